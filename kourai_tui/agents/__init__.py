@@ -1,0 +1,1 @@
+"""The agents and the tool loop that they share."""

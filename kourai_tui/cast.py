@@ -1,0 +1,35 @@
+"""Who the ten characters are, and how an `@name` finds one."""
+
+CAST = {
+    "hephaestus": "orchestrator",
+    "metis": "planner",
+    "techne": "coder",
+    "dokimasia": "tester",
+    "kallos": "stylist",
+    "mneme": "scribe",
+    "puck": "guide",
+    "cupid": "romance coach",
+    "aidos": "slop validator",
+    "aletheia": "claim validator",
+}
+SPECIALISTS = ("metis", "techne", "dokimasia", "kallos", "mneme")
+SHORT_NAMES = dict(
+    zip(
+        ("heph", "met", "tech", "doki", "kal", "mne", "puck", "cup", "aid", "ale"),
+        CAST,
+        strict=True,
+    )
+)
+
+
+def resolve(name: str) -> str | None:
+    """The agent that a full or short name means, in any letter case."""
+    name = name.strip().removeprefix("@").lower()
+    return name if name in CAST else SHORT_NAMES.get(name)
+
+
+def addressee(order: str) -> tuple[str | None, str]:
+    """Split `@doki run it` into the agent and the rest. `@some/file.py` addresses nobody."""
+    head, *rest = order.split(None, 1) or [""]
+    agent = resolve(head.rstrip(":,")) if head.startswith("@") else None
+    return (agent, "".join(rest).strip()) if agent else (None, order.strip())

@@ -1,0 +1,1 @@
+"""Parses the command line, then imports only the front end asked for."""

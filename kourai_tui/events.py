@@ -1,0 +1,408 @@
+"""The typed events that the engine emits and the questions that it asks."""
+
+from __future__ import annotations
+
+import dataclasses
+import functools
+import types
+import typing
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from typing import Any, ClassVar, Generic, Literal, Protocol, TypeVar
+
+Verdict = Literal["proven", "unproven", "failed", "none"]
+Kind = Literal["fix", "feature", "refactor", "tests", "docs"]
+Outcome = Literal["done", "skipped", "stopped", "interrupted"]
+
+T = TypeVar("T")
+
+
+@dataclass(frozen=True)
+class Usage:
+    """Tokens and their price. `input_tokens` includes cached ones; an unknown cost is None."""
+
+    input_tokens: int = 0
+    output_tokens: int = 0
+    cached_tokens: int = 0
+    cost: float | None = 0.0
+
+    def __add__(self, other: Usage) -> Usage:
+        return Usage(
+            self.input_tokens + other.input_tokens,
+            self.output_tokens + other.output_tokens,
+            self.cached_tokens + other.cached_tokens,
+            None if self.cost is None or other.cost is None else self.cost + other.cost,
+        )
+
+
+@dataclass(frozen=True)
+class ProofLine:
+    name: str
+    status: Literal["ok", "warn", "fail", "unmeasured"]
+    summary: str
+    details: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class Mark:
+    """Something the proof found at one line of the changed files."""
+
+    path: str
+    line: int
+    note: str
+
+
+@dataclass(frozen=True)
+class Proof:
+    """What programs measured. `lines` is for people; the fields after it are the same facts."""
+
+    verdict: Verdict
+    kind: Kind
+    reasons: tuple[str, ...] = ()
+    lines: tuple[ProofLine, ...] = ()
+    new_tests: tuple[str, ...] = ()
+    witnesses: tuple[str, ...] = ()
+    newly_failing: tuple[str, ...] = ()
+    still_failing: tuple[str, ...] = ()
+    flaky: tuple[str, ...] = ()
+    tampering: tuple[str, ...] = ()
+    coverage: float | None = None
+    lint_introduced: int = 0
+    marks: tuple[Mark, ...] = ()
+
+
+@dataclass(frozen=True)
+class CommitMessage:
+    text: str
+    files: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class Todo:
+    text: str
+    status: Literal["pending", "in_progress", "completed"] = "pending"
+
+
+_EVENTS: dict[str, type[Event]] = {}
+
+
+@dataclass(frozen=True)
+class Event:
+    """`type` is the name in JSON. A `transient` event is shown live and never logged."""
+
+    type: ClassVar[str]
+    transient: ClassVar[bool] = False
+
+    def __init_subclass__(cls) -> None:
+        _EVENTS[cls.type] = cls
+
+
+@dataclass(frozen=True)
+class OrderGiven(Event):
+    """The user's words. `steering` marks words typed into a run that was under way."""
+
+    type = "order"
+    text: str
+    steering: bool = False
+
+
+@dataclass(frozen=True)
+class Routed(Event):
+    """The order is confirmed. `dropped` holds the stages that the user switched off."""
+
+    type = "routed"
+    pipeline: tuple[str, ...]
+    readback: str = ""
+    kind: Kind | None = None
+    dropped: tuple[str, ...] = ()
+    clarified: bool = False
+
+
+@dataclass(frozen=True)
+class StageStarted(Event):
+    type = "stage_started"
+    agent: str
+    where: str = ""
+
+
+@dataclass(frozen=True)
+class StageFinished(Event):
+    """`summary` is one line. `data` is the report's typed data."""
+
+    type = "stage_finished"
+    agent: str
+    outcome: Outcome
+    summary: str = ""
+    data: Mapping[str, Any] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Delta(Event):
+    """A piece of a message. The whole text follows as a `Message` of the same agent and channel."""
+
+    type = "delta"
+    transient = True
+    agent: str
+    text: str
+    channel: Literal["text", "reasoning"] = "text"
+
+
+@dataclass(frozen=True)
+class Message(Event):
+    """A whole message, in Markdown. It ends the deltas before it, where there were any."""
+
+    type = "message"
+    agent: str
+    text: str
+    channel: Literal["text", "reasoning"] = "text"
+
+
+@dataclass(frozen=True)
+class ToolStarted(Event):
+    """`summary` is the call's subject on one line: a path, a pattern, a command."""
+
+    type = "tool_started"
+    agent: str
+    id: str
+    name: str
+    summary: str
+
+
+@dataclass(frozen=True)
+class ToolOutput(Event):
+    type = "tool_output"
+    transient = True
+    id: str
+    text: str
+
+
+@dataclass(frozen=True)
+class ToolFinished(Event):
+    """`summary` is the outcome in a few words; `diff` is set when a file changed."""
+
+    type = "tool_finished"
+    agent: str
+    id: str
+    name: str
+    ok: bool
+    summary: str = ""
+    output: str = ""
+    diff: str = ""
+
+
+@dataclass(frozen=True)
+class TestsRan(Event):
+    """A test run on the changed files. `fixed` failed in the run before and pass now."""
+
+    __test__ = False
+    type = "tests_ran"
+    command: str
+    passed: int
+    failed: int
+    skipped: int
+    seconds: float
+    failing: tuple[str, ...] = ()
+    fixed: tuple[str, ...] = ()
+    problem: str = ""
+
+
+@dataclass(frozen=True)
+class LintRan(Event):
+    type = "lint_ran"
+    files: tuple[str, ...]
+    fixed: int
+    remaining: int
+    findings: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class Activity(Event):
+    """What Kourai is doing right now, for the status line."""
+
+    type = "activity"
+    transient = True
+    text: str
+
+
+@dataclass(frozen=True)
+class Spent(Event):
+    """One model call. `context_window` is 0 where it is unknown."""
+
+    type = "usage"
+    agent: str
+    model: str
+    usage: Usage
+    context_window: int = 0
+
+
+@dataclass(frozen=True)
+class Retrying(Event):
+    """The agent's call starts again in `seconds`; her deltas so far are void."""
+
+    type = "retrying"
+    transient = True
+    agent: str
+    seconds: float
+    attempt: int
+    attempts: int
+    reason: str
+
+
+@dataclass(frozen=True)
+class Notice(Event):
+    type = "notice"
+    text: str
+    level: Literal["info", "warning", "error"] = "info"
+
+
+@dataclass(frozen=True)
+class Todos(Event):
+    type = "todos"
+    items: tuple[Todo, ...]
+
+
+@dataclass(frozen=True)
+class FileOpened(Event):
+    """An agent wants the user to see a file. `path` is absolute."""
+
+    type = "file_opened"
+    transient = True
+    path: str
+    title: str
+    line: int = 1
+
+
+@dataclass(frozen=True)
+class Result(Event):
+    """The last event of every order, however it ended. With `files`, a result is waiting."""
+
+    type = "result"
+    verdict: Verdict
+    text: str
+    files: tuple[str, ...] = ()
+    applied: bool = False
+    usage: Usage = Usage()
+    status: Literal["done", "cancelled", "interrupted", "error"] = "done"
+    exit_code: int = 0
+    proof: Proof | None = None
+    commits: tuple[CommitMessage, ...] = ()
+    skipped: tuple[str, ...] = ()
+    added: int = 0
+    removed: int = 0
+
+
+@dataclass(frozen=True)
+class Accepted(Event):
+    type = "accepted"
+    files: tuple[str, ...]
+    verdict: Verdict
+    partial: bool = False
+
+
+@dataclass(frozen=True)
+class Discarded(Event):
+    type = "discarded"
+    files: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class Undone(Event):
+    type = "undone"
+    files: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class Question(Generic[T]):
+    """Something only the user can decide. `T` is the type of the answer."""
+
+
+@dataclass(frozen=True)
+class Confirmation:
+    """`option` indexes the card's options; `text` holds a redirection or an answer in words."""
+
+    action: Literal["confirm", "redirect", "cancel"]
+    pipeline: tuple[str, ...] = ()
+    option: int | None = None
+    text: str = ""
+
+
+@dataclass(frozen=True)
+class Confirm(Question[Confirmation]):
+    """The read-back card. `note` says so when the routing is a fallback."""
+
+    tier: Literal["clear", "smart", "clarify"]
+    readback: str
+    pipeline: tuple[str, ...]
+    options: tuple[str, ...] = ()
+    note: str = ""
+
+
+@dataclass(frozen=True)
+class Choose(Question[str | None]):
+    """Answered with an option's text, the user's own words, or None to cancel."""
+
+    agent: str
+    text: str
+    options: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class Permit(Question[Literal["once", "always", "no"]]):
+    """`rule` is what "always" would allow from now on; without one it is not offered."""
+
+    agent: str
+    tool: str
+    subject: str
+    reason: str = ""
+    rule: str = ""
+
+
+@dataclass(frozen=True)
+class ApproveSpec(Question[str | None]):
+    """Answered with the spec to build, edited or not, or None to stop."""
+
+    spec: str
+
+
+Emit = Callable[[Event], None]
+
+
+class Ask(Protocol):
+    """Puts a question to the user. Cancelling the call withdraws the question."""
+
+    async def __call__(self, question: Question[T], /) -> T: ...
+
+
+def to_json(event: Event) -> dict[str, Any]:
+    return {"type": event.type, **dataclasses.asdict(event)}
+
+
+def from_json(data: Mapping[str, Any]) -> Event | None:
+    """The event that `to_json` wrote, or None for a type that this version does not know."""
+    kind = _EVENTS.get(data.get("type", ""))
+    return rebuild(kind, data) if kind else None
+
+
+def rebuild(kind: type[T], data: Mapping[str, Any]) -> T:
+    """Build a dataclass from its JSON form, ignoring fields that a later version added."""
+    hints = _hints(typing.cast(Any, kind))
+    return kind(**{k: _value(hint, data[k]) for k, hint in hints.items() if k in data})
+
+
+@functools.cache
+def _hints(kind: Any) -> dict[str, Any]:
+    hints = typing.get_type_hints(kind)
+    return {f.name: hints[f.name] for f in dataclasses.fields(kind)}
+
+
+def _value(hint: Any, value: Any) -> Any:
+    origin, args = typing.get_origin(hint), typing.get_args(hint)
+    if value is None:
+        return None
+    if origin in (types.UnionType, typing.Union):
+        return _value(args[0], value)
+    if origin is tuple:
+        return tuple(_value(args[0], item) for item in value)
+    return (
+        rebuild(hint, value) if isinstance(hint, type) and dataclasses.is_dataclass(hint) else value
+    )

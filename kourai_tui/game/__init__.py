@@ -1,0 +1,1 @@
+"""The rules of the game, as functions of save, event, clock and seed."""

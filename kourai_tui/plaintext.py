@@ -1,0 +1,28 @@
+"""Makes outside text safe to show in a terminal."""
+
+import re
+
+_ESCAPES = re.compile(
+    r"\x1b\[[0-?]*[ -/]*[@-~]|\x1b[\]P^_X][^\x07\x1b\n]*(?:\x07|\x1b\\)"
+    r"|\x1b[()][0-9A-Za-z]|\x1b[=>78c]"
+)
+_CONTROLS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+
+
+def inert(text: str) -> str:
+    """Drop terminal escapes, and show any other control character as a mark that does nothing."""
+    return _CONTROLS.sub("\ufffd", _ESCAPES.sub("", text).replace("\r\n", "\n"))
+
+
+def count(number: int, noun: str, plural: str = "") -> str:
+    """`1 test`, `2 tests`."""
+    return f"{number:,} {noun if number == 1 else plural or noun + 's'}"
+
+
+def clip(text: str, limit: int) -> str:
+    """Keep the start and the end of a long text, and say how much was left out."""
+    if len(text) <= limit:
+        return text
+    head = limit // 3
+    gap = f"[... {len(text) - limit:,} characters left out ...]"
+    return f"{text[:head]}\n{gap}\n{text[head - limit :]}"

@@ -1,0 +1,124 @@
+"""The provider seam: messages and tools in, a stream of deltas and usage out."""
+
+from collections.abc import AsyncIterator, Mapping
+from dataclasses import dataclass
+from typing import Any, Literal, Protocol
+
+from kourai_tui.errors import KouraiError
+from kourai_tui.events import Usage
+
+
+@dataclass(frozen=True)
+class ToolSpec:
+    name: str
+    description: str
+    schema: Mapping[str, Any]
+
+
+@dataclass(frozen=True)
+class ToolCall:
+    """`arguments` is the JSON text as the model wrote it, valid or not."""
+
+    id: str
+    name: str
+    arguments: str
+
+
+@dataclass(frozen=True)
+class ToolResult:
+    call_id: str
+    text: str
+    is_error: bool = False
+
+
+@dataclass(frozen=True)
+class Image:
+    media_type: str
+    base64: str
+
+
+@dataclass(frozen=True)
+class Turn:
+    """One message of a conversation.
+
+    A user turn may hold `results` for the calls of the turn before, then text and images.
+    An assistant turn's `native` is what its provider must get back untouched (thinking blocks,
+    encrypted reasoning), as plain JSON. Another provider or model ignores it.
+    """
+
+    role: Literal["user", "assistant"]
+    text: str = ""
+    calls: tuple[ToolCall, ...] = ()
+    results: tuple[ToolResult, ...] = ()
+    images: tuple[Image, ...] = ()
+    native: Mapping[str, Any] | None = None
+
+
+@dataclass(frozen=True)
+class Request:
+    """`effort` is a wish, which a provider leaves out where the model has no such setting."""
+
+    agent: str
+    system: str
+    turns: tuple[Turn, ...]
+    tools: tuple[ToolSpec, ...] = ()
+    max_tokens: int = 16_000
+    effort: Literal["low", "medium", "high"] = "medium"
+
+
+@dataclass(frozen=True)
+class Text:
+    text: str
+
+
+@dataclass(frozen=True)
+class Reasoning:
+    text: str
+
+
+@dataclass(frozen=True)
+class Retry:
+    """The reply starts again after `seconds`; the deltas before this one are void."""
+
+    seconds: float
+    attempt: int
+    attempts: int
+    reason: str
+
+
+@dataclass(frozen=True)
+class Done:
+    """The last delta of a complete reply. `length` means that the output limit cut it off."""
+
+    turn: Turn
+    usage: Usage
+    stop: Literal["end", "tools", "length", "refusal"]
+
+
+Chunk = Text | Reasoning | Retry | Done
+
+Fault = Literal["no_key", "auth", "quota", "unreachable", "overflow", "no_tools", "rejected"]
+
+
+class ProviderError(KouraiError):
+    """A call that failed for good, after any retries. `unreachable` covers a failing server too."""
+
+    exit_code = 3
+
+    def __init__(self, fault: Fault, message: str) -> None:
+        super().__init__(message)
+        self.fault = fault
+
+
+class Provider(Protocol):
+    """One model on one server."""
+
+    @property
+    def model(self) -> str:
+        """The name that the user knows it by, as `provider/id`."""
+
+    async def context_window(self) -> int:
+        """How many tokens a request and its reply may hold, or 0 where that is unknown."""
+
+    def stream(self, request: Request) -> AsyncIterator[Chunk]:
+        """Yield deltas and then exactly one `Done`, or raise `ProviderError`."""

@@ -1,0 +1,1 @@
+"""The front ends that need no Textual."""

@@ -1,0 +1,1 @@
+"""What Kourai keeps on disk: formats and their migrations."""

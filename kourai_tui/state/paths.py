@@ -1,0 +1,51 @@
+"""Where Kourai keeps its config, data and cache."""
+
+import hashlib
+import os
+import re
+from pathlib import Path
+
+import platformdirs
+
+
+def _home() -> Path | None:
+    home = os.environ.get("KOURAI_HOME")
+    return Path(home).expanduser().absolute() if home else None
+
+
+def config_dir() -> Path:
+    return _home() or platformdirs.user_config_path("kourai")
+
+
+def config_file() -> Path:
+    return config_dir() / "config.toml"
+
+
+def data_dir() -> Path:
+    home = _home()
+    return home / "data" if home else platformdirs.user_data_path("kourai")
+
+
+def cache_dir() -> Path:
+    home = _home()
+    return home / "cache" if home else platformdirs.user_cache_path("kourai")
+
+
+def log_file() -> Path:
+    return data_dir() / "kourai.log"
+
+
+def project_root(start: Path) -> Path:
+    """The top of the repository that holds `start`, or `start` itself in a plain folder."""
+    start = start.resolve()
+    for folder in (start, *start.parents):
+        if (folder / ".git").is_file() or (folder / ".git" / "HEAD").exists():
+            return folder
+    return start
+
+
+def project_dir(root: Path) -> Path:
+    """The folder for one project's forge, sessions, rules and board."""
+    digest = hashlib.sha256(os.fsencode(root)).hexdigest()[:10]
+    name = re.sub(r"[^A-Za-z0-9_.-]", "_", root.name)[:40]
+    return data_dir() / "projects" / f"{name}-{digest}"

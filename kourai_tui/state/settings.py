@@ -1,0 +1,139 @@
+"""Every setting, its type and its default. `config.py` reads them from files."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+Tier = Literal["cheap", "standard", "smart"]
+Mode = Literal["default", "strict", "bypass"]
+
+
+@dataclass(frozen=True)
+class ProviderSettings:
+    """A provider of the user's own, or changes to a built-in one."""
+
+    base_url: str = ""
+    key_env: str = ""
+    protocol: Literal["", "anthropic", "responses", "chat"] = ""
+
+
+@dataclass(frozen=True)
+class Price:
+    """US dollars for a million tokens."""
+
+    input: float = 0.0
+    output: float = 0.0
+    cached: float | None = None
+
+
+@dataclass(frozen=True)
+class Permissions:
+    allow: tuple[str, ...] = ()
+    ask: tuple[str, ...] = ()
+    deny: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class SandboxSettings:
+    enabled: bool = True
+    network: bool = False
+    writable: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class Web:
+    fetch: bool = False
+    search: Literal["", "brave", "tavily", "searxng"] = ""
+    search_url: str = ""
+    allow_hosts: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class Board:
+    mirror_todos: bool = False
+    parent_issue: int = 0
+
+
+@dataclass(frozen=True)
+class ProofSettings:
+    coverage_target: float = 0.8
+    fault_seconds: float = 20.0
+    blind_tests: bool = True
+
+
+@dataclass(frozen=True)
+class Slop:
+    """`add` maps a category to more phrases; `ignore` silences phrases or whole categories."""
+
+    add: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
+    ignore: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class Citations:
+    lookup: bool = False
+    email: str = ""
+    urls: Mapping[str, str] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Game:
+    """`play` is None until the first run has asked."""
+
+    play: bool | None = None
+    romance: bool = False
+    animation: bool = True
+    nudge_minutes: float = 15.0
+    quiet_hours: str = ""
+    bell: bool = False
+
+
+@dataclass(frozen=True)
+class Interface:
+    theme: str = "forge"
+    mouse: bool = True
+    notify: bool = True
+    plain: bool = False
+    keys: Mapping[str, str] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Settings:
+    model: str = ""
+    tier: Tier = "standard"
+    base_url: str = ""
+    models: Mapping[str, str] = field(default_factory=dict)
+    providers: Mapping[str, ProviderSettings] = field(default_factory=dict)
+    prices: Mapping[str, Price] = field(default_factory=dict)
+    context_window: int = 0
+    budget: float | None = None
+
+    yolo: bool = False
+    approve_spec: bool = True
+    in_place: bool = False
+    max_iterations: int = 5
+    max_steps: int = 60
+    map_tokens: int = 1000
+
+    python: str = ""
+    test_command: str = ""
+    lint_command: str = ""
+    setup_command: str = ""
+    link: tuple[str, ...] = ()
+    test_timeout: float = 900.0
+    command_timeout: float = 120.0
+    proof: ProofSettings = ProofSettings()
+
+    mode: Mode = "default"
+    permissions: Permissions = Permissions()
+    sandbox: SandboxSettings = SandboxSettings()
+    web: Web = Web()
+    mcpServers: Mapping[str, Mapping[str, Any]] = field(default_factory=dict)
+    board: Board = Board()
+    slop: Slop = Slop()
+    citations: Citations = Citations()
+    agents: Mapping[str, str] = field(default_factory=dict)
+    machines: Mapping[str, str] = field(default_factory=dict)
+
+    game: Game = Game()
+    ui: Interface = Interface()

@@ -1,0 +1,27 @@
+"""Keeps every test away from the real home folder, keys and git settings."""
+
+import os
+import re
+
+import pytest
+from hypothesis import settings
+
+settings.register_profile("quick", derandomize=True, max_examples=60, deadline=None, database=None)
+settings.load_profile("quick")
+
+OUTSIDE = re.compile(
+    r"KOURAI_|GIT_|XDG_|OTEL_|ANTHROPIC_|OPENAI_|OLLAMA_|.*_API_KEY$|(?i:.*_proxy$)"
+)
+
+
+@pytest.fixture(autouse=True)
+def home(tmp_path_factory, monkeypatch):
+    home = tmp_path_factory.mktemp("home")
+    for name in list(os.environ):
+        if OUTSIDE.match(name) or name in ("VIRTUAL_ENV", "CONDA_PREFIX", "NO_COLOR"):
+            monkeypatch.delenv(name)
+    monkeypatch.setenv("HOME", str(home))
+    monkeypatch.setenv("KOURAI_HOME", str(home / "kourai"))
+    monkeypatch.setenv("GIT_CONFIG_NOSYSTEM", "1")
+    monkeypatch.setenv("PYTHON_KEYRING_BACKEND", "keyring.backends.fail.Keyring")
+    return home
