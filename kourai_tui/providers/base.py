@@ -108,6 +108,8 @@ class ProviderError(KouraiError):
     def __init__(self, fault: Fault, message: str) -> None:
         super().__init__(message)
         self.fault = fault
+        # What the failed attempts cost, which a budget must count too.
+        self.usage = Usage()
 
 
 class Provider(Protocol):

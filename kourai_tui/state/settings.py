@@ -15,6 +15,7 @@ class ProviderSettings:
     base_url: str = ""
     key_env: str = ""
     protocol: Literal["", "anthropic", "responses", "chat"] = ""
+    tools: Literal["", "native", "text"] = ""
 
 
 @dataclass(frozen=True)
@@ -106,6 +107,8 @@ class Settings:
     providers: Mapping[str, ProviderSettings] = field(default_factory=dict)
     prices: Mapping[str, Price] = field(default_factory=dict)
     context_window: int = 0
+    retries: int = 5
+    stall_timeout: float = 0.0
     budget: float | None = None
 
     yolo: bool = False

@@ -1,0 +1,124 @@
+"""Which model each agent uses, and the providers that serve them. Imports no SDK."""
+
+import contextlib
+
+from kourai_tui.cast import CAST
+from kourai_tui.errors import ConfigError, KouraiError
+from kourai_tui.providers import catalog
+from kourai_tui.providers.base import Provider, ProviderError
+from kourai_tui.providers.catalog import Service, built_in
+from kourai_tui.providers.checkup import Check, check, list_models
+from kourai_tui.providers.connection import Connection, no_key
+from kourai_tui.providers.live import LiveProvider
+from kourai_tui.state import keys
+from kourai_tui.state.settings import Settings
+
+__all__ = ["Check", "Models", "Service", "built_in", "check", "list_models"]
+
+NO_MODEL = "No model yet: add a key with /model, or set ANTHROPIC_API_KEY or OPENAI_API_KEY."
+# The agent whose model stands for the session's.
+_MAIN = "techne"
+
+
+class Models:
+    """An agent's model is `settings.models[agent]`, else `settings.model`, else its tier's.
+
+    Only `provider` raises. After a change of settings or of a key, close this and make another.
+    """
+
+    def __init__(self, settings: Settings) -> None:
+        self._settings = settings
+        self._connections: dict[str, Connection] = {}
+        self._providers: dict[str, LiveProvider] = {}
+        self._by_agent: dict[str, LiveProvider] = {}
+
+    @property
+    def configured(self) -> bool:
+        """Whether a model and, where it needs one, its key are available."""
+        return not self.hint
+
+    @property
+    def hint(self) -> str:
+        """One line on what is missing and how to add it; empty when nothing is."""
+        try:
+            self._usable(_MAIN)
+        except KouraiError as error:
+            return str(error)
+        return ""
+
+    @property
+    def key_source(self) -> str:
+        """Where the key comes from, such as `$OPENAI_API_KEY`; empty if there is none."""
+        try:
+            service, _ = self._choose(_MAIN)
+            return keys.source(service.name, service.key_env)
+        except KouraiError:
+            return ""
+
+    def name(self, agent: str) -> str:
+        """The agent's model as `provider/id`; empty if it has none."""
+        try:
+            service, model = self._choose(agent)
+        except KouraiError:
+            return ""
+        return f"{service.name}/{model}"
+
+    def provider(self, agent: str) -> Provider:
+        return self._live(agent)
+
+    async def warm(self) -> None:
+        """Get every agent's model ready. A problem is left for its first request to report."""
+        ready = set()
+        for agent in CAST:
+            with contextlib.suppress(KouraiError):
+                if (provider := self._live(agent)) not in ready:
+                    ready.add(provider)
+                    await provider.warm()
+
+    async def close(self) -> None:
+        for connection in list(self._connections.values()):
+            await connection.close()
+
+    def _live(self, agent: str) -> LiveProvider:
+        if agent not in self._by_agent:
+            service, model = self._usable(agent)
+            if service.name not in self._connections:
+                self._connections[service.name] = Connection(service, self._settings.stall_timeout)
+            fresh = LiveProvider(self._connections[service.name], model, self._settings)
+            self._by_agent[agent] = self._providers.setdefault(fresh.model, fresh)
+        return self._by_agent[agent]
+
+    def _usable(self, agent: str) -> tuple[Service, str]:
+        service, model = self._choose(agent)
+        if service.needs_key and not keys.source(service.name, service.key_env):
+            raise no_key(service)
+        return service, model
+
+    def _choose(self, agent: str) -> tuple[Service, str]:
+        settings = self._settings
+        main = settings.model.strip() or self._first_with_key()
+        chosen = settings.models.get(agent, "").strip() or main
+        if not chosen:
+            if settings.base_url:
+                raise ConfigError("A server's address is set, but no model. Name one as openai/ID.")
+            raise ProviderError("no_key", NO_MODEL)
+        name, model = _split(chosen)
+        # The address belongs to the main model's provider, and must not get another's key.
+        is_main = name == _split(main or chosen)[0]
+        service = catalog.find(name, settings, settings.base_url if is_main else "")
+        return service, model or catalog.tier_model(service, settings.tier, agent)
+
+    def _first_with_key(self) -> str:
+        for listed in built_in():
+            own = self._settings.providers.get(listed.name)
+            if listed.ranks and keys.source(listed.name, (own and own.key_env) or listed.key_env):
+                return listed.name
+        return ""
+
+
+def _split(chosen: str) -> tuple[str, str]:
+    """`provider/id` or a bare provider. Claude's and GPT's ids say whose they are."""
+    name, slash, model = chosen.partition("/")
+    if not slash and name.startswith(("claude-", "gpt-")):
+        return "anthropic" if name.startswith("claude-") else "openai", name
+    return name, model
