@@ -7,7 +7,7 @@ from kourai_tui.errors import KouraiError
 from kourai_tui.plaintext import inert
 from kourai_tui.providers import catalog, faults, probe
 from kourai_tui.providers.connection import Connection
-from kourai_tui.providers.live import Bill, LiveProvider
+from kourai_tui.providers.live import LiveProvider
 from kourai_tui.state.settings import Settings
 
 _COMFORTABLE_WINDOW = 8000
@@ -65,7 +65,7 @@ async def check(
     connection = Connection(service, settings.stall_timeout or 120, key)
     live = LiveProvider(connection, model, settings)
     try:
-        tools = await live.passes_tools("doctor", Bill())
+        tools = await live.passes_tools("doctor")
         window = await live.context_window()
     except faults.Failure as failure:
         return Check(False, str(failure.final()))

@@ -24,7 +24,8 @@ _QUOTA = re.compile(
 _BAD_KEY = re.compile(r"authentication_error|(?:invalid|incorrect|valid)[_ ](?:x-)?api[_ -]key")
 _NO_TOOLS = re.compile(
     r"(?:not|n't|that) support (?:tool|function)|tools param requires|enable-auto-tool-choice"
-    r"|(?:tools?|function)(?:[ _]call(?:ing|s)| use)?\W* (?:is |are )?(?:not |un)(?:supported|enabled)"
+    r"|(?:tools?|function)(?:[ _]call(?:ing|s)| use)?\W* "
+    r"(?:is |are )?(?:not |un)(?:supported|enabled)"
     r"|(?:unsupported|unknown|unrecognized) (?:param\w*|field|request argument\w*)[^.]{0,12}tools"
 )
 _BUSY = re.compile(r"overloaded|rate_limit|rate limit")

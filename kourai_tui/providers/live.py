@@ -5,7 +5,7 @@ import contextlib
 import random
 import re
 from collections.abc import AsyncGenerator, Awaitable, Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 from kourai_tui.events import Usage
 from kourai_tui.plaintext import inert
@@ -18,7 +18,7 @@ from kourai_tui.providers import (
     probe,
     texttools,
 )
-from kourai_tui.providers.base import Chunk, Done, Request, Retry, Text, ToolSpec, Turn
+from kourai_tui.providers.base import Chunk, Done, Fault, Request, Retry, Text, ToolSpec, Turn
 from kourai_tui.providers.connection import Connection
 from kourai_tui.providers.faults import Failure
 from kourai_tui.providers.prices import Tariff
@@ -41,11 +41,12 @@ _TRIAL_TOOL = ToolSpec(
 
 
 @dataclass
-class Bill:
-    """What all the attempts at one reply have cost."""
+class _Tally:
+    """What the attempts at one reply have cost, and the options given up along the way."""
 
-    usage: Usage = Usage()  # noqa: RUF009 (it is frozen)
+    usage: Usage = field(default_factory=Usage)
     reported_input: int = 0
+    given_up: dict[str, Fault] = field(default_factory=dict)
 
 
 class LiveProvider:
@@ -94,29 +95,32 @@ class LiveProvider:
     async def stream(self, request: Request) -> AsyncGenerator[Chunk]:
         await self.warm()
         await self._await_loading()
-        bill, tries, attempts = Bill(), 1, self._settings.retries + 1
+        tally, tries, attempts = _Tally(), 1, self._settings.retries + 1
         while True:
             try:
                 as_text = self._native_tools is False
-                async with contextlib.aclosing(self._attempt(request, bill, as_text)) as chunks:
+                async with contextlib.aclosing(self._attempt(request, tally, as_text)) as chunks:
                     async for chunk in chunks:
                         if isinstance(chunk, Done):
                             done = chunk
                         else:
                             yield chunk
-                if as_text or not await self._lost_tools(request, done, bill):
-                    yield replace(done, usage=bill.usage)
+                if as_text or not await self._lost_tools(request, done, tally):
+                    yield replace(done, usage=tally.usage)
                     return
                 yield Retry(0, tries, attempts, "The server drops tools, so they go in the prompt")
             except Failure as failure:
-                if self._adapt(failure, as_text):
+                if self._adapt(failure, tally, as_text):
                     continue
                 most, wait = int(min(attempts, failure.attempts)), failure.wait
                 if wait is not None and wait > LONGEST_WAIT:
                     most, failure.advice = 0, f"It asks for a wait of {wait / 60:.0f} minutes."
                 if tries >= most:
+                    if self._service.self_hosted:
+                        # The way out is often to restart the server, with another context size.
+                        self._facts = None
                     error = failure.final(tries)
-                    error.usage = bill.usage
+                    error.usage = tally.usage
                     raise error from None
                 if wait is None:
                     wait = min(2.0 ** (tries - 1), 30) * (1 + self._jitter() / 4)
@@ -124,15 +128,18 @@ class LiveProvider:
                 yield Retry(wait, tries, most, inert(failure.reason))
                 await self._sleep(wait)
 
-    async def passes_tools(self, agent: str, bill: Bill) -> bool:
+    async def passes_tools(self, agent: str) -> bool:
         """Try the server: does a tool reach the model? Raises `Failure` if it cannot answer."""
         await self.warm()
         await self._await_loading()
+        return await self._try_tools(agent, _Tally())
+
+    async def _try_tools(self, agent: str, tally: _Tally) -> bool:
         bare = Request(agent, "", (Turn("user", "Say ready."),), max_tokens=16, effort="low")
-        without = await self._prompt_size(bare, bill)
+        without = await self._prompt_size(bare, tally)
         if self._native_tools is None:
             try:
-                size = await self._prompt_size(replace(bare, tools=(_TRIAL_TOOL,)), bill)
+                size = await self._prompt_size(replace(bare, tools=(_TRIAL_TOOL,)), tally)
                 self._native_tools = not without or size != without
             except Failure as failure:
                 if failure.fault != "no_tools":
@@ -140,24 +147,26 @@ class LiveProvider:
                 self._native_tools = False
         return self._native_tools
 
-    async def _prompt_size(self, request: Request, bill: Bill) -> int:
+    async def _prompt_size(self, request: Request, tally: _Tally) -> int:
         while True:
             try:
-                async for _ in self._attempt(request, bill, as_text=False):
+                async for _ in self._attempt(request, tally, as_text=False):
                     pass
-                return bill.reported_input
+                return tally.reported_input
             except Failure as failure:
-                if not self._turn_off_option(failure):
+                if not self._turn_off_option(failure, tally):
                     raise
 
-    async def _attempt(self, request: Request, bill: Bill, as_text: bool) -> AsyncGenerator[Chunk]:
+    async def _attempt(
+        self, request: Request, tally: _Tally, as_text: bool
+    ) -> AsyncGenerator[Chunk]:
         sent, after = history.prepare(
             request, self.model, bound=self._service.protocol == "anthropic"
         )
         sent = texttools.as_text(sent) if as_text else sent
         size = history.estimate(sent)
         sent = replace(sent, max_tokens=self._reply_room(size, sent.max_tokens))
-        body = history.encodable(self._wire.body(sent, self._id, self._off))
+        body = history.encodable(self._wire.body(sent, self._id, {*self._off, *tally.given_up}))
         curtain = texttools.Curtain() if as_text and request.tools else None
         reader, heard = self._wire.reader(), 0
         try:
@@ -180,7 +189,9 @@ class LiveProvider:
             # The readers trust the protocol's shapes; this is where a wrong one lands.
             raise faults.garbled(self._service) from None
         finally:
-            self._charge(bill, reader.tokens, size, heard, complete=reader.stop is not None)
+            self._charge(tally, reader.tokens, size, heard, complete=reader.stop is not None)
+        # Only a reply shows that the option was the trouble, and an overflow passes.
+        self._off.update(name for name, fault in tally.given_up.items() if fault == "rejected")
         if curtain:
             turn = texttools.with_calls(turn, request)
             if curtain.held and not turn.calls:
@@ -190,16 +201,16 @@ class LiveProvider:
         turn = replace(turn, calls=history.with_fresh_ids(turn.calls, taken))
         # Some servers report a reply that ran into the limit as an ordinary end.
         stop = "length" if reader.tokens.output == sent.max_tokens else reader.stop
-        yield Done(turn, bill.usage, "tools" if turn.calls and stop == "end" else stop)
+        yield Done(turn, tally.usage, "tools" if turn.calls and stop == "end" else stop)
 
-    def _charge(self, bill: Bill, tokens: Tokens, size: int, heard: int, complete: bool) -> None:
+    def _charge(self, tally: _Tally, tokens: Tokens, size: int, heard: int, complete: bool) -> None:
         """A reply that broke off is paid for too. Counts that never came are estimated."""
-        bill.reported_input = tokens.input
+        tally.reported_input = tokens.input
         if not (tokens.input or heard or complete):
             return
         output = tokens.output if complete and tokens.output else max(tokens.output, heard // 4)
         tokens = replace(tokens, input=tokens.input or size, output=output)
-        bill.usage += Usage(tokens.input, tokens.output, tokens.cached, self._tariff.cost(tokens))
+        tally.usage += Usage(tokens.input, tokens.output, tokens.cached, self._tariff.cost(tokens))
 
     def _window(self) -> int:
         said = self._facts.window if self._facts else 0
@@ -218,25 +229,25 @@ class LiveProvider:
             raise Failure("overflow", reason, advice)
         return min(wanted, window - size) if window else wanted
 
-    def _adapt(self, failure: Failure, as_text: bool) -> bool:
+    def _adapt(self, failure: Failure, tally: _Tally, as_text: bool) -> bool:
         """Give up something that the server said it lacks, if that is why it refused."""
         if failure.fault == "no_tools" and not as_text and self._service.tools != "native":
             self._native_tools = False
             return True
         if failure.fault == "overflow" and failure.said and self._facts and self._facts.server:
             failure.advice = faults.window_advice(self._facts.server)
-        return self._turn_off_option(failure)
+        return self._turn_off_option(failure, tally)
 
-    def _turn_off_option(self, failure: Failure) -> bool:
+    def _turn_off_option(self, failure: Failure, tally: _Tally) -> bool:
         if failure.fault not in ("rejected", "overflow"):
             return False
         for option, words in self._wire.options.items():
-            if option not in self._off and re.search(words, failure.said):
-                self._off.add(option)
+            if option not in {*self._off, *tally.given_up} and re.search(words, failure.said):
+                tally.given_up[option] = failure.fault
                 return True
         return False
 
-    async def _lost_tools(self, request: Request, done: Done, bill: Bill) -> bool:
+    async def _lost_tools(self, request: Request, done: Done, tally: _Tally) -> bool:
         """Whether the server dropped the tools unseen, as a prompt that is too small suggests."""
         if self._native_tools is not None or not request.tools or not self._service.self_hosted:
             return False
@@ -244,10 +255,10 @@ class LiveProvider:
             self._native_tools = True
             return False
         whole, bare = history.estimate(request), history.estimate(replace(request, tools=()))
-        if whole - bare < 200 or not 0 < bill.reported_input < (whole + bare) / 2:
+        if whole - bare < 200 or not 0 < tally.reported_input < (whole + bare) / 2:
             return False
         try:
-            return not await self.passes_tools(request.agent, bill)
+            return not await self._try_tools(request.agent, tally)
         except Failure:
             return False
 

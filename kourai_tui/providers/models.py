@@ -57,6 +57,8 @@ class Models:
 
     def name(self, agent: str) -> str:
         """The agent's model as `provider/id`; empty if it has none."""
+        if agent in self._by_agent:
+            return self._by_agent[agent].model
         try:
             service, model = self._choose(agent)
         except KouraiError:

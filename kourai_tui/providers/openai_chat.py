@@ -64,6 +64,12 @@ class _Call:
     pieces: list[str] = field(default_factory=list)
     extra: Json = field(default_factory=dict)
 
+    def is_followed_by(self, call_id: str | None, name: str | None) -> bool:
+        """Some servers give every call one index, and some repeat the name in every piece."""
+        if not (name and self.name):
+            return False
+        return call_id != self.id if call_id else _complete("".join(self.pieces))
+
 
 class _ThinkTags:
     """Separates the reasoning that some servers leave in <think> tags at a reply's start."""
@@ -148,12 +154,9 @@ class ChatReader(Reader):
     def _add_call(self, part: Json) -> None:
         function, index = part.get("function") or {}, part.get("index")
         call = self._open.get(index)
-        # Some servers number every call 0, or none at all; then a new id marks the next one.
-        if call is None or (function.get("name") and call.name and part.get("id") != call.id):
-            repeated = call and not part.get("id") and not _complete("".join(call.pieces))
-            if not call or not repeated:
-                call = self._open[index] = _Call()
-                self._calls.append(call)
+        if call is None or call.is_followed_by(part.get("id"), function.get("name")):
+            call = self._open[index] = _Call()
+            self._calls.append(call)
         call.id = call.id or part.get("id") or ""
         call.name = call.name or function.get("name") or ""
         arguments = function.get("arguments") or ""

@@ -1,6 +1,7 @@
 """Tools for a server that has none: described in the prompt, and called in plain text."""
 
 import json
+import re
 from dataclasses import replace
 
 from kourai_tui.providers.base import Request, Turn
@@ -39,7 +40,7 @@ def _spelt(turn: Turn) -> Turn:
 def with_calls(turn: Turn, request: Request) -> Turn:
     """The reply with its printed calls made ordinary ones. What follows a call is guesswork."""
     # Calls after a result that the model made up rest on that result.
-    real = turn.text.partition("</tool_call>\n<tool_response>")[0]
+    real = re.split(r"(?<=</tool_call>)\s*<tool_response>", turn.text, maxsplit=1)[0]
     text, calls = split_calls(real, [tool.name for tool in request.tools], any_tagged=True)
     return Turn("assistant", text, calls) if calls else turn
 

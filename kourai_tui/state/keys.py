@@ -121,7 +121,8 @@ def mask(text: str) -> str:
     known = set(_seen_keys)
     for name in os.environ:
         # A variable such as SSH_KEY holds a path, which is no secret and is needed in output.
-        if is_secret_name(name) and not os.path.isabs(value := os.environ.get(name, "").strip()):
+        value = os.environ.get(name, "").strip() if is_secret_name(name) else ""
+        if value and not os.path.exists(value):
             known.add(value)
     with contextlib.suppress(StorageError):
         known.update(str(entry.get("key", "")) for entry in _entries().values())

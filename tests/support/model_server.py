@@ -131,8 +131,8 @@ def _invalid(request: Recorded) -> str:
 class ModelServer:
     """Replies are queued by the `X-Kourai-Agent` header; `default("*", ...)` serves any agent.
 
-    A token is four bytes of the request. `routes` maps any other path to its JSON or its `Reply`.
-    `rejected` holds the reason for each 400 that was not scripted.
+    A token is four bytes of the request. `routes` maps any other path to its JSON, its `Reply`
+    or a function that gives one. `rejected` holds the reason for each 400 that was not scripted.
     """
 
     def __init__(
@@ -244,6 +244,7 @@ class _Handler(BaseHTTPRequestHandler):
 
     def do_GET(self) -> None:
         found = self.server.owner.routes.get(urlsplit(self.path).path, Reply("None", status=404))
+        found = found() if callable(found) else found
         self._send(found if isinstance(found, Reply) else Reply(body=json.dumps(found)), "chat")
 
     def do_POST(self) -> None:
