@@ -5,6 +5,7 @@ The model is too small to do work, so only the protocol is checked.
 
 import contextlib
 import http.client
+import json
 import os
 import socket
 import subprocess
@@ -13,7 +14,7 @@ from pathlib import Path
 
 import pytest
 
-from kourai_tui.providers.base import Text, ToolCall, ToolResult, Turn
+from kourai_tui.providers.base import Text, ToolCall, ToolResult, ToolSpec, Turn
 from kourai_tui.providers.models import check, list_models
 
 LAUNCHER = Path(__file__).parents[3] / "shared" / "tools" / "local-model"
@@ -76,6 +77,20 @@ async def test_a_conversation_with_tools_streams_and_hits_the_cache(connect, pro
     assert second.usage.input_tokens > first.usage.input_tokens
     assert second.usage.cached_tokens > first.usage.input_tokens // 2
     assert not talk.waits
+
+
+async def test_a_tool_call_comes_through(connect, protocol, url):
+    schema = {"type": "object", "properties": {"path": {"type": "string"}}, "required": ["path"]}
+    turns = []
+    # Three examples make even this model follow the pattern.
+    for name in "abc":
+        example = ToolCall(name, "read_file", json.dumps({"path": f"{name}.py"}))
+        result = Turn("user", results=(ToolResult(name, "ok"),))
+        turns += [f"Read {name}.py", Turn("assistant", calls=(example,)), result]
+    done = await connect(protocol, "smollm2", url).ask(
+        *turns, "Read d.py", tools=(ToolSpec("read_file", "Read a file", schema),), max_tokens=60
+    )
+    assert done.stop == "tools" and "path" in json.loads(done.turn.calls[0].arguments)
 
 
 async def test_the_servers_own_overflow_is_recognised(connect, protocol, url):
