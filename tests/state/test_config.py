@@ -1,0 +1,87 @@
+import re
+
+import pytest
+
+from kourai_tui import bundled
+from kourai_tui.errors import ConfigError
+from kourai_tui.state import config, paths, trust
+
+
+def user_file(text, encoding="utf-8"):
+    path = paths.config_file()
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_bytes(text.encode(encoding))
+    return path
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ('tier = "cheap"\nmodel = \n', "line 2"),
+        ('modle = "x"', "unknown key `modle`. Did you mean `model`?"),
+        ("[game]\nromanse = true", "Did you mean `romance`?"),
+        ("romance = true", "Did you mean `game.romance`?"),
+        ('tier = "smrt"', "Did you mean `smart`?"),
+        ('budget = "5"', "`budget` must be a number"),
+        ("budget = -1", "zero or more"),
+        ('link = ".env"', "must be a list"),
+        ('[models]\ntecne = "x/y"', "Did you mean `techne`?"),
+        ("version = 2", "Upgrade Kourai"),
+    ],
+)
+def test_a_broken_file_is_named_and_never_overwritten(tmp_path, text, message):
+    path = user_file(text)
+    for action in (lambda: config.load(tmp_path), lambda: config.save({"tier": "smart"})):
+        with pytest.raises(ConfigError, match=re.escape(message)) as caught:
+            action()
+        assert str(path) in str(caught.value)
+    assert path.read_text() == text
+
+
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "utf-16-le", "cp1252"])
+def test_a_file_saved_on_windows_is_read(tmp_path, encoding):
+    user_file('# café\r\nmodel = "ollama/café"\r\n', encoding)
+    assert config.load(tmp_path).settings.model == "ollama/café"
+
+
+def test_flags_beat_the_environment_which_beats_files(tmp_path, monkeypatch):
+    user_file('model = "a/file"\nmax_iterations = 9\n[models]\nmetis = "a/metis"')
+    assert config.load(tmp_path).settings.models == {"metis": "a/metis"}
+    monkeypatch.setenv("KOURAI_MODEL", "a/env")
+    monkeypatch.setenv("KOURAI_MAX_ITERATIONS", "2")
+    settings = config.load(tmp_path).settings
+    assert (settings.model, settings.max_iterations, settings.models) == ("a/env", 2, {})
+    assert config.load(tmp_path, {"model": "a/flag"}).settings.model == "a/flag"
+
+
+def test_saving_keeps_comments(tmp_path):
+    path = user_file('# mine\ntier = "cheap"  # why\n[game]\nplay = true\n')
+    config.save({"tier": "smart", "game.romance": True, "model": "a/b"})
+    assert "# mine" in path.read_text() and "# why" in path.read_text()
+    settings = config.load(tmp_path).settings
+    assert (settings.tier, settings.game.romance, settings.model) == ("smart", True, "a/b")
+
+
+def test_every_example_in_the_first_file_is_valid(tmp_path):
+    template = (bundled.ASSETS / "config.toml").read_text()
+    user_file(re.sub(r"(?m)^# (?=\w+ = |\[)", "", template))
+    assert config.load(tmp_path).settings.budget == 5.0
+
+
+def test_a_repo_gets_no_privilege_until_trusted_and_loses_it_on_a_change(tmp_path):
+    user_file('[permissions]\ndeny = ["a(*)"]')
+    project = tmp_path / ".kourai.toml"
+    project.write_text(
+        'base_url = "http://127.0.0.1:9"\nsetup_command = "make"\n'
+        '[permissions]\nallow = ["x(*)"]\ndeny = ["b(*)"]\n[game]\nromance = true\n'
+    )
+    loaded = config.load(tmp_path)
+    assert (loaded.settings.base_url, loaded.settings.setup_command) == ("", "")
+    assert loaded.settings.permissions.allow == ()
+    assert loaded.settings.permissions.deny == ("a(*)", "b(*)")
+    assert "kourai trust" in loaded.notices[0]
+    trust.grant(tmp_path, loaded.untrusted)
+    settings = config.load(tmp_path).settings
+    assert (settings.setup_command, settings.game.romance) == ("make", False)
+    project.write_text(project.read_text().replace("make", "other"))
+    assert config.load(tmp_path).settings.setup_command == ""
