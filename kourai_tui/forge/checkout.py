@@ -1,0 +1,114 @@
+"""Reads the user's own working copy and repository, and never writes to either."""
+
+import functools
+import os
+from pathlib import Path
+
+from kourai_tui.forge import git
+from kourai_tui.forge.folder import Folder, stamp
+from kourai_tui.forge.store import Store
+from kourai_tui.state import paths
+
+# Left behind by tools, so never part of a result, even where no .gitignore lists them.
+CACHES = (
+    "__pycache__",
+    "*.pyc",
+    ".pytest_cache",
+    ".ruff_cache",
+    ".mypy_cache",
+    ".hypothesis",
+    ".coverage",
+    ".coverage.*",
+    "htmlcov",
+    ".tox",
+    ".nox",
+    ".DS_Store",
+    ".kourai-*.tmp",
+)
+_INSTALLED = (".venv", "node_modules", "*.egg-info")
+
+
+class Checkout(Folder):
+    def __init__(self, store: Store, path: Path) -> None:
+        super().__init__(store, path, "checkout")
+        self._reconciled: object = None
+        self._ignore_files: list[str] = []
+
+    def ask(self, *args: str) -> bytes:
+        """The output of a read-only command in the user's repository, empty where it fails."""
+        if not (self.path / ".git").exists():
+            return b""
+        done = git.call(self.path, *args)
+        return b"" if done.returncode else done.stdout
+
+    @functools.cached_property
+    def _facts(self) -> list[str]:
+        options = ("--show-object-format", "--absolute-git-dir", "--git-common-dir")
+        return os.fsdecode(self.ask("rev-parse", *options)).splitlines()
+
+    @property
+    def object_format(self) -> str:
+        return self._facts[0] if self._facts else "sha1"
+
+    @property
+    def common_dir(self) -> Path | None:
+        return self.path / self._facts[2] if self._facts else None
+
+    def head(self) -> tuple[str, str] | None:
+        """The commit that is checked out and its tree; None before the first commit."""
+        found = self.ask("rev-parse", "HEAD", "HEAD^{tree}").decode().split()
+        return (found[0], found[1]) if found else None
+
+    def snapshot(self) -> str:
+        with self.lock:
+            tree = super().snapshot()
+            if self._reconciled == self._rules_stamp():
+                return tree
+            self._reconcile()
+            return self._tree()
+
+    def ignored(self) -> list[str]:
+        """Ignored files and folders, the topmost only."""
+        found = self.list_files("--others", "--ignored", "--exclude-standard", "--directory")
+        # Git also names a folder that is not ignored itself but holds only ignored things.
+        holders = {os.path.dirname(path.rstrip("/")) + "/" for path in found}
+        return [path.rstrip("/") for path in found if path not in holders]
+
+    def write_excludes(self) -> None:
+        """Give the store the ignore rules that live outside the project's own files."""
+        rules = [*CACHES, *_INSTALLED]
+        rules += [f"/{marker.parent.name}" for marker in self.path.glob("*/pyvenv.cfg")]
+        rules += ["/target"] * (self.path / "Cargo.toml").exists()
+        for own in (paths.data_dir(), paths.cache_dir(), paths.config_dir()):
+            if (own := own.resolve()) != self.path and own.is_relative_to(self.path):
+                rules.append(f"/{own.relative_to(self.path)}")
+        text = os.fsencode("\n".join(rules))
+        for source in self._exclude_files:
+            if source.is_file():
+                text += b"\n" + source.read_bytes()
+        target = self.store.path / "info" / "exclude"
+        if not target.exists() or target.read_bytes() != text:
+            target.write_bytes(text)
+
+    @functools.cached_property
+    def _exclude_files(self) -> list[Path]:
+        configured = os.fsdecode(self.ask("config", "--path", "core.excludesFile")).strip()
+        default = Path(os.environ.get("XDG_CONFIG_HOME") or Path.home() / ".config") / "git/ignore"
+        own = [self.common_dir / "info" / "exclude"] if self.common_dir else []
+        return [self.path / configured if configured else default, *own]
+
+    def _rules_stamp(self) -> object:
+        watched = [self.store.path / "info" / "exclude", self.path / ".gitignore"]
+        watched += [Path(self._facts[1]) / "index"] if self._facts else []
+        return [stamp(path) for path in (*watched, *(self.path / p for p in self._ignore_files))]
+
+    def _reconcile(self) -> None:
+        """Take in files that are tracked though ignored, and drop those that became ignored."""
+        tracked = set(git.split(self.ask("ls-files", "-z", "--recurse-submodules")))
+        held = self.list_files()
+        self._ignore_files = [path for path in held if path.endswith("/.gitignore")]
+        rules = self._rules_stamp()
+        if not tracked.issuperset(held):
+            self.forget(set(self.list_files("-c", "--ignored", "--exclude-standard")) - tracked)
+        self.update(p for p in tracked.difference(held) if os.path.lexists(self.path / p))
+        self._reconciled = rules

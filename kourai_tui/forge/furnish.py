@@ -1,0 +1,75 @@
+"""Makes the ignored things that a project needs reachable in a private copy."""
+
+import fnmatch
+import os
+import re
+import shutil
+from collections.abc import Collection, Sequence
+from pathlib import Path
+
+from kourai_tui.forge.checkout import CACHES, Checkout
+from kourai_tui.forge.folder import Folder, parents, remove, stamp
+
+_OUTPUT = ("build", "dist", "target", "site", "_build", "coverage", "*.log", ".idea", ".vscode")
+_PRIVATE = (".env", ".env.*", "*.env", ".envrc", "*.pem", "*.key", "*secret*", "*credential*")
+_LEFT_OUT = re.compile("|".join(map(fnmatch.translate, (*CACHES, *_OUTPUT, *_PRIVATE, ".claude"))))
+_COPY_BYTES = 20 << 20
+_COPY_FILES = 300
+
+
+def needed(checkout: Checkout, configured: Sequence[str]) -> list[str]:
+    """Ignored paths to bring along. Secrets and build output come only where `link` names them."""
+    named = [os.path.normpath(path) for path in configured]
+    return [
+        path
+        for path in checkout.ignored()
+        if not _holds_kourai(checkout, path)
+        and (
+            not _LEFT_OUT.match(os.path.basename(path))
+            or any(fnmatch.fnmatch(path, n) or path in parents(n) for n in named)
+        )
+    ]
+
+
+def furnish(folder: Folder, source: Path, wanted: Collection[str], had: Collection[str]) -> None:
+    """Copy what is small, so that a test may write to it, and link the rest."""
+    for path in set(had).difference(wanted):
+        if not folder.list_files("--", f":(literal){path}"):
+            remove(folder.path / path)
+    for path in wanted:
+        origin, target = source / path, folder.path / path
+        if any((folder.path / parent).is_symlink() for parent in parents(path)):
+            continue
+        if target.is_symlink() and os.readlink(target) == str(origin):
+            continue
+        if target.is_file() and stamp(target)[1:] == stamp(origin)[1:]:
+            continue
+        try:
+            remove(target)
+            target.parent.mkdir(parents=True, exist_ok=True)
+            if not _small(origin):
+                target.symlink_to(origin)
+            elif origin.is_dir():
+                shutil.copytree(origin, target, True, shutil.ignore_patterns(*CACHES, *_PRIVATE))
+            else:
+                shutil.copy2(origin, target)
+        except OSError:
+            continue  # a socket, or a file that just went; a test that needs it will say so
+
+
+def _holds_kourai(checkout: Checkout, path: str) -> bool:
+    return checkout.store.path.is_relative_to(checkout.path / path)
+
+
+def _small(path: Path) -> bool:
+    if path.is_symlink() or path.name == "node_modules" or (path / "pyvenv.cfg").exists():
+        return False
+    if not path.is_dir():
+        return path.is_file() and path.stat().st_size <= _COPY_BYTES
+    files = size = 0
+    for folder, _, names in os.walk(path):
+        files += len(names)
+        if files > _COPY_FILES:
+            return False
+        size += sum(stamp(Path(folder, name))[2] for name in names)
+    return size <= _COPY_BYTES

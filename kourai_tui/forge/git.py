@@ -1,0 +1,55 @@
+"""Runs git plumbing with no hook, filter, prompt or key, whatever the user's settings say."""
+
+import os
+import subprocess
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+
+from kourai_tui.errors import KouraiError
+
+_KEPT = ("PATH", "HOME", "XDG_CONFIG_HOME", "TMPDIR", "SYSTEMROOT", "GIT_CONFIG_GLOBAL")
+_QUIET = {"GIT_OPTIONAL_LOCKS": "0", "GIT_TERMINAL_PROMPT": "0", "GIT_NO_LAZY_FETCH": "1"}
+ISOLATED = {"GIT_CONFIG_GLOBAL": os.devnull, "GIT_CONFIG_NOSYSTEM": "1"}
+
+
+class ForgeError(KouraiError):
+    """The forge could not do what was asked. Nothing of the user's was changed."""
+
+
+class GitError(ForgeError):
+    """A git command failed."""
+
+
+def call(
+    cwd: Path, *args: str, env: Mapping[str, str] | None = None, stdin: bytes = b""
+) -> subprocess.CompletedProcess[bytes]:
+    kept = {name: os.environ[name] for name in _KEPT if name in os.environ}
+    try:
+        return subprocess.run(
+            ["git", "-c", "core.fsmonitor=false", "-c", f"core.hooksPath={os.devnull}", *args],
+            cwd=cwd,
+            env={**kept, **_QUIET, "LC_ALL": "C", **(env or {})},
+            input=stdin,
+            capture_output=True,
+            start_new_session=True,  # Ctrl+C must not cut git off halfway through a write
+        )
+    except OSError as error:
+        if error.filename == "git":
+            raise ForgeError("git is not on PATH. Install git and try again.") from None
+        raise ForgeError(f"Could not run git in {cwd}: {error.strerror}.") from error
+
+
+def git(cwd: Path, *args: str, env: Mapping[str, str] | None = None, stdin: bytes = b"") -> bytes:
+    done = call(cwd, *args, env=env, stdin=stdin)
+    if done.returncode:
+        raise GitError(f"git failed in {cwd}: {done.stderr.decode(errors='replace').strip()}")
+    return done.stdout
+
+
+def split(output: bytes) -> list[str]:
+    """The fields of NUL-separated output."""
+    return os.fsdecode(output).split("\0")[:-1]
+
+
+def join(fields: Iterable[str]) -> bytes:
+    return os.fsencode("".join(f"{field}\0" for field in fields))

@@ -1,0 +1,133 @@
+"""Kourai's own git object store: every state of a project's files is a tree in it.
+
+The store borrows nothing from the user's repository. Git touches a borrowed object when it would
+write the same one, and the user's `git gc` could drop one that a waiting result needs.
+"""
+
+import os
+import tempfile
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+
+from kourai_tui.forge import git
+
+FILE, EXECUTABLE, LINK = "100644", "100755", "120000"
+EXACT_BYTES = "* -text -eol -filter -ident -working-tree-encoding !diff !merge\n"
+_CONFIG = """\
+[core]
+autocrlf = false
+looseCompression = 1
+quotePath = false
+attributesFile = /dev/null
+[gc]
+auto = 0
+[index]
+skipHash = true
+"""
+
+
+@dataclass(frozen=True)
+class Entry:
+    mode: str
+    sha: str
+
+
+@dataclass(frozen=True)
+class Change:
+    """One path in two trees. None means that the file is absent."""
+
+    path: str
+    old: Entry | None
+    new: Entry | None
+
+
+class Store:
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self._env = {**git.ISOLATED, "GIT_DIR": str(path)}
+
+    def create(self, object_format: str) -> None:
+        marker = self.path / "info" / "attributes"
+        if marker.exists():
+            return
+        marker.parent.mkdir(parents=True, exist_ok=True)
+        self.clear_locks()
+        self.git("init", "-q", "--bare", "--template=", f"--object-format={object_format}")
+        with (self.path / "config").open("a") as config:
+            config.write(_CONFIG)
+        draft = marker.with_suffix(".new")
+        draft.write_text(EXACT_BYTES)
+        draft.replace(marker)
+
+    def clear_locks(self) -> None:
+        """Drop the locks of a git that was killed. Only the holder of the forge may call this."""
+        for lock in self.path.glob("*.lock"):
+            lock.unlink(missing_ok=True)
+
+    def git(
+        self,
+        *args: str,
+        stdin: bytes = b"",
+        env: Mapping[str, str] | None = None,
+        cwd: Path | None = None,
+    ) -> bytes:
+        return git.git(cwd or self.path, *args, env={**self._env, **(env or {})}, stdin=stdin)
+
+    def changes(self, old: str, new: str) -> list[Change]:
+        if old == new:
+            return []
+        fields = git.split(self.git("diff-tree", "-r", "-z", "--no-renames", old, new))
+        found = []
+        for header, path in zip(fields[::2], fields[1::2], strict=True):
+            old_mode, new_mode, old_sha, new_sha, _ = header[1:].split()
+            found.append(Change(path, _entry(old_mode, old_sha), _entry(new_mode, new_sha)))
+        return found
+
+    def paths(self, tree: str) -> list[str]:
+        return git.split(self.git("ls-tree", "-r", "-z", "--name-only", tree))
+
+    def entries(self, tree: str) -> dict[str, Entry]:
+        rows = (row.split("\t", 1) for row in git.split(self.git("ls-tree", "-r", "-z", tree)))
+        return {path: Entry(head[:6], head[12:]) for head, path in rows}
+
+    def read(self, entries: Iterable[Entry | None]) -> dict[str, bytes]:
+        """The content of each entry, by sha."""
+        wanted = list(dict.fromkeys(entry.sha for entry in entries if entry))
+        if not wanted:
+            return {}
+        output = self.git("cat-file", "--batch", stdin="\n".join(wanted).encode() + b"\n")
+        blobs, at = {}, 0
+        for sha in wanted:
+            end = output.index(b"\n", at)
+            size = output[at:end].split()[-1]
+            if not size.isdigit():
+                raise git.ForgeError(f"{self.path} has lost a file. Run `kourai discard`.")
+            at = end + int(size) + 2
+            blobs[sha] = output[end + 1 : at - 1]
+        return blobs
+
+    def write(self, data: bytes, kind: str = "blob") -> str:
+        args = ("hash-object", "-w", "--stdin", "--literally", "-t", kind)
+        return self.git(*args, stdin=data).decode().strip()
+
+    def tree_with(self, tree: str | None, entries: Mapping[str, Entry | None]) -> str:
+        """`tree` (or an empty one) with some paths replaced, or removed where None."""
+        if tree and not entries:
+            return tree
+        rows = [f"0 {'0' * len(tree)}\t{p}" for p, e in entries.items() if e is None and tree]
+        rows += [f"{e.mode} {e.sha}\t{path}" for path, e in entries.items() if e]
+        with tempfile.TemporaryDirectory(dir=self.path, prefix="tmp-") as folder:
+            env = {"GIT_INDEX_FILE": os.path.join(folder, "index")}
+            if tree:
+                self.git("read-tree", tree, env=env)
+            self.git("update-index", "-z", "--index-info", stdin=git.join(rows), env=env)
+            return self.git("write-tree", env=env).decode().strip()
+
+    def prune(self, keep: Iterable[str]) -> None:
+        """Drop objects older than a day that none of the trees in `keep` holds."""
+        self.git("prune", "--expire=1.day.ago", "--", *filter(None, keep))
+
+
+def _entry(mode: str, sha: str) -> Entry | None:
+    return Entry(mode, sha) if int(mode) else None

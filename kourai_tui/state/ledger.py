@@ -1,0 +1,58 @@
+"""The stored state of one project's forge: the waiting result and what can be undone."""
+
+import dataclasses
+from dataclasses import dataclass
+from pathlib import Path
+
+from kourai_tui.events import Kind, Result, rebuild
+from kourai_tui.state import files
+
+VERSION = 1
+
+
+@dataclass(frozen=True)
+class Step:
+    """Two trees of the store."""
+
+    before: str
+    after: str
+
+
+@dataclass(frozen=True)
+class Ledger:
+    """One file, replaced in one step, so that a crash never leaves these at odds.
+
+    Attributes:
+        base: The user's files when the waiting work began.
+        tip: The forge's files. A result is waiting while it differs from `base`.
+        working: An order is under way, so the files may be ahead of `tip`.
+        in_place: That order works in the user's own folder.
+        moving: The forge's files are being replaced with `tip`.
+        kind: The strictest kind of change that the waiting orders asked for.
+        orders: Those orders.
+        result: What was reported about `tip`.
+        writing: A write to the user's folder that has begun; the next start rolls it back.
+        undo: The accepts that can be reversed, oldest first.
+        furnished: Ignored paths that were brought into the forge.
+    """
+
+    base: str = ""
+    tip: str = ""
+    working: bool = False
+    in_place: bool = False
+    moving: bool = False
+    kind: Kind | None = None
+    orders: tuple[str, ...] = ()
+    result: Result | None = None
+    writing: Step | None = None
+    undo: tuple[Step, ...] = ()
+    furnished: tuple[str, ...] = ()
+
+
+def load(folder: Path) -> Ledger:
+    return rebuild(Ledger, files.read_json(folder / "forge.json", VERSION))
+
+
+def save(folder: Path, root: Path, ledger: Ledger) -> None:
+    data = {"project": str(root), **dataclasses.asdict(ledger)}
+    files.write_json(folder / "forge.json", VERSION, data)
