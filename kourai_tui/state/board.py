@@ -1,0 +1,152 @@
+"""A project's issue board, in SQLite."""
+
+import contextlib
+import dataclasses
+import sqlite3
+import time
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal, get_args
+
+from kourai_tui.errors import KouraiError
+from kourai_tui.state.files import StorageError
+
+VERSION = 1
+Status = Literal["open", "in_progress", "closed"]
+
+_SCHEMA = """CREATE TABLE IF NOT EXISTS issues (
+    id INTEGER PRIMARY KEY AUTOINCREMENT, title TEXT NOT NULL, body TEXT NOT NULL,
+    status TEXT NOT NULL, author TEXT NOT NULL, parent INTEGER NOT NULL,
+    created REAL NOT NULL, updated REAL NOT NULL)"""
+
+
+class BoardError(KouraiError):
+    """The issue does not exist, or the change makes no sense."""
+
+
+@dataclass(frozen=True)
+class Issue:
+    """`parent` is 0 for an issue that stands alone. Times are seconds since the epoch."""
+
+    id: int
+    title: str
+    body: str
+    status: Status
+    author: str
+    parent: int
+    created: float
+    updated: float
+
+    def as_order(self) -> str:
+        return f"{self.title}\n\n{self.body}".strip()
+
+
+class Board:
+    """Each call is one transaction, so threads and other copies of Kourai can share a board."""
+
+    def __init__(self, project_dir: Path, clock: Callable[[], float] = time.time) -> None:
+        self.path = project_dir / "board.sqlite"
+        self._clock = clock
+
+    def issues(self, *, closed: bool = False, query: str = "") -> list[Issue]:
+        """Oldest first. `closed` includes the closed ones; `query` looks in title and body."""
+        with self._open() as db:
+            found = [Issue(*row) for row in db.execute("SELECT * FROM issues ORDER BY id")]
+        return [
+            issue
+            for issue in found
+            if (closed or issue.status != "closed")
+            and query.casefold() in issue.as_order().casefold()
+        ]
+
+    def get(self, id: int) -> Issue:
+        with self._open() as db:
+            return _fetch(db, id)
+
+    def create(self, title: str, body: str = "", *, author: str = "", parent: int = 0) -> Issue:
+        """Agents notice the same thing on every order, so an unclosed twin is returned instead."""
+        title, now = _title(title), self._clock()
+        with self._open() as db:
+            if parent:
+                _fetch(db, parent)
+            twin = db.execute(
+                "SELECT * FROM issues WHERE title = ? COLLATE NOCASE AND parent = ? "
+                "AND status != 'closed'",
+                (title, parent),
+            ).fetchone()
+            if twin and body in twin[2]:
+                return Issue(*twin)
+            if twin:
+                joined = f"{twin[2]}\n\n{body}".strip()
+                return self._save(db, dataclasses.replace(Issue(*twin), body=joined))
+            row = (title, body, author, parent, now, now)
+            added = db.execute("INSERT INTO issues VALUES (NULL, ?, ?, 'open', ?, ?, ?, ?)", row)
+            return _fetch(db, added.lastrowid or 0)
+
+    def update(
+        self,
+        id: int,
+        *,
+        title: str | None = None,
+        body: str | None = None,
+        status: Status | None = None,
+        note: str = "",
+    ) -> Issue:
+        """Change the fields that are given. A `note` is added below the body."""
+        if status and status not in get_args(Status):
+            raise BoardError(f"An issue is open, in_progress or closed, not {status!r}.")
+        with self._open() as db:
+            old = _fetch(db, id)
+            body = old.body if body is None else body
+            new = dataclasses.replace(
+                old,
+                title=old.title if title is None else _title(title),
+                body=f"{body}\n\n{note}".strip() if note else body,
+                status=status or old.status,
+            )
+            return self._save(db, new)
+
+    def close(self, id: int, note: str = "") -> Issue:
+        return self.update(id, status="closed", note=note)
+
+    def _save(self, db: sqlite3.Connection, issue: Issue) -> Issue:
+        db.execute(
+            "UPDATE issues SET title = ?, body = ?, status = ?, updated = ? WHERE id = ?",
+            (issue.title, issue.body, issue.status, self._clock(), issue.id),
+        )
+        return _fetch(db, issue.id)
+
+    @contextlib.contextmanager
+    def _open(self) -> Iterator[sqlite3.Connection]:
+        try:
+            self.path.parent.mkdir(parents=True, exist_ok=True)
+            with contextlib.closing(sqlite3.connect(self.path, timeout=10)) as db, db:
+                db.execute("BEGIN IMMEDIATE")
+                version = db.execute("PRAGMA user_version").fetchone()[0]
+                if version > VERSION:
+                    raise StorageError(
+                        f"{self.path} was written by a newer Kourai. Upgrade to open it."
+                    )
+                if version < VERSION:
+                    db.execute(_SCHEMA)
+                    db.execute(f"PRAGMA user_version = {VERSION}")
+                yield db
+        except (sqlite3.Error, OSError) as error:
+            raise StorageError(
+                f"Could not use the board at {self.path}: {error}. "
+                "If the file is damaged, move it away and Kourai starts a new one."
+            ) from error
+
+
+def _fetch(db: sqlite3.Connection, id: int) -> Issue:
+    row = 0 < id < 2**63 and db.execute("SELECT * FROM issues WHERE id = ?", (id,)).fetchone()
+    if not row:
+        raise BoardError(f"There is no issue #{id} on the board.")
+    return Issue(*row)
+
+
+def _title(text: str) -> str:
+    if not text.strip():
+        raise BoardError("An issue needs a title.")
+    return " ".join(text.split())

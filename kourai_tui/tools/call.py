@@ -1,0 +1,61 @@
+"""What a handler works with: the session's parts, and the one call that it serves."""
+
+from collections.abc import Awaitable, Callable, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+
+from kourai_tui.events import Emit, ToolOutput
+from kourai_tui.forge.sandbox import Sandbox
+from kourai_tui.forge.workspace import Workspace
+from kourai_tui.state.board import Board
+from kourai_tui.state.keys import mask
+from kourai_tui.state.settings import Settings
+from kourai_tui.tools.background import Background
+from kourai_tui.tools.base import Tool
+from kourai_tui.tools.floor import Floor
+from kourai_tui.tools.gate import Gate
+from kourai_tui.tools.reads import Reads
+
+# Starts a subagent: the parent's name, the task, and where to send its output as it comes.
+Delegate = Callable[[str, str, Callable[[str], None]], Awaitable[str]]
+
+
+@dataclass(frozen=True)
+class Shared:
+    """The parts that all calls of a session share."""
+
+    workspace: Workspace
+    settings: Settings
+    sandbox: Sandbox
+    gate: Gate
+    board: Board
+    emit: Emit
+    delegate: Delegate | None
+    headless: bool
+    tools: Mapping[str, Tool]
+    jobs: Background
+    subagents: Background
+
+
+@dataclass(frozen=True)
+class Call:
+    """`path` is the claimed path as the gate resolved it; `tools` is what the agent may use."""
+
+    shared: Shared
+    agent: str
+    id: str
+    path: Path
+    reads: Reads
+    tools: tuple[Tool, ...]
+
+    @property
+    def floor(self) -> Floor:
+        return self.shared.gate.floor
+
+    @property
+    def shown(self) -> str:
+        """The path as the model should write it."""
+        return self.floor.show(self.path)
+
+    def stream(self, text: str) -> None:
+        self.shared.emit(ToolOutput(self.id, mask(text)))

@@ -1,0 +1,61 @@
+"""The one list of tools, and which agent gets which."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from kourai_tui.state.settings import Settings
+from kourai_tui.tools import about, board, files, search, shell, subagents
+from kourai_tui.tools.base import Tool
+
+TOOLS: tuple[Tool, ...] = (
+    *(files.read_file, search.grep, search.glob, search.list_dir),
+    *(files.edit_file, files.write_file, files.delete_file, shell.execute_command),
+    *(shell.shell_tasks, shell.shell_kill, files.open_file),
+    *(board.issue_list, board.issue_get, board.issue_create, board.issue_update, board.issue_close),
+    *(board.todo_write, subagents.skill_list, subagents.skill_run),
+    *(subagents.delegate_task, subagents.task_status),
+    *(about.read_logs, about.help, about.permissions_helper),
+)
+
+_EDIT = ("FileRead", "edit_file", "write_file", "delete_file", "execute_command", "issue_create")
+_SUBAGENTS = ("delegate_task", "task_status", "skill_list", "skill_run")
+# An entry is a tool or a whole category. "delegate" is a subagent.
+KITS: Mapping[str, tuple[str, ...]] = {
+    "hephaestus": ("FileRead", "Board", "Research", "Help", "open_file"),
+    "metis": ("FileRead", "Research", "issue_list", "issue_get", "delegate_task", "task_status"),
+    "techne": (
+        *_EDIT,
+        *_SUBAGENTS,
+        *("shell_tasks", "shell_kill", "download_file", "todo_write", "Research", "Gen", "MCP"),
+    ),
+    "dokimasia": (*_EDIT, "shell_tasks", "shell_kill"),
+    "kallos": ("FileRead", "edit_file", "write_file", "execute_command", "issue_create"),
+    "puck": ("Help", "Logs", "Permissions", "skill_list"),
+    "aletheia": ("FileRead", "Research"),
+    "delegate": (*_EDIT, "download_file", "Research", "Gen", "MCP"),
+}
+
+
+def belongs(tool: Tool, agent: str) -> bool:
+    kit = KITS.get(agent, ())
+    return tool.name in kit or tool.category in kit
+
+
+def available(settings: Settings) -> list[Tool]:
+    return [tool for tool in TOOLS if not tool.missing(settings)]
+
+
+def listing(settings: Settings) -> list[dict[str, Any]]:
+    """Every built-in tool, for `kourai tools --json`. `reason` says why one is unavailable."""
+    return [describe(tool, tool.missing(settings)) for tool in TOOLS]
+
+
+def describe(tool: Tool, reason: str = "") -> dict[str, Any]:
+    return {
+        "name": tool.name,
+        "category": tool.category,
+        "description": tool.description,
+        "schema": tool.spec.schema,
+        "available": not reason,
+        **({"reason": reason} if reason else {}),
+    }
