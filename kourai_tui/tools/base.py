@@ -33,6 +33,7 @@ class Claim:
         unsandboxed: The command asks to leave the sandbox.
         outside: It reaches beyond the forge, so the mode decides unless a rule does.
         configured: The user set up this outside service, so only `strict` holds it back.
+        host: The host and port that it contacts; `web.allow_hosts` makes that configured.
         follow: False where a final symlink is itself the target.
         detail: More for the user to see in a question.
         always: The glob that "always" would allow. By default, exactly the subject.
@@ -45,6 +46,7 @@ class Claim:
     unsandboxed: bool = False
     outside: bool = False
     configured: bool = False
+    host: tuple[str, int] | None = None
     follow: bool = True
     detail: str = ""
     always: str = ""

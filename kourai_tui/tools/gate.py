@@ -16,7 +16,7 @@ from kourai_tui.state import logs
 from kourai_tui.state.keys import mask
 from kourai_tui.state.rules import ACTIONS, Action, Rule, Scope, StoredRules, literal
 from kourai_tui.state.settings import Mode, Settings
-from kourai_tui.tools import shellwords
+from kourai_tui.tools import addresses, shellwords
 from kourai_tui.tools.base import Claim
 from kourai_tui.tools.floor import Floor, Refused
 
@@ -73,6 +73,7 @@ class Gate:
         self.audit_file = project_dir / "audit.log"
         self._workspace, self._sandbox, self._ask = workspace, sandbox, ask
         self._remote, self._headless = remote, headless
+        self._hosts = settings.web.allow_hosts
         self._session: list[Rule] = []
         self._stored = StoredRules(project_dir)
         self._configured = [
@@ -200,7 +201,8 @@ class Gate:
             verdict = self._by_mode("A remote caller wants to change a file.") if guarded else free
             pieces.append(_Piece(tool, real, *verdict, literal(real), ((tool, given),)))
         if claim.outside:
-            trusted = claim.configured and not self._remote and self.mode != "strict"
+            listed = claim.host and addresses.listed(*claim.host, self._hosts)
+            trusted = (claim.configured or listed) and not self._remote and self.mode != "strict"
             verdict = self._by_mode("It reaches outside the forge.")
             verdict = ("allow", "The user configured this service.") if trusted else verdict
             always = claim.always or literal(claim.subject)

@@ -4,17 +4,18 @@ from collections.abc import Mapping
 from typing import Any
 
 from kourai_tui.state.settings import Settings
-from kourai_tui.tools import about, board, files, search, shell, subagents
+from kourai_tui.tools import about, board, files, parsers, search, shell, subagents, web
 from kourai_tui.tools.base import Tool
 
 TOOLS: tuple[Tool, ...] = (
     *(files.read_file, search.grep, search.glob, search.list_dir),
     *(files.edit_file, files.write_file, files.delete_file, shell.execute_command),
-    *(shell.shell_tasks, shell.shell_kill, files.open_file),
+    *(shell.shell_tasks, shell.shell_kill, files.open_file, web.download_file),
     *(board.issue_list, board.issue_get, board.issue_create, board.issue_update, board.issue_close),
     *(board.todo_write, subagents.skill_list, subagents.skill_run),
     *(subagents.delegate_task, subagents.task_status),
     *(about.read_logs, about.help, about.permissions_helper),
+    *(web.web_search, web.web_fetch, parsers.generate_parser),
 )
 
 _EDIT = ("FileRead", "edit_file", "write_file", "delete_file", "execute_command", "issue_create")

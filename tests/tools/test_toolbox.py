@@ -1,0 +1,168 @@
+"""Running calls: order, cancellation, bad arguments, commands and the agents' lists."""
+
+import asyncio
+import dataclasses
+import json
+
+import jsonschema
+import pytest
+
+from kourai_tui.cast import CAST
+from kourai_tui.events import ToolFinished, ToolOutput, ToolStarted
+from kourai_tui.providers.base import ToolCall
+from kourai_tui.state.settings import SandboxSettings, Settings, Web
+from kourai_tui.tools import manual, registry
+from kourai_tui.tools.base import Reply
+
+BYPASS = Settings(mode="bypass")
+
+
+def calls(*pairs):
+    return [ToolCall(f"c{n}", name, json.dumps(args)) for n, (name, args) in enumerate(pairs)]
+
+
+def test_the_manual_is_current():
+    assert manual.PAGE.read_text("utf-8") == manual.render(), "python -m kourai_tui.tools.manual"
+
+
+def test_every_tool_has_a_valid_schema_limits_and_an_agent():
+    for tool in registry.TOOLS:
+        jsonschema.Draft202012Validator.check_schema(tool.spec.schema)
+        assert set(tool.spec.schema["properties"]) == set(tool.args.model_fields)
+        assert tool.limits and any(registry.belongs(tool, agent) for agent in registry.KITS)
+    known = {"MCP", *(word for tool in registry.TOOLS for word in (tool.name, tool.category))}
+    assert {word for kit in registry.KITS.values() for word in kit} <= known
+    assert set(registry.KITS) <= {*CAST, "delegate"}
+
+
+def test_lists_are_lean_and_fit_the_job(rig):
+    wire = [{"type": "function", "function": vars(spec)} for spec in rig.box.specs("techne")]
+    assert len(json.dumps(wire)) < 6300
+    for agent in ("hephaestus", "metis", "mneme", "puck", "aidos", "aletheia", "cupid"):
+        names = {spec.name for spec in rig.box.specs(agent)}
+        assert not names & {"write_file", "edit_file", "delete_file", "execute_command"}
+
+
+@pytest.mark.parametrize(
+    ("name", "arguments", "cause"),
+    [
+        ("write_file", '{"path": "a", "content": "def f', "output limit"),
+        ("write_file", '{"path": "a", "content": "x"', "output limit"),
+        ("write_file", "{'path': 'a'}", "not valid JSON: Expecting"),
+        ("write_file", '{"path": "a", "content": "\\ud800"}', "not valid JSON"),
+        ("write_file", '{"path": "a"}', "content: Field required"),
+        ("write_file", '{"path": "a", "content": 1}', "valid string"),
+        ("write_file", '{"path": "a", "content": "", "append": true}', "takes {path, content}"),
+        ("write_file", '["a"]', "one JSON object"),
+        ("create", "{}", "Yours: read_file"),
+        ("issue_close", '{"id": 1}', "no tool named"),
+    ],
+)
+async def test_a_bad_call_runs_nothing_and_names_its_cause(rig, name, arguments, cause):
+    results = []
+    await rig.box.run("techne", [ToolCall("c", name, arguments)], results)
+    assert results[0].is_error and cause in results[0].text
+    assert [type(event) for event in rig.events] == [ToolStarted, ToolFinished]
+    assert not (rig.root / "a").exists()
+
+
+async def test_every_tool_survives_empty_and_mistyped_arguments(make):
+    rig = make(Settings(web=Web(fetch=True, search="searxng", search_url="unused")))
+    for tool in registry.TOOLS:
+        agent = next(agent for agent in registry.KITS if registry.belongs(tool, agent))
+        if tool.missing(Settings()) and tool.category != "Research":
+            continue
+        result = await rig.call(tool.name, agent=agent)
+        assert result.is_error == ("required" in tool.spec.schema), tool.name
+        for field in tool.spec.schema["properties"]:
+            results = []
+            await rig.box.run(agent, calls((tool.name, {field: [[]]})), results)
+            assert "Bad arguments" in results[0].text
+
+
+async def test_reads_run_together_and_a_write_waits_its_turn(make, monkeypatch):
+    both = asyncio.Barrier(2)
+
+    async def meet(call, args):
+        await asyncio.wait_for(both.wait(), 10)
+        return Reply(f"{args.glob} {(call.path / 'a').exists()}")
+
+    tools = [
+        dataclasses.replace(t, handler=meet) if t.name == "glob" else t for t in registry.TOOLS
+    ]
+    monkeypatch.setattr(registry, "TOOLS", tools)
+    write, read = ("write_file", {"path": "a", "content": "x"}), ("read_file", {"path": "a"})
+    results = []
+    batch = calls(("glob", {"glob": "1"}), ("glob", {"glob": "2", "path": None}), write, read)
+    await make().box.run("techne", batch, results)
+    assert [r.text for r in results] == ["1 False", "2 False", "Wrote a (+1 -0).", "1\tx"]
+
+
+async def test_cancelling_answers_every_call_and_runs_no_more(make):
+    rig, results = make(BYPASS), []
+    batch = calls(
+        ("write_file", {"path": "a", "content": ""}),
+        ("execute_command", {"command": "echo begun; sleep 600"}),
+        ("write_file", {"path": "b", "content": ""}),
+    )
+    task = asyncio.create_task(rig.box.run("techne", batch, results))
+    async with asyncio.timeout(20):
+        while not rig.seen(ToolOutput):
+            await asyncio.sleep(0.02)
+    task.cancel()
+    with pytest.raises(asyncio.CancelledError):
+        await task
+    assert [(r.call_id, "interrupted" in r.text) for r in results] == [
+        *(("c0", False), ("c1", True), ("c2", True))
+    ]
+    assert len(rig.seen(ToolStarted)) == len(rig.seen(ToolFinished)) == 2
+    assert not (rig.root / "b").exists()
+
+
+async def test_a_command_reports_its_code_timeout_or_need_for_input(make, monkeypatch):
+    monkeypatch.setenv("OPENAI_API_KEY", "provider-key-0123")
+    rig = make(BYPASS, subfolder="api")
+    text = await rig.ok("execute_command", command='basename "$PWD"; echo "<$OPENAI_API_KEY>"')
+    assert text == "api\n<>\n[exit 0]"
+    assert await rig.error("execute_command", command="echo no; exit 3") == "no\n[exit 3]"
+    late = await rig.error("execute_command", command="sleep 600", timeout=0.2)
+    assert "timed out after 0.2 s" in late
+    asks = await rig.error("execute_command", command="printf 'Sure? [y/N] '; read a")
+    assert "needs input" in asks
+    await rig.ok("execute_command", command="echo provider-key-0123")
+    assert "provider-key-0123" not in repr(rig.events)
+
+
+async def test_a_blocked_command_runs_outside_only_with_consent(confined, tmp_path):
+    rig, command = confined, f"touch {tmp_path}/outside"
+    assert "unsandboxed=true" in await rig.error("execute_command", command=command)
+    assert not rig.questions
+    await rig.error("execute_command", command=command, unsandboxed=True)
+    assert not (tmp_path / "outside").exists()
+    rig.answers = ["once"]
+    await rig.ok("execute_command", command=command, unsandboxed=True)
+    assert (tmp_path / "outside").exists() and "outside the sandbox" in rig.questions[1].reason
+
+
+async def test_without_a_sandbox_a_command_is_asked_about(make):
+    rig = make(Settings(sandbox=SandboxSettings(enabled=False)))
+    await rig.error("execute_command", command="touch a")
+    await rig.error("shell_tasks", action="start", command="touch a")
+    assert len(rig.questions) == 2 and not (rig.root / "a").exists()
+
+
+async def test_background_jobs_outlive_a_call_and_end_with_the_session(make):
+    rig = make(BYPASS)
+    for name in ("one", "two"):
+        command = f"trap 'touch {name}; exit' TERM; echo up; sleep 600 & wait"
+        await rig.ok("shell_tasks", action="start", command=command)
+    async with asyncio.timeout(20):
+        for id in ("job-1", "job-2"):
+            while "\nup" not in await rig.ok("shell_tasks", action="status", id=id):
+                await asyncio.sleep(0.05)
+    assert "job-1 [stopped]" in await rig.ok("shell_kill", id="job-1")
+    assert (rig.root / "one").exists() and not (rig.root / "two").exists()
+    assert "job-2 [running]" in await rig.error("shell_tasks", action="stop", id="7")
+    assert "needs a command" in await rig.error("shell_tasks", action="start")
+    await rig.box.close()
+    assert (rig.root / "two").exists()
