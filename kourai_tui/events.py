@@ -99,16 +99,24 @@ class Event:
 
 @dataclass(frozen=True)
 class OrderGiven(Event):
-    """The user's words. `steering` marks words typed into a run that was under way."""
+    """The user's words. `steering` marks words typed into a run that was under way.
+
+    `chat` marks talk with a character, of which the working agents never hear.
+    """
 
     type = "order"
     text: str
     steering: bool = False
+    chat: bool = False
 
 
 @dataclass(frozen=True)
 class Routed(Event):
-    """The order is confirmed. `dropped` holds the stages that the user switched off."""
+    """The order is confirmed.
+
+    `order` is its wording with what the user added at the card, `files` what it is about, and
+    `dropped` the stages that the user switched off.
+    """
 
     type = "routed"
     pipeline: tuple[str, ...]
@@ -116,6 +124,8 @@ class Routed(Event):
     kind: Kind | None = None
     dropped: tuple[str, ...] = ()
     clarified: bool = False
+    order: str = ""
+    files: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -253,6 +263,15 @@ class Notice(Event):
     type = "notice"
     text: str
     level: Literal["info", "warning", "error"] = "info"
+
+
+@dataclass(frozen=True)
+class Compacted(Event):
+    """All but the last `kept` orders of the conversation now stand as `summary`."""
+
+    type = "compacted"
+    summary: str
+    kept: int
 
 
 @dataclass(frozen=True)

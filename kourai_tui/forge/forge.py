@@ -72,7 +72,7 @@ class Forge:
 
     def acquire(self) -> None:
         """Take the project for this process, and repair whatever a crash left half done."""
-        with self._explained():
+        with self.explained():
             self.home.mkdir(parents=True, exist_ok=True, mode=0o700)
             try:
                 self._file_lock.acquire(timeout=1)
@@ -93,7 +93,7 @@ class Forge:
 
     @contextlib.contextmanager
     def held(self) -> Iterator[None]:
-        with self._explained():
+        with self.explained():
             self.acquire()
             try:
                 yield
@@ -140,7 +140,7 @@ class Forge:
             return conflicts
 
     def snapshot(self) -> str:
-        with self._explained():
+        with self.explained():
             return self.folder.snapshot()
 
     def changes(self) -> tuple[diff.FileDiff, ...]:
@@ -305,7 +305,7 @@ class Forge:
             raise ForgeError("A result is waiting. Accept or discard it before working in place.")
 
     @contextlib.contextmanager
-    def _explained(self) -> Iterator[None]:
+    def explained(self) -> Iterator[None]:
         with self._guard:
             try:
                 yield

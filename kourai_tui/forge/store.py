@@ -91,6 +91,11 @@ class Store:
         rows = (row.split("\t", 1) for row in git.split(self.git("ls-tree", "-r", "-z", tree)))
         return {path: Entry(head[:6], head[12:]) for head, path in rows}
 
+    def show(self, tree: str, path: str) -> bytes:
+        """One file of a tree; empty where it has none."""
+        done = git.call(self.path, "cat-file", "blob", f"{tree}:{path}", env=self._env)
+        return b"" if done.returncode else done.stdout
+
     def read(self, entries: Iterable[Entry | None]) -> dict[str, bytes]:
         """The content of each entry, by sha."""
         wanted = list(dict.fromkeys(entry.sha for entry in entries if entry))

@@ -1,0 +1,1 @@
+"""Modules that are copied into the project's interpreter. They use the standard library alone."""

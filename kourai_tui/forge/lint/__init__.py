@@ -1,0 +1,1 @@
+"""Running a project's linters on what a change touched."""

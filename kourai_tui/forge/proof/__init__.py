@@ -1,0 +1,1 @@
+"""The proof: what programs measured about a change, and the verdict."""

@@ -1,0 +1,210 @@
+"""Runs the tests that a verdict needs, on the new code and on the old."""
+
+import ast
+import asyncio
+import re
+from collections import Counter
+from collections.abc import Collection, Iterable, Mapping
+from dataclasses import dataclass, field
+
+from kourai_tui.events import Kind, Mark
+from kourai_tui.forge.proof import pycode
+from kourai_tui.forge.proof.rewrites import Rewrites
+from kourai_tui.forge.proof.roles import role
+from kourai_tui.forge.proof.shape import Shape, Statement
+from kourai_tui.forge.testing.baseline import Baseline
+from kourai_tui.forge.testing.runs import Place, Plan, TestRun, file_of
+
+
+@dataclass(frozen=True)
+class Evidence:
+    """
+    Attributes:
+        broke_the_run: The tests could run before the change and cannot now.
+        suspects: Old failures that run the changed code: the fix may be partial.
+        witnesses: Tests that pass now, fail on the old code, and run what changed.
+        hollow: Tests that fail on the old code for some other reason than what changed.
+        lost: Tests that no longer run, though the diff does not show them removed.
+        uncovered: Changed statements that no test ran; None where that was not measured.
+        unguarded: Those that no test from before the change ran.
+        bodies: The syntax of the witnesses and the new tests, by id.
+    """
+
+    before: TestRun
+    after: TestRun
+    before_is_whole: bool = False
+    broke_the_run: bool = False
+    new_tests: tuple[str, ...] = ()
+    newly_failing: tuple[str, ...] = ()
+    still_failing: tuple[str, ...] = ()
+    suspects: tuple[str, ...] = ()
+    flaky: tuple[str, ...] = ()
+    witnesses: tuple[str, ...] = ()
+    hollow: tuple[str, ...] = ()
+    lost: tuple[Mark, ...] = ()
+    uncovered: tuple[Statement, ...] | None = None
+    unguarded: tuple[Statement, ...] | None = None
+    bodies: Mapping[str, ast.AST] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Examination:
+    """One change under test. `related` holds the test files that it most likely concerns."""
+
+    baseline: Baseline
+    tip: str
+    shape: Shape
+    rewrites: Rewrites
+    kind: Kind | None
+    related: frozenset[str] | None
+
+    async def gather(self, whole: bool) -> Evidence:
+        trial, shape = self.baseline.trial, self.shape
+        await self.baseline.settle()
+        files = None if whole or self.baseline.quick or not trial.runner.selects else self.related
+        after = await trial.run(self.tip, Plan(files, watch=shape.watch))
+        doubtful = [test for test, status in after.outcomes.items() if status != "passed"]
+        before = await self.baseline.covering([*doubtful, *(self.related or ())])
+
+        failing = after.having("failed")
+        still = [test for test in failing if before.status(self._old_id(test)) == "failed"]
+        fresh = [test for test in failing if test not in still]
+        newly = await self._failing_again(fresh, files)
+        flaky = [test for test in fresh if test not in newly]
+
+        old_ids = {self._old_id(test) for test in before.collected or before.outcomes}
+        new = [t for t in after.collected or after.outcomes if self._old_id(t) not in old_ids]
+        new = sorted(test for test in new if not before.status(self._old_id(test)))
+        bodies = await asyncio.to_thread(self._bodies, new)
+        witnesses, hollow = await self._witnesses(after, bodies)
+        if whole and witnesses:
+            again = await trial.run(self.tip, _only(witnesses), fresh=True)
+            flaky += [test for test in witnesses if again.status(test) != "passed"]
+        changed = shape.edited_functions | shape.new_functions
+        return Evidence(
+            self.baseline.run,
+            after,
+            before_is_whole=self.baseline.complete,
+            broke_the_run=bool(after.problem and not before.problem and before.collected),
+            new_tests=tuple(new),
+            newly_failing=tuple(newly),
+            still_failing=tuple(still),
+            suspects=tuple(test for test in still if _ran(after, test) & changed),
+            flaky=tuple(flaky),
+            witnesses=tuple(test for test in witnesses if test not in flaky),
+            hollow=tuple(hollow),
+            lost=tuple(self._lost(before, after, files)),
+            uncovered=self._missed(after, ()),
+            unguarded=self._missed(after, new),
+            bodies={**bodies, **await asyncio.to_thread(self._bodies, witnesses)},
+        )
+
+    def _old_id(self, test: str) -> str:
+        function, bracket, case = test.partition("[")
+        origin = next(
+            (old for old, new in self.rewrites.moved.items() if new == function), function
+        )
+        return origin + bracket + case
+
+    async def _failing_again(self, tests: list[str], files: frozenset[str] | None) -> list[str]:
+        if not tests:
+            return []
+        # A quick suite is repeated as it ran, so that a failure that depends on order repeats too.
+        plan = Plan(files) if self.baseline.quick else _only(tests)
+        again = await self.baseline.trial.run(self.tip, plan, fresh=True)
+        return [test for test in tests if again.status(test) != "passed"]
+
+    async def _witnesses(
+        self, after: TestRun, bodies: Mapping[str, ast.AST]
+    ) -> tuple[list[str], list[str]]:
+        if not self.shape.code or self.kind == "refactor":
+            return [], []
+        passed = after.having("passed")
+        for wider in (False, True):
+            if wider:  # the test that was fixed may be in a file that did not look related
+                await self.baseline.covering(
+                    t for t in passed if after.hits is None or _ran(after, t)
+                )
+            old = await self._on_old_code(passed)
+            broken = bool(old.problem and not old.outcomes)
+            failed = [test for test in passed if old.status(test) == "failed" or broken]
+            sound = [test for test in failed if self._bears(test, after, old, bodies.get(test))]
+            if sound or self.baseline.complete:
+                break
+        return sound, [test for test in failed if test not in sound]
+
+    async def _on_old_code(self, passed: list[str]) -> TestRun:
+        """The old source with the new tests. An old test counts only if it fails there too."""
+        before, trial = self.baseline.run, self.baseline.trial
+        tests = {d.path: d.change.new for d in self.shape.diffs if role(d.path) == "test"}
+        if not self.shape.tests:
+            return before
+        tree = await asyncio.to_thread(trial.forge.store.tree_with, self.baseline.tree, tests)
+        changed = [t for t in passed if before.status(t) != "passed" or file_of(t) in tests]
+        known = {file_of(t) for t in changed if file_of(t) in tests or before.status(t)}
+        return await trial.run(tree, Plan(frozenset(known)))
+
+    def _bears(self, test: str, after: TestRun, old: TestRun, body: ast.AST | None) -> bool:
+        """Whether a test's failure on the old code is about the behaviour that changed."""
+        shape, holder = self.shape, old.holder(test)
+        named = set(
+            re.findall(r"\w+", " ".join(re.findall(r"(?m)^E .*", old.details.get(test, ""))))
+        )
+        missing = bool(
+            named & {"ImportError", "ModuleNotFoundError", "AttributeError", "NameError"}
+        )
+        # Failing to import a new name says that the name is new, and no more.
+        by_name = holder != test or (missing and bool(named & shape.new_names))
+        by_name &= self.baseline.run.status(test) != "failed" and not self.baseline.run.problem
+        if by_name and body and not pycode.asserts(body):
+            return False
+        if after.hits is None:
+            return True
+        functions = shape.edited_functions | shape.new_functions
+        if by_name and self.kind == "fix":
+            return bool(_ran(after, test) & shape.edited_functions)
+        at_import = _ran(after, "") & functions
+        elsewhere = not by_name and (shape.outside_functions or bool(at_import))
+        return bool(_ran(after, test) & functions) or not functions or elsewhere
+
+    def _lost(
+        self, before: TestRun, after: TestRun, files: Collection[str] | None
+    ) -> Iterable[Mark]:
+        if after.problem:
+            return
+        had, has = Counter[str](), Counter[str]()
+        for test in before.collected or before.outcomes:
+            if (files is None or file_of(test) in files) and before.status(test) != "skipped":
+                function = test.partition("[")[0]
+                had[function] += after.status(test) != "failed" or test in after.outcomes
+        for test, status in after.outcomes.items():
+            has[self._old_id(test).partition("[")[0]] += status != "skipped"
+        for test in sorted((had - has).keys() - self.rewrites.removed):
+            what = "has fewer cases" if has[test] else "no longer runs"
+            yield Mark(file_of(test), 1, f"test {test.partition('::')[2] or test} {what}")
+
+    def _missed(self, after: TestRun, without: Collection[str]) -> tuple[Statement, ...] | None:
+        if after.hits is None:
+            return None
+        counted = set(after.hits).difference(without, after.having("skipped"))
+        ran = frozenset[Place]().union(*(after.hits[test] for test in counted))
+        return tuple(s for s in self.shape.statements if ran.isdisjoint(s.places))
+
+    def _bodies(self, tests: Iterable[str]) -> dict[str, ast.AST]:
+        store, found = self.baseline.trial.forge.store, dict[str, ast.AST]()
+        sources = {diff.path: diff.new for diff in self.shape.diffs}
+        for test in tests:
+            path, _, name = test.partition("[")[0].partition("::")
+            if path.endswith(".py") and path not in sources:
+                sources[path] = store.show(self.tip, path)
+            if node := pycode.functions(pycode.parse(sources.get(path, b""))).get(name):
+                found[test] = node
+        return found
+
+
+def _ran(run: TestRun, test: str) -> frozenset[Place]:
+    return (run.hits or {}).get(test, frozenset())
+
+
+def _only(tests: Collection[str]) -> Plan:
+    return Plan(frozenset(map(file_of, tests)), frozenset(tests))

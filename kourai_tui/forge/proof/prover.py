@@ -1,0 +1,109 @@
+"""Measures the forge's work: the one door to tests, lint and the proof."""
+
+import asyncio
+import re
+from dataclasses import dataclass
+
+from kourai_tui.events import Activity, Emit, Kind, Mark, Proof, TestsRan
+from kourai_tui.forge.forge import Forge
+from kourai_tui.forge.lint.detect import find_linter
+from kourai_tui.forge.proof import verdict
+from kourai_tui.forge.proof.evidence import Evidence, Examination
+from kourai_tui.forge.proof.related import related_tests
+from kourai_tui.forge.proof.rewrites import Rewrites
+from kourai_tui.forge.proof.shape import Shape, shape_of
+from kourai_tui.forge.proof.special_cases import special_cases
+from kourai_tui.forge.proof.tampering import tampering
+from kourai_tui.forge.testing.baseline import Baseline
+from kourai_tui.forge.testing.runs import Plan, TestRun
+from kourai_tui.forge.testing.trial import Trial
+
+_CONFLICT = re.compile(r"<{7} yours|>{7} kourai")
+
+
+@dataclass(frozen=True)
+class Check:
+    """The state of the work at one tree. `evidence` is None where no test is needed."""
+
+    tip: str
+    kind: Kind
+    shape: Shape
+    evidence: Evidence | None
+    tampered: tuple[Mark, ...]
+
+
+class Prover:
+    """Lives for one order. `asked` is the kind of change ordered, `order` the user's words."""
+
+    def __init__(self, forge: Forge, trial: Trial, emit: Emit, asked: Kind | None, order: str):
+        self.forge = forge
+        self.trial = trial
+        self.emit = emit
+        self.asked = asked
+        self.order = order
+        self.baseline = Baseline(trial, forge.ledger.base)
+        self.linter = find_linter(forge, trial.python, trial.settings)
+        self._checks: dict[tuple[str, bool], Check] = {}
+        self._announced: TestRun | None = None
+        trial.new_order()
+
+    async def check(self, whole: bool = False) -> Check:
+        """Test the files as they are now: the related tests, or the whole suite."""
+        tip = await asyncio.to_thread(self.forge.snapshot)
+        if known := self._checks.get((tip, True)) or self._checks.get((tip, whole)):
+            return known
+        exam, tampered = await asyncio.to_thread(self._study, tip)
+        shape, evidence = exam.shape, None
+        if shape.code or shape.tests or self.asked in ("fix", "feature"):
+            self.emit(Activity("Running the whole test suite" if whole else "Running the tests"))
+            evidence = await exam.gather(whole)
+            self._announce(evidence.after)
+            tampered += evidence.lost
+            tampered += special_cases(shape, evidence.bodies.values(), self.order)
+        kind = verdict.applied_kind(self.asked, shape, evidence)
+        check = self._checks[tip, whole] = Check(tip, kind, shape, evidence, tuple(tampered))
+        return check
+
+    async def run_suite(self) -> TestRun:
+        """All the tests on the files as they are now, with nothing to compare."""
+        self.emit(Activity("Running the tests"))
+        tip = await asyncio.to_thread(self.forge.snapshot)
+        if tip != self.baseline.tree:
+            await self.baseline.settle()
+        run = await self.trial.run(tip, Plan())
+        self._announce(run)
+        return run
+
+    async def prove(self) -> tuple[Check, Proof]:
+        check = await self.check(whole=True)
+        self.emit(Activity("Checking lint"))
+        lint = await self.linter.introduced(check.shape.diffs)
+        target = self.trial.settings.proof.coverage_target
+        return check, verdict.judge(
+            check.kind, check.shape, check.evidence, check.tampered, lint, target
+        )
+
+    async def close(self) -> None:
+        await self.baseline.close()
+
+    def _study(self, tip: str) -> tuple[Examination, list[Mark]]:
+        shape = shape_of(self.forge.diff(self.baseline.tree, tip))
+        rewrites = Rewrites(shape)
+        related = related_tests(self.forge.store, tip, shape)
+        unresolved = [
+            Mark(diff.path, number, "a merge conflict is unresolved")
+            for diff in shape.diffs
+            for number, line in diff.added_lines
+            if _CONFLICT.match(line)
+        ]
+        exam = Examination(self.baseline, tip, shape, rewrites, self.asked, related)
+        return exam, [*unresolved[:1], *rewrites.marks, *tampering(shape)]
+
+    def _announce(self, run: TestRun) -> None:
+        earlier, self._announced = self._announced or self.baseline.run, run
+        if run is earlier and run is not self.baseline.run:
+            return
+        passed, failed, skipped = (run.having(s) for s in ("passed", "failed", "skipped"))
+        fixed = tuple(test for test in passed if earlier.status(test) == "failed")
+        counts = (len(passed), len(failed), len(skipped))
+        self.emit(TestsRan(run.command, *counts, run.seconds, tuple(failed), fixed, run.problem))

@@ -1,0 +1,29 @@
+"""Tells tests, docs and source apart by their paths."""
+
+import re
+from typing import Literal
+
+Role = Literal["test", "docs", "source"]
+
+_TEST_FILE = re.compile(
+    r"(^|/)(test_[^/]*\.py|[^/]*_test\.(py|go)|tests?\.py|[^/]*\.(test|spec)\.[cm]?[jt]sx?)$"
+)
+_TEST_SIDE = re.compile(
+    r"(^|/)(tests?|__tests__|__snapshots__|testdata)/|^testing/|(^|/)conftest\.py$"
+)
+_DOCS = re.compile(
+    r"\.(md|rst|adoc)$|(^|/)(README|LICEN[CS]E|CHANGE(S|LOG)|AUTHORS|NOTICE|NEWS)(\.txt)?$"
+    r"|(^|/)docs?/.*\.(txt|png|svg|jpe?g|gif)$",
+    re.IGNORECASE,
+)
+
+
+def is_test_file(path: str) -> bool:
+    return bool(_TEST_FILE.search(path))
+
+
+def role(path: str) -> Role:
+    """Fixtures, data and `conftest.py` stand on the tests' side."""
+    if is_test_file(path) or (_TEST_SIDE.search(path) and "README" not in path):
+        return "test"
+    return "docs" if _DOCS.search(path) else "source"

@@ -1,0 +1,1 @@
+"""Running a project's own tests on any tree of the store."""
