@@ -58,10 +58,13 @@ def user_cache(workspace: Workspace) -> Path:
 
 
 def search_paths(workspace: Workspace) -> list[Path]:
-    """The folders from which the project's commands load programs and modules."""
+    """The folders outside the forge from which commands load programs and modules."""
     names = ("PATH", "PYTHONPATH", "VIRTUAL_ENV", "CONDA_PREFIX")
     entries = (e for name in names for e in workspace.env.get(name, "").split(os.pathsep))
-    return [Path(entry) for entry in entries if os.path.isabs(entry)]
+    folders = (Path(entry) for entry in entries if os.path.isabs(entry))
+    # What a command can turn into a link must not decide what the next command gets to see.
+    own = (workspace.scratch, *([workspace.root] * (workspace.root != workspace.checkout)))
+    return [folder for folder in folders if not any(map(folder.is_relative_to, own))]
 
 
 def plan(
@@ -75,7 +78,7 @@ def plan(
         rules.update((_real(place), access) for place in places)
 
     caches = [cache, *(Path.home() / name for name in CACHES)]
-    wanted = [*caches, *(workspace.root / os.path.expanduser(name) for name in configured)]
+    wanted = [*caches, *(Path.home() / os.path.expanduser(name) for name in configured)]
     grant("write", (p for p in wanted if not _real(p).is_relative_to(workspace.checkout)))
     grant("read", (cache / name for name in INSTALLED_IN_CACHE))
     for folder in map(_real, search_paths(workspace)):
@@ -83,7 +86,7 @@ def plan(
         if not own and any(folder.is_relative_to(p) for p in (cache, *private)):
             grant("read", [folder.parent if (folder.parent / "pyvenv.cfg").exists() else folder])
     grant("hide", [*key_places(), *private])
-    grant("read", [workspace.checkout])
+    grant("read", [workspace.checkout, *_borrowed_objects(workspace.root)])
     grant("write", [workspace.root, workspace.scratch, *writable])
     grant("read", _git_places(workspace.root) + _git_places(workspace.checkout))
     found = [(path, access) for path, access in rules.items() if os.path.exists(path)]
@@ -97,6 +100,15 @@ def _git_places(root: Path) -> list[Path]:
     except OSError:
         return [root / ".git"]
     return [root / ".git", *([root / named] if named else [])]
+
+
+def _borrowed_objects(root: Path) -> list[Path]:
+    """The object folders without which `git log` and `git diff` fail in the forge."""
+    try:
+        lines = os.fsdecode((root / ".git/objects/info/alternates").read_bytes()).splitlines()
+    except OSError:
+        return []
+    return [_real(line) for line in lines if os.path.isabs(line) and _real(line).name == "objects"]
 
 
 def _real(path: str | Path) -> Path:

@@ -75,7 +75,11 @@ class Sandbox:
             return list(argv)
         workspace, network = self._workspace, self._settings.network
         temporary = workspace.scratch / "tmp"
-        (temporary / "kourai-tmp").mkdir(parents=True, exist_ok=True)
+        for folder in (temporary, temporary / "kourai-tmp"):
+            # A link left here by one command would open its target to the next.
+            if folder.is_symlink() or folder.is_file():
+                folder.unlink(missing_ok=True)
+            folder.mkdir(parents=True, exist_ok=True)
         rules = access.plan(workspace, self._settings.writable, writable)
         env = {"TMPDIR": str(temporary / "kourai-tmp")}
         if not access.user_cache(workspace).is_dir():
@@ -122,7 +126,8 @@ def _mounts(rules: Rules, temporary: Path, needed: list[Path]) -> list[str]:
             sealed += ["--remount-ro", str(path)]
         else:
             words += ["--ro-bind", os.devnull, str(path)]
-    return words + sealed
+    # As a mount point, the temporary folder cannot be swapped while another command starts.
+    return [*words, "--bind", str(temporary), str(temporary), *sealed]
 
 
 def _landlock(rules: Rules, whole: list[Path], network: bool, namespaces: bool) -> list[str]:

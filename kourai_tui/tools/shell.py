@@ -15,6 +15,7 @@ from kourai_tui.tools.background import Job
 from kourai_tui.tools.base import Args, Claim, Reply, ToolError, tool
 from kourai_tui.tools.call import Call
 
+_GIT_LOCK = re.compile(r"Unable to create '.*/\.git/.*\.lock'")
 _BLOCKED = re.compile(
     r"Read-only file system|Network is unreachable|Temporary failure in name resolution"
     r"|Could not resolve host|Name or service not known|EAI_AGAIN|Connection refused"
@@ -61,9 +62,14 @@ async def execute_command(call: Call, args: ExecuteCommand) -> Reply:
         summary, advice = f"timed out after {timeout:g} s", "Raise timeout, or use shell_tasks."
     elif done.needs_input:
         summary, advice = "needs input", "Nobody can type here. Use its non-interactive options."
+    elif done.code and _confined(call, args.unsandboxed) and _GIT_LOCK.search(done.output):
+        advice = (
+            "Git is read-only here, and nothing needs staging. "
+            "To restore a file: git show HEAD:./PATH > PATH"
+        )
     elif done.code and _confined(call, args.unsandboxed) and _BLOCKED.search(done.output):
         advice = (
-            "The sandbox may have blocked it: writes stay in the forge, .git is read-only and the "
+            "The sandbox may have blocked it: writes stay in the forge and the "
             "network may be off. If the task needs it, repeat with unsandboxed=true."
         )
     status = f"[{summary}. {advice}]" if advice else f"[{summary}]"

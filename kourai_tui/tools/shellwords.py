@@ -20,8 +20,9 @@ _SIMPLE = {"command", "declaration_command", "unset_command", "test_command"}
 # These set or evaluate variables, which can change what a later command name means.
 _EVALUATING = {"for_statement", "arithmetic_expansion", "subscript", "((", "@"}
 _ASSIGNMENT = re.compile(r"[A-Za-z_]\w*\+?=")
-# The grammar misreads a line continuation anywhere but after a word and a space.
-_ODD_CONTINUATION = re.compile(r"(?<!\S )\\\n|\r")
+# The grammar misreads a line continuation anywhere but after a word and a space, and it
+# joins a line that starts with a backslash to the one before.
+_ODD_CONTINUATION = re.compile(r"(?<!\S )\\\n|\n\\|\r")
 
 
 @dataclass(frozen=True)
@@ -62,7 +63,8 @@ def _language() -> tree_sitter.Language:
 
 
 def parse(command: str, depth: int = 0) -> Script:
-    root = tree_sitter.Parser(_language()).parse(command.encode(errors="replace")).root_node
+    source = command.replace("\n\\", "\n \\").encode(errors="replace")
+    root = tree_sitter.Parser(_language()).parse(source).root_node
     parts: list[Part] = []
     reads: list[str] = []
     writes: list[str] = []
@@ -79,7 +81,7 @@ def parse(command: str, depth: int = 0) -> Script:
                 (writes if ">" in sign else reads).extend(targets)
         elif node.type == "function_definition":
             opaque, bomb = True, bomb or _forks_itself(node)
-        elif node.type in _EVALUATING or _hides_a_command(node):
+        elif node.type in _EVALUATING or _hides_a_command(node, command):
             opaque = True
     for text in [text for part in parts for text in _scripts(part)] if depth < 5 else ():
         inner = parse(text, depth + 1)
@@ -124,18 +126,17 @@ def _unquote(node: Node) -> str:
     return pieces[0] if len(pieces) == 1 else source
 
 
-def _hides_a_command(node: Node) -> bool:
-    """The grammar leaves some substitutions unparsed, as in a here-document or `${x:-...}`."""
-    if node.type == "heredoc_body":
-        return _expands(node) and bool(re.search(r"`|\$\(", _source(node)))
-    if node.named_children or not node.is_named or node.type in ("raw_string", "comment"):
+def _hides_a_command(node: Node, command: str) -> bool:
+    """Where the grammar is known to read less than bash runs."""
+    if node.type == "heredoc_start":
+        return _source(node)[:1] not in ("'", '"') and bool(re.search(r"[`$]", command))
+    if node.type == "comment":
+        return bool(re.search(r"[`$;&|<>(]", _source(node)))
+    if node.type == "simple_expansion":
+        return bool(re.search(r"\s", _source(node).strip()))
+    if node.named_children or not node.is_named or node.type in ("raw_string", "heredoc_body"):
         return False
     return bool(re.search(r"`|[$<>]\(", _source(node)))
-
-
-def _expands(body: Node) -> bool:
-    siblings = body.parent.children if body.parent else []
-    return not any(n.type == "heredoc_start" and _source(n)[0] in "'\"" for n in siblings)
 
 
 def _forks_itself(function: Node) -> bool:

@@ -130,3 +130,9 @@ def test_the_seatbelt_profile_puts_inner_places_last(workspace):
     hidden = profile.index(f'(deny file-read-data file-write* (subpath "{paths.data_dir()}"))')
     forge = profile.index(f'(allow file-read-data file-write* (subpath "{workspace.root}"))')
     assert hidden < forge < profile.index(f'(deny file-write* (subpath "{workspace.root}/.git"))')
+
+
+async def test_a_link_in_place_of_the_temp_folder_opens_nothing(workspace, backend):
+    (workspace.scratch / "tmp").symlink_to(workspace.checkout)
+    assert (await sh(workspace, backend, 'touch "$TMPDIR/new"')).code == 0
+    assert sorted(os.listdir(workspace.checkout)) == [".git", "vendor"]

@@ -81,6 +81,10 @@ def test_the_floor_holds_in_any_mode_and_spares_ordinary_work(make, commands, ac
     assert [line for line in lines if verdict(rig, line) != action] == []
 
 
+def test_the_floor_sees_a_line_that_starts_with_a_backslash(make):
+    assert verdict(make(bare("bypass")), "true\n\\git push") == "deny"
+
+
 def test_in_place_nothing_is_committed(make):
     rig = make(bare("bypass"), in_place=True)
     assert [verdict(rig, c) for c in ("git commit -m x", "git tag v1", "git tag", "touch a")] == [
@@ -102,6 +106,7 @@ def test_in_place_nothing_is_committed(make):
         "pytest ${a:-`touch x`}",
         "pytest <<E\n`touch x`\nE",
         "pytest\n\\\ntouch x",
+        "pytest\n\\touch x",
         "pytest > ~/.bashrc",
         "pytest > $FILE",
         "PATH=. pytest",

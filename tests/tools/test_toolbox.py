@@ -13,6 +13,7 @@ from kourai_tui.providers.base import ToolCall
 from kourai_tui.state.settings import SandboxSettings, Settings, Web
 from kourai_tui.tools import manual, registry
 from kourai_tui.tools.base import Reply
+from tests.support.repos import git, make_repo
 
 BYPASS = Settings(mode="bypass")
 
@@ -166,3 +167,13 @@ async def test_background_jobs_outlive_a_call_and_end_with_the_session(make):
     assert "needs a command" in await rig.error("shell_tasks", action="start")
     await rig.box.close()
     assert (rig.root / "two").exists()
+
+
+async def test_git_reads_history_in_the_sandbox_and_says_how_to_restore(confined, tmp_path):
+    lender = make_repo(confined.project_dir / "store", {"a.txt": "old\n"})
+    (confined.root / ".git").rmdir()
+    git(tmp_path, "clone", "-q", "--shared", lender, confined.root)
+    confined.put("a.txt", "new\n")
+    assert "git show HEAD:" in await confined.error("execute_command", command="git checkout a.txt")
+    await confined.ok("execute_command", command="git show HEAD:./a.txt > a.txt")
+    assert (confined.root / "a.txt").read_text() == "old\n"
