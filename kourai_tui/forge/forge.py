@@ -11,7 +11,7 @@ from typing import Any
 
 import filelock
 
-from kourai_tui.events import Accepted, Discarded, Result, Undone
+from kourai_tui.events import Accepted, Discarded, Kind, Result, Undone
 from kourai_tui.forge import diff, furnish, merge, mirror, writeback
 from kourai_tui.forge.checkout import Checkout
 from kourai_tui.forge.folder import Folder
@@ -58,7 +58,9 @@ class Forge:
         self.folder = self.checkout if in_place else self._copy
         self.ledger = ledger.Ledger()
         self.head = ""
+        self.last_work: Step | None = None
         self._file_lock = filelock.FileLock(self.home / "forge.lock", thread_local=False)
+        self._made_by_set_up: set[str] = set()
         self._guard = threading.RLock()
         self.diff = functools.lru_cache(8)(functools.partial(diff.between, self.store))
 
@@ -147,12 +149,23 @@ class Forge:
         """The work so far, read from the files as they are at this moment."""
         return self.diff(self.ledger.base, self.snapshot())
 
-    def begin(self) -> None:
-        self.record(working=True, in_place=self.in_place)
+    def disown_since(self, tree: str) -> None:
+        """What a set-up command did since `tree` is no part of any result."""
+        with self.explained():
+            made = [c.path for c in self.store.changes(tree, self._copy.snapshot()) if not c.old]
+            self._made_by_set_up.update(made)
+            self.record()
+            self._copy.forget(made)
+            self._copy.checkout(tree)
+
+    def begin(self, kind: Kind | None = None, orders: tuple[str, ...] = ()) -> None:
+        self.record(working=True, in_place=self.in_place, kind=kind, orders=orders)
 
     def finish(self, tip: str, result: Result | None) -> None:
         """End an order. In place, its changes go straight onto the undo stack."""
         base = self.ledger.base
+        if tip != base:
+            self.last_work = Step(base, tip)
         if tip == base:
             self._settled(tip=tip)
         elif self.ledger.in_place:
@@ -211,7 +224,7 @@ class Forge:
         if updated != self.ledger:
             ledger.save(self.home, self.checkout.path, updated)
         self.ledger = updated
-        self._copy.foreign = frozenset(updated.furnished)
+        self._copy.foreign = {*updated.furnished, *self._made_by_set_up}
 
     def _move_to(self, base: str, current: str, allow_conflicts: bool) -> tuple[str, ...]:
         old = self.ledger

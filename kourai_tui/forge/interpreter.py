@@ -39,22 +39,34 @@ def find_python(start: Path, root: Path, configured: str = "") -> Path:
     return Path(shutil.which("python3", path=_outside_path()) or sys.executable)
 
 
-def workspace(
-    root: Path, start: Path, checkout: Path, scratch: Path, python: Path, settings: Settings
-) -> Workspace:
-    """A place to run the project's code: `root` is the copy, `start` the user's own folder."""
-    cwd = root / start.relative_to(checkout)
+def project_env(python: Path, settings: Settings) -> dict[str, str]:
+    """The user's environment with the project's Python first, less Kourai's own and any key."""
     named = {provider.key_env for provider in settings.providers.values()}
     env = {
         name: value
         for name, value in os.environ.items()
         if not (_NOT_INHERITED.match(name) or keys.is_secret_name(name) or name in named)
     }
+    env["PATH"] = os.pathsep.join((str(python.parent), _outside_path()))
+    if (python.parent.parent / "pyvenv.cfg").exists():
+        env["VIRTUAL_ENV"] = str(python.parent.parent)
+    return env
+
+
+def workspace(
+    root: Path, start: Path, checkout: Path, scratch: Path, python: Path, settings: Settings
+) -> Workspace:
+    """A place to run the project's code: `root` is the copy, `start` the user's own folder."""
+    cwd = root / start.relative_to(checkout)
+    env = project_env(python, settings)
     # With a src layout, a plain (not editable) install would otherwise win over the copy.
-    sources = [src for src in dict.fromkeys((cwd / "src", root / "src")) if _is_source_root(src)]
+    sources = [
+        root / src.relative_to(checkout)
+        for src in dict.fromkeys((start / "src", checkout / "src"))
+        if _is_source_root(src)
+    ]
     python_path = [install_boot(scratch), *sources, *filter(None, [env.get("PYTHONPATH")])]
     env |= {
-        "PATH": os.pathsep.join((str(python.parent), _outside_path())),
         "PYTHONPATH": os.pathsep.join(map(str, python_path)),
         # Bytecode would be written into the user's environment, and can outlive a quick edit.
         "PYTHONDONTWRITEBYTECODE": "1",
@@ -63,8 +75,6 @@ def workspace(
         # `uv run` would otherwise point the user's editable install at the copy.
         "UV_NO_SYNC": "1",
     }
-    if (python.parent.parent / "pyvenv.cfg").exists():
-        env["VIRTUAL_ENV"] = str(python.parent.parent)
     return Workspace(root, cwd, checkout, scratch, env)
 
 

@@ -40,8 +40,11 @@ class Linter(Protocol):
     async def tidy(self) -> LintReport:
         """Fix and format the lines that the forge's work touched; report what it left."""
 
-    async def sweep(self, paths: Sequence[str], *, fix: bool, restyle: bool) -> LintReport:
-        """Work on whole files or folders, because the user ordered that."""
+    async def sweep(self, paths: Sequence[str], *, fix: bool, restyle: bool | None) -> LintReport:
+        """Work on whole files or folders, because the user ordered that.
+
+        With `restyle` None, they are formatted only if the project uses this formatter.
+        """
 
 
 def new_findings(diff: FileDiff, old: Sequence[Finding], new: Sequence[Finding]) -> list[Finding]:

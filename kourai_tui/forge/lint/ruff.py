@@ -38,7 +38,7 @@ class Ruff:
     async def tidy(self) -> LintReport:
         return await self._report(self._tidy)
 
-    async def sweep(self, paths: Sequence[str], *, fix: bool, restyle: bool) -> LintReport:
+    async def sweep(self, paths: Sequence[str], *, fix: bool, restyle: bool | None) -> LintReport:
         return await self._report(self._sweep, paths, fix, restyle)
 
     async def _report(self, work: Callable[..., LintReport], *args: Any) -> LintReport:
@@ -63,7 +63,10 @@ class Ruff:
         left = self._introduced(_python(self.forge.changes()) if formatted else diffs)
         return LintReport("ruff" if diffs or fixed else "", left.findings, fixed, formatted)
 
-    def _sweep(self, paths: Sequence[str], fix: bool, restyle: bool) -> LintReport:
+    def _sweep(self, paths: Sequence[str], fix: bool, restyle: bool | None) -> LintReport:
+        paths = [p for p in paths if p.endswith((".py", ".pyi")) or (self.root / p).is_dir()]
+        if not paths:
+            return LintReport()
         # What was brought in from the user's ignored files is not the project's code.
         scope = [f"--config=extend-exclude={json.dumps(list(self.forge.ledger.furnished))}"]
         scope = [*scope * bool(self.forge.ledger.furnished), "--", *paths]
@@ -72,7 +75,7 @@ class Ruff:
         if fix and any(row["fix"] for row in found):
             self._run(*check, "--fix", "--no-unsafe-fixes", *scope)
         before = self.forge.snapshot()
-        if restyle:
+        if restyle or (restyle is None and self.chosen_by_project(paths[0])):
             self._run("format", *scope, tolerate=True)
         formatted = tuple(c.path for c in self.forge.store.changes(before, self.forge.snapshot()))
         left = self._rows(*check, "--no-fix", *scope)

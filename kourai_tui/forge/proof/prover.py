@@ -35,17 +35,25 @@ class Check:
 class Prover:
     """Lives for one order. `asked` is the kind of change ordered, `order` the user's words."""
 
-    def __init__(self, forge: Forge, trial: Trial, emit: Emit, asked: Kind | None, order: str):
+    def __init__(self, forge: Forge, trial: Trial, emit: Emit) -> None:
         self.forge = forge
         self.trial = trial
         self.emit = emit
-        self.asked = asked
-        self.order = order
+        self.asked: Kind | None = None
+        self.order = ""
         self.baseline = Baseline(trial, forge.ledger.base)
         self.linter = find_linter(forge, trial.python, trial.settings)
         self._checks: dict[tuple[str, bool], Check] = {}
         self._announced: TestRun | None = None
         trial.new_order()
+
+    async def begin(self, asked: Kind | None, order: str, needs_baseline: bool = True) -> None:
+        """The user has confirmed, which is their consent to run the project's tests."""
+        self.asked, self.order = asked, order
+        if needs_baseline and asked != "docs":
+            self.baseline.start()
+            if self.forge.in_place:  # the edits must wait, since both use the same folder
+                await self.baseline.settle()
 
     async def check(self, whole: bool = False) -> Check:
         """Test the files as they are now: the related tests, or the whole suite."""

@@ -38,13 +38,18 @@ class Baseline:
             patience = self._began + QUICK_SECONDS - time.monotonic()
             await asyncio.wait((self._task,), timeout=max(0, patience))
             self._stop.set()
-        await self._task
+        await asyncio.shield(self._task)
+
+    async def give_way(self) -> None:
+        """Someone else is about to run the project's tests."""
+        if self._task:
+            await self.settle()
 
     async def close(self) -> None:
         if self._task:
             self._task.cancel()
             with contextlib.suppress(asyncio.CancelledError, Exception):
-                await self._task
+                await asyncio.shield(self._task)
 
     @property
     def quick(self) -> bool:

@@ -1,0 +1,176 @@
+"""What the agents work with: the forge, the tools, the models and the user."""
+
+import asyncio
+import functools
+import os
+import re
+from collections.abc import Callable, Sequence
+
+from kourai_tui.agents import guidance
+from kourai_tui.agents.brief import Brief, prompt
+from kourai_tui.agents.calls import Caller
+from kourai_tui.agents.conversation import BYTES_PER_TOKEN, Conversation
+from kourai_tui.agents.loop import Loop, Work
+from kourai_tui.agents.memory import Memory
+from kourai_tui.agents.repomap import RepoMap
+from kourai_tui.events import Activity, Ask, Emit
+from kourai_tui.forge import interpreter
+from kourai_tui.forge.forge import Forge
+from kourai_tui.forge.proof.prover import Prover
+from kourai_tui.forge.sandbox import Sandbox
+from kourai_tui.forge.testing.trial import Trial, set_up
+from kourai_tui.providers.base import ToolCall, ToolResult
+from kourai_tui.state.settings import Settings
+from kourai_tui.tools.toolbox import Toolbox
+
+_MAY_RUN_TESTS = re.compile(r"test|tox|nox|make|check")
+
+
+class Bench:
+    """Lasts for a session. Build it in a thread; it runs nothing of the project's until used."""
+
+    prover: Prover
+
+    def __init__(
+        self,
+        forge: Forge,
+        settings: Settings,
+        caller: Caller,
+        memory: Memory,
+        ask: Ask,
+        *,
+        headless: bool = False,
+        remote: bool = False,
+    ) -> None:
+        self.forge = forge
+        self.settings = settings
+        self.caller = caller
+        self.memory = memory
+        self.emit: Emit = caller.emit
+        self.ask = ask
+        self.headless = headless
+        self.trial = Trial(forge, settings)
+        self.workspace = interpreter.workspace(
+            forge.folder.path,
+            forge.start,
+            forge.checkout.path,
+            forge.home / "scratch",
+            self.trial.python,
+            settings,
+        )
+        self.sandbox = Sandbox(self.workspace, settings.sandbox)
+        self.toolbox = Toolbox(
+            self.workspace,
+            settings,
+            self.sandbox,
+            emit=self.emit,
+            ask=ask,
+            project_dir=forge.home,
+            delegate=self._delegate,
+            headless=headless,
+            remote=remote,
+        )
+        # The user's words typed during a run: those not yet passed on, and those that were.
+        self.steering: list[str] = []
+        self.steered: list[str] = []
+        self._map = RepoMap(forge.store)
+        self._talks: dict[str, Conversation] = {}
+        self._set_up = not settings.setup_command or forge.in_place
+
+    @property
+    def has_model(self) -> bool:
+        return not self.caller.models.hint
+
+    def relative(self, path: str) -> str:
+        """A path from the top of the project, as the agents' tools take it."""
+        return os.path.relpath(self.workspace.root / path, self.workspace.cwd)
+
+    async def set_up(self) -> None:
+        if not self._set_up:
+            self.emit(Activity("Running the set-up command"))
+            before = await asyncio.to_thread(self.forge.snapshot)
+            await set_up(self.workspace, self.settings)
+            await asyncio.to_thread(self.forge.disown_since, before)
+            self._set_up = True
+
+    async def work(self, agent: str, brief: Brief, task: str = "", extra: str = "") -> Work:
+        """Let her work until she is done. `extra` is background that a restart may drop."""
+        talk = await self._conversation(agent)
+        room = await self.caller.room(agent) * BYTES_PER_TOKEN
+        limit, described = min(9000, room // 6), brief.describe(agent)
+        root, cwd = self.workspace.root, self.workspace.cwd
+        if not talk.turns:
+            news = [guidance.rules(root, [cwd], talk.guides), self.memory.render(limit), extra]
+        else:
+            news = [self.memory.render(limit, talk.told)]
+        fresh = talk.briefed != brief.order or not talk.turns
+        talk.say(_joined(*news, described * (fresh or not task), task), brief.images * fresh)
+        rules = guidance.rules(root, [cwd], set())
+        talk.pinned = _joined(rules, self.memory.render(limit), described, task)
+        talk.images, talk.briefed, talk.told = brief.images, brief.order, len(self.memory.exchanges)
+        return await Loop(
+            self.caller,
+            self.settings.max_steps,
+            functools.partial(self._run_tools, agent),
+            functools.partial(self._news, talk),
+            functools.partial(self.toolbox.forget, agent),
+        ).run(talk)
+
+    async def repo_map(self, agent: str, order: str) -> str:
+        tokens = min(self.settings.map_tokens, await self.caller.room(agent) // 12)
+        folder = os.path.relpath(self.workspace.cwd, self.workspace.root)
+        tree, limit = self.forge.ledger.tip, tokens * BYTES_PER_TOKEN
+        return await asyncio.to_thread(self._map.render, tree, order, folder, limit)
+
+    def start_afresh(self) -> None:
+        """End the agents' own histories: the files that they read are no longer those files."""
+        for agent in self._talks:
+            self.toolbox.forget(agent)
+        self._talks.clear()
+
+    async def _conversation(self, agent: str) -> Conversation:
+        if agent not in self._talks:
+            await self.toolbox.ready(agent)
+            self._talks[agent] = Conversation(agent, prompt(agent), self.toolbox.specs(agent))
+        return self._talks[agent]
+
+    async def _run_tools(
+        self, agent: str, calls: Sequence[ToolCall], results: list[ToolResult]
+    ) -> None:
+        commands = (call for call in calls if call.name in ("execute_command", "shell_tasks"))
+        if any(_MAY_RUN_TESTS.search(call.arguments) for call in commands):
+            await self.prover.baseline.give_way()
+        self.emit(Activity(f"{agent.title()} is running {calls[0].name}"))
+        await self.toolbox.run(agent, calls, results)
+
+    def _news(self, talk: Conversation, calls: Sequence[ToolCall]) -> str:
+        folders = guidance.folders_of(calls, self.workspace.cwd)
+        said = _joined(*(f"The user adds: {words}" for words in self.steering))
+        self.steered += self.steering
+        self.steering.clear()
+        talk.pinned = _joined(talk.pinned, said)
+        return _joined(guidance.rules(self.workspace.root, folders, talk.guides), said)
+
+    async def _delegate(self, parent: str, task: str, on_output: Callable[[str], None]) -> str:
+        """A subagent speaks to her parent's model, so the cost and the budget are the parent's."""
+        await self.toolbox.ready("delegate")
+        talk = Conversation(parent, prompt("delegate"), self.toolbox.specs("delegate"))
+        talk.pinned = _joined(
+            guidance.rules(self.workspace.root, [self.workspace.cwd], set()), task
+        )
+        talk.say(talk.pinned)
+        sent = ""
+
+        def on_text(text: str) -> None:
+            nonlocal sent
+            on_output(text.removeprefix(sent))
+            sent = text
+
+        tools = functools.partial(self._run_tools, "delegate")
+        loop = Loop(self.caller, self.settings.max_steps, tools, shown=False, on_text=on_text)
+        work = await loop.run(talk)
+        return _joined(work.text, f"Stopped early: {work.stopped}." * bool(work.stopped))
+
+
+def _joined(*parts: str) -> str:
+    return "\n\n".join(filter(None, parts))

@@ -1,0 +1,143 @@
+"""Makes one model call: streams it as events, and counts it against the budget."""
+
+import contextlib
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Literal, Protocol
+
+from kourai_tui.agents.brief import prompt
+from kourai_tui.agents.conversation import BYTES_PER_TOKEN
+from kourai_tui.agents.meter import Meter
+from kourai_tui.events import Activity, Delta, Emit, Message, Notice, Retrying, Spent, Usage
+from kourai_tui.plaintext import clip
+from kourai_tui.providers.base import (
+    Done,
+    Provider,
+    ProviderError,
+    Reasoning,
+    Request,
+    Retry,
+    Text,
+    Turn,
+)
+
+# Assumed where the server does not say. An overflow that it reports corrects this.
+USUAL_WINDOW = 128_000
+MAX_REPLY = 16_000
+
+
+class ModelSource(Protocol):
+    """What the agents need of `Models`; the tutorial gives a scripted one."""
+
+    @property
+    def hint(self) -> str:
+        """Empty when a model is ready; otherwise how to add one."""
+
+    def name(self, agent: str) -> str: ...
+
+    def provider(self, agent: str) -> Provider: ...
+
+    async def warm(self) -> None: ...
+
+    async def close(self) -> None: ...
+
+
+@dataclass
+class Caller:
+    models: ModelSource
+    meter: Meter
+    emit: Emit
+    budget: float | None = None
+    _windows: dict[str, int] = field(default_factory=dict)
+    _warned: bool = False
+
+    async def window(self, agent: str) -> int:
+        provider = self.models.provider(agent)
+        return self._windows.get(provider.model) or await provider.context_window() or USUAL_WINDOW
+
+    async def room(self, agent: str) -> int:
+        """The tokens that a request may hold, leaving space for the reply."""
+        window = await self.window(agent)
+        return window - min(MAX_REPLY, window // 5)
+
+    def overflowed(self, agent: str, tokens: int) -> None:
+        """The server refused a request of this size, so its window is smaller than thought."""
+        self._windows[self.models.provider(agent).model] = tokens * 9 // 10
+
+    async def call(
+        self, request: Request, *, shown: bool = True, on_text: Callable[[str], None] | None = None
+    ) -> Done:
+        """`on_text` gets the text so far, after each piece."""
+        self.meter.check(self.budget)
+        agent, provider = request.agent, self.models.provider(request.agent)
+        self.emit(Activity(f"{agent.title()} is waiting for {provider.model}"))
+        text, reasoning = list[str](), list[str]()
+
+        def flush(parts: list[str], channel: Literal["text", "reasoning"]) -> None:
+            if shown and parts:
+                self.emit(Message(agent, "".join(parts), channel))
+            parts.clear()
+
+        try:
+            async with contextlib.aclosing(provider.stream(request)) as stream:  # type: ignore[type-var]
+                async for chunk in stream:
+                    match chunk:
+                        case Reasoning() if shown:
+                            reasoning.append(chunk.text)
+                            self.emit(Delta(agent, chunk.text, "reasoning"))
+                        case Text():
+                            flush(reasoning, "reasoning")
+                            text.append(chunk.text)
+                            if shown:
+                                self.emit(Delta(agent, chunk.text))
+                            if on_text:
+                                on_text("".join(text))
+                        case Retry(seconds, attempt, attempts, reason):
+                            text, reasoning = [], []
+                            self.emit(Retrying(agent, seconds, attempt, attempts, reason))
+                        case Done():
+                            flush(reasoning, "reasoning")
+                            flush(text, "text")
+                            await self._count(agent, provider, chunk.usage)
+                            return chunk
+        except ProviderError as error:
+            if error.usage.input_tokens:  # attempts that failed midway are paid for too
+                await self._count(agent, provider, error.usage)
+            raise
+        finally:
+            flush(reasoning, "reasoning")
+            flush(text, "text")
+        raise ProviderError("unreachable", f"{provider.model} ended its reply early.")
+
+    async def once(
+        self,
+        agent: str,
+        system: str,
+        text: str,
+        *,
+        max_tokens: int = 4000,
+        shown: bool = False,
+        on_text: Callable[[str], None] | None = None,
+    ) -> str:
+        """One question with no tools and no history, cut to fit the window."""
+        window = await self.window(agent)
+        max_tokens = min(max_tokens, window // 4)
+        limit = max(200, (window - max_tokens) * BYTES_PER_TOKEN - len(system) - 300)
+        limit = limit * len(text) // max(1, len(text.encode(errors="replace")))
+        request = Request(agent, system, (Turn("user", clip(text, limit)),), (), max_tokens, "low")
+        return (await self.call(request, shown=shown, on_text=on_text)).turn.text
+
+    async def summarise(self, agent: str, record: str) -> str:
+        """Where the model cannot, the record's start and end stand in for a summary."""
+        try:
+            summary = await self.once(agent, prompt("summary"), record, max_tokens=1500)
+        except ProviderError:
+            summary = ""
+        return clip(summary.strip() or record, 1600)
+
+    async def _count(self, agent: str, provider: Provider, usage: Usage) -> None:
+        self.emit(Spent(agent, provider.model, usage, await provider.context_window()))
+        if usage.cost is None and self.budget is not None and not self._warned:
+            self._warned = True
+            text = f"The budget cannot count {provider.model}: add its price under [prices]."
+            self.emit(Notice(text, "warning"))

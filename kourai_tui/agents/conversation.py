@@ -1,0 +1,88 @@
+"""One agent's history with her model, and how it shrinks to fit a context window."""
+
+import dataclasses
+import json
+from dataclasses import dataclass, field
+
+from kourai_tui.plaintext import clip
+from kourai_tui.providers.base import Image, ToolResult, ToolSpec, Turn
+
+DROPPED = "[Output dropped to save room. Repeat the call if you need it.]"
+# Code runs at about 3.5 bytes a token. Counting 3 errs on the safe side.
+BYTES_PER_TOKEN = 3
+_IMAGE_TOKENS = 1600
+
+
+@dataclass
+class Conversation:
+    """
+    Attributes:
+        pinned: What a restart begins with, word for word: rules, the order, the spec, the task.
+        told: How many of the session's exchanges she has heard of.
+        scale: Tokens that the server counted for each one estimated, where that is more.
+    """
+
+    agent: str
+    system: str
+    tools: tuple[ToolSpec, ...] = ()
+    turns: list[Turn] = field(default_factory=list)
+    pinned: str = ""
+    images: tuple[Image, ...] = ()
+    told: int = 0
+    briefed: str = ""
+    guides: set[str] = field(default_factory=set)
+    scale: float = 1.0
+
+    def say(self, text: str, images: tuple[Image, ...] = ()) -> None:
+        self.turns.append(Turn("user", text, images=images))
+
+    def tokens(self) -> int:
+        texts = [
+            self.system,
+            *(t.description + json.dumps(t.schema) + " " * 80 for t in self.tools),
+        ]
+        for turn in self.turns:
+            texts += [turn.text + " " * 40, *(call.arguments + " " * 120 for call in turn.calls)]
+            texts += [result.text + " " * 80 for result in turn.results]
+        size = sum(len(text.encode(errors="replace")) for text in texts) // BYTES_PER_TOKEN
+        return int(self.scale * (size + _IMAGE_TOKENS * sum(len(t.images) for t in self.turns)))
+
+    def calibrate(self, counted: int) -> None:
+        self.scale = min(3.0, max(1.0, counted * self.scale / max(1, self.tokens())))
+
+    def drop_output(self, room: int) -> bool:
+        """Drop tool output, oldest first, and well below `room` so that the cache holds a while."""
+        dropped = False
+        for index, turn in enumerate(self.turns[:-1]):
+            if self.tokens() <= room * 0.7:
+                break
+            if any(len(result.text) > len(DROPPED) for result in turn.results):
+                results = tuple(_cut(result, len(DROPPED), DROPPED) for result in turn.results)
+                self.turns[index] = dataclasses.replace(turn, results=results)
+                dropped = True
+        return dropped
+
+    def add_results(self, results: list[ToolResult], text: str, room: int) -> bool:
+        """Append a step's results, cut to a share of `room`. True if any was cut."""
+        limit = max(400, room * BYTES_PER_TOKEN // 4 // max(1, len(results)))
+        cut = tuple(_cut(result, limit, clip(result.text, limit)) for result in results)
+        self.turns.append(Turn("user", text, results=cut))
+        return cut != tuple(results)
+
+    def record(self) -> str:
+        """The history as plain text, to be summarised."""
+        rows = []
+        for turn in self.turns:
+            rows += [f"Result: {clip(result.text, 600)}" for result in turn.results]
+            rows += [f"{turn.role.title()}: {clip(turn.text, 1500)}"] * bool(turn.text)
+            rows += [f"Call: {call.name} {clip(call.arguments, 300)}" for call in turn.calls]
+        return "\n".join(rows)
+
+    def restart(self, summary: str) -> None:
+        progress = f"\n\n# Your work so far\n{summary}\n\nGo on from there." * bool(summary)
+        self.turns = [Turn("user", self.pinned + progress, images=self.images)]
+        self.guides.clear()
+
+
+def _cut(result: ToolResult, limit: int, shorter: str) -> ToolResult:
+    return dataclasses.replace(result, text=shorter) if len(result.text) > limit else result

@@ -1,0 +1,36 @@
+"""Metis: reads the project and writes the spec."""
+
+import asyncio
+
+from kourai_tui.agents.bench import Bench
+from kourai_tui.agents.brief import Brief, Report
+from kourai_tui.events import ApproveSpec, Message
+from kourai_tui.forge import history
+from kourai_tui.plaintext import clip
+
+
+async def run(brief: Brief, bench: Bench) -> Report:
+    state, files = await asyncio.gather(
+        asyncio.to_thread(_repository, bench), bench.repo_map("metis", brief.order)
+    )
+    work = await bench.work("metis", brief, extra=f"{state}\n\n{files}")
+    if work.stopped or not work.text.strip():
+        return Report("metis", f"No spec: {work.stopped or 'the reply was empty'}", "", "stopped")
+    asks = bench.settings.approve_spec and not (bench.settings.yolo or bench.headless)
+    if not (asks and "techne" in brief.pipeline):
+        return Report("metis", "Spec written", work.text)
+    spec = await bench.ask(ApproveSpec(work.text))
+    if spec is None:
+        return Report("metis", "Spec turned down", work.text, "stopped", {"rejected": True})
+    edited = spec.strip() != work.text.strip()
+    if edited:
+        bench.emit(Message("metis", f"The spec, as you edited it:\n\n{spec}"))
+    summary = "Spec edited and approved" if edited else "Spec approved"
+    return Report("metis", summary, spec, data={"approved": True, "edited": edited})
+
+
+def _repository(bench: Bench) -> str:
+    root = bench.forge.checkout.path
+    status = "\n".join(f"{code} {path}" for path, code in history.status(root).items())
+    commits = "\n".join(row[:100] for row in history.recent_commits(root))
+    return f"# git status\n{clip(status, 1000) or 'clean'}\n\n# Last commits\n{commits or 'none'}"

@@ -1,0 +1,55 @@
+"""Puts an order's end into words, and into the `Result` event."""
+
+from collections.abc import Sequence
+
+from kourai_tui.agents.brief import Report
+from kourai_tui.events import CommitMessage, Kind, Proof, Result, rebuild
+from kourai_tui.forge.diff import FileDiff
+
+_MEASURED: dict[Kind, str] = {
+    "fix": "a test fails on the old code and passes now, and no test newly fails",
+    "feature": "a test fails on the old code and passes now, and no test newly fails",
+    "refactor": "the existing tests run the changed lines, and none newly fails",
+    "tests": "the new tests pass, and no other newly fails",
+    "docs": "only docs, comments or layout changed",
+}
+_AS = {"tests": "new tests", "docs": "a docs change"}
+
+
+def headline(proof: Proof) -> str:
+    """What was measured. It does not say that the order was understood."""
+    if proof.verdict == "proven":
+        return f"Proven as {_AS.get(proof.kind, f'a {proof.kind}')}: {_MEASURED[proof.kind]}."
+    return f"{proof.verdict.title()}: {'; '.join(proof.reasons)}."
+
+
+def result_of(reports: Sequence[Report], diffs: Sequence[FileDiff], proof: Proof | None) -> Result:
+    """`diffs` is the waiting work, or empty if this order has no verdict on it."""
+    latest = {report.agent: report for report in reports}
+    skipped = [report for report in latest.values() if report.outcome == "skipped"]
+    drafted = latest["mneme"].data.get("commits", ()) if "mneme" in latest else ()
+    lead = next((report for report in latest.values() if report.agent != "metis"), None)
+    lead = lead or latest.get("metis")
+    if proof:
+        lines, code = [headline(proof)], int(proof.verdict == "failed")
+    elif diffs:
+        lines, code = ["Unproven: the work has not been checked."], 0
+    else:
+        said = lead.text or f"{lead.summary}." if lead and lead.outcome != "skipped" else ""
+        lines = ["No file changed."] * bool(lead and lead.agent == "techne") + [said]
+        code = 3 if lead and lead.outcome == "skipped" else 0
+    if not code and lead and lead.data.get("findings"):
+        code = 1
+    lines += [f"{r.agent.title()} was skipped: {r.data.get('why', '')}" for r in skipped]
+    lines += [f"{r.agent.title()}: {r.summary}." for r in latest.values() if r.outcome == "stopped"]
+    return Result(
+        proof.verdict if proof else "unproven" if diffs else "none",
+        "\n".join(filter(None, lines)),
+        tuple(diff.path for diff in diffs),
+        exit_code=code,
+        proof=proof,
+        commits=tuple(rebuild(CommitMessage, message) for message in drafted),
+        skipped=tuple(report.agent for report in skipped),
+        added=sum(diff.added for diff in diffs),
+        removed=sum(diff.removed for diff in diffs),
+    )

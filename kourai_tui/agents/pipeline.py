@@ -1,0 +1,129 @@
+"""Runs a confirmed order's stages in turn, and has the result proved."""
+
+import asyncio
+import dataclasses
+from collections.abc import Mapping
+
+from kourai_tui.agents import wording
+from kourai_tui.agents.bench import Bench
+from kourai_tui.agents.brief import Brief, Report
+from kourai_tui.agents.crew import CREW, EDITORS, Agent
+from kourai_tui.events import Message, Notice, Proof, StageFinished, StageStarted
+from kourai_tui.providers.base import ProviderError
+
+# These concern one specialist's model or machine. A bad key or a spent quota stops the order.
+_SKIPPABLE = ("unreachable", "no_key", "rejected")
+
+
+class Pipeline:
+    """
+    Attributes:
+        brief: Grows by a report with each stage. Those it starts with are not run again.
+        proved: The last proof, and the tree that it is about.
+    """
+
+    def __init__(self, brief: Brief, bench: Bench, crew: Mapping[str, Agent] = CREW) -> None:
+        self.brief = brief
+        self.bench = bench
+        self.crew = crew
+        self.proved: tuple[str, Proof] | None = None
+
+    async def run(self) -> None:
+        done = {report.agent for report in self.brief.reports}
+        stages = [agent for agent in self.brief.pipeline if agent not in done]
+        for agent in stages:
+            if agent == "mneme":
+                await self._prove_and_mend()
+            if not self.brief.leads(agent) and agent != "metis" and not await self._has_work():
+                self._finish(Report(agent, "Nothing to do: no file changed"))
+                continue
+            report = await self._stage(agent)
+            if report.data.get("rejected"):
+                return
+            if agent == "kallos":
+                await self._lint_rounds(report)
+        await self._prove_and_mend()
+
+    async def prove(self) -> Proof | None:
+        """The proof of the files as they are now; None where this order gives no cause for one."""
+        tip = await asyncio.to_thread(self.bench.forge.snapshot)
+        if self.proved and self.proved[0] == tip:
+            return self.proved[1]
+        if not (self._is_open(tip) and EDITORS.intersection(self.brief.pipeline)):
+            return None
+        check, proof = await self.bench.prover.prove()
+        self.proved = (check.tip, proof)
+        return proof
+
+    async def _prove_and_mend(self) -> None:
+        """The whole suite may show a failure that the related tests did not."""
+        known = self.proved
+        proof = await self.prove()
+        tester = self._latest("dokimasia")
+        if not proof or known is self.proved or not tester or tester.outcome != "done":
+            return
+        if proof.verdict == "failed" and set(proof.newly_failing) - {
+            *tester.data.get("failing", ())
+        }:
+            await self._stage("dokimasia", "The whole suite has failures.")
+            if "kallos" in self.brief.pipeline:
+                await self._stage("kallos")
+            await self.prove()
+
+    async def _lint_rounds(self, report: Report) -> None:
+        for _ in range(self.bench.settings.max_iterations):
+            if not report.data.get("findings") or "techne" not in self.brief.pipeline:
+                return
+            coder = await self._stage("techne", f"{report.text}\n\nFix their causes.")
+            if not coder.data.get("files"):
+                return
+            report = await self._stage("kallos")
+
+    async def _stage(self, agent: str, request: str = "") -> Report:
+        bench = self.bench
+        said = "".join(f"\n\nThe user adds: {words}" for words in bench.steered)
+        bench.steered.clear()
+        self.brief = dataclasses.replace(self.brief, order=self.brief.order + said)
+        brief = dataclasses.replace(self.brief, request=request or self.brief.request)
+        self.brief = dataclasses.replace(self.brief, request="")
+        bench.emit(StageStarted(agent, bench.settings.agents.get(agent, "")))
+        try:
+            if brief.pipeline == (agent,) and agent != "hephaestus" and _asks(brief.order):
+                work = await bench.work(agent, brief, "Answer the question. Change no file.")
+                report = Report(agent, work.stopped or "Answered", work.text, work.outcome)
+            else:
+                report = await self.crew[agent](brief, bench)
+        except ProviderError as error:
+            if error.fault not in _SKIPPABLE:
+                bench.emit(StageFinished(agent, "interrupted", "Stopped"))
+                raise
+            bench.emit(Notice(f"{agent.title()} is skipped. {error}", "warning"))
+            report = Report(agent, "Skipped", outcome="skipped", data={"why": str(error)})
+        except BaseException:
+            bench.emit(StageFinished(agent, "interrupted", "Stopped"))
+            raise
+        if report.data.get("show") and report.text != report.summary:
+            bench.emit(Message(agent, report.text))
+        return self._finish(report)
+
+    def _finish(self, report: Report) -> Report:
+        self.brief = dataclasses.replace(self.brief, reports=(*self.brief.reports, report))
+        data = {**report.data, "text": report.text}
+        self.bench.emit(StageFinished(report.agent, report.outcome, report.summary, data))
+        return report
+
+    def _latest(self, agent: str) -> Report | None:
+        return next((r for r in reversed(self.brief.reports) if r.agent == agent), None)
+
+    async def _has_work(self) -> bool:
+        return self._is_open(await asyncio.to_thread(self.bench.forge.snapshot))
+
+    def _is_open(self, tip: str) -> bool:
+        """Whether there is work to check. An earlier order's proof is no credit to this one."""
+        ledger = self.bench.forge.ledger
+        proven = tip == ledger.tip and ledger.result and ledger.result.verdict == "proven"
+        return tip != ledger.base and not proven
+
+
+def _asks(order: str) -> bool:
+    return wording.job(order) == "question"
