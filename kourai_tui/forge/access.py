@@ -1,6 +1,7 @@
 """Decides which folders a sandboxed command may write, may only read, and may not see."""
 
 import os
+import sys
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Literal
@@ -81,7 +82,8 @@ def plan(
     wanted = [*caches, *(Path.home() / os.path.expanduser(name) for name in configured)]
     grant("write", (p for p in wanted if not _real(p).is_relative_to(workspace.checkout)))
     grant("read", (cache / name for name in INSTALLED_IN_CACHE))
-    for folder in map(_real, search_paths(workspace)):
+    # Kourai itself may be installed in a cache, as it is under uvx.
+    for folder in map(_real, [Path(sys.prefix), *search_paths(workspace)]):
         own = any(folder.is_relative_to(p) for p in (workspace.root, workspace.scratch, *writable))
         if not own and any(folder.is_relative_to(p) for p in (cache, *private)):
             grant("read", [folder.parent if (folder.parent / "pyvenv.cfg").exists() else folder])

@@ -136,3 +136,12 @@ async def test_a_link_in_place_of_the_temp_folder_opens_nothing(workspace, backe
     (workspace.scratch / "tmp").symlink_to(workspace.checkout)
     assert (await sh(workspace, backend, 'touch "$TMPDIR/new"')).code == 0
     assert sorted(os.listdir(workspace.checkout)) == [".git", "vendor"]
+
+
+async def test_an_environment_inside_the_cache_stays_read_only(workspace, backend, home):
+    environment = home / ".cache" / "envs" / "shop"
+    (environment / "bin").mkdir(parents=True)
+    (environment / "pyvenv.cfg").touch()
+    env = {**workspace.env, "PATH": f"{environment / 'bin'}:{os.defpath}"}
+    await sh(dataclasses.replace(workspace, env=env), backend, f"touch {environment}/new")
+    assert not (environment / "new").exists()
