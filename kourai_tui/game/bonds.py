@@ -19,7 +19,7 @@ RIVAL_LEAD = 0.12
 # Each repeat of a deed within a day is worth this share of the one before.
 SHRINK = 0.7
 # Below each affinity, what a full day of a maiden's favourite work adds.
-PACE = ((0.3, 0.24), (0.45, 0.07), (0.6, 0.034), (0.75, 0.016), (1.01, 0.0105))
+PACE = ((0.3, 0.24), (0.45, 0.08), (0.6, 0.038), (0.75, 0.017), (1.01, 0.0108))
 
 VIRTUES = {
     "synergy": "hephaestus",
@@ -50,7 +50,7 @@ DEEDS = {
     "clarified": Deed("metis", 0.09, "you answered a question"),
     "one_idea": Deed("metis", 0.16, "a commit that kept to a few files"),
     "accepted": Deed("techne", 0.14, "you accepted her change"),
-    "accepted_proven": Deed("techne", 0.15, "the change you took was proven"),
+    "accepted_proven": Deed("techne", 0.15, "the change you took was tested and proven"),
     "shipped": Deed("techne", 0.22, "you committed your work"),
     "green": Deed("dokimasia", 0.06, "the tests passed"),
     "tests_added": Deed("dokimasia", 0.14, "tests were added", ("arete",)),

@@ -59,7 +59,7 @@ def _line(parts: list[Speech]) -> Line:
         id=hashlib.sha256(parts[0].text.encode()).hexdigest()[:8],
         parts=tuple(parts),
         slots=frozenset(slot for part in parts for slot in part.slots),
-        angle=" ".join(names),
+        angle=" ".join(f"{c.name}{c.test}{c.value}" for c in conditions if c.name in names),
         rank=len(names) + 3 * story + 6 * once,
         once=once,
         romantic=bool({"romance", "sweetheart"} & set(names)),

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Collection
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import PurePosixPath
 
 from kourai_tui import cast, events
@@ -36,12 +36,34 @@ class Commit:
 
 @dataclass(frozen=True)
 class Moment:
-    """`subject` is the test or file whose recurrences this week become the fact `again`."""
+    """`subjects` are tests or files. How often the first came up this week is the fact `again`."""
 
     name: str
     facts: Facts = field(default_factory=dict)
     deeds: tuple[str, ...] = ()
-    subject: str = ""
+    subjects: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class Before:
+    """What earlier events showed: the failing tests, the last lint findings, a tested proof."""
+
+    red: frozenset[str] = frozenset()
+    linted: tuple[str, ...] = ()
+    findings: int = 0
+    tested: bool = False
+
+    def then(self, event: Happening) -> Before:
+        match event:
+            case events.TestsRan(problem=""):
+                return replace(self, red=frozenset(event.failing))
+            case events.LintRan():
+                return replace(self, linted=event.files, findings=event.remaining)
+            case events.Routed():
+                return replace(self, findings=0)
+            case events.Result() if event.files:
+                return replace(self, tested=_tested(event))
+        return self
 
 
 Happening = events.Event | Commit
@@ -64,8 +86,8 @@ def matters(event: Happening) -> bool:
     )
 
 
-def translate(event: Happening, red: Collection[str] = ()) -> list[Moment]:
-    """The moments in an event, the most remarkable first. `red` holds tests already failing."""
+def translate(event: Happening, before: Before) -> list[Moment]:
+    """The moments in an event, the most remarkable first."""
     match event:
         case events.OrderGiven(steering=True):
             return [Moment("steered")]
@@ -80,20 +102,22 @@ def translate(event: Happening, red: Collection[str] = ()) -> list[Moment]:
         case events.StageFinished(agent="techne", outcome="done"):
             return [Moment("built")]
         case events.TestsRan():
-            return _tests(event, red)
+            return _tests(event, before.red)
         case events.LintRan() if event.files:
             facts = {**_files(event.files), "fixed": event.fixed, "left": event.remaining}
             if event.remaining:
                 return [Moment("lint_left", facts)]
-            return [Moment("tidied" if event.fixed else "clean", facts, ("clean",))]
+            facts["fixed"] = event.fixed or (before.findings if event.files == before.linted else 0)
+            return [Moment("tidied" if facts["fixed"] else "clean", facts, ("clean",))]
         case events.Result():
             return _result(event)
         case events.Accepted(verdict="failed"):
             return [Moment("accepted_failed", _files(event.files))]
         case events.Accepted() if event.files:
             facts = {**_files(event.files), "partial": event.partial, "verdict": event.verdict}
-            deeds = ("accepted", "accepted_proven") if event.verdict == "proven" else ("accepted",)
-            return [Moment("accepted", facts, deeds, event.files[0])]
+            tested = before.tested and event.verdict == "proven"
+            deeds = ("accepted", "accepted_proven") if tested else ("accepted",)
+            return [Moment("accepted", facts, deeds, event.files)]
         case events.Discarded():
             return [Moment("discarded", _files(event.files))]
         case events.Undone():
@@ -180,10 +204,10 @@ def _tests(event: events.TestsRan, red: Collection[str]) -> list[Moment]:
         new = [test for test in event.failing if test not in red]
         facts["test"] = short_test(next(iter(new or event.failing), ""))
         facts["still"] = bool(event.failing) and not new
-        return [Moment("red", facts, ("fixed",) if event.fixed else (), new[0] if new else "")]
+        return [Moment("red", facts, ("fixed",) if event.fixed else (), tuple(new))]
     if event.fixed:
         facts |= {"test": short_test(event.fixed[0]), "fixed": len(event.fixed)}
-        return [Moment("fixed", facts, ("green", "fixed"), event.fixed[0])]
+        return [Moment("fixed", facts, ("green", "fixed"), event.fixed)]
     return [Moment("green", facts, ("green",)) if event.passed else Moment("no_tests")]
 
 
@@ -201,7 +225,7 @@ def _result(event: events.Result) -> list[Moment]:
     if proof.flaky:
         return [Moment("flaky", {"test": short_test(proof.flaky[0])})]
 
-    proven, lines = event.verdict == "proven", event.added + event.removed
+    tested, lines = _tested(event), event.added + event.removed
     facts: dict[str, str | float] = {
         **_files(event.files),
         "kind": proof.kind if event.proof else "",
@@ -215,8 +239,6 @@ def _result(event: events.Result) -> list[Moment]:
     }
     if proof.coverage is not None:
         facts["coverage"] = int(proof.coverage * 100 + 1e-6)
-    # A change to prose is proven without running anything, so it earns less than tested work.
-    tested = proven and proof.kind != "docs"
     earned = {"succeeded": True, "tests_added": bool(proof.new_tests), "clean_proven": tested}
     found = [Moment(event.verdict, facts, tuple(name for name in earned if earned[name]))]
     if event.commits:
@@ -237,6 +259,11 @@ def _result(event: events.Result) -> list[Moment]:
     return found
 
 
+def _tested(result: events.Result) -> bool:
+    """A change to prose is proven without running anything, so it earns less than tested work."""
+    return result.verdict == "proven" and result.proof is not None and result.proof.kind != "docs"
+
+
 def _commit(commit: Commit) -> Moment:
     good = described(commit.subject)
     few = 0 < len(commit.files) <= SMALL_FILES
@@ -254,4 +281,4 @@ def _commit(commit: Commit) -> Moment:
     }
     name = "commit" if good or len(commit.subject) > 72 else "commit_vague"
     deeds = tuple(deed for deed in earned if earned[deed])
-    return Moment(name, facts, deeds, commit.files[0] if commit.files else "")
+    return Moment(name, facts, deeds, commit.files)

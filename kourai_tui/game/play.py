@@ -13,7 +13,7 @@ from random import Random
 from typing import Any
 
 from kourai_tui import cast
-from kourai_tui.errors import KouraiError
+from kourai_tui.errors import ConfigError, KouraiError
 from kourai_tui.game import bonds, dialogue, moments, nudges, reactions, story, talk
 from kourai_tui.game.bonds import Change
 from kourai_tui.game.journal import Journal, Meter, briefing, hud, journal, role
@@ -27,7 +27,7 @@ from kourai_tui.state.settings import Game as GameSettings
 
 @dataclass(frozen=True)
 class Reaction:
-    """What to show. `scenes` have just begun to wait; `notices` are plain words about the save."""
+    """What to show. `scenes` have just begun to wait; `notices` are plain warnings."""
 
     lines: tuple[Said, ...] = ()
     changes: tuple[Change, ...] = ()
@@ -149,7 +149,12 @@ class Game:
         since = self._idle_since
         if not self.on or since is None:
             return False
-        return nudges.due(self.progress, self.settings, since, self._clock())
+        try:
+            return nudges.due(self.progress, self.settings, since, self._clock())
+        except ConfigError as error:
+            self._idle_since = None
+            self._notices.append(f"{error} Puck stays quiet until then.")
+            return False
 
     def nudge(self, ends: Iterable[nudges.LooseEnd], busy: bool = False) -> Reaction:
         """Puck's one nudge until the next `touch`. One that falls due while `busy` is dropped."""

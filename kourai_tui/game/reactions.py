@@ -59,7 +59,8 @@ class Floor:
     voiced: set[str] = field(default_factory=set)
     earned: set[str] = field(default_factory=set)
     favoured: set[str] = field(default_factory=set)
-    red: set[str] = field(default_factory=set)
+    dropped: tuple[str, ...] = ()
+    before: moments.Before = field(default_factory=moments.Before)
     trouble_at: float | None = None
     last_spoke: dict[str, float] = field(default_factory=dict)
 
@@ -77,7 +78,8 @@ def react(
     progress: Progress, floor: Floor, event: Happening, now: datetime, rng: Random, romance: bool
 ) -> tuple[list[Said], list[Change]]:
     changes = _keep_order(progress, floor, event, rng)
-    found = moments.translate(event, floor.red)
+    found = moments.translate(event, floor.before)
+    floor.before = floor.before.then(event)
     _note_trouble(floor, event, found, now)
     lines: list[Said] = []
     for moment in found:
@@ -87,8 +89,8 @@ def react(
                 changes += bonds.earn(progress, deed)
                 changes += _favour(progress, floor, bonds.DEEDS[deed].who)
         facts = _record(progress, floor, moment, now, romance)
-        if not lines or ROUTINE.get(moment.name) in floor.turns:
-            lines += _remark(progress, floor, moment.name, facts, now, rng)
+        crowded = bool(lines) and ROUTINE.get(moment.name) not in floor.turns
+        lines += _remark(progress, floor, moment.name, facts, now, rng, crowded)
 
     if isinstance(event, events.Accepted | moments.Commit):
         changes += bonds.rivalry(progress, floor.favoured)
@@ -114,7 +116,7 @@ def _keep_order(progress: Progress, floor: Floor, event: Happening, rng: Random)
             changes += bonds.attend(progress, who)
     elif isinstance(event, events.Routed):
         floor.begin()
-        floor.routed = True
+        floor.routed, floor.dropped = True, event.dropped
         floor.turns = _draw_turns(progress, event, rng)
         for who in MAIDENS:
             if who in event.dropped:
@@ -122,12 +124,13 @@ def _keep_order(progress: Progress, floor: Floor, event: Happening, rng: Random)
             elif who in event.pipeline:
                 changes += _favour(progress, floor, who)
     elif isinstance(event, moments.Commit):
-        floor.in_order = floor.routed = False
+        floor.in_order, floor.routed, floor.dropped = False, False, ()
     return changes
 
 
 def _favour(progress: Progress, floor: Floor, who: str) -> list[Change]:
-    if not who or who in floor.favoured:
+    # The proof runs tests and lint even where her stage was dropped. That is no comfort to her.
+    if not who or who in floor.favoured or who in floor.dropped:
         return []
     floor.favoured.add(who)
     return bonds.include(progress, who)
@@ -150,8 +153,6 @@ def _draw_turns(progress: Progress, event: events.Routed, rng: Random) -> set[st
 
 def _note_trouble(floor: Floor, event: Happening, found: list[Moment], now: datetime) -> None:
     names = {moment.name for moment in found}
-    if isinstance(event, events.TestsRan) and not event.problem:
-        floor.red = set(event.failing)
     stage_failed = isinstance(event, events.StageFinished) and event.outcome == "stopped"
     if stage_failed or names & (SOBER - {"lint_left"}):
         floor.trouble_at = now.timestamp()
@@ -170,9 +171,9 @@ def _record(
         "times": times,
         "today": progress.tally_today(moment.name),
     }
-    if moment.subject:
-        key = f"{floor.project}|{moment.name}|{moment.subject}"
-        facts["again"] = progress.this_week(key, now.timestamp())
+    for subject in moment.subjects[:20]:
+        key = f"{floor.project}|{moment.name}|{subject}"
+        facts.setdefault("again", progress.this_week(key, now.timestamp()))
     if moment.name == "dropped":
         facts["streak"] = progress.bonds[str(facts["who"])].dropped
     if times == 1 and moment.name in _FIRSTS:
@@ -186,8 +187,15 @@ def _record(
 
 
 def _remark(
-    progress: Progress, floor: Floor, name: str, facts: Facts, now: datetime, rng: Random
+    progress: Progress,
+    floor: Floor,
+    name: str,
+    facts: Facts,
+    now: datetime,
+    rng: Random,
+    crowded: bool = False,
 ) -> tuple[Said, ...]:
+    """Where someone has only just spoken, nothing but a milestone is worth saying."""
     if name not in SOBER and floor.troubled(now):
         return ()
     lines = dialogue.matching(progress, name, facts)
@@ -196,9 +204,8 @@ def _remark(
     else:
         last = floor.last_spoke.get("routine" if name in ROUTINE else name)
         urgent = name in ("fixed", "commit", "commit_vague") or facts.get("again")
-        if not urgent and last is not None and now.timestamp() - last < PAUSE:
-            return ()
-    line = dialogue.pick(progress, lines, rng)
+        crowded |= not urgent and last is not None and 0 <= now.timestamp() - last < PAUSE
+    line = dialogue.pick(progress, [x for x in lines if x.once or not crowded], rng)
     if line is None:
         return ()
     floor.said += len(line.parts)
@@ -211,7 +218,8 @@ def _remark(
 def _fits(floor: Floor, name: str, line: dialogue.Line) -> bool:
     if name in floor.voiced or (name == "unchanged" and not floor.routed):
         return False
-    if name in SOBER or line.once:
+    # A failure that was announced gets its ending, however much has been said.
+    if name in SOBER or name == "fixed" or line.once:
         return True
     if floor.said + len(line.parts) > LINES_AN_ORDER:
         return False

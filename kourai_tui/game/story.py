@@ -31,7 +31,7 @@ def waiting(progress: Progress, now: datetime, romance: bool) -> list[Scene]:
 
 def _due(progress: Progress, scene: Scene, romance: bool) -> bool:
     if scene.kind == "forge":
-        return progress.orders + progress.counts.get("commit", 0) >= scene.at
+        return progress.orders >= scene.at
     if scene.kind == "arrival":
         return any(
             bond.affinity >= bonds.CUPID_AT or bond.jealousy >= bonds.JEALOUS_AT
