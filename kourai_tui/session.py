@@ -223,6 +223,8 @@ class Session:
         await self._drop_bench()
         await self.models.close()
 
+    aclose = close
+
     def emit(self, event: Event) -> None:
         self.progress.observe(event)
         if not event.transient:

@@ -77,6 +77,10 @@ class Runner(Protocol):
     """Knows one kind of test command. `out` is an empty folder for its reports."""
 
     @property
+    def command(self) -> str:
+        """The shell command that it runs, where that is not Kourai's own call of pytest."""
+
+    @property
     def selects(self) -> bool:
         """Whether it honours a plan's files and ids."""
 

@@ -1,0 +1,114 @@
+"""`kourai -p ORDER`: one order with nobody to ask."""
+
+import asyncio
+import contextlib
+import dataclasses
+import io
+import json
+import signal
+import sys
+from collections.abc import Callable
+from typing import Any
+
+from kourai_tui import events
+from kourai_tui.errors import ConfigError, KouraiError
+from kourai_tui.events import Event, Result
+from kourai_tui.launch import Launch
+from kourai_tui.plaintext import inert
+from kourai_tui.serve import lines
+from kourai_tui.session import Session
+from kourai_tui.state import keys, logs
+
+
+def run(launch: Launch, *, apply: bool = False, as_json: bool = False) -> int:
+    """Progress goes to standard error and the result to standard output, unless `as_json`."""
+    tolerate_any_text()
+    show = print_json if as_json else print_progress
+    try:
+        result = asyncio.run(_order(launch, apply, show))
+    except KouraiError as error:
+        result = Result("none", str(error), status="error", exit_code=error.exit_code)
+    print_result(result, as_json)
+    if result.files and not result.applied and not as_json:
+        print("\nNext: `kourai diff`, then `kourai accept` or `kourai discard`.", file=sys.stderr)
+    return result.exit_code
+
+
+async def _order(launch: Launch, apply: bool, show: Callable[[Event], None]) -> Result:
+    if launch.pick_session:
+        raise ConfigError("With -p, --resume needs a session's id. --continue takes the last one.")
+    piped = launch.order in ("", "-") and not sys.stdin.isatty()
+    order = sys.stdin.read() if piped else launch.order
+    if not order.strip():
+        raise ConfigError('-p needs an order, as in: kourai -p "fix the rounding bug in totals"')
+
+    def emit(event: Event) -> None:
+        if not isinstance(event, Result):  # printed last, once it is known whether it was applied
+            show(event)
+
+    logs.start_logging()
+    options: dict[str, Any] = {"pipeline": launch.pipeline, "headless": True}
+    session = Session(launch.start, launch.flags, emit=emit, ask=decline, **options)
+    on_signal(session.interrupt)
+    async with contextlib.aclosing(session):
+        await session.open(launch.resume)
+        retry = order.strip() == "/retry"
+        result = await (session.retry() if retry else session.order(order))
+        if apply and result.files and not result.applied:
+            return await _apply(session, result)
+        return result
+
+
+async def _apply(session: Session, result: Result) -> Result:
+    if result.verdict == "failed" or result.status != "done":
+        return dataclasses.replace(result, text=f"{result.text}\nIt was not applied.")
+    try:
+        await session.accept()
+    except KouraiError as error:
+        return dataclasses.replace(
+            result, text=f"{result.text}\n{error}", exit_code=error.exit_code
+        )
+    return dataclasses.replace(result, applied=True)
+
+
+async def decline(question: events.Question[Any]) -> Any:
+    """With nobody to answer, a permission question is a denial."""
+    return "no" if isinstance(question, events.Permit) else None
+
+
+def on_signal(stop: Callable[[], object]) -> None:
+    for name in ("SIGINT", "SIGTERM", "SIGHUP"):
+        with contextlib.suppress(AttributeError, NotImplementedError):
+            asyncio.get_running_loop().add_signal_handler(getattr(signal, name), stop)
+
+
+def tolerate_any_text() -> None:
+    for stream in (sys.stdin, sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            with contextlib.suppress(io.UnsupportedOperation):
+                stream.reconfigure(errors="replace")
+
+
+def print_json(event: Event) -> None:
+    _write(json.dumps(events.to_json(event)), sys.stdout)
+
+
+def print_progress(event: Event) -> None:
+    if line := lines.describe(event):
+        _write(inert(line), sys.stderr)
+
+
+def print_result(result: Result, as_json: bool) -> None:
+    if as_json:
+        print_json(result)
+        return
+    failed_to_start = result.status == "error" and not result.files
+    _write(inert(lines.report(result)), sys.stderr if failed_to_start else sys.stdout)
+    if result.usage.input_tokens:
+        _write(f"\n{lines.cost(result.usage)}", sys.stderr)
+
+
+def _write(text: str, stream: Any) -> None:
+    # A reader that went away must not stop the order halfway.
+    with contextlib.suppress(OSError):
+        print(keys.mask(text), file=stream, flush=True)
