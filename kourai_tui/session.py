@@ -25,6 +25,7 @@ from kourai_tui.forge.forge import Forge, Selection
 from kourai_tui.providers.models import Models
 from kourai_tui.state import config, paths, sessions
 from kourai_tui.state.files import StorageError
+from kourai_tui.tools.skills import Skill
 
 MAX_ORDER = 200_000
 _MEMORY_CHARACTERS = 12_000
@@ -145,6 +146,14 @@ class Session:
         """Have `AGENTS.md` drafted, as a result to review."""
         return await self._give(Routed(("techne",), kind="docs", order=prompt("init")), "/init")
 
+    async def run_skill(self, skill: Skill, words: str = "") -> Result:
+        """Have Techne follow a skill. Only `skill_run` can lend her the files beside it."""
+        task = skill.task(words)
+        if any(path.name != "SKILL.md" for path in skill.folder.iterdir()):
+            task = f"Run the skill {skill.name} with skill_run. Its arguments: {words or 'none'}"
+        routed = hephaestus.direct(task, ("techne",))
+        return await self._give(routed, f"/{skill.name} {words}".strip())
+
     async def shell(self, command: str) -> Result:
         """Run the user's own command in their own folder. The agents hear of its output."""
         return await self._run(OrderGiven(f"!{command}"), lambda b: run_user_command(command, b))
@@ -191,6 +200,14 @@ class Session:
         self.log = sessions.SessionLog(self.forge.home)
         self.progress = Progress(meter=self.progress.meter)
         await self._drop_bench()
+
+    def adjust(self, **flags: Any) -> None:
+        """Change `yolo` or `budget`, also during an order. The agents keep their histories."""
+        self.flags |= flags
+        self.settings = dataclasses.replace(self.settings, **flags)
+        self.caller.budget = self.settings.budget
+        if self._bench:
+            self._bench.settings = self.settings
 
     async def reconfigure(self, **flags: Any) -> None:
         """Read the settings again, with these flags on top. None takes a flag away."""

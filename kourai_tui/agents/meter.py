@@ -24,6 +24,10 @@ class Meter:
         self.this_order += spent.usage
         self.priced += spent.usage.cost or 0
 
+    def reset(self) -> None:
+        self.by_agent.clear()
+        self.this_order, self.priced = Usage(), 0.0
+
     def check(self, budget: float | None) -> None:
         if budget is not None and self.priced >= budget:
             raise BudgetSpent(

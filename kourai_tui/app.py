@@ -1,0 +1,124 @@
+"""The Textual app: it paints the prompt first, then wires the rest to it."""
+
+from __future__ import annotations
+
+import asyncio
+import contextlib
+import gc
+import importlib
+import logging
+import os
+import signal
+import sys
+from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING
+
+from textual.app import App
+
+from kourai_tui.errors import ConfigError, KouraiError
+from kourai_tui.launch import Launch
+from kourai_tui.screens.main import MainScreen
+from kourai_tui.state import config, paths
+from kourai_tui.widgets import themes
+from kourai_tui.widgets.keys import Keymap
+
+if TYPE_CHECKING:
+    from kourai_tui.agents.calls import ModelSource
+    from kourai_tui.screens.desk import Desk
+
+# Lets keys that were typed during the start be echoed before the imports compete with them.
+_HEAD_START = 0.1
+
+
+class KouraiApp(App[None], inherit_bindings=False):
+    """
+    Args:
+        models: Stands in for the configured models.
+        extensions: Each is called with the desk once it is ready, before any order is given.
+    """
+
+    TITLE = "Kourai"
+    ENABLE_COMMAND_PALETTE = False
+    CSS_PATH = "screens/main.tcss"
+
+    def __init__(
+        self,
+        launch: Launch,
+        *,
+        models: ModelSource | None = None,
+        extensions: Sequence[Callable[[Desk], object]] = (),
+    ) -> None:
+        self.settings = config.load(launch.start, launch.flags).settings
+        super().__init__(ansi_color=True if "NO_COLOR" in os.environ else None)
+        self.launch, self.models, self.extensions = launch, models, extensions
+        self.desk: Desk | None = None
+        self.fault = ""
+        keys = Keymap(self.settings.ui.keys)
+        self._problems = list(keys.problems)
+        try:
+            themes.apply(self, self.settings.ui.theme)
+        except ConfigError as error:
+            self._problems.append(str(error))
+            themes.apply(self, themes.DEFAULT)
+        playing = not launch.focus and self.settings.game.play is not False
+        self.main = MainScreen(launch.start, keys, playing)
+
+    def get_default_screen(self) -> MainScreen:
+        return self.main
+
+    def on_ready(self) -> None:
+        self.run_worker(self._open())
+
+    async def on_unmount(self) -> None:
+        if self.desk:
+            await self.desk.close()
+
+    async def _open(self) -> None:
+        await asyncio.sleep(0 if self.is_headless else _HEAD_START)
+        wiring = await asyncio.to_thread(importlib.import_module, "kourai_tui.screens.wiring")
+        try:
+            self.desk = await wiring.open_desk(self.main, self.launch, self.models, self._problems)
+        except KouraiError as error:
+            self.fault = str(error)
+            self.exit(return_code=error.exit_code)
+            return
+        for extension in self.extensions:
+            extension(self.desk)
+        await wiring.begin(self.desk, self.launch)
+        if not self.is_headless:
+            gc.freeze()  # the SDK's many objects would make each full collection a visible pause
+
+    def _fatal_error(self) -> None:
+        """Textual's own report prints local variables, which may hold a key."""
+        error = getattr(self._exception, "error", self._exception)
+        logging.getLogger(__name__).error("The interface crashed", exc_info=error)
+        self.fault = f"Kourai hit a fault of its own ({error!r}). See {paths.log_file()}."
+        self._close_messages_no_wait()
+
+
+def run(launch: Launch) -> int:
+    return run_app(KouraiApp(launch))
+
+
+def run_app(app: KouraiApp) -> int:
+    """Run until the user or a signal ends it, then say where any waiting work is."""
+
+    async def main() -> None:
+        for name in ("SIGTERM", "SIGHUP", "SIGINT"):
+            with contextlib.suppress(AttributeError, NotImplementedError):  # Windows
+                number = getattr(signal, name)
+                asyncio.get_running_loop().add_signal_handler(number, app.exit, None, 128 + number)
+        try:
+            await app.run_async(mouse=app.settings.ui.mouse)
+        finally:
+            if app.desk:
+                await app.desk.close()
+
+    sys.setswitchinterval(0.001)  # a busy thread must hand keys back to the interface quickly
+    asyncio.run(main())
+    with contextlib.suppress(OSError):  # after a hang-up there is no terminal to tell
+        if app.fault:
+            print(app.fault, file=sys.stderr)
+        if app.desk and (farewell := app.desk.farewell()):
+            print(farewell, flush=True)
+    return app.return_code or 0

@@ -1,0 +1,18 @@
+"""Gets the attention of a user who is in another window."""
+
+import os
+from typing import Any
+
+from textual.app import App
+
+
+def send(app: App[Any], text: str) -> None:
+    """Ring the bell, and ask the terminal for a desktop notification."""
+    app.bell()
+    term = os.environ.get("TERM", "")
+    urxvt_style = term.startswith(("foot", "rxvt")) or "VTE_VERSION" in os.environ
+    code = f"\x1b]777;notify;Kourai;{text}\a" if urxvt_style else f"\x1b]9;Kourai: {text}\a"
+    if "TMUX" in os.environ:
+        code = f"\x1bPtmux;\x1b{code}\x1b\\"
+    if app._driver:
+        app._driver.write(code)
