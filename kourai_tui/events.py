@@ -78,6 +78,17 @@ class CommitMessage:
 
 
 @dataclass(frozen=True)
+class Doubt:
+    """A claim that Aletheia could not confirm. `path` is a file, or a text such as `<commit>`."""
+
+    path: str
+    line: int
+    text: str
+    status: Literal["refuted", "unverifiable"]
+    evidence: str
+
+
+@dataclass(frozen=True)
 class Todo:
     text: str
     status: Literal["pending", "in_progress", "completed"] = "pending"
@@ -308,6 +319,7 @@ class Result(Event):
     skipped: tuple[str, ...] = ()
     added: int = 0
     removed: int = 0
+    doubts: tuple[Doubt, ...] = ()
 
 
 @dataclass(frozen=True)

@@ -70,10 +70,12 @@ def _stages(text: str) -> tuple[str, ...]:
     from kourai_tui import cast
 
     stages = [cast.resolve(name) or name for name in text.replace(",", " ").split()]
-    known = (*cast.SPECIALISTS, "hephaestus")
+    validators = ("aidos", "aletheia")
+    known = (*cast.SPECIALISTS, "hephaestus", *validators)
     if unknown := [name for name in stages or [text] if name not in known]:
         raise argparse.ArgumentTypeError(f"{unknown[0]!r} is no stage; use {', '.join(known)}")
-    return tuple(dict.fromkeys(stages))
+    # The validators follow every other stage unasked.
+    return tuple(dict.fromkeys([name for name in stages if name not in validators] or stages))
 
 
 def _dollars(text: str) -> float:

@@ -6,16 +6,15 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import PurePosixPath
 
+from kourai_tui.agents.slop.screen import fix, screen
 from kourai_tui.events import CommitMessage
 from kourai_tui.forge.proof.roles import role
+from kourai_tui.state.settings import Slop
 
 TYPES = ("test", "docs", "fix", "feat", "chore", "refactor", "perf", "style", "ci", "build")
 _HEADLINE = re.compile(r"[\s#*`>\d.]*([a-z]+)(\([^()\n]+\))?(!?): +(\S.*?)[`*\s]*$")
 _FILES = re.compile(r"[\s*_-]*Files?[*_]*:[*_]*(.*)", re.IGNORECASE)
 _GIT_COMMAND = re.compile(r"\bgit\s+(?:-\S+\s+(?:[^-\s]\S*\s+)?)*(commit|push|tag)\b")
-_MARKETING = re.compile(
-    r"\b(robust|comprehensive|seamless|powerful|elegant|cutting-edge)(ly)?\b,? ?", re.IGNORECASE
-)
 
 
 @dataclass
@@ -58,7 +57,7 @@ def parse(reply: str) -> list[Draft]:
     return drafts
 
 
-def problems(reply: str, files: Sequence[str]) -> list[str]:
+def problems(reply: str, files: Sequence[str], slop: Slop | None = None) -> list[str]:
     drafts = parse(reply)
     if not drafts:
         return ["There is no message in the form `type(scope): headline`."]
@@ -70,14 +69,16 @@ def problems(reply: str, files: Sequence[str]) -> list[str]:
     found += [f"{path} is in no message." for path in files if path not in listed]
     found += [f"{path} is in {n} messages." for path, n in listed.items() if n > 1]
     found += [f"{path} is not one of the files to commit." for path in listed if path not in files]
-    prose = "\n".join(text for draft in drafts for text in (draft.headline, *draft.bullets))
-    found += [
-        f'"{word[0].strip(", ")}" is a marketing word.' for word in _MARKETING.finditer(prose)
-    ]
+    prose = "\n\n".join(text for draft in drafts for text in (draft.headline, *draft.bullets))
+    found += [f'"{word}" is a marketing word.' for word in _praise(prose, slop)]
     return found + ["Leave out git commands."] * bool(_GIT_COMMAND.search(reply))
 
 
-def repair(reply: str, files: Sequence[str]) -> list[CommitMessage]:
+def _praise(text: str, slop: Slop | None) -> list[str]:
+    return [f.word for f in screen(text, settings=slop).findings if f.entry.category == "marketing"]
+
+
+def repair(reply: str, files: Sequence[str], slop: Slop | None = None) -> list[CommitMessage]:
     """Messages that pass every check, keeping what was sound in the reply."""
     unplaced, kept = list(files), []
     for draft in parse(reply):
@@ -85,9 +86,12 @@ def repair(reply: str, files: Sequence[str]) -> list[CommitMessage]:
         if draft.files and not _GIT_COMMAND.search(draft.headline):
             unplaced = [path for path in unplaced if path not in draft.files]
             draft.kind = draft.kind if draft.kind in TYPES else "chore"
-            draft.headline = _MARKETING.sub("", draft.headline).strip()
+            draft.headline = fix(draft.headline, settings=slop)
+            if _praise(draft.headline, slop):
+                draft.headline = f"update {PurePosixPath(draft.files[0]).name}"
             sound = (b for b in draft.bullets if not _GIT_COMMAND.search(b) and ".claude/" not in b)
-            draft.bullets = [_MARKETING.sub("", bullet).strip() for bullet in sound]
+            plain = (fix(bullet, settings=slop) for bullet in sound)
+            draft.bullets = [bullet for bullet in plain if not _praise(bullet, slop)]
             kept.append(draft)
     for kind, side in (("chore", "source"), ("test", "test"), ("docs", "docs")):
         if group := [path for path in unplaced if role(path) == side]:

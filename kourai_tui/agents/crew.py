@@ -2,7 +2,7 @@
 
 from collections.abc import Awaitable, Callable
 
-from kourai_tui.agents import dokimasia, hephaestus, kallos, metis, mneme, techne
+from kourai_tui.agents import aidos, aletheia, dokimasia, hephaestus, kallos, metis, mneme, techne
 from kourai_tui.agents.bench import Bench
 from kourai_tui.agents.brief import Brief, Report
 
@@ -15,5 +15,7 @@ CREW: dict[str, Agent] = {
     "dokimasia": dokimasia.run,
     "kallos": kallos.run,
     "mneme": mneme.run,
+    "aidos": aidos.run,
+    "aletheia": aletheia.run,
 }
 EDITORS = frozenset({"techne", "dokimasia", "kallos"})

@@ -1,7 +1,9 @@
 """Metis: reads the project and writes the spec."""
 
 import asyncio
+import dataclasses
 
+from kourai_tui.agents import aidos
 from kourai_tui.agents.bench import Bench
 from kourai_tui.agents.brief import Brief, Report
 from kourai_tui.events import ApproveSpec, Message
@@ -16,6 +18,8 @@ async def run(brief: Brief, bench: Bench) -> Report:
     work = await bench.work("metis", brief, extra=f"{state}\n\n{files}")
     if work.stopped or not work.text.strip():
         return Report("metis", f"No spec: {work.stopped or 'the reply was empty'}", "", "stopped")
+    [screened] = await aidos.screen_texts([work.text], "spec", bench, brief)
+    work = dataclasses.replace(work, text=screened)
     asks = bench.settings.approve_spec and not (bench.settings.yolo or bench.headless)
     if not (asks and "techne" in brief.pipeline):
         return Report("metis", "Spec written", work.text)

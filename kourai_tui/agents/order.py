@@ -12,6 +12,7 @@ from kourai_tui.agents.brief import Brief, Report
 from kourai_tui.agents.conversation import BYTES_PER_TOKEN
 from kourai_tui.agents.crew import EDITORS
 from kourai_tui.agents.pipeline import Pipeline
+from kourai_tui.agents.subject import VALIDATORS
 from kourai_tui.errors import BudgetSpent, KouraiError
 from kourai_tui.events import Activity, Notice, Result, Routed
 from kourai_tui.forge.proof.prover import Prover
@@ -47,7 +48,9 @@ async def carry_out(
         if not (routed := await deciding):
             return CANCELLED
         bench.emit(routed)
-        return await _run(bench, routed, tuple(done))
+        # What the validators said in passing finished no stage.
+        stages = tuple(report for report in done if report.agent not in VALIDATORS)
+        return await _run(bench, routed, stages)
     except asyncio.CancelledError:
         return INTERRUPTED
     finally:
@@ -120,7 +123,7 @@ async def _brief(bench: Bench, routed: Routed, done: tuple[Report, ...]) -> Brie
     if forge.waiting and EDITORS.intersection(routed.pipeline) and not done:
         bench.emit(Notice("This order builds on the result that is waiting."))
     limit = 24_000
-    if bench.has_model and "@" in routed.order:
+    if bench.has_model and "@" in routed.order and routed.pipeline[0] not in VALIDATORS:
         limit = min(limit, await bench.caller.room(routed.pipeline[0]) * BYTES_PER_TOKEN // 5)
 
     def gather() -> Brief:
@@ -151,6 +154,7 @@ async def _conclude(pipeline: Pipeline, edits: bool) -> Result:
     is_news = bool(proof) or tip != ledger.tip
     diffs = await asyncio.to_thread(forge.diff, ledger.base, tip) if is_news else ()
     result = outcome.result_of(pipeline.brief.reports, diffs, proof)
+    result = outcome.with_doubts(result, pipeline.claims)
     result = dataclasses.replace(result, applied=forge.in_place and bool(diffs))
     if earlier and tip == ledger.tip:
         commits = result.commits or earlier.commits

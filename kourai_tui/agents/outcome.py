@@ -1,9 +1,12 @@
 """Puts an order's end into words, and into the `Result` event."""
 
+import dataclasses
 from collections.abc import Sequence
 
+from kourai_tui.agents import aletheia
 from kourai_tui.agents.brief import Report
-from kourai_tui.events import CommitMessage, Kind, Proof, Result, rebuild
+from kourai_tui.agents.claims.report import ClaimReport
+from kourai_tui.events import CommitMessage, Doubt, Kind, Proof, Result, rebuild
 from kourai_tui.forge.diff import FileDiff
 
 _MEASURED: dict[Kind, str] = {
@@ -21,6 +24,15 @@ def headline(proof: Proof) -> str:
     if proof.verdict == "proven":
         return f"Proven as {_AS.get(proof.kind, f'a {proof.kind}')}: {_MEASURED[proof.kind]}."
     return f"{proof.verdict.title()}: {'; '.join(proof.reasons)}."
+
+
+def with_doubts(result: Result, report: ClaimReport) -> Result:
+    """Adds the claims that were not confirmed. The verdict and the exit code stay the proof's."""
+    if report.verified:
+        return result
+    text = f"{result.text}\n\nAletheia: {report.summary}.\n{aletheia.listed(report.doubted)}"
+    doubts = tuple(rebuild(Doubt, claim.to_json()) for claim in report.doubted)
+    return dataclasses.replace(result, text=text, doubts=doubts)
 
 
 def result_of(reports: Sequence[Report], diffs: Sequence[FileDiff], proof: Proof | None) -> Result:

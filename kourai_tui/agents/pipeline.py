@@ -4,10 +4,12 @@ import asyncio
 import dataclasses
 from collections.abc import Mapping
 
-from kourai_tui.agents import wording
+from kourai_tui.agents import aidos, aletheia, wording
 from kourai_tui.agents.bench import Bench
 from kourai_tui.agents.brief import Brief, Report
+from kourai_tui.agents.claims.report import ClaimReport
 from kourai_tui.agents.crew import CREW, EDITORS, Agent
+from kourai_tui.agents.subject import VALIDATORS
 from kourai_tui.events import Message, Notice, Proof, StageFinished, StageStarted
 from kourai_tui.providers.base import ProviderError
 
@@ -20,6 +22,7 @@ class Pipeline:
     Attributes:
         brief: Grows by a report with each stage. Those it starts with are not run again.
         proved: The last proof, and the tree that it is about.
+        claims: What Aletheia made of the agents' words, once the proof was in.
     """
 
     def __init__(self, brief: Brief, bench: Bench, crew: Mapping[str, Agent] = CREW) -> None:
@@ -27,8 +30,21 @@ class Pipeline:
         self.bench = bench
         self.crew = crew
         self.proved: tuple[str, Proof] | None = None
+        self.claims = ClaimReport()
+        self._screened: set[tuple[str, bytes]] = set()
 
     async def run(self) -> None:
+        if set(self.brief.pipeline) <= set(VALIDATORS):
+            for agent in self.brief.pipeline:
+                await self._stage(agent)
+            return
+        with aletheia.overheard(self.bench.caller) as said:
+            await self._run_stages()
+        if not any(report.data.get("rejected") for report in self.brief.reports):
+            proof = self.proved[1] if self.proved else None
+            self.claims = await aletheia.review(self.brief.reports, said, proof, self.bench)
+
+    async def _run_stages(self) -> None:
         done = {report.agent for report in self.brief.reports}
         stages = [agent for agent in self.brief.pipeline if agent not in done]
         for agent in stages:
@@ -58,7 +74,7 @@ class Pipeline:
     async def _prove_and_mend(self) -> None:
         """The whole suite may show a failure that the related tests did not."""
         known = self.proved
-        proof = await self.prove()
+        proof = await self._screen_and_prove()
         tester = self._latest("dokimasia")
         if not proof or known is self.proved or not tester or tester.outcome != "done":
             return
@@ -68,7 +84,13 @@ class Pipeline:
             await self._stage("dokimasia", "The whole suite has failures.")
             if "kallos" in self.brief.pipeline:
                 await self._stage("kallos")
-            await self.prove()
+            await self._screen_and_prove()
+
+    async def _screen_and_prove(self) -> Proof | None:
+        """Aidos edits first, so that the proof is of the files that the user will get."""
+        if EDITORS.intersection(self.brief.pipeline) and await self._has_work():
+            await aidos.screen_files(self.bench, self.brief, self._screened)
+        return await self.prove()
 
     async def _lint_rounds(self, report: Report) -> None:
         for _ in range(self.bench.settings.max_iterations):
@@ -88,11 +110,13 @@ class Pipeline:
         self.brief = dataclasses.replace(self.brief, request="")
         bench.emit(StageStarted(agent, bench.settings.agents.get(agent, "")))
         try:
-            if brief.pipeline == (agent,) and agent != "hephaestus" and _asks(brief.order):
+            answers = brief.pipeline == (agent,) and agent not in ("hephaestus", *VALIDATORS)
+            if answers and _asks(brief.order):
                 work = await bench.work(agent, brief, "Answer the question. Change no file.")
                 report = Report(agent, work.stopped or "Answered", work.text, work.outcome)
             else:
                 report = await self.crew[agent](brief, bench)
+            report = await aidos.screen_report(report, bench, brief)
         except ProviderError as error:
             if error.fault not in _SKIPPABLE:
                 bench.emit(StageFinished(agent, "interrupted", "Stopped"))

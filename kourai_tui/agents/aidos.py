@@ -1,0 +1,201 @@
+"""Aidos: keeps slop out of what the agents write for people."""
+
+import asyncio
+import dataclasses
+from collections.abc import Sequence
+
+from kourai_tui.agents import document, subject
+from kourai_tui.agents.bench import Bench
+from kourai_tui.agents.brief import Brief, Report, prompt
+from kourai_tui.agents.document import Document
+from kourai_tui.agents.prose import Source
+from kourai_tui.agents.slop import rewrite
+from kourai_tui.agents.slop.screen import Finding, SlopReport, find, fix_document
+from kourai_tui.agents.subject import Subject
+from kourai_tui.errors import KouraiError
+from kourai_tui.events import Message, StageFinished
+from kourai_tui.state import files
+from kourai_tui.state.settings import Slop
+
+_LISTED = 40
+
+
+@dataclasses.dataclass
+class Draft:
+    """A text as Aidos has left it. `theirs` holds the sentences that are the user's own."""
+
+    subject: Subject
+    document: Document
+    settings: Slop
+
+    def __post_init__(self) -> None:
+        findings = list(find(self.subject.source, self.settings))
+        self.found = [f for f in findings if self.subject.is_new(f.line, f.word)]
+        self.theirs = {self._context(self.subject.source, f) for f in {*findings} - {*self.found}}
+
+    @property
+    def source(self) -> Source:
+        return Source(self.document.text, self.subject.source.path)
+
+    def is_hers(self, source: Source, finding: Finding) -> bool:
+        return self._context(source, finding) not in self.theirs
+
+    def left(self) -> list[Finding]:
+        source = self.source
+        return [f for f in find(source, self.settings) if self.is_hers(source, f)]
+
+    def remove(self) -> None:
+        if self.found:
+            path = self.subject.source.path
+            self.document = fix_document(self.document, path, self.settings, self.is_hers)
+
+    def sentences(self) -> list[rewrite.Sentence]:
+        """Those that are flagged, and that the change wrote whole."""
+        flagged = rewrite.sentences(source := self.source, self.left() if self.found else ())
+        old = set(self.subject.diff.old_lines) if self.subject.diff else set()
+        rows = source.text.split("\n")
+        return [s for s in flagged if not any(rows[line - 1] in old for line in s.lines)]
+
+    @staticmethod
+    def _context(source: Source, finding: Finding) -> str:
+        """Names a finding in a way that outlasts edits to other sentences."""
+        return source.text[slice(*source.sentence(finding.offset))]
+
+
+async def run(brief: Brief, bench: Bench) -> Report:
+    """Asked directly, she reports and proposes. She changes no file."""
+    subjects = await asyncio.to_thread(subject.asked, brief.order, bench)
+    if not subjects:
+        hint = "Give me a text or files, as in `@aidos README.md`."
+        return Report(
+            "aidos", "Nothing to screen", hint, data={**SlopReport().to_json(), "show": True}
+        )
+    drafts = await asyncio.to_thread(_drafts, subjects, bench.settings.slop)
+    await _improve(drafts, bench)
+    report = SlopReport(tuple(finding for draft in drafts for finding in draft.found))
+    parts = [f"{report.summary}.", _listed(report.findings), *map(_proposal, drafts)]
+    text = "\n\n".join(filter(None, parts)) if report.findings else "No slop."
+    return Report(
+        "aidos", report.summary, text, data={**report.to_json(), "show": not report.clean}
+    )
+
+
+async def screen_texts(texts: Sequence[str], what: str, bench: Bench, brief: Brief) -> list[str]:
+    """The texts without their slop. A summary is not worth a model call for a low finding."""
+    subjects = [Subject(Source(Document(text, "utf-8").text, f"<{what}>")) for text in texts]
+    drafts = await asyncio.to_thread(_drafts, subjects, _settings(brief, bench))
+    found = [finding for draft in drafts for finding in draft.found]
+    if not found or (what == "summary" and all(f.entry.severity == "low" for f in found)):
+        return list(texts)
+    await _improve(drafts, bench)
+    await _tell(drafts, f"the {what}", bench)
+    return [draft.document.text for draft in drafts]
+
+
+async def screen_report(report: Report, bench: Bench, brief: Brief) -> Report:
+    """Metis has her spec screened before the user sees it; programs write the other reports."""
+    if report.agent in ("techne", "hephaestus") or report.summary == "Answered":
+        [text] = await screen_texts([report.text], "summary", bench, brief)
+        return dataclasses.replace(report, text=text)
+    if commits := report.data.get("commits"):
+        parts = [commit["text"].rpartition("\n\nFiles: ") for commit in commits]
+        heads = [part[0].partition(": ") for part in parts]
+        bodies = await screen_texts([head[2] for head in heads], "commit message", bench, brief)
+        commits = [
+            {**commit, "text": "".join((*head[:2], body, *part[1:]))}
+            for commit, head, body, part in zip(commits, heads, bodies, parts, strict=True)
+        ]
+        text = "\n\n".join(commit["text"] for commit in commits)
+        return dataclasses.replace(report, text=text, data={**report.data, "commits": commits})
+    return report
+
+
+async def screen_files(bench: Bench, brief: Brief, seen: set[tuple[str, bytes]]) -> None:
+    """Edits the comments and docs that the work added. `seen` holds the files that she has read."""
+
+    def read() -> list[Draft]:
+        diffs = [diff for diff in bench.forge.changes() if (diff.path, diff.new) not in seen]
+        seen.update((diff.path, diff.new) for diff in diffs)
+        drafts = _drafts(subject.changed(diffs, bench), _settings(brief, bench))
+        return [draft for draft in drafts if draft.found]
+
+    def write() -> None:
+        for draft in drafts:
+            diff = draft.subject.diff
+            assert diff
+            file, data = bench.workspace.root / diff.path, draft.document.encode()
+            with bench.forge.explained():
+                # In place, the user may have saved the file while the model was answering.
+                if data != diff.new and file.is_file() and file.read_bytes() == diff.new:
+                    files.write_atomic(file, data, file.stat().st_mode & 0o7777)
+                    seen.add((diff.path, data))
+
+    if drafts := await asyncio.to_thread(read):
+        await _improve(drafts, bench)
+        await asyncio.to_thread(write)
+        await _tell(drafts, "new comments and docs", bench)
+
+
+def _drafts(subjects: Sequence[Subject], settings: Slop) -> list[Draft]:
+    drafts = []
+    for each in subjects:
+        stored = document.read(each.diff.new) if each.diff else None
+        drafts.append(Draft(each, stored or Document(each.source.text, "utf-8"), settings))
+    return drafts
+
+
+def _settings(brief: Brief, bench: Bench) -> Slop:
+    """A word that the user put in quotation marks is one that they asked for."""
+    orders = Source("\n\n".join((brief.order, *bench.forge.ledger.orders)))
+    bare = orders.text.translate(dict.fromkeys(map(ord, "\"'`“”‘’"), " "))
+    slop = bench.settings.slop
+    quoted = {f.word for f in find(Source(bare), slop) if orders.guarded[f.offset] != f.word[0]}
+    return dataclasses.replace(slop, ignore=(*slop.ignore, *sorted(quoted)))
+
+
+async def _improve(drafts: Sequence[Draft], bench: Bench) -> None:
+    """Rules first; then one model call for all that is left."""
+
+    def by_rule() -> list[list[rewrite.Sentence]]:
+        for draft in drafts:
+            draft.remove()
+        return [draft.sentences() for draft in drafts]
+
+    flagged = await asyncio.to_thread(by_rule)
+    asked = [sentence for sentences in flagged for sentence in sentences][:_LISTED]
+    if not (asked and bench.has_model):
+        return
+    try:
+        reply = await bench.caller.once("aidos", prompt("aidos"), rewrite.question(asked))
+    except KouraiError:
+        return  # the findings are still reported
+    edits = rewrite.answers(reply, asked, drafts[0].settings)
+    for draft, sentences in zip(drafts, flagged, strict=True):
+        draft.document = draft.document.with_edits(edits[s] for s in sentences if s in edits)
+
+
+async def _tell(drafts: Sequence[Draft], where: str, bench: Bench) -> None:
+    report = SlopReport(tuple(finding for draft in drafts for finding in draft.found))
+    left = await asyncio.to_thread(lambda: [f for draft in drafts for f in draft.left()])
+    mended = len(report.findings) - len(left)
+    done = [f"{mended} mended"] * (mended > 0) + [f"{len(left)} flagged"] * bool(left)
+    if left:
+        bench.emit(Message("aidos", _listed(left)))
+    data = {**report.to_json(), "text": report.text, "left": len(left)}
+    bench.emit(StageFinished("aidos", "done", f"Slop in {where}: {', '.join(done)}", data))
+
+
+def _listed(findings: Sequence[Finding]) -> str:
+    rows = ["- `{}`: {}".format(*str(finding).split(": ", 1)) for finding in findings[:_LISTED]]
+    return "\n".join(rows + [f"- and {len(findings) - _LISTED:,} more"] * (len(findings) > _LISTED))
+
+
+def _proposal(draft: Draft) -> str:
+    old, new = draft.subject.source, draft.document.text
+    if old.text == new:
+        return ""
+    if old.path.startswith("<"):
+        return f"In plain words:\n\n{new}"
+    had = set(old.text.split("\n"))
+    rows = [f"{n}: {row}" for n, row in enumerate(new.split("\n"), 1) if row not in had]
+    return "\n".join([f"In plain words, {old.path} would read:\n\n````", *rows[:_LISTED], "````"])

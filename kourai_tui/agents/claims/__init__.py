@@ -1,0 +1,1 @@
+"""Finds claims with patterns, and checks them with programs."""

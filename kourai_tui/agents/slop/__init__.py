@@ -1,0 +1,1 @@
+"""Finds and removes slop with patterns alone."""
