@@ -180,13 +180,17 @@ class Message(Event):
 
 @dataclass(frozen=True)
 class ToolStarted(Event):
-    """`summary` is the call's subject on one line: a path, a pattern, a command."""
+    """`summary` is the call's subject on one line: a path, a pattern, a command.
+
+    `subject` is the whole of it, where the summary had to change or cut it.
+    """
 
     type = "tool_started"
     agent: str
     id: str
     name: str
     summary: str
+    subject: str = ""
 
 
 @dataclass(frozen=True)

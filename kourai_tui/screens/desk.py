@@ -180,7 +180,7 @@ class Desk:
         """Show a conversation in place of the present one."""
         self.main.transcript.replace([self.main.welcome()])
         self.chronicle = Chronicle(self.main.transcript)
-        self.meters.gauges.context, self.meters.gauges.todos = None, ()
+        self.meters.gauges.forget()
         for event in history:
             self._record(event)
         waiting = self.session.waiting

@@ -18,8 +18,8 @@ from kourai_tui.widgets.side import SidePane
 PLACEHOLDER = "Give an order, or ask about the code"
 _WORDMARK = (
     "█ ▄▀ ▄▀▀▄ █  █ █▀▀▄ ▄▀▀▄ █",
-    "█▀▄  █  █ █  █ █▄▄▀ █▄▄█ █",
-    "▀  ▀  ▀▀   ▀▀  ▀  ▀ ▀  ▀ ▀",
+    "██   █  █ █  █ █▄▄▀ █▄▄█ █",
+    "█ ▀▄ ▀▄▄▀ ▀▄▄▀ █ ▀▄ █  █ █",
 )
 _GLOW = ("gold", "warn", "hephaestus")
 
@@ -64,7 +64,7 @@ class MainScreen(Screen[None], inherit_bindings=False):
             inside = folder.is_relative_to(Path.home())
             shown = Path("~", folder.relative_to(Path.home())) if inside else folder
             rows = [Row(gutter=line(part)) for part in zip(_WORDMARK, _GLOW, strict=True)]
-            rows += wrap((str(shown), "bold"), width - 1)
+            rows += [BLANK, *wrap((str(shown), "bold"), width - 1)]
             promise = "Work happens in a copy. Your files change only when you accept."
             rows += [*wrap((promise, "muted"), width - 1), BLANK]
             keys = [("/", "commands"), ("@", "files and agents"), ("!", "shell")]

@@ -7,7 +7,7 @@ from kourai_tui.widgets.rows import BLANK, Row, line, wrap
 
 
 def table(title: str, pairs: Sequence[tuple[str, str]], width: int) -> list[Row]:
-    column = min(width // 3, max(len(left) for left, _ in pairs) + 2)
+    column = min(width // 3, max(len(left) for left, _ in pairs if len(left) < 24) + 2)
     rows = [Row(line((title, "bold")))]
     for left, right in pairs:
         if len(left) >= column:

@@ -55,7 +55,7 @@ class Meters:
         if self._asking and not (tall and self.gauges.stages):
             return []
         todos = self.gauges.todo_rows(5 if self._busy and tall else 1)
-        rows = [BLANK] * (tall and (self._busy or bool(todos))) + todos
+        rows = [BLANK] * (tall and bool(self._busy or todos or self.session.waiting)) + todos
         rows += [Row(line(("queued  ", "gold"), (text[:200], "muted"))) for text in self.queue[:3]]
         if self._busy:
             return [*rows, self.gauges.strip(width, keys.shown("stop"), self._asking)]

@@ -270,14 +270,16 @@ class Review(Screen[Decision | None], inherit_bindings=False):
     def _step(self, step: int) -> None:
         """The proof and a commit message may be taller than the screen, so those scroll."""
         index, shown = self._index + step, self.document.in_view()
-        if 0 < index < len(self.document.entries) and (self._index or index in shown):
+        below = step > 0 and index > shown[-1] + (self._index > 0 and self._index in shown)
+        if 0 < index < len(self.document.entries) and not below:
             self._go(index)
         else:
             self.document.move(step)
 
     def _seek(self, step: int, wanted: Callable[[Entry], bool]) -> bool:
-        every = self.document.entries
-        around = ((self._index + step * n) % len(every) for n in range(1, len(every) + 1))
+        every, shown = self.document.entries, self.document.in_view()
+        start = self._index if self._index in shown else shown[0]
+        around = ((start + step * n) % len(every) for n in range(1, len(every) + 1))
         found = next((index for index in around if wanted(every[index])), None)
         if found is not None:
             self._go(found, to_top=isinstance(every[found], File | Drawn))
@@ -339,7 +341,7 @@ class Review(Screen[Decision | None], inherit_bindings=False):
                 (key("discard"), "discard"),
             ]
             keys += [(key("copy_commit"), "copy commit")] * bool(self.commits)
-            keys += [(key("keep"), "keep working"), ("?", "keys")]
+            keys += [(key("next_file"), "next file"), (key("keep"), "keep working"), ("?", "keys")]
         caveat = "The proof covered the whole change, not the ticked part alone." * partial
         note = (self._message, "gold") if self._message else (caveat, "warn")
         return [*(wrap(note, width) if note[0] else ()), *hints(keys, width)]

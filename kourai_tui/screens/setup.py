@@ -77,6 +77,8 @@ def _providers(desk: Desk) -> Picker[str]:
     def state(service: Service) -> str:
         if service.local:
             return f"on this machine, {service.host}"
+        if service.name == _current(desk) and desk.meters.model:
+            return f"in use: {desk.meters.model}"
         source = keys.source(service.name, service.key_env)
         return f"key from {source}" if source else "needs a key"
 

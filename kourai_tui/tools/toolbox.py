@@ -154,7 +154,9 @@ class Toolbox:
                 tool, args = self._check(agent, call)
                 subject = args.claim().subject
             finally:
-                self._shared.emit(ToolStarted(agent, call.id, inert(call.name), _line(subject)))
+                summary, whole = _line(subject), inert(mask(subject))
+                whole *= whole != summary
+                self._shared.emit(ToolStarted(agent, call.id, inert(call.name), summary, whole))
             path = await self.gate.admit(agent, tool.name, args.claim())
             inherited = charter.get()
             context = Call(

@@ -16,7 +16,7 @@ from kourai_tui.widgets import themes
 from kourai_tui.widgets.markdown import inline
 from kourai_tui.widgets.pager import Drawn, Pager
 from kourai_tui.widgets.panel import Panel
-from kourai_tui.widgets.rows import Row, accent, hints, line, wrap
+from kourai_tui.widgets.rows import BLANK, Row, accent, hints, line, wrap
 
 EDIT_SPEC = object()
 STOP = object()
@@ -55,10 +55,17 @@ def form_for(question: events.Question[Any]) -> Form:
         case events.Permit():
             return _permit(question)
         case events.Choose(agent, text, options):
-            form = Form(agent, "asks", inline(text), _lettered(options), _nothing, None, str)
-            form.pick = lambda form: options[form.option] if options else None
-            form.placeholder = "Or answer in your own words" if options else "Your answer"
-            return form
+            return Form(
+                agent,
+                "asks",
+                inline(text),
+                _lettered(options),
+                lambda form: options[form.option],
+                None,
+                str,
+                "Or answer in your own words" if options else "Your answer",
+                "answer",
+            )
         case events.ApproveSpec(spec):
             return Form(
                 "metis",
@@ -71,10 +78,6 @@ def form_for(question: events.Question[Any]) -> Form:
                 "Or type an amendment, to build it with that",
             )
     raise TypeError(f"No card can put {question!r}")
-
-
-def _nothing(form: Form) -> None:
-    return None
 
 
 def _readback(question: events.Confirm) -> Form:
@@ -110,7 +113,7 @@ def _permit(question: events.Permit) -> Form:
 
 
 def _lettered(options: Sequence[str]) -> list[str]:
-    return [f"{chr(ord('A') + number)}  {option}" for number, option in enumerate(options)]
+    return [f"{chr(ord('A') + number)}) {option}" for number, option in enumerate(options)]
 
 
 class Card(Vertical):
@@ -169,18 +172,20 @@ class Card(Vertical):
         return True
 
     def _draw(self, width: int) -> list[Row]:
-        form, rows = self.form, list[Row]()
+        form, gap = self.form, [BLANK] * (self.app.size.height >= 24)
+        rows = gap * bool(form.options)
         for index, option in enumerate(form.options):
             chosen = index == form.option and self.listening
             words = option if len(option) < 2 * width else f"{option[: 2 * width - 20]}…"
             rows += wrap((words, "bold gold" * chosen), width, ("❯ " if chosen else "  ", "gold"))
         if form.stages:
             chips = [self._chip(index, stage) for index, stage in enumerate(form.stages)]
-            rows.append(Row(line(" " if width < 60 else "  ").join(chips)))
+            rows += [*gap, Row(line(" " if width < 60 else "  ").join(chips))]
+        else:
+            rows += gap
         if not self.listening:
             return rows + hints([(self._key("complete"), "to answer; your draft is kept")], width)
-        keys = [(self._key("send"), form.verb)] * bool(form.options or form.stages or not form.say)
-        keys = keys or [(self._key("send"), "confirm" if form.verb == "confirm" else "answer")]
+        keys = [(self._key("send"), form.verb)]
         keys += [("↑↓", "pick")] * bool(form.options)
         keys += [("←→ space", "stages")] * bool(form.stages)
         keys.append((self._key("stop"), "stop" if form.escape is STOP else "cancel"))

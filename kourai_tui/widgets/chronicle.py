@@ -70,7 +70,7 @@ class Chronicle:
                 yield entry.agent.title(), entry.text
                 yield from (("code", block) for block in markdown.code_blocks(entry.text))
             elif isinstance(entry, Call) and entry.started.name in ("execute_command", "shell"):
-                yield "command", entry.started.summary
+                yield "command", entry.started.subject or entry.started.summary
                 if entry.finished and entry.finished.output:
                     yield "output", entry.finished.output
             elif isinstance(entry, Order):
@@ -108,7 +108,8 @@ def _stage_started(log: Chronicle, event: events.StageStarted) -> None:
 def _stage_finished(log: Chronicle, event: events.StageFinished) -> None:
     style = accent(event.agent) if event.outcome == "done" else "warn"
     if log.speaker == event.agent:
-        log.draw(lambda width: wrap((event.summary, style), width, ("╰ ", "rule")))
+        summary = "" if event.summary == "Answered" else event.summary
+        log.draw(lambda width: wrap((summary, style), width, ("╰ ", "rule")))
     else:
         words = f"{event.agent.title()}: {event.summary}"
         log.draw(lambda width: wrap((words, "muted"), width, ("◇ ", "muted")))

@@ -32,6 +32,7 @@ _VERBS = {
     "list_dir": "list",
     "execute_command": "run",
     "shell": "run",
+    "todo_write": "plan",
 }
 _LIVE_CHARACTERS = 20_000
 _MAX_UNFOLDED = 2000
@@ -97,8 +98,10 @@ class Call(Entry):
     def draw(self, width: int, unfolded: bool) -> list[Row]:
         call, end = self.started, self.finished
         mark = ("… ", "gold") if not end else ("✓ ", "muted") if end.ok else ("✗ ", "bad")
-        head = line((_VERBS.get(call.name, call.name), accent(call.agent)), f" {call.summary}")
-        if end and end.summary:
+        subject = call.subject if unfolded and call.subject else call.summary
+        head = line((_VERBS.get(call.name, call.name), accent(call.agent)), f" {subject}".rstrip())
+        repeated = end and not end.ok and end.output.startswith(end.summary.rstrip("…"))
+        if end and end.summary and not repeated:
             head += line((f"  {end.summary}", "muted" if end.ok else "bad"))
         body = self._body(width - 4, unfolded)
         return indent([*wrap(head, width - 2, mark), *indent(body, "  ")], BAR)
@@ -108,6 +111,7 @@ class Call(Entry):
         if end and end.diff:
             lines = end.diff.rstrip("\n").split("\n")
             lines = lines[next((n + 1 for n, t in enumerate(lines) if t.startswith("@@")), 0) :]
+            lines = lines if unfolded else _near_changes(lines)
             shown = lines[: _MAX_UNFOLDED if unfolded else 12]
             rows = code.patch_rows(shown, self.started.summary, width)
             return rows + _more(len(lines) - len(shown))
@@ -119,7 +123,7 @@ class Call(Entry):
         keep = _MAX_UNFOLDED if unfolded else 30 if own else 0 if end and end.ok else 4
         if not (keep and lines):
             return []
-        style, limit = "" if own else "muted", code.MAX_LINE if unfolded or own else width * 2
+        style, limit = "" if own else "muted", code.MAX_LINE if unfolded or own else width * 4
         rows = [row for text in lines[-keep:] for row in wrap((text[:limit], style), width)]
         return _more(len(lines) - keep) + rows
 
@@ -170,6 +174,16 @@ def result_rows(result: events.Result, width: int) -> list[Row]:
     return [
         BLANK,
         *box((label, f"bold {colour}"), proof_rows(result, width - 4), width, colour, foot),
+    ]
+
+
+def _near_changes(lines: list[str]) -> list[str]:
+    """A diff with one line of context, where that line is not blank."""
+    changed = {number for number, text in enumerate(lines) if text.startswith(("+", "-"))}
+    return [
+        text
+        for number, text in enumerate(lines)
+        if text.startswith("@@") or (text.strip() and changed & {number - 1, number, number + 1})
     ]
 
 

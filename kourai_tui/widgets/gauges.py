@@ -15,7 +15,10 @@ TICK_SECONDS = 0.125
 
 
 class Gauges:
-    """`stages` maps each stage of the order to its outcome, `running`, or nothing yet."""
+    """`stages` maps each stage of the order to its outcome, `running`, or nothing yet.
+
+    Each agent has a history of her own; `context` is how full the fullest is.
+    """
 
     def __init__(self, clock: Callable[[], float]) -> None:
         self.clock = clock
@@ -24,10 +27,15 @@ class Gauges:
         self.activity = ""
         self.todos: Sequence[events.Todo] = ()
         self.context: float | None = None
+        self._filled: dict[str, float] = {}
         self._retry: tuple[events.Retrying, float] | None = None
 
     def begin(self) -> None:
         self.started, self.stages, self.activity = self.clock(), {}, "Working"
+
+    def forget(self) -> None:
+        """The agents start afresh."""
+        self.context, self.todos, self._filled = None, (), {}
 
     def observe(self, event: events.Event) -> None:
         match event:
@@ -38,7 +46,7 @@ class Gauges:
                 self.begin()
                 self.todos = ()
             case events.Routed(pipeline):
-                self.stages = dict.fromkeys(pipeline, "")
+                self.started, self.stages = self.clock(), dict.fromkeys(pipeline, "")
             case events.StageStarted(agent):
                 self.stages[agent] = "running"
             case events.StageFinished(agent, outcome):
@@ -50,9 +58,10 @@ class Gauges:
             case events.Todos(items):
                 self.todos = items
             case events.Spent(agent, _, usage, window) if window and agent in self.stages:
-                self.context = (usage.input_tokens + usage.output_tokens) / window
-            case events.Compacted():
-                self.context = None
+                self._filled[agent] = (usage.input_tokens + usage.output_tokens) / window
+                self.context = max(self._filled.values())
+            case events.Compacted() | events.Accepted() | events.Discarded():
+                self.forget()
             case events.Result():
                 self._retry = None
 
@@ -64,7 +73,7 @@ class Gauges:
         if self._retry:
             retry, due = self._retry
             wait = max(0, math.ceil(due - self.clock()))
-            words = f"Retry {retry.attempt} of {retry.attempts} in {wait}s: {retry.reason}"
+            words = f"Attempt {retry.attempt} of {retry.attempts} in {wait}s: {retry.reason}"
             doing = line((f"{spinner} {words}", "warn"))
         clock = (
             f"{seconds // 60:.0f}m {int(seconds % 60):02}s" if seconds >= 60 else f"{int(seconds)}s"

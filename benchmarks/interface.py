@@ -1,0 +1,151 @@
+"""Measures the interface in a pseudo-terminal, beside a bare Textual app in the same run.
+
+Run it from the top of the checkout, on Linux: python -m benchmarks.interface
+"""
+
+import os
+import statistics
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+from kourai_tui import events
+from kourai_tui.state import paths, sessions
+from tests.support.model_server import ModelServer, Reply
+from tests.support.repos import make_repo
+from tests.support.terminal import KOURAI, Terminal
+
+RUNS = 7
+BARE = """
+from textual.app import App
+from textual.widgets import Input
+class Bare(App):
+    def compose(self):
+        yield Input(placeholder="commands")
+Bare().run()
+"""
+BARE_STREAM = """
+import os, openai
+from textual.app import App
+from textual.containers import VerticalScroll
+from textual.widgets import Input, Markdown
+class Bare(App):
+    AUTO_FOCUS = "Input"
+    def compose(self):
+        yield VerticalScroll(Markdown())
+        yield Input(placeholder="commands")
+    def on_input_submitted(self):
+        self.run_worker(self.stream())
+    async def stream(self):
+        self.query_one(VerticalScroll).anchor()
+        stream = Markdown.get_stream(self.query_one(Markdown))
+        asked = [{"role": "user", "content": "Hello"}]
+        async for chunk in await chat.create(model="test-model", messages=asked, stream=True):
+            if chunk.choices:
+                await stream.write(chunk.choices[0].delta.content or "")
+        await stream.stop()
+chat = openai.AsyncOpenAI(base_url=os.environ["KOURAI_BASE_URL"], api_key="none").chat.completions
+Bare().run()
+"""
+SECTION = (
+    "## A heading\n\nSome **bold** words and `code` in a paragraph that goes on for a while, long "
+    "enough to wrap at the edge of the screen.\n\n- one item\n- another item\n\n"
+    "```python\ndef add(a, b):\n    return a + b\n```\n\n"
+)
+# Letters that nothing else on the screen uses, so that each echo is known by its bytes.
+KEYS = [chr(code) for code in range(0x430, 0x450)]
+
+
+def echo(terminal, key):
+    """Seconds until a key shows."""
+    since, start = len(terminal.output), time.perf_counter()
+    terminal.type(key)
+    terminal.see(key, since)
+    return time.perf_counter() - start
+
+
+def rest(terminal, seconds):
+    end = time.monotonic() + seconds
+    while time.monotonic() < end:
+        terminal.read(0.005)
+
+
+def megabytes(terminal):
+    pages = int(Path(f"/proc/{terminal.process.pid}/statm").read_text().split()[1])
+    return pages * os.sysconf("SC_PAGE_SIZE") / 1e6
+
+
+def cpu_seconds(terminal):
+    threads = Path(f"/proc/{terminal.process.pid}/task").iterdir()
+    return sum(int((thread / "schedstat").read_text().split()[0]) for thread in threads) / 1e9
+
+
+def start_up(repo, program):
+    start = time.perf_counter()
+    with Terminal(repo, program=program) as terminal:
+        terminal.see("commands")
+        echo(terminal, KEYS[0])
+        return time.perf_counter() - start, megabytes(terminal)
+
+
+def resumed(repo, entries):
+    """Seconds until the last entry shows, and the median key echo after that."""
+    log = sessions.SessionLog(paths.project_dir(repo))
+    log.append(events.Message("techne", "Message **number** NUMBER-th"))
+    header, record = log.path.read_text().splitlines(keepends=True)
+    log.path.write_text(header + "".join(record.replace("NUMBER", str(n)) for n in range(entries)))
+    start = time.perf_counter()
+    with Terminal(repo, "--focus", "--resume", log.id) as terminal:
+        terminal.see(f"{entries - 1}-th")
+        shown = time.perf_counter() - start
+        rest(terminal, 3)
+        return shown, statistics.median(echo(terminal, key) for key in KEYS)
+
+
+def streamed(repo, program):
+    """Seconds until the last word shows, and the key echoes meanwhile."""
+    with Terminal(repo, program=program) as terminal:
+        terminal.see("commands")
+        rest(terminal, 4)
+        start, echoes = time.perf_counter(), []
+        terminal.type("@techne what is here?\r")
+        while b"LASTWORD" not in terminal.output:
+            echoes.append(echo(terminal, chr(0x4E00 + len(echoes))))
+            rest(terminal, 0.02)
+        return time.perf_counter() - start, sorted(echoes)
+
+
+def compare(label, ours, floor, unit):
+    print(f"{label:<44}{ours:>8.3f} {unit:<3} against {floor:>7.3f}  {ours / floor:.2f}x")
+
+
+def main(repo, server):
+    focus, bare = (*KOURAI, "--focus"), (sys.executable, "-c", BARE)
+    runs = [(*start_up(repo, focus), *start_up(repo, bare)) for _ in range(RUNS)]
+    ours, our_memory, floor, floor_memory = map(statistics.median, zip(*runs, strict=True))
+    compare("start until typing is echoed", ours, floor, "s")
+    compare("memory then", our_memory, floor_memory, "MB")
+    with Terminal(repo, size=(120, 36)) as terminal:
+        rest(terminal, 6)
+        before = cpu_seconds(terminal)
+        rest(terminal, 5)
+        share = (cpu_seconds(terminal) - before) / 5
+        print(f"idle, game on: {share:.2%} of a core, {megabytes(terminal):.0f} MB with the SDK")
+    many, few = resumed(repo, 10_000), resumed(repo, 100)
+    compare("resuming 10,000 entries, against 100", many[0], few[0], "s")
+    compare("key echo there", many[1], few[1], "s")
+    text = SECTION * 150
+    chunks = [text[6 * n : 6 * n + 6] for n in range(4999)]
+    server.default("*", Reply(chunks=[*chunks, "\n```\n\nLASTWORD"]))
+    seconds, echoes = streamed(repo, focus)
+    floor = streamed(repo, (sys.executable, "-c", BARE_STREAM))[0]
+    compare("5,000 chunks of Markdown", seconds, floor, "s")
+    slow = echoes[int(len(echoes) * 0.95)]
+    print(f"key echo meanwhile: 95% of {len(echoes)} under {slow * 1000:.0f} ms")
+
+
+if __name__ == "__main__":
+    with tempfile.TemporaryDirectory() as folder, ModelServer() as server:
+        os.environ.update(server.env(), KOURAI_HOME=f"{folder}/home")
+        main(make_repo(Path(folder, "notes").resolve(), {"notes.md": "Notes\n"}), server)

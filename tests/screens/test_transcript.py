@@ -1,0 +1,100 @@
+from kourai_tui import events
+from kourai_tui.state import paths, sessions
+from tests.support.model_server import Reply, call
+from tests.support.tui import open_app
+
+HOSTILE = "[/x] [a=1, [b \x1b[2J\x1b]0;title\x07end"
+SHOWN = "[/x] [a=1, [b end"
+
+
+async def test_markup_and_escapes_stay_text_everywhere(repo, server):
+    write = call("write_file", path="[b]old[/i.md", content=f"{HOSTILE}\n")
+    server.script("techne", Reply(f"said {HOSTILE}", calls=[write]), "Done.")
+    async with open_app(repo, server) as seat:
+        await seat.paste(f"@techne write {HOSTILE}")
+        await seat.press("enter")
+        await seat.see("enter to review", f"write {SHOWN}", f"said {SHOWN}", f"+ {SHOWN}")
+        assert "\x1b" not in seat.screen
+        await seat.press("enter")
+        await seat.see("keep working", "[b]old[/i.md", SHOWN)
+        await seat.press("c")
+        await seat.see("Comment on [b]old[/i.md:1")
+        assert "\x1b" not in seat.screen
+
+
+async def test_a_long_session_draws_only_what_is_in_view_and_holds_still(repo):
+    log = sessions.SessionLog(paths.project_dir(repo))
+    log.append(events.Message("techne", "message NUMBER"))
+    header, record = log.path.read_text().splitlines(keepends=True)
+    log.path.write_text(header + "".join(record.replace("NUMBER", str(n)) for n in range(10_000)))
+    async with open_app(repo, resume=log.id) as seat:
+        await seat.see("message 9999")
+        await seat.press("pageup")
+        await seat.see("more below")
+        before = seat.lines[:25]
+        for _ in range(200):
+            seat.desk.session.emit(events.Delta("metis", "more words\n"))
+        await seat.pilot.pause(0.1)
+        assert [row[:-1] for row in seat.lines[:25]] == [row[:-1] for row in before]
+        await seat.pilot.resize_terminal(70, 30)
+        await seat.see(before[0].strip(" │"))
+        await seat.press("ctrl+home")
+        await seat.see("message 0")
+        await seat.press("ctrl+end")
+        await seat.see("more words")
+        assert sum(bool(entry._drawn) for entry in seat.app.main.transcript.entries) < 200
+
+
+async def test_reasoning_and_tool_output_fold_away(repo, server):
+    read = call("read_file", path="docs/guide.md")
+    server.script("techne", Reply(reasoning="Pondering deeply", calls=[read]), "Seen.")
+    async with open_app(repo, server) as seat:
+        await seat.send("@techne what is in the guide?")
+        await seat.see("Seen.", "thought, 2 words")
+        assert not seat.shows("Pondering") and not seat.shows("# Guide")
+        await seat.pilot.click(offset=seat.find("thought"))
+        await seat.see("Pondering deeply")
+        assert not seat.shows("# Guide")
+        await seat.press("ctrl+o")
+        await seat.see("# Guide")
+
+
+async def test_a_wrapped_command_is_copied_as_its_source(repo, server):
+    command = "start " + " ".join(f"--option-{number}" for number in range(14)) + " finish"
+    server.script("techne", f"Run:\n```sh\n{command}\n```")
+    async with open_app(repo, server, size=(60, 30)) as seat:
+        await seat.send("@techne how do I run it?")
+        await seat.see("finish")
+        await seat.idle()
+        x, y = seat.find("finish")
+        await seat.pilot.mouse_down(offset=seat.find("start --"))
+        await seat.pilot.mouse_up(offset=(x + 8, y))
+        assert seat.app.clipboard == command
+        seat.app.copy_to_clipboard("")
+        await seat.press("ctrl+y")
+        await seat.see("type to search")
+        await seat.press("down", "enter")
+        await seat.until(lambda: seat.app.clipboard == command)
+
+
+async def test_a_retry_counts_down_and_voids_the_words_before_it(repo, server):
+    busy = Reply("Busy", status=429, headers={"retry-after": "1"})
+    server.script("techne", busy, Reply("Half a thou", fault="drop"), "The whole thought.")
+    async with open_app(repo, server, flags={"retries": 3}) as seat:
+        await seat.send("@techne what is here?")
+        await seat.see("Attempt 2 of 4 in 1s", "The whole thought.")
+        assert not seat.shows("Half a thou")
+
+
+async def test_no_timer_runs_while_it_waits_and_the_portrait_gives_way(repo):
+    async with open_app(repo, size=(120, 36), focus=False) as seat:
+        await seat.see("Hephaestus orchestrator")
+        await seat.pilot.resize_terminal(80, 24)
+        await seat.until(lambda: not seat.shows("orchestrator"))
+    async with open_app(repo, size=(120, 36)) as seat:
+        await seat.send("!true")
+        await seat.idle()
+        assert not seat.shows("orchestrator")
+        nodes = seat.app.main.walk_children(with_self=True)
+        running = [t for n in nodes for t in n._timers if t._task and not t._task.done()]
+        assert [t.name for t in running if t._active.is_set() and t.name != "screen_update"] == []

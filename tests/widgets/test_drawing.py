@@ -1,0 +1,90 @@
+import tomllib
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from rich.style import Style
+
+from kourai_tui import bundled
+from kourai_tui.cast import CAST
+from kourai_tui.errors import ConfigError
+from kourai_tui.state import paths
+from kourai_tui.widgets import portrait, themes
+from kourai_tui.widgets.completion import matching
+from kourai_tui.widgets.markdown import Markdown
+from kourai_tui.widgets.rows import wrap
+
+PIECES = ["```", "```py", "\n", "\n", "|", "-", "# ", "> ", "*", "`", "[a](b)", "[/x]", " ", "你"]
+PIECES += ["\x1b[2J", "&#27;", "\t", "word", "1. ", "__", "\r"]
+markdown = st.lists(st.sampled_from(PIECES), max_size=40).map("".join)
+
+
+def painted(rows, width):
+    return [themes.load("forge").paint(row, width, Style()) for row in rows]
+
+
+@given(markdown, st.integers(10, 60))
+def test_streamed_markdown_ends_up_as_if_drawn_at_once_and_fills_its_width(text, width):
+    streamed = Markdown()
+    for end in range(0, len(text), 3):
+        streamed.rows(text[:end], width)
+    strips = painted(streamed.rows(text, width), width)
+    assert strips == painted(Markdown().rows(text, width), width)
+    assert all(strip.cell_length == width and strip.text.isprintable() for strip in strips)
+
+
+@given(st.text("ab 你\n", max_size=120), st.integers(8, 30))
+def test_wrapping_loses_nothing(text, width):
+    rows = wrap(text, width, "> ")
+    assert "".join("\n" * (not row.joined) + row.text.plain for row in rows)[1:] == text
+
+
+def test_markdown_is_drawn_without_its_marks():
+    text = "# Title\n- **bold** in __init__.py\n\n| a | bb |\n|---|---|\n| ccc | [d](http://e) |"
+    rows = [strip.text.rstrip() for strip in painted(Markdown().rows(text, 40), 40)]
+    assert rows[:4] == ["Title", "• bold in __init__.py", "", "a    bb"]
+    assert rows[5] == "ccc  d (http://e)"
+
+
+def contrast(one, other):
+    def light(colour):
+        parts = [value / 255 for value in bytes.fromhex(colour[1:])]
+        r, g, b = (v / 12.92 if v <= 0.04045 else ((v + 0.055) / 1.055) ** 2.4 for v in parts)
+        return 0.2126 * r + 0.7152 * g + 0.0722 * b + 0.05
+
+    return max(light(one), light(other)) / min(light(one), light(other))
+
+
+@pytest.mark.parametrize("few_colours", [False, True])
+@pytest.mark.parametrize("name", ["forge", "marble"])
+def test_every_text_colour_is_readable_on_its_grounds(name, few_colours):
+    colours = themes.load(name, few_colours).colours
+    assert colours.keys() == themes.load("forge").colours.keys()
+    inks = ["text", "muted", "gold", "good", "warn", "bad", "keyword", "string", "number", *CAST]
+    for ground in ("ground", "surface", "added", "removed"):
+        assert [ink for ink in inks if contrast(colours[ink], colours[ground]) < 4.5] == []
+
+
+def test_a_users_theme_adds_to_a_built_in_one_and_a_broken_one_is_named():
+    folder = paths.config_dir() / "themes"
+    folder.mkdir(parents=True)
+    (folder / "mine.toml").write_text('[colours]\ngold = "#00FF00"')
+    (folder / "broken.toml").write_text('[colours]\ngold = "shiny"')
+    assert themes.load("mine").colours == {**themes.load("forge").colours, "gold": "#00FF00"}
+    with pytest.raises(ConfigError, match=r"broken\.toml"):
+        themes.load("broken")
+
+
+@pytest.mark.parametrize("agent", CAST)
+def test_a_portrait_draws_in_both_sizes_and_gives_the_theme_its_accent(agent):
+    data = tomllib.loads((bundled.ASSETS / "portraits" / f"{agent}.toml").read_text())
+    assert themes.load("forge").colours[agent] == data["accent"]
+    for art, size in portrait.PIXELS.items():
+        face = portrait.half_blocks(agent, art, ("happy",))
+        assert [text.cell_len for text in face] == [size] * (size // 2)
+        assert portrait.pixels(agent, art, ("happy",)) != portrait.pixels(agent, art, ("neutral",))
+
+
+def test_a_files_own_name_outranks_scattered_letters():
+    paths = ["tools/table.py", "src/shop/totals.py", "tests/test_totals.py", "README.md"]
+    assert matching("tota", paths, 9) == ["src/shop/totals.py", paths[2], paths[0]]
