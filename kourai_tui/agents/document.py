@@ -64,8 +64,10 @@ def read(data: bytes) -> Document | None:
     encoding = textfile.encoding_of(data).removesuffix("-sig")
     if encoding in ("utf-16", "utf-32"):
         encoding += "-le" if data.startswith(codecs.BOM_UTF16_LE) else "-be"
-    elif encoding in ("utf-8", "cp1252") and b"\0" in data[:8000].rstrip(b"\0"):
-        return None
+    elif encoding in ("utf-8", "cp1252"):
+        strays = len(data) // 100 if encoding == "utf-8" else 0
+        if data.rstrip(b"\0").count(0) > strays:
+            return None
     declared = _DECLARED.match(data[:400]) if encoding == "cp1252" else None
     for name in (*([declared[1].decode()] if declared else ()), encoding):
         with contextlib.suppress(UnicodeError, LookupError):

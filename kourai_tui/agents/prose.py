@@ -53,8 +53,9 @@ LINK = (
 )
 _BREAK = re.compile(
     r"[.!?](?<!\bal\.)(?<!\b[A-Z]\.)(?<!\be\.g\.)(?<!\bi\.e\.)(?<!\bvs\.)(?<!\bpp\.)[*_)]*(?=\s)"
-    r"|\x00+|\n[ \t]*(?:(?=\n)|[-*+•] |\d+[.)] |\#+ |(?=\w+: ))|\|"
+    r"|\x00+|\n[ \t]*+(?=\n|[-*+•] |\d+[.)] |\#+ |\w+: )|\|"
 )
+_COLOUR = re.compile(r"\x1b\[[\d;]{0,20}m")
 _HEADING = re.compile(r"(?m)^\#+ .*$")
 
 
@@ -83,6 +84,7 @@ class Source:
     def prose(self) -> str:
         """The text with all but its comments, docstrings or paragraphs masked as `CODE`."""
         text = self.text.replace(CODE, " ").replace(KEPT, " ")
+        text = _COLOUR.sub(lambda code: " " * len(code[0]), text)
         if self.syntax == "data":
             return blank(text)
         if not self.is_program:

@@ -64,7 +64,8 @@ class Inputs:
 def say(text: str, error: bool = False) -> None:
     stream = sys.stderr if error else sys.stdout
     if isinstance(stream, io.TextIOWrapper):
-        stream.reconfigure(errors="replace")
+        is_unset = stream.encoding.lower() in ("ascii", "us-ascii", "ansi_x3.4-1968")
+        stream.reconfigure(encoding="utf-8" if is_unset else stream.encoding, errors="replace")
     print(inert(text), file=stream)
 
 

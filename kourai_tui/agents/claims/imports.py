@@ -63,21 +63,27 @@ class Imports:
         if not top:
             there = os.path.isdir(project.root / path)
             return ("confirmed", f"{path} exists") if there else ("refuted", f"no module {path}")
-        if top in self._installed and not self._own(top):
-            return "confirmed", "installed in the project's environment"
+        if packages := self._own(top):
+            # A generated or compiled module is on disk, but git ignores it.
+            beside = (project.root / os.path.dirname(found) for found in packages)
+            rest = path.partition("/")[2]
+            if any(any(f.glob(f"{rest}.*")) or (f / rest).is_dir() for f in beside):
+                return "confirmed", f"in the project's {top}"
+            return "refuted", f"the project's {top} has no module {module}"
+        if top in self._installed or top == "pytest":  # which Kourai lends to a project
+            return "confirmed", "installed where the project's tests run"
         if f"/{path}/" in self._folders:
             return "confirmed", f"{path} is a folder of the project"
         if declared := self._declared_as(top, source):
             return "confirmed", f"{declared} is a declared dependency"
-        if self._own(top) and top not in self._installed:
-            return "refuted", f"the project's {top} has no module {module}"
-        if top == "pytest" or top in self._installed:
-            return "confirmed", "installed where the tests run"
         return "refuted", f"{top} is not in the project, not installed for it and not declared"
 
     def _own(self, path: str) -> list[str]:
         endings = (".py", "/__init__.py", ".pyi", ".pyx")
-        return [found for end in endings for found in self.project.locate(path + end)]
+        locate, root = self.project.locate, self.project.root
+        found = ((p, p.removesuffix(path + end)) for end in endings for p in locate(path + end))
+        # A module inside a package is not importable by its last name alone.
+        return [p for p, top in found if not (top and (root / top / "__init__.py").exists())]
 
     def _holds(self, paths: list[str], names: list[str]) -> Verdict:
         missing = ""

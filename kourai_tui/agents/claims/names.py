@@ -70,14 +70,15 @@ def _is_ours(found: re.Match[str], source: Source, project: Project) -> bool:
     name = found["path"]
     start, end = source.sentence(found.start())
     before, around = source.prose[start : found.start()], _around(source, found)
-    if re.fullmatch(r"[A-Z]\w*\.js|(node|vue|next|d3|three)\.js|path/to/.*|\.\./.*", name):
+    if re.fullmatch(r"[A-Z]\w*\.js|(node|vue|next|d3|three)\.js|path/.*|\.\./.*", name):
         return False
     if is_supposed(source.guarded[start:end]) or _ABSENT.search(around):
         return False
     if _GONE.search(around) and not project.before:
         return False
     return bool(
-        re.search(rf"\.({_CODE})$", name)
+        name.endswith(".py")
+        or (re.search(rf"\.({_CODE})$", name) and ("/" in name or before.endswith("`")))
         or name.partition("/")[0] in project.folders
         or found["line"]
         or _POINTS.search(before)

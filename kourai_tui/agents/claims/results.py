@@ -38,7 +38,13 @@ def results(source: Source, proof: Proof | None) -> Iterator[tuple[re.Match[str]
             lead = " ".join(clause.split()[-2:])
             reported = re.search(r"(?i)\b(verified|confirmed|checked) that$", lead)
             asks = source.guarded[found.end() : found.end() + 1] == "?"
-            if asks or is_supposed(clause) or (_NOT_ASSERTED.search(lead) and not reported):
+            is_name = found[0].lower() == "tests passing"
+            if (
+                asks
+                or is_name
+                or is_supposed(clause)
+                or (_NOT_ASSERTED.search(lead) and not reported)
+            ):
                 continue
             groups = found.groupdict()
             number = _number(groups.get("n") or groups.get("m"))

@@ -1,6 +1,7 @@
 """Takes praise out of a sentence, but only where the rest is sure to stay grammatical."""
 
 import functools
+import itertools
 import re
 
 from kourai_tui.agents.document import Edit
@@ -17,11 +18,18 @@ _ACRONYM = re.compile(r"(?!REST|RAM|SOAP|LAN|MIME|FIFO|NULL)[A-Z](?:[A-Z\d]{1,3}
 _AND = ("and", "yet", "but", "&")
 _PLURAL = re.compile(r"\w+[^su]s|\x01+")
 _WINDOW = 80
+_LOOK_BACK = 48
 
 
 @functools.cache
 def _words(name: str) -> frozenset[str]:
     return frozenset(lists.shipped()["grammar"][name].split())
+
+
+def is_technical(source: Source) -> bool:
+    """Whether the file deals in statistics or numerics."""
+    lowered = source.text.lower()
+    return any(word in lowered for word in _words("fields"))
 
 
 class Run:
@@ -30,8 +38,8 @@ class Run:
     def __init__(self, source: Source, start: int, end: int) -> None:
         self.source, self.start, self.end = source, start, end
         text = source.guarded
-        self._left = list(_TOKEN.finditer(text, max(0, start - _WINDOW), start))[::-1]
-        self._right = list(_TOKEN.finditer(text, end, end + _WINDOW))
+        self._left = list(_TOKEN.finditer(text, max(0, start - _LOOK_BACK), start))[::-1]
+        self._right = list(itertools.islice(_TOKEN.finditer(text, end, end + _WINDOW), 4))
         while self._left and self._left[0][0].lower() in _words("intensifiers"):
             self.start = self._left.pop(0).start()
         self.before = [token[0].lower() for token in self._left[:5]] + [""] * 5
@@ -41,6 +49,11 @@ class Run:
     def opens(self) -> bool:
         before = self.source.guarded[max(0, self.start - _WINDOW) : self.start]
         return bool(_OPENS.search("\0" * (self.start < _WINDOW) + before[-40:]))
+
+    @property
+    def _in_heading(self) -> bool:
+        line = self.source.text[max(0, self.start - _WINDOW) : self.start].rpartition("\n")[2]
+        return line.startswith("#") and not self.source.is_program
 
     @property
     def is_honest(self) -> bool:
@@ -55,10 +68,15 @@ class Run:
         line = text[max(0, self.start - _WINDOW) : self.start].rpartition("\n")[2].strip()
         if words.islower():
             return line in ("", ":param") and self.after[0] in (":", "(")
-        if words.isupper() or (line.startswith("#") and not self.source.is_program):
+        if words.isupper() or self._in_heading:
             return words.isupper()
         following = self._right[0][0] if self._right else ""
         return (following.istitle() and not self.opens) or (self.before[0].isalpha() and bool(line))
+
+    @property
+    def has_two_senses(self) -> bool:
+        word = self.source.text[self.start : self.end].lower().split()[-1]
+        return word in _words("two_senses") and _words("products").isdisjoint(self.after)
 
     def removal(self) -> list[Edit]:
         """Empty where a rule cannot be sure; the words are then only reported."""
@@ -98,6 +116,11 @@ class Run:
             return []
         if not noun or (last.endswith("ly") and last not in ("apply", "supply", "only")):
             return []
+        if self.source.is_program and self.opens and not later[:1].isalnum() and later != ".":
+            return []  # a label such as "comprehensive test" would be left saying nothing
+        titles = [token[0].istitle() for token in self._right[:2]] == [True, True]
+        if following in _words("qualities") or (titles and not self._in_heading):
+            return []
         making = _words("making").intersection(self.before[1:4])
         if making and last not in _words("determiners"):
             return []
@@ -114,6 +137,8 @@ class Run:
             return self._cut(self.start, self._right[0].end())
         if last in _AND and earlier.endswith("ly"):
             return self._cut(self._left[0].start(), self.end, join=False)
+        if last in _AND and following in _words("not_nouns"):
+            return []
         if following == "," and (self.opens or last == ","):
             return self._cut(self.start, self._right[0].end()) if self.opens else []
         if following[:1].isalnum() or following[:1] == KEPT:
@@ -146,12 +171,10 @@ class Run:
         if not following:
             return []
         at, edits = following.start(), []
-        if text[start].isupper() and self.opens and following[0].replace("-", "").islower():
-            if following[0].replace("-", "").isalpha() and not re.match(
-                r"[(.]\w|\(", text[following.end() : following.end() + 2]
-            ):
-                edits.append(Edit(at, at + 1, text[at].upper()))
-        elif self.before[0] in ("a", "an"):
+        is_code = re.match(r"\(|\.\w", text[following.end() : following.end() + 2])
+        if text[start].isupper() and re.fullmatch("[a-z-]+", following[0]) and not is_code:
+            edits.append(Edit(at, at + 1, text[at].upper()))
+        if self.before[0] in ("a", "an"):
             article = self._left[0]
             ending = "n" * _takes_an(text[at : at + 30].lstrip("`\"'[*_“"))
             edits.append(Edit(article.start() + 1, article.end(), ending))

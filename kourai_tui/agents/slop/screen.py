@@ -10,7 +10,7 @@ from typing import Any
 from kourai_tui.agents.document import Document, Edit
 from kourai_tui.agents.prose import Source
 from kourai_tui.agents.slop import lists
-from kourai_tui.agents.slop.removal import Run
+from kourai_tui.agents.slop.removal import Run, is_technical
 from kourai_tui.plaintext import count
 from kourai_tui.state.settings import Slop
 
@@ -101,23 +101,26 @@ def fix_document(
 
 
 def find(source: Source, settings: Slop | None = None) -> Iterator[Finding]:
-    known = lists.load(settings)
-    for run in _runs(source, known):
+    text = source.guarded.replace("İ", "i").lower()  # the one letter that grows in lower case
+    technical = is_technical(source)
+    for run in _runs(text, lists.load(settings)):
         edits: Sequence[Edit] = ()
         if run[0][1].category == "marketing":
             words = Run(source, run[0][0].start(), run[-1][0].end())
             if words.is_honest:
                 continue
-            edits = words.removal() if source.syntax != "unknown" else ()
+            if source.syntax != "unknown" and not (technical and words.has_two_senses):
+                edits = words.removal()
+            if any("\x1b" in source.text[edit.start : edit.end] for edit in edits):
+                edits = ()  # it would cut a terminal's colour code
         for index, (found, entry) in enumerate(run):
             word = " ".join(source.guarded[found.start() : found.end()].split())
             place, own = source.place(found.start()), () if index else tuple(edits)
             yield Finding(source.path, *place, word, entry, found.start(), bool(edits), own)
 
 
-def _runs(source: Source, known: lists.Lists) -> Iterator[list[tuple[re.Match[str], lists.Entry]]]:
+def _runs(text: str, known: lists.Lists) -> Iterator[list[tuple[re.Match[str], lists.Entry]]]:
     """Each listed phrase alone, but for marketing words in a row, which go together."""
-    text = source.guarded.replace("İ", "i").lower()  # the one letter that grows in lower case
     terms = [edge for term in known.terms.finditer(text) for edge in term.span()]
     run: list[tuple[re.Match[str], lists.Entry]] = []
     for found in known.phrases.finditer(text):
