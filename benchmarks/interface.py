@@ -22,7 +22,7 @@ from textual.app import App
 from textual.widgets import Input
 class Bare(App):
     def compose(self):
-        yield Input(placeholder="commands")
+        yield Input(placeholder="  commands")
 Bare().run()
 """
 BARE_STREAM = """
@@ -34,7 +34,7 @@ class Bare(App):
     AUTO_FOCUS = "Input"
     def compose(self):
         yield VerticalScroll(Markdown())
-        yield Input(placeholder="commands")
+        yield Input(placeholder="  commands")
     def on_input_submitted(self):
         self.run_worker(self.stream())
     async def stream(self):
@@ -92,9 +92,10 @@ def start_up(repo, program):
 def resumed(repo, entries):
     """Seconds until the last entry shows, and the median key echo after that."""
     log = sessions.SessionLog(paths.project_dir(repo))
+    log.append(events.OrderGiven("Count"))
     log.append(events.Message("techne", "Message **number** NUMBER-th"))
-    header, record = log.path.read_text().splitlines(keepends=True)
-    log.path.write_text(header + "".join(record.replace("NUMBER", str(n)) for n in range(entries)))
+    *head, record = log.path.read_text().splitlines(keepends=True)
+    log.path.write_text("".join(head + [record.replace("NUMBER", str(n)) for n in range(entries)]))
     start = time.perf_counter()
     with Terminal(repo, "--focus", "--resume", log.id) as terminal:
         terminal.see(f"{entries - 1}-th")
@@ -137,12 +138,13 @@ def main(repo, server):
     compare("key echo there", many[1], few[1], "s")
     text = SECTION * 150
     chunks = [text[6 * n : 6 * n + 6] for n in range(4999)]
-    server.default("*", Reply(chunks=[*chunks, "\n```\n\nLASTWORD"]))
-    seconds, echoes = streamed(repo, focus)
-    floor = streamed(repo, (sys.executable, "-c", BARE_STREAM))[0]
-    compare("5,000 chunks of Markdown", seconds, floor, "s")
-    slow = echoes[int(len(echoes) * 0.95)]
-    print(f"key echo meanwhile: 95% of {len(echoes)} under {slow * 1000:.0f} ms")
+    for pace, delay in (("at once", 0), ("1 ms apart", 0.001)):
+        server.default("*", Reply(chunks=[*chunks, "\n```\n\nLASTWORD"], chunk_delay=delay))
+        seconds, echoes = streamed(repo, focus)
+        floor = streamed(repo, (sys.executable, "-c", BARE_STREAM))[0]
+        compare(f"5,000 chunks of Markdown, {pace}", seconds, floor, "s")
+        slow = echoes[int(len(echoes) * 0.95)]
+        print(f"key echo meanwhile: 95% of {len(echoes)} under {slow * 1000:.0f} ms")
 
 
 if __name__ == "__main__":

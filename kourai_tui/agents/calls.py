@@ -1,5 +1,6 @@
 """Makes one model call: streams it as events, and counts it against the budget."""
 
+import asyncio
 import contextlib
 from collections.abc import Callable
 from dataclasses import dataclass, field
@@ -81,6 +82,7 @@ class Caller:
         try:
             async with contextlib.aclosing(provider.stream(request)) as stream:  # type: ignore[type-var]
                 async for chunk in stream:
+                    await asyncio.sleep(0)  # one read can hold hundreds; let keys in between
                     match chunk:
                         case Reasoning() if shown:
                             reasoning.append(chunk.text)

@@ -182,6 +182,7 @@ class Editor(Dialog[str]):
         super().__init__(title, "", [("ctrl+s", verb), ("ctrl+g", "open in $EDITOR")])
         self._area = TextArea(inert(text), compact=True, highlight_cursor_line=False)
         self._area.cursor_blink = False
+        self._droppable = self._area.text
 
     def body(self) -> Iterable[Widget]:
         return [self._area]
@@ -197,8 +198,18 @@ class Editor(Dialog[str]):
         try:
             self._area.text = inert(await editor.edit(self.app, self._area.text))
         except KouraiError as error:
-            self.note = (str(error), "bad")
-            self.query_one("#note", Panel).redraw()
+            self._tell(str(error))
+
+    def finish(self, value: str | None) -> None:
+        if value is None and self._area.text != self._droppable:
+            self._droppable = self._area.text
+            self._tell("Press esc again to drop your edits.")
+        else:
+            super().finish(value)
+
+    def _tell(self, words: str) -> None:
+        self.note = (words, "warn")
+        self.query_one("#note", Panel).redraw()
 
 
 class Reader(Dialog[None]):

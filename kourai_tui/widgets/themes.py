@@ -119,4 +119,4 @@ def of(app: App[Any]) -> Look:
 
 
 def _few_colours(app: App[Any]) -> bool:
-    return app.console.color_system != "truecolor" and not app.is_headless
+    return app.console.color_system != "truecolor"

@@ -95,6 +95,8 @@ async def test_the_spec_is_edited_before_techne_starts(repo, server):
         await seat.press("down", "enter")
         await seat.see("Edit the spec")
         await seat.type("In Greek: ")
+        await seat.press("escape")
+        await seat.see("again to drop your edits")
         assert not server.requests_of("techne")
         await seat.press("ctrl+s")
         await seat.see("Built.")

@@ -1,0 +1,91 @@
+"""Plays a fix order through the real app and saves its screens. Only the model is scripted."""
+
+import asyncio
+import functools
+import os
+import tempfile
+from pathlib import Path
+
+from PIL import Image, ImageDraw, ImageFont
+from rich.cells import cell_len
+
+from kourai_tui.state import config
+from kourai_tui.widgets import themes
+from tests.support.model_server import ModelServer
+from tests.support.orders import ORDER, script_fix
+from tests.support.repos import make_shop
+from tests.support.tui import open_app
+
+IMAGES = Path(__file__).parent.parent / "docs" / "images"
+WIDTH, HEIGHT, MARGIN = 12, 23, 12
+# A font leaves seams between block characters, so these are drawn as parts of the cell.
+BLOCKS = {
+    "█": (0, 0, 1, 1),
+    "▀": (0, 0, 1, 0.5),
+    "▄": (0, 0.5, 1, 1),
+    "▌": (0, 0, 0.5, 1),
+    "▐": (0.5, 0, 1, 1),
+}
+
+
+@functools.cache
+def font(bold):
+    return ImageFont.truetype(f"DejaVuSansMono{'-Bold' * bold}.ttf", 20)
+
+
+def cell(character, ink, ground, bold):
+    image = Image.new("RGB", (WIDTH * max(1, cell_len(character)), HEIGHT), ground)
+    draw = ImageDraw.Draw(image)
+    if character in BLOCKS:
+        left, top, right, bottom = BLOCKS[character]
+        draw.rectangle((left * WIDTH, top * HEIGHT, right * WIDTH - 1, bottom * HEIGHT - 1), ink)
+    else:
+        draw.text((0, 18), character, ink, font(bold), anchor="ls")
+    return image
+
+
+async def save(seat, name):
+    await seat.pilot.pause(0.3)
+    colours, (columns, rows) = themes.of(seat.app).colours, seat.app.size
+    size = (columns * WIDTH + 2 * MARGIN, rows * HEIGHT + 2 * MARGIN)
+    image = Image.new("RGB", size, colours["ground"])
+    for y, strip in enumerate(seat.app.screen._compositor.render_strips()):
+        x = 0
+        for text, style, _ in strip:
+            ink = style.color.get_truecolor().hex if style and style.color else colours["text"]
+            ground = (
+                style.bgcolor.get_truecolor().hex if style and style.bgcolor else colours["ground"]
+            )
+            if style and style.reverse:
+                ink, ground = ground, ink
+            for character in text:
+                tile = cell(character, ink, ground, bool(style and style.bold))
+                image.paste(tile, (MARGIN + x * WIDTH, MARGIN + y * HEIGHT))
+                x += cell_len(character)
+    IMAGES.mkdir(exist_ok=True)
+    image.quantize(256, dither=Image.Dither.NONE).save(IMAGES / f"{name}.png", optimize=True)
+    print(f"docs/images/{name}.png")
+
+
+async def play(shop, server):
+    config.save({"game.play": True})
+    script_fix(server)
+    flags = {"model": "openai/scripted"}
+    async with open_app(shop, server, size=(120, 40), flags=flags, focus=False) as seat:
+        await seat.send(ORDER)
+        await seat.see("reads it back")
+        await save(seat, "readback")
+        await seat.press("enter")
+        await seat.see("enter to review")
+        await save(seat, "forge")
+        await seat.press("enter")
+        await seat.see("keep working")
+        await save(seat, "review")
+
+
+if __name__ == "__main__":
+    with tempfile.TemporaryDirectory() as folder, ModelServer() as server:
+        home = Path(folder).resolve()
+        os.environ.pop("NO_COLOR", None)
+        os.environ.update(HOME=str(home), KOURAI_HOME=str(home / "kourai"), COLORTERM="truecolor")
+        asyncio.run(play(make_shop(home / "shop"), server))
