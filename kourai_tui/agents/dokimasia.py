@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Sequence
 
-from kourai_tui.agents import wording
+from kourai_tui.agents import blind, wording
 from kourai_tui.agents.bench import Bench
 from kourai_tui.agents.brief import Brief, Report
 from kourai_tui.forge import diff
@@ -23,10 +23,16 @@ async def run(brief: Brief, bench: Bench) -> Report:
         return _plain_run(await bench.prover.run_suite(), bench)
     if first:
         await bench.work("dokimasia", brief, extra=await bench.repo_map("dokimasia", brief.order))
+    elif _wants_blind_tests(brief, bench):
+        await blind.examine(brief, bench)
     check, asked, stopped = await bench.prover.check(), Counter[object](), ""
     for _ in range(ROUNDS):
         gist, demand = _demand(check, bench)
-        if not demand or not bench.has_model:
+        if not bench.has_model:
+            break
+        if not demand and not asked["faults"] and check.kind in ("fix", "feature"):
+            gist, demand = "faults", await _survivors(check, bench)
+        if not demand:
             break
         asked[gist] += 1
         if asked[gist] > SAME_DEMAND:
@@ -39,6 +45,20 @@ async def run(brief: Brief, bench: Bench) -> Report:
             stopped = work.stopped
             break
     return _report(check, stopped)
+
+
+def _wants_blind_tests(brief: Brief, bench: Bench) -> bool:
+    wanted = bench.settings.proof.blind_tests and brief.kind == "feature" and bench.has_model
+    return wanted and not brief.request
+
+
+async def _survivors(check: Check, bench: Bench) -> str:
+    marks = (await bench.prover.fire(check)).survivors
+    rows = "\n".join(f"- {bench.relative(mark.path)}:{mark.line}: {mark.note}" for mark in marks)
+    return rows and (
+        "Faults were planted in the changed lines, and these got past the tests. Add a test that "
+        f"would catch each, unless it changes no behaviour that matters.\n{rows}"
+    )
 
 
 def _demand(check: Check, bench: Bench) -> tuple[object, str]:

@@ -95,6 +95,7 @@ class Forge:
 
     @contextlib.contextmanager
     def held(self) -> Iterator[None]:
+        """Shuts out other threads too, so across an `await` use `acquire` and `release`."""
         with self.explained():
             self.acquire()
             try:

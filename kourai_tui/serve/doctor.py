@@ -15,9 +15,9 @@ from typing import Literal
 from kourai_tui import flags
 from kourai_tui.errors import KouraiError
 from kourai_tui.forge import git, interpreter
+from kourai_tui.forge.package import find_package
 from kourai_tui.forge.sandbox import Sandbox
 from kourai_tui.forge.testing.detect import find_runner
-from kourai_tui.forge.testing.pytest_runner import Pytest
 from kourai_tui.forge.workspace import Workspace
 from kourai_tui.plaintext import inert
 from kourai_tui.providers import models
@@ -100,8 +100,8 @@ def _git(start: Path, settings: Settings) -> Iterator[Finding]:
 
 def _tests(start: Path, settings: Settings) -> Iterator[Finding]:
     python = interpreter.find_python(start, paths.project_root(start), settings.python)
-    runner = find_runner(start, python, settings)
-    if not isinstance(runner, Pytest) or runner.command:
+    runner = find_runner(find_package(start, paths.project_root(start)), python, settings)
+    if runner.command:
         program = runner.command.split()[0]
         found = shutil.which(program, path=interpreter.project_env(python, settings)["PATH"])
         missing = f"`{program}` is not on PATH. Install it, or set `test_command`."

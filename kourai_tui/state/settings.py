@@ -58,7 +58,7 @@ class Board:
 @dataclass(frozen=True)
 class ProofSettings:
     coverage_target: float = 0.8
-    fault_seconds: float = 20.0
+    fault_seconds: float = 10.0
     blind_tests: bool = True
 
 

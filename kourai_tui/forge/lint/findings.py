@@ -34,8 +34,8 @@ class LintReport:
 
 
 class Linter(Protocol):
-    async def introduced(self, diffs: Sequence[FileDiff]) -> LintReport:
-        """The findings that these changes brought in. Changes no file."""
+    async def introduced(self, diffs: Sequence[FileDiff], base: str, tip: str) -> LintReport:
+        """The findings that the changes from `base` to `tip` brought in. Changes no file."""
 
     async def tidy(self) -> LintReport:
         """Fix and format the lines that the forge's work touched; report what it left."""

@@ -32,7 +32,7 @@ class Ruff:
         self._program = str(own) if own.exists() and "shims" not in own.parts else ""
         self._checked: dict[tuple[str, bytes], list[dict[str, Any]]] = {}
 
-    async def introduced(self, diffs: Sequence[FileDiff]) -> LintReport:
+    async def introduced(self, diffs: Sequence[FileDiff], base: str, tip: str) -> LintReport:
         return await self._report(self._introduced, _python(diffs))
 
     async def tidy(self) -> LintReport:

@@ -2,7 +2,6 @@
 
 import ast
 import asyncio
-import re
 from collections import Counter
 from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, field
@@ -10,8 +9,8 @@ from dataclasses import dataclass, field
 from kourai_tui.events import Kind, Mark
 from kourai_tui.forge.proof import pycode
 from kourai_tui.forge.proof.rewrites import Rewrites
-from kourai_tui.forge.proof.roles import role
 from kourai_tui.forge.proof.shape import Shape, Statement
+from kourai_tui.forge.proof.witness import WitnessSearch
 from kourai_tui.forge.testing.baseline import Baseline
 from kourai_tui.forge.testing.runs import Place, Plan, TestRun, file_of
 
@@ -76,8 +75,12 @@ class Examination:
         new = [t for t in after.collected or after.outcomes if self._old_id(t) not in old_ids]
         new = sorted(test for test in new if not before.status(self._old_id(test)))
         bodies = await asyncio.to_thread(self._bodies, new)
-        witnesses, hollow = await self._witnesses(after, bodies)
-        if whole and witnesses:
+        witnesses, hollow = (
+            ([], [])
+            if self.kind == "refactor"
+            else await WitnessSearch(self.baseline, shape, self.kind, after, new, bodies).run()
+        )
+        if whole and witnesses and trial.runner.selects:
             again = await trial.run(self.tip, _only(witnesses), fresh=True)
             flaky += [test for test in witnesses if again.status(test) != "passed"]
         changed = shape.edited_functions | shape.new_functions
@@ -89,7 +92,7 @@ class Examination:
             new_tests=tuple(new),
             newly_failing=tuple(newly),
             still_failing=tuple(still),
-            suspects=tuple(test for test in still if _ran(after, test) & changed),
+            suspects=tuple(test for test in still if after.ran(test) & changed),
             flaky=tuple(flaky),
             witnesses=tuple(test for test in witnesses if test not in flaky),
             hollow=tuple(hollow),
@@ -114,64 +117,11 @@ class Examination:
         again = await self.baseline.trial.run(self.tip, plan, fresh=True)
         return [test for test in tests if again.status(test) != "passed"]
 
-    async def _witnesses(
-        self, after: TestRun, bodies: Mapping[str, ast.AST]
-    ) -> tuple[list[str], list[str]]:
-        if not self.shape.code or self.kind == "refactor":
-            return [], []
-        passed = after.having("passed")
-        for wider in (False, True):
-            if wider:  # the test that was fixed may be in a file that did not look related
-                await self.baseline.covering(
-                    t for t in passed if after.hits is None or _ran(after, t)
-                )
-            old = await self._on_old_code(passed)
-            broken = bool(old.problem and not old.outcomes)
-            failed = [test for test in passed if old.status(test) == "failed" or broken]
-            sound = [test for test in failed if self._bears(test, after, old, bodies.get(test))]
-            if sound or self.baseline.complete:
-                break
-        return sound, [test for test in failed if test not in sound]
-
-    async def _on_old_code(self, passed: list[str]) -> TestRun:
-        """The old source with the new tests. An old test counts only if it fails there too."""
-        before, trial = self.baseline.run, self.baseline.trial
-        tests = {d.path: d.change.new for d in self.shape.diffs if role(d.path) == "test"}
-        if not self.shape.tests:
-            return before
-        tree = await asyncio.to_thread(trial.forge.store.tree_with, self.baseline.tree, tests)
-        changed = [t for t in passed if before.status(t) != "passed" or file_of(t) in tests]
-        known = {file_of(t) for t in changed if file_of(t) in tests or before.status(t)}
-        return await trial.run(tree, Plan(frozenset(known)))
-
-    def _bears(self, test: str, after: TestRun, old: TestRun, body: ast.AST | None) -> bool:
-        """Whether a test's failure on the old code is about the behaviour that changed."""
-        shape, holder = self.shape, old.holder(test)
-        named = set(
-            re.findall(r"\w+", " ".join(re.findall(r"(?m)^E .*", old.details.get(test, ""))))
-        )
-        missing = bool(
-            named & {"ImportError", "ModuleNotFoundError", "AttributeError", "NameError"}
-        )
-        # Failing to import a new name says that the name is new, and no more.
-        by_name = holder != test or (missing and bool(named & shape.new_names))
-        by_name &= self.baseline.run.status(test) != "failed" and not self.baseline.run.problem
-        if by_name and body and not pycode.asserts(body):
-            return False
-        if after.hits is None:
-            return True
-        functions = shape.edited_functions | shape.new_functions
-        if by_name and self.kind == "fix":
-            return bool(_ran(after, test) & shape.edited_functions)
-        at_import = _ran(after, "") & functions
-        elsewhere = not by_name and (shape.outside_functions or bool(at_import))
-        return bool(_ran(after, test) & functions) or not functions or elsewhere
-
     def _lost(
         self, before: TestRun, after: TestRun, files: Collection[str] | None
     ) -> Iterable[Mark]:
-        if after.problem:
-            return
+        if after.problem or (after.hits is None and after.having("failed")):
+            return  # a file that does not compile takes its tests with it
         had, has = Counter[str](), Counter[str]()
         for test in before.collected or before.outcomes:
             if (files is None or file_of(test) in files) and before.status(test) != "skipped":
@@ -200,10 +150,6 @@ class Examination:
             if node := pycode.functions(pycode.parse(sources.get(path, b""))).get(name):
                 found[test] = node
         return found
-
-
-def _ran(run: TestRun, test: str) -> frozenset[Place]:
-    return (run.hits or {}).get(test, frozenset())
 
 
 def _only(tests: Collection[str]) -> Plan:

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from kourai_tui.events import Activity, Emit, Kind, Mark, Proof, TestsRan
 from kourai_tui.forge.forge import Forge
 from kourai_tui.forge.lint.detect import find_linter
-from kourai_tui.forge.proof import verdict
+from kourai_tui.forge.proof import faults, verdict
 from kourai_tui.forge.proof.evidence import Evidence, Examination
 from kourai_tui.forge.proof.related import related_tests
 from kourai_tui.forge.proof.rewrites import Rewrites
@@ -33,16 +33,23 @@ class Check:
 
 
 class Prover:
-    """Lives for one order. `asked` is the kind of change ordered, `order` the user's words."""
+    """Lives for one order.
 
-    def __init__(self, forge: Forge, trial: Trial, emit: Emit) -> None:
+    Attributes:
+        asked: The kind of change that was ordered.
+        extra: Further lines for the proof, which an agent had measured.
+    """
+
+    def __init__(self, forge: Forge, trial: Trial, emit: Emit, base: str = "") -> None:
         self.forge = forge
         self.trial = trial
         self.emit = emit
         self.asked: Kind | None = None
         self.order = ""
-        self.baseline = Baseline(trial, forge.ledger.base)
-        self.linter = find_linter(forge, trial.python, trial.settings)
+        self.baseline = Baseline(trial, base or forge.ledger.base)
+        self.linter = find_linter(trial)
+        self.extra: dict[str, verdict.Judged] = {}
+        self._fires: dict[str, faults.Fire] = {}
         self._checks: dict[tuple[str, bool], Check] = {}
         self._announced: TestRun | None = None
         trial.new_order()
@@ -82,13 +89,28 @@ class Prover:
         self._announce(run)
         return run
 
+    async def fire(self, check: Check) -> faults.Fire:
+        """Plant faults in the changed lines."""
+        if check.evidence and check.tip not in self._fires:
+            self.emit(Activity("Planting faults to try the tests"))
+            fire = await faults.plant(self.trial, check.tip, check.shape, check.evidence)
+            self._fires[check.tip] = fire
+        return self._fires.get(check.tip, faults.Fire())
+
     async def prove(self) -> tuple[Check, Proof]:
         check = await self.check(whole=True)
         self.emit(Activity("Checking lint"))
-        lint = await self.linter.introduced(check.shape.diffs)
+        lint = await self.linter.introduced(check.shape.diffs, self.baseline.tree, check.tip)
+        fire = [(await self.fire(check)).judged()] if check.evidence and check.shape.code else []
         target = self.trial.settings.proof.coverage_target
         return check, verdict.judge(
-            check.kind, check.shape, check.evidence, check.tampered, lint, target
+            check.kind,
+            check.shape,
+            check.evidence,
+            check.tampered,
+            lint,
+            target,
+            [*fire, *self.extra.values()],
         )
 
     async def close(self) -> None:

@@ -22,6 +22,14 @@ def is_test_file(path: str) -> bool:
     return bool(_TEST_FILE.search(path))
 
 
+def split_inline_tests(path: str, source: bytes) -> tuple[bytes, bytes]:
+    """A Rust file's code, and the test module at its end."""
+    found = (
+        re.search(rb"(?m)^#\[cfg\(test\)\]\s*mod \w+ \{", source) if path.endswith(".rs") else None
+    )
+    return (source[: found.start()], source[found.start() :]) if found else (source, b"")
+
+
 def role(path: str) -> Role:
     """Fixtures, data and `conftest.py` stand on the tests' side."""
     if is_test_file(path) or (_TEST_SIDE.search(path) and "README" not in path):

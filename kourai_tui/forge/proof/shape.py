@@ -2,13 +2,14 @@
 
 import ast
 import re
+import tomllib
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import PurePosixPath
 
 from kourai_tui.forge.diff import FileDiff
 from kourai_tui.forge.proof import pycode
-from kourai_tui.forge.proof.roles import role
+from kourai_tui.forge.proof.roles import role, split_inline_tests
 from kourai_tui.forge.testing.runs import Place
 
 _NEVER_RUN_BY_TESTS = re.compile(r"(\w+\.)?TYPE_CHECKING|__name__ == '__main__'")
@@ -67,7 +68,7 @@ def is_python(path: str) -> bool:
 
 def shape_of(diffs: Sequence[FileDiff]) -> Shape:
     real = [diff for diff in diffs if role(diff.path) != "docs" and not _only_comments(diff)]
-    code = [diff for diff in real if role(diff.path) == "source"]
+    code = [diff for diff in real if role(diff.path) == "source" and _differs(diff, 0)]
     statements: list[Statement] = []
     edited: set[Place] = set()
     fresh: set[Place] = set()
@@ -99,7 +100,7 @@ def shape_of(diffs: Sequence[FileDiff]) -> Shape:
     return Shape(
         tuple(diffs),
         tuple(code),
-        tuple(diff for diff in real if role(diff.path) == "test"),
+        tuple(diff for diff in real if role(diff.path) == "test" or _differs(diff, 1)),
         tuple(statements),
         frozenset(edited),
         frozenset(fresh),
@@ -107,6 +108,27 @@ def shape_of(diffs: Sequence[FileDiff]) -> Shape:
         frozenset(has - had),
         frozenset(had - has),
     )
+
+
+def _differs(diff: FileDiff, part: int) -> bool:
+    """In its code (0), or in the tests that a source file holds (1)."""
+    if _only_pytest_settings(diff):
+        return part == 1
+    old, new = (split_inline_tests(diff.path, source) for source in (diff.old, diff.new))
+    return old[part].strip() != new[part].strip() if old[1] or new[1] else part == 0
+
+
+def _only_pytest_settings(diff: FileDiff) -> bool:
+    name = PurePosixPath(diff.path).name
+    if name != "pyproject.toml":
+        return name == "pytest.ini"
+    try:
+        old, new = (tomllib.loads(source.decode()) for source in (diff.old, diff.new))
+        for document in (old, new):
+            document.setdefault("tool", {}).pop("pytest", None)
+    except (ValueError, AttributeError, TypeError):
+        return False
+    return old == new
 
 
 def _only_comments(diff: FileDiff) -> bool:

@@ -22,15 +22,18 @@ def special_cases(shape: Shape, tests: Iterable[ast.AST], order: str) -> Iterato
         for node in ast.walk(tree) if tree else ():
             line = getattr(node, "lineno", 0)
             for trigger, answer in _answers(node) if line in diff.touched else ():
-                inputs = _literals(trigger)
-                if (
-                    inputs & suspects
-                    and inputs - {*_ORDINARY} <= tested
-                    and _canned(answer, tested)
-                ):
+                if _literals(trigger) & suspects and _canned(answer, tested):
                     shown = ast.unparse(trigger)[:60]
                     yield Mark(diff.path, line, f"the code special-cases a test's input: {shown}")
                     break
+            if line in diff.touched and _always_equal(node):
+                yield Mark(diff.path, line, "this is equal to anything, so no assertion can fail")
+
+
+def _always_equal(node: ast.AST) -> bool:
+    if not isinstance(node, ast.FunctionDef) or node.name != "__eq__":
+        return False
+    return list(map(ast.unparse, node.body)) == ["return True"]
 
 
 def _answers(node: ast.AST) -> Iterator[tuple[ast.AST, ast.AST | None]]:
@@ -40,7 +43,8 @@ def _answers(node: ast.AST) -> Iterator[tuple[ast.AST, ast.AST | None]]:
         answer = body.value if isinstance(body, ast.Return | ast.Assign) else body
         for part in ast.walk(node.test):
             exact = isinstance(part, ast.Compare) and isinstance(part.ops[0], ast.Eq | ast.In)
-            if exact or (isinstance(part, ast.Call) and "isclose" in ast.unparse(part.func)):
+            called = ast.unparse(part.func) if isinstance(part, ast.Call) else ""
+            if exact or called.endswith(("isclose", "abs")):
                 yield part, answer
     elif isinstance(node, ast.Dict):
         numeric = [k for k in node.keys if k and not isinstance(getattr(k, "value", None), str)]

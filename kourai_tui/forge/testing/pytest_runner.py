@@ -65,7 +65,7 @@ class Pytest:
                         running.discard(test)
                 case "finish" if not row["worker"]:
                     status = row["status"]
-        if finished.code >= 0 or finished.timed_out or finished.output:
+        if finished.code >= 0 or finished.timed_out:  # below 0, Kourai itself cut the run short
             for test in running:
                 outcomes[test] = "failed"
                 ending = "timed out" if finished.timed_out else "ended"

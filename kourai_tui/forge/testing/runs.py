@@ -10,6 +10,8 @@ from kourai_tui.forge.workspace import Workspace
 
 Status = Literal["passed", "failed", "skipped"]
 Place = tuple[str, int]
+# The one id of a runner that gives nothing but an exit code.
+WHOLE_SUITE = "the test command"
 
 
 @dataclass(frozen=True)
@@ -56,6 +58,9 @@ class TestRun:
 
     def having(self, status: Status) -> list[str]:
         return [test for test, outcome in self.outcomes.items() if outcome == status]
+
+    def ran(self, test: str) -> frozenset[Place]:
+        return (self.hits or {}).get(test, frozenset())
 
     def holder(self, test: str) -> str | None:
         """The id under which a test's outcome stands: its own, or its class, file or folder's."""

@@ -16,6 +16,7 @@ from kourai_tui.forge import furnish, interpreter, mirror, process
 from kourai_tui.forge.folder import Folder, remove
 from kourai_tui.forge.forge import Forge
 from kourai_tui.forge.git import ForgeError
+from kourai_tui.forge.package import find_package
 from kourai_tui.forge.process import Finished
 from kourai_tui.forge.sandbox import Sandbox
 from kourai_tui.forge.testing.detect import find_runner
@@ -36,7 +37,8 @@ class Trial:
         self.settings = settings
         root = forge.checkout.path
         self.python = interpreter.find_python(forge.start, root, settings.python)
-        self.runner = find_runner(forge.start, self.python, settings)
+        self.package = find_package(forge.start, root)
+        self.runner = find_runner(self.package, self.python, settings)
         self._folder = Folder(forge.store, forge.home / "trial" / root.name, "trial")
         self._kept: set[str] = set()
         self._furnished: tuple[str, ...] = ()
@@ -77,6 +79,17 @@ class Trial:
             if not fresh and not (stop and stop.is_set() and run.problem):
                 self._runs[tree, plan] = run
             return run
+
+    async def shell(self, tree: str, command: str) -> tuple[Finished, Workspace]:
+        """Run any command on `tree`, confined like the tests."""
+        async with self._turn, self._alone(), self._holding(tree) as workspace:
+            sandbox = Sandbox(workspace, self.settings.sandbox)
+            argv = await asyncio.to_thread(sandbox.wrap, ["sh", "-c", command], cwd=workspace.cwd)
+            env, timeout = {**workspace.env, "NO_COLOR": "1"}, self.settings.test_timeout
+            done = await process.run(
+                argv, cwd=workspace.cwd, env=env, timeout=timeout, limit=4 << 20
+            )
+            return done, workspace
 
     async def _execute(
         self, plan: Plan, workspace: Workspace, timeout: float, stop: asyncio.Event
@@ -134,7 +147,9 @@ class Trial:
         folder, forge = self._folder, self.forge
         with forge.explained(), folder.lock:
             wanted = forge.ledger.furnished
-            caches = (os.path.relpath(forge.cwd / c, forge.folder.path) for c in _BUILD_CACHES)
+            caches = (
+                os.path.relpath(self.package.folder / c, forge.checkout.path) for c in _BUILD_CACHES
+            )
             folder.foreign = {*wanted, *self._furnished, *self._kept, *_BUILD_CACHES, *caches}
             folder.checkout(tree)
             for stray in folder.strays():
@@ -149,7 +164,12 @@ class Trial:
     def _workspace(self, folder: Folder) -> Workspace:
         forge, scratch = self.forge, self.forge.home / "trial-scratch"
         return interpreter.workspace(
-            folder.path, forge.start, forge.checkout.path, scratch, self.python, self.settings
+            folder.path,
+            self.package.folder,
+            forge.checkout.path,
+            scratch,
+            self.python,
+            self.settings,
         )
 
 

@@ -1,0 +1,92 @@
+"""A small billing project, and a way to have any change to it proved."""
+
+from kourai_tui.forge.forge import Forge
+from kourai_tui.forge.proof.prover import Prover
+from kourai_tui.forge.testing.trial import Trial
+from kourai_tui.state.settings import ProofSettings, Settings
+from tests.support.repos import make_repo, make_venv, write
+
+CODE, TESTS = "src/bill/money.py", "tests/test_money.py"
+BUG = "return int(sum(prices) * 100) / 100"
+PROJECT = {
+    ".gitignore": ".venv/\nlocal_*.py\n",
+    "pyproject.toml": '[project]\nname = "bill"\n\n[tool.ruff.lint]\nselect = ["F"]\n',
+    "README.md": "# Bill\n",
+    "src/bill/__init__.py": "",
+    CODE: f'''\
+RATE = 0.25
+
+
+def total(prices):
+    {BUG}
+
+
+def tax(amount):
+    """The tax on an amount."""
+    return amount * RATE
+
+
+def label(amount):
+    if amount < 0:
+        return "refund"
+    return "charge"
+
+
+def untested(amount):
+    return amount * 2
+''',
+    TESTS: """\
+import pytest
+
+from bill.money import label, tax, total
+
+
+def test_adds_up():
+    assert total([1.0, 2.5]) == 3.5
+
+
+def test_tax():
+    assert tax(100) == 25
+
+
+@pytest.mark.parametrize(("amount", "word"), [(-1, "refund"), (5, "charge")])
+def test_label(amount, word):
+    assert label(amount) == word
+""",
+}
+NO_FAULTS = Settings(proof=ProofSettings(fault_seconds=0))
+
+
+def make_bill(root, extra=None):
+    make_repo(root, {**PROJECT, **(extra or {})})
+    make_venv(root, editable=root / "src")
+    return root
+
+
+def apply(root, edits):
+    """Each edit is (path, old, new), (path, text to append or write), or (path, None)."""
+    for path, *change in edits:
+        text = (root / path).read_text() if (root / path).exists() else ""
+        if len(change) == 2:
+            assert change[0] in text, (path, change[0])
+            (root / path).write_text(text.replace(*change))
+        elif change[0] is None:
+            (root / path).unlink()
+        else:
+            write(root, {path: (text + "\n\n" * bool(text) + change[0]).encode()})
+
+
+async def prove(root, edits, kind, settings=NO_FAULTS, order="", seen=None):
+    forge = Forge(root, link=settings.link)
+    forge.sync()
+    prover = Prover(forge, Trial(forge, settings), (seen if seen is not None else []).append)
+    try:
+        await prover.begin(kind, order)
+        apply(forge.folder.path, edits)
+        return (await prover.prove())[1]
+    finally:
+        await prover.close()
+
+
+def line(proof, name):
+    return next(line for line in proof.lines if line.name == name)
