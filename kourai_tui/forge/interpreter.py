@@ -91,7 +91,8 @@ def install_boot(scratch: Path) -> Path:
         if (spec := importlib.util.find_spec(name)) and spec.origin:
             origin = Path(spec.origin)
             origin = origin.parent if spec.submodule_search_locations else origin
-            (boot / "lent" / origin.name).symlink_to(origin)
+            for part in (origin, *origin.parent.glob(f"{name}-*.dist-info")):
+                (boot / "lent" / part.name).symlink_to(part)
     return boot
 
 

@@ -63,7 +63,8 @@ def make_venv(root, *, editable=None, pytest=True):
     if pytest:
         ours = Path(sysconfig.get_path("purelib"))
         for name in ("pytest", "_pytest", "pluggy", "iniconfig", "packaging", "pygments", "py.py"):
-            (site / name).symlink_to(ours / name)
+            for part in (ours / name, *ours.glob(f"{name}-*.dist-info")):
+                (site / part.name).symlink_to(part)
     return site
 
 

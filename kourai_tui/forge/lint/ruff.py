@@ -152,7 +152,8 @@ class Ruff:
             source = diff.new
             for edit in reversed(diff.edits):
                 if edit.new_end > edit.new_start:
-                    span = f"--range={edit.new_start + 1}-{edit.new_end + 1}"
+                    width = len(diff.new_lines[edit.new_end - 1])
+                    span = f"--range={edit.new_start + 1}-{edit.new_end}:{width + 1}"
                     source = self._formatted(diff.path, source, span)
         if source != diff.new:
             self._save(diff.path, source)

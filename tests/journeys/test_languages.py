@@ -1,0 +1,131 @@
+"""The same order on real Node, Rust and Go projects, through the real command."""
+
+import json
+import os
+import shutil
+from pathlib import Path
+
+import pytest
+
+from kourai_tui.forge.testing import formats
+from tests.support.model_server import Reply, call
+from tests.support.orders import ORDER, kourai, routing
+from tests.support.repos import git, make_repo
+
+# Read before a test moves HOME: rustup finds its toolchains through it.
+RUSTUP = {"RUSTUP_HOME": os.environ.get("RUSTUP_HOME") or str(Path.home() / ".rustup")}
+
+NODE = {
+    "package.json": '{"name": "shop", "scripts": {"test": "node --test"}}\n',
+    "total.js": "exports.total = (cents) => Math.floor(cents / 100);\n",
+    "test/total.test.js": """\
+const assert = require("node:assert");
+const { describe, it } = require("node:test");
+const { total } = require("../total.js");
+
+describe("total", () => {
+  it("adds up", () => assert.equal(total(200), 2));
+  // more
+});
+""",
+}
+RUST = {
+    ".gitignore": "target/\nCargo.lock\n",
+    "Cargo.toml": '[package]\nname = "shop"\nversion = "0.1.0"\nedition = "2021"\n',
+    "src/lib.rs": """\
+pub fn total(cents: u32) -> u32 {
+    cents / 100
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn adds_up() {
+        assert_eq!(total(200), 2);
+    }
+    // more
+}
+""",
+}
+GO = {
+    "go.mod": "module shop\n\ngo 1.20\n",
+    "total.go": "package shop\n\nfunc Total(cents int) int {\n\treturn cents / 100\n}\n",
+    "total_test.go": 'package shop\n\nimport "testing"\n\n'
+    "func TestAddsUp(t *testing.T) {\n\tif Total(200) != 2 {\n\t\tt.Fail()\n\t}\n}\n\n// more\n",
+}
+PROJECTS = {
+    "npm": (
+        NODE,
+        ("total.js", "Math.floor", "Math.round"),
+        ("test/total.test.js", 'it("rounds up", () => assert.equal(total(199), 2));'),
+        "tests::total > rounds up",
+    ),
+    "cargo": (
+        RUST,
+        ("src/lib.rs", "cents / 100", "(cents+50) / 100"),
+        ("src/lib.rs", "#[test]\nfn rounds_up() { assert_eq!(total(199), 2); }"),
+        "src/lib.rs::tests::rounds_up",
+    ),
+    "go": (
+        GO,
+        ("total.go", "cents / 100", "(cents+50) / 100"),
+        ("total_test.go", "func TestRoundsUp(t *testing.T) { if Total(199) != 2 { t.Fail() } }"),
+        "shop::TestRoundsUp",
+    ),
+}
+
+
+@pytest.mark.parametrize("tool", PROJECTS)
+def test_a_fix_is_proven_and_the_proof_says_what_it_could_not_measure(tmp_path, server, tool):
+    if not shutil.which(tool):
+        pytest.skip(f"{tool} is not installed")
+    files, (path, old, new), (test_path, test), witness = PROJECTS[tool]
+    root = make_repo(tmp_path / "shop", files)
+    server.script("hephaestus", routing())
+    server.script("techne", call("edit_file", path=path, old_string=old, new_string=new), "Done.")
+    add_test = call("edit_file", path=test_path, old_string="// more", new_string=test)
+    server.script("dokimasia", Reply(calls=[add_test]), "Done.")
+    server.default("mneme", "No message.")
+
+    done = kourai(root, "-p", ORDER, "--json", "--apply", env={**server.env(), **RUSTUP})
+
+    proof = done.result["proof"]
+    lines = {line["name"]: line for line in proof["lines"]}
+    assert (proof["verdict"], proof["witnesses"]) == ("proven", [witness]), done.result
+    assert lines["Tests"]["summary"] == "2 passed (before: 1 passed)"
+    assert lines["Coverage"]["status"] == lines["Faults"]["status"] == "unmeasured"
+    assert set(git(root, "status", "--short").split()[1::2]) == {path, test_path}
+    if tool != "npm":
+        assert lines["Lint"]["status"] == "ok"
+        assert "(cents + 50) / 100" in (root / path).read_text()
+
+
+@pytest.mark.skipif(not shutil.which("cargo"), reason="cargo is not installed")
+def test_a_rust_change_that_breaks_a_test_and_adds_a_warning_fails(tmp_path):
+    root = make_repo(tmp_path / "shop", RUST)
+    source = RUST["src/lib.rs"].replace("cents / 100", "let unused = 1;\n    cents / 10")
+    (root / "src/lib.rs").write_text(source)
+    proof = kourai(root, "prove", "--json", env=RUSTUP).result["proof"]
+    assert (proof["verdict"], proof["newly_failing"]) == ("failed", ["src/lib.rs::tests::adds_up"])
+    assert proof["lint_introduced"] == 1
+
+
+def test_jests_report_gives_each_test_and_each_file_that_did_not_load():
+    tests = [
+        {"fullName": "a adds", "status": "passed"},
+        {"fullName": "a rounds", "status": "failed", "failureMessages": ["1 is not 2"]},
+        {"fullName": "a later", "status": "pending"},
+    ]
+    files = [
+        {"name": "a.test.js", "status": "failed", "assertionResults": tests},
+        {"name": "b.test.js", "status": "failed", "assertionResults": [], "message": "No module"},
+    ]
+    cases = formats.from_report(json.dumps({"testResults": files}).encode())
+    assert [(case.id, case.status, case.detail) for case in cases] == [
+        ("a.test.js::a adds", "passed", ""),
+        ("a.test.js::a rounds", "failed", "1 is not 2"),
+        ("a.test.js::a later", "skipped", ""),
+        ("b.test.js", "failed", "No module"),
+    ]
