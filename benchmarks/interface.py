@@ -16,7 +16,7 @@ from tests.support.model_server import ModelServer, Reply
 from tests.support.repos import make_repo
 from tests.support.terminal import KOURAI, Terminal
 
-RUNS = 7
+RUNS = 15
 BARE = """
 from textual.app import App
 from textual.widgets import Input
@@ -108,9 +108,10 @@ def streamed(repo, program):
     """Seconds until the last word shows, and the key echoes meanwhile."""
     with Terminal(repo, program=program) as terminal:
         terminal.see("commands")
+        terminal.type("@techne what is here?")
         rest(terminal, 4)
         start, echoes = time.perf_counter(), []
-        terminal.type("@techne what is here?\r")
+        terminal.type("\r")
         while b"LASTWORD" not in terminal.output:
             echoes.append(echo(terminal, chr(0x4E00 + len(echoes))))
             rest(terminal, 0.02)
@@ -123,6 +124,9 @@ def compare(label, ours, floor, unit):
 
 def main(repo, server):
     focus, bare = (*KOURAI, "--focus"), (sys.executable, "-c", BARE)
+    server.default("*", Reply("LASTWORD"))
+    for program in (focus, (sys.executable, "-c", BARE_STREAM)):
+        streamed(repo, program)  # compiles the bytecode
     runs = [(*start_up(repo, focus), *start_up(repo, bare)) for _ in range(RUNS)]
     ours, our_memory, floor, floor_memory = map(statistics.median, zip(*runs, strict=True))
     compare("start until typing is echoed", ours, floor, "s")
@@ -150,4 +154,6 @@ def main(repo, server):
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as folder, ModelServer() as server:
         os.environ.update(server.env(), KOURAI_HOME=f"{folder}/home")
+        # An installed Kourai has its bytecode, as Textual does.
+        os.environ.update(PYTHONDONTWRITEBYTECODE="", PYTHONPYCACHEPREFIX=f"{folder}/bytecode")
         main(make_repo(Path(folder, "notes").resolve(), {"notes.md": "Notes\n"}), server)

@@ -1,6 +1,7 @@
 """Parses the command line, then imports only the front end asked for."""
 
 import argparse
+import gc
 import importlib
 import os
 import sys
@@ -107,4 +108,5 @@ def _start(args: argparse.Namespace) -> int:
         return plain.run(launch)
     if not (sys.stdin.isatty() and sys.stdout.isatty()):
         raise ConfigError("The interface needs a terminal. Use -p ORDER in a script, or --plain.")
+    gc.disable()  # a start makes many objects and little garbage; the app turns it on again
     return int(importlib.import_module("kourai_tui.app").run(launch))

@@ -71,7 +71,12 @@ class Questions:
         elif action == "complete":
             self._turned = bool(draft) and not self._turned
         elif sends_draft:
-            if self._older_draft or not form.say or draft.startswith(("/", "!")) or draft.endswith("\\"):
+            if (
+                self._older_draft
+                or not form.say
+                or draft.startswith(("/", "!"))
+                or draft.endswith("\\")
+            ):
                 return False
             self.main.prompt.put("")
             self._answer(form.say(draft))

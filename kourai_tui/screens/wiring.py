@@ -14,7 +14,7 @@ from kourai_tui.screens.controls import Controls
 from kourai_tui.screens.desk import Desk
 from kourai_tui.screens.main import MainScreen
 from kourai_tui.state import prompts
-from kourai_tui.widgets import code
+from kourai_tui.widgets.markdown import Markdown
 
 _FACES = {"proven": "happy", "failed": "worried"}
 
@@ -61,4 +61,4 @@ def pose(desk: Desk, event: events.Event) -> None:
 async def _warm(desk: Desk) -> None:
     await desk.session.warm()
     await setup.probe_sandbox(desk)
-    await asyncio.to_thread(code.highlight, ["pass"], "python")
+    await asyncio.to_thread(Markdown().rows, "**Warm** `up`\n```python\npass\n```", 80)

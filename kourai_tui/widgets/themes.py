@@ -111,7 +111,11 @@ def load(name: str, few_colours: bool = False) -> Look:
 
 def apply(app: App[Any], name: str) -> None:
     app.register_theme(load(name, _few_colours(app)).textual_theme(app.no_color))
-    app.theme = name
+    if app.is_running:
+        app.theme = name
+    else:  # spares the start a second parse of every stylesheet
+        app.set_reactive(App.theme, name)
+        app.stylesheet.set_variables(app.get_css_variables())
 
 
 def of(app: App[Any]) -> Look:
