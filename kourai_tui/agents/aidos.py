@@ -29,9 +29,10 @@ class Draft:
     settings: Slop
 
     def __post_init__(self) -> None:
-        findings = list(find(self.subject.source, self.settings))
-        self.found = [f for f in findings if self.subject.is_new(f.line, f.word)]
-        self.theirs = {self._context(self.subject.source, f) for f in {*findings} - {*self.found}}
+        source, is_new = self.subject.source, self.subject.is_new
+        findings = list(find(source, self.settings))
+        self.theirs = {self._context(source, f) for f in findings if not is_new(f.line, f.word)}
+        self.found = [finding for finding in findings if self.is_hers(source, finding)]
 
     @property
     def source(self) -> Source:

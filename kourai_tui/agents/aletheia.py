@@ -93,13 +93,15 @@ def listed(claims: Sequence[Claim]) -> str:
 async def _verify(subjects: Sequence[Subject], proof: Proof | None, bench: Bench) -> ClaimReport:
     project, report = await asyncio.to_thread(_by_programs, subjects, proof, bench)
     if cited := [claim for claim in report.claims if claim.citation]:
-        if await _may_look_up(cited, bench):
-            bench.emit(Activity("Aletheia is looking up citations"))
-            report = await look_up(report, Services(bench.settings.citations))
-        else:
-            why = NOT_LOOKED_UP.replace("--lookup or ", "")
-            claims = (c.judged((c.status, why)) if c.citation else c for c in report.claims)
-            report = ClaimReport(tuple(claims))
+        why = NOT_LOOKED_UP.replace("--lookup or ", "")
+        try:
+            if await _may_look_up(cited, bench):
+                bench.emit(Activity("Aletheia is looking up citations"))
+                report, why = await look_up(report, Services(bench.settings.citations)), ""
+        except KouraiError as error:
+            why = str(error)
+        claims = (c.judged((c.status, why)) if c.citation and why else c for c in report.claims)
+        report = ClaimReport(tuple(claims))
     if (asked := opinion.left_open(report)) and bench.has_model:
         changed = [each.diff.path for each in subjects if each.diff]
         question = await asyncio.to_thread(opinion.question, asked, project, changed)

@@ -1,5 +1,6 @@
 """What Aidos and Aletheia are to read: the user's words, files, a change or the last answer."""
 
+import functools
 import os
 import re
 from collections.abc import Sequence
@@ -27,10 +28,13 @@ class Subject:
         """Words that were only moved, or whose line was edited, are the user's own."""
         if not self.diff:
             return True
-        had = " ".join(" ".join(self.diff.removed_lines).replace("`", "").lower().split())
-        return line in self.diff.touched and not re.search(
-            rf"(?<!\w){re.escape(words.lower())}(?!\w)", had
-        )
+        pattern = rf"(?<!\w){re.escape(words.lower())}(?!\w)"
+        return line in self.diff.touched and not re.search(pattern, self._removed)
+
+    @functools.cached_property
+    def _removed(self) -> str:
+        lines = self.diff.removed_lines if self.diff else ()
+        return " ".join(" ".join(lines).replace("`", "").lower().split())
 
 
 def changed(diffs: Sequence[FileDiff], bench: Bench) -> list[Subject]:
