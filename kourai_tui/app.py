@@ -75,6 +75,7 @@ class KouraiApp(App[None], inherit_bindings=False):
 
     async def _open(self) -> None:
         await asyncio.sleep(0 if self.is_headless else _HEAD_START)
+        gc.enable()  # the command line turns it off for the start
         wiring = await asyncio.to_thread(importlib.import_module, "kourai_tui.screens.wiring")
         try:
             self.desk = await wiring.open_desk(self.main, self.launch, self.models, self._problems)

@@ -1,7 +1,7 @@
 """The review: the proof, the diff and the commit messages, and the user's decision on them."""
 
 import functools
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Literal
 
@@ -11,13 +11,13 @@ from textual.containers import Horizontal
 from textual.screen import Screen
 
 from kourai_tui.events import CommitMessage, Result
-from kourai_tui.forge.diff import FileDiff
 from kourai_tui.forge.forge import Selection
 from kourai_tui.plaintext import count
 from kourai_tui.screens.dialogs import Line, Picker, Reader, scroll, second_thought
 from kourai_tui.screens.manual import key_rows
 from kourai_tui.widgets import clipboard, entries
 from kourai_tui.widgets.diffs import Change, File, HunkHead
+from kourai_tui.widgets.draft import Draft
 from kourai_tui.widgets.keys import Keymap
 from kourai_tui.widgets.pager import Drawn, Entry, Pager
 from kourai_tui.widgets.panel import Panel
@@ -49,38 +49,6 @@ def doubt_about(result: Result) -> Picker[bool] | None:
 def doubt_about_discarding(result: Result) -> Picker[bool]:
     note = f"The change to {count(len(result.files), 'file')} will be lost. Your own files stay."
     return second_thought("Discard the result?", note, "discard it")
-
-
-class Draft:
-    """The ticks and comments on one diff, which outlast a look back at the transcript."""
-
-    def __init__(self, diffs: Sequence[FileDiff], result: Result | None) -> None:
-        self.diffs, self.result = diffs, result
-        marks = result.proof.marks if result and result.proof else ()
-        self.files = [File(diff, marks) for diff in diffs]
-        self.parts = [entry for file in self.files for entry in file.entries()]
-        self.comments: dict[Change, str] = {}
-
-    @property
-    def selection(self) -> Selection | None:
-        if all(file.ticked == file.every for file in self.files):
-            return None
-        ticked = (file for file in self.files if file.ticked)
-        return {f.diff.path: None if f.ticked == f.every else sorted(f.ticked) for f in ticked}
-
-    def as_order(self) -> str:
-        notes = [
-            f"- {c.place} `{c.line.text.strip()[:200]}`: {t}" for c, t in self.comments.items()
-        ]
-        for file in self.files:
-            if not file.ticked:
-                notes.append(f"- {file.diff.path}: take back the whole change to this file.")
-            else:
-                left = (
-                    file.diff.hunks[number].header for number in sorted(file.every - file.ticked)
-                )
-                notes += [f"- {file.diff.path} {header}: take back this hunk." for header in left]
-        return "\n".join(["Revise the change as my review says:", *notes]) if notes else ""
 
 
 class Review(Screen[Decision | None], inherit_bindings=False):

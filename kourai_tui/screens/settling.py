@@ -6,7 +6,8 @@ import weakref
 from kourai_tui.errors import KouraiError
 from kourai_tui.events import Result
 from kourai_tui.screens.desk import Desk
-from kourai_tui.screens.review import Decision, Draft, Review, doubt_about, doubt_about_discarding
+from kourai_tui.screens.review import Decision, Review, doubt_about, doubt_about_discarding
+from kourai_tui.widgets.draft import Draft
 
 _REVISERS = ("techne", "dokimasia", "kallos", "mneme")
 _drafts: weakref.WeakKeyDictionary[Desk, Draft] = weakref.WeakKeyDictionary()

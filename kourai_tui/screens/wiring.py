@@ -7,6 +7,7 @@ from collections.abc import Sequence
 
 from kourai_tui import events
 from kourai_tui.agents.calls import ModelSource
+from kourai_tui.agents.slop import lists
 from kourai_tui.errors import KouraiError
 from kourai_tui.launch import Launch
 from kourai_tui.screens import commands, setup, viewer
@@ -61,4 +62,5 @@ def pose(desk: Desk, event: events.Event) -> None:
 async def _warm(desk: Desk) -> None:
     await desk.session.warm()
     await setup.probe_sandbox(desk)
+    await asyncio.to_thread(lists.load, desk.session.settings.slop)
     await asyncio.to_thread(Markdown().rows, "**Warm** `up`\n```python\npass\n```", 80)
