@@ -9,6 +9,7 @@ from kourai_tui.agents.bench import Bench
 from kourai_tui.agents.brief import prompt
 from kourai_tui.agents.conversation import Conversation
 from kourai_tui.agents.loop import Loop
+from kourai_tui.agents.subject import VALIDATORS
 from kourai_tui.cast import CAST
 from kourai_tui.errors import ConfigError
 from kourai_tui.events import Message
@@ -30,6 +31,8 @@ class Voices:
 
 
 def is_chat(agent: str | None, words: str) -> bool:
+    if agent in VALIDATORS and len(words.split()) > 3:  # that is a text for her to read
+        return False
     return agent is not None and (agent in TALKERS or (bool(words) and wording.is_talk(words)))
 
 

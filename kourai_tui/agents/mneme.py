@@ -22,12 +22,12 @@ async def run(brief: Brief, bench: Bench) -> Report:
         parts += [f"# Diff\n{clip(patch, 40_000)}", "# Files to commit\n" + "\n".join(files)]
         text = "\n\n".join(parts)
         reply = await bench.caller.once("mneme", prompt("mneme"), text)
-        if faults := commits.problems(reply, files):
+        if faults := commits.problems(reply, files, bench.settings.slop):
             text += f"\n\n# Your draft\n{reply}\n\n# Write it again, and mend this\n"
             reply = await bench.caller.once("mneme", prompt("mneme"), text + "\n".join(faults[:20]))
-    messages = commits.repair(reply, files)
+    messages = commits.repair(reply, files, bench.settings.slop)
     summary = count(len(messages), "commit message")
-    summary += " (mended by rule)" * bool(commits.problems(reply, files))
+    summary += " (mended by rule)" * bool(commits.problems(reply, files, bench.settings.slop))
     text = "\n\n".join(message.text for message in messages)
     return Report("mneme", summary, text, data={"commits": list(map(dataclasses.asdict, messages))})
 

@@ -2,6 +2,7 @@
 
 import pytest
 
+from kourai_tui.forge.testing import baseline
 from tests.support.changes import BUG, CODE, PROJECT, TESTS, make_bill, prove
 
 RED = "tests/test_cents.py"
@@ -202,6 +203,13 @@ FAKES = {
         "settings",
     ),
 }
+
+
+@pytest.fixture(autouse=True)
+def half_are_slow_suites(request, monkeypatch):
+    """A slow suite takes another path: a partial baseline, and the related tests first."""
+    if len(request.node.name) % 2:
+        monkeypatch.setattr(baseline, "QUICK_SECONDS", 0)
 
 
 def said(proof):

@@ -164,7 +164,8 @@ def test_slow():
     root, seen = make_bill(tmp_path / "p", {"tests/test_slow.py": counter}), []
     proof = await prove(root, [FIX, WITNESS], "fix", seen=seen)
     assert proof.verdict == "proven"
-    assert [event.passed for event in seen if isinstance(event, TestsRan)] == [6]
+    related, whole = (event.passed for event in seen if isinstance(event, TestsRan))
+    assert related < whole == 6
     assert (
         next((tmp_path.parent).glob("*/kourai/data/projects/p-*/trial-scratch/runs")).read_text()
         == "x"

@@ -58,7 +58,7 @@ class Probe:
             items[:] = [
                 item
                 for item, name in zip(items, names)
-                if name in wanted or name.partition("::")[0] in wanted
+                if not wanted.isdisjoint((name, name.partition("[")[0], name.partition("::")[0]))
             ]
 
     def pytest_collectreport(self, report: Any) -> None:

@@ -2,6 +2,7 @@
 
 import ast
 import asyncio
+import dataclasses
 from collections import Counter
 from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, field
@@ -19,6 +20,7 @@ from kourai_tui.forge.testing.runs import Place, Plan, TestRun, file_of
 class Evidence:
     """
     Attributes:
+        traced_in_part: Line hits come from the related tests alone.
         broke_the_run: The tests could run before the change and cannot now.
         suspects: Old failures that run the changed code: the fix may be partial.
         witnesses: Tests that pass now, fail on the old code, and run what changed.
@@ -32,6 +34,7 @@ class Evidence:
     before: TestRun
     after: TestRun
     before_is_whole: bool = False
+    traced_in_part: bool = False
     broke_the_run: bool = False
     new_tests: tuple[str, ...] = ()
     newly_failing: tuple[str, ...] = ()
@@ -48,27 +51,35 @@ class Evidence:
 
 @dataclass(frozen=True)
 class Examination:
-    """One change under test. `related` holds the test files that it most likely concerns."""
+    """One change under test. `related` holds the tests that it most likely concerns."""
 
     baseline: Baseline
     tip: str
     shape: Shape
     rewrites: Rewrites
     kind: Kind | None
-    related: frozenset[str] | None
+    related: Plan
 
-    async def gather(self, whole: bool) -> Evidence:
-        trial, shape = self.baseline.trial, self.shape
+    async def narrows(self) -> bool:
+        """Whether the related tests are worth running apart from the whole suite."""
         await self.baseline.settle()
-        files = None if whole or self.baseline.quick or not trial.runner.selects else self.related
-        after = await trial.run(self.tip, Plan(files, watch=shape.watch))
+        selects = self.baseline.trial.runner.selects
+        return selects and not self.baseline.quick and not self.related.whole
+
+    async def gather(self, whole: bool, traced: TestRun | None = None) -> Evidence:
+        """`traced` is a run whose line hits suffice, so that the whole suite can go untraced."""
+        trial, shape = self.baseline.trial, self.shape
+        plan = self.related if await self.narrows() and not whole else Plan()
+        after = await trial.run(self.tip, plan if traced else plan.watching(shape.watch))
+        if traced:
+            after = await self._with_hits(after, traced)
         doubtful = [test for test, status in after.outcomes.items() if status != "passed"]
-        before = await self.baseline.covering([*doubtful, *(self.related or ())])
+        before = await self.baseline.covering([*doubtful, *(self.related.ids or ())])
 
         failing = after.having("failed")
         still = [test for test in failing if before.status(self._old_id(test)) == "failed"]
         fresh = [test for test in failing if test not in still]
-        newly = await self._failing_again(fresh, files)
+        newly = await self._failing_again(fresh)
         flaky = [test for test in fresh if test not in newly]
 
         old_ids = {self._old_id(test) for test in before.collected or before.outcomes}
@@ -81,13 +92,14 @@ class Examination:
             else await WitnessSearch(self.baseline, shape, self.kind, after, new, bodies).run()
         )
         if whole and witnesses and trial.runner.selects:
-            again = await trial.run(self.tip, _only(witnesses), fresh=True)
+            again = await trial.run(self.tip, Plan.only(witnesses), fresh=True)
             flaky += [test for test in witnesses if again.status(test) != "passed"]
         changed = shape.edited_functions | shape.new_functions
         return Evidence(
             self.baseline.run,
             after,
             before_is_whole=self.baseline.complete,
+            traced_in_part=bool(traced) or not plan.whole,
             broke_the_run=bool(after.problem and not before.problem and before.collected),
             new_tests=tuple(new),
             newly_failing=tuple(newly),
@@ -96,11 +108,18 @@ class Examination:
             flaky=tuple(flaky),
             witnesses=tuple(test for test in witnesses if test not in flaky),
             hollow=tuple(hollow),
-            lost=tuple(self._lost(before, after, files)),
+            lost=tuple(self._lost(before, after, plan)),
             uncovered=self._missed(after, ()),
             unguarded=self._missed(after, new),
             bodies={**bodies, **await asyncio.to_thread(self._bodies, witnesses)},
         )
+
+    async def _with_hits(self, after: TestRun, traced: TestRun) -> TestRun:
+        hits = dict(traced.hits or {})
+        if failing := [test for test in after.having("failed") if test not in traced.outcomes]:
+            plan = Plan.only(failing).watching(self.shape.watch)
+            hits = {**((await self.baseline.trial.run(self.tip, plan)).hits or {}), **hits}
+        return dataclasses.replace(after, hits=hits)
 
     def _old_id(self, test: str) -> str:
         function, bracket, case = test.partition("[")
@@ -109,22 +128,24 @@ class Examination:
         )
         return origin + bracket + case
 
-    async def _failing_again(self, tests: list[str], files: frozenset[str] | None) -> list[str]:
+    def _new_id(self, test: str) -> str:
+        function, bracket, case = test.partition("[")
+        return self.rewrites.moved.get(function, function) + bracket + case
+
+    async def _failing_again(self, tests: list[str]) -> list[str]:
         if not tests:
             return []
         # A quick suite is repeated as it ran, so that a failure that depends on order repeats too.
-        plan = Plan(files) if self.baseline.quick else _only(tests)
+        plan = Plan() if self.baseline.quick else Plan.only(tests)
         again = await self.baseline.trial.run(self.tip, plan, fresh=True)
         return [test for test in tests if again.status(test) != "passed"]
 
-    def _lost(
-        self, before: TestRun, after: TestRun, files: Collection[str] | None
-    ) -> Iterable[Mark]:
+    def _lost(self, before: TestRun, after: TestRun, plan: Plan) -> Iterable[Mark]:
         if after.problem or (after.hits is None and after.having("failed")):
             return  # a file that does not compile takes its tests with it
         had, has = Counter[str](), Counter[str]()
         for test in before.collected or before.outcomes:
-            if (files is None or file_of(test) in files) and before.status(test) != "skipped":
+            if plan.takes(self._new_id(test)) and before.status(test) != "skipped":
                 function = test.partition("[")[0]
                 had[function] += after.status(test) != "failed" or test in after.outcomes
         for test, status in after.outcomes.items():
@@ -150,7 +171,3 @@ class Examination:
             if node := pycode.functions(pycode.parse(sources.get(path, b""))).get(name):
                 found[test] = node
         return found
-
-
-def _only(tests: Collection[str]) -> Plan:
-    return Plan(frozenset(map(file_of, tests)), frozenset(tests))

@@ -15,7 +15,7 @@ from kourai_tui.forge.proof.evidence import Evidence
 from kourai_tui.forge.proof.shape import Shape, Statement
 from kourai_tui.forge.proof.verdict import Judged, located
 from kourai_tui.forge.store import Entry
-from kourai_tui.forge.testing.runs import Plan, file_of
+from kourai_tui.forge.testing.runs import Plan
 from kourai_tui.forge.testing.trial import Trial
 from kourai_tui.plaintext import count
 
@@ -75,12 +75,12 @@ async def plant(trial: Trial, tip: str, shape: Shape, found: Evidence) -> Fire:
     caught, survivors = 0, []
     for fault in faults[:MOST]:
         tests = frozenset(t for t in passing if hits.get(t, frozenset()) & fault.statement.places)
-        tests = tests or frozenset(passing)  # the line runs on import
+        tests = tests or frozenset(passing & hits.keys() or passing)  # the line runs on import
         left, hung = deadline - time.monotonic(), 3 + 3 * found.after.seconds
         if left <= 0:
             break
         tree = await asyncio.to_thread(_tree_with, trial, tip, shape, fault)
-        plan = Plan(frozenset(map(file_of, tests)), tests)
+        plan = Plan.only(tests)
         run = await trial.run(tree, plan, fresh=True, timeout=min(left, hung))
         if run.problem and run.seconds >= left:
             break

@@ -70,8 +70,9 @@ class Prover:
         exam, tampered = await asyncio.to_thread(self._study, tip)
         shape, evidence = exam.shape, None
         if shape.code or shape.tests or self.asked in ("fix", "feature"):
+            traced = await self._enough_tracing() if whole and await exam.narrows() else None
             self.emit(Activity("Running the whole test suite" if whole else "Running the tests"))
-            evidence = await exam.gather(whole)
+            evidence = await exam.gather(whole, traced)
             self._announce(evidence.after)
             tampered += evidence.lost
             tampered += special_cases(shape, evidence.bodies.values(), self.order)
@@ -115,6 +116,20 @@ class Prover:
 
     async def close(self) -> None:
         await self.baseline.close()
+
+    async def _enough_tracing(self) -> TestRun | None:
+        """The related tests' run, if it leaves nothing for tracing the whole suite to decide.
+
+        Before Python 3.12, tracing makes a suite several times slower.
+        """
+        check = await self.check()
+        if not (found := check.evidence):
+            return None
+        if check.kind == "refactor":
+            return None if found.unguarded else found.after
+        share = verdict.coverage(check.shape, found.uncovered)
+        covered = share is None or share >= self.trial.settings.proof.coverage_target
+        return found.after if covered and (found.witnesses or not check.shape.code) else None
 
     def _study(self, tip: str) -> tuple[Examination, list[Mark]]:
         shape = shape_of(self.forge.diff(self.baseline.tree, tip))

@@ -1,31 +1,69 @@
-"""Guesses which test files a change concerns, so that the inner loop need not run them all."""
+"""Guesses which tests a change concerns, so that the inner loop need not run them all."""
 
+import ast
 import re
-from collections.abc import Iterable
+from collections.abc import Iterator
 from pathlib import PurePosixPath
 
+from kourai_tui.forge.diff import FileDiff
 from kourai_tui.forge.proof import pycode
 from kourai_tui.forge.proof.roles import is_test_file
-from kourai_tui.forge.proof.shape import Shape
+from kourai_tui.forge.proof.shape import Shape, is_python
 from kourai_tui.forge.store import Store
+from kourai_tui.forge.testing.runs import Plan
 
 
-def related_tests(store: Store, tree: str, shape: Shape) -> frozenset[str] | None:
-    """Changed test files, and those naming a changed module or function. None means all."""
-    tests = {path: entry for path, entry in store.entries(tree).items() if is_test_file(path)}
+def related_tests(store: Store, tree: str, shape: Shape) -> Plan:
+    """Changed tests and those that name a changed function; else files that name its module."""
     if shape.untraceable or any(not is_test_file(diff.path) for diff in shape.tests):
-        return None
-    found = {diff.path for diff in shape.tests if diff.path in tests}
-    if words := set(_words(shape)):
-        pattern = re.compile(rf"(?<![A-Za-z0-9])({'|'.join(map(re.escape, words))})\b".encode())
-        blobs = store.read(tests.values())
-        found |= {p for p, e in tests.items() if pattern.search(p.encode() + b" " + blobs[e.sha])}
-    return frozenset(found) or None
+        return Plan()
+    entries = {p: e for p, e in store.entries(tree).items() if is_test_file(p) and is_python(p)}
+    blobs = store.read(entries.values())
+    sources = {path: blobs[entry.sha] for path, entry in entries.items()}
+    found = {test for diff in shape.tests if diff.path in sources for test in _changed(diff)}
+    if names := _any_of({name for diff in shape.code for name in _affected(diff)}):
+        for path, source in sources.items():
+            if names.search(source):
+                found.update(f"{path}::{test}" for test in _naming(source, names))
+    stems = {PurePosixPath(diff.path.removesuffix("/__init__.py")).stem for diff in shape.code}
+    if not found and (modules := _any_of(stems)):
+        found = {path for path, source in sources.items() if modules.search(path.encode() + source)}
+    return Plan.only(found) if found else Plan()
 
 
-def _words(shape: Shape) -> Iterable[str]:
-    for diff in shape.code:
-        yield PurePosixPath(diff.path.removesuffix("/__init__.py")).stem
-        for name, node in pycode.functions(pycode.parse(diff.new)).items():
-            if not diff.touched.isdisjoint(range(node.lineno, (node.end_lineno or 0) + 1)):
-                yield name.partition("::")[0]
+def _any_of(words: set[str]) -> re.Pattern[bytes] | None:
+    choices = "|".join(map(re.escape, words))
+    return re.compile(rf"(?<![A-Za-z0-9])({choices})\b".encode()) if words else None
+
+
+def _touched(diff: FileDiff, node: ast.stmt) -> bool:
+    first = min(part.lineno for part in (node, *getattr(node, "decorator_list", ())))
+    return any(e.new_start <= (node.end_lineno or 0) and e.new_end + 1 >= first for e in diff.edits)
+
+
+def _changed(diff: FileDiff) -> list[str]:
+    functions = pycode.functions(pycode.parse(diff.new))
+    touched = [name for name, node in functions.items() if _touched(diff, node)]
+    if touched and all(functions[name].name.startswith("test") for name in touched):
+        return [f"{diff.path}::{name}" for name in touched]
+    return [diff.path]
+
+
+def _affected(diff: FileDiff) -> set[str]:
+    """The changed functions' names. Tests reach a private one through its callers or class."""
+    functions = pycode.functions(pycode.parse(diff.new))
+    found = {name for name, node in functions.items() if _touched(diff, node)}
+    for _ in range(2):
+        private = {functions[name].name for name in found if functions[name].name[0] == "_"}
+        for name, node in functions.items() if private else ():
+            used = {getattr(n, "id", None) or getattr(n, "attr", None) for n in ast.walk(node)}
+            found |= {name} if used & private else set()
+    return {part for name in found for part in name.split("::") if not part.startswith("__")}
+
+
+def _naming(source: bytes, names: re.Pattern[bytes]) -> Iterator[str]:
+    lines = source.splitlines()
+    for name, node in pycode.functions(pycode.parse(source)).items():
+        text = b"\n".join(lines[node.lineno - 1 : node.end_lineno])
+        if node.name.startswith("test") and names.search(text):
+            yield name

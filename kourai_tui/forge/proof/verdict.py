@@ -192,7 +192,8 @@ def _coverage(kind: Kind, shape: Shape, found: Evidence, target: float) -> Judge
     )
     if kind == "refactor" and missed:
         doubts.append(f"the existing tests do not run {count(len(missed), 'changed line')}")
-    marks = tuple(Mark(s.path, s.lines[0], "no test runs this line") for s in missed)
+    note = f"no {'related ' * found.traced_in_part}test runs this line"
+    marks = tuple(Mark(s.path, s.lines[0], note) for s in missed)
     details = tuple(_listed("not run: ", [f"{mark.path}:{mark.line}" for mark in marks]))
     line = ProofLine("Coverage", "warn" if doubts or share < target else "ok", summary, details)
     return Judged(line, tuple(doubts), marks)

@@ -46,11 +46,12 @@ class WitnessSearch:
         before = self.baseline.run
         if not self.shape.tests:
             return before
-        changed = {diff.path for diff in self.shape.tests}
+        changed, quick = {diff.path for diff in self.shape.tests}, self.baseline.quick
         doubted = (test for test in passed if before.status(test) == "failed")
-        files = {*map(file_of, self.new_tests), *map(file_of, doubted), *changed}
+        # In a slow suite, only the tests of a changed file that ran the changed code can matter.
+        edited = (t for t in passed if file_of(t) in changed and (quick or self.after.ran(t)))
         tree = await asyncio.to_thread(self._old_code_with_new_tests)
-        return await self.baseline.trial.run(tree, Plan(frozenset(files)))
+        return await self.baseline.trial.run(tree, Plan.only({*self.new_tests, *doubted, *edited}))
 
     def _old_code_with_new_tests(self) -> str:
         store = self.baseline.trial.forge.store

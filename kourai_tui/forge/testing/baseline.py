@@ -6,7 +6,7 @@ import dataclasses
 import time
 from collections.abc import Iterable
 
-from kourai_tui.forge.testing.runs import Plan, TestRun, file_of
+from kourai_tui.forge.testing.runs import Plan, TestRun
 from kourai_tui.forge.testing.trial import Trial
 
 # A suite this quick is always run whole; a slower one gives way when the proof needs the runner.
@@ -19,7 +19,7 @@ class Baseline:
         self.tree = tree
         self.run = TestRun("")
         self.complete = False
-        self._done_files: set[str] = set()
+        self._tried: set[str] = set()
         self._stop = asyncio.Event()
         self._task: asyncio.Task[None] | None = None
         self._began = 0.0
@@ -56,7 +56,7 @@ class Baseline:
         return self.complete and self.run.seconds < QUICK_SECONDS
 
     async def covering(self, tests: Iterable[str]) -> TestRun:
-        """The baseline, with every test listed and at least these tests' files run."""
+        """The baseline, with every test listed and at least these ones run."""
         await self.settle()
         if self.complete:
             return self.run
@@ -66,16 +66,16 @@ class Baseline:
                 listed, outcomes={**listed.outcomes, **self.run.outcomes}
             )
             self.complete = bool(listed.problem)
-        wanted = set(map(file_of, tests)) - self._done_files
+        wanted = Plan.only(list(tests))
         unknown = (test for test in self.run.collected or () if not self.run.status(test))
-        if files := frozenset(wanted.intersection(map(file_of, unknown))):
-            more = await self.trial.run(self.tree, Plan(files))
+        if missing := [test for test in unknown if wanted.takes(test) and test not in self._tried]:
+            self._tried.update(missing)
+            more = await self.trial.run(self.tree, Plan.only(missing))
             self.run = dataclasses.replace(
                 self.run,
                 outcomes={**self.run.outcomes, **more.outcomes},
                 details={**self.run.details, **more.details},
             )
-        self._done_files |= wanted
         return self.run
 
     async def _take(self) -> None:

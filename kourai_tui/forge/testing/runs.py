@@ -1,6 +1,6 @@
 """What a test run is asked for and what it gives back, whichever runner made it."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal, Protocol
@@ -20,13 +20,25 @@ class Plan:
 
     Attributes:
         files: Test files, from the top of the project.
-        ids: Tests within them; an empty set only collects.
+        ids: Tests, test functions or files within them; an empty set only collects.
         watch: The lines whose execution is recorded.
     """
 
     files: frozenset[str] | None = None
     ids: frozenset[str] | None = None
     watch: frozenset[Place] = frozenset()
+
+    @staticmethod
+    def only(tests: Collection[str]) -> "Plan":
+        return Plan(frozenset(map(file_of, tests)), frozenset(tests))
+
+    def watching(self, places: frozenset[Place]) -> "Plan":
+        return Plan(self.files, self.ids, places)
+
+    def takes(self, test: str) -> bool:
+        names = (test, test.partition("[")[0], file_of(test))
+        in_files = self.files is None or file_of(test) in self.files
+        return in_files and (self.ids is None or not self.ids.isdisjoint(names))
 
     @property
     def whole(self) -> bool:
