@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import asyncio
 import contextlib
+import dataclasses
 import gc
 import importlib
 import logging
@@ -18,7 +19,7 @@ from textual.app import App
 from kourai_tui.errors import ConfigError, KouraiError
 from kourai_tui.launch import Launch
 from kourai_tui.screens.main import MainScreen
-from kourai_tui.state import config, paths
+from kourai_tui.state import config, logs, paths
 from kourai_tui.widgets import themes
 from kourai_tui.widgets.keys import Keymap
 
@@ -98,10 +99,17 @@ class KouraiApp(App[None], inherit_bindings=False):
 
 
 def run(launch: Launch) -> int:
-    return run_app(KouraiApp(launch))
+    app = KouraiApp(launch)
+    code = run_app(app)
+    if code or not (app.desk and app.desk.game.wants_tutorial):
+        return code
+    log = app.desk.session.log
+    back = dataclasses.replace(launch, order="", pick_session=False, resume="")
+    back = dataclasses.replace(back, resume=log.id) if log.path.exists() else back
+    return int(importlib.import_module("kourai_tui.tutorial").play()) or run(back)
 
 
-def run_app(app: KouraiApp) -> int:
+def run_app(app: KouraiApp, farewell: bool = True) -> int:
     """Run until the user or a signal ends it, then say where any waiting work is."""
 
     async def main() -> None:
@@ -115,11 +123,12 @@ def run_app(app: KouraiApp) -> int:
             if app.desk:
                 await app.desk.close()
 
+    logs.start_logging()
     sys.setswitchinterval(0.001)  # a busy thread must hand keys back to the interface quickly
     asyncio.run(main())
     with contextlib.suppress(OSError):  # after a hang-up there is no terminal to tell
         if app.fault:
             print(app.fault, file=sys.stderr)
-        if app.desk and (farewell := app.desk.farewell()):
-            print(farewell, flush=True)
+        if farewell and app.desk and (words := app.desk.farewell()):
+            print(words, flush=True)
     return app.return_code or 0

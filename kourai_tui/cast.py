@@ -8,7 +8,7 @@ CAST = {
     "kallos": "stylist",
     "mneme": "scribe",
     "puck": "guide",
-    "cupid": "romance coach",
+    "cupid": "coach",
     "aidos": "slop validator",
     "aletheia": "claim validator",
 }

@@ -11,6 +11,9 @@ from kourai_tui.errors import ConfigError, KouraiError
 
 # name: (what it does, module). The module has `run(args) -> int`, and may have `arguments(parser)`.
 COMMANDS = {
+    "tutorial": ("Puck's five-minute tour on a sample project; needs no key", "tutorial"),
+    "companion": ("a small pane that watches your saves; needs no key", "companion"),
+    "save": ("export, import or reset the game's save", "serve.saving"),
     "accept": ("write the waiting result into your files", "serve.settle"),
     "discard": ("drop the waiting result", "serve.settle"),
     "diff": ("show the waiting result", "serve.settle"),

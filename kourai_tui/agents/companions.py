@@ -1,7 +1,7 @@
 """Conversation with the cast. It has its own histories, so the work never hears of it."""
 
 import functools
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, field
 
 from kourai_tui.agents import wording
@@ -23,11 +23,11 @@ class Voices:
 
     Attributes:
         facts: Who she is, where she stands with the player, and what she remembers.
-        written: A reply from the written lines, for when there is no model.
+        written: A reply to the words from the written lines, for when there is no model.
     """
 
     facts: Callable[[str], str]
-    written: Callable[[str], str]
+    written: Callable[[str, str], Awaitable[str]]
 
 
 def is_chat(agent: str | None, words: str) -> bool:
@@ -45,7 +45,7 @@ class Companions:
 
     async def chat(self, agent: str, words: str, bench: Bench) -> str:
         if self.voices and not (bench.has_model and words):
-            text = self.voices.written(agent)
+            text = await self.voices.written(agent, words)
         elif not self.voices and (agent != "puck" or not words):
             text = f"The game is off, so {agent.title()} is only the {CAST[agent]} here. See /play."
         elif not bench.has_model:

@@ -57,7 +57,7 @@ def personas() -> dict[str, Any]:
 
 
 def role(who: str, romance: bool) -> str:
-    return "friendship coach" if who == "cupid" and not romance else CAST[who]
+    return f"{'romance' if romance else 'friendship'} coach" if who == "cupid" else CAST[who]
 
 
 def hud(progress: Progress, romance: bool) -> tuple[Meter, ...]:

@@ -112,6 +112,10 @@ class Game:
     def journal(self) -> Journal:
         return journal(self.refresh(), self._clock(), self._romance)
 
+    def waiting(self) -> tuple[Scene, ...]:
+        """The scenes that the journal can begin."""
+        return tuple(story.waiting(self.progress, self._clock(), self._romance)) if self.on else ()
+
     def next_scene(self) -> Scene | None:
         """The scene that may open unasked, once nothing runs and the prompt is empty."""
         if not self.on or self._floor.troubled(self._clock()):

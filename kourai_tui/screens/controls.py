@@ -36,7 +36,7 @@ class Controls:
         self.main.menu.show(self.menu.rows)
 
     def press(self, key: str) -> bool:
-        self.desk.last_key = self.desk.clock()
+        self.desk.touched()
         action = self.desk.keys.action("main", key)
         if key == "question_mark" and not self.prompt.text and not self.desk.busy:
             action = "help"

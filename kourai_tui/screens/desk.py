@@ -5,7 +5,7 @@ import logging
 import time
 from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass
-from typing import Literal, TypeVar
+from typing import TYPE_CHECKING, Literal, TypeVar
 
 from textual.screen import Screen
 
@@ -21,6 +21,9 @@ from kourai_tui.session import Session
 from kourai_tui.state import paths
 from kourai_tui.widgets import alerts, clipboard
 from kourai_tui.widgets.chronicle import Chronicle
+
+if TYPE_CHECKING:
+    from kourai_tui.screens.game.switch import Switch
 
 T = TypeVar("T")
 Job = Callable[[], Awaitable[object]]
@@ -44,10 +47,13 @@ class Desk:
 
     Attributes:
         listeners: Each is called with every live event, after it is shown; never on a replay.
+        on_begin: Each is called once the keys and the game are ready.
         commands: The slash commands by name.
         queue: Orders that wait for the one under way.
         last_result: The newest result that changed files, even once it is settled.
     """
+
+    game: "Switch"
 
     def __init__(
         self,
@@ -62,6 +68,9 @@ class Desk:
         self.queue: list[str] = []
         self.last_result: events.Result | None = None
         self.last_key = clock()
+        self.typed = False
+        self.on_begin: list[Callable[[], object]] = []
+        self.key_listeners: list[Callable[[], object]] = []
         self.chronicle = Chronicle(main.transcript)
         self.questions = Questions(main, self._asked, lambda: self.stop())
         self.session = Session(
@@ -89,6 +98,12 @@ class Desk:
 
     def add_command(self, command: Command) -> None:
         self.commands[command.name] = command
+
+    def touched(self) -> None:
+        """A key was pressed on the main screen."""
+        self.last_key, self.typed = self.clock(), True
+        for listener in self.key_listeners:
+            listener()
 
     def submit(self, text: str) -> None:
         """Act on words as if they were typed at the prompt."""

@@ -23,6 +23,7 @@ class Meters:
         self.gauges = Gauges(clock)
         self.model = ""
         self.sandboxed = True
+        self.hint = ""  # outranks every other hint in the prompt
         self._busy = self._asking = False
         self._flash = ""
         self._ticker: Timer | None = None
@@ -38,7 +39,7 @@ class Meters:
             self._ticker = None
         steer = f"Type to steer, or {main.keys.shown('complete')} to queue the next order"
         idle = "Give a follow-up order" if self.session.waiting else PLACEHOLDER
-        main.prompt.placeholder = question_hint or (steer if busy else idle)
+        main.prompt.placeholder = self.hint or question_hint or (steer if busy else idle)
         main.strip.show(self._strip)
         main.status.show(self._status)
 

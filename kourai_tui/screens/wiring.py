@@ -5,7 +5,6 @@ import contextlib
 import functools
 from collections.abc import Sequence
 
-from kourai_tui import events
 from kourai_tui.agents.calls import ModelSource
 from kourai_tui.agents.slop import lists
 from kourai_tui.errors import KouraiError
@@ -13,11 +12,10 @@ from kourai_tui.launch import Launch
 from kourai_tui.screens import commands, setup, viewer
 from kourai_tui.screens.controls import Controls
 from kourai_tui.screens.desk import Desk
+from kourai_tui.screens.game.switch import Switch
 from kourai_tui.screens.main import MainScreen
 from kourai_tui.state import prompts
 from kourai_tui.widgets.markdown import Markdown
-
-_FACES = {"proven": "happy", "failed": "worried"}
 
 
 async def open_desk(
@@ -25,7 +23,8 @@ async def open_desk(
 ) -> Desk:
     desk = Desk(main, launch, models)
     desk.commands.update((command.name, command) for command in commands.COMMANDS)
-    desk.listeners += [functools.partial(viewer.offer, desk), functools.partial(pose, desk)]
+    desk.listeners.append(functools.partial(viewer.offer, desk))
+    desk.game = Switch(desk)
     desk.replay(await desk.session.open(launch.resume))
     for problem in (*desk.session.config.notices, *problems):
         desk.say(problem, "warning")
@@ -39,24 +38,15 @@ async def begin(desk: Desk, launch: Launch) -> None:
     with contextlib.suppress(KouraiError):
         history = await asyncio.to_thread(prompts.load, desk.session.forge.home)
     await commands.add_skills(desk)
+    if desk.main.side.playing:
+        await desk.game.on()
     Controls(desk, history).edited()
+    for ready in desk.on_begin:
+        ready()
     for text in filter(None, ["/resume" * launch.pick_session, launch.order, *desk.main.early]):
         desk.submit(text)
     desk.update()
     await desk.spawn(lambda: _warm(desk))
-
-
-def pose(desk: Desk, event: events.Event) -> None:
-    """The portrait follows whoever is at work."""
-    side = desk.main.side
-    match event:
-        case events.StageStarted(agent) | events.Delta(agent) if agent != side.portrait.agent:
-            side.portrait.pose(agent, "focused")
-        case events.OrderGiven(steering=False, chat=False):
-            side.portrait.pose("hephaestus")
-        case events.Result(verdict):
-            speaker = "hephaestus" if event.files else side.portrait.agent
-            side.portrait.pose(speaker, _FACES.get(verdict, "neutral"))
 
 
 async def _warm(desk: Desk) -> None:

@@ -13,6 +13,14 @@ from kourai_tui.widgets.rows import Row, line, name
 
 Art = Literal["large", "small"]
 PIXELS: dict[Art, int] = {"large": 32, "small": 16}
+_EMOTICONS = {
+    "neutral": ("••", "_"),
+    "happy": ("^^", "‿"),
+    "focused": ("òó", "_"),
+    "worried": ("°°", "~"),
+    "blush": ("><", "‿"),
+    "jealous": ("¬¬", "_"),
+}
 
 
 @functools.cache
@@ -49,6 +57,13 @@ def half_blocks(agent: str, art: Art, frames: tuple[str, ...] = ("neutral",)) ->
     return texts
 
 
+def emoticon(frames: tuple[str, ...]) -> str:
+    """Stands in for a face where there are no colours to draw one."""
+    eyes, mouth = _EMOTICONS.get(frames[0], _EMOTICONS["neutral"])
+    eyes = "--" if "blink" in frames else eyes
+    return f"({eyes[0]}{'o' if 'talk' in frames else mouth}{eyes[1]})"
+
+
 class Portrait(Panel):
     """A face with its name beneath. With `art` None, only the name shows. It has no timer."""
 
@@ -68,4 +83,6 @@ class Portrait(Panel):
         caption = line(name(self.agent), (f"  {CAST[self.agent]}" * (width >= 26), "muted"))
         drawn = self.art and not self.app.no_color
         face = half_blocks(self.agent, self.art, self.frames) if drawn else []
+        if self.art and not drawn:
+            face = [line(emoticon(self.frames))]
         return [Row(text, line(" " * ((width - text.cell_len) // 2))) for text in (*face, caption)]

@@ -7,9 +7,11 @@ from kourai_tui.widgets.portrait import Art, Portrait
 
 # The least columns and rows for each layout, then its portrait and the pane's width.
 _LAYOUTS: tuple[tuple[int, int, Art, int], ...] = (
+    (170, 32, "large", 43),
     (112, 32, "large", 35),
     (112, 20, "small", 31),
     (96, 20, "small", 25),
+    (80, 20, "small", 21),
 )
 
 
@@ -35,4 +37,5 @@ class SidePane(Vertical):
         self.display = self.playing and bool(fits)
         if self.display:
             _, _, self.portrait.art, self.styles.width = fits[0]
+            self.styles.padding = (int(screen.height > 26), int(screen.width >= 96), 0, 1)
             self.portrait.redraw()

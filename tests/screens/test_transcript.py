@@ -89,7 +89,7 @@ async def test_a_retry_counts_down_and_voids_the_words_before_it(repo, server):
 async def test_no_timer_runs_while_it_waits_and_the_portrait_gives_way(repo):
     async with open_app(repo, size=(120, 36), focus=False) as seat:
         await seat.see("Hephaestus orchestrator")
-        await seat.pilot.resize_terminal(80, 24)
+        await seat.pilot.resize_terminal(70, 24)
         await seat.until(lambda: not seat.shows("orchestrator"))
     async with open_app(repo, size=(120, 36)) as seat:
         await seat.send("!true")

@@ -1,0 +1,1 @@
+"""The game on screen. Only `switch` is imported while it is off."""

@@ -1,0 +1,221 @@
+"""The game beside the main screen: it hears the session, and picks the moment for a visit."""
+
+from __future__ import annotations
+
+import asyncio
+import dataclasses
+from collections.abc import Awaitable, Callable
+from typing import TYPE_CHECKING
+
+from kourai_tui import bundled, events
+from kourai_tui.agents.companions import Voices
+from kourai_tui.game import nudges
+from kourai_tui.game.play import Game
+from kourai_tui.game.progress import Said
+from kourai_tui.game.scenes import Play, catalogue
+from kourai_tui.screens.game.director import Director, minutes
+from kourai_tui.serve import material
+from kourai_tui.state import paths
+from kourai_tui.state.settings import Game as GameSettings
+from kourai_tui.widgets import alerts
+from kourai_tui.widgets.game.comms import Comms
+
+if TYPE_CHECKING:
+    from kourai_tui.screens.game.switch import Switch
+
+LOOK_EVERY = 1.0
+# Seconds without a key before a visit, and before another try after making way for typing.
+LULL, RETRY = 4.0, 120.0
+# For each loose end: the answer that takes it up, and what that puts in the prompt or runs.
+_TAKE = {
+    "failing_test": ("Start an order for it.", "Fix the failing test {name}"),
+    "unreviewed": ("Show me the result.", "/diff"),
+    "uncommitted": (
+        "Have Mneme draft the message.",
+        "@mneme write a commit message for my changes",
+    ),
+    "issue": ("Open the board.", "/board"),
+}
+
+
+def prologue(name: str, **facts: str | float) -> Play:
+    """A scene outside the story, which changes no save."""
+    return Play(catalogue(bundled.ASSETS / "tutorial")[name], facts, replay=True)
+
+
+class Host:
+    def __init__(self, switch: Switch) -> None:
+        self.switch, self.desk = switch, switch.desk
+        desk, root = switch.desk, paths.project_root(switch.desk.session.start)
+        self.game = Game(switch.settings, project=str(root), **switch.options)
+        self.comms = Comms(desk.main.side.portrait, switch.settings.animation)
+        self.actor = self.comms.actor
+        parts = (self.actor, self.comms.hud, lambda text: desk.say(text, "warning"), self._changed)
+        self.director = Director(desk.app, self.game, root, *parts)
+        self._failing: tuple[str, ...] = ()
+        self._chatting = self._visiting = self._asked = False
+        self._not_before = 0.0
+
+    async def open(self) -> None:
+        desk = self.desk
+        await desk.main.side.mount(self.comms)
+        desk.session.companions.voices = Voices(self.game.facts, self._written)
+        desk.listeners.append(self._hear)
+        desk.key_listeners.append(self._touched)
+        first = self.game.settings.play is None
+        if first or not self.switch.visits:
+            self.director.do()
+        else:
+            self.director.do(self.game.greeting)
+        if self.switch.visits:
+            self.comms.set_interval(LOOK_EVERY, self._look)
+            self.comms.set_timer(0.2, self._look)
+
+    async def close(self) -> None:
+        desk = self.desk
+        desk.session.companions.voices = None
+        desk.listeners.remove(self._hear)
+        desk.key_listeners.remove(self._touched)
+        self.director.close()
+        await self.comms.remove()
+
+    def settle(self, settings: GameSettings) -> None:
+        if self.game.settings.romance and not settings.romance:
+            self.actor.cut_to()
+            self.actor.earlier.clear()
+            self.actor.pose(self.actor.agent, "neutral")
+        self.game.settings = settings
+        self.director.do()
+
+    async def snooze(self, words: str) -> None:
+        span = minutes(words)
+        await self.director.do(lambda: self.game.snooze(span), aloud=span > 0)
+        self.desk.say(f"No nudges for {span:g} minutes." if span else "Puck may nudge again.")
+
+    async def ask_romance(self) -> bool | None:
+        play = prologue("romance")
+        await self.director.talk(play.scene.title, play, leave="leave it as it is")
+        return None if play.step else "chose.romance" in play.effects
+
+    def _changed(self) -> None:
+        self.comms.waiting = len(self.director.waiting)
+        self.comms.redraw()
+
+    def _touched(self) -> None:
+        self.game.touch()
+        self.actor.stir()
+
+    def _hear(self, event: events.Event) -> None:
+        trouble = False
+        match event:
+            case events.OrderGiven(steering=False):
+                self._chatting = event.chat
+                self.comms.hud.fresh.clear()
+                if event.chat:
+                    self.actor.cut_to()
+            case events.Result(status="done") if self._chatting:
+                if not self.actor.speaking:
+                    self.actor.pose(self.actor.agent, "happy")
+                return
+            case events.Result():
+                trouble = event.status == "error" or event.verdict == "failed"
+            case events.TestsRan():
+                self._failing, trouble = event.failing, bool(event.failed or event.problem)
+            case events.Notice(level="error"):
+                trouble = True
+            case events.Accepted():
+                self.director.fresh = event.files
+            case events.Discarded() | events.Undone():
+                self._failing = ()
+        if not event.transient:
+            self.game.touch()
+        self.director.observe(event, trouble)
+
+    async def _written(self, agent: str, words: str) -> str:
+        lines = (await self.director.do(lambda: self.game.reply(agent, words))).lines
+        return "\n\n".join(
+            said.text if said.speaker == agent else f"**{said.speaker.title()}:** {said.text}"
+            for said in lines
+        )
+
+    def _calm(self, lull: float) -> bool:
+        now = self.desk.clock()
+        return self.desk.quiet and now - self.desk.last_key >= lull and now >= self._not_before
+
+    def _look(self) -> None:
+        if self._visiting:
+            return
+        if self.game.settings.play is None and not self._asked:
+            if self._calm(LULL if self.desk.typed else 0):
+                self._visit(self._first_run)
+        elif self.game.nudge_due():
+            self._visit(self._nudge)
+        elif self._open_to_scenes() and (scene := self.game.next_scene()):
+            self._visit(lambda: self._scene(scene.id))
+
+    def _open_to_scenes(self) -> bool:
+        reviewing = self.desk.session.waiting or self.actor.speaking
+        return self._calm(LULL) and self.desk.app.app_focus and not reviewing
+
+    def _visit(self, visit: Callable[[], Awaitable[None]]) -> None:
+        async def once() -> None:
+            try:
+                await visit()
+            finally:
+                self._visiting = False
+
+        self._visiting = True
+        self.desk.spawn(once)
+
+    async def _scene(self, scene_id: str) -> None:
+        self._not_before = self.desk.clock() + RETRY
+
+        def still() -> bool:
+            return self.desk.quiet and self.desk.clock() - self.desk.last_key >= LULL
+
+        if await self.director.scene(scene_id, self.desk.main.prompt, still):
+            self._not_before = 0.0
+
+    async def _first_run(self) -> None:
+        play = await asyncio.to_thread(prologue, "first_run")
+        if not self.desk.quiet:
+            return
+        if not await self.director.talk(play.scene.title, play, prompt=self.desk.main.prompt):
+            self._not_before = self.desk.clock() + RETRY
+            return
+        self._asked, chose = True, play.effects
+        if "chose.focus" in chose:
+            await self.switch.choose(play=False)
+            self.desk.say("The game is off. /play turns it on.")
+        elif "chose.play" in chose:
+            await self.switch.choose(play=True, romance="chose.romance" in chose)
+            self.director.do(self.game.greeting)
+        else:
+            self.desk.say("Puck asks again next time. /play or /focus settles it.")
+        if "chose.tutorial" in chose:
+            self.switch.tour()
+
+    async def _nudge(self) -> None:
+        desk, game = self.desk, self.game
+        ends = await asyncio.to_thread(material.loose_ends, self.director.root, self._failing)
+        busy, last_key = not desk.quiet, desk.last_key
+        lines = (await self.director.do(lambda: game.nudge(ends, busy))).lines
+        end = nudges.most_pressing(ends)
+        if not (lines and end and desk.quiet and desk.last_key == last_key):
+            return
+        if game.settings.bell:
+            alerts.send(desk.app, "Puck has a word for you")
+        take, text = _TAKE[end.kind]
+        choices = (take, "Not now.", "Leave me be for an hour.")
+        answer = await self.director.ask("Psst", _joined(lines), choices, desk.main.prompt)
+        game.touch()
+        if answer == 0:
+            self.director.do(game.nudge_taken)
+            (desk.submit if text[0] == "/" else desk.main.prompt.put)(text.format(name=end.name))
+        elif answer == 2:
+            await self.snooze("")
+
+
+def _joined(lines: tuple[Said, ...]) -> Said:
+    own = [said.text for said in lines if said.speaker == lines[0].speaker]
+    return dataclasses.replace(lines[0], text=" ".join(own))

@@ -1,0 +1,1 @@
+"""What the game draws: faces, speech and meters."""

@@ -1,0 +1,151 @@
+"""Who is on stage: her face, her line as it is typed out, and the timers that move them."""
+
+import time
+from collections import deque
+from collections.abc import Callable, Iterable
+
+from textual.timer import Timer
+from textual.widget import Widget
+
+from kourai_tui.game.progress import Said
+
+TICK = 0.05
+LETTERS_A_TICK = 3
+# Seconds for which a line holds the stage: a base, and so much a letter.
+HOLD = (1.2, 0.03)
+# Seconds without a key or a line after which nobody blinks.
+AWAKE = 20.0
+_BLINK, _BETWEEN_BLINKS = 0.13, (2.9, 4.7, 3.4, 0.25, 5.3)
+_BACKLOG = 4
+
+
+class Actor:
+    """At rest she has no timer. Out of sight or out of focus, a line appears whole.
+
+    Attributes:
+        said: The line on show, of which `typed` letters have appeared.
+        earlier: The lines before it, newest first.
+    """
+
+    def __init__(
+        self, host: Widget, changed: Callable[[], None], animated: bool, agent: str = "hephaestus"
+    ) -> None:
+        self.host, self.changed, self.animated = host, changed, animated
+        self.agent, self.expression = agent, "neutral"
+        self.said: Said | None = None
+        self.typed = 0
+        self.earlier: deque[Said] = deque(maxlen=12)
+        self._queue: deque[Said] = deque()
+        self._wanted: tuple[str, str] | None = None
+        self._speech: Timer | None = None
+        self._eyes: Timer | None = None
+        self._shut = False
+        self._blinks = 0
+        self._stirred = time.monotonic()
+
+    @property
+    def typing(self) -> bool:
+        return self.said is not None and self.typed < len(self.said.text)
+
+    @property
+    def speaking(self) -> bool:
+        return self._speech is not None
+
+    @property
+    def frames(self) -> tuple[str, ...]:
+        aloud = self.typing and self.said is not None and self.said.speaker == self.agent
+        mouth = aloud and self.typed // (3 * LETTERS_A_TICK) % 2 == 0
+        return (self.expression, *["blink"] * self._shut, *["talk"] * mouth)
+
+    def say(self, lines: Iterable[Said]) -> None:
+        """Speak these in turn, after whoever is speaking."""
+        self._queue.extend(lines)
+        while len(self._queue) > _BACKLOG:
+            self.earlier.appendleft(self._queue.popleft())
+        if self._queue and not self._speech:
+            self._next()
+
+    def cut_to(self, *lines: Said) -> None:
+        """Drop what was being said. With no lines, fall silent."""
+        self._stop_speech()
+        self.earlier.extendleft(filter(None, (self.said, *self._queue)))
+        self.said, self._queue, self._wanted = None, deque(lines), None
+        self._next()
+
+    def pose(self, agent: str, expression: str) -> None:
+        """A speaker keeps the stage until her line has been read."""
+        if self._speech:
+            self._wanted = (agent, expression)
+        elif (agent, expression) != (self.agent, self.expression):
+            self.agent, self.expression = agent, expression
+            self.stir()
+            self.changed()
+
+    def complete(self) -> None:
+        if self.said and self.typing:
+            self.typed = len(self.said.text)
+            self.changed()
+
+    def stir(self) -> None:
+        """Something happened, so she is awake for a while."""
+        self._stirred = time.monotonic()
+        if not self._eyes and self._moves:
+            self._wait_to_blink()
+
+    @property
+    def _moves(self) -> bool:
+        host = self.host
+        if not (self.animated and host.is_attached and host.app.app_focus):
+            return False
+        return host.screen.is_active and all(node.display for node in host.ancestors_with_self)
+
+    def _next(self) -> None:
+        self._speech = None
+        if self._queue:
+            self.earlier.extendleft(filter(None, [self.said]))
+            self.said, self.typed = self._queue.popleft(), 0
+            if self.said.speaker:
+                self.agent, self.expression = self.said.speaker, self.said.expression
+            self.stir()
+            self._type()
+            return
+        if self._wanted:
+            (self.agent, self.expression), self._wanted = self._wanted, None
+        self.changed()
+
+    def _type(self) -> None:
+        length = len(self.said.text) if self.said else 0
+        self.typed = min(length, self.typed + LETTERS_A_TICK) if self._moves else length
+        if self.typing:
+            self._speech = self.host.set_timer(TICK, self._guarded(self._type))
+        else:
+            self._speech = self.host.set_timer(
+                HOLD[0] + HOLD[1] * length, self._guarded(self._next)
+            )
+        self.changed()
+
+    def _guarded(self, step: Callable[[], None]) -> Callable[[], None]:
+        """A timer that has fired cannot be stopped, so its call checks that it is still wanted."""
+        said = self.said
+        return lambda: step() if self.said is said and self._speech else None
+
+    def _stop_speech(self) -> None:
+        if self._speech:
+            self._speech.stop()
+        self._speech = None
+
+    def _wait_to_blink(self) -> None:
+        self._blinks += 1
+        wait = _BETWEEN_BLINKS[self._blinks % len(_BETWEEN_BLINKS)]
+        self._eyes = self.host.set_timer(wait, self._blink)
+
+    def _blink(self) -> None:
+        was_shut, self._eyes = self._shut, None
+        awake = self._moves and time.monotonic() - self._stirred < AWAKE
+        self._shut = awake and not was_shut
+        if self._shut:
+            self._eyes = self.host.set_timer(_BLINK, self._blink)
+        elif awake:
+            self._wait_to_blink()
+        if self._shut != was_shut:
+            self.changed()
