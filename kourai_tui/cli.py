@@ -7,7 +7,7 @@ import os
 import sys
 
 from kourai_tui import __version__, flags
-from kourai_tui.errors import ConfigError, KouraiError
+from kourai_tui.errors import ConfigError, KouraiError, explain
 
 # name: (what it does, module). The module has `run(args) -> int`, and may have `arguments(parser)`.
 COMMANDS = {
@@ -41,6 +41,9 @@ def main(argv: list[str] | None = None) -> int:
     except BrokenPipeError:  # as in `kourai diff | head`
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return 141
+    except OSError as error:
+        print(f"kourai: {explain(error)}", file=sys.stderr)
+        return 2
 
 
 def main_parser() -> argparse.ArgumentParser:

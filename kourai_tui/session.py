@@ -18,8 +18,9 @@ from kourai_tui.agents.companions import Companions, is_chat
 from kourai_tui.agents.order import INTERRUPTED, Routing, carry_out
 from kourai_tui.agents.progress import Progress
 from kourai_tui.agents.user_command import run_user_command
-from kourai_tui.errors import KouraiError
+from kourai_tui.errors import KouraiError, explain
 from kourai_tui.events import Ask, Emit, Event, Notice, OrderGiven, Result, Routed
+from kourai_tui.forge import pruning
 from kourai_tui.forge.diff import FileDiff
 from kourai_tui.forge.forge import Forge, Selection
 from kourai_tui.providers.models import Models
@@ -239,6 +240,7 @@ class Session:
             await asyncio.wait((running,))
         await self._drop_bench()
         await self.models.close()
+        await asyncio.to_thread(pruning.prune_daily)
 
     aclose = close
 
@@ -290,6 +292,9 @@ class Session:
             return await work(await self.bench())
         except KouraiError as error:
             return Result("none", str(error), status="error", exit_code=error.exit_code)
+        except OSError as error:
+            log.exception("The order could not use a file")
+            return Result("none", explain(error), status="error", exit_code=2)
         except Exception as error:
             log.exception("The order crashed")
             text = f"Kourai hit a fault of its own ({error!r}). See {paths.log_file()}."

@@ -11,6 +11,7 @@ from typing import Any
 
 import filelock
 
+from kourai_tui.errors import explain
 from kourai_tui.events import Accepted, Discarded, Kind, Result, Undone
 from kourai_tui.forge import diff, furnish, merge, mirror, writeback
 from kourai_tui.forge.checkout import Checkout
@@ -324,7 +325,4 @@ class Forge:
             try:
                 yield
             except OSError as error:
-                raise ForgeError(
-                    f"Could not write {error.filename or self.home}: {error.strerror}. Your files "
-                    "are as they were. Free some space or fix the permissions, then try again."
-                ) from error
+                raise ForgeError(explain(error)) from error

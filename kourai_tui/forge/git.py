@@ -42,7 +42,9 @@ def call(
 def git(cwd: Path, *args: str, env: Mapping[str, str] | None = None, stdin: bytes = b"") -> bytes:
     done = call(cwd, *args, env=env, stdin=stdin)
     if done.returncode:
-        raise GitError(f"git failed in {cwd}: {done.stderr.decode(errors='replace').strip()}")
+        said = done.stderr.decode(errors="replace").strip().rstrip(".")
+        way_out = "Free some space" if "space" in said else "Mend that"
+        raise GitError(f"git failed in {cwd}: {said}. {way_out}, then try again.")
     return done.stdout
 
 

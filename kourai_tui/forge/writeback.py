@@ -1,6 +1,7 @@
-"""The only code that writes into the user's folder: one atomic replace per file."""
+"""The only code that writes into the user's folder."""
 
 import contextlib
+import hashlib
 import os
 from collections.abc import Sequence
 from pathlib import Path
@@ -9,60 +10,82 @@ from kourai_tui.forge.folder import parents
 from kourai_tui.forge.merge import read_disk
 from kourai_tui.forge.store import EXECUTABLE, LINK, Change, Entry, Store
 
-# One fixed name, so that recovery finds what a crash left behind.
-_DRAFT = ".kourai-accept.tmp"
-
 
 def write(store: Store, root: Path, changes: Sequence[Change]) -> list[str]:
     """Apply each change whose file is still in its old state; return those that were in neither.
 
-    Repeating it after a crash, or with the changes reversed, is safe.
+    Every new content is on disk before the first file is replaced, so a full disk stops it with
+    nothing changed. Repeating it after a crash, or with the changes reversed, is safe.
     """
     blobs = store.read(entry for change in changes for entry in (change.old, change.new))
 
     def content(entry: Entry | None) -> tuple[str, bytes] | None:
         return (entry.mode, blobs[entry.sha]) if entry else None
 
-    missed = []
-    for change in sorted(changes, key=lambda change: change.new is not None):
-        target = root / change.path
-        if os.path.lexists(draft := target.parent / _DRAFT):
-            draft.unlink()
-        now, wanted = read_disk(root, change.path), content(change.new)
-        if now not in (content(change.old), wanted):
-            missed.append(change.path)
-        elif wanted is None:
-            _delete(root, change.path, exists=now is not None)
-        elif now != wanted:
-            _put(target, *wanted)
+    missed, drafts = [], {}
+    try:
+        for change in changes:
+            _clear_drafts(root, change.path)
+            now, wanted = read_disk(root, change.path), content(change.new)
+            if now not in (content(change.old), wanted):
+                missed.append(change.path)
+            elif wanted and now != wanted:
+                drafts[change.path] = _draft(root, change.path, *wanted)
+        for change in changes:
+            if change.new is None and change.path not in missed:
+                _delete(root, change.path)
+        for path, draft in drafts.items():
+            _replace(root / path, draft)
+    finally:
+        for change in changes:
+            _clear_drafts(root, change.path)
     return missed
 
 
-def reverse(changes: Sequence[Change]) -> list[Change]:
-    return [Change(change.path, change.new, change.old) for change in changes]
-
-
-def _delete(root: Path, path: str, exists: bool) -> None:
-    if exists:
-        (root / path).unlink()
-    for parent in reversed(parents(path)):
-        if root / parent == Path.cwd():
+def _draft_places(root: Path, path: str) -> list[Path]:
+    """Beside the file, or above it while its folder is missing. Recovery finds it by its name."""
+    name = f".kourai-{hashlib.sha256(os.fsencode(path)).hexdigest()[:12]}.tmp"
+    places = [root / name]
+    for folder in (root / parent for parent in parents(path)):
+        if folder.is_symlink() or not folder.is_dir():
             break
-        with contextlib.suppress(OSError):
-            (root / parent).rmdir()
+        places.append(folder / name)
+    return places
 
 
-def _put(target: Path, mode: str, data: bytes) -> None:
-    target.parent.mkdir(parents=True, exist_ok=True)
-    draft = target.parent / _DRAFT
-    if mode == LINK:
-        draft.symlink_to(os.fsdecode(data))
-    else:
+def _clear_drafts(root: Path, path: str) -> None:
+    for draft in filter(os.path.lexists, _draft_places(root, path)):
+        draft.unlink()
+
+
+def _draft(root: Path, path: str, mode: str, data: bytes) -> Path:
+    draft = _draft_places(root, path)[-1]
+    try:
+        if mode == LINK:
+            draft.symlink_to(os.fsdecode(data))
+            return draft
         with draft.open("xb") as file:
-            _copy_permissions(target, draft, executable=mode == EXECUTABLE)
+            _copy_permissions(root / path, draft, executable=mode == EXECUTABLE)
             file.write(data)
             file.flush()
             os.fsync(file.fileno())
+    except OSError as error:
+        raise OSError(error.errno, error.strerror, str(root / path)) from error
+    return draft
+
+
+def _delete(root: Path, path: str) -> None:
+    if read_disk(root, path):
+        (root / path).unlink()
+    for parent in reversed(parents(path)):
+        with contextlib.suppress(OSError):
+            if root / parent == Path.cwd():
+                break
+            (root / parent).rmdir()
+
+
+def _replace(target: Path, draft: Path) -> None:
+    target.parent.mkdir(parents=True, exist_ok=True)
     if target.is_dir() and not target.is_symlink():
         for folder, _, _ in os.walk(target, topdown=False):
             os.rmdir(folder)
@@ -74,6 +97,6 @@ def _copy_permissions(target: Path, draft: Path, executable: bool) -> None:
     bits = info.st_mode & 0o7777
     if executable != bool(bits & 0o100):
         bits = bits | (bits & 0o444) >> 2 if executable else bits & ~0o111
-    with contextlib.suppress(OSError, AttributeError):
+    with contextlib.suppress(OSError):
         os.chown(draft, info.st_uid, info.st_gid)
     draft.chmod(bits)

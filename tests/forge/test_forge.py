@@ -243,15 +243,15 @@ def test_accept_keeps_permissions(repo):
 
 def test_a_write_that_fails_halfway_is_rolled_back(repo, monkeypatch):
     forge = work(repo, {"a.txt": "1\n", "b.txt": "2\n"})
-    before, put = contents(repo), writeback._put
+    before, replace = contents(repo), writeback._replace
 
-    def full_disk(target, mode, data):
-        if data == b"2\n":
-            raise OSError(28, os.strerror(28), str(target))
-        put(target, mode, data)
+    def refuse_the_second(target, draft):
+        if draft.read_bytes() == b"2\n":
+            raise OSError(1, os.strerror(1), str(target))
+        replace(target, draft)
 
-    monkeypatch.setattr(writeback, "_put", full_disk)
-    with pytest.raises(ForgeError, match="No space left"):
+    monkeypatch.setattr(writeback, "_replace", refuse_the_second)
+    with pytest.raises(ForgeError, match="not permitted"):
         forge.accept()
     assert contents(repo) == before
     assert forge.waiting

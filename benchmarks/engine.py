@@ -1,0 +1,154 @@
+"""Measures the command and the engine, each beside its floor in the same run.
+
+Run it from the top of the checkout: python -m benchmarks.engine [PART...]
+"""
+
+import asyncio
+import itertools
+import json
+import os
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+from benchmarks.interface import KEYS, compare, echo, rest
+from kourai_tui import events
+from kourai_tui.forge import process
+from kourai_tui.forge.forge import Forge
+from tests.support.model_server import ModelServer, call
+from tests.support.orders import ORDER, open_session, script_fix
+from tests.support.repos import git, make_repo, make_shop, write
+from tests.support.terminal import Terminal
+
+
+def timed(action, *args, **options):
+    begun = time.perf_counter()
+    action(*args, **options)
+    return time.perf_counter() - begun
+
+
+def start(folder, server):
+    kourai, quiet = Path(sys.executable).with_name("kourai"), {"stdout": subprocess.DEVNULL}
+    commands = ([sys.executable, "-c", "pass"], [kourai, "--version"], [kourai, "--help"])
+    runs = [[timed(subprocess.run, command, **quiet) for command in commands] for _ in range(31)]
+    floor, version, usage = map(statistics.median, zip(*runs, strict=True))
+    compare("--version, against python -c pass", version, floor, "s")
+    compare("--help, against the same", usage, floor, "s")
+
+
+def many_files(folder, count):
+    files = {f"pkg{n // 1000}/m{n // 50}/f{n}.py": f"value = {n}\n" for n in range(count)}
+    return make_repo(folder, files)
+
+
+def sync(folder, server):
+    root = many_files(folder / "big", 50_000)
+    forge = Forge(root)
+    print(f"first sync of 50,000 files: {timed(forge.sync):.1f} s")
+    time.sleep(2)  # git rereads files that are as new as its index
+    runs = []
+    for n in range(11):
+        write(root, {"pkg0/m0/f0.py": f"value = -{n}\n"})
+        runs.append((timed(git, root, "status", "--short"), timed(forge.sync)))
+    floor, ours = map(statistics.median, zip(*runs, strict=True))
+    compare("sync after one edit, against git status", ours, floor, "s")
+
+
+async def fix(root, server):
+    """Seconds for the order, the seconds within them that a test process ran."""
+    spans, run = [], process.run
+
+    async def clocked(*args, **options):
+        begun = time.perf_counter()
+        try:
+            return await run(*args, **options)
+        finally:
+            spans.append(time.perf_counter() - begun)
+
+    script_fix(server)
+    async with open_session(root, server) as session:
+        await session.warm()
+        process.run, begun = clocked, time.perf_counter()
+        result = await session.order(ORDER)
+        process.run, seconds = run, time.perf_counter() - begun
+        await session.discard()
+    assert result.verdict == "proven", result
+    return seconds, sum(spans)
+
+
+def order(folder, server):
+    root = make_shop(folder / "shop")
+    runs = [asyncio.run(fix(root, server)) for _ in range(5)]
+    own = statistics.median(total - tests for total, tests in runs)
+    print(f"a fix order: {own:.2f} s of Kourai's own, {runs[-1][1]:.2f} s in test processes")
+    asked = server.requests_of("techne")[-3:]
+    size = len(json.dumps([asked[0].messages[0], asked[0].body["tools"]]))
+    print(f"Techne's system prompt and tools: {size:,} bytes; whole request {len(asked[0].raw):,}")
+    kept = [b.messages[: len(a.messages)] == a.messages for a, b in itertools.pairwise(asked)]
+    print(f"later requests that repeat all of the one before: {sum(kept)} of {len(kept)}")
+
+
+def suite(folder, server):
+    slow = "import time\n\nimport pytest\n\n\n@pytest.mark.parametrize('n', range(120))\n"
+    slow += "def test_slow(n):\n    time.sleep(0.5)\n"
+    root = make_shop(folder / "slow", {"tests/test_slow.py": slow})
+    pytest = [root / ".venv/bin/python", "-B", "-m", "pytest", "-q", "-p", "no:cacheprovider"]
+    floor = timed(subprocess.run, pytest, cwd=root, stdout=subprocess.DEVNULL, check=True)
+    compare(
+        "a fix order, against one run of its suite", asyncio.run(fix(root, server))[0], floor, "s"
+    )
+
+
+def keys(folder, server):
+    busy = "def test_busy():\n    for n in range(300_000):\n        print(sum(range(1000)))\n"
+    root, waits = make_shop(folder / "busy", {"tests/test_busy.py": busy}), []
+    server.default("hephaestus", "ANSWERED")
+    for _ in range(5):
+        with Terminal(root, "--focus") as terminal:
+            terminal.see("commands")
+            terminal.type("fix the totals")
+            rest(terminal, 4)
+            asked, begun = len(server.requests), time.monotonic()
+            terminal.type("\r")
+            while len(server.requests) == asked:
+                terminal.read(0.001)
+            waits.append(server.requests[asked].time - begun)
+    print(f"Enter until the request arrives: {statistics.median(waits) * 1000:.0f} ms")
+    with Terminal(root, "--focus") as terminal:
+        terminal.see("commands")
+        rest(terminal, 4)
+        terminal.type("run tests\r")
+        echoes = [(echo(terminal, key), rest(terminal, 0.08))[0] for key in KEYS]
+        print(f"key echo during a test run: 95% under {sorted(echoes)[-2] * 1000:.0f} ms")
+
+
+def growth(folder, server):
+    """An order that edits a file and is accepted, at a usual size and at ten times that."""
+
+    async def edit(name, files, lines, words):
+        root = many_files(folder / name, files)
+        text = "".join(f"Line {n} of the notes.\n" for n in range(lines))
+        server.script("techne", call("write_file", path="notes.md", content=text), "Done.")
+        async with open_session(
+            root, server, pipeline=("techne",), context_window=10**6
+        ) as session:
+            await session.warm()
+            begun = time.perf_counter()
+            await session.order("fix the typo in the docs " + "please " * words)
+            assert isinstance(await session.accept(), events.Accepted)
+            return time.perf_counter() - begun
+
+    usual = asyncio.run(edit("usual", 2000, 2000, 1000))
+    compare("ten times the files", asyncio.run(edit("files", 20_000, 2000, 1000)), usual, "s")
+    compare("ten times the diff", asyncio.run(edit("diff", 2000, 20_000, 1000)), usual, "s")
+    compare("ten times the order", asyncio.run(edit("words", 2000, 2000, 10_000)), usual, "s")
+
+
+if __name__ == "__main__":
+    for name in sys.argv[1:] or ("start", "sync", "order", "suite", "keys", "growth"):
+        with tempfile.TemporaryDirectory() as folder, ModelServer() as server:
+            os.environ.update(server.env(), KOURAI_HOME=f"{folder}/home")
+            globals()[name](Path(folder).resolve(), server)

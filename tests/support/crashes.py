@@ -1,0 +1,197 @@
+"""Kills an action with SIGKILL at seeded random lines, and checks what the next start finds.
+
+It forks, so it runs in a process of its own: python -m tests.support.crashes ACTION TIMES FOLDER
+"""
+
+import asyncio
+import itertools
+import json
+import os
+import random
+import shutil
+import signal
+import sys
+import threading
+from pathlib import Path
+
+import filelock  # noqa: F401  (imported once here, and not again in each child)
+
+import kourai_tui
+from kourai_tui import events
+from kourai_tui.forge.forge import Forge
+from kourai_tui.providers.base import ToolCall, Turn
+from kourai_tui.providers.scripted import ScriptedProvider
+from kourai_tui.session import Session
+from kourai_tui.state import sessions
+from kourai_tui.state.saves import SaveFile
+from tests.support.repos import contents, make_repo, write
+
+PACKAGE = os.path.dirname(kourai_tui.__file__)
+OLD = {"a.md": "old a\n", "b.md": "old b\n", "gone/c.md": "old c\n"}
+NEW = {"a.md": "new a\n", "b.md": "new b\n", "gone/c.md": None, "new/deep/d.md": "new d\n"}
+
+
+def run_killed(action, at, counted):
+    """Run `action` in a child that dies on its `at`-th counted line. Returns the lines it ran."""
+    reader, writer = os.pipe()
+    if (child := os.fork()) == 0:
+        lines = itertools.count(1)
+
+        def trace(frame, event, arg):
+            name = frame.f_code.co_filename
+            if not (name.startswith(PACKAGE) and any(part in name for part in counted)):
+                return None
+            if event == "line" and next(lines) == at:
+                os.kill(os.getpid(), signal.SIGKILL)
+            return trace
+
+        threading.settrace(trace)
+        sys.settrace(trace)
+        action()
+        os.write(writer, str(next(lines)).encode())
+        os._exit(0)
+    os.close(writer)
+    status = os.waitpid(child, 0)[1]
+    assert status in (0, signal.SIGKILL), status
+    with os.fdopen(reader) as pipe:
+        return int(pipe.read() or 0)
+
+
+def waiting_result(root):
+    forge = Forge(root)
+    forge.sync()
+    write(forge.cwd, NEW)
+    forge.finish(forge.snapshot(), None)
+    return forge
+
+
+def accept(root):
+    old = contents(root)
+    waiting_result(root)
+
+    def check():
+        forge = Forge(root)
+        forge.refresh()
+        state = "old" if contents(root) == old else "new"
+        assert bool(forge.waiting) == (state == "old")
+        if forge.waiting:
+            forge.accept()
+        assert {k: v[0].decode() for k, v in contents(root).items()} == {
+            k: v for k, v in NEW.items() if v
+        }
+        forge.undo()
+        assert contents(root) == old
+        return state
+
+    return lambda: Forge(root).accept(), check, ("forge/forge", "writeback", "state/files")
+
+
+def undo(root):
+    old = contents(root)
+    waiting_result(root).accept()
+    new = contents(root)
+
+    def check():
+        forge = Forge(root)
+        forge.refresh()
+        state = "old" if contents(root) == old else "new"
+        if state == "new":
+            assert contents(root) == new
+            forge.undo()
+        assert contents(root) == old and not forge.ledger.undo
+        return state
+
+    return lambda: Forge(root).undo(), check, ("forge/forge", "writeback", "state/files")
+
+
+def save(root):
+    SaveFile().change(lambda data: {"orders": 1})
+
+    def check():
+        file = SaveFile()
+        orders = file.read()["orders"]
+        file.change(lambda data: {"orders": data["orders"] + 1})
+        assert orders in (1, 2) and file.read()["orders"] == orders + 1 and not file.notices
+        return "old" if orders == 1 else "new"
+
+    return lambda: SaveFile().change(lambda data: {"orders": 2}), check, ("state/",)
+
+
+class Scripted:
+    hint = ""
+
+    def __init__(self, *turns):
+        self._provider = ScriptedProvider({"techne": turns})
+
+    def name(self, agent):
+        return self._provider.model
+
+    def provider(self, agent):
+        return self._provider
+
+    async def close(self):
+        pass
+
+
+def order(root):
+    old, shown = contents(root), root.parent / "shown"
+    arguments = json.dumps({"path": "a.md", "old_string": "old", "new_string": "new"})
+    edit = Turn("assistant", calls=(ToolCall("1", "edit_file", arguments),))
+
+    async def give(text, emit, *turns):
+        models = Scripted(*turns, Turn("assistant", "Done."))
+        session = Session(root, emit=emit, ask=None, pipeline=("techne",), models=models)
+        await session.open()
+        return await session.order(text)
+
+    def note(event):
+        if not event.transient:
+            with shown.open("a") as file:
+                file.write(f"{event.type}\n")
+
+    def check():
+        assert contents(root) == old
+        forge, seen = Forge(root), shown.read_text().split() if shown.exists() else []
+        forge.refresh()
+        saved = sessions.saved(forge.home)
+        logged = sessions.SessionLog(forge.home, saved[0].id).read() if saved else []
+        assert [event.type for event in logged][: len(seen)] == seen, "a shown event was lost"
+        if any(isinstance(event, events.ToolFinished) for event in logged):
+            assert forge.waiting.files == ("a.md",), "an edit was lost"
+        state = "new" if forge.waiting else "old"
+        result = asyncio.run(give("fix the typo", lambda event: None, *[edit] * (state == "old")))
+        assert result.status == "done", result
+        forge.accept()
+        assert (root / "a.md").read_text() == "new a\n"
+        return state
+
+    counted = (
+        "forge/forge",
+        "forge/folder",
+        "forge/store",
+        "state/files",
+        "state/sessions",
+        "agents/order",
+    )
+    return lambda: asyncio.run(give("fix the typo", note, edit)), check, counted
+
+
+def main(name, times, folder):
+    live, template = folder / "live", folder / "template"
+    os.environ["KOURAI_HOME"] = str(live / "home")
+    action, check, counted = globals()[name](make_repo(live / "repo", OLD))
+    shutil.copytree(live, template, symlinks=True)
+    total, chance, states = run_killed(action, 0, counted), random.Random(name), []
+    check()
+    while len(states) < times:
+        shutil.rmtree(live)
+        shutil.copytree(template, live, symlinks=True)
+        at = chance.randrange(1, total)
+        if not run_killed(action, at, counted):
+            print(f"killed at line {at} of {total}", file=sys.stderr)
+            states.append(check())
+    print(json.dumps(states))
+
+
+if __name__ == "__main__":
+    main(sys.argv[1], int(sys.argv[2]), Path(sys.argv[3]))
