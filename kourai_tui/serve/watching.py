@@ -10,6 +10,8 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
+import filelock
+
 from kourai_tui.errors import KouraiError
 from kourai_tui.events import LintRan, TestsRan
 from kourai_tui.forge.diff import FileDiff
@@ -100,7 +102,12 @@ class Watcher:
         watch = FolderWatch(
             lambda: soon(self._stirred.set), lambda text: soon(lambda: self._show(problem=text))
         )
-        await asyncio.to_thread(self.forge.acquire)
+        try:
+            await asyncio.to_thread(self.forge.acquire)
+        except KouraiError as error:
+            if isinstance(error.__context__, filelock.Timeout):
+                raise KouraiError(f"Another companion is already watching {self.root}.") from None
+            raise
         try:
             self._seen = self._tested = await asyncio.to_thread(self._sync, watch)
             await asyncio.to_thread(self._commits)

@@ -204,6 +204,7 @@ class Pane(Screen[None], inherit_bindings=False):
             return [*speech.padded(rows, height - 1), hints(keys, width)[0]]
         room = max(2, height // 6) if self.game.on else height - 1
         facts = lookout.facts(watcher.status, watcher.may_test, width, room)
+        room = max(2, len(facts))
         rows = speech.padded(facts, room)
         if self.game.on:
             rows += lookout.cast(

@@ -144,8 +144,8 @@ class JournalScreen(Sheet[str]):
         text, self._tabs = line(), []
         for number, title in enumerate(PAGES):
             here = number == self.page
-            label = title if here or width >= 46 else title[:3]
+            label = f" {title} " if width >= 46 else title
             start = text.cell_len
-            text += line((f" {label} ", "bold reverse gold" if here else "muted"), " ")
+            text += line((label, "bold reverse gold" if here else "muted"), " ")
             self._tabs.append(range(start, text.cell_len))
         return Row(text)

@@ -182,7 +182,7 @@ class MatchBoard(Board):
 
 
 class SlopBoard(Board):
-    rule = "Three phrases were planted. Strike a word of each."
+    rule = "Three phrases were planted. Space strikes a word; get one of each."
     moves = (("←→↑↓", "move"), ("space", "strike"), ("enter", "done"))
     round: SlopRound
     struck: frozenset[int] = frozenset()

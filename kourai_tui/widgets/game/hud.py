@@ -68,7 +68,7 @@ class Hud:
         return rows[:limit]
 
     def _head(self, width: int) -> Row:
-        return Row(line((f"{'':<{_NAME}}affinity", "muted")), edge=line(("jealousy", "muted")))
+        return Row(line((f"{'':<{_NAME}}affinity{'jealousy':>{width - _NAME - 8}}", "muted")))
 
     def _meter(self, meter: Meter, width: int) -> Row:
         who, moved = meter.who, meter.who in self.fresh
@@ -83,7 +83,7 @@ class Hud:
         envy = 4 if width < 36 else 8
         gauge = bar(meter.affinity, width - _NAME - 7 - envy, who)
         figures = (f" {figure}", "bold" if moved else "muted")
-        return Row(line(label, gauge, figures), edge=bar(meter.jealousy, envy, colour))
+        return Row(line(label, gauge, figures, "  ", bar(meter.jealousy, envy, colour)))
 
     def _reason(self, meter: Meter, width: int) -> Row:
         if change := self.fresh.get(meter.who):

@@ -1,0 +1,97 @@
+"""The game through the real interface: a whole arc, and the promise that it changes no work."""
+
+import dataclasses
+import shutil
+
+import pytest
+
+from kourai_tui import events
+from kourai_tui.game.progress import MAIDENS
+from kourai_tui.state import paths
+from tests.support.game import Clock
+from tests.support.model_server import ModelServer
+from tests.support.orders import ORDER, script_fix
+from tests.support.playing import hurry, open_game, play_out, saved, set_bonds, talking
+from tests.support.repos import git, make_shop
+
+
+@pytest.fixture(autouse=True)
+def hurried(monkeypatch):
+    hurry(monkeypatch)
+
+
+async def give_order(seat, server):
+    script_fix(server)
+    await seat.send(ORDER)
+    await seat.see("reads it back")
+    await seat.press("enter")
+    await seat.see("enter to review")
+    await seat.send("/accept")
+    await seat.see("Accepted")
+    await seat.idle()
+
+
+async def test_a_new_save_reaches_cupid_a_jealousy_scene_and_a_confession(shop, server):
+    """One real order is recorded. The days after it hear those events again."""
+    game = {"play": True, "romance": True, "animation": False, "nudge_minutes": 0}
+    async with open_game(shop, server, game=game, size=(80, 24), clock=Clock()) as seat:
+        order, host, played = [], seat.host, []
+        seat.desk.listeners.append(order.append)
+        await give_order(seat, server)
+        await host.director.do()
+        assert saved().bonds["techne"].affinity > 0.1 and saved().recent
+        order = [event for event in order if host.game.matters(event)]
+
+        def without_her(event):
+            if not isinstance(event, events.Routed):
+                return event
+            rest = tuple(who for who in event.pipeline if who != "techne")
+            return dataclasses.replace(event, pipeline=rest, dropped=("techne",))
+
+        async def day(heard):
+            seat.clock.skip(days=1)
+            await host.director.do(lambda: [host.game.observe(e) for e in heard * 4][-1])
+            while scene := host.game.next_scene():
+                await seat.until(lambda: talking(seat), scene.id)
+                if scene.who in ("techne", "cupid"):
+                    played.append((await play_out(seat)).id)
+                else:
+                    await seat.press("escape")
+                await seat.until(lambda: not host._visiting)
+                seat.clock.skip(minutes=31)
+
+        while "cupid_arrival" not in played:
+            await day(order)
+        assert max(bond.affinity for bond in saved().bonds.values()) >= 0.6
+        while "techne_jealousy" not in played:
+            await day([without_her(event) for event in order[:2]])
+        while "techne_confession" not in played:
+            await day(order)
+        await seat.send("/journal")
+        await seat.see("Virtues")
+        await seat.press("1")
+        await seat.see("Techne sweetheart")
+    assert played.index("techne_4") < played.index("techne_coaching") < len(played) - 1
+
+
+async def test_engineering_requests_are_byte_identical_whatever_the_game_does(tmp_path):
+    shop, sent = make_shop(tmp_path / "shop"), []
+    for affinity in (None, 0.0, 1.0):
+        git(shop, "checkout", ".")
+        git(shop, "clean", "-f", "tests")
+        shutil.rmtree(paths.data_dir(), ignore_errors=True)
+        game = {"play": affinity is not None, "romance": bool(affinity), "animation": False}
+        set_bonds(**dict.fromkeys(MAIDENS, affinity or 0.0))
+        with ModelServer() as server:
+            async with open_game(shop, server, game=game, visits=False) as seat:
+                if affinity:
+                    server.script("techne", "Never better, boss.")
+                    await seat.send("@techne how are you?")
+                    await seat.see("Never better")
+                    await seat.idle()
+                    server.requests.clear()
+                await give_order(seat, server)
+                assert bool(saved().recent) == game["play"]
+            sent.append([(request.agent, request.raw) for request in server.requests])
+    assert {agent for agent, _ in sent[0]} >= {"hephaestus", "techne", "dokimasia", "mneme"}
+    assert sent[0] == sent[1] == sent[2]

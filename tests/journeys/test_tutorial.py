@@ -1,0 +1,98 @@
+"""The tutorial through the real interface, with real git, pytest and ruff."""
+
+import asyncio
+import contextlib
+
+import pytest
+from textual.events import Key
+
+from kourai_tui import events, tutorial
+from kourai_tui.errors import KouraiError
+from kourai_tui.serve import lesson
+from kourai_tui.state import config
+from kourai_tui.state.saves import SaveFile
+from tests.support.playing import hurry, play_out, talking
+from tests.support.terminal import Terminal
+from tests.support.tui import Seat
+
+
+@contextlib.asynccontextmanager
+async def open_tutorial(restart=False):
+    with lesson.taken(restart) as taking:
+        app, guide = tutorial.build(taking)
+        async with app.run_test(size=(80, 24)) as pilot:
+            seat = Seat(app, pilot)
+            seat.guide, seat.heard = guide, []
+            await seat.until(lambda: hasattr(guide, "host"))
+            seat.desk.listeners.append(seat.heard.append)
+            yield seat
+
+
+async def follow(seat, *cues):
+    for cue in cues:
+        asked = cue in ("readback", "spec")
+        await seat.until(lambda cue=cue: seat.guide.cue == cue, cue)
+        await seat.until(lambda asked=asked: seat.desk.questions.card or not asked)
+        await seat.see("Only the model's words are scripted")
+        await seat.press("enter")
+
+
+async def test_the_tutorial_is_played_left_resumed_and_finished_with_a_model(monkeypatch, server):
+    hurry(monkeypatch)
+    own = {"yolo": True, "in_place": True, "test_command": "false", "game.play": False}
+    config.save({**own, "game.animation": False, "providers.vllm.base_url": f"{server.url}/v1"})
+    async with open_tutorial() as seat:
+        bill = seat.guide.lesson.folder / "bill.py"
+        buggy = bill.read_text()
+        assert (await play_out(seat)).id == "cast"
+        await seat.see("I've typed your order")
+        await seat.type("rm everything")
+        await follow(seat, "order", "readback", "spec", "forge", "witness", "red", "lint")
+        await seat.see("PROVEN", "no model got a vote")
+        runs = [event for event in seat.heard if isinstance(event, events.TestsRan)]
+        assert [run.failed for run in runs[:3]] == [0, 1, 0]
+        assert runs[2].fixed == ("tests/test_bill.py::test_no_coin_is_lost",)
+        assert [e.fixed for e in seat.heard if isinstance(e, events.LintRan)] == [1]
+        assert bill.read_text() == buggy
+        await seat.press("escape")
+    assert "paused" in seat.guide.farewell()
+
+    async with open_tutorial() as seat:
+        await follow(seat, "proof")
+        await seat.see("keep working")
+        await seat.press("a")
+        await follow(seat, "accepted", "meters")
+        assert "divmod" in bill.read_text() and "import math" not in bill.read_text()
+        assert (await play_out(seat)).id == "bonds"
+        await play_out(seat, lambda text: "Connect" in text)
+        server.default("*", "OK")
+        await seat.see("1 of 3")
+        await seat.send("vllm")
+        await seat.see("2 of 3")
+        await seat.press("enter")
+        await seat.see("test-model")
+        await seat.press("enter")
+        await seat.until(lambda: talking(seat) or seat.shows("Save it anyway"))
+        if not talking(seat):
+            await seat.press("down", "enter")
+        await seat.see("Fire's lit.")
+        await seat.press("enter")
+        seat.app.post_message(Key("enter", None))
+        await asyncio.wait_for(seat.app._task, 20)
+    assert config.load(bill.parent).settings.model == "vllm/test-model"
+    assert not SaveFile().path.exists()
+
+    async with open_tutorial() as seat:
+        await seat.see("Mind the anvil.")
+        assert bill.read_text() == buggy
+
+
+def test_one_key_leaves_it_and_the_own_folder_is_never_touched(tmp_path):
+    with Terminal(tmp_path, "tutorial") as terminal:
+        terminal.see("anvil")
+        with pytest.raises(KouraiError, match="another window"), lesson.taken():
+            pass
+        terminal.type("\x1b")
+        assert terminal.end() == 0
+        assert b"The tutorial is paused" in terminal.output
+    assert not list(tmp_path.iterdir())

@@ -1,0 +1,109 @@
+"""Companion mode, on real saves and commits."""
+
+import contextlib
+
+import pytest
+
+from kourai_tui.screens.game.companion import CompanionApp
+from kourai_tui.serve import folderwatch
+from kourai_tui.state import config
+from tests.support.game import Clock
+from tests.support.orders import TOTALS_PY
+from tests.support.playing import saved
+from tests.support.repos import fingerprint, git, write
+from tests.support.tui import Seat
+
+
+@pytest.fixture(autouse=True)
+def quick(monkeypatch):
+    monkeypatch.setattr(folderwatch, "_STEP_MS", 20)
+    config.save({"game.animation": False})
+
+
+@contextlib.asynccontextmanager
+async def open_companion(root):
+    clock = Clock()
+    app = CompanionApp(root, clock=clock, seed=1)
+    async with app.run_test(size=(40, 12)) as pilot:
+        seat = Seat(app, pilot)
+        seat.clock, seat.watcher = clock, app.pane.watcher
+        await seat.until(lambda: not seat.watcher.status.doing)
+        yield seat
+
+
+async def test_red_turns_green_and_a_commit_counts_with_nothing_written_to_the_project(shop):
+    config.save({"game.bell": True})
+    good = (shop / TOTALS_PY).read_text()
+    async with open_companion(shop) as seat:
+        rings = []
+        seat.app.bell = lambda: rings.append(1)
+        await seat.see("May I run")
+        await seat.press("y")
+        write(shop, {TOTALS_PY: "import os\n" + good.replace("len(prices)", "len(prices) + 1")})
+        before = fingerprint(shop)
+        await seat.see("✗ 1 failed ! 1 finding", "test_counts")
+        await seat.press("d")
+        await seat.see("assert")
+        await seat.press("escape")
+        await seat.until(lambda: not seat.watcher.status.doing and "lint_left" in saved().counts)
+        seat.clock.skip(minutes=16)
+        await seat.until(lambda: saved().nudges_ignored == 1 and rings)
+        assert "test_counts" in saved().recent[-1].text and fingerprint(shop) == before
+
+        write(shop, {TOTALS_PY: good + "\n\nCENTS = 100\n"})
+        await seat.see("passed ✓ lint")
+        await seat.until(lambda: saved().bonds["dokimasia"].reason == "red turned green")
+        assert saved().nudges_ignored == 0
+        git(shop, "commit", "-am", "Name the number of cents")
+        await seat.until(lambda: saved().counts.get("commit") == 1)
+        assert saved().bonds["mneme"].affinity > 0.1
+    async with open_companion(shop) as seat:
+        assert seat.watcher.may_test and not seat.shows("May I run")
+    assert saved().counts["commit"] == 1
+
+
+async def test_without_consent_it_lints_and_runs_none_of_the_projects_code(shop, monkeypatch):
+    trials = []
+    monkeypatch.setattr("kourai_tui.serve.watching.Trial", lambda *args: trials.append(args))
+    async with open_companion(shop) as seat:
+        write(shop, {"early.py": "import os\n"})
+        await seat.until(lambda: seat.watcher.status.lint)
+        await seat.press("n", "r")
+        (shop / "new" / "deep").mkdir(parents=True)
+        await seat.pilot.pause(0.6)
+        write(shop, {"new/deep/late.py": "import sys\n"})
+        await seat.see("tests off", "late.py:1 F401")
+    assert not trials
+
+
+async def test_ignored_files_and_a_change_of_branch_earn_nothing(shop):
+    git(shop, "checkout", "-qb", "other")
+    write(shop, {"extra.py": "X = 1\n", ".gitignore": "out.py\n"})
+    git(shop, "add", "extra.py", ".gitignore")
+    git(shop, "commit", "-m", "Add a constant for later")
+    async with open_companion(shop) as seat:
+        await seat.press("n")
+        write(shop, {"out.py": "Y = 1\n"})
+        await seat.pilot.pause(0.5)
+        (shop / "out.py").unlink()
+        seen = seat.watcher._seen
+        git(shop, "checkout", "-q", "-")
+        await seat.until(lambda: seat.watcher._seen != seen)
+        await seat.pilot.pause(0.2)
+    assert {bond.affinity for bond in saved().bonds.values()} == {0.1}
+
+
+async def test_with_the_game_off_it_shows_only_the_facts(shop):
+    config.save({"game.play": False})
+    async with open_companion(shop) as seat:
+        await seat.press("n")
+        write(shop, {"a.py": "X = 1\n"})
+        await seat.see("✓ lint")
+        assert "▀" not in seat.screen and not saved().counts
+
+
+async def test_a_second_companion_on_the_project_says_why_it_cannot_start(shop):
+    async with open_companion(shop):
+        second = CompanionApp(shop)
+        await second.run_async(headless=True)
+    assert "Another companion" in second.fault

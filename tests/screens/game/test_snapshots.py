@@ -1,0 +1,149 @@
+"""Holds each screen's layout. `UPDATE_SNAPSHOTS=1 pytest` writes them anew.
+
+Portraits are blanked and the words are the test's own, so that new art or lines change nothing.
+"""
+
+import os
+import re
+from dataclasses import replace
+from pathlib import Path
+
+import pytest
+
+from kourai_tui import events
+from kourai_tui.game.bonds import Change
+from kourai_tui.game.journal import Journal, Meter, Virtue
+from kourai_tui.game.minigames import BugRound, MatchRound, SlopRound
+from kourai_tui.game.progress import MAIDENS, Memory, Said
+from kourai_tui.game.scenes import Scene, Step
+from kourai_tui.screens.game.companion import CompanionApp
+from kourai_tui.screens.game.journal import JournalScreen
+from kourai_tui.screens.game.rounds import board
+from kourai_tui.screens.game.scene import Question, SceneScreen
+from kourai_tui.serve.watching import Status
+from kourai_tui.state import config
+from tests.support.playing import open_game
+from tests.support.terminal import Terminal
+from tests.support.tui import Seat
+
+FOLDER = Path(__file__).with_name("snapshots")
+EARLIER = Said("techne", "happy", "Built it. Mostly on purpose.")
+LINE = Said(
+    "dokimasia",
+    "jealous",
+    "`test_refund` again. That is the third time this week, and I was not consulted for two.",
+)
+CHOICES = ("Show me.", "I thought that it was flaky, and then I thought about lunch.", "Later.")
+METERS = tuple(
+    Meter(who, affinity, jealousy, "ally", "you spoke to her", "neutral", 0.75, "clean passes")
+    for who, affinity, jealousy in zip(
+        MAIDENS, (0.1, 0.93, 0.47, 0.62, 1.0), (0, 0, 0.65, 0.2, 0), strict=True
+    )
+)
+CHANGES = (
+    Change("techne", "affinity", 0.021, 0.93, "you accepted her change"),
+    Change("dokimasia", "jealousy", 0.07, 0.65, "her stage was dropped 3 times"),
+)
+JOURNAL = Journal(
+    METERS,
+    (Virtue("arete", "dokimasia", "tests written", 1.25), Virtue("mneia", "mneme", "care", 0.4)),
+    (Memory("mneme", "The first test you saw turn green: `test_refund`.", 1_800_014_400),),
+    (LINE, EARLIER),
+    (Scene("a", "The Harbour", "dokimasia", "bond", "", ()),),
+    (Scene("b", "The Vase", "kallos", "bond", "She moved it an inch.", ()),),
+)
+ROUNDS = (
+    BugRound("", True, "fare", ("def fare(age):", "    if age <= 12:", "        return 0"), 2, ""),
+    MatchRound("", True, ("Add a bell", "Fix the gate", "Drop the oar"), ("a.py\n-x\n+y",) * 3, ()),
+    SlopRound("", False, tuple(("The seamless ferry leaves at noon. " * 5).split()), ((1,),)),
+)
+
+
+def drawn(seat, widget):
+    left, top, width, height = widget.region
+    rows = [row[left : left + width] for row in seat.lines[top : top + height]]
+    return "\n".join(re.sub("[▀▄]", " ", row).rstrip() for row in rows), "▀" in "".join(rows)
+
+
+def hold(name, pages):
+    path, text = FOLDER / f"{name}.txt", "\n\n".join(pages) + "\n"
+    if os.environ.get("UPDATE_SNAPSHOTS"):
+        path.write_text(text, "utf-8")
+    assert text == path.read_text("utf-8")
+
+
+def furnish(actor, hud):
+    hud.meters = METERS
+    hud.note(CHANGES)
+    actor.cut_to()
+    actor.earlier.clear()
+    actor.cut_to(EARLIER)
+    actor.cut_to(LINE)
+
+
+async def modals(seat):
+    scene = SceneScreen(
+        "Her Scene", Question(Step(LINE, CHOICES)), lambda _: "tester", animated=False
+    )
+    screens = [scene, *(JournalScreen(JOURNAL, False, page) for page in ("Bonds", "Scenes"))]
+    screens += [JournalScreen(JOURNAL, False, page) for page in ("Virtues", "Memories", "Heard")]
+    screens += [board(round_, [EARLIER], print, False) for round_ in ROUNDS]
+    pages = []
+    for screen in screens:
+        await seat.app.push_screen(screen)
+        await seat.pilot.pause()
+        assert screen.panel.region in seat.app.size.region
+        pages.append(drawn(seat, screen.panel)[0])
+        await seat.app.pop_screen()
+    return pages
+
+
+@pytest.mark.parametrize(
+    ("name", "size", "look"),
+    [
+        ("80x24", (80, 24), "forge"),
+        ("120x36", (120, 36), "marble"),
+        ("240x70", (240, 70), "forge"),
+        ("80x24-no-colour", (80, 24), "NO_COLOR"),
+    ],
+)
+async def test_the_pane_and_the_modals(repo, monkeypatch, name, size, look):
+    monkeypatch.setenv("TZ", "UTC")
+    if look == "NO_COLOR":
+        monkeypatch.setenv(look, "1")
+    else:
+        config.save({"ui.theme": look})
+    async with open_game(repo, size=size, visits=False) as seat:
+        seat.host.comms.waiting = 1
+        furnish(seat.host.actor, seat.host.comms.hud)
+        await seat.pilot.pause(0.05)
+        pane, has_face = drawn(seat, seat.app.main.side)
+        assert has_face == (look != "NO_COLOR")
+        hold(name, [pane, *await modals(seat)])
+
+
+async def test_the_companion(repo):
+    config.save({"game.animation": False})
+    app = CompanionApp(repo)
+    async with app.run_test(size=(40, 12)) as pilot:
+        seat, pane = Seat(app, pilot), app.pane
+        await seat.until(lambda: not pane.watcher.status.doing)
+        await pane.director.do()
+        pages = [drawn(seat, pane.panel)[0]]
+        await pane.watcher.allow(True)
+        tests = events.TestsRan("pytest", 3, 1, 0, 1.0, ("t.py::test_refund",))
+        lint = events.LintRan(("a.py",), 0, 1, ("src/a.py:1:8: F401 `os` is unused",))
+        pane.watcher.status = replace(Status(), doing="", tests=tests, lint=lint)
+        furnish(pane.actor, pane.hud)
+        for size in ((80, 24), (44, 44), (40, 12)):
+            await pilot.resize_terminal(*size)
+            await pilot.pause(0.05)
+            pages.append(drawn(seat, pane.panel)[0])
+        hold("companion", [*pages, *await modals(seat)])
+
+
+def test_a_terminal_with_256_colours_gets_no_others(repo):
+    with Terminal(repo, env={"COLORTERM": ""}, size=(120, 36)) as terminal:
+        terminal.see("opinions?")
+        assert b"38;5;" in terminal.output and b"8;2;" not in terminal.output
+        assert "▀".encode() in terminal.output

@@ -1,0 +1,79 @@
+"""Opens the real app with the game on, on a clock that the test moves, and with no waiting."""
+
+import contextlib
+
+from kourai_tui.game.progress import from_data, to_data
+from kourai_tui.screens.game import companion, host, scene
+from kourai_tui.serve import lesson, watching
+from kourai_tui.state import config
+from kourai_tui.state.saves import SaveFile
+from kourai_tui.widgets.game import actor
+from tests.support.game import Clock, menus
+from tests.support.tui import open_app
+
+
+def hurry(monkeypatch):
+    for module, name, value in (
+        (host, "LOOK_EVERY", 0.03),
+        (host, "LULL", 0.0),
+        (companion, "LOOK_EVERY", 0.03),
+        (scene, "GRACE", 0.0),
+        (actor, "HOLD", (0.01, 0.0)),
+        (lesson, "WORD_SECONDS", 0.0),
+        (watching, "PAUSE", 0.05),
+    ):
+        monkeypatch.setattr(module, name, value)
+
+
+def saved():
+    return from_data(SaveFile().read())
+
+
+def set_bonds(**affinity):
+    def edit(data):
+        progress = from_data(data)
+        for who, value in affinity.items():
+            progress.bonds[who].affinity = value
+        return to_data(progress)
+
+    SaveFile().change(edit)
+
+
+@contextlib.asynccontextmanager
+async def open_game(root, server=None, *, clock=None, visits=True, game=None, **options):
+    """`game` holds the settings to save first. `seat.host` is the game, `seat.clock` its clock."""
+    clock = clock or Clock()
+    chosen = {"play": True, "animation": False} if game is None else game
+    config.save({f"game.{key}": value for key, value in chosen.items()})
+
+    def prepare(desk):
+        desk.game.options, desk.game.visits = {"clock": clock, "seed": 1}, visits
+
+    options = {"size": (120, 36), "focus": False, **options}
+    async with open_app(root, server, extensions=[prepare], **options) as seat:
+        seat.host, seat.clock = seat.desk.game.host, clock
+        if seat.host:
+            await seat.host.director.do()
+        yield seat
+
+
+def talking(seat):
+    screen = seat.app.screen
+    return screen if isinstance(screen, scene.SceneScreen) and screen.actor.said else None
+
+
+async def play_out(seat, wanted=lambda text: False):
+    """Play the open scene by keys, taking a wanted choice, or else one that shows listening."""
+    await seat.until(lambda: talking(seat), "a scene")
+    screen = talking(seat)
+    play = screen.script
+    options = [option for menu in menus(play.scene.body) for option in menu.options]
+    right = {option.text for option in options if "listened" in option.effects}
+    while step := play.step:
+        ranks = [(wanted(text), text in right) for text in step.choices]
+        for _ in range(ranks.index(max(ranks)) if ranks else 0):
+            await seat.press("down")
+        await seat.press("enter")
+        await seat.until(lambda: play.step is not step, "the next line")
+    await seat.until(lambda: seat.app.screen is not screen, "the scene to close")
+    return play.scene
