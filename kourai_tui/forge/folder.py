@@ -4,14 +4,15 @@ import os
 import shutil
 import stat
 import threading
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Sequence
 from pathlib import Path
 
 from kourai_tui.forge import git
-from kourai_tui.forge.store import Store
+from kourai_tui.forge.store import LINK, Change, Store
 
 MAX_FILES = 200_000
 MAX_BYTES = 4 << 30
+_FEW = 200
 
 
 class Folder:
@@ -63,14 +64,29 @@ class Folder:
         """Make the folder hold `tree`. `current` is a snapshot just taken, where there is one."""
         with self.lock:
             self.path.mkdir(parents=True, exist_ok=True)
-            if (current or self.snapshot()) != tree:
+            changes = self.store.changes(current or self.snapshot(), tree)
+            if changes and not self._rewrite(changes):
                 self.git("read-tree", "--reset", "-u", tree)
-                self._remember(tree)
+            self._remember(tree)
 
     def strays(self) -> list[str]:
         """What is here and in no snapshot, ignored or not; a whole folder counts as one."""
         found = (path.rstrip("/") for path in self.list_files("--others", "--directory"))
         return [path for path in found if not within(path, self.foreign)]
+
+    def _rewrite(self, changes: Sequence[Change]) -> bool:
+        """The usual case, a few edited files, without the walk over all that `read-tree` makes."""
+        plain = (c.old and c.new and c.old.mode == c.new.mode != LINK for c in changes)
+        if len(changes) > _FEW or not all(plain):
+            return False
+        blobs = self.store.read(change.new for change in changes)
+        for change in changes:
+            assert change.new
+            (file := self.path / change.path).unlink()
+            file.write_bytes(blobs[change.new.sha])
+            file.chmod(int(change.new.mode[3:], 8))
+        self.update(change.path for change in changes)
+        return True
 
     def _new_files(self) -> list[str]:
         opened: set[str] = set()
