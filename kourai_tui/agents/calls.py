@@ -6,6 +6,8 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Literal, Protocol
 
+from kourai_tui import tracing
+from kourai_tui.agents import spans
 from kourai_tui.agents.brief import prompt
 from kourai_tui.agents.conversation import BYTES_PER_TOKEN
 from kourai_tui.agents.meter import Meter
@@ -70,6 +72,15 @@ class Caller:
     ) -> Done:
         """`on_text` gets the text so far, after each piece."""
         self.meter.check(self.budget)
+        with tracing.chat(self.models.provider(request.agent).model, request.agent) as span:
+            spans.note_request(span, request)
+            done = await self._call(request, shown, on_text)
+            spans.note_reply(span, done)
+            return done
+
+    async def _call(
+        self, request: Request, shown: bool, on_text: Callable[[str], None] | None
+    ) -> Done:
         agent, provider = request.agent, self.models.provider(request.agent)
         self.emit(Activity(f"{agent.title()} is waiting for {provider.model}"))
         text, reasoning = list[str](), list[str]()
@@ -89,6 +100,8 @@ class Caller:
                             self.emit(Delta(agent, chunk.text, "reasoning"))
                         case Text():
                             flush(reasoning, "reasoning")
+                            if not text:
+                                self.emit(Activity(f"{agent.title()} is writing"))
                             text.append(chunk.text)
                             if shown:
                                 self.emit(Delta(agent, chunk.text))
@@ -123,7 +136,8 @@ class Caller:
     ) -> str:
         """One question with no tools and no history, cut to fit the window."""
         window = await self.window(agent)
-        max_tokens = min(max_tokens, window // 4)
+        # A model with a small window is usually a slow one, and may ramble to its limit.
+        max_tokens = min(max_tokens, max(300, window // 20))
         limit = max(200, (window - max_tokens) * BYTES_PER_TOKEN - len(system) - 300)
         limit = limit * len(text) // max(1, len(text.encode(errors="replace")))
         request = Request(agent, system, (Turn("user", clip(text, limit)),), (), max_tokens, "low")

@@ -5,7 +5,7 @@ import os
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
-from kourai_tui.plaintext import clip
+from kourai_tui.plaintext import clip, inert
 from kourai_tui.providers.base import ToolCall
 from kourai_tui.state import textfile
 
@@ -23,7 +23,7 @@ def rules(root: Path, folders: Iterable[Path], given: set[str]) -> str:
                 continue
             if (name := str(file.relative_to(root))) not in given:
                 given.add(name)
-                if text := textfile.read_text(file).strip():
+                if text := inert(textfile.read_text(file).replace("\0", "")).strip():
                     parts.append(f"# Project rules from {name}\n{clip(text, LIMIT)}")
     return "\n\n".join(parts)
 
