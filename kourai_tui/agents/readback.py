@@ -39,6 +39,8 @@ def parse(reply: str) -> Readback:
     text = _field(r"CONFIRM[\\_ -]{0,2}ORDER", reply)
     if tier := tier_of(reply):
         text = re.sub(rf"(?i)^\W*{tier}\b[\]>)*`]*[\s:,|–—-]*", "", text).strip(_QUOTES)
+    if "<read-back>" in text or "<question>" in question:  # a small model copied the form
+        return Readback()
     options = {letter.upper(): words.strip(_QUOTES) for letter, words in _OPTION.findall(reply)}
     if inline := re.search(r"\bA[:)]\s+(.+?)[\s,;]+(?:or\s+)?\(?B[:)]\s+(.+)", question):
         question, options = (

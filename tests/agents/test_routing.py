@@ -6,6 +6,7 @@ from hypothesis import strategies as st
 
 from kourai_tui import cast, events
 from kourai_tui.agents import readback, wording
+from kourai_tui.agents.brief import prompt
 from kourai_tui.events import Confirmation
 from tests.support.model_server import Reply
 from tests.support.orders import ORDER, User, open_session, routing
@@ -124,6 +125,10 @@ async def test_unusable_routing_falls_back_and_the_card_says_so(
         await session.order(order)
     [card] = session.user.questions
     assert card.pipeline == pipeline and note in card.note
+
+
+def test_a_copy_of_the_form_is_no_read_back():
+    assert readback.parse(prompt("routing")) == readback.Readback()
 
 
 async def test_the_user_can_redirect_then_drop_stages(repo, server):
