@@ -107,7 +107,7 @@ def _plain_run(run: TestRun, bench: Bench) -> Report:
 def _report(check: Check, stopped: str) -> Report:
     found = check.evidence
     if not found:
-        return Report("dokimasia", "No test is needed")
+        return Report("dokimasia", "No test is needed" if check.shape.diffs else "Wrote no test")
     unchecked = verdict.unchecked_because(found)
     parts = [f"Not checked: {unchecked}" if unchecked else verdict.tally(found.after)]
     parts += [f"witnessed by {verdict.names(found.witnesses)}"] * bool(found.witnesses)

@@ -1,5 +1,6 @@
 """Finds the project's own Python, and builds the environment that its commands run in."""
 
+import functools
 import importlib.metadata
 import importlib.util
 import os
@@ -79,21 +80,40 @@ def workspace(
 
 
 def install_boot(scratch: Path) -> Path:
-    """Write the boot modules afresh, since project code is able to write to `scratch`."""
+    """Put the boot modules in place, afresh if project code has been at them."""
     boot = scratch / "boot"
+    if not boot.is_symlink() and _intact(boot):
+        return boot
     if boot.is_symlink():
         boot.unlink()
     shutil.rmtree(boot, ignore_errors=True)
     (boot / "lent").mkdir(parents=True)
     for module in _BOOT.glob("[a-z]*.py"):
         shutil.copy(module, boot)
+    for part in _lendable():
+        (boot / "lent" / part.name).symlink_to(part)
+    return boot
+
+
+def _intact(boot: Path) -> bool:
+    try:
+        ours = {module.name: module.read_bytes() for module in _BOOT.glob("[a-z]*.py")}
+        there = {path.name: path.read_bytes() for path in boot.iterdir() if path.name != "lent"}
+        lent = {path.name: path.readlink() for path in (boot / "lent").iterdir()}
+    except OSError:
+        return False
+    return ours == there and lent == {part.name: part for part in _lendable()}
+
+
+@functools.cache
+def _lendable() -> list[Path]:
+    found: list[Path] = []
     for name in _LENT:
         if (spec := importlib.util.find_spec(name)) and spec.origin:
             origin = Path(spec.origin)
             origin = origin.parent if spec.submodule_search_locations else origin
-            for part in (origin, *origin.parent.glob(f"{name}-*.dist-info")):
-                (boot / "lent" / part.name).symlink_to(part)
-    return boot
+            found += [origin, *origin.parent.glob(f"{name}-*.dist-info")]
+    return found
 
 
 def _is_source_root(folder: Path) -> bool:

@@ -326,3 +326,14 @@ def test_a_faulty_message_is_named_and_repaired(reply, problem):
     assert problem in " ".join(commits.problems(reply, files))
     repaired = "\n\n".join(message.text for message in commits.repair(reply, files))
     assert commits.problems(repaired, files) == []
+
+
+async def test_an_order_to_run_the_tests_runs_them_each_time(tmp_path):
+    test = "import os\n\n\ndef test_flag():\n    assert not os.path.exists('flag.ign')\n"
+    root = make_shop(
+        tmp_path / "shop", {"tests/test_flag.py": test, ".gitignore": ".venv/\n*.ign\n"}
+    )
+    async with open_session(root) as session:
+        assert (await session.order("run the tests")).exit_code == 0
+        write(root, {"flag.ign": ""})
+        assert (await session.order("run the tests")).exit_code == 1

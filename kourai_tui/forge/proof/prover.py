@@ -86,6 +86,7 @@ class Prover:
         tip = await asyncio.to_thread(self.forge.snapshot)
         if tip != self.baseline.tree:
             await self.baseline.settle()
+        self.trial.forget(tip)  # the user asked for a run, not for the memory of one
         run = await self.trial.run(tip, Plan())
         self._announce(run)
         return run

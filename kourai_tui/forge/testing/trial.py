@@ -51,6 +51,9 @@ class Trial:
         sound = [(k, r) for k, r in self._runs.items() if not (r.problem or r.having("failed"))]
         self._runs = dict(sound[-_CACHED_RUNS:])
 
+    def forget(self, tree: str) -> None:
+        self._runs = {key: run for key, run in self._runs.items() if key[0] != tree}
+
     def cached(self, tree: str, plan: Plan) -> TestRun | None:
         for (known_tree, known), run in reversed(self._runs.items()):
             selected = known.whole or (known.files, known.ids) == (plan.files, plan.ids)
