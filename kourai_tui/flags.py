@@ -10,14 +10,18 @@ from kourai_tui.errors import ConfigError
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from pathlib import Path
+    from typing import Any
 
     from kourai_tui.launch import Launch
 
 _SETTINGS = ("yolo", "model", "tier", "budget", "mode", "in_place")
 
 
-def add_shared(parser: argparse.ArgumentParser) -> None:
-    add = parser.add_argument
+def add_shared(parser: argparse.ArgumentParser, without: tuple[str, ...] = ()) -> None:
+    def add(flag: str, **options: Any) -> None:
+        if flag not in without:
+            parser.add_argument(flag, **options)
+
     add("--yolo", action="store_true", default=None, help="skip the read-back")
     add("--pipeline", type=_stages, default=(), metavar="A,B", help="these stages, with no routing")
     add("--model", metavar="PROVIDER/ID", help="one model for all agents")

@@ -9,7 +9,7 @@ from collections.abc import Awaitable, Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any, TypeVar
 
-from kourai_tui import cast, events
+from kourai_tui import cast, events, tracing
 from kourai_tui.agents import hephaestus
 from kourai_tui.agents.bench import Bench
 from kourai_tui.agents.brief import Report, prompt
@@ -58,6 +58,7 @@ class Session:
         headless: bool = False,
         remote: bool = False,
         models: ModelSource | None = None,
+        home: Path | None = None,
     ) -> None:
         self.start = start.resolve()
         self.flags = dict(flags or {})
@@ -66,7 +67,9 @@ class Session:
         self.remote = remote
         self.config = config.load(self.start, self.flags)
         self.settings = self.config.settings
-        self.forge = Forge(self.start, in_place=self.settings.in_place, link=self.settings.link)
+        self.forge = Forge(
+            self.start, in_place=self.settings.in_place, link=self.settings.link, home=home
+        )
         self.log = sessions.SessionLog(self.forge.home)
         self.progress = Progress()
         self.companions = Companions()
@@ -100,7 +103,7 @@ class Session:
             for event in history:
                 self.progress.observe(event)
         await asyncio.to_thread(self.forge.refresh)
-        for text in self.config.notices:
+        for text in filter(None, (*self.config.notices, await asyncio.to_thread(tracing.start))):
             self._show(Notice(text, "warning"))
         return history
 
@@ -289,7 +292,12 @@ class Session:
 
     async def _guarded(self, work: Callable[[Bench], Awaitable[Result]]) -> Result:
         try:
-            return await work(await self.bench())
+            with tracing.order() as span:
+                result = await work(await self.bench())
+                span.set({"gen_ai.conversation.id": self.log.id, "kourai.verdict": result.verdict})
+                if result.status == "error":
+                    span.fail("order_stopped")
+                return result
         except KouraiError as error:
             return Result("none", str(error), status="error", exit_code=error.exit_code)
         except OSError as error:

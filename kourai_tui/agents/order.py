@@ -6,7 +6,7 @@ import dataclasses
 from collections.abc import Awaitable, Callable, Sequence
 from typing import TypeVar
 
-from kourai_tui.agents import mentions, outcome
+from kourai_tui.agents import mentions, outcome, placement
 from kourai_tui.agents.bench import Bench
 from kourai_tui.agents.brief import Brief, Report
 from kourai_tui.agents.conversation import BYTES_PER_TOKEN
@@ -70,7 +70,7 @@ async def _prepare(bench: Bench, trusted: bool) -> None:
     except BaseException:
         forge.release()
         raise
-    if trusted and not forge.in_place:
+    if trusted and not forge.in_place and placement.proves_here(bench):
         bench.prover.baseline.start()
 
 
@@ -85,7 +85,8 @@ async def _run(bench: Bench, routed: Routed, done: tuple[Report, ...]) -> Result
             orders = tuple(dict.fromkeys((*forge.ledger.orders, routed.order)))
             await bench.set_up()
             await asyncio.to_thread(forge.begin, kind, orders)
-            await bench.prover.begin(kind, "\n".join(orders), needs_baseline=bool(routed.kind))
+            needs_baseline = bool(routed.kind) and placement.proves_here(bench)
+            await bench.prover.begin(kind, "\n".join(orders), needs_baseline)
         try:
             await pipeline.run()
         except (ProviderError, BudgetSpent) as stop:

@@ -4,7 +4,8 @@ import asyncio
 import dataclasses
 from collections.abc import Mapping
 
-from kourai_tui.agents import aidos, aletheia, wording
+from kourai_tui import tracing
+from kourai_tui.agents import aidos, aletheia, placement, wording
 from kourai_tui.agents.bench import Bench
 from kourai_tui.agents.brief import Brief, Report
 from kourai_tui.agents.claims.report import ClaimReport
@@ -67,9 +68,20 @@ class Pipeline:
             return self.proved[1]
         if not (self._is_open(tip) and EDITORS.intersection(self.brief.pipeline)):
             return None
-        check, proof = await self.bench.prover.prove()
-        self.proved = (check.tip, proof)
-        return proof
+        self.proved = await placement.prove(self.bench, self.brief.reports)
+        return self.proved[1]
+
+    async def perform(self, agent: str, brief: Brief) -> Report:
+        """Her work alone, here or on the machine that the settings name."""
+        bench = self.bench
+        if placement.where(agent, brief, bench):
+            return await placement.run_there(agent, brief, bench)
+        with tracing.agent(agent):
+            answers = brief.pipeline == (agent,) and agent not in ("hephaestus", *VALIDATORS)
+            if answers and _asks(brief.order):
+                work = await bench.work(agent, brief, "Answer the question. Change no file.")
+                return Report(agent, work.stopped or "Answered", work.text, work.outcome)
+            return await self.crew[agent](brief, bench)
 
     async def _prove_and_mend(self) -> None:
         """The whole suite may show a failure that the related tests did not."""
@@ -108,14 +120,9 @@ class Pipeline:
         self.brief = dataclasses.replace(self.brief, order=self.brief.order + said)
         brief = dataclasses.replace(self.brief, request=request or self.brief.request)
         self.brief = dataclasses.replace(self.brief, request="")
-        bench.emit(StageStarted(agent, bench.settings.agents.get(agent, "")))
+        bench.emit(StageStarted(agent, placement.where(agent, brief, bench)))
         try:
-            answers = brief.pipeline == (agent,) and agent not in ("hephaestus", *VALIDATORS)
-            if answers and _asks(brief.order):
-                work = await bench.work(agent, brief, "Answer the question. Change no file.")
-                report = Report(agent, work.stopped or "Answered", work.text, work.outcome)
-            else:
-                report = await self.crew[agent](brief, bench)
+            report = await self.perform(agent, brief)
             report = await aidos.screen_report(report, bench, brief)
         except ProviderError as error:
             if error.fault not in _SKIPPABLE:

@@ -160,6 +160,24 @@ class Forge:
             self._copy.forget(made)
             self._copy.checkout(tree)
 
+    def adopt(self, changes: Sequence[Change]) -> None:
+        """Take in work that was done elsewhere: all of it, or even after a crash none."""
+        with self.explained():
+            if self.in_place:
+                with self._writing(changes, "Give the order again."):
+                    self.record(writing=None)
+                return
+            tip, current = self.ledger.tip, self._copy.snapshot()
+            wanted = self.store.tree_with(current, {c.path: c.new for c in changes})
+            self.record(tip=current, moving=True)
+            try:
+                self._copy.checkout(wanted, current)
+            except ForgeError:
+                self._copy.checkout(current)
+                raise
+            finally:
+                self.record(tip=tip, moving=False)
+
     def begin(self, kind: Kind | None = None, orders: tuple[str, ...] = ()) -> None:
         self.record(working=True, in_place=self.in_place, kind=kind, orders=orders)
 

@@ -136,6 +136,7 @@ class Settings:
     slop: Slop = Slop()
     citations: Citations = Citations()
     agents: Mapping[str, str] = field(default_factory=dict)
+    peers: Mapping[str, str] = field(default_factory=dict)
     machines: Mapping[str, str] = field(default_factory=dict)
 
     game: Game = Game()

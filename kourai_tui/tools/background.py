@@ -18,6 +18,8 @@ class Job:
     title: str
     state: str = "running"
     output: str = ""
+    # What later calls need of a job that they talk to, such as a shell.
+    holder: object = None
     task: asyncio.Task[None] = field(init=False)
 
     def hear(self, text: str) -> None:

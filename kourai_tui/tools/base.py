@@ -37,6 +37,8 @@ class Claim:
         follow: False where a final symlink is itself the target.
         detail: More for the user to see in a question.
         always: The glob that "always" would allow. By default, exactly the subject.
+        elsewhere: A shell command that it runs on another machine. The floor holds there too.
+        like: Another tool, whose deny and ask rules bind this call as well.
     """
 
     subject: str = ""
@@ -50,6 +52,8 @@ class Claim:
     follow: bool = True
     detail: str = ""
     always: str = ""
+    elsewhere: str = ""
+    like: str = ""
 
 
 class Args(BaseModel):

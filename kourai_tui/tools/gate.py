@@ -21,6 +21,7 @@ from kourai_tui.tools.base import Claim
 from kourai_tui.tools.floor import Floor, Refused
 
 REMOTE_PATIENCE = 60.0
+REMOTE_COMMAND = "A remote caller wants to run a command."
 # Rules about commands carry these names, whichever tool runs the command.
 COMMAND, UNSANDBOXED = "execute_command", "unsandboxed"
 # "Always" covers any arguments of these. For other commands it covers the exact words.
@@ -73,6 +74,8 @@ class Gate:
         self.audit_file = project_dir / "audit.log"
         self._workspace, self._sandbox, self._ask = workspace, sandbox, ask
         self._remote, self._headless = remote, headless
+        # What a remote caller is not asked about under `default`: "writes", "commands".
+        self.unasked: tuple[str, ...] = ()
         self._hosts = settings.web.allow_hosts
         self._session: list[Rule] = []
         self._stored = StoredRules(project_dir)
@@ -186,9 +189,14 @@ class Gate:
             return "deny", f"{why} Strict mode denies that unless a rule allows it."
         return "ask", why
 
+    def _guards(self, what: str) -> bool:
+        return self._remote and not (what in self.unasked and self.mode == "default")
+
     def _pieces(self, tool: str, claim: Claim) -> tuple[Path | None, list[_Piece]]:
         if claim.command:
             return None, self._command_pieces(tool, claim)
+        if claim.elsewhere:
+            self.floor.check(shellwords.parse(claim.elsewhere))
         path, pieces = None, []
         free: tuple[Action, str] = ("allow", "It stays in the forge.")
         if raw := claim.writes or claim.reads:
@@ -197,16 +205,18 @@ class Gate:
                 os.path.relpath(place, self._workspace.root)
                 for place in (path, self._workspace.cwd / raw)
             )
-            guarded = self._remote and claim.writes
+            guarded = claim.writes and self._guards("writes")
             verdict = self._by_mode("A remote caller wants to change a file.") if guarded else free
-            pieces.append(_Piece(tool, real, *verdict, literal(real), ((tool, given),)))
+            aliases = tuple((n, p) for n in (tool, claim.like or tool) for p in (given, real))
+            pieces.append(_Piece(tool, real, *verdict, literal(real), aliases))
         if claim.outside:
             listed = claim.host and addresses.listed(*claim.host, self._hosts)
             trusted = (claim.configured or listed) and not self._remote and self.mode != "strict"
             verdict = self._by_mode("It reaches outside the forge.")
             verdict = ("allow", "The user configured this service.") if trusted else verdict
             always = claim.always or literal(claim.subject)
-            pieces.append(_Piece(tool, claim.subject, *verdict, always))
+            aliases = ((claim.like, claim.subject),) if claim.like and not path else ()
+            pieces.append(_Piece(tool, claim.subject, *verdict, always, aliases))
         return path, pieces or [_Piece(tool, claim.subject, *free)]
 
     def _command_pieces(self, tool: str, claim: Claim) -> list[_Piece]:
@@ -218,8 +228,8 @@ class Gate:
         elif claim.unsandboxed:
             name = UNSANDBOXED
             verdict = self._by_mode("It would run outside the sandbox, with all of your access.")
-        elif self._remote:
-            verdict = self._by_mode("A remote caller wants to run a command.")
+        elif self._guards("commands"):
+            verdict = self._by_mode(REMOTE_COMMAND)
         elif self.mode == "strict":
             verdict = self._by_mode("It runs a command.")
         else:

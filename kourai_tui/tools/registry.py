@@ -4,7 +4,18 @@ from collections.abc import Mapping
 from typing import Any
 
 from kourai_tui.state.settings import Settings
-from kourai_tui.tools import about, board, files, parsers, search, shell, subagents, web
+from kourai_tui.tools import (
+    about,
+    asking,
+    board,
+    files,
+    parsers,
+    search,
+    shell,
+    ssh,
+    subagents,
+    web,
+)
 from kourai_tui.tools.base import Tool
 
 TOOLS: tuple[Tool, ...] = (
@@ -16,18 +27,20 @@ TOOLS: tuple[Tool, ...] = (
     *(subagents.delegate_task, subagents.task_status),
     *(about.read_logs, about.help, about.permissions_helper),
     *(web.web_search, web.web_fetch, parsers.generate_parser),
+    *(ssh.connect, ssh.ssh_session, asking.ask_agent, asking.ask_agent_stream, asking.ask_agents),
 )
 
 _EDIT = ("FileRead", "edit_file", "write_file", "delete_file", "execute_command", "issue_create")
 _SUBAGENTS = ("delegate_task", "task_status", "skill_list", "skill_run")
 # An entry is a tool or a whole category. "delegate" is a subagent.
 KITS: Mapping[str, tuple[str, ...]] = {
-    "hephaestus": ("FileRead", "Board", "Research", "Help", "open_file"),
+    "hephaestus": ("FileRead", "Board", "Research", "Help", "open_file", "Remote"),
     "metis": ("FileRead", "Research", "issue_list", "issue_get", "delegate_task", "task_status"),
     "techne": (
         *_EDIT,
         *_SUBAGENTS,
         *("shell_tasks", "shell_kill", "download_file", "todo_write", "Research", "Gen", "MCP"),
+        "Remote",
     ),
     "dokimasia": (*_EDIT, "shell_tasks", "shell_kill"),
     "kallos": ("FileRead", "edit_file", "write_file", "execute_command", "issue_create"),

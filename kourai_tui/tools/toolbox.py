@@ -7,6 +7,7 @@ import logging
 from collections.abc import Sequence
 from pathlib import Path
 
+from kourai_tui import tracing
 from kourai_tui.errors import KouraiError
 from kourai_tui.events import Ask, Emit, Notice, ToolFinished, ToolStarted
 from kourai_tui.forge.sandbox import Sandbox
@@ -110,7 +111,7 @@ class Toolbox:
         async def one(index: int) -> None:
             replies[index] = Reply(CUT_SHORT, "interrupted", ok=False)
             try:
-                replies[index] = await self._attempt(agent, calls[index])
+                replies[index] = await self._traced(agent, calls[index])
             finally:
                 self._finished(agent, calls[index], replies[index])
 
@@ -146,6 +147,15 @@ class Toolbox:
                 f"You have no tool named {call.name!r}. Yours: {', '.join(names) or 'none'}."
             )
         return kit[call.name], arguments.parse(kit[call.name], call.arguments)
+
+    async def _traced(self, agent: str, call: ToolCall) -> Reply:
+        with tracing.tool(call.name, call.id) as span:
+            span.content("gen_ai.tool.call.arguments", lambda: call.arguments)
+            reply = await self._attempt(agent, call)
+            span.content("gen_ai.tool.call.result", lambda: reply.text)
+            if not reply.ok:
+                span.fail("tool_error")
+            return reply
 
     async def _attempt(self, agent: str, call: ToolCall) -> Reply:
         subject = ""

@@ -157,7 +157,11 @@ async def test_each_search_engine_is_asked_in_its_own_way(
 async def test_web_tools_exist_only_when_configured(rig):
     assert not [spec for spec in rig.box.specs("techne") if spec.name.startswith("web_")]
     listing = registry.listing(Settings(web=Web(search="brave")))
-    assert {entry["name"]: entry["reason"] for entry in listing if not entry["available"]} == {
+    assert {
+        entry["name"]: entry["reason"]
+        for entry in listing
+        if not entry["available"] and entry["category"] != "Remote"
+    } == {
         "web_search": "Set BRAVE_API_KEY.",
         "web_fetch": "Set web.fetch = true.",
     }

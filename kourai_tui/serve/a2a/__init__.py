@@ -1,0 +1,1 @@
+"""`kourai serve`: the agents as A2A servers."""

@@ -1,0 +1,121 @@
+"""Does one stage of another Kourai's order, or measures its proof, on the files that it sent."""
+
+import asyncio
+import contextlib
+import dataclasses
+from pathlib import Path
+
+from a2a.types import a2a_pb2 as a2a
+
+from kourai_tui import tracing
+from kourai_tui.agents import wire
+from kourai_tui.agents.bench import Bench
+from kourai_tui.agents.calls import Caller
+from kourai_tui.agents.meter import Meter
+from kourai_tui.agents.pipeline import Pipeline
+from kourai_tui.cast import SPECIALISTS
+from kourai_tui.errors import BudgetSpent, KouraiError
+from kourai_tui.events import Event, Spent
+from kourai_tui.forge import transfer
+from kourai_tui.forge.forge import Forge
+from kourai_tui.forge.proof.prover import Prover
+from kourai_tui.providers.base import ProviderError
+from kourai_tui.serve.a2a import parts, slots
+from kourai_tui.serve.a2a.errand import Delivery, Errand
+from kourai_tui.serve.a2a.house import House
+from kourai_tui.serve.patience import whole
+from kourai_tui.state.settings import Permissions, Settings
+
+
+async def do(house: House, agent: str, job: wire.Job, pack: bytes, errand: Errand) -> Delivery:
+    if agent not in SPECIALISTS:
+        raise KouraiError(f"{agent.title()} runs no stage for another Kourai.")
+    project = slots.Project(job.project)
+    async with contextlib.AsyncExitStack() as stack:
+        slot = stack.enter_context(project.slot())
+        bench = await whole(asyncio.to_thread(_build, house, project, slot, job, pack, errand))
+        stack.push_async_callback(lambda: whole(_close(bench)))
+        with tracing.agent(agent) if not job.brief else contextlib.nullcontext():
+            outcome = await _work(agent, job, bench)
+        patch = await whole(asyncio.to_thread(_patch, project, bench, job, outcome.tip))
+    return Delivery({"stage": [parts.native(outcome), a2a.Part(raw=patch, media_type=wire.PACK)]})
+
+
+async def _work(agent: str, job: wire.Job, bench: Bench) -> wire.Outcome:
+    prover = bench.prover
+    prover.extra.update(job.extra)
+    await prover.begin(job.kind, "\n".join(job.orders), bool(job.kind) and agent == "dokimasia")
+    if not job.brief:
+        check, proof = await prover.prove()
+        return wire.Outcome(check.tip, proof=proof)
+    await bench.toolbox.start()
+    await bench.set_up()
+    try:
+        outcome = wire.Outcome("", await Pipeline(job.brief, bench).perform(agent, job.brief))
+    except (ProviderError, BudgetSpent) as stop:  # as at home, the work so far is kept
+        outcome = wire.Outcome("", stop=str(stop), fault=getattr(stop, "fault", None))
+    await bench.toolbox.close()
+    tip = await asyncio.to_thread(bench.forge.snapshot)
+    return dataclasses.replace(outcome, tip=tip, extra=prover.extra, heard=len(bench.steered))
+
+
+def _build(
+    house: House, project: slots.Project, slot: Path, job: wire.Job, pack: bytes, errand: Errand
+) -> Bench:
+    project.receive(pack, job.base, job.tip)
+    forge = Forge(project.lay_out(slot, job), home=slot / "home")
+    with forge.held():
+        if forge.waiting:  # left by a task that was cut off
+            forge.discard()
+        forge.sync()
+        if forge.ledger.base != job.base:
+            raise KouraiError("This machine's disk cannot hold the project's files as they are.")
+        transfer.unpack(forge.store, transfer.pack(project.store, [job.tip], [job.base]))
+        forge.folder.checkout(job.tip)
+        forge.record(tip=job.tip, kind=job.kind, orders=job.orders)
+    settings, meter = _settings(house.settings, job.terms), Meter(priced=job.terms.spent)
+
+    def emit(event: Event) -> None:
+        if isinstance(event, Spent):
+            meter.add(event)
+        errand.emit(event)
+
+    caller = Caller(house.models, meter, emit, settings.budget)
+    bench = Bench(forge, settings, caller, job.memory, errand.ask, remote=True)
+    bench.steering = errand.steering
+    bench.prover = Prover(forge, bench.trial, emit)
+    gate = bench.toolbox.gate
+    gate.audit_file = slots.audit_file()
+    gate.unasked = ("writes",) if job.terms.strict else ("writes", "commands")
+    return bench
+
+
+def _settings(own: Settings, terms: wire.Terms) -> Settings:
+    """The server's own, made stricter by the caller's."""
+    caps = [terms.budget, None if own.budget is None else terms.spent + own.budget]
+    rules = own.permissions
+    return dataclasses.replace(
+        own,
+        agents={},
+        yolo=False,
+        approve_spec=terms.approve_spec,
+        budget=min((cap for cap in caps if cap is not None), default=None),
+        permissions=Permissions(
+            rules.allow, rules.ask + terms.rules.ask, rules.deny + terms.rules.deny
+        ),
+        test_command=own.test_command or terms.test_command,
+        lint_command=own.lint_command or terms.lint_command,
+        proof=terms.proof,
+        slop=terms.slop,
+    )
+
+
+def _patch(project: slots.Project, bench: Bench, job: wire.Job, tip: str) -> bytes:
+    pack = transfer.pack(bench.forge.store, [tip], [job.tip])
+    project.receive(pack, tip)
+    return pack
+
+
+async def _close(bench: Bench) -> None:
+    await bench.toolbox.close()
+    await bench.prover.close()

@@ -1,0 +1,18 @@
+"""`kourai acp`: its arguments."""
+
+import argparse
+import asyncio
+
+from kourai_tui import extras, flags
+
+
+def arguments(parser: argparse.ArgumentParser) -> None:
+    flags.add_shared(parser)
+
+
+def run(args: argparse.Namespace) -> int:
+    extras.require("acp")
+    from kourai_tui.serve.acp import agent
+
+    asyncio.run(agent.serve(flags.launch(args)))
+    return 0

@@ -1,0 +1,1 @@
+"""`kourai mcp`: the forge, the proof and the validators as an MCP server."""
