@@ -106,7 +106,8 @@ def run(launch: Launch) -> int:
     log = app.desk.session.log
     back = dataclasses.replace(launch, order="", pick_session=False, resume="")
     back = dataclasses.replace(back, resume=log.id) if log.path.exists() else back
-    return int(importlib.import_module("kourai_tui.tutorial").play()) or run(back)
+    tutorial = importlib.import_module("kourai_tui.tutorial")
+    return int(tutorial.play(farewell=False)) or run(back)
 
 
 def run_app(app: KouraiApp, farewell: bool = True) -> int:

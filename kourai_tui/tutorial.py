@@ -24,14 +24,15 @@ def run(args: argparse.Namespace) -> int:
     return play(args.restart)
 
 
-def play(restart: bool = False) -> int:
+def play(restart: bool = False, farewell: bool = True) -> int:
     from kourai_tui.app import run_app
     from kourai_tui.serve import lesson
 
     with lesson.taken(restart) as taking:
         app, guide = build(taking)
         code = run_app(app, farewell=False)
-    print(guide.farewell())
+    if farewell and not code:
+        print(guide.farewell())
     return code
 
 

@@ -9,10 +9,14 @@ from pathlib import Path
 from PIL import Image, ImageDraw, ImageFont
 from rich.cells import cell_len
 
+from kourai_tui.game.progress import MAIDENS
 from kourai_tui.state import config
+from kourai_tui.state.saves import SaveFile
 from kourai_tui.widgets import themes
+from tests.support.game import Clock, new_game
 from tests.support.model_server import ModelServer
-from tests.support.orders import ORDER, script_fix
+from tests.support.orders import ORDER, User, open_session, script_fix
+from tests.support.playing import open_game, talking
 from tests.support.repos import make_shop
 from tests.support.tui import open_app
 
@@ -68,7 +72,7 @@ async def save(seat, name):
 
 
 async def play(shop, server):
-    config.save({"game.play": True})
+    config.save({"game.play": True, "game.animation": False})
     script_fix(server)
     flags = {"model": "openai/scripted"}
     async with open_app(shop, server, size=(120, 40), flags=flags, focus=False) as seat:
@@ -83,9 +87,55 @@ async def play(shop, server):
         await save(seat, "review")
 
 
+async def accept_order(seat, server):
+    script_fix(server)
+    await seat.send(ORDER)
+    await seat.see("reads it back")
+    await seat.press("enter")
+    await seat.see("enter to review")
+    await seat.send("/accept")
+    await seat.until(lambda: not (seat.desk.session.waiting or seat.desk.busy))
+    await seat.host.director.do()
+    await seat.until(lambda: not seat.host.actor.speaking)
+
+
+async def play_game(shop, server):
+    """The save is four simulated days of the same order, so the meters have somewhere to be."""
+    script_fix(server)
+    user = User()
+    async with open_session(shop, server, user) as session:
+        await session.order(ORDER)
+        await session.accept()
+        await session.undo()
+    clock = Clock()
+    game = new_game(clock, SaveFile().path)
+    for _ in range(4):
+        for event in user.events[:-1] * 4:
+            game.observe(event)
+        clock.skip(days=1)
+    options = {"clock": clock, "size": (120, 40), "flags": {"model": "openai/scripted"}}
+    async with open_game(shop, server, visits=False, **options) as seat:
+        for _ in range(8):  # until one of the five has the last word
+            await accept_order(seat, server)
+            said = seat.host.actor.said
+            if said.speaker in MAIDENS and said.expression == "happy":
+                break
+            await seat.send("/undo")
+            await seat.idle()
+        await save(seat, "hero")
+        await seat.pilot.resize_terminal(104, 22)
+        seat.desk.spawn(lambda: seat.host.director.scene("kallos_1"))
+        await seat.until(lambda: talking(seat))
+        while not talking(seat).script.step.choices:
+            await seat.press("enter")
+        await save(seat, "scene")
+
+
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as folder, ModelServer() as server:
         home = Path(folder).resolve()
         os.environ.pop("NO_COLOR", None)
         os.environ.update(HOME=str(home), KOURAI_HOME=str(home / "kourai"), COLORTERM="truecolor")
         asyncio.run(play(make_shop(home / "shop"), server))
+        os.environ["KOURAI_HOME"] = str(home / "four-days-in")
+        asyncio.run(play_game(make_shop(home / "store"), server))

@@ -13,7 +13,8 @@ class FolderWatch:
     """Each folder is watched without those inside it, so ignored trees use up no watches.
 
     `changed` and `warn` are called from another thread. `changed` is also called once a new set
-    is being watched, since something may have happened just before.
+    is being watched, since something may have happened just before. It is not called for the
+    paths in `ignored`.
     """
 
     def __init__(self, changed: Callable[[], None], warn: Callable[[str], None]) -> None:
@@ -21,18 +22,23 @@ class FolderWatch:
         self._folders: frozenset[Path] = frozenset()
         self._running: tuple[threading.Thread, threading.Event] | None = None
         self._polling: bool | None = None
-        self._stale = False
+        self._stale = self._closed = False
+        self.ignored: frozenset[str] = frozenset()
 
     def watch(self, folders: Collection[Path]) -> None:
         """Blocks for a moment if the set is new."""
-        if self._stale or frozenset(folders) != self._folders:
-            self.close()
+        if not self._closed and (self._stale or frozenset(folders) != self._folders):
+            self._stop()
             self._folders, self._stale, stop = frozenset(folders), False, threading.Event()
             thread = threading.Thread(target=self._run, args=(self._folders, stop), daemon=True)
             self._running = (thread, stop)
             thread.start()
 
     def close(self) -> None:
+        self._closed = True
+        self._stop()
+
+    def _stop(self) -> None:
         running, self._running = self._running, None
         if running:
             running[1].set()
@@ -57,6 +63,7 @@ class FolderWatch:
             watch_filter=None,
             recursive=False,
             step=_STEP_MS,
+            debounce=_STEP_MS,
             stop_event=stop,
             rust_timeout=_STEP_MS * 2,
             yield_on_timeout=True,
@@ -68,5 +75,5 @@ class FolderWatch:
             # A folder that was deleted and made again has lost its watch.
             gone = (path for kind, path in batch if kind == watchfiles.Change.deleted)
             self._stale |= any(Path(path) in folders for path in gone)
-            if batch or not number:
+            if not number or any(path not in self.ignored for _, path in batch):
                 self._changed()

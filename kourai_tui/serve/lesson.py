@@ -6,6 +6,7 @@ import shutil
 import sys
 import tomllib
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterator
+from pathlib import Path
 from typing import Any
 
 import filelock
@@ -26,6 +27,15 @@ _AUTHOR = {
     for role in ("AUTHOR", "COMMITTER")
     for key, value in (("NAME", "Puck"), ("EMAIL", "puck@example.invalid"))
 }
+
+
+def _place() -> Path:
+    return paths.data_dir() / "tutorial.json"
+
+
+def begun() -> bool:
+    """Whoever has seen the tutorial is not offered it again."""
+    return _place().exists()
 
 
 class Playbook:
@@ -108,20 +118,20 @@ class Lesson:
             "game": {"play": True, "romance": False},
         }
         self._files: dict[str, str] = data["files"]
-        self._place = paths.data_dir() / "tutorial.json"
         self.chapter = CHAPTERS[0]
         with contextlib.suppress(KouraiError):
-            saved = files.read_json(self._place, VERSION).get("chapter")
+            saved = files.read_json(_place(), VERSION).get("chapter")
             self.chapter = saved if saved in CHAPTERS and not restart else self.chapter
         if self.chapter == "review" and not (self.folder / ".git").exists():
             self.chapter = "order"
         if self.chapter != "review":
             self._lay_out()
+        self.reach(self.chapter)
 
     def reach(self, chapter: str) -> None:
         self.chapter = chapter
         with contextlib.suppress(KouraiError):  # at worst, the tour starts over
-            files.write_json(self._place, VERSION, {"chapter": chapter})
+            files.write_json(_place(), VERSION, {"chapter": chapter})
 
     def _lay_out(self) -> None:
         try:

@@ -13,7 +13,7 @@ from typing import Any
 import filelock
 
 from kourai_tui.errors import KouraiError
-from kourai_tui.events import LintRan, TestsRan
+from kourai_tui.events import Activity, LintRan, TestsRan
 from kourai_tui.forge.diff import FileDiff
 from kourai_tui.forge.forge import Forge
 from kourai_tui.forge.lint.detect import find_linter
@@ -32,7 +32,7 @@ from kourai_tui.state.settings import Settings
 VERSION = 1
 # Seconds without a save before the checks begin.
 PAUSE = 0.6
-_MAX_FILES, _MAX_NEW_FOLDERS = 200, 500
+_MAX_FILES, _MAX_NEW_FOLDERS, _MAX_PAUSES = 200, 500, 20
 
 
 @dataclass(frozen=True)
@@ -120,7 +120,7 @@ class Watcher:
                     self._show(problem=str(error))
         finally:
             await asyncio.to_thread(watch.close)
-            self.forge.release()
+            await asyncio.to_thread(self.forge.release)
 
     def _show(self, **changes: Any) -> None:
         if (status := replace(self.status, **changes)) != self.status:
@@ -128,7 +128,9 @@ class Watcher:
             self._changed()
 
     async def _settle(self) -> None:
-        while self._stirred.is_set():
+        for _ in range(_MAX_PAUSES):  # a file that never rests must not hold the checks off
+            if not self._stirred.is_set():
+                return
             self._stirred.clear()
             await asyncio.sleep(PAUSE)
 
@@ -145,6 +147,7 @@ class Watcher:
             diffs = await asyncio.to_thread(self.forge.diff, self._seen, tip)
             self._seen = tip
             self._show(saved=tuple(diff.path for diff in diffs), problem="")
+            self._emit(Activity("Saved"))
             lint = await self._lint(diffs)
         # Tests come first, so that nobody admires the style of code that has just broken.
         if self.may_test and (self._asked_all or (tip != self._tested and self._parses())):
@@ -173,7 +176,9 @@ class Watcher:
                 walk = itertools.islice(os.walk(self.root / name), _MAX_NEW_FOLDERS)
                 folders.update(Path(folder) for folder, _, held in walk if not held)
         if own := os.fsdecode(ask("rev-parse", "--absolute-git-dir")).strip():
-            folders |= {Path(own), *filter(Path.is_dir, [Path(own, "logs")])}
+            # Editors stir the rest of .git all day. It has no log before the first commit.
+            folders.add(Path(own, "logs") if Path(own, "logs").is_dir() else Path(own))
+        watch.ignored = frozenset(str(self.root / name) for name in forge.checkout.ignored())
         watch.watch(folders)
         return forge.ledger.tip
 
@@ -247,6 +252,9 @@ class Watcher:
         lookout = asyncio.create_task(self._notice_saves(tip))
         try:
             run = await trial.run(tip, plan, fresh=True, stop=self._outdated)
+        except KouraiError:
+            self._tested = tip  # or it would be tried again at once, for ever
+            raise
         finally:
             lookout.cancel()
             self._stirred.set()  # the lookout may have used up a signal

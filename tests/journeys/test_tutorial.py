@@ -51,7 +51,7 @@ async def test_the_tutorial_is_played_left_resumed_and_finished_with_a_model(mon
         await seat.see("PROVEN", "no model got a vote")
         runs = [event for event in seat.heard if isinstance(event, events.TestsRan)]
         assert [run.failed for run in runs[:3]] == [0, 1, 0]
-        assert runs[2].fixed == ("tests/test_bill.py::test_no_coin_is_lost",)
+        assert runs[2].fixed == ("tests/test_bill.py::test_no_coin_lost",)
         assert [e.fixed for e in seat.heard if isinstance(e, events.LintRan)] == [1]
         assert bill.read_text() == buggy
         await seat.press("escape")

@@ -82,7 +82,8 @@ class Pane(Screen[None], inherit_bindings=False):
         self.director.close()
         for task in self._tasks:
             task.cancel()
-        await asyncio.gather(*self._tasks, return_exceptions=True)
+        if self._tasks:  # a first copy of a large project ends after the terminal is given back
+            await asyncio.wait(self._tasks, timeout=2)
 
     def on_resize(self) -> None:
         self.panel.redraw()

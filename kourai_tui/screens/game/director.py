@@ -14,6 +14,7 @@ from textual.screen import Screen
 from textual.widget import Widget
 
 from kourai_tui.errors import KouraiError
+from kourai_tui.game.journal import Journal
 from kourai_tui.game.moments import Happening
 from kourai_tui.game.play import Game, Reaction
 from kourai_tui.game.progress import Said
@@ -98,6 +99,15 @@ class Director:
         else:
             self.call(work).add_done_callback(show)
         return shown
+
+    def recall(self) -> None:
+        """Put the lines last heard back within reach."""
+
+        def show(done: "asyncio.Future[Journal]") -> None:
+            if not (done.cancelled() or done.exception()):
+                self.actor.earlier.extend(done.result().heard[:8])
+
+        self.call(self.game.journal).add_done_callback(show)
 
     def observe(self, event: Happening, trouble: bool = False) -> None:
         """With `trouble`, whatever was being said stops, so that no joke stands beside it."""

@@ -14,7 +14,7 @@ from kourai_tui.game.play import Game
 from kourai_tui.game.progress import Said
 from kourai_tui.game.scenes import Play, catalogue
 from kourai_tui.screens.game.director import Director, minutes
-from kourai_tui.serve import material
+from kourai_tui.serve import lesson, material
 from kourai_tui.state import paths
 from kourai_tui.state.settings import Game as GameSettings
 from kourai_tui.widgets import alerts
@@ -62,6 +62,7 @@ class Host:
         desk.session.companions.voices = Voices(self.game.facts, self._written)
         desk.listeners.append(self._hear)
         desk.key_listeners.append(self._touched)
+        self.director.recall()
         first = self.game.settings.play is None
         if first or not self.switch.visits:
             self.director.do()
@@ -143,7 +144,7 @@ class Host:
         return self.desk.quiet and now - self.desk.last_key >= lull and now >= self._not_before
 
     def _look(self) -> None:
-        if self._visiting:
+        if self._visiting or not self.comms.hud.meters:  # the save is still being read
             return
         if self.game.settings.play is None and not self._asked:
             if self._calm(LULL if self.desk.typed else 0):
@@ -177,7 +178,7 @@ class Host:
             self._not_before = 0.0
 
     async def _first_run(self) -> None:
-        play = await asyncio.to_thread(prologue, "first_run")
+        play = await asyncio.to_thread(lambda: prologue("first_run", toured=lesson.begun()))
         if not self.desk.quiet:
             return
         if not await self.director.talk(play.scene.title, play, prompt=self.desk.main.prompt):
@@ -189,7 +190,9 @@ class Host:
             self.desk.say("The game is off. /play turns it on.")
         elif "chose.play" in chose:
             await self.switch.choose(play=True, romance="chose.romance" in chose)
-            self.director.do(self.game.greeting)
+            if "chose.tutorial" not in chose:
+                self.director.do(self.game.greeting)
+            self.desk.say("The game is on. See /journal, /minigame, /tutorial and /focus.")
         else:
             self.desk.say("Puck asks again next time. /play or /focus settles it.")
         if "chose.tutorial" in chose:

@@ -2,7 +2,7 @@
 
 import time
 from collections import deque
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Sequence
 
 from textual.timer import Timer
 from textual.widget import Widget
@@ -57,8 +57,10 @@ class Actor:
         mouth = aloud and self.typed // (3 * LETTERS_A_TICK) % 2 == 0
         return (self.expression, *["blink"] * self._shut, *["talk"] * mouth)
 
-    def say(self, lines: Iterable[Said]) -> None:
+    def say(self, lines: Sequence[Said]) -> None:
         """Speak these in turn, after whoever is speaking."""
+        if lines:
+            self._wanted = None  # the last speaker stays, until something new happens
         self._queue.extend(lines)
         while len(self._queue) > _BACKLOG:
             self.earlier.appendleft(self._queue.popleft())

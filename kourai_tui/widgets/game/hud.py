@@ -31,7 +31,7 @@ def told(change: Change, named: bool = True) -> Text:
     jealousy = change.meter == "jealousy"
     colour = "warn" if jealousy and change.delta > 0 else "good"
     who = (f"{change.who.title()} " * named, "gold" if change.meter == "virtue" else change.who)
-    size = amount(change) + " jealousy" * jealousy
+    size = amount(change) + " jealousy:" * jealousy
     return line(who, (size, colour), (f" {change.reason}", "muted"))
 
 
@@ -88,7 +88,10 @@ class Hud:
     def _reason(self, meter: Meter, width: int) -> Row:
         if change := self.fresh.get(meter.who):
             text = told(change, named=False)
-            return Row(text if text.cell_len <= width else line(text[:1], (change.reason, "muted")))
+            fits = width >= 40 and text.cell_len <= width
+            stung = change.meter == "jealousy" and change.delta > 0
+            mark = ("! ", "warn") if stung else ("+ ", "good")
+            return Row(text if fits else line(mark, (change.reason, "muted")))
         likes = f"likes {meter.likes}"
         likes = likes if len(likes) <= width else re.split(", | and ", likes)[0]
         return Row(line((meter.reason or likes, "italic muted")))

@@ -93,6 +93,33 @@ async def test_ignored_files_and_a_change_of_branch_earn_nothing(shop):
     assert {bond.affinity for bond in saved().bonds.values()} == {0.1}
 
 
+async def test_an_ignored_log_that_keeps_growing_starts_no_check(shop, monkeypatch):
+    write(shop, {".gitignore": "*.log\n", "server.log": ""})
+    async with open_companion(shop) as seat:
+        await seat.press("n")
+        write(shop, {"a.py": "X = 1\n"})
+        await seat.see("✓ lint")
+        stirs = []
+        await seat.pilot.pause(0.3)
+        monkeypatch.setattr(seat.watcher._stirred, "set", lambda: stirs.append(1))
+        write(shop, {"server.log": "a request\n"})
+        await seat.pilot.pause(0.3)
+        assert not stirs
+        write(shop, {"a.py": "X = 2\n"})
+        await seat.until(lambda: stirs)
+
+
+async def test_a_failing_set_up_is_reported_and_not_retried_until_the_next_save(shop, tmp_path):
+    tries = tmp_path / "tries"
+    config.save({"setup_command": f"echo x >> {tries}; false"})
+    async with open_companion(shop) as seat:
+        await seat.press("y")
+        write(shop, {"a.py": "X = 1\n"})
+        await seat.see("The set-up command")
+        await seat.pilot.pause(0.6)
+    assert tries.read_text() == "x\n"
+
+
 async def test_with_the_game_off_it_shows_only_the_facts(shop):
     config.save({"game.play": False})
     async with open_companion(shop) as seat:

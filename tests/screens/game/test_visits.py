@@ -6,6 +6,7 @@ import pytest
 from textual import events as ui
 
 from kourai_tui.screens.game import host, scene
+from kourai_tui.serve.lesson import Lesson
 from kourai_tui.state import config
 from tests.support.model_server import Reply
 from tests.support.playing import open_game, play_out, saved, set_bonds, talking
@@ -36,6 +37,14 @@ async def test_choosing_focus_and_the_tour_turns_the_game_off_and_asks_for_the_t
         await asyncio.wait_for(seat.app._task, 20)
         assert seat.desk.game.wants_tutorial and seat.desk.game.host is None
     assert settings(repo).play is False
+
+
+async def test_whoever_has_begun_the_tutorial_is_not_offered_it_again(repo):
+    Lesson()
+    async with open_game(repo, game=STILL) as seat:
+        await seat.see("Do you want the opinions?")
+        await seat.press("down", "enter")
+        await seat.see("The game is off.")
 
 
 async def test_the_focus_flag_skips_the_question_and_saves_no_answer(repo):
