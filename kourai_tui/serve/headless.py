@@ -3,7 +3,6 @@
 import asyncio
 import contextlib
 import dataclasses
-import io
 import json
 import signal
 import sys
@@ -22,7 +21,6 @@ from kourai_tui.state import keys, logs
 
 def run(launch: Launch, *, apply: bool = False, as_json: bool = False) -> int:
     """Progress goes to standard error and the result to standard output, unless `as_json`."""
-    tolerate_any_text()
     show = print_json if as_json else print_progress
     try:
         result = asyncio.run(_order(launch, apply, show))
@@ -80,13 +78,6 @@ def on_signal(stop: Callable[[], object]) -> None:
     for name in ("SIGINT", "SIGTERM", "SIGHUP"):
         with contextlib.suppress(AttributeError, NotImplementedError):
             asyncio.get_running_loop().add_signal_handler(getattr(signal, name), stop)
-
-
-def tolerate_any_text() -> None:
-    for stream in (sys.stdin, sys.stdout, sys.stderr):
-        if isinstance(stream, io.TextIOWrapper):
-            with contextlib.suppress(io.UnsupportedOperation):
-                stream.reconfigure(errors="replace")
 
 
 def print_json(event: Event) -> None:

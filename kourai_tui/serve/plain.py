@@ -27,7 +27,6 @@ Control C stops an order. !command runs in your own shell.
 
 
 def run(launch: Launch) -> int:
-    headless.tolerate_any_text()
     logs.start_logging()
     return asyncio.run(Plain(launch).converse())
 

@@ -25,7 +25,6 @@ def arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    headless.tolerate_any_text()
     show = headless.print_json if args.json else headless.print_progress
     try:
         result = asyncio.run(_prove(args, show))

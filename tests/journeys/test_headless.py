@@ -167,3 +167,10 @@ def test_bash_completes_commands_and_choices(tmp_path):
     ask = 'COMP_WORDS=(kourai {}); COMP_CWORD={}; _kourai; echo "${{COMPREPLY[@]}}"'
     asked = "\n".join((script, ask.format("doc", 1), ask.format("--tier sm", 2)))
     assert subprocess.check_output(["bash", "-c", asked], text=True) == "doctor\nsmart\n"
+
+
+def test_an_ascii_locale_breaks_no_command(shop):
+    write(shop, {"src/shop/extra.py": "import os\n\nprint('café')\n"})
+    ascii_only = {"PYTHONIOENCODING": "ascii"}
+    assert kourai(shop, "-p", "lint src/shop/extra.py", env=ascii_only).returncode == 0
+    assert "print('caf?')" in kourai(shop, "diff", env=ascii_only).stdout
