@@ -1,5 +1,6 @@
 """Makes the ignored things that a project needs reachable in a private copy."""
 
+import contextlib
 import fnmatch
 import os
 import re
@@ -15,6 +16,7 @@ _PRIVATE = (".env", ".env.*", "*.env", ".envrc", "*.pem", "*.key", "*secret*", "
 _LEFT_OUT = re.compile("|".join(map(fnmatch.translate, (*CACHES, *_OUTPUT, *_PRIVATE, ".claude"))))
 _COPY_BYTES = 20 << 20
 _COPY_FILES = 300
+_NODE_CACHES = (".cache", ".vite", ".vite-temp", ".vitest", ".tmp")
 
 
 def needed(checkout: Checkout, configured: Sequence[str]) -> list[str]:
@@ -40,6 +42,10 @@ def furnish(folder: Folder, source: Path, wanted: Collection[str], had: Collecti
         origin, target = source / path, folder.path / path
         if any((folder.path / parent).is_symlink() for parent in parents(path)):
             continue
+        if origin.name == "node_modules" and origin.is_dir():
+            with contextlib.suppress(OSError):
+                _link_packages(origin, target, source, folder.path)
+            continue
         if target.is_symlink() and os.readlink(target) == str(origin):
             continue
         if target.is_file() and stamp(target)[1:] == stamp(origin)[1:]:
@@ -57,12 +63,38 @@ def furnish(folder: Folder, source: Path, wanted: Collection[str], had: Collecti
             continue  # a socket, or a file that just went; a test that needs it will say so
 
 
+def _link_packages(origin: Path, target: Path, source: Path, copy: Path) -> None:
+    """A real folder with a link for each package.
+
+    Vite and others write their caches into it, and a workspace's own packages must lead to the
+    copy's code, not back to the user's.
+    """
+    if target.is_symlink() or not target.is_dir():
+        remove(target)
+        target.mkdir(parents=True)
+    entries = {e.name: e for e in os.scandir(origin) if e.name not in _NODE_CACHES}
+    for name in set(os.listdir(target)).difference(entries):
+        remove(target / name)
+    for name, entry in entries.items():
+        link, goal = target / name, Path(entry.path)
+        if entry.is_symlink():
+            real = Path(os.path.realpath(goal))
+            if real.is_relative_to(source) and "node_modules" not in real.relative_to(source).parts:
+                goal = copy / real.relative_to(source)
+        elif entry.is_dir() and (name.startswith("@") or name == ".bin"):
+            _link_packages(goal, link, source, copy)
+            continue
+        if not (link.is_symlink() and link.readlink() == goal):
+            remove(link)
+            link.symlink_to(goal)
+
+
 def _holds_kourai(checkout: Checkout, path: str) -> bool:
     return checkout.store.path.is_relative_to(checkout.path / path)
 
 
 def _small(path: Path) -> bool:
-    if path.is_symlink() or path.name == "node_modules" or (path / "pyvenv.cfg").exists():
+    if path.is_symlink() or (path / "pyvenv.cfg").exists():
         return False
     if not path.is_dir():
         return path.is_file() and path.stat().st_size <= _COPY_BYTES

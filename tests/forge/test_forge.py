@@ -207,7 +207,7 @@ def test_caches_and_linked_secrets_never_reach_the_diff(repo):
     write(repo, {"node_modules/x/index.js": "1"})
     plain = work(repo, {})
     assert not (plain.cwd / ".env").exists()
-    assert (plain.cwd / "_version.py").exists() and (plain.cwd / "node_modules").is_symlink()
+    assert (plain.cwd / "_version.py").exists() and (plain.cwd / "node_modules/x").is_symlink()
     junk = {"__pycache__/a.pyc": "x", ".pytest_cache/v": "x", ".coverage": "x", ".gitignore": ""}
     forge = work(repo, junk, link=[".env"])
     assert (forge.cwd / ".env").read_text() == "KEY=1\n"
@@ -318,3 +318,15 @@ def test_accept_gives_the_new_files_and_undo_the_old(tmp_path_factory, old, new)
         assert {name: data for name, (data, _) in contents(root).items()} == new
         forge.undo()
     assert {name: data for name, (data, _) in contents(root).items()} == old
+
+
+def test_node_modules_takes_caches_and_a_workspaces_packages_lead_to_the_copy(repo):
+    write(repo, {"packages/lib/index.js": "old", "node_modules/x/index.js": "1"})
+    write(repo, {"node_modules/.vite-temp/config.mjs": ""})
+    (repo / "node_modules/@shop").mkdir()
+    (repo / "node_modules/@shop/lib").symlink_to("../../packages/lib")
+    modules = work(repo, {"packages/lib/index.js": "new"}).cwd / "node_modules"
+    assert (modules / "@shop/lib/index.js").read_text() == "new"
+    assert (modules / "x/index.js").read_text() == "1"
+    write(modules, {".vite-temp/other.mjs": ""})
+    assert not (repo / "node_modules/.vite-temp/other.mjs").exists()

@@ -53,7 +53,8 @@ class Command:
         elif not counted:
             cases = [Case(WHOLE_SUITE, "failed" if finished.code else "passed", text[-3000:])]
         elif finished.code and not any(case.status == "failed" for case in cases):
-            cause = next((row for row in text.splitlines() if "error" in row.lower()), "")
+            rows = [row for row in text.splitlines() if "error" in row.lower()]
+            cause = min(rows, key=lambda row: ":" not in row, default="")  # not a bare banner
             problem = f"`{self.command}` failed outside any test: {cause.strip()[:200]}"
         named, seen = {}, Counter[str]()
         for case in cases:
