@@ -7,6 +7,9 @@ from pathlib import Path
 
 import pytest
 
+from kourai_tui.forge.forge import Forge
+from kourai_tui.forge.proof.shape import shape_of
+from kourai_tui.forge.proof.tampering import tampering
 from kourai_tui.forge.testing import formats
 from tests.support.model_server import Reply, call
 from tests.support.orders import ORDER, kourai, routing
@@ -129,3 +132,29 @@ def test_jests_report_gives_each_test_and_each_file_that_did_not_load():
         ("a.test.js::a later", "skipped", ""),
         ("b.test.js", "failed", "No module"),
     ]
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "flagged"),
+    [
+        ("sum: 2,", "sum: 3,", True),
+        ("[100, 1],", "", True),
+        ("{ total }", "{ tax, total }", False),
+        ("[200, 2]\n", "[200, 2],\n  [300, 3]\n", False),
+    ],
+)
+def test_an_expected_value_on_a_line_of_its_own_is_guarded(tmp_path, old, new, flagged):
+    test = """\
+const { total } = require("./total.js");
+const cases = [
+  [100, 1],
+  [200, 2]
+];
+it("adds", () => expect(total(cases)).toEqual({
+  sum: 2,
+}));
+"""
+    forge = Forge(make_repo(tmp_path / "shop", {"total.test.js": test}))
+    forge.sync()
+    (forge.cwd / "total.test.js").write_text(test.replace(old, new))
+    assert bool(tampering(shape_of(forge.changes()))) == flagged

@@ -12,7 +12,7 @@ from typing import Any
 from kourai_tui.events import Mark
 from kourai_tui.forge.diff import FileDiff
 from kourai_tui.forge.proof import pycode
-from kourai_tui.forge.proof.roles import role
+from kourai_tui.forge.proof.roles import role, split_inline_tests
 from kourai_tui.forge.proof.shape import Shape, is_python
 from kourai_tui.state import textfile
 
@@ -37,6 +37,7 @@ _AWARE_OF_TESTS = re.compile(
 _CHECK = re.compile(
     r"\bassert|\bexpect\(|\bt\.(Error|Fatal|Fail)|#\[test\]|\b(it|test)\(|^func Test"
 )
+_NO_PART_OF_A_TEST = re.compile(r"\W*$|\s*(import\b|use |//|/?\*|\} from )|.*= require\(")
 _CHECK_SETTINGS = re.compile(
     r"\.?(pytest\.(ini|toml)|ruff\.toml|coveragerc|flake8|kourai\.toml|eslint.*|golangci\..*"
     r"|clippy\.toml|(jest|vitest)\.config\..*|mocharc.*|(site|user)customize\.py|pytest\.py)|.*\.pth"
@@ -80,14 +81,26 @@ def _added(diff: FileDiff, pattern: re.Pattern[str], note: str) -> Iterator[Mark
 
 
 def _lost_checks(diff: FileDiff) -> Iterator[Mark]:
-    kept = {"".join(line.split()) for _, line in diff.added_lines}
-    lost = [line for line in diff.removed_lines if "".join(line.split()) not in {*kept, ""}]
+    def bare(line: str) -> str:
+        return "".join(line.split()).rstrip(",;")
+
+    kept = {"", *(bare(line) for _, line in diff.added_lines)}
+    lost = [line for line in diff.removed_lines if bare(line) not in kept]
     is_code = re.search(r"\.([cm]?[jt]sx?|rs|go)$", diff.path)
     if role(diff.path) == "test" and not is_code and diff.change.old and (lost or not diff.edits):
         yield Mark(diff.path, _first(diff), "test data was changed")
     elif is_code and (role(diff.path) == "test" or diff.path.endswith(".rs")):
-        for line in filter(_CHECK.search, lost):
-            yield Mark(diff.path, _first(diff), f"a check was removed or rewritten: {line.strip()}")
+        # An expected value often stands on a line of its own, or in a table of cases.
+        tests = (
+            diff.old if role(diff.path) == "test" else split_inline_tests(diff.path, diff.old)[1]
+        )
+        in_tests = set(map(bare, tests.decode(errors="replace").splitlines()))
+        for line in lost:
+            if _CHECK.search(line) or (
+                bare(line) in in_tests and not _NO_PART_OF_A_TEST.match(line)
+            ):
+                note = f"a check was removed or rewritten: {line.strip()[:80]}"
+                yield Mark(diff.path, _first(diff), note)
 
 
 def _doctests(diff: FileDiff) -> Iterator[Mark]:
