@@ -179,7 +179,13 @@ class Forge:
                 self.record(tip=tip, moving=False)
 
     def begin(self, kind: Kind | None = None, orders: tuple[str, ...] = ()) -> None:
-        self.record(working=True, in_place=self.in_place, kind=kind, orders=orders)
+        self.record(working=True, in_place=self.in_place, kind=kind, orders=orders, reached="")
+
+    def checkpoint(self) -> None:
+        """In place: note the work so far, so that after a crash the user's edits are not in it."""
+        with self.explained():
+            if not self.ledger.writing:
+                self.record(reached=self.checkout.snapshot())
 
     def finish(self, tip: str, result: Result | None) -> None:
         """End an order. In place, its changes go straight onto the undo stack."""
@@ -229,6 +235,7 @@ class Forge:
             changes = self.store.changes(last.after, last.before)
             with self._writing(changes, "Take back your later edits there, then undo again."):
                 self.record(writing=None, undo=tuple(earlier))
+            self.last_work = None
             return Undone(tuple(change.path for change in changes))
 
     @contextlib.contextmanager
@@ -302,8 +309,9 @@ class Forge:
             self._copy.checkout(self.ledger.tip)
             self.record(moving=False)
         if self.ledger.working:
-            folder = self.checkout if self.ledger.in_place else self._copy
-            tip = folder.snapshot() if folder.path.is_dir() else self.ledger.tip
+            tip = self.ledger.reached or self.ledger.tip
+            if not self.ledger.in_place and self._copy.path.is_dir():
+                tip = self._copy.snapshot()
             self.finish(tip, self.ledger.result if tip == self.ledger.tip else None)
 
     def _chosen(self, file: diff.FileDiff, selection: Selection | None) -> Change | None:

@@ -27,6 +27,7 @@ class Ledger:
         tip: The forge's files. A result is waiting while it differs from `base`.
         working: An order is under way, so the files may be ahead of `tip`.
         in_place: That order works in the user's own folder.
+        reached: That folder after the order's last finished step.
         moving: The forge's files are being replaced with `tip`.
         kind: The strictest kind of change that the waiting orders asked for.
         orders: Those orders.
@@ -47,6 +48,7 @@ class Ledger:
     writing: Step | None = None
     undo: tuple[Step, ...] = ()
     furnished: tuple[str, ...] = ()
+    reached: str = ""
 
 
 def load(folder: Path) -> Ledger:

@@ -330,3 +330,14 @@ def test_node_modules_takes_caches_and_a_workspaces_packages_lead_to_the_copy(re
     assert (modules / "x/index.js").read_text() == "1"
     write(modules, {".vite-temp/other.mjs": ""})
     assert not (repo / "node_modules/.vite-temp/other.mjs").exists()
+
+
+def test_after_a_crash_in_place_undo_leaves_the_users_later_edits(repo):
+    forge = Forge(repo, in_place=True)
+    forge.sync()
+    forge.begin()
+    write(repo, {"b.txt": "the agent's\n"})
+    forge.checkpoint()
+    write(repo, {"mine.txt": "a day of work\n"})
+    assert Forge(repo).undo().files == ("b.txt",)
+    assert (repo / "mine.txt").read_text() == "a day of work\n"
