@@ -16,8 +16,11 @@ _PROSE = (
 )
 _FAULT = r"\b(bugs?|broken|crash\w*|regression|fails?|failing|exception|traceback)\b"
 _QUESTION = (
-    r"^(what|why|how|where|when|which|who|is|are|does|did|do (i|we|you)|should|explain|describe"
-    r"|tell me|show me|summari[sz]e)\b"
+    r"^(?!.*\b(and|then) (fix|add|write|update|change|remove|rename|make) (it|them|that|the|an?)\b"
+    r"(?!.*\?$))"
+    r"(what|why|how|which|who|is|are|does|did|do (i|we|you)|should (i|we|you)|explain|describe"
+    r"|(where|when)('s| (is|are|was|were|do|does|did|should|would|will|can|has|have))"
+    r"|(where|when|should)(?=.*\?$)|tell me|show me|summari[sz]e)\b"
 )
 _TALK = re.compile(
     r"^\W*$|^(hi|hello|hey|yo|thanks|thank you|sorry|good (morning|evening|night|job|work)|nice"
@@ -40,6 +43,7 @@ class Reading:
 
 
 _TABLE = (
+    (r"^(revise the change as my review says|merge my edits)\b", Reading("revise", CHANGE, None)),
     (
         r"^(re-?)?run (the |all |my )*(unit )?(tests?|test suite|pytest)\b|^(tests?|pytest)\W*$",
         Reading("test", ("dokimasia",), None),
@@ -104,6 +108,9 @@ def kind_of(order: str, label: Kind | None, pipeline: tuple[str, ...]) -> Kind |
     reading = read(order)
     if not {"techne", "dokimasia", "kallos"}.intersection(pipeline):
         return None
+    # Neither asks for a new kind of change, so the waiting work keeps its own bar.
+    if reading and (reading.job == "revise" or (reading.job == "question" and len(pipeline) == 1)):
+        return None
     if reading and reading.kind == "fix":
         return "fix"
     if _plain(order).startswith("implement") and label != "fix":
@@ -113,10 +120,16 @@ def kind_of(order: str, label: Kind | None, pipeline: tuple[str, ...]) -> Kind |
     return label or (reading and reading.kind) or "feature"
 
 
+def names_a_skill(order: str) -> bool:
+    return bool(re.match(r"/[\w-]+(\s|$)", order))
+
+
 def is_talk(words: str) -> bool:
     """Whether words addressed to a specialist are conversation and not work."""
     return bool(_TALK.search(words.lower())) and not _WORK.search(words.lower())
 
 
 def _plain(order: str) -> str:
+    if names_a_skill(order):  # its name says nothing of the job
+        return ""
     return _POLITE.sub("", " ".join(order[:600].lower().split()))

@@ -120,12 +120,17 @@ def _is_source_root(folder: Path) -> bool:
     return folder.is_dir() and not (folder / "__init__.py").exists()
 
 
-def _environments(start: Path, root: Path) -> Iterator[Path]:
-    folders = [folder for folder in (start, *start.parents) if folder.is_relative_to(root)]
-    for folder in folders:
+def own_environments(start: Path, root: Path) -> Iterator[Path]:
+    """The virtual environments in the project's own folders, nearest first."""
+    for folder in (folder for folder in (start, *start.parents) if folder.is_relative_to(root)):
         for name in (os.environ.get("UV_PROJECT_ENVIRONMENT"), ".venv", "venv", "env"):
             if name and (folder / name / "pyvenv.cfg").exists():
                 yield folder / name
+
+
+def _environments(start: Path, root: Path) -> Iterator[Path]:
+    folders = [folder for folder in (start, *start.parents) if folder.is_relative_to(root)]
+    yield from own_environments(start, root)
     yield from _active("VIRTUAL_ENV", folders)
     for folder in folders:
         if (folder / "poetry.lock").exists():

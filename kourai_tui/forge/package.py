@@ -17,14 +17,15 @@ _MARKERS: dict[Language, tuple[str, ...]] = {
 
 @dataclass(frozen=True)
 class Package:
-    """`folder` is in the user's checkout."""
+    """`folder` is in the user's checkout; `draft` is its copy, while only that has a manifest."""
 
     folder: Path
     language: Language
+    draft: Path | None = None
 
     def npm_script(self, name: str) -> str:
         try:
-            manifest: Any = json.loads((self.folder / "package.json").read_bytes())
+            manifest: Any = json.loads(((self.draft or self.folder) / "package.json").read_bytes())
             return str(manifest["scripts"][name])
         except (OSError, ValueError, LookupError, TypeError):
             return ""

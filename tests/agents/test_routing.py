@@ -33,6 +33,10 @@ def repo(tmp_path):
         ("lint src", "kallos"),
         ("format totals.py", "kallos"),
         ("why is the total wrong?", "hephaestus"),
+        ("when does the cache expire", "hephaestus"),
+        ("how do I build and add a plugin?", "hephaestus"),
+        ("when the basket is empty the total is wrong", "techne dokimasia kallos mneme"),
+        ("explain the crash and fix it", "techne dokimasia kallos mneme"),
     ],
 )
 def test_wording_follows_the_table(order, pipeline):
@@ -51,6 +55,8 @@ def test_wording_follows_the_table(order, pipeline):
         ("fix the typo in the README", None, "docs"),
         ("totals are a cent short", None, "feature"),
         ("simplify totals", "fix", "fix"),
+        ("Revise the change as my review says:\n- a.py:1 `x`: wrong name", None, None),
+        ("merge my edits", "feature", None),
     ],
 )
 def test_a_models_label_never_lowers_the_bar_for_a_fix(order, label, kind):

@@ -1,6 +1,7 @@
 """Measures the forge's work: the one door to tests, lint and the proof."""
 
 import asyncio
+import functools
 import re
 from dataclasses import dataclass
 
@@ -19,6 +20,7 @@ from kourai_tui.forge.testing.runs import Plan, TestRun
 from kourai_tui.forge.testing.trial import Trial
 
 _CONFLICT = re.compile(r"<{7} yours|>{7} kourai")
+_CODE = re.compile(r"\.(py|[cm]?[jt]sx?|rs|go)$")
 
 
 @dataclass(frozen=True)
@@ -52,11 +54,13 @@ class Prover:
         self._fires: dict[str, faults.Fire] = {}
         self._checks: dict[tuple[str, bool], Check] = {}
         self._announced: TestRun | None = None
+        self._earlier: Proof | None = None
         trial.new_order()
 
     async def begin(self, asked: Kind | None, order: str, needs_baseline: bool = True) -> None:
         """The user has confirmed, which is their consent to run the project's tests."""
         self.asked, self.order = asked, order
+        self._earlier = self.forge.waiting.proof if self.forge.waiting else None
         if needs_baseline and asked != "docs":
             self.baseline.start()
             if self.forge.in_place:  # the edits must wait, since both use the same folder
@@ -65,6 +69,10 @@ class Prover:
     async def check(self, whole: bool = False) -> Check:
         """Test the files as they are now: the related tests, or the whole suite."""
         tip = await asyncio.to_thread(self.forge.snapshot)
+        if await asyncio.to_thread(lambda: self._is_first_code):
+            await self.baseline.give_way()
+            self.trial.follow_forge()
+            self.linter = find_linter(self.trial)
         if known := self._checks.get((tip, True)) or self._checks.get((tip, whole)):
             return known
         exam, tampered = await asyncio.to_thread(self._study, tip)
@@ -76,7 +84,7 @@ class Prover:
             self._announce(evidence.after)
             tampered += evidence.lost
             tampered += special_cases(shape, evidence.bodies.values(), self.order)
-        kind = verdict.applied_kind(self.asked, shape, evidence)
+        kind = verdict.applied_kind(exam.kind, shape, evidence)
         check = self._checks[tip, whole] = Check(tip, kind, shape, evidence, tuple(tampered))
         return check
 
@@ -112,7 +120,7 @@ class Prover:
             check.tampered,
             lint,
             target,
-            [*fire, *self.extra.values()],
+            [*fire, *self.extra.values(), *self._standing_doubts(check.tip)],
         )
 
     async def close(self) -> None:
@@ -142,8 +150,24 @@ class Prover:
             for number, line in diff.added_lines
             if _CONFLICT.match(line)
         ]
-        exam = Examination(self.baseline, tip, shape, rewrites, self.asked, related)
-        return exam, [*unresolved[:1], *rewrites.marks, *tampering(shape)]
+        asked = self.asked
+        # A fix to a waiting feature's new code has no old behaviour for a witness to fail on.
+        if asked == "fix" and self._earlier and self._earlier.kind == "feature":
+            asked = "fix" if shape.edited_functions else "feature"
+        exam = Examination(self.baseline, tip, shape, rewrites, asked, related)
+        marks = tampering(shape, first_code=self._is_first_code)
+        return exam, [*unresolved[:1], *rewrites.marks, *marks]
+
+    @functools.cached_property
+    def _is_first_code(self) -> bool:
+        return not any(map(_CODE.search, self.forge.store.paths(self.baseline.tree)))
+
+    def _standing_doubts(self, tip: str) -> list[verdict.Judged]:
+        """A blind test that disagreed is not in the diff, so proving again would lose it."""
+        if not self._earlier or tip != self.forge.ledger.tip or "blind" in self.extra:
+            return []
+        doubts = tuple(doubt for doubt in self._earlier.reasons if doubt.startswith("the blind"))
+        return [verdict.Judged(row, doubts) for row in self._earlier.lines if row.name == "Blind"]
 
     def _announce(self, run: TestRun) -> None:
         earlier, self._announced = self._announced or self.baseline.run, run

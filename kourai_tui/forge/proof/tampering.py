@@ -3,6 +3,7 @@
 import ast
 import configparser
 import json
+import operator
 import re
 import tomllib
 from collections.abc import Iterator
@@ -47,8 +48,11 @@ _HARMLESS_KEYS = {"markers", "pythonpath", "asyncio_mode"}
 _HARMLESS_HOOKS = {"pytest_addoption", "pytest_report_header"}
 
 
-def tampering(shape: Shape) -> list[Mark]:
-    """All but rewritten Python tests, which `Rewrites` finds."""
+def tampering(shape: Shape, first_code: bool = False) -> list[Mark]:
+    """All but rewritten Python tests, which `Rewrites` finds.
+
+    A project's `first_code` brings its own settings, and there is no earlier check to loosen.
+    """
     marks: list[Mark] = []
     for diff in shape.diffs:
         if role(diff.path) == "docs":
@@ -56,7 +60,8 @@ def tampering(shape: Shape) -> list[Mark]:
         for note, pattern in _SILENCERS.items():
             marks += _added(diff, pattern, note)
         marks += _added(diff, _AWARE_OF_TESTS, "the code looks at the test runner")
-        if _check_settings(diff.path, diff.old) != _check_settings(diff.path, diff.new):
+        settings = (_check_settings(diff.path, data) for data in (diff.old, diff.new))
+        if (diff.change.old or not first_code) and operator.ne(*settings):
             marks.append(Mark(diff.path, _first(diff), "test or lint settings were changed"))
         if is_python(diff.path):
             marks += _harness_changes(diff) if role(diff.path) == "test" else _doctests(diff)

@@ -16,7 +16,7 @@ from kourai_tui.forge import furnish, interpreter, mirror, process
 from kourai_tui.forge.folder import Folder, remove
 from kourai_tui.forge.forge import Forge
 from kourai_tui.forge.git import ForgeError
-from kourai_tui.forge.package import find_package
+from kourai_tui.forge.package import Package, find_package
 from kourai_tui.forge.process import Finished
 from kourai_tui.forge.sandbox import Sandbox
 from kourai_tui.forge.testing.detect import find_runner
@@ -39,12 +39,31 @@ class Trial:
         self.python = interpreter.find_python(forge.start, root, settings.python)
         self.package = find_package(forge.start, root)
         self.runner = find_runner(self.package, self.python, settings)
+        self._found_from = self._landmarks()
         self._folder = Folder(forge.store, forge.home / "trial" / root.name, "trial")
         self._kept: set[str] = set()
         self._furnished: tuple[str, ...] = ()
         self._set_up = not settings.setup_command or forge.in_place
         self._turn = asyncio.Lock()
         self._runs: dict[tuple[str, Plan], TestRun] = {}
+
+    def outdated(self) -> bool:
+        """Whether the project has since gained an environment, a manifest or another runner."""
+        return self._landmarks() != self._found_from
+
+    def follow_forge(self) -> None:
+        """A project with no code yet is in whatever language the work in the forge is."""
+        forge = self.forge
+        found = find_package(forge.cwd, forge.folder.path)
+        folder = forge.checkout.path / found.folder.relative_to(forge.folder.path)
+        self.package = Package(folder, found.language, draft=found.folder)
+        if (runner := find_runner(self.package, self.python, self.settings)) != self.runner:
+            self.runner, self._runs = runner, {}
+
+    def _landmarks(self) -> tuple[object, ...]:
+        start, root = self.forge.start, self.forge.checkout.path
+        package = find_package(start, root)
+        return package, package.npm_script("test"), *interpreter.own_environments(start, root)
 
     def new_order(self) -> None:
         """Forget failures: the user may have installed what was missing."""
