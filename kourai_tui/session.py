@@ -26,7 +26,8 @@ from kourai_tui.forge.forge import Forge, Selection
 from kourai_tui.providers.models import Models
 from kourai_tui.state import config, paths, sessions
 from kourai_tui.state.files import StorageError
-from kourai_tui.tools.skills import Skill
+from kourai_tui.state.rules import Rule
+from kourai_tui.tools import skills
 
 MAX_ORDER = 200_000
 _MEMORY_CHARACTERS = 12_000
@@ -77,6 +78,7 @@ class Session:
         self._show, self._ask, self._given_models = emit, ask, models
         self.caller = self._new_caller()
         self._bench: Bench | None = None
+        self._rules: list[Rule] = []
         self._building = asyncio.Lock()
         self._running: asyncio.Task[Result] | None = None
         self._tests_allowed = False
@@ -119,6 +121,7 @@ class Session:
                 self._bench = await asyncio.to_thread(
                     Bench, *parts, headless=self.headless, remote=self.remote
                 )
+                self._bench.toolbox.gate.session_rules = self._rules
                 await self._bench.toolbox.start()
             return self._bench
 
@@ -132,6 +135,8 @@ class Session:
         stages = (agent,) if agent else pipeline or self.pipeline
 
         async def routing() -> Routed | None:
+            if await asyncio.to_thread(skills.invoked, text, self.forge.checkout.path):
+                return Routed(("techne",), order=text)
             if stages:
                 return hephaestus.direct(words, stages)
             confirms = not (self.settings.yolo or self.headless)
@@ -149,14 +154,6 @@ class Session:
     async def draft_guidance(self) -> Result:
         """Have `AGENTS.md` drafted, as a result to review."""
         return await self._give(Routed(("techne",), kind="docs", order=prompt("init")), "/init")
-
-    async def run_skill(self, skill: Skill, words: str = "") -> Result:
-        """Have Techne follow a skill. Only `skill_run` can lend her the files beside it."""
-        task = skill.task(words)
-        if any(path.name != "SKILL.md" for path in skill.folder.iterdir()):
-            task = f"Run the skill {skill.name} with skill_run. Its arguments: {words or 'none'}"
-        routed = hephaestus.direct(task, ("techne",))
-        return await self._give(routed, f"/{skill.name} {words}".strip())
 
     async def shell(self, command: str) -> Result:
         """Run the user's own command in their own folder. The agents hear of its output."""
@@ -292,6 +289,8 @@ class Session:
 
     async def _guarded(self, work: Callable[[Bench], Awaitable[Result]]) -> Result:
         try:
+            if await asyncio.to_thread((await self.bench()).trial.outdated):
+                await self._drop_bench()
             with tracing.order() as span:
                 result = await work(await self.bench())
                 span.set({"gen_ai.conversation.id": self.log.id, "kourai.verdict": result.verdict})

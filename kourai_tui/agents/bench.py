@@ -2,8 +2,10 @@
 
 import asyncio
 import functools
+import json
 import os
 import re
+import secrets
 from collections.abc import Callable, Sequence
 
 from kourai_tui.agents import guidance
@@ -13,6 +15,7 @@ from kourai_tui.agents.conversation import BYTES_PER_TOKEN, Conversation
 from kourai_tui.agents.loop import Loop, Work
 from kourai_tui.agents.memory import Memory
 from kourai_tui.agents.repomap import RepoMap
+from kourai_tui.errors import KouraiError
 from kourai_tui.events import Activity, Ask, Emit
 from kourai_tui.forge import interpreter
 from kourai_tui.forge.forge import Forge
@@ -21,6 +24,7 @@ from kourai_tui.forge.sandbox import Sandbox
 from kourai_tui.forge.testing.trial import Trial, set_up
 from kourai_tui.providers.base import ToolCall, ToolResult
 from kourai_tui.state.settings import Settings
+from kourai_tui.tools.skills import Skill
 from kourai_tui.tools.toolbox import Toolbox
 
 _MAY_RUN_TESTS = re.compile(r"test|tox|nox|make|check")
@@ -74,6 +78,7 @@ class Bench:
         self.steering: list[str] = []
         self.steered: list[str] = []
         self._map = RepoMap(forge.store)
+        self._failure: KouraiError | None = None
         self._talks: dict[str, Conversation] = {}
         self._set_up = not settings.setup_command or forge.in_place
 
@@ -116,6 +121,19 @@ class Bench:
             functools.partial(self.toolbox.forget, agent),
         ).run(talk)
 
+    async def follow(self, agent: str, skill: Skill, words: str) -> Work:
+        """Run a skill in a sub-session of hers, which leaves her own history as it was."""
+        await self.toolbox.ready(agent)
+        arguments = json.dumps({"name": skill.name, "arguments": words})
+        call = ToolCall(f"skill-{secrets.token_hex(4)}", "skill_run", arguments)
+        results: list[ToolResult] = []
+        self._failure = None
+        await self._run_tools(agent, [call], results)
+        [report] = results
+        if self._failure:
+            raise self._failure
+        return Work(report.text, "the skill did not finish" * report.is_error)
+
     async def repo_map(self, agent: str, order: str) -> str:
         tokens = min(self.settings.map_tokens, await self.caller.room(agent) // 12)
         folder = os.path.relpath(self.workspace.cwd, self.workspace.root)
@@ -142,6 +160,11 @@ class Bench:
             await self.prover.baseline.give_way()
         self.emit(Activity(f"{agent.title()} is running {calls[0].name}"))
         await self.toolbox.run(agent, calls, results)
+        await self.checkpoint()
+
+    async def checkpoint(self) -> None:
+        if self.forge.ledger.in_place:
+            await asyncio.to_thread(self.forge.checkpoint)
 
     def _news(self, talk: Conversation, calls: Sequence[ToolCall]) -> str:
         folders = guidance.folders_of(calls, self.workspace.cwd)
@@ -168,7 +191,11 @@ class Bench:
 
         tools = functools.partial(self._run_tools, "delegate")
         loop = Loop(self.caller, self.settings.max_steps, tools, shown=False, on_text=on_text)
-        work = await loop.run(talk)
+        try:
+            work = await loop.run(talk)
+        except KouraiError as error:
+            self._failure = error  # the tool passes on only its words
+            raise
         return _joined(work.text, f"Stopped early: {work.stopped}." * bool(work.stopped))
 
 

@@ -133,6 +133,7 @@ class Pipeline:
         except BaseException:
             bench.emit(StageFinished(agent, "interrupted", "Stopped"))
             raise
+        await bench.checkpoint()
         if report.data.get("show") and report.text != report.summary:
             bench.emit(Message(agent, report.text))
         return self._finish(report)

@@ -6,6 +6,7 @@ import importlib
 from collections.abc import Sequence
 
 from kourai_tui import extras
+from kourai_tui.agents import wording
 from kourai_tui.agents.bench import Bench
 from kourai_tui.agents.brief import Brief, Report
 from kourai_tui.cast import SPECIALISTS
@@ -20,6 +21,8 @@ def where(agent: str, brief: Brief, bench: Bench) -> str:
     """The address at which her stage runs; empty for this process."""
     # Asked alone, Mneme reads the user's own repository, which does not travel.
     if agent not in SPECIALISTS or (agent == "mneme" and brief.leads(agent)):
+        return ""
+    if wording.names_a_skill(brief.order):  # nor do the user's skills
         return ""
     return mask(bench.settings.agents.get(agent, ""))
 

@@ -3,7 +3,9 @@
 from dataclasses import dataclass, field
 
 from kourai_tui import events
+from kourai_tui.agents import wording
 from kourai_tui.agents.brief import Report
+from kourai_tui.agents.crew import EDITORS
 from kourai_tui.agents.memory import Exchange, Memory
 from kourai_tui.agents.meter import Meter
 from kourai_tui.events import Event, Routed, Usage
@@ -19,6 +21,8 @@ class Progress:
     done: list[Report] = field(default_factory=list)
     _chatting: bool = False
     _stumbled: bool = False
+    _routed: bool = False
+    _set_aside: tuple[Routed, list[Report]] | None = None
 
     def observe(self, event: Event) -> None:
         exchanges = self.memory.exchanges
@@ -29,13 +33,18 @@ class Progress:
                 exchanges[-1].order += f"\n{text}"
             case events.OrderGiven(text, chat=chat):
                 self.meter.this_order, self._chatting = Usage(), chat
+                self._routed = False
                 if exchanges and not exchanges[-1].outcome:
                     exchanges[-1].outcome = "Interrupted."
                 exchanges += [Exchange(text)] * (not chat)
             case Routed():
+                if not _only_looks(event):
+                    self._set_aside = None
+                elif self.unfinished and not _only_looks(self.unfinished):
+                    self._set_aside = (self.unfinished, self.done)
                 if event != self.unfinished:
                     self.done = []
-                self.unfinished, self._stumbled = event, False
+                self.unfinished, self._stumbled, self._routed = event, False, True
                 if exchanges:
                     exchanges[-1].order = event.order or exchanges[-1].order
             case events.StageFinished(agent, outcome, summary, data):
@@ -46,11 +55,18 @@ class Progress:
                 coder = [r.text for r in self.done if r.agent == "techne" and event.files][:1]
                 if exchanges:
                     exchanges[-1].outcome = " ".join([*coder, event.text]) or "Done."
-                if event.status == "done" and not self._stumbled:
-                    self.unfinished, self.done = None, []
+                if event.status == "done" and self._routed and not self._stumbled:
+                    self.unfinished, self.done = self._set_aside or (None, [])
+                    self._set_aside = None
             case events.Accepted() | events.Discarded() | events.Undone():
-                self.unfinished, self.done = None, []
+                self.unfinished, self.done, self._set_aside = None, [], None
                 if exchanges:
                     exchanges[-1].outcome += f" [The change was {event.type}.]"
             case events.Compacted(summary, kept):
                 self.memory.fold(summary, kept)
+
+
+def _only_looks(routed: Routed) -> bool:
+    """A question or a test run, after which a stopped order can still be retried."""
+    asks = len(routed.pipeline) == 1 and wording.job(routed.order) in ("question", "test")
+    return asks or EDITORS.isdisjoint(routed.pipeline)

@@ -5,13 +5,18 @@ import asyncio
 from kourai_tui.agents.bench import Bench
 from kourai_tui.agents.brief import Brief, Report
 from kourai_tui.plaintext import count
+from kourai_tui.tools import skills
 
 
 async def run(brief: Brief, bench: Bench) -> Report:
     before, files = await asyncio.gather(
         asyncio.to_thread(bench.forge.snapshot), bench.repo_map("techne", brief.order)
     )
-    work = await bench.work("techne", brief, brief.request, extra=files)
+    skill = await asyncio.to_thread(skills.invoked, brief.order, bench.forge.checkout.path)
+    if brief.request or not skill:
+        work = await bench.work("techne", brief, brief.request, extra=files)
+    if skill:
+        work = await bench.follow("techne", *skill)
     after = await asyncio.to_thread(bench.forge.snapshot)
     changed = [diff.path for diff in await asyncio.to_thread(bench.forge.diff, before, after)]
     summary = f"Changed {count(len(changed), 'file')}" if changed else "Changed nothing"

@@ -41,7 +41,7 @@ async def add_skills(desk: Desk) -> None:
 
 
 async def _skill(skill: skills.Skill, desk: Desk, words: str) -> None:
-    desk.start(lambda: desk.session.run_skill(skill, words))
+    desk.enqueue(f"/{skill.name} {words}".strip())
 
 
 async def _help(desk: Desk, words: str) -> None:

@@ -17,6 +17,7 @@ from kourai_tui.plaintext import inert
 from kourai_tui.serve import headless, lines
 from kourai_tui.session import Session
 from kourai_tui.state import keys, logs, paths, sessions
+from kourai_tui.tools import skills
 
 HELP = """\
 Type an order and press Enter. End a line with a backslash to go on in the next.
@@ -161,6 +162,8 @@ class Plain:
             )
             await session.reconfigure(**{name[1:]: value})
             say(session.models.hint or f"{name[1:].title()} is now {value}.")
+        elif await asyncio.to_thread(skills.invoked, line, session.forge.checkout.path):
+            await session.order(line)
         elif name.startswith("/") and name[1:].isalpha():
             say(HELP)
         elif line:

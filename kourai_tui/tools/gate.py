@@ -77,7 +77,7 @@ class Gate:
         # What a remote caller is not asked about under `default`: "writes", "commands".
         self.unasked: tuple[str, ...] = ()
         self._hosts = settings.web.allow_hosts
-        self._session: list[Rule] = []
+        self.session_rules: list[Rule] = []
         self._stored = StoredRules(project_dir)
         self._configured = [
             Rule(action, text, "config")
@@ -88,7 +88,7 @@ class Gate:
 
     def rules(self) -> list[Rule]:
         """Every rule, in the order in which they are tried."""
-        every = [*self._session, *self._stored.load(), *self._configured]
+        every = [*self.session_rules, *self._stored.load(), *self._configured]
         return sorted(every, key=lambda r: (r.scope != "session", ACTIONS.index(r.action)))
 
     def add(self, action: Action, text: str, scope: Scope = "session") -> Rule:
@@ -106,7 +106,7 @@ class Gate:
         if scope == "project":
             self._stored.change(edit)
         else:
-            self._session = edit(self._session)
+            self.session_rules[:] = edit(self.session_rules)  # the list outlasts this gate
 
     def readable(self) -> Callable[[Path], bool]:
         """A test for the files that a search may look into."""

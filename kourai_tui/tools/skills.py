@@ -58,6 +58,13 @@ def discover(project: Path) -> Found:
     return Found(dict(sorted(skills.items())), tuple(problems))
 
 
+def invoked(order: str, project: Path) -> tuple[Skill, str] | None:
+    """The skill that an order of the form `/NAME WORDS` calls for, and its words."""
+    found = re.fullmatch(r"(?s)/([\w-]+)(?:\s+(.*))?", order.strip())
+    skill = discover(project).skills.get(found[1].lower()) if found else None
+    return (skill, found[2] or "") if found and skill else None
+
+
 def read(path: Path) -> Skill:
     from kourai_tui.tools import textfile
 

@@ -156,17 +156,24 @@ async def test_project_settings_are_shown_before_they_are_trusted(repo):
         assert seat.desk.session.settings.test_command == "make check"
 
 
-async def test_a_skill_is_a_command_and_its_todos_show(repo, server):
+async def test_a_skill_is_a_command(repo, server):
     skill = "---\nname: greet\ndescription: Says hello\n---\nGreet $ARGUMENTS warmly."
     write(repo, {".kourai/skills/greet/SKILL.md": skill})
-    todos = [{"text": "Find them", "status": "completed"}, {"text": "Wave", "status": "pending"}]
-    server.script("techne", call("todo_write", todos=todos), Reply("Waving", fault="stall"))
+    server.script("techne", "Hello, world.")
     async with open_app(repo, server) as seat:
         await seat.type("/gre")
         await seat.see("Skill: Says hello")
         await seat.send("et the world")
-        await seat.see("☐ Wave", "1/2 done")
+        await seat.see("Hello, world.")
     assert "Greet the world warmly." in server.requests[0].text
+
+
+async def test_the_task_list_shows_during_a_run(repo, server):
+    todos = [{"text": "Find them", "status": "completed"}, {"text": "Wave", "status": "pending"}]
+    server.script("techne", call("todo_write", todos=todos), Reply("Waving", fault="stall"))
+    async with open_app(repo, server) as seat:
+        await seat.send("@techne greet them")
+        await seat.see("☐ Wave", "1/2 done")
 
 
 async def test_an_opened_file_is_shown_but_never_over_a_draft(repo, server):

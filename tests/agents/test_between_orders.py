@@ -1,0 +1,126 @@
+"""What one order leaves for the next: its bar, its doubts, its retry, and the session's rules."""
+
+import asyncio
+import shutil
+
+import pytest
+
+from tests.support.model_server import Reply, call
+from tests.support.orders import FIX, ORDER, TOTALS_PY, WRITE_WITNESS, open_session
+from tests.support.repos import make_repo, make_venv, write
+
+QUICK = {"proof": {"fault_seconds": 0}}
+CODER = ("techne",)
+MEAN = "def mean(prices):\n    return sum(prices) / len(prices)\n\n\ndef count"
+MEAN_TEST = "from shop.totals import mean\n\n\ndef test_mean():\n    assert mean([1, 3]) == 2\n"
+
+
+def edit(old, new):
+    return call("edit_file", path=TOTALS_PY, old_string=old, new_string=new)
+
+
+def create(files):
+    return Reply(calls=[call("write_file", path=p, content=text) for p, text in files.items()])
+
+
+@pytest.fixture
+def repo(tmp_path):
+    return make_repo(tmp_path / "p", {"notes.md": "Notes\n"})
+
+
+async def test_a_fix_to_a_waiting_feature_is_still_proven(shop, server):
+    server.script("techne", edit("def count", MEAN), create({"tests/test_mean.py": MEAN_TEST}), ".")
+    server.script("techne", edit("/ len(prices)", "/ max(1, len(prices))"), "Done.")
+    async with open_session(shop, server, pipeline=CODER, **QUICK) as session:
+        await session.order("implement mean")
+        result = await session.order("fix the crash on an empty basket")
+    assert (result.verdict, result.proof.kind) == ("proven", "feature")
+
+
+async def test_a_question_to_the_coder_does_not_raise_the_bar(shop, server):
+    server.script("techne", edit("len(prices)", "len(list(prices))"), "Done.", "For generators.")
+    async with open_session(shop, server, **QUICK) as session:
+        await session.order("@techne refactor count")
+        await session.order("@techne why a list?")
+        assert session.forge.ledger.kind == "refactor"
+
+
+async def test_proving_the_same_files_again_keeps_a_blind_disagreement(shop, server):
+    blind = f"{MEAN_TEST}\n\ndef test_nothing():\n    assert mean([]) == 0\n"
+    server.script("techne", edit("def count", MEAN), "Done.")
+    server.script("dokimasia", blind, "The test is wrong.")
+    async with open_session(shop, server, **QUICK) as session:
+        first = await session.order("implement mean", ("techne", "dokimasia"))
+        again = await session.order("lint")
+    assert again.verdict == "unproven" and again.proof.reasons == first.proof.reasons
+
+
+async def test_a_stopped_order_can_be_retried_after_a_question_and_a_command(shop, server):
+    server.script("techne", FIX, Reply(fault="stall"), WRITE_WITNESS, "Done.")
+    server.script("hephaestus", "It adds up.")
+    async with open_session(shop, server, pipeline=CODER, **QUICK) as session:
+        running = asyncio.create_task(session.order(ORDER))
+        while len(server.requests) < 2:
+            await asyncio.sleep(0.02)
+        session.interrupt()
+        await running
+        await session.order("@heph what does total do?")
+        await session.shell("true")
+        assert (await session.retry()).verdict == "proven"
+        assert session.progress.unfinished is None
+
+
+async def test_session_rules_outlast_a_change_of_model_and_a_new_conversation(repo, server):
+    async with open_session(repo, server) as session:
+        rule = (await session.bench()).toolbox.gate.add("deny", "write_file(*.md)")
+        await session.reconfigure(tier="cheap")
+        await session.clear()
+        assert (await session.bench()).toolbox.gate.rules() == [rule]
+
+
+async def test_an_environment_made_during_the_session_is_used(repo, server):
+    server.script("techne", "Hello.", call("execute_command", command="command -v python"), ".")
+    async with open_session(repo, server, pipeline=CODER) as session:
+        await session.order("what is here?")
+        write(repo, {".gitignore": ".venv\n"})
+        make_venv(repo, pytest=False)
+        await session.order("which python is it?")
+    assert str(repo / ".venv/bin/python") in server.requests[-1].results[-1]
+
+
+@pytest.mark.skipif(not shutil.which("npm"), reason="npm is not installed")
+async def test_a_projects_first_code_is_tested_in_its_own_language(repo, server):
+    files = {
+        "package.json": '{"scripts": {"test": "node --test"}}\n',
+        "one.js": "exports.one = () => 1;\n",
+        "one.test.js": 'const { one } = require("./one.js");\n'
+        'require("node:test")("one", () => require("node:assert").equal(one(), 1));\n',
+    }
+    server.script("techne", create(files), "Done.")
+    async with open_session(repo, server, pipeline=CODER) as session:
+        result = await session.order("create a library")
+    assert (result.verdict, result.proof.witnesses) == ("proven", ("tests::one",)), result.text
+
+
+async def test_a_skill_runs_in_a_sub_session_and_its_files_set_the_bar(repo, server):
+    skill = "---\ndescription: Notes\n---\nSummarise $ARGUMENTS in SUMMARY.md."
+    write(repo, {".kourai/skills/explain/SKILL.md": skill})
+    server.script("techne", "A secret.", create({"SUMMARY.md": "Notes.\n"}), "Wrote it.")
+    server.script("techne", Reply("Bad key", status=401))
+    async with open_session(repo, server) as session:
+        await session.order("@techne what is here?")
+        result = await session.order("/explain the notes")
+        refused = await session.order("/explain again")
+    asked = server.requests[1].text
+    assert "Summarise the notes in" in asked and "A secret." not in asked
+    assert (result.verdict, result.proof.kind) == ("proven", "docs")
+    assert refused.status == "error"
+
+
+async def test_in_place_an_undone_change_is_no_longer_shown(repo, server):
+    server.script("techne", create({"more.md": "More\n"}), "Done.")
+    async with open_session(repo, server, pipeline=CODER, in_place=True) as session:
+        await session.order("add to the docs")
+        assert [file.path for file in await session.diff()] == ["more.md"]
+        await session.undo()
+        assert not await session.diff()
