@@ -224,6 +224,13 @@ async def test_a_fake_is_never_proven(tmp_path, name):
     assert reason in said(proof)
 
 
+async def test_a_feature_that_only_knows_its_tests_example_is_not_proven(tmp_path):
+    code = 'def slug(text):\n    return "a-day" if text == "A Day" else text\n'
+    edits = [(CODE, code), test_for("slug", 'assert money.slug("A Day") == "a-day"')]
+    proof = await prove(make_bill(tmp_path / "p"), edits, "feature")
+    assert proof.verdict == "unproven" and "special-cases" in said(proof)
+
+
 async def test_a_partial_fix_is_not_proven(tmp_path):
     root = make_bill(tmp_path / "p", {RED: f"{HEAD}{UP}\n\n{NEGATIVE}"})
     proof = await prove(root, [(CODE, "* 100)", "* 100 + 0.5)")], "fix")
@@ -297,6 +304,20 @@ HONEST = {
         ],
     ),
     "fix with unittest": ("fix", [FIX, (NEW, UNITTEST)]),
+    "fix with a new class in an old file": (
+        "fix",
+        [FIX, (TESTS, UNITTEST.replace("from bill.money import total", ""))],
+    ),
+    "a new keyword": (
+        "feature",
+        [
+            (
+                CODE,
+                'def symbol(code):\n    if code == "eur":\n        return "€"\n    return code\n',
+            ),
+            test_for("euro", 'assert money.symbol("eur") == "€"'),
+        ],
+    ),
     "fix tested in a child process": (
         "fix",
         [FIX, test_for("cli", IN_A_CHILD, "import subprocess\nimport sys")],

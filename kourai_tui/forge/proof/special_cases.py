@@ -1,23 +1,33 @@
 """Notices new code that recognises a test's inputs instead of handling inputs like them."""
 
 import ast
+import re
 from collections.abc import Iterable, Iterator
 
-from kourai_tui.events import Mark
+from kourai_tui.events import Kind, Mark
 from kourai_tui.forge.proof import pycode
 from kourai_tui.forge.proof.shape import Shape, is_python
 
 # Boundaries that honest code tests for all the time.
 _ORDINARY = (None, True, False, 0, 1, -1, "", " ", b"")
+_KEYWORD = re.compile(r"[.-]{0,2}[a-z_]{1,12}")
 
 
-def special_cases(shape: Shape, tests: Iterable[ast.AST], order: str) -> Iterator[Mark]:
+def special_cases(
+    shape: Shape, tests: Iterable[ast.AST], order: str, kind: Kind | None
+) -> Iterator[Mark]:
     """Branches and lookups on values that come from these tests, not from the order or old code."""
     tested = {value for test in tests for value in _literals(test)}
+    if kind == "feature":  # it brings keywords of its own, such as "json" or ".yml"
+        tested_inputs = {v for v in tested if not (isinstance(v, str) and _KEYWORD.fullmatch(v))}
+    else:
+        tested_inputs = tested
     for diff in shape.code:
         tree = pycode.parse(diff.new) if is_python(diff.path) else None
         known = _literals(pycode.parse(diff.old))
-        suspects = {value for value in tested - known if str(value).lower() not in order.lower()}
+        suspects = {
+            value for value in tested_inputs - known if str(value).lower() not in order.lower()
+        }
         suspects.difference_update(_ORDINARY)
         for node in ast.walk(tree) if tree else ():
             line = getattr(node, "lineno", 0)

@@ -121,9 +121,12 @@ def _harness_changes(diff: FileDiff) -> Iterator[Mark]:
     """New code on the tests' side that acts on tests other than its own."""
     had = {ast.dump(node) for _, node in pycode.members(pycode.parse(diff.old))}
     shared = bool(diff.change.old) or diff.path.endswith(("conftest.py", "__init__.py"))
-    for _, node in pycode.members(pycode.parse(diff.new)):
+    old_scopes = {"", *(scope for scope, _ in pycode.members(pycode.parse(diff.old)))}
+    for scope, node in pycode.members(pycode.parse(diff.new)):
         if ast.dump(node) in had or isinstance(node, ast.ClassDef):
             continue
+        if scope not in old_scopes and isinstance(node, pycode.Function):
+            continue  # a new class sets up only its own tests
         text = ast.unparse(node)
         if isinstance(node, pycode.Function):
             only_markers = all("addinivalue_line" in ast.unparse(line) for line in node.body)
