@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 
-from textual.geometry import Size
+from textual.geometry import Region, Size
 from textual.strip import Strip
 from textual.widget import Widget
 
@@ -31,6 +31,20 @@ class Panel(Widget):
         width, before = self._drawn
         self._drawn = (-1, ())
         self.refresh(layout=width < 0 or len(self._rows(width)) != len(before))
+
+    def retouch(self) -> None:
+        """Like `redraw`, but paints only the rows that differ: for a frame of an animation."""
+        width, before = self._drawn
+        if width != self.size.width:
+            self.redraw()
+            return
+        self._drawn = (-1, ())
+        rows = self._rows(width)
+        if len(rows) != len(before):
+            self.refresh(layout=True)
+        for y, (old, new) in enumerate(zip(before, rows, strict=False)):
+            if any(getattr(old, p) != getattr(new, p) for p in ("text", "gutter", "edge", "fill")):
+                self.refresh(Region(0, y, width, 1))
 
     def get_content_height(self, container: Size, viewport: Size, width: int) -> int:
         return len(self._rows(width))

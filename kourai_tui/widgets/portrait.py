@@ -77,7 +77,7 @@ class Portrait(Panel):
         frames = frames or ("neutral",)
         if agent in CAST and (agent, frames) != (self.agent, self.frames):
             self.agent, self.frames = agent, frames
-            self.redraw()
+            self.retouch()
 
     def _draw(self, width: int) -> list[Row]:
         caption = line(name(self.agent), (f"  {CAST[self.agent]}" * (width >= 26), "muted"))

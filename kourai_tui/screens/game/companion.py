@@ -61,7 +61,7 @@ class Pane(Screen[None], inherit_bindings=False):
         self.panel = Panel(self._draw)
         self.watcher = Watcher(start, settings, self._hear, self.panel.redraw)
         self.game = Game(settings.game, project=str(self.watcher.root), **options)
-        self.actor = Actor(self, self.panel.redraw, settings.game.animation, "puck")
+        self.actor = Actor(self, self.panel.retouch, settings.game.animation, "puck")
         self.hud = Hud()
         self.notices: list[str] = []
         self._nudged = False

@@ -31,7 +31,7 @@ class Comms(Panel):
 
     def _moved(self) -> None:
         self.portrait.pose(self.actor.agent, *self.actor.frames)
-        self.redraw()
+        self.retouch()
 
     def _draw(self, width: int) -> list[Row]:
         height = self.size.height

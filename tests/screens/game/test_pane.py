@@ -32,8 +32,9 @@ async def test_she_talks_and_blinks_and_then_every_timer_stops(repo, monkeypatch
         seat.host.actor.say([JOKE])
         await seat.until(lambda: {"techne", "happy", "talk", "blink"} <= seen)
         monkeypatch.setattr(actor, "AWAKE", 0.0)
-        await seat.until(lambda: not timers(seat), "the timers to stop")
-        assert portrait.frames == ("happy",)
+        await seat.until(lambda: not seat.host.actor.speaking and portrait.frames == ("happy",))
+        await seat.pilot.pause(0.3)
+        assert not timers(seat) and portrait.frames == ("happy",)
 
 
 async def test_nothing_moves_without_focus_or_with_animation_off(repo):
