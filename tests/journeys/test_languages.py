@@ -158,3 +158,13 @@ it("adds", () => expect(total(cases)).toEqual({
     forge.sync()
     (forge.cwd / "total.test.js").write_text(test.replace(old, new))
     assert bool(tampering(shape_of(forge.changes()))) == flagged
+
+
+@pytest.mark.skipif(not shutil.which("npm"), reason="npm is not installed")
+def test_calling_a_new_javascript_function_is_no_witness_for_a_fix(tmp_path):
+    root = make_repo(tmp_path / "shop", NODE)
+    (root / "total.js").write_text(NODE["total.js"] + "exports.fee = () => 1;\n")
+    test = 'it("fee", () => assert.equal(require("../total.js").fee(), 1));'
+    (root / "test/total.test.js").write_text(NODE["test/total.test.js"].replace("// more", test))
+    result = kourai(root, "prove", "--json", "--kind", "fix").result
+    assert result["verdict"] == "unproven" and "not for the behaviour" in result["text"]

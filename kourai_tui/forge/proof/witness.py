@@ -3,7 +3,7 @@
 import ast
 import asyncio
 import re
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass
 
 from kourai_tui.events import Kind
@@ -15,6 +15,7 @@ from kourai_tui.forge.testing.baseline import Baseline
 from kourai_tui.forge.testing.runs import Plan, TestRun, file_of
 
 _MISSING = {"ImportError", "ModuleNotFoundError", "AttributeError", "NameError"}
+_MISSING_IN_SCRIPT = re.compile(r"(\w+)\)? is not a (?:function|constructor)|export named '(\w+)'")
 
 
 @dataclass(frozen=True)
@@ -82,6 +83,7 @@ class WitnessSearch:
         named = set(re.findall(r"\w+", " ".join(errors)))
         # Failing to import a new name says that the name is new, and no more.
         by_name = test not in old.outcomes or bool(named & _MISSING and named & shape.new_names)
+        by_name |= self._lacks_new_script_name(old.details.get(test, ""))
         by_name &= before.status(test) != "failed" and not before.problem
         if by_name and body and not pycode.asserts(body):
             return False
@@ -92,3 +94,18 @@ class WitnessSearch:
             return bool(ran & shape.edited_functions)
         elsewhere = shape.outside_functions or bool(self.after.ran("") & functions)
         return bool(ran & functions) or not functions or (elsewhere and not by_name)
+
+    def _lacks_new_script_name(self, failure: str) -> bool:
+        """Whether a JavaScript test failed only for calling something that the change adds."""
+        named = {found for match in _MISSING_IN_SCRIPT.findall(failure) for found in match if found}
+
+        def holds(name: str, sources: Iterable[bytes]) -> bool:
+            return any(re.search(rf"\b{re.escape(name)}\b".encode(), text) for text in sources)
+
+        code, tests = self.shape.code, self.shape.tests
+        return any(
+            holds(name, (diff.new for diff in code))
+            and holds(name, (diff.new for diff in tests))
+            and not holds(name, (diff.old for diff in code))
+            for name in named
+        )
