@@ -62,7 +62,10 @@ def launch(args: argparse.Namespace) -> Launch:
 def _session(start: Path, wanted: str) -> str:
     from kourai_tui.state import paths, sessions
 
-    saved = sessions.saved(paths.project_dir(paths.project_root(start)))
+    folder = paths.project_dir(paths.project_root(start))
+    if not wanted and (latest := sessions.latest(folder)):
+        return latest
+    saved = sessions.saved(folder)
     if found := [session.id for session in saved if session.id.startswith(wanted)]:
         return found[0]
     if wanted and saved:

@@ -1,6 +1,7 @@
 """What the agents work with: the forge, the tools, the models and the user."""
 
 import asyncio
+import dataclasses
 import functools
 import json
 import os
@@ -16,7 +17,7 @@ from kourai_tui.agents.loop import Loop, Work
 from kourai_tui.agents.memory import Memory
 from kourai_tui.agents.repomap import RepoMap
 from kourai_tui.errors import KouraiError
-from kourai_tui.events import Activity, Ask, Emit
+from kourai_tui.events import Activity, Ask, Emit, Notice
 from kourai_tui.forge import interpreter
 from kourai_tui.forge.forge import Forge
 from kourai_tui.forge.proof.prover import Prover
@@ -161,6 +162,24 @@ class Bench:
         self.emit(Activity(f"{agent.title()} is running {calls[0].name}"))
         await self.toolbox.run(agent, calls, results)
         await self.checkpoint()
+        await self._warn_of_ignored(calls, results)
+
+    async def _warn_of_ignored(self, calls: Sequence[ToolCall], results: list[ToolResult]) -> None:
+        """An edit to an ignored file would otherwise vanish without a word."""
+        written = {
+            os.path.relpath(path, self.workspace.root): index
+            for index, (call, result) in enumerate(zip(calls, results, strict=True))
+            if call.name in ("write_file", "edit_file") and not result.is_error
+            for path in guidance.folders_of([call], self.workspace.cwd)
+        }
+        inside = [path for path in written if not path.startswith("../")]
+        folder = self.forge.folder
+        for path in await asyncio.to_thread(folder.ignored_among, inside) if inside else ():
+            what = "undo cannot reverse it" if self.forge.in_place else "no accept will bring it"
+            text = f"Git ignores {self.relative(path)}, so this edit is in no diff and {what}."
+            self.emit(Notice(text, "warning"))
+            result = results[written[path]]
+            results[written[path]] = dataclasses.replace(result, text=f"{result.text}\n{text}")
 
     async def checkpoint(self) -> None:
         if self.forge.ledger.in_place:

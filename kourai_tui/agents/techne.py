@@ -21,4 +21,5 @@ async def run(brief: Brief, bench: Bench) -> Report:
     changed = [diff.path for diff in await asyncio.to_thread(bench.forge.diff, before, after)]
     summary = f"Changed {count(len(changed), 'file')}" if changed else "Changed nothing"
     summary += f"; stopped because {work.stopped}" * bool(work.stopped)
-    return Report("techne", summary, work.text, work.outcome, {"files": changed})
+    data = {"files": changed} | ({"show": True} if skill else {})  # a sub-session is not streamed
+    return Report("techne", summary, work.text, work.outcome, data)

@@ -37,6 +37,11 @@ class Folder:
     def list_files(self, *options: str) -> list[str]:
         return git.split(self.git("ls-files", "-z", *options))
 
+    def ignored_among(self, paths: Collection[str]) -> list[str]:
+        """Those of these files that no snapshot would hold."""
+        named = (f":(literal){path}" for path in paths)
+        return self.list_files("--others", "--ignored", "--exclude-standard", "--", *named)
+
     def snapshot(self) -> str:
         """The tree of the files that are here now, less the ignored ones."""
         with self.lock:

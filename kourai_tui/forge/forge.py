@@ -324,8 +324,10 @@ class Forge:
         return Change(file.path, file.change.old, entry)
 
     def _unchecked(self, tip: str, base: str | None = None) -> Result:
-        files = tuple(change.path for change in self.store.changes(base or self.ledger.base, tip))
-        return Result("unproven", "These files have not been checked as they are now.", files)
+        diffs = self.diff(base or self.ledger.base, tip)
+        text, files = "These files have not been checked as they are now.", (d.path for d in diffs)
+        added, removed = sum(d.added for d in diffs), sum(d.removed for d in diffs)
+        return Result("unproven", text, tuple(files), added=added, removed=removed)
 
     def _settled(self, **changes: Any) -> None:
         self.record(working=False, in_place=False, kind=None, orders=(), result=None, **changes)

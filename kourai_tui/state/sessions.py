@@ -66,6 +66,19 @@ def saved(project_dir: Path) -> list[Saved]:
     return sorted(found, key=lambda session: -session.modified)
 
 
+def latest(project_dir: Path) -> str:
+    """The newest session in which any work began, or else the newest; empty if there is none."""
+    ids = [session.id for session in saved(project_dir)]
+
+    def began(session_id: str) -> bool:
+        history = _events(SessionLog(project_dir, session_id).path)
+        return any(
+            isinstance(e, events.Routed | events.Spent | events.ToolStarted) for e in history
+        )
+
+    return next(filter(began, ids), ids[0] if ids else "")
+
+
 def _events(path: Path) -> Iterator[Event]:
     try:
         with path.open("rb") as file:

@@ -5,6 +5,8 @@ import shutil
 
 import pytest
 
+from kourai_tui import events
+from kourai_tui.state import sessions
 from tests.support.model_server import Reply, call
 from tests.support.orders import FIX, ORDER, TOTALS_PY, WRITE_WITNESS, open_session
 from tests.support.repos import make_repo, make_venv, write
@@ -114,6 +116,7 @@ async def test_a_skill_runs_in_a_sub_session_and_its_files_set_the_bar(repo, ser
     asked = server.requests[1].text
     assert "Summarise the notes in" in asked and "A secret." not in asked
     assert (result.verdict, result.proof.kind) == ("proven", "docs")
+    assert events.Message("techne", "Wrote it.") in session.user.events
     assert refused.status == "error"
 
 
@@ -124,3 +127,22 @@ async def test_in_place_an_undone_change_is_no_longer_shown(repo, server):
         assert [file.path for file in await session.diff()] == ["more.md"]
         await session.undo()
         assert not await session.diff()
+
+
+async def test_an_edit_to_an_ignored_file_is_not_lost_in_silence(repo, server):
+    write(repo, {".gitignore": "lib/\n"})
+    server.script("techne", create({"lib/a.md": "A\n", "b.md": "B\n"}), "Done.")
+    async with open_session(repo, server, pipeline=CODER) as session:
+        result = await session.order("add to the docs")
+    [warning] = session.user.of(events.Notice)
+    assert "lib/a.md" in warning.text and (result.files, result.added) == (("b.md",), 1)
+    assert [warning.text in text for text in server.requests[-1].results] == [True, False]
+
+
+async def test_an_order_that_was_turned_away_is_not_the_session_to_continue(repo, server):
+    server.script("hephaestus", "Notes.")
+    async with open_session(repo, server) as first, open_session(repo, server) as second:
+        await first.order("@heph what is here?")
+        with first.forge.held():
+            assert (await second.order("@heph and now?")).status == "error"
+    assert sessions.latest(first.forge.home) == first.log.id
