@@ -92,6 +92,7 @@ class _Visit:
             bench.caller.meter.priced,
             settings.test_command,
             settings.lint_command,
+            settings.test_timeout,
             settings.proof,
             settings.slop,
         )

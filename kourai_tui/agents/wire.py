@@ -68,6 +68,7 @@ class Terms:
     spent: float = 0.0
     test_command: str = ""
     lint_command: str = ""
+    test_timeout: float = 0.0
     proof: ProofSettings = field(default_factory=ProofSettings)
     slop: Slop = field(default_factory=Slop)
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import asyncio
+import dataclasses
 import importlib
 from collections.abc import Callable
 from typing import TYPE_CHECKING
@@ -34,7 +35,12 @@ class AskAgent(Args):
     timeout: float = Field(120, gt=0, le=3600, description="Seconds")
 
     def claim(self) -> Claim:
-        return _claim(self.agent, self.message)
+        claim = _claim(self.agent, self.message)
+        if not self.task:
+            return claim
+        # The question may be for a permission there, which is not the model's to give.
+        detail = f"Answers the question that it asked, with: {claim.detail}"
+        return dataclasses.replace(claim, configured=False, detail=detail)
 
 
 class AskAgents(Args):

@@ -85,6 +85,16 @@ class Floor:
         for word in script.writes:
             self._check_write(self._place(word, cwd))
 
+    def check_elsewhere(self, script: Script) -> None:
+        """For another machine, where nothing here can tell whether a named `.env` exists."""
+        self.check(script)
+        parts = (part for part in script.parts if part.words and part.words[0] not in _NAMES_ONLY)
+        for word in (*script.reads, *(word for part in parts for word in part.words[1:])):
+            if _is_env(Path(word)):
+                raise Refused(
+                    f"{word} may hold secrets, so it is off limits. Ask the user instead."
+                )
+
     def stays_inside(self, word: str) -> bool:
         """Whether a redirection plainly goes to the forge or to nowhere."""
         inside = _in(self._place(word, self._workspace.cwd), self._workspace.root)

@@ -196,7 +196,7 @@ class Gate:
         if claim.command:
             return None, self._command_pieces(tool, claim)
         if claim.elsewhere:
-            self.floor.check(shellwords.parse(claim.elsewhere))
+            self.floor.check_elsewhere(shellwords.parse(claim.elsewhere))
         path, pieces = None, []
         free: tuple[Action, str] = ("allow", "It stays in the forge.")
         if raw := claim.writes or claim.reads:

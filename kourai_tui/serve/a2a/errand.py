@@ -8,7 +8,7 @@ from typing import Any
 
 from a2a.types import a2a_pb2 as a2a
 
-from kourai_tui.events import Event, Question
+from kourai_tui.events import Event, Permit, Question
 
 # How long a read-back or a spec waits. The gate has a shorter patience of its own.
 PATIENCE = 3600.0
@@ -42,6 +42,8 @@ class Errand:
         self.steering: list[str] = []
         self.heard_from = time.monotonic()
         self.paused_at: Asked | None = None
+        self.paused_since = 0.0
+        self._deserted = False
         self._events: list[Event] = []
         self._questions: list[Asked] = []
         self._news = asyncio.Event()
@@ -56,6 +58,9 @@ class Errand:
             self._news.set()
 
     async def ask(self, question: Question[Any], /) -> Any:
+        # A late yes to a question that lapsed must not pass for a yes to this one.
+        if self._deserted and isinstance(question, Permit):
+            raise TimeoutError
         asked = Asked(question, asyncio.get_running_loop().create_future())
         self._questions.append(asked)
         self._news.set()
@@ -66,6 +71,7 @@ class Errand:
             lapse.cancel()
             self._questions.remove(asked)
             if self.paused_at is asked:
+                self._deserted = True
                 self.unattended()
 
     @property

@@ -8,11 +8,14 @@ import time
 import uuid
 
 from a2a.server.agent_execution import AgentExecutor, RequestContext
+from a2a.server.context import ServerCallContext
 from a2a.server.events import EventQueue
 from a2a.server.request_handlers import RequestHandler
+from a2a.server.routes.common import DefaultServerCallContextBuilder
 from a2a.server.tasks import TaskUpdater
 from a2a.types import a2a_pb2 as a2a
 from a2a.utils.errors import A2AError
+from starlette.requests import Request
 
 from kourai_tui import tracing
 from kourai_tui.agents import wire
@@ -24,7 +27,17 @@ from kourai_tui.serve.a2a.errand import Delivery, Errand
 from kourai_tui.serve.a2a.house import House
 from kourai_tui.state.keys import mask
 
+ARRIVED = "arrived"
 log = logging.getLogger(__name__)
+
+
+class Stamped(DefaultServerCallContextBuilder):
+    """Notes when a request came, since one for a busy task waits its turn."""
+
+    def build(self, request: Request) -> ServerCallContext:
+        context = super().build(request)
+        context.state[ARRIVED] = time.monotonic()
+        return context
 
 
 class Executor(AgentExecutor):
@@ -108,7 +121,9 @@ class Executor(AgentExecutor):
             raise KouraiError("That task is over. Send the order as a new one.")
         asked, errand.paused_at = errand.paused_at, None
         errand.heard_from = time.monotonic()
-        if asked and not asked.answer.done():
+        # A message that was sent before the question, such as a repeated yes, does not answer it.
+        in_time = context.call_context.state[ARRIVED] >= errand.paused_since
+        if asked and in_time and not asked.answer.done():
             if errand.native:
                 said = wire.expect(wire.Said, parts.raw_of(context.message, wire.JSON)).text
             else:
@@ -140,7 +155,7 @@ class Executor(AgentExecutor):
             if batch := await errand.news(wire.PULSE):
                 await self._tell(batch, errand, task)
             elif asked := errand.question:
-                errand.paused_at = asked
+                errand.paused_at, errand.paused_since = asked, time.monotonic()
                 said = [parts.native(asked.question)] if errand.native else []
                 message = task.new_agent_message(said or parts.asking(asked.question))
                 return await task.requires_input(message)

@@ -40,6 +40,9 @@ async def do(house: House, agent: str, words: str, errand: Errand) -> Delivery:
             reports[event.agent] = event.data
         errand.emit(event)
 
+    async def no_model(name: str, words: str) -> str:
+        return house.models.hint
+
     async with contextlib.AsyncExitStack() as stack:
         slot = stack.enter_context(slots.Project(f"own {house.start}").slot())
         flags = {**house.flags, "permissions": await asyncio.to_thread(_stored_rules, house)}
@@ -55,11 +58,8 @@ async def do(house: House, agent: str, words: str, errand: Errand) -> Delivery:
         stack.push_async_callback(lambda: whole(_close(session)))
         await whole(asyncio.to_thread(_empty, session.forge))
         (await whole(session.bench())).toolbox.gate.audit_file = slots.audit_file()
-        if agent == "cupid":
-            session.companions.voices = Voices(
-                lambda name: f"You are {name.title()}, the {cast.CAST[name]}.",
-                lambda name: house.models.hint,
-            )
+        if agent == "cupid":  # with the game off he would not talk
+            session.companions.voices = Voices(_who, no_model)
         result = await session.order(words, () if agent == "hephaestus" else (agent,))
         patch = await whole(asyncio.to_thread(_patch, session.forge)) if result.files else b""
     if result.status == "error" and not result.files:
@@ -70,6 +70,10 @@ async def do(house: House, agent: str, words: str, errand: Errand) -> Delivery:
         artifacts["patch"] = [parts.patch(patch)]
     failure = result.text * (result.status == "error")
     return Delivery(artifacts, failure, result.status in ("cancelled", "interrupted"))
+
+
+def _who(name: str) -> str:
+    return f"You are {name.title()}, the {cast.CAST[name]}."
 
 
 def _stored_rules(house: House) -> dict[str, list[str]]:

@@ -23,7 +23,7 @@ from kourai_tui.launch import Launch
 from kourai_tui.serve import headless
 from kourai_tui.serve.a2a import cards, slots
 from kourai_tui.serve.a2a.door import Door
-from kourai_tui.serve.a2a.executor import Executor
+from kourai_tui.serve.a2a.executor import Executor, Stamped
 from kourai_tui.serve.a2a.house import House
 from kourai_tui.state import logs, token
 
@@ -81,7 +81,7 @@ async def _serve(
     for agent, port in ports.items():
         card, executor = cards.card(agent, f"http://{HOST}:{port}/"), Executor(agent, house)
         executor.handler = handler = DefaultRequestHandler(executor, _RecentTasks(), card)
-        routes = create_jsonrpc_routes(handler, "/", enable_v0_3_compat=True)
+        routes = create_jsonrpc_routes(handler, "/", Stamped(), enable_v0_3_compat=True)
         apps[port] = Starlette(routes=[*create_agent_card_routes(card), *routes])
         handlers.append(handler)
     config = uvicorn.Config(

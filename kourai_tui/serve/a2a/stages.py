@@ -44,7 +44,8 @@ async def do(house: House, agent: str, job: wire.Job, pack: bytes, errand: Erran
 async def _work(agent: str, job: wire.Job, bench: Bench) -> wire.Outcome:
     prover = bench.prover
     prover.extra.update(job.extra)
-    await prover.begin(job.kind, "\n".join(job.orders), bool(job.kind) and agent == "dokimasia")
+    needs_baseline = bool(job.kind and job.brief) and agent == "dokimasia"
+    await prover.begin(job.kind, "\n".join(job.orders), needs_baseline)
     if not job.brief:
         check, proof = await prover.prove()
         return wire.Outcome(check.tip, proof=proof)
@@ -65,8 +66,6 @@ def _build(
     project.receive(pack, job.base, job.tip)
     forge = Forge(project.lay_out(slot, job), home=slot / "home")
     with forge.held():
-        if forge.waiting:  # left by a task that was cut off
-            forge.discard()
         forge.sync()
         if forge.ledger.base != job.base:
             raise KouraiError("This machine's disk cannot hold the project's files as they are.")
@@ -105,6 +104,7 @@ def _settings(own: Settings, terms: wire.Terms) -> Settings:
         ),
         test_command=own.test_command or terms.test_command,
         lint_command=own.lint_command or terms.lint_command,
+        test_timeout=max(own.test_timeout, terms.test_timeout),
         proof=terms.proof,
         slop=terms.slop,
     )

@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import logging
 from collections.abc import Awaitable, Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any, Literal
@@ -27,6 +28,7 @@ COMMANDS = {
 }
 Option = tuple[str, str, Literal["allow_once", "allow_always", "reject_once"]]
 _CANCEL: Option = ("no", "Cancel", "reject_once")
+log = logging.getLogger(__name__)
 
 
 class Thread:
@@ -202,7 +204,8 @@ class Thread:
         while True:
             update = await self._outbox.get()
             try:
-                with contextlib.suppress(ConnectionError):  # the editor has gone
-                    await self.editor.session_update(session_id=self.id, update=update)
+                await self.editor.session_update(session_id=self.id, update=update)
+            except Exception as error:  # every later turn would wait for a sender that had died
+                log.warning("An update did not reach the editor: %r", error)
             finally:
                 self._outbox.task_done()
