@@ -7,7 +7,9 @@ import pytest
 
 from kourai_tui.events import TestsRan
 from kourai_tui.forge import interpreter
+from kourai_tui.forge.forge import Forge
 from kourai_tui.forge.git import ForgeError
+from kourai_tui.forge.proof.shape import Statement, shape_of
 from kourai_tui.forge.testing import baseline
 from kourai_tui.state.settings import ProofSettings, Settings
 from tests.support.changes import BUG, CODE, PROJECT, TESTS, apply, line, make_bill, prove
@@ -259,3 +261,11 @@ def test_prove_measures_the_users_own_changes_and_touches_nothing(bill):
     assert broken.returncode == 1 and "| Tests | FAIL | 4 passed, 1 failed" in broken.stdout
     unknown = kourai(bill, "prove", "nowhere")
     assert unknown.returncode == 2 and "not a revision" in unknown.stderr
+
+
+def test_a_function_that_only_lost_lines_must_still_be_run_by_a_test(tmp_path):
+    guard = "    if n < 0:\n        raise ValueError\n"
+    forge = Forge(make_repo(tmp_path / "p", {"m.py": f"def pay(n):\n{guard}    return n\n"}))
+    forge.sync()
+    write(forge.cwd, {"m.py": "def pay(n):\n    return n\n"})
+    assert shape_of(forge.changes()).statements == (Statement("m.py", range(2, 3)),)

@@ -95,6 +95,11 @@ def shape_of(diffs: Sequence[FileDiff]) -> Shape:
                 body = range(node.body[0].lineno, (node.end_lineno or 0) + 1)
                 bodies = edited if scope + node.name in existed else fresh
                 bodies.update((diff.path, line) for line in body)
+                # A deletion leaves no line to run, so the function's first stands in for it.
+                left, before = list(_spans(node, set())), existed.get(scope + node.name)
+                if before and diff.touched.isdisjoint(body):
+                    shrank = len(left) < len(list(_spans(before, set())))
+                    statements += [Statement(diff.path, span) for span in left[:1] if shrank]
         spans = (span for span in _spans(new, settled) if not diff.touched.isdisjoint(span))
         statements += [Statement(diff.path, span) for span in dict.fromkeys(spans)]
     return Shape(
