@@ -40,7 +40,12 @@ async def _order(launch: Launch, apply: bool, show: Callable[[Event], None]) -> 
     if not order.strip():
         raise ConfigError('-p needs an order, as in: kourai -p "fix the rounding bug in totals"')
 
+    coded = True
+
     def emit(event: Event) -> None:
+        nonlocal coded
+        if isinstance(event, events.StageFinished) and event.agent == "techne":
+            coded = event.outcome == "done"
         if not isinstance(event, Result):  # printed last, once it is known whether it was applied
             show(event)
 
@@ -53,12 +58,12 @@ async def _order(launch: Launch, apply: bool, show: Callable[[Event], None]) -> 
         retry = order.strip() == "/retry"
         result = await (session.retry() if retry else session.order(order))
         if apply and result.files and not result.applied:
-            return await _apply(session, result)
+            return await _apply(session, result, coded)
         return result
 
 
-async def _apply(session: Session, result: Result) -> Result:
-    if result.verdict == "failed" or result.status != "done":
+async def _apply(session: Session, result: Result, coded: bool) -> Result:
+    if result.verdict == "failed" or result.status != "done" or not coded:
         return dataclasses.replace(result, text=f"{result.text}\nIt was not applied.")
     try:
         await session.accept()

@@ -146,3 +146,11 @@ async def test_an_order_that_was_turned_away_is_not_the_session_to_continue(repo
         with first.forge.held():
             assert (await second.order("@heph and now?")).status == "error"
     assert sessions.latest(first.forge.home) == first.log.id
+
+
+async def test_a_coder_with_no_history_is_shown_the_waiting_work(repo, server):
+    server.script("techne", create({"b.md": "First half\n"}), "Done.", "Done.")
+    for order in ("write the docs", "finish the docs"):
+        async with open_session(repo, server, pipeline=CODER) as session:
+            await session.order(order)
+    assert "+First half" in server.requests[-1].text

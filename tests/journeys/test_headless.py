@@ -9,7 +9,7 @@ import pytest
 
 from tests.support.model_server import Reply, call
 from tests.support.orders import FIX, ORDER, TOTALS_PY, kourai, routing, script_fix
-from tests.support.repos import BUGGY, FIXED, fingerprint, git, write
+from tests.support.repos import BUGGY, FIXED, fingerprint, git, make_repo, write
 
 
 @pytest.mark.parametrize("protocol", ["chat", "anthropic", "responses"])
@@ -174,3 +174,11 @@ def test_an_ascii_locale_breaks_no_command(shop):
     ascii_only = {"PYTHONIOENCODING": "ascii"}
     assert kourai(shop, "-p", "lint src/shop/extra.py", env=ascii_only).returncode == 0
     assert "print('caf?')" in kourai(shop, "diff", env=ascii_only).stdout
+
+
+def test_apply_leaves_work_that_the_coder_did_not_finish(tmp_path, server):
+    root = make_repo(tmp_path / "p", {"a.md": "A\n"})
+    server.script("techne", call("write_file", path="b.md", content="Half\n"))
+    server.default("techne", call("read_file", path="a.md"))
+    done = kourai(root, "-p", "@techne write the docs", "--apply", "--json", env=server.env())
+    assert (done.result["files"], done.result["applied"]) == (["b.md"], False)
