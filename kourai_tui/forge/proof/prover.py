@@ -83,7 +83,7 @@ class Prover:
             evidence = await exam.gather(whole, traced)
             self._announce(evidence.after)
             tampered += evidence.lost
-            tampered += special_cases(shape, evidence.bodies.values(), self.order, self.asked)
+            tampered += special_cases(shape, evidence.bodies.values(), self.order, exam.kind)
         kind = verdict.applied_kind(exam.kind, shape, evidence)
         check = self._checks[tip, whole] = Check(tip, kind, shape, evidence, tuple(tampered))
         return check
