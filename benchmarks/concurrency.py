@@ -44,7 +44,7 @@ async def stage(url, folder, name):
 
 
 async def batch(give, model, url, folder, names):
-    together = threading.Barrier(len(names), timeout=45)
+    together = threading.Barrier(len(names), timeout=90)
 
     def reply(request):
         [name] = set(re.findall(MARK, request.text))

@@ -1,4 +1,5 @@
 import asyncio
+import math
 import os
 import signal
 
@@ -6,6 +7,7 @@ import pytest
 from a2a.types import a2a_pb2 as a2a
 
 from kourai_tui import events
+from kourai_tui.agents import wire
 from kourai_tui.forge import transfer
 from kourai_tui.state import paths
 from tests.support.model_server import ModelServer, Reply, call
@@ -249,3 +251,16 @@ async def test_a_remote_spec_is_approved_by_the_caller(shop, server, far):
         await session.order("write notes", ("metis", "techne"))
     assert user.questions == [events.ApproveSpec("# Plan\nWrite a note.")]
     assert "Write two notes." in server.requests_of("techne")[0].text
+
+
+async def test_a_stage_whose_caller_falls_silent_is_cancelled(shop, server, tmp_path, monkeypatch):
+    monkeypatch.setenv("KOURAI_TOKEN", TOKEN)
+    monkeypatch.setattr(wire, "PULSE", math.inf)
+    brief = "from kourai_tui.agents import wire\nwire.PULSE = wire.LEASE = 0.5\n"
+    write(tmp_path, {"sitecustomize.py": brief})
+    server.script("techne", Reply("Slow.", fault="stall"))
+    env = {**server.env(), "PYTHONPATH": str(tmp_path)}
+    with serving(tmp_path / "far", "techne", env=env) as coder:
+        async with away(shop, coder) as session:
+            result = await session.order("write a note")
+    assert result.skipped == ("techne",) and "The task was canceled" in result.text

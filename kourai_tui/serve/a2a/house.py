@@ -1,4 +1,4 @@
-"""What all the agents of one server share: its settings, its models and its running tasks."""
+"""What all the agents of one server share: its settings and its running tasks."""
 
 import asyncio
 from pathlib import Path
@@ -11,7 +11,7 @@ from kourai_tui.state import config, paths
 
 
 class House:
-    """`start` is the project that a plain message is about."""
+    """`start` is the project that a plain message is about. `models` only warms the imports."""
 
     def __init__(self, launch: Launch, max_tasks: int) -> None:
         self.start = launch.start.resolve()

@@ -20,6 +20,7 @@ from kourai_tui.forge import transfer
 from kourai_tui.forge.forge import Forge
 from kourai_tui.forge.proof.prover import Prover
 from kourai_tui.providers.base import ProviderError
+from kourai_tui.providers.models import Models
 from kourai_tui.serve.a2a import parts, slots
 from kourai_tui.serve.a2a.errand import Delivery, Errand
 from kourai_tui.serve.a2a.house import House
@@ -79,7 +80,8 @@ def _build(
             meter.add(event)
         errand.emit(event)
 
-    caller = Caller(house.models, meter, emit, settings.budget)
+    # Not the house's: tasks would queue for the connections of one pool.
+    caller = Caller(Models(settings), meter, emit, settings.budget)
     bench = Bench(forge, settings, caller, job.memory, errand.ask, remote=True)
     bench.steering = errand.steering
     bench.prover = Prover(forge, bench.trial, emit)
@@ -119,3 +121,4 @@ def _patch(project: slots.Project, bench: Bench, job: wire.Job, tip: str) -> byt
 async def _close(bench: Bench) -> None:
     await bench.toolbox.close()
     await bench.prover.close()
+    await bench.caller.models.close()
