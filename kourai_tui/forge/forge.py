@@ -195,7 +195,8 @@ class Forge:
         if tip == base:
             self._settled(tip=tip)
         elif self.ledger.in_place:
-            self._settled(base=tip, tip=tip, undo=self._pushed(Step(base, tip)))
+            step = Step(base, tip)
+            self._settled(base=tip, tip=tip, undo=self._pushed(step), wrote=step)
         else:
             self.record(tip=tip, working=False, result=result or self._unchecked(tip))
 
@@ -285,7 +286,7 @@ class Forge:
             self.store.tree_with(None, {change.path: change.old for change in merged.changes}),
             self.store.tree_with(None, {change.path: change.new for change in merged.changes}),
         )
-        self.record(writing=step)
+        self.record(writing=step, wrote=step)
         try:
             if missed := writeback.write(self.store, self.checkout.path, merged.changes):
                 raise Conflict(missed, way_out)

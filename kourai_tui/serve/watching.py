@@ -22,11 +22,12 @@ from kourai_tui.forge.lint.ruff import Ruff
 from kourai_tui.forge.proof.related import related_tests
 from kourai_tui.forge.proof.roles import role
 from kourai_tui.forge.proof.shape import shape_of
+from kourai_tui.forge.store import Store
 from kourai_tui.forge.testing.runs import Plan, file_of
 from kourai_tui.forge.testing.trial import Trial
 from kourai_tui.game.moments import Commit, Happening
 from kourai_tui.serve.folderwatch import FolderWatch
-from kourai_tui.state import files, paths
+from kourai_tui.state import files, ledger, paths
 from kourai_tui.state.settings import Settings
 
 VERSION = 1
@@ -77,6 +78,8 @@ class Watcher:
         self._trial: Trial | None = None
         self._red: frozenset[str] = frozenset()
         self._asked_all = False
+        self._by_hand = True
+        self._last_write: ledger.Step | None = None
 
     async def allow(self, tests: bool) -> None:
         self.may_test = tests
@@ -111,6 +114,8 @@ class Watcher:
         try:
             self._seen = self._tested = await asyncio.to_thread(self._sync, watch)
             await asyncio.to_thread(self._commits)
+            with contextlib.suppress(KouraiError):
+                self._last_write = ledger.load(paths.project_dir(self.root)).wrote
             while True:
                 self._show(doing="")
                 await self._stirred.wait()
@@ -146,16 +151,35 @@ class Watcher:
         if tip != self._seen:
             diffs = await asyncio.to_thread(self.forge.diff, self._seen, tip)
             self._seen = tip
+            self._by_hand = not await asyncio.to_thread(self._ordered, diffs)
             self._show(saved=tuple(diff.path for diff in diffs), problem="")
             self._emit(Activity("Saved"))
             lint = await self._lint(diffs)
         # Tests come first, so that nobody admires the style of code that has just broken.
         if self.may_test and (self._asked_all or (tip != self._tested and self._parses())):
             await self._test(tip)
-        if lint:
+        if lint and self._by_hand:
             self._emit(lint)
         for commit in commits:
             self._emit(commit)
+
+    def _ordered(self, diffs: Sequence[FileDiff]) -> bool:
+        """Whether Kourai wrote all of this. Its order has had the credit already."""
+        home = paths.project_dir(self.root)
+        try:
+            state = ledger.load(home)
+            if state.working and state.in_place:
+                return True
+            if (step := state.wrote) is None or step == self._last_write:
+                return False
+            changes = Store(home / "store").changes(step.before, step.after)
+        except KouraiError:
+            return False
+        written = {(change.path, change.new) for change in changes}
+        found = [(diff.path, diff.change.new) in written for diff in diffs]
+        if any(found):  # only once: to come back to the same text later is the user's own work
+            self._last_write = step
+        return all(found)
 
     def _parses(self) -> bool:
         lint = self.status.lint
@@ -269,7 +293,8 @@ class Watcher:
         details = [(test, run.details.get(test, "")) for test in failed[:20]]
         details += [(run.problem, run.output)] * bool(run.problem)
         self._show(tests=event, details=tuple(details))
-        self._emit(event)
+        if self._by_hand or everything or failed or run.problem:
+            self._emit(event)
 
     async def _notice_saves(self, tip: str) -> None:
         """A newer save makes the run under way pointless. An editor's swap file does not."""

@@ -33,6 +33,7 @@ class Ledger:
         orders: Those orders.
         result: What was reported about `tip`.
         writing: A write to the user's folder that has begun; the next start rolls it back.
+        wrote: The latest such write, so that the companion can tell it from the user's own.
         undo: The accepts that can be reversed, oldest first.
         furnished: Ignored paths that were brought into the forge.
     """
@@ -49,6 +50,7 @@ class Ledger:
     undo: tuple[Step, ...] = ()
     furnished: tuple[str, ...] = ()
     reached: str = ""
+    wrote: Step | None = None
 
 
 def load(folder: Path) -> Ledger:

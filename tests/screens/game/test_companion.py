@@ -4,6 +4,7 @@ import contextlib
 
 import pytest
 
+from kourai_tui.forge.forge import Forge
 from kourai_tui.screens.game.companion import CompanionApp
 from kourai_tui.serve import folderwatch
 from kourai_tui.state import config
@@ -60,6 +61,33 @@ async def test_red_turns_green_and_a_commit_counts_with_nothing_written_to_the_p
     async with open_companion(shop) as seat:
         assert seat.watcher.may_test and not seat.shows("May I run")
     assert saved().counts["commit"] == 1
+
+
+async def test_an_accepted_or_undone_order_is_checked_but_earns_nothing_more(shop):
+    forge = Forge(shop)
+    forge.sync()
+    write(forge.cwd, {"a.py": "X = 1\n"})
+    forge.finish(forge.snapshot(), None)
+    async with open_companion(shop) as seat:
+        await seat.press("y")
+        forge.accept()
+        await seat.see("passed ✓ lint")
+        forge.undo()
+        await seat.until(lambda: not (seat.watcher.status.lint or seat.watcher.status.doing))
+        await seat.app.pane.director.do()
+        assert {bond.affinity for bond in saved().bonds.values()} == {0.1}
+        write(shop, {"a.py": "X = 1\n"})
+        await seat.until(lambda: saved().bonds["kallos"].affinity > 0.1)
+
+
+async def test_a_newer_save_stops_the_test_run_and_starts_another(shop):
+    async with open_companion(shop) as seat:
+        await seat.press("y")
+        write(shop, {"tests/test_new.py": "import time\ndef test_new():\n    time.sleep(600)\n"})
+        await seat.until(lambda: seat.watcher.status.doing == "Running the tests")
+        await seat.pilot.pause(0.5)
+        write(shop, {"tests/test_new.py": "def test_new():\n    assert True\n"})
+        await seat.see("1 passed")
 
 
 async def test_without_consent_it_lints_and_runs_none_of_the_projects_code(shop, monkeypatch):
