@@ -109,6 +109,8 @@ class _Visit:
             bench.memory,
             terms,
             bench.prover.extra,
+            forge.ledger.tip,
+            forge.waiting.proof if forge.waiting else None,
         )
 
     async def _send(self, peer: Peer, job: wire.Job) -> None:
@@ -118,7 +120,7 @@ class _Visit:
         offered = self._completed(await peer.send([_part(wire.Offer(job.project))]))
         known = wire.expect(wire.Held, offered.raw(wire.JSON)).trees
         store = self.bench.forge.store
-        pack = await asyncio.to_thread(transfer.pack, store, (job.base, job.tip), known)
+        pack = await asyncio.to_thread(transfer.pack, store, job.trees, known)
         parts = [_part(job), peers.raw(wire.PACK, pack)]
         steering = asyncio.create_task(self._steer(peer))
         try:

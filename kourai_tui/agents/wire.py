@@ -82,6 +82,7 @@ class Job:
         folder: Where in the project the user is.
         base: The user's files, which the work is measured against.
         extra: Lines for the proof that a stage measured.
+        waiting: The tree of an earlier order's waiting result, and `earlier` its proof.
     """
 
     project: str
@@ -95,6 +96,12 @@ class Job:
     memory: Memory = field(default_factory=Memory)
     terms: Terms = field(default_factory=Terms)
     extra: Mapping[str, Judged] = field(default_factory=dict)
+    waiting: str = ""
+    earlier: Proof | None = None
+
+    @property
+    def trees(self) -> tuple[str, ...]:
+        return tuple(dict.fromkeys((self.base, self.waiting or self.base, self.tip)))
 
 
 @dataclass(frozen=True)

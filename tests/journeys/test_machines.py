@@ -1,4 +1,5 @@
 import asyncio
+import dataclasses
 import math
 import os
 import signal
@@ -23,7 +24,7 @@ def shared(tmp_path_factory):
     with ModelServer() as model:
         config = f'[permissions]\ndeny = ["write_file(barred/*)"]\n{PRICES}'
         folder = tmp_path_factory.mktemp("far")
-        with serving(folder, "metis", "techne", env=model.env(), config=config) as served:
+        with serving(folder, "metis", "techne", "doki", env=model.env(), config=config) as served:
             served.model = model
             yield served
 
@@ -264,3 +265,18 @@ async def test_a_stage_whose_caller_falls_silent_is_cancelled(shop, server, tmp_
         async with away(shop, coder) as session:
             result = await session.order("write a note")
     assert result.skipped == ("techne",) and "The task was canceled" in result.text
+
+
+async def test_a_doubt_about_the_waiting_work_stands_when_it_is_proved_again_elsewhere(shop, far):
+    far.model.script("techne", note(), "Noted.", "Nothing more.")
+    agents = {name: far.url(name) for name in ("techne", "dokimasia")}
+    async with away(shop, far, agents=agents) as session:
+        first = await session.order("write a note")
+        line, doubt = events.ProofLine("Blind", "warn", "1 of 2"), "the blind test_a disagrees"
+        proof = dataclasses.replace(
+            first.proof, verdict="unproven", reasons=(doubt,), lines=(line,)
+        )
+        session.forge.record(result=dataclasses.replace(first, verdict="unproven", proof=proof))
+        again = await session.order("write the note better")
+    assert again.proof.lines[-1].summary == f"measured on {far.url('dokimasia')}"
+    assert again.proof.reasons == (*first.proof.reasons, doubt)

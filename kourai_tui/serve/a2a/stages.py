@@ -15,7 +15,7 @@ from kourai_tui.agents.meter import Meter
 from kourai_tui.agents.pipeline import Pipeline
 from kourai_tui.cast import SPECIALISTS
 from kourai_tui.errors import BudgetSpent, KouraiError
-from kourai_tui.events import Event, Spent
+from kourai_tui.events import Event, Result, Spent
 from kourai_tui.forge import transfer
 from kourai_tui.forge.forge import Forge
 from kourai_tui.forge.proof.prover import Prover
@@ -64,15 +64,18 @@ async def _work(agent: str, job: wire.Job, bench: Bench) -> wire.Outcome:
 def _build(
     house: House, project: slots.Project, slot: Path, job: wire.Job, pack: bytes, errand: Errand
 ) -> Bench:
-    project.receive(pack, job.base, job.tip)
+    project.receive(pack, *job.trees)
     forge = Forge(project.lay_out(slot, job), home=slot / "home")
     with forge.held():
+        if forge.waiting:  # the last task's
+            forge.discard()
         forge.sync()
         if forge.ledger.base != job.base:
             raise KouraiError("This machine's disk cannot hold the project's files as they are.")
-        transfer.unpack(forge.store, transfer.pack(project.store, [job.tip], [job.base]))
+        transfer.unpack(forge.store, transfer.pack(project.store, job.trees, [job.base]))
         forge.folder.checkout(job.tip)
-        forge.record(tip=job.tip, kind=job.kind, orders=job.orders)
+        earlier = job.earlier and Result(job.earlier.verdict, "", proof=job.earlier)
+        forge.record(tip=job.waiting or job.base, kind=job.kind, orders=job.orders, result=earlier)
     settings, meter = _settings(house.settings, job.terms), Meter(priced=job.terms.spent)
 
     def emit(event: Event) -> None:
