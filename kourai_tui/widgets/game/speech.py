@@ -34,7 +34,7 @@ def quoted(said: Said, width: int, style: str = "muted") -> list[Row]:
     """A line from earlier, after its speaker's name."""
     if not said.speaker:
         return spoken(said, width, style=style)
-    words = line((f"{said.speaker.title()} ", accent(said.speaker)), styled(said.text, style))
+    words = line((f"{said.speaker.title()}: ", accent(said.speaker)), styled(said.text, style))
     return [replace(row, text=_trimmed(row.text)) for row in wrap(words, width)]
 
 
