@@ -52,6 +52,7 @@ class Watcher:
     """
     Attributes:
         may_test: Whether the project's own code may be run; None until the user has said.
+        by_hand: Whether the latest change was the user's own, not an order's.
     """
 
     def __init__(
@@ -78,7 +79,7 @@ class Watcher:
         self._trial: Trial | None = None
         self._red: frozenset[str] = frozenset()
         self._asked_all = False
-        self._by_hand = True
+        self.by_hand = True
         self._last_write: ledger.Step | None = None
 
     async def allow(self, tests: bool) -> None:
@@ -151,14 +152,14 @@ class Watcher:
         if tip != self._seen:
             diffs = await asyncio.to_thread(self.forge.diff, self._seen, tip)
             self._seen = tip
-            self._by_hand = not await asyncio.to_thread(self._ordered, diffs)
+            self.by_hand = not await asyncio.to_thread(self._ordered, diffs)
             self._show(saved=tuple(diff.path for diff in diffs), problem="")
             self._emit(Activity("Saved"))
             lint = await self._lint(diffs)
         # Tests come first, so that nobody admires the style of code that has just broken.
         if self.may_test and (self._asked_all or (tip != self._tested and self._parses())):
             await self._test(tip)
-        if lint and self._by_hand:
+        if lint and self.by_hand:
             self._emit(lint)
         for commit in commits:
             self._emit(commit)
@@ -293,7 +294,7 @@ class Watcher:
         details = [(test, run.details.get(test, "")) for test in failed[:20]]
         details += [(run.problem, run.output)] * bool(run.problem)
         self._show(tests=event, details=tuple(details))
-        if self._by_hand or everything or failed or run.problem:
+        if self.by_hand or everything or failed or run.problem:
             self._emit(event)
 
     async def _notice_saves(self, tip: str) -> None:

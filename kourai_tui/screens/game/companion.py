@@ -6,6 +6,7 @@ import logging
 import os
 import signal
 from collections.abc import Awaitable, Callable
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -150,9 +151,16 @@ class Pane(Screen[None], inherit_bindings=False):
             self.director.do(self.game.nudge_taken)
         if tests or isinstance(event, Commit):
             self.hud.fresh.clear()
-        if isinstance(event, events.LintRan) and red and red.failed:
+        if isinstance(event, events.Activity) and not self.watcher.by_hand:
+            # The cast spoke in the other window, and what was said here is out of date.
+            self.hud.fresh.clear()
+            self.actor.cut_to()
+            self.actor.pose("hephaestus", "neutral")
+            self.director.call(self.game.refresh)
+            self.director.do()
+        elif isinstance(event, events.LintRan) and red and red.failed:
             # The failure keeps the stage.
-            self.director.do(lambda: self.game.observe(event), aloud=False)
+            self.director.do(lambda: replace(self.game.observe(event), lines=(), changes=()))
         else:
             self.director.observe(event, bool(tests and (tests.failed or tests.problem)))
 

@@ -56,7 +56,7 @@ def cast(actor: Actor, hud: Hud, width: int, height: int, coloured: bool) -> lis
     meters = hud.rows(min(words if wide else width, 44), height - 7 if wide else max(1, below))
     room = height - len(meters)
     if len(meters) == 1 and hud.fresh:
-        reason = wrap(told([*hud.fresh.values()][-1]), words)
+        reason = wrap(told(hud.fresh.get(actor.agent) or [*hud.fresh.values()][-1]), words)
         if len(talk) + len(reason) <= room:
             talk = speech.padded(talk, room - len(reason)) + reason
     for said in actor.earlier:

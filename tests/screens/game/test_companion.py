@@ -4,6 +4,7 @@ import contextlib
 
 import pytest
 
+from kourai_tui import events
 from kourai_tui.forge.forge import Forge
 from kourai_tui.screens.game.companion import CompanionApp
 from kourai_tui.serve import folderwatch
@@ -70,8 +71,10 @@ async def test_an_accepted_or_undone_order_is_checked_but_earns_nothing_more(sho
     forge.finish(forge.snapshot(), None)
     async with open_companion(shop) as seat:
         await seat.press("y")
+        await seat.until(lambda: seat.app.pane.actor.said)
         forge.accept()
         await seat.see("passed ✓ lint")
+        assert not seat.app.pane.actor.said
         forge.undo()
         await seat.until(lambda: not (seat.watcher.status.lint or seat.watcher.status.doing))
         await seat.app.pane.director.do()
@@ -88,6 +91,24 @@ async def test_a_newer_save_stops_the_test_run_and_starts_another(shop):
         await seat.pilot.pause(0.5)
         write(shop, {"tests/test_new.py": "def test_new():\n    assert True\n"})
         await seat.see("1 passed")
+
+
+async def test_no_praise_stands_beside_a_failure_and_the_reason_shown_is_the_speakers(shop):
+    async with open_companion(shop) as seat:
+        await seat.press("n")
+        pane = seat.app.pane
+        red = events.TestsRan("pytest", 0, 1, 0, 1.0, ("t.py::test_a",))
+        green = events.TestsRan("pytest", 1, 0, 0, 1.0, (), ("t.py::test_a",))
+        for run, shown in ((red, "1 failed"), (green, "Dokimasia +")):
+            pane.watcher._show(tests=run)
+            pane._hear(run)
+            pane._hear(events.LintRan(("a.py",), 0, 0, ()))
+            await pane.director.do()
+            pane.actor.cut_to()  # a long line leaves no room for a reason
+            pane.actor.pose("dokimasia", "neutral")
+            pane.panel.redraw()
+            await seat.see(shown)
+            assert not seat.shows("Kallos +")
 
 
 async def test_without_consent_it_lints_and_runs_none_of_the_projects_code(shop, monkeypatch):
