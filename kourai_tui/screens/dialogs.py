@@ -132,7 +132,7 @@ class Picker(Dialog[T]):
 
     def _draw(self, width: int) -> list[Row]:
         around = 6 + (len(wrap(self.note, width)) + 1 if self.note else 0)
-        room = max(2, min(14, len(self.choices) + bool(self._typed), self.app.size.height - around))
+        room = max(2, min(16, len(self.choices) + bool(self._typed), self.app.size.height - around))
         self._first = max(0, min(self.index - room // 2, len(self.shown) - room))
         query = line(self._query, ("▏", "gold"), ("type to search" * (not self._query), "muted"))
         place = f" {self.index + 1}/{len(self.shown)}" * (len(self.shown) > room)
