@@ -27,6 +27,12 @@ def home(tmp_path_factory, monkeypatch):
     return home
 
 
+@pytest.fixture(autouse=True)
+def every_suite_is_quick(monkeypatch):
+    """On a busy machine a tiny suite could count as slow, which takes another path."""
+    monkeypatch.setattr("kourai_tui.forge.testing.baseline.QUICK_SECONDS", 300)
+
+
 @pytest.fixture
 def server():
     from tests.support.model_server import ModelServer

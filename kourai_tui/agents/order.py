@@ -42,15 +42,18 @@ async def carry_out(
     preparing = asyncio.create_task(_prepare(bench, trusted))
     deciding = asyncio.ensure_future(routing())
     try:
-        await asyncio.wait((preparing, deciding), return_when=asyncio.FIRST_EXCEPTION)
-        if preparing.done():
-            preparing.result()
+        clashes = await asyncio.shield(preparing)
+        # The user may save files while the card waits, and a clash is handled by the route.
+        resync = bool(clashes) or not deciding.done()
         if not (routed := await deciding):
             return CANCELLED
         bench.emit(routed)
         # What the validators said in passing finished no stage.
         stages = tuple(report for report in done if report.agent not in VALIDATORS)
-        return await _run(bench, routed, stages)
+        request = await _sync_again(bench, routed) if resync else ""
+        if not EDITORS.intersection(routed.pipeline):
+            await bench.prover.close()  # a question needs no baseline
+        return await _run(bench, await _brief(bench, routed, stages, request))
     except asyncio.CancelledError:
         return INTERRUPTED
     finally:
@@ -61,31 +64,31 @@ async def carry_out(
             await _despite_cancel(asyncio.to_thread(forge.release))
 
 
-async def _prepare(bench: Bench, trusted: bool) -> None:
+async def _prepare(bench: Bench, trusted: bool) -> tuple[str, ...]:
     forge = bench.forge
     await asyncio.to_thread(forge.acquire)
     try:
-        await asyncio.to_thread(forge.sync)
+        clashes = await asyncio.to_thread(forge.sync)
         bench.prover = Prover(forge, bench.trial, bench.emit)
     except BaseException:
         forge.release()
         raise
     if trusted and not forge.in_place and placement.proves_here(bench):
         bench.prover.baseline.start()
+    return clashes
 
 
-async def _run(bench: Bench, routed: Routed, done: tuple[Report, ...]) -> Result:
-    forge, edits = bench.forge, bool(EDITORS.intersection(routed.pipeline))
-    brief = await _brief(bench, routed, done)
+async def _run(bench: Bench, brief: Brief) -> Result:
+    forge, edits = bench.forge, bool(EDITORS.intersection(brief.pipeline))
     pipeline = Pipeline(brief, bench)
     error: KouraiError | None = None
     try:
         if edits:
-            kind = strictest(forge.ledger.kind, routed.kind)
-            orders = tuple(dict.fromkeys((*forge.ledger.orders, routed.order)))
+            kind = strictest(forge.ledger.kind, brief.kind)
+            orders = tuple(dict.fromkeys((*forge.ledger.orders, brief.order)))
             await bench.set_up()
             await asyncio.to_thread(forge.begin, kind, orders)
-            needs_baseline = bool(routed.kind) and placement.proves_here(bench)
+            needs_baseline = bool(brief.kind) and placement.proves_here(bench)
             await bench.prover.begin(kind, "\n".join(orders), needs_baseline)
         try:
             await pipeline.run()
@@ -105,10 +108,10 @@ async def _run(bench: Bench, routed: Routed, done: tuple[Report, ...]) -> Result
     return result
 
 
-async def _brief(bench: Bench, routed: Routed, done: tuple[Report, ...]) -> Brief:
+async def _sync_again(bench: Bench, routed: Routed) -> str:
+    """Returns what Techne must do first, where the user's edits clash with the waiting work."""
     forge, base, request = bench.forge, bench.forge.ledger.base, ""
     resolving = "techne" in routed.pipeline
-    # The user may have saved files while the card waited, or in the lines of the waiting work.
     bench.emit(Activity("Syncing the forge"))
     conflicts = await asyncio.to_thread(forge.sync, allow_conflicts=resolving)
     if forge.ledger.base != base:
@@ -121,6 +124,11 @@ async def _brief(bench: Bench, routed: Routed, done: tuple[Report, ...]) -> Brie
             f"First resolve the conflict markers in {names}. The `yours` side is the user's own "
             "newer edit: keep what both sides meant."
         )
+    return request
+
+
+async def _brief(bench: Bench, routed: Routed, done: tuple[Report, ...], request: str) -> Brief:
+    forge = bench.forge
     if forge.waiting and EDITORS.intersection(routed.pipeline) and not done:
         bench.emit(Notice("This order builds on the result that is waiting."))
     limit = 24_000

@@ -8,7 +8,7 @@ from kourai_tui import cast, events
 from kourai_tui.agents import readback, wording
 from kourai_tui.agents.brief import prompt
 from kourai_tui.events import Confirmation
-from tests.support.model_server import Reply
+from tests.support.model_server import Reply, call
 from tests.support.orders import ORDER, User, open_session, routing
 from tests.support.repos import make_repo
 
@@ -198,3 +198,19 @@ async def test_an_addressed_agent_works_alone_with_no_routing(repo, server):
     [request] = server.requests
     assert result.text == "## Summary\nA plan." and not session.user.questions
     assert "# git status" in request.text and " Start" in request.text and "a.py" in request.text
+
+
+async def test_a_file_saved_while_the_card_waits_is_seen(repo, server):
+    server.script("hephaestus", routing("techne"))
+    server.script("techne", call("read_file", path="a.py"), "Read.")
+
+    async def save_then_confirm(card):
+        while not session.forge.head:  # until the first sync is over
+            await asyncio.sleep(0.01)
+        await asyncio.sleep(0.5)
+        (repo / "a.py").write_text("x = 2\n")
+        return Confirmation("confirm", card.pipeline)
+
+    async with open_session(repo, server, User(save_then_confirm)) as session:
+        await session.order(ORDER)
+    assert "x = 2" in server.requests[-1].results[0]

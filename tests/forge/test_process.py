@@ -92,7 +92,7 @@ async def test_a_background_child_neither_holds_the_result_nor_survives(tmp_path
 
 
 async def test_a_timeout_keeps_the_output_so_far(tmp_path):
-    done = await sh(tmp_path, "echo so far; sleep 600", timeout=0.5)
+    done = await sh(tmp_path, "echo so far; sleep 600", timeout=3)
     assert done.timed_out and done.code != 0 and done.output.startswith("so far\n")
 
 

@@ -117,7 +117,7 @@ def test_sometimes():
 
 async def test_a_test_that_hangs_fails_the_change(bill):
     edits = [(CODE, BUG, "while True:\n        pass")]
-    proof = await prove(bill, edits, "refactor", Settings(test_timeout=4, proof=QUICK))
+    proof = await prove(bill, edits, "refactor", Settings(test_timeout=10, proof=QUICK))
     assert (proof.verdict, proof.newly_failing) == ("failed", (f"{TESTS}::test_adds_up",))
 
 

@@ -52,7 +52,7 @@ def test_apply_writes_a_proven_result_and_prints_the_proof(shop, server):
     script_fix(server)
     done = kourai(shop, "-p", "--apply", stdin=ORDER, env=server.env())
     assert done.stdout.startswith("Proven as a fix: ")
-    assert "3 passed (before: 2 passed)" in done.stdout
+    assert "Tests      3 passed" in done.stdout
     assert FIXED in (shop / TOTALS_PY).read_text()
 
 

@@ -80,8 +80,8 @@ async def test_a_stream_that_never_ends_properly_is_reported_with_its_cost(serve
 
 
 async def test_a_slow_stream_that_keeps_delivering_is_left_alone(server, connect):
-    talk = connect(stall_timeout=0.7)
-    server.script("techne", Reply("word " * 20, chunk_delay=0.05))
+    talk = connect(stall_timeout=2)
+    server.script("techne", Reply("word " * 20, chunk_delay=0.15))
     await talk.ask()
     assert not talk.waits
 

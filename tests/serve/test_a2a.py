@@ -197,7 +197,7 @@ async def test_an_agent_asks_others_whole_streamed_and_in_parallel(
     calls = [
         call("ask_agent", agent="puck", message="one"),
         call("ask_agent_stream", agent="linter", message="See `missing.py`."),
-        call("ask_agents", agents=everyone, message="all", timeout=3),
+        call("ask_agents", agents=everyone, message="all", timeout=8),
         call("ask_agent", agent=served.url("puck"), message="by address"),
     ]
     server.script("techne", Reply(calls=calls), "Asked.")

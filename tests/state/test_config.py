@@ -4,7 +4,8 @@ import pytest
 
 from kourai_tui import bundled
 from kourai_tui.errors import ConfigError
-from kourai_tui.state import config, paths, trust
+from kourai_tui.state import config, paths, schema, trust
+from kourai_tui.state.settings import Settings
 
 
 def user_file(text, encoding="utf-8"):
@@ -85,3 +86,9 @@ def test_a_repo_gets_no_privilege_until_trusted_and_loses_it_on_a_change(tmp_pat
     assert (settings.setup_command, settings.game.romance) == ("make", False)
     project.write_text(project.read_text().replace("make", "other"))
     assert config.load(tmp_path).settings.setup_command == ""
+
+
+def test_every_setting_is_in_the_docs():
+    docs = "".join(page.read_text() for page in bundled.DOCS.glob("*.md"))
+    names = {name.rpartition(".")[2] for name in schema.key_names(Settings)}
+    assert [name for name in sorted(names) if not re.search(rf"([`.\n\[]|# ){name}\b", docs)] == []

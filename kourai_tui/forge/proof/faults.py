@@ -76,7 +76,7 @@ async def plant(trial: Trial, tip: str, shape: Shape, found: Evidence) -> Fire:
     for fault in faults[:MOST]:
         tests = frozenset(t for t in passing if hits.get(t, frozenset()) & fault.statement.places)
         tests = tests or frozenset(passing & hits.keys() or passing)  # the line runs on import
-        left, hung = deadline - time.monotonic(), 3 + 3 * found.after.seconds
+        left, hung = deadline - time.monotonic(), 5 + 5 * found.after.seconds
         if left <= 0:
             break
         tree = await asyncio.to_thread(_tree_with, trial, tip, shape, fault)
