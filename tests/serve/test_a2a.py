@@ -212,7 +212,7 @@ async def test_an_agent_asks_others_whole_streamed_and_in_parallel(
     assert whole.startswith("First.") and "Refuted" in streamed
     live = [event.text for event in session.user.events if event.type == "tool_output"]
     assert "Aletheia starts." in "".join(live)
-    expected = ["Second.", "did not finish in 3 s", "refused the token", "cannot be reached"]
+    expected = ["Second.", "did not finish in 8 s", "refused the token", "cannot be reached"]
     expected += ["ask_agent(barred) denies", "No agent is named"]
     for section, words in zip(many.split("## ")[1:], expected, strict=True):
         assert words in section
