@@ -161,17 +161,16 @@ import os, pathlib
 
 def test_slow():
     with open(pathlib.Path(os.environ["KOURAI_PLAN"]).parent.parent / "runs", "a") as runs:
-        runs.write("x")
+        runs.write("new " if "round(" in open("src/bill/money.py").read() else "old ")
 """
     root, seen = make_bill(tmp_path / "p", {"tests/test_slow.py": counter}), []
     proof = await prove(root, [FIX, WITNESS], "fix", seen=seen)
     assert proof.verdict == "proven"
     related, whole = (event.passed for event in seen if isinstance(event, TestsRan))
     assert related < whole == 6
-    assert (
-        next((tmp_path.parent).glob("*/kourai/data/projects/p-*/trial-scratch/runs")).read_text()
-        == "x"
-    )
+    assert next(
+        (tmp_path.parent).glob("*/kourai/data/projects/p-*/trial-scratch/runs")
+    ).read_text() in ("new ", "old new ")
 
 
 async def test_what_tests_need_comes_from_the_set_up_or_is_reported(tmp_path):

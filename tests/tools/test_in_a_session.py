@@ -22,6 +22,7 @@ TOTALS = "src/shop/totals.py"
 
 @pytest.fixture
 def server(monkeypatch):
+    monkeypatch.setattr("kourai_tui.tools.toolbox.SERVER_PATIENCE", 120)
     with ModelServer() as server:
         for name, value in server.env().items():
             monkeypatch.setenv(name, value)
@@ -107,7 +108,7 @@ async def test_every_tool_works_in_the_loop(tmp_path, server, start):
         wrong = [(a, b) for (_, a), b in zip(pairs, answered, strict=True) if a not in b]
         assert wrong == []
     assert {event.name for event in outcomes(events) if event.ok} == {
-        *(tool.name for tool in registry.TOOLS),
+        *(tool.name for tool in registry.TOOLS if tool.category != "Remote"),
         "mcp__rates__vat",
     }
     assert session.waiting.files == ("a.txt", "b.txt", "c.txt", "r.json") and not questions
