@@ -76,11 +76,6 @@ def megabytes(terminal):
     return pages * os.sysconf("SC_PAGE_SIZE") / 1e6
 
 
-def cpu_seconds(terminal):
-    threads = Path(f"/proc/{terminal.process.pid}/task").iterdir()
-    return sum(int((thread / "schedstat").read_text().split()[0]) for thread in threads) / 1e9
-
-
 def start_up(repo, program):
     start = time.perf_counter()
     with Terminal(repo, program=program) as terminal:
@@ -133,10 +128,7 @@ def main(repo, server):
     compare("memory then", our_memory, floor_memory, "MB")
     with Terminal(repo, size=(120, 36)) as terminal:
         rest(terminal, 6)
-        before = cpu_seconds(terminal)
-        rest(terminal, 5)
-        share = (cpu_seconds(terminal) - before) / 5
-        print(f"idle, game on: {share:.2%} of a core, {megabytes(terminal):.0f} MB with the SDK")
+        compare("memory with the SDK loaded", megabytes(terminal), floor_memory, "MB")
     many, few = resumed(repo, 10_000), resumed(repo, 100)
     compare("resuming 10,000 entries, against 100", many[0], few[0], "s")
     compare("key echo there", many[1], few[1], "s")
