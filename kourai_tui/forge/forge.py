@@ -203,7 +203,8 @@ class Forge:
     def accept(self, selection: Selection | None = None) -> Accepted:
         with self.held():
             result = self._require_waiting()
-            if self._copy.path.is_dir() and (tip := self._copy.snapshot()) != self.ledger.tip:
+            laid_out = (self._copy.path / ".git").exists()
+            if laid_out and (tip := self._copy.snapshot()) != self.ledger.tip:
                 self.finish(tip, None)
                 raise ForgeError(
                     f"Files in the forge ({self._copy.path}) changed after the proof. "

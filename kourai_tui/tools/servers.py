@@ -128,6 +128,8 @@ class Servers:
         if config.type == "sse" or bool(config.command) == bool(config.url):
             raise ToolError("give it either a command (stdio) or a url (streamable HTTP).")
         if config.command:
+            # In a new project the server starts before the forge's first sync.
+            self._folder.mkdir(parents=True, exist_ok=True)
             parameters = StdioServerParameters(
                 command=os.path.expanduser(config.command),
                 args=config.args,

@@ -55,6 +55,14 @@ def outcomes(events):
     return [event for event in events if isinstance(event, ToolFinished)]
 
 
+async def test_an_mcp_server_connects_before_the_first_order(tmp_path, server, start):
+    config.save({"mcpServers": {"rates": {"command": sys.executable, "args": ["-c", MCP_SERVER]}}})
+    session, _, _ = await start(repos.make_repo(tmp_path / "p", {"a.txt": "one\n"}))
+    servers = (await session.bench()).toolbox.servers
+    await servers.wait(120)
+    assert servers.status == {"rates": "connected"}
+
+
 async def test_every_tool_works_in_the_loop(tmp_path, server, start):
     server.routes["/search"] = {"results": [{"title": "Cents", "url": "u", "content": "c"}]}
     server.routes["/rates.json"] = {"vat": 19}
