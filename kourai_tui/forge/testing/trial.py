@@ -8,7 +8,7 @@ import asyncio
 import contextlib
 import os
 import time
-from collections.abc import AsyncIterator, Iterator
+from collections.abc import AsyncIterator
 
 import filelock
 
@@ -148,7 +148,8 @@ class Trial:
     @contextlib.asynccontextmanager
     async def _holding(self, tree: str) -> AsyncIterator[Workspace]:
         if self.forge.in_place:
-            with self._in_place(tree):
+            # Not in a thread: a cancelled task must not get between the swap and its reversal.
+            with self.forge.swapped(tree):
                 yield self._workspace(self.forge.checkout)
             return
         workspace = await asyncio.to_thread(self._lay_out, tree)
@@ -158,12 +159,6 @@ class Trial:
             self._set_up = True
             workspace = await asyncio.to_thread(self._lay_out, tree)
         yield workspace
-
-    @contextlib.contextmanager
-    def _in_place(self, tree: str) -> Iterator[None]:
-        # Not in a thread: a cancelled task must not get between the swap and its reversal.
-        with self.forge.swapped(tree):
-            yield
 
     def _lay_out(self, tree: str) -> Workspace:
         folder, forge = self._folder, self.forge
