@@ -122,7 +122,7 @@ class Controls:
         self.main.transcript.page(1)
 
     def on_top(self) -> None:
-        self.main.transcript.go_to((0, 0))
+        self.main.transcript.go_to(0)
 
     def on_bottom(self) -> None:
         self.main.transcript.go_to(None)

@@ -239,7 +239,7 @@ def scroll(pager: Pager, key: str) -> bool:
     elif key in ("pageup", "pagedown", "space"):
         pager.page(-1 if key == "pageup" else 1)
     elif key in ("home", "end"):
-        pager.go_to((0, 0) if key == "home" else None)
+        pager.go_to(0 if key == "home" else None)
     else:
         return False
     return True

@@ -256,7 +256,7 @@ class Review(Screen[Decision | None], inherit_bindings=False):
     def _go(self, index: int, to_top: bool = False) -> None:
         self.document.point_at(index, 4)
         if to_top:
-            self.document.go_to((index, 0))
+            self.document.go_to(index)
         self._follow()
 
     def _follow(self) -> None:

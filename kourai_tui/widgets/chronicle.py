@@ -8,7 +8,7 @@ from kourai_tui import events
 from kourai_tui.cast import CAST
 from kourai_tui.plaintext import count
 from kourai_tui.widgets import entries, markdown
-from kourai_tui.widgets.entries import BAR, Call, Order, Speech
+from kourai_tui.widgets.entries import BAR, Call, Order, Speech, Thought, Words
 from kourai_tui.widgets.pager import Drawn, Entry, Pager
 from kourai_tui.widgets.rows import BLANK, Part, Row, accent, indent, line, name, wrap
 
@@ -26,7 +26,7 @@ class Chronicle:
         self.speaker = ""
         self.said: list[str] = []
         self.own_command = False
-        self.speeches: dict[tuple[str, str], Speech] = {}
+        self.speeches: dict[tuple[str, str], Words] = {}
         self.calls: dict[str, Call] = {}
 
     def observe(self, event: events.Event) -> None:
@@ -56,17 +56,17 @@ class Chronicle:
             self.add(Drawn(lambda _: [BLANK, Row(line(name(agent), (role, "muted")), line(mark))]))
         self.speaker = agent
 
-    def speech(self, agent: str, channel: str) -> Speech:
+    def speech(self, agent: str, channel: str) -> Words:
         if (agent, channel) not in self.speeches:
             self.turn_to(agent)
-            self.speeches[agent, channel] = Speech(agent, channel == "reasoning")
+            self.speeches[agent, channel] = (Thought if channel == "reasoning" else Speech)(agent)
             self.add(self.speeches[agent, channel])
         return self.speeches[agent, channel]
 
     def copyable(self) -> Iterator[tuple[str, str]]:
         """What a thing is and its source text, newest first."""
         for entry in reversed(self.pager.entries):
-            if isinstance(entry, Speech) and not entry.reasoning and entry.text.strip():
+            if isinstance(entry, Speech) and entry.text.strip():
                 yield entry.agent.title(), entry.text
                 yield from (("code", block) for block in markdown.code_blocks(entry.text))
             elif isinstance(entry, Call) and entry.started.name in ("execute_command", "shell"):

@@ -1,5 +1,6 @@
 """What the transcript is made of: speech, tool calls, comms windows and results."""
 
+import functools
 from collections.abc import Sequence
 
 from rich.text import Text
@@ -51,26 +52,39 @@ class Order(Entry):
         return rows if self.steering else [BLANK, *rows]
 
 
-class Speech(Entry):
-    """A message, which may still be arriving. Reasoning is folded to one line."""
+class Words(Entry):
+    """What an agent says or thinks, which may still be arriving."""
 
-    def __init__(self, agent: str, reasoning: bool) -> None:
-        self.agent, self.reasoning = agent, reasoning
+    def __init__(self, agent: str) -> None:
+        self.agent = agent
         self.parts: list[str] = []
         self.live = True
-        self._markdown = Markdown(BAR)
 
     @property
     def text(self) -> str:
         self.parts = ["".join(self.parts)]
         return self.parts[0]
 
+
+class Speech(Words):
+    @functools.cached_property
+    def _markdown(self) -> Markdown:
+        return Markdown(BAR)
+
+    def pieces(self) -> int:
+        return self._markdown.pieces(self.text)
+
+    def piece(self, number: int, width: int, unfolded: bool) -> Sequence[Row]:
+        return self._markdown.piece(number, width)
+
+
+class Thought(Words):
+    """Reasoning, which is folded to one line."""
+
     def draw(self, width: int, unfolded: bool) -> list[Row]:
         text = self.text.strip("\n")
         if not text.strip():
             return []
-        if not self.reasoning:
-            return self._markdown.rows(text, width)
         if unfolded:
             body = wrap(
                 (text[-_LIVE_CHARACTERS:] if self.live else text, "italic muted"), width - 4

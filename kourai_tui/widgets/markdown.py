@@ -1,51 +1,59 @@
-"""Draws Markdown a line at a time, so that a growing message redraws only its end."""
+"""Draws Markdown a piece at a time, so that a long message costs only what is in view."""
 
 import re
-from collections.abc import Iterator
 
 from markdown_it import MarkdownIt
 from rich.text import Text
 
 from kourai_tui.plaintext import inert
 from kourai_tui.widgets import code
+from kourai_tui.widgets.pieces import Piece, Splitter
 from kourai_tui.widgets.rows import BLANK, Row, indent, line, wrap
 
-# What a piece is (`line`, `table` or `code`), its text, and a code block's language.
-Piece = tuple[str, str, str]
-
 _INLINE = MarkdownIt("commonmark", {"html": False}).enable("strikethrough")
-_FENCE = re.compile(r"(\s*)(`{3,}(?=[^`]*$)|~{3,})\s*([\w+#.-]*)")
 _HEADING = re.compile(r" {0,3}(#{1,6})\s+(.*)")
 _ITEM = re.compile(r"(\s*)([-*+]|\d{1,9}[.)])\s+(?:\[([ xX])\]\s+)?(.*)")
 _RULE = re.compile(r"\s*([-*_])(?:\s*\1){2,}\s*$")
 _DIVIDER = re.compile(r"[\s|:-]*-[\s|:-]*$")
+_CELL = re.compile(r"(?<!\\)\|")
 _MARKED = re.compile(r"[*_`\[<~\\&]")
 _EMPHASIS = {"strong": "bold", "em": "italic", "s": "strike", "link": "underline"}
-_CODE_LINES = 40
 
 
 class Markdown:
-    """Remembers the rows of each piece from one drawing to the next."""
+    """A text that may grow. A piece is drawn when it is asked for, and again only if it changes."""
 
     def __init__(self, gutter: Text | None = None) -> None:
         self._gutter = gutter or Text()
-        self._width = 0
-        self._known: dict[Piece, list[Row]] = {}
+        self._splitter = Splitter()
+        self._drawn: dict[int, tuple[Piece, int, list[Row]]] = {}
+
+    def pieces(self, text: str) -> int:
+        """Take the text as it now stands, and count its pieces."""
+        if not self._splitter.follow(text):
+            self._splitter = Splitter()
+            self._splitter.follow(text)
+        return len(self._splitter.pieces)
+
+    def piece(self, number: int, width: int) -> list[Row]:
+        piece, known = self._splitter.pieces[number], self._drawn.get(number)
+        if not known or known[:2] != (piece, width):
+            rows = indent(_draw(piece, width - self._gutter.cell_len), self._gutter)
+            known = self._drawn[number] = (piece, width, rows)
+        return known[2]
 
     def rows(self, text: str, width: int) -> list[Row]:
-        known = self._known if width == self._width else {}
-        self._known, self._width = {}, width
-        rows: list[Row] = []
-        for piece in _pieces(inert(text), _CODE_LINES):
-            drawn = known.get(piece) or self._known.get(piece)
-            drawn = drawn or indent(_draw(piece, width - self._gutter.cell_len), self._gutter)
-            self._known[piece] = drawn
-            rows += drawn
-        return rows
+        return [row for number in range(self.pieces(text)) for row in self.piece(number, width)]
 
 
 def code_blocks(text: str) -> list[str]:
-    return [body for kind, body, _ in _pieces(inert(text), 0) if kind == "code"]
+    splitter, blocks = Splitter(), list[list[str]]()
+    splitter.follow(text)
+    for piece in splitter.pieces:
+        if piece.kind == "code":
+            blocks += [] if piece.continued else [[]]
+            blocks[-1].append(piece.text)
+    return ["\n".join(block) for block in blocks]
 
 
 def inline(source: str, style: str = "") -> Text:
@@ -69,41 +77,14 @@ def inline(source: str, style: str = "") -> Text:
     return text
 
 
-def _pieces(text: str, code_lines: int) -> Iterator[Piece]:
-    """Code is cut into blocks of `code_lines`, so that only the last is coloured anew."""
-    held: list[str] = []
-    fence, blank = None, True
-    for source in text.strip("\n").split("\n"):
-        if fence:
-            closes = source.strip().startswith(fence[2]) and not source.strip(" " + fence[2][0])
-            if held and (closes or len(held) == code_lines):
-                yield "code", "\n".join(held), fence[3]
-                held = []
-            if closes:
-                fence = None
-            else:
-                held.append(source.removeprefix(fence[1]))
-        elif source.lstrip().startswith("|"):
-            held.append(source)
-        else:
-            if held:
-                yield "table", "\n".join(held), ""
-                held, blank = [], False
-            if not (fence := _FENCE.match(source)) and (source.strip() or not blank):
-                yield "line", source, ""
-            blank = not source.strip()
-    if held:
-        yield ("code", "\n".join(held), fence[3]) if fence else ("table", "\n".join(held), "")
-
-
 def _draw(piece: Piece, width: int) -> list[Row]:
-    kind, source, language = piece
+    kind, source, language, continued = piece
     if kind == "code":
         pad = (" ", "on surface")
         texts = code.highlight(source.split("\n"), language)
         return [row for text in texts for row in wrap(text, width, pad, pad, "on surface")]
     if kind == "table":
-        return _table(source, width)
+        return _table(source, width, headed=not continued)
     if not source.strip():
         return [BLANK]
     if heading := _HEADING.match(source):
@@ -121,10 +102,10 @@ def _draw(piece: Piece, width: int) -> list[Row]:
     return wrap(inline(source.strip()), width, margin)
 
 
-def _table(source: str, width: int) -> list[Row]:
+def _table(source: str, width: int, headed: bool) -> list[Row]:
     lines = [text.strip().strip("|") for text in source.split("\n") if not _DIVIDER.match(text)]
     table = [
-        [inline(cell.strip(), "" if number else "bold") for cell in re.split(r"(?<!\\)\|", text)]
+        [inline(cell.strip(), "bold" * (headed and not number)) for cell in _CELL.split(text)]
         for number, text in enumerate(lines)
     ]
     columns = range(max(map(len, table), default=0))
@@ -134,6 +115,6 @@ def _table(source: str, width: int) -> list[Row]:
         for cell, size in zip(cells, widths, strict=False):
             cell.pad_right(size - cell.cell_len if fits else 0)
         rows += wrap(line("  " if fits else (" │ ", "rule")).join(cells), width)
-        if cells is table[0]:
+        if headed and cells is table[0]:
             rows.append(Row(gutter=line(("─" * min(width, sum(widths) + 2 * len(widths)), "rule"))))
     return rows or [BLANK]

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import islice
+from typing import NamedTuple
 
 from rich.cells import set_cell_size
 from textual import events
@@ -14,14 +15,25 @@ from textual.widget import Widget
 from kourai_tui.widgets import clipboard, themes
 from kourai_tui.widgets.rows import BLANK, Row, line
 
-# An entry's index and a row within it. A `Spot` adds a character within the row.
-Place = tuple[int, int]
-Spot = tuple[int, int, int]
 FRAME_SECONDS = 1 / 30
 
 
+class Place(NamedTuple):
+    entry: int
+    piece: int = 0
+    row: int = 0
+
+
+# A row, and a character within it.
+Spot = tuple[Place, int]
+_START = Place(0)
+
+
 class Entry:
-    """Subclasses draw. `flipped` means folded the other way from the rest of the list."""
+    """Subclasses `draw` all their rows, or, if they can be long, give them in `pieces`.
+
+    `flipped` means folded the other way from the rest of the list.
+    """
 
     flipped = False
     _drawn: tuple[tuple[int, bool], Sequence[Row]] | None = None
@@ -37,6 +49,12 @@ class Entry:
         if not self._drawn or self._drawn[0] != key:
             self._drawn = (key, self.draw(*key))
         return self._drawn[1]
+
+    def pieces(self) -> int:
+        return 1
+
+    def piece(self, number: int, width: int, unfolded: bool) -> Sequence[Row]:
+        return self.rows(width, unfolded)
 
 
 class Drawn(Entry):
@@ -73,7 +91,7 @@ class Pager(Widget):
         self.follows = follows
         self.unfolded = False
         self.cursor: int | None = None
-        self._top: Place | None = None if follows else (0, 0)
+        self._top: Place | None = None if follows else _START
         self._frame: list[tuple[Place, Row]] = []
         self._strips: list[Strip] = []
         self._painted: dict[Row, Strip] = {}
@@ -88,7 +106,7 @@ class Pager(Widget):
 
     @property
     def overflows(self) -> bool:
-        return self._last_top() > (0, 0)
+        return self._last_top() > _START
 
     def add(self, entry: Entry) -> None:
         self.entries.append(entry)
@@ -96,7 +114,7 @@ class Pager(Widget):
 
     def replace(self, entries: Iterable[Entry]) -> None:
         self.entries, self._dragged = list(entries), None
-        self._top = None if self.follows else (0, 0)
+        self._top = None if self.follows else _START
         self.refresh()
 
     def changed(self) -> None:
@@ -109,31 +127,28 @@ class Pager(Widget):
         top = self._view_top()
         walk = self._forward(top) if rows > 0 else self._backward(top)
         passed = [place for place, _ in islice(walk, abs(rows) + (rows > 0))]
-        self.go_to(passed[-1] if passed else top)
+        self._start_at(passed[-1] if passed else top)
 
     def page(self, direction: int) -> None:
         self.move(direction * max(1, self.size.height - 2))
 
-    def go_to(self, place: Place | None) -> None:
-        """None is the end."""
-        last = self._last_top()
-        at_end = place is None or place >= last
-        self._top = (None if self.follows else last) if at_end else place
-        self.refresh()
+    def go_to(self, index: int | None) -> None:
+        """Put an entry at the top. None is the end."""
+        self._start_at(Place(len(self.entries) if index is None else index))
 
     def point_at(self, index: int, margin: int = 2) -> None:
         """Put the cursor on an entry, and scroll no further than it takes to show it."""
         self.cursor = index
         margin = min(margin, self.size.height // 3)
-        above = [place for place, _ in islice(self._backward((index, 0)), margin)]
-        latest = above[-1] if above else (index, 0)
+        above = [place for place, _ in islice(self._backward(Place(index)), margin)]
+        latest = above[-1] if above else Place(index)
         room = self.size.height - margin
-        before = [place for place, _ in islice(self._backward((index + 1, 0)), max(0, room))]
-        self.go_to(min(latest, max(self._view_top(), before[-1] if before else latest)))
+        before = [place for place, _ in islice(self._backward(Place(index + 1)), max(0, room))]
+        self._start_at(min(latest, max(self._view_top(), before[-1] if before else latest)))
 
     def in_view(self) -> list[int]:
         shown = islice(self._forward(self._view_top()), self.size.height)
-        return list(dict.fromkeys(index for (index, _), _ in shown))
+        return list(dict.fromkeys(place.entry for place, _ in shown))
 
     def fold(self, index: int | None = None) -> None:
         """Fold or unfold one entry, or all of them."""
@@ -142,7 +157,7 @@ class Pager(Widget):
         else:
             top = self._view_top()
             self.entries[index].flipped ^= True
-            self.go_to(min(top, (index, 0)) if top[0] == index else top)
+            self._start_at(Place(index) if top.entry == index else top)
         self.refresh()
 
     def render_lines(self, crop: Region) -> list[Strip]:
@@ -181,7 +196,7 @@ class Pager(Widget):
         self.refresh()
         if start == end:
             if event.y < len(self._frame):
-                self.post_message(self.Clicked(self, start[0]))
+                self.post_message(self.Clicked(self, start[0].entry))
         elif text := self._between(start, end):
             clipboard.copy(self.app, text)
             self.post_message(self.Copied())
@@ -190,26 +205,35 @@ class Pager(Widget):
         self._due = False
         self.refresh()
 
-    def _rows(self, index: int) -> Sequence[Row]:
-        return self.entries[index].rows(self.text_width, self.unfolded)
+    def _start_at(self, place: Place) -> None:
+        last = self._last_top()
+        self._top = place if place < last else None if self.follows else last
+        self.refresh()
+
+    def _rows(self, index: int, piece: int) -> Sequence[Row]:
+        return self.entries[index].piece(piece, self.text_width, self.unfolded)
 
     def _forward(self, start: Place) -> Iterator[tuple[Place, Row]]:
-        for index in range(start[0], len(self.entries)):
-            rows = self._rows(index)
-            first = max(0, min(start[1], len(rows) - 1)) if index == start[0] else 0
-            for number in range(first, len(rows)):
-                yield (index, number), rows[number]
+        for index in range(start.entry, len(self.entries)):
+            for piece in range(start.piece * (index == start.entry), self.entries[index].pieces()):
+                rows = self._rows(index, piece)
+                first = max(0, min(start.row, len(rows) - 1)) * ((index, piece) == start[:2])
+                for number in range(first, len(rows)):
+                    yield Place(index, piece, number), rows[number]
 
     def _backward(self, end: Place) -> Iterator[tuple[Place, Row]]:
         """The rows before `end`, nearest first."""
-        for index in range(min(end[0], len(self.entries) - 1), -1, -1):
-            rows = self._rows(index)
-            for number in reversed(range(min(end[1], len(rows)) if index == end[0] else len(rows))):
-                yield (index, number), rows[number]
+        for index in reversed(range(min(end.entry + 1, len(self.entries)))):
+            pieces = range(self.entries[index].pieces())
+            for piece in reversed(pieces[: end.piece + 1] if index == end.entry else pieces):
+                rows = self._rows(index, piece)
+                before = range(len(rows))
+                for number in reversed(before[: end.row] if (index, piece) == end[:2] else before):
+                    yield Place(index, piece, number), rows[number]
 
     def _last_top(self) -> Place:
-        last = list(islice(self._backward((len(self.entries), 0)), self.size.height))
-        return last[-1][0] if last else (0, 0)
+        last = list(islice(self._backward(Place(len(self.entries))), self.size.height))
+        return last[-1][0] if last else _START
 
     def _view_top(self) -> Place:
         return self._last_top() if self._top is None else min(self._top, self._last_top())
@@ -223,28 +247,30 @@ class Pager(Widget):
         space, pointer, thumb = (
             look.paint(Row(line(part)), 1, base) for part in (" ", ("▌", "gold"), ("▐", "rule"))
         )
-        bar = self._thumb(top)
+        bar = self._thumb()
         self._strips = []
         for y in range(height):
-            place, row = self._frame[y] if y < len(self._frame) else ((-1, 0), BLANK)
+            place, row = self._frame[y] if y < len(self._frame) else (Place(-1), BLANK)
             row = self._highlighted(place, row)
             if self.follows and self._top is not None and y == height - 1 and bar:
                 row = Row(edge=line((" ↓ more below ", "gold on raised")))
             strip = self._painted[row] = known.get(row) or look.paint(row, width, base)
-            left = pointer if place[0] == self.cursor and row is not BLANK else space
+            left = pointer if place.entry == self.cursor and row is not BLANK else space
             self._strips.append(Strip.join((left, strip, thumb if y in bar else space)))
 
-    def _thumb(self, top: Place) -> range:
+    def _thumb(self) -> range:
         """Lines out of view are never counted, so this goes by entries."""
         if self._top is None or not self._frame or not self.overflows:
             return range(0)
 
         def share(place: Place) -> float:
-            return (place[0] + place[1] / max(1, len(self._rows(place[0])))) / len(self.entries)
+            pieces = self.entries[place.entry].pieces()
+            rows = len(self._rows(place.entry, place.piece))
+            return (place.entry + (place.piece + place.row / rows) / pieces) / len(self.entries)
 
-        height = self.size.height
-        size = max(1, round((share(self._frame[-1][0]) - share(top)) * height))
-        start = round(share(top) / (share(self._last_top()) or 1) * (height - size))
+        height, top = self.size.height, share(self._frame[0][0])
+        size = max(1, round((share(self._frame[-1][0]) - top) * height))
+        start = round(top / (share(self._last_top()) or 1) * (height - size))
         return range(start, start + size)
 
     def _spot(self, event: events.MouseEvent) -> Spot | None:
@@ -253,13 +279,13 @@ class Pager(Widget):
         y = event.screen_y - self.content_region.y
         place, row = self._frame[max(0, min(y, len(self._frame) - 1))]
         cells = event.screen_x - self.content_region.x - 1 - row.gutter.cell_len
-        return (*place, min(len(row.text), len(set_cell_size(row.text.plain, max(0, cells)))))
+        return (place, min(len(row.text), len(set_cell_size(row.text.plain, max(0, cells)))))
 
     def _highlighted(self, place: Place, row: Row) -> Row:
         if not self._dragged or self._dragged[0] == self._dragged[1]:
             return row
         start, end = sorted(self._dragged)
-        if not start[:2] <= place <= end[:2]:
+        if not start[0] <= place <= end[0]:
             return row
         text = row.text.copy()
         text.stylize("reverse", *_span(place, row, start, end))
@@ -268,8 +294,8 @@ class Pager(Widget):
     def _between(self, start: Spot, end: Spot) -> str:
         """The selected text, without gutters, borders or the breaks that wrapping added."""
         parts = []
-        for place, row in self._forward(start[:2]):
-            if place > end[:2]:
+        for place, row in self._forward(start[0]):
+            if place > end[0]:
                 break
             first, last = _span(place, row, start, end)
             parts += ["" if row.joined else "\n", row.text.plain[first:last]]
@@ -277,4 +303,4 @@ class Pager(Widget):
 
 
 def _span(place: Place, row: Row, start: Spot, end: Spot) -> tuple[int, int]:
-    return start[2] if place == start[:2] else 0, end[2] + 1 if place == end[:2] else len(row.text)
+    return start[1] if place == start[0] else 0, end[1] + 1 if place == end[0] else len(row.text)

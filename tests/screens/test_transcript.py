@@ -1,5 +1,8 @@
+import pytest
+
 from kourai_tui import events
 from kourai_tui.state import paths, sessions
+from kourai_tui.widgets import markdown
 from tests.support.model_server import Reply, call
 from tests.support.tui import open_app
 
@@ -22,7 +25,28 @@ async def test_markup_and_escapes_stay_text_everywhere(repo, server):
         assert "\x1b" not in seat.screen
 
 
-async def test_a_long_session_draws_only_what_is_in_view_and_holds_still(repo):
+@pytest.fixture
+def drawn(monkeypatch):
+    """Each piece of Markdown that was drawn."""
+    pieces, draw = [], markdown._draw
+    monkeypatch.setattr(markdown, "_draw", lambda *args: pieces.append(args[0]) or draw(*args))
+    return pieces
+
+
+async def test_a_long_message_draws_only_what_is_in_view(repo, drawn):
+    async with open_app(repo) as seat:
+        for number in range(3000):
+            seat.desk.session.emit(events.Delta("techne", f"- item **{number}**.\n"))
+        await seat.see("item 2999.")
+        await seat.pilot.resize_terminal(70, 30)
+        await seat.press("pageup")
+        await seat.see("more below", "item 2960.")
+        await seat.press("ctrl+home")
+        await seat.see("item 0.")
+    assert 0 < len(drawn) < 250
+
+
+async def test_a_long_session_draws_only_what_is_in_view_and_holds_still(repo, drawn):
     log = sessions.SessionLog(paths.project_dir(repo))
     log.append(events.Message("techne", "message NUMBER"))
     header, record = log.path.read_text().splitlines(keepends=True)
@@ -42,7 +66,7 @@ async def test_a_long_session_draws_only_what_is_in_view_and_holds_still(repo):
         await seat.see("message 0")
         await seat.press("ctrl+end")
         await seat.see("more words")
-        assert sum(bool(entry._drawn) for entry in seat.app.main.transcript.entries) < 200
+        assert 0 < len(drawn) < 300
 
 
 async def test_reasoning_and_tool_output_fold_away(repo, server):

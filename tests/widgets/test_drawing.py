@@ -11,7 +11,7 @@ from kourai_tui.errors import ConfigError
 from kourai_tui.state import paths
 from kourai_tui.widgets import portrait, themes
 from kourai_tui.widgets.completion import matching
-from kourai_tui.widgets.markdown import Markdown
+from kourai_tui.widgets.markdown import Markdown, code_blocks
 from kourai_tui.widgets.rows import wrap
 
 PIECES = ["```", "```py", "\n", "\n", "|", "-", "# ", "> ", "*", "`", "[a](b)", "[/x]", " ", "你"]
@@ -44,6 +44,21 @@ def test_markdown_is_drawn_without_its_marks():
     rows = [strip.text.rstrip() for strip in painted(Markdown().rows(text, 40), 40)]
     assert rows[:4] == ["Title", "• bold in __init__.py", "", "a    bb"]
     assert rows[5] == "ccc  d (http://e)"
+
+
+def test_long_code_tables_and_lines_lose_nothing_at_the_cuts():
+    code = "\n".join(f"x = {number}" for number in range(100))
+    words = " ".join(f"w{number}" for number in range(2000))
+    text = f"```py\n{code}\n```\n" + "| cell |\n" * 100 + f"{words}\n```\nlast\n```"
+    shown = " ".join(row.text.plain for row in Markdown().rows(text, 60)).split()
+    assert shown == [*code.split(), *["cell"] * 100, *words.split(), "last"]
+    assert code_blocks(text) == [code, "last"]
+
+
+def test_a_text_that_is_replaced_is_drawn_afresh():
+    shown = Markdown()
+    shown.rows("One\n\n```\nopen", 40)
+    assert [row.text.plain for row in shown.rows("# Two", 40)] == ["Two"]
 
 
 def contrast(one, other):
