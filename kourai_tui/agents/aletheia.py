@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import importlib
 import re
 from collections.abc import Iterator, Mapping, Sequence
 
@@ -11,10 +12,8 @@ from kourai_tui.agents.brief import Brief, Report, prompt
 from kourai_tui.agents.calls import Caller
 from kourai_tui.agents.claims import opinion
 from kourai_tui.agents.claims.check import NOT_LOOKED_UP, check_all
-from kourai_tui.agents.claims.lookup import look_up
 from kourai_tui.agents.claims.project import Project
 from kourai_tui.agents.claims.report import Claim, ClaimReport
-from kourai_tui.agents.claims.services import Services
 from kourai_tui.agents.prose import Source, blank
 from kourai_tui.agents.subject import Subject
 from kourai_tui.errors import KouraiError
@@ -96,8 +95,7 @@ async def _verify(subjects: Sequence[Subject], proof: Proof | None, bench: Bench
         why = NOT_LOOKED_UP.replace("--lookup or ", "")
         try:
             if await _may_look_up(cited, bench):
-                bench.emit(Activity("Aletheia is looking up citations"))
-                report, why = await look_up(report, Services(bench.settings.citations)), ""
+                report, why = await _look_up(report, bench), ""
         except KouraiError as error:
             why = str(error)
         claims = (c.judged((c.status, why)) if c.citation and why else c for c in report.claims)
@@ -109,6 +107,14 @@ async def _verify(subjects: Sequence[Subject], proof: Proof | None, bench: Bench
             reply = await bench.caller.once("aletheia", prompt("aletheia"), question)
             report = await asyncio.to_thread(opinion.weigh, reply, asked, report, project)
     return report
+
+
+async def _look_up(report: ClaimReport, bench: Bench) -> ClaimReport:
+    bench.emit(Activity("Aletheia is looking up citations"))
+    await asyncio.to_thread(importlib.import_module, "kourai_tui.agents.claims.lookup")
+    from kourai_tui.agents.claims import lookup, services
+
+    return await lookup.look_up(report, services.Services(bench.settings.citations))
 
 
 def _by_programs(

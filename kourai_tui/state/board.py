@@ -1,16 +1,20 @@
 """A project's issue board, in SQLite."""
 
+from __future__ import annotations
+
 import contextlib
 import dataclasses
-import sqlite3
 import time
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Literal, get_args
+from typing import TYPE_CHECKING, Literal, get_args
 
 from kourai_tui.errors import KouraiError
 from kourai_tui.state.files import StorageError
+
+if TYPE_CHECKING:
+    import sqlite3
 
 VERSION = 1
 Status = Literal["open", "in_progress", "closed"]
@@ -119,6 +123,8 @@ class Board:
 
     @contextlib.contextmanager
     def _open(self) -> Iterator[sqlite3.Connection]:
+        import sqlite3
+
         try:
             self.path.parent.mkdir(parents=True, exist_ok=True)
             with contextlib.closing(sqlite3.connect(self.path, timeout=10)) as db, db:

@@ -7,13 +7,12 @@ import re
 from datetime import UTC, datetime, timedelta
 from typing import Any, Literal, get_args
 
-import regex
 from pydantic import Field
 
 from kourai_tui import bundled
 from kourai_tui.plaintext import clip, count
 from kourai_tui.state import logs, paths
-from kourai_tui.tools import arguments
+from kourai_tui.tools import arguments, search
 from kourai_tui.tools.base import Args, Reply, ToolError, tool
 from kourai_tui.tools.call import Call
 
@@ -77,10 +76,7 @@ def _look_up(query: str) -> str:
 @tool("Logs", ReadLogs, limits="500 records, 30,000 characters.", read_only=True)
 async def read_logs(call: Call, args: ReadLogs) -> Reply:
     """Read the end of Kourai's own log (not the project's)."""
-    try:
-        pattern = regex.compile(args.pattern, regex.IGNORECASE)
-    except regex.error as error:
-        raise ToolError(f"Bad regular expression: {error}.") from None
+    pattern = await asyncio.to_thread(search.compiled, args.pattern, ignore_case=True)
     below = get_args(Level)[: get_args(Level).index(args.level)]
     since = (datetime.now(UTC) - timedelta(minutes=args.minutes)).isoformat(timespec="seconds")
 

@@ -19,6 +19,11 @@ class Address:
         return urlsplit(self.url).hostname in ("localhost", "127.0.0.1", "::1")
 
 
+def unconfigured(settings: Settings) -> str:
+    configured = settings.machines or settings.agents or settings.peers
+    return "" if configured else "List a machine under [machines], or an agent under [agents]."
+
+
 def find(name: str, settings: Settings) -> Address:
     """Kourai's own token goes only to the addresses under `[agents]`."""
     if name in settings.agents:

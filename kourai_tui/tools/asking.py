@@ -16,10 +16,9 @@ from kourai_tui.errors import KouraiError
 from kourai_tui.plaintext import clip, inert
 from kourai_tui.state.keys import mask
 from kourai_tui.tools import addressbook, addresses
-from kourai_tui.tools.addressbook import Address
+from kourai_tui.tools.addressbook import Address, unconfigured
 from kourai_tui.tools.base import Args, Claim, Reply, ToolError, tool
 from kourai_tui.tools.call import Call
-from kourai_tui.tools.ssh import unconfigured
 
 if TYPE_CHECKING:
     from a2a.types.a2a_pb2 import StreamResponse

@@ -86,9 +86,9 @@ Write a subclass of `Args` whose `claim()` says what a call touches, and a handl
 
 def render() -> str:
     parts = [OPENING]
-    for category in dict.fromkeys(tool.category for tool in registry.TOOLS):
+    for category in dict.fromkeys(tool.category for tool in registry.every()):
         parts.append(f"## {category}\n")
-        parts += [_section(tool) for tool in registry.TOOLS if tool.category == category]
+        parts += [_section(tool) for tool in registry.every() if tool.category == category]
     return "\n".join([*parts, CLOSING])
 
 

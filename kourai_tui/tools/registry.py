@@ -6,13 +6,12 @@ from typing import Any
 from kourai_tui.state.settings import Settings
 from kourai_tui.tools import (
     about,
-    asking,
+    addressbook,
     board,
     files,
     parsers,
     search,
     shell,
-    ssh,
     subagents,
     web,
 )
@@ -27,7 +26,6 @@ TOOLS: tuple[Tool, ...] = (
     *(subagents.delegate_task, subagents.task_status),
     *(about.read_logs, about.help, about.permissions_helper),
     *(web.web_search, web.web_fetch, parsers.generate_parser),
-    *(ssh.connect, ssh.ssh_session, asking.ask_agent, asking.ask_agent_stream, asking.ask_agents),
 )
 
 _EDIT = ("FileRead", "edit_file", "write_file", "delete_file", "execute_command", "issue_create")
@@ -55,13 +53,22 @@ def belongs(tool: Tool, agent: str) -> bool:
     return tool.name in kit or tool.category in kit
 
 
+def every() -> tuple[Tool, ...]:
+    """`TOOLS` and the remote ones, which few sessions have a use for."""
+    from kourai_tui.tools.asking import ask_agent, ask_agent_stream, ask_agents
+    from kourai_tui.tools.ssh import connect, ssh_session
+
+    return (*TOOLS, connect, ssh_session, ask_agent, ask_agent_stream, ask_agents)
+
+
 def available(settings: Settings) -> list[Tool]:
-    return [tool for tool in TOOLS if not tool.missing(settings)]
+    known = TOOLS if addressbook.unconfigured(settings) else every()
+    return [tool for tool in known if not tool.missing(settings)]
 
 
 def listing(settings: Settings) -> list[dict[str, Any]]:
     """Every built-in tool, for `kourai tools --json`. `reason` says why one is unavailable."""
-    return [describe(tool, tool.missing(settings)) for tool in TOOLS]
+    return [describe(tool, tool.missing(settings)) for tool in every()]
 
 
 def describe(tool: Tool, reason: str = "") -> dict[str, Any]:

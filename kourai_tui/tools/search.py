@@ -7,9 +7,8 @@ import os
 import re
 from collections.abc import Callable, Iterator
 from pathlib import Path
-from typing import Literal
+from typing import TYPE_CHECKING, Literal
 
-import regex
 from pydantic import Field
 
 from kourai_tui.plaintext import count
@@ -18,6 +17,9 @@ from kourai_tui.tools.base import Args, Claim, Reply, ToolError, tool
 from kourai_tui.tools.call import Call
 from kourai_tui.tools.files import open_lines
 from kourai_tui.tools.tree import Deadline
+
+if TYPE_CHECKING:
+    import regex
 
 MAX_FILES = 1000
 MAX_ENTRIES = 10_000
@@ -56,10 +58,7 @@ class ListDir(Args):
 @tool("FileRead", Grep, limits="10 s, 1,000 files, 30,000 characters.", read_only=True)
 async def grep(call: Call, args: Grep) -> Reply:
     """Search files for a regular expression, line by line. Skips what git ignores."""
-    try:
-        pattern = regex.compile(args.pattern, regex.IGNORECASE if args.ignore_case else 0)
-    except regex.error as error:
-        raise ToolError(f"Bad regular expression: {error}. Escape it with a backslash.") from None
+    pattern = await asyncio.to_thread(compiled, args.pattern, args.ignore_case)
     # Ripgrep only narrows the field. It keeps every file that it might decode differently.
     options = ["--files-with-matches", "--crlf", "-e", args.pattern, "-e", r"(?-u:[\x80-\xff])"]
     options += ["--ignore-case"] * args.ignore_case
@@ -102,6 +101,16 @@ async def list_dir(call: Call, args: ListDir) -> Reply:
     if len(rows) > MAX_ENTRIES:
         rows[-1] = f"[Partial: the first {MAX_ENTRIES:,} entries. List a subfolder, or use glob.]"
     return Reply("\n".join(rows) or "The folder is empty.", summary)
+
+
+def compiled(pattern: str, ignore_case: bool) -> "regex.Pattern[str]":
+    """A model's pattern, in the engine that can give up on a search that runs away."""
+    import regex
+
+    try:
+        return regex.compile(pattern, regex.IGNORECASE if ignore_case else 0)
+    except regex.error as error:
+        raise ToolError(f"Bad regular expression: {error}. Escape it with a backslash.") from None
 
 
 async def _candidates(call: Call, options: list[str], glob: str, deadline: Deadline) -> list[str]:

@@ -1,15 +1,16 @@
 """Splits a shell command into the simple commands that it would run."""
 
-import functools
+from __future__ import annotations
+
 import os
 import re
 import shlex
 from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
-import tree_sitter
-import tree_sitter_bash
-from tree_sitter import Node
+if TYPE_CHECKING:
+    from tree_sitter import Node
 
 SHELLS = {"sh", "bash", "zsh", "dash", "ksh"}
 WRAPPERS = {
@@ -35,7 +36,7 @@ class Part:
     def text(self) -> str:
         return " ".join(shlex.quote(w) if re.search(r"""[\s'"]|^$""", w) else w for w in self.words)
 
-    def forms(self) -> list["Part"]:
+    def forms(self) -> list[Part]:
         """What it may come down to, without assignments, folders, `sudo`, `timeout 5` and such."""
         words = self.words
         while words and _ASSIGNMENT.match(words[0]):
@@ -57,14 +58,15 @@ class Script:
     fork_bomb: bool = False
 
 
-@functools.cache
-def _language() -> tree_sitter.Language:
-    return tree_sitter.Language(tree_sitter_bash.language())
+def _syntax_tree(source: bytes) -> Node:
+    import tree_sitter_bash
+    from tree_sitter import Language, Parser
+
+    return Parser(Language(tree_sitter_bash.language())).parse(source).root_node
 
 
 def parse(command: str, depth: int = 0) -> Script:
-    source = command.replace("\n\\", "\n \\").encode(errors="replace")
-    root = tree_sitter.Parser(_language()).parse(source).root_node
+    root = _syntax_tree(command.replace("\n\\", "\n \\").encode(errors="replace"))
     parts: list[Part] = []
     reads: list[str] = []
     writes: list[str] = []

@@ -21,6 +21,7 @@ from kourai_tui.plaintext import clip, count, inert
 from kourai_tui.state import keys
 from kourai_tui.state.files import write_atomic
 from kourai_tui.state.settings import Settings
+from kourai_tui.tools.addressbook import unconfigured
 from kourai_tui.tools.background import Job
 from kourai_tui.tools.base import Args, Claim, Reply, ToolError, tool
 from kourai_tui.tools.call import Call
@@ -33,11 +34,6 @@ _OPTIONS = ("-T", "-oBatchMode=yes", "-oStrictHostKeyChecking=yes", "-oConnectTi
 _SSH_FAILED = 255
 _WHOAMI = 'echo "$(id -un)@$(uname -n), $(uname -sm), in $(pwd)"'
 _SHELL = "sh -c 'command -v bash >/dev/null && exec bash; exec sh'"
-
-
-def unconfigured(settings: Settings) -> str:
-    configured = settings.machines or settings.agents or settings.peers
-    return "" if configured else "List a machine under [machines], or an agent under [agents]."
 
 
 class Connect(Args):

@@ -1,15 +1,18 @@
 """Lists the forge's files as git would see them, through ripgrep where it is installed."""
 
+import asyncio
 import os
 import re
 import shutil
 import time
 from collections.abc import Iterator, Sequence
 from pathlib import Path
-
-from pathspec import GitIgnoreSpec
+from typing import TYPE_CHECKING
 
 from kourai_tui.forge import process
+
+if TYPE_CHECKING:
+    from pathspec import GitIgnoreSpec
 
 SECONDS = 10.0
 # Only the .gitignore files inside the forge count, so that both ways of listing agree.
@@ -18,7 +21,7 @@ RIPGREP = (
     *("--no-ignore-parent", "--no-ignore-global", "--no-ignore-dot", "--no-ignore-exclude"),
     *("--no-ignore-messages", "--glob", "!.git"),
 )
-Ignores = tuple[tuple[int, GitIgnoreSpec], ...]
+Ignores = tuple[tuple[int, "GitIgnoreSpec"], ...]
 
 
 class Deadline:
@@ -65,7 +68,7 @@ async def ripgrep(
 ) -> list[str] | None:
     """The files under `top` that ripgrep names, or None where it cannot answer."""
     program = shutil.which("rg")
-    if not program or _inherited(root, top) is None:
+    if not program or await asyncio.to_thread(_inherited, root, top) is None:
         return None
     # From the root, so that the .gitignore files above `top` count.
     argv = [program, *RIPGREP, *options, "."]
@@ -97,16 +100,17 @@ def _with_own(folder: str, ignores: Ignores) -> Ignores:
     path = Path(folder, ".gitignore")
     if not os.path.isfile(path) or not os.access(path, os.R_OK):
         return ignores
+    from pathspec import GitIgnoreSpec
+
+    def valid(line: str) -> bool:
+        try:
+            GitIgnoreSpec.from_lines([line])
+        except (ValueError, re.error):
+            return False
+        return True
+
     lines = path.read_text("utf-8-sig", "replace").splitlines()
-    return ((len(folder) + 1, GitIgnoreSpec.from_lines(filter(_valid, lines))), *ignores)
-
-
-def _valid(line: str) -> bool:
-    try:
-        GitIgnoreSpec.from_lines([line])
-    except (ValueError, re.error):
-        return False
-    return True
+    return ((len(folder) + 1, GitIgnoreSpec.from_lines(filter(valid, lines))), *ignores)
 
 
 def _ignored(path: str, ignores: Ignores) -> bool:

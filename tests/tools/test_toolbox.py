@@ -27,11 +27,11 @@ def test_the_manual_is_current():
 
 
 def test_every_tool_has_a_valid_schema_limits_and_an_agent():
-    for tool in registry.TOOLS:
+    for tool in registry.every():
         jsonschema.Draft202012Validator.check_schema(tool.spec.schema)
         assert set(tool.spec.schema["properties"]) == set(tool.args.model_fields)
         assert tool.limits and any(registry.belongs(tool, agent) for agent in registry.KITS)
-    known = {"MCP", *(word for tool in registry.TOOLS for word in (tool.name, tool.category))}
+    known = {"MCP", *(word for tool in registry.every() for word in (tool.name, tool.category))}
     assert {word for kit in registry.KITS.values() for word in kit} <= known
     assert set(registry.KITS) <= {*CAST, "delegate"}
 
@@ -69,7 +69,7 @@ async def test_a_bad_call_runs_nothing_and_names_its_cause(rig, name, arguments,
 
 async def test_every_tool_survives_empty_and_mistyped_arguments(make):
     rig = make(Settings(web=Web(fetch=True, search="searxng", search_url="unused")))
-    for tool in registry.TOOLS:
+    for tool in registry.every():
         agent = next(agent for agent in registry.KITS if registry.belongs(tool, agent))
         if tool.missing(Settings()) and tool.category != "Research":
             continue
