@@ -1,15 +1,12 @@
 """A file's bytes as text, and edits to that text that leave every other byte as it was."""
 
 import bisect
-import codecs
 import contextlib
 import re
 from collections.abc import Iterable
 from dataclasses import dataclass
 
 from kourai_tui.state import textfile
-
-_DECLARED = re.compile(rb"(?:[^\n]*\n)?[ \t]*(?:#|<\?xml)[^\n]*?coding[:=][ \t\"']*([-\w.]+)")
 
 
 @dataclass(frozen=True, order=True)
@@ -54,26 +51,26 @@ class Document:
         return Document(edited(self.raw, real), self.encoding, self.mark)
 
     def encode(self) -> bytes:
-        wide = self.encoding.startswith(("utf-16", "utf-32"))
-        errors = "surrogatepass" if wide else "surrogateescape"
-        return (self.mark + self.raw).encode(self.encoding, errors)
+        return (self.mark + self.raw).encode(self.encoding, _lossless(self.encoding))
 
 
 def read(data: bytes) -> Document | None:
     """None for a binary file."""
-    encoding = textfile.encoding_of(data).removesuffix("-sig")
-    if encoding in ("utf-16", "utf-32"):
-        encoding += "-le" if data.startswith(codecs.BOM_UTF16_LE) else "-be"
-    elif encoding in ("utf-8", "cp1252"):
+    encoding = textfile.encoding_of(data)
+    if encoding in ("utf-8", "cp1252"):
         strays = len(data) // 100 if encoding == "utf-8" else 0
         if data.rstrip(b"\0").count(0) > strays:
             return None
-    declared = _DECLARED.match(data[:400]) if encoding == "cp1252" else None
-    for name in (*([declared[1].decode()] if declared else ()), encoding):
+    declared = textfile.declared(data) if encoding == "cp1252" else ""
+    for name in filter(None, (declared, encoding)):
         with contextlib.suppress(UnicodeError, LookupError):
-            wide = name.startswith(("utf-16", "utf-32"))
-            raw = data.decode(name, "surrogatepass" if wide else "surrogateescape")
+            raw = data.decode(name, _lossless(name))
             mark = "\ufeff" * raw.startswith("\ufeff")
             if (document := Document(raw[len(mark) :], name, mark)).encode() == data:
                 return document
     return None
+
+
+def _lossless(encoding: str) -> str:
+    """The error handler under which stray bytes survive a round trip."""
+    return "surrogatepass" if encoding.startswith(("utf-16", "utf-32")) else "surrogateescape"

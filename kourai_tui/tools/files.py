@@ -12,6 +12,7 @@ from pydantic import Field
 from kourai_tui.events import FileOpened
 from kourai_tui.plaintext import clip, count
 from kourai_tui.state.files import write_atomic
+from kourai_tui.state.textfile import split_mark
 from kourai_tui.tools import textfile
 from kourai_tui.tools.base import Args, Claim, Reply, ToolError, tool
 from kourai_tui.tools.call import Call
@@ -107,7 +108,7 @@ def open_lines(path: Path) -> tuple[Iterator[str] | None, bytes | None]:
     if len(data) <= EDIT_BYTES:
         decoded = textfile.decode(data)
         return (io.StringIO(textfile.normalise(decoded.text)) if decoded else None), data
-    mark, encoding = textfile.split_mark(data)
+    mark, encoding = split_mark(data)
     if encoding == "utf-8" and b"\0" in data[:8192]:
         return None, None
     return _stream(path, len(mark), encoding), None

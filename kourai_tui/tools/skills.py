@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from kourai_tui.errors import KouraiError
-from kourai_tui.state import paths
+from kourai_tui.state import paths, textfile
 
 MAX_BYTES = 200_000
 IN_PROJECT = (".kourai/skills", ".agents/skills", ".claude/skills")
@@ -66,14 +66,9 @@ def invoked(order: str, project: Path) -> tuple[Skill, str] | None:
 
 
 def read(path: Path) -> Skill:
-    from kourai_tui.tools import textfile
-
     if not path.is_file() or path.stat().st_size > MAX_BYTES:
         raise SkillError(f"it must be a file of at most {MAX_BYTES:,} bytes")
-    decoded = textfile.decode(path.read_bytes())
-    if decoded is None:
-        raise SkillError("it is not text; save it as UTF-8")
-    text = textfile.normalise(decoded.text)
+    text = textfile.read_text(path)
     if not (front := _FRONT.match(text)):
         raise SkillError("it must start with a name and a description between two --- lines")
     fields = _fields(front[1])

@@ -1,21 +1,13 @@
 """Decodes and edits text so that every byte outside the change stays as it was."""
 
 import bisect
-import codecs
 import difflib
 import re
 from dataclasses import dataclass
 
+from kourai_tui.state.textfile import declared, split_mark
 from kourai_tui.tools.base import ToolError
 
-MARKS = (
-    (codecs.BOM_UTF32_LE, "utf-32-le"),
-    (codecs.BOM_UTF32_BE, "utf-32-be"),
-    (codecs.BOM_UTF8, "utf-8"),
-    (codecs.BOM_UTF16_LE, "utf-16-le"),
-    (codecs.BOM_UTF16_BE, "utf-16-be"),
-)
-_DECLARED = re.compile(rb"\A(?:.*\n)?[ \t]*(?:#|<\?xml).*?coding[:=][ \t\"']*([-\w.]+)")
 _ELISION = re.compile(
     r"(?im)^[ \t]*(?:\.\.\.[ \t]*)?(?:#|//|/\*|<!--|--|\{/\*|\.\.\.|…)[ \t.…(\[]*(?:"
     r"(?:the |all )?(?:rest|remainder|remaining|other|everything else)\b.{0,50}"
@@ -55,17 +47,12 @@ class Text:
             ) from None
 
 
-def split_mark(data: bytes) -> tuple[bytes, str]:
-    return next((pair for pair in MARKS if data.startswith(pair[0])), (b"", "utf-8"))
-
-
 def decode(data: bytes) -> Text | None:
     """The text that encodes back to exactly `data`, or None for a binary file."""
     mark, encoding = split_mark(data)
     if encoding == "utf-8" and b"\0" in data[:8192]:
         return None
-    declared = _DECLARED.match(data[:400])
-    tries = [(declared[1].decode(), False)] if declared else []
+    tries = [(name, False)] if (name := declared(data)) else []
     tries.insert(0 if not data.isascii() else len(tries), (encoding, False))
     if encoding == "utf-8":
         tries += [("cp1252", True), ("latin-1", True)]

@@ -8,6 +8,7 @@ from hypothesis import assume, given
 from hypothesis import strategies as st
 
 from kourai_tui.events import FileOpened, ToolFinished
+from kourai_tui.state.textfile import MARKS
 from kourai_tui.tools import textfile
 
 
@@ -200,7 +201,7 @@ def test_rewriting_the_same_text_changes_no_ending(lines):
     assert textfile.rewrite(text, text.replace("\r\n", "\n")) == text
 
 
-@given(st.sampled_from([b"", *(mark for mark, _ in textfile.MARKS)]), st.binary())
+@given(st.sampled_from([b"", *(mark for mark, _ in MARKS)]), st.binary())
 def test_whatever_decodes_encodes_to_the_same_bytes(mark, data):
     decoded = textfile.decode(mark + data)
     assume(decoded)
