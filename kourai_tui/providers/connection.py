@@ -7,7 +7,7 @@ import json
 import os
 import ssl
 import threading
-from collections.abc import AsyncGenerator, Iterator
+from collections.abc import AsyncGenerator, Awaitable, Callable, Iterator
 from typing import Any
 
 from kourai_tui.errors import ConfigError
@@ -35,6 +35,7 @@ class Connection:
         self._client: Any = None
         self._stream_type: Any = None
         self._errors: tuple[type[Exception], ...] = ()
+        self._used = False
         self._building = threading.Lock()
 
     async def open(self) -> None:
@@ -52,9 +53,9 @@ class Connection:
         options = {"timeout": timeout}
         with self._explained(timeout):
             if body is None:
-                found = await self._client.get(path, cast_to=object, options=options)
+                found = await self._send(self._client.get, path, options=options)
             else:
-                found = await self._client.post(path, cast_to=object, body=body, options=options)
+                found = await self._send(self._client.post, path, body=body, options=options)
         if isinstance(found, str):
             raise self._not_a_stream(found)
         return found
@@ -62,9 +63,9 @@ class Connection:
     async def events(self, path: str, body: Json, agent: str) -> AsyncGenerator[Json]:
         await self.open()
         with self._explained(self.patience):
-            stream = await self._client.post(
+            stream = await self._send(
+                self._client.post,
                 path,
-                cast_to=object,
                 body=body,
                 options={"headers": {"X-Kourai-Agent": agent.lower()}},
                 stream=True,
@@ -84,6 +85,16 @@ class Connection:
         status, headers = (response.status_code, response.headers) if response else (200, {})
         source = self._key.source if self._key else ""
         return faults.refusal(self.service, status, getattr(error, "body", ""), headers, source)
+
+    async def _send(self, method: Callable[..., Awaitable[Any]], path: str, **given: Any) -> Any:
+        """A server may close a kept connection just as it is used again; llama.cpp often does."""
+        reused, self._used = self._used, True
+        try:
+            return await method(path, cast_to=object, **given)
+        except self._errors as error:
+            if not (reused and faults.hung_up(error)):
+                raise
+        return await method(path, cast_to=object, **given)
 
     def _not_a_stream(self, text: str) -> faults.Failure:
         if text.lstrip().startswith("<"):

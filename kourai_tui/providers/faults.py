@@ -126,6 +126,11 @@ def no_answer(service: Service, error: BaseException, patience: float) -> Failur
     return Failure("unreachable", f"{who} dropped the connection", "Try again.", math.inf)
 
 
+def hung_up(error: BaseException) -> bool:
+    broken = ("RemoteProtocolError", "ReadError", "WriteError")
+    return any(type(cause).__name__ in broken for cause in _causes(error))
+
+
 def garbled(service: Service) -> Failure:
     advice = f"Check that the address speaks the {service.protocol} protocol."
     return Failure("unreachable", f"{service.title} sent a reply that cannot be read", advice, 3)

@@ -25,19 +25,14 @@ _MOST_MISSES = 100
 _Found = tuple[str, str, int]
 
 
-def find_calls(text: str, tool_names: Collection[str]) -> tuple[ToolCall, ...]:
-    """The calls of known tools in `text`: JSON (bare, fenced or tagged) or the XML forms.
-
-    A tagged call whose arguments are broken is returned with them as written, so that the model
-    can be told.
-    """
-    return split_calls(text, tool_names)[1]
-
-
 def split_calls(
     text: str, tool_names: Collection[str], *, any_tagged: bool = False
 ) -> tuple[str, tuple[ToolCall, ...]]:
-    """The text before the first call, and the calls. `any_tagged` admits unknown tools in tags."""
+    """The text before the first call, and the calls: JSON (bare, fenced or tagged) or XML forms.
+
+    A tagged call whose arguments are broken is returned with them as written, so that the model
+    can be told. `any_tagged` admits unknown tools in tags.
+    """
     stem = hashlib.sha256(text.encode(errors="replace")).hexdigest()[:8]
     calls: list[ToolCall] = []
     position, misses, first = 0, 0, len(text)

@@ -72,6 +72,14 @@ async def test_a_broken_stream_is_retried_and_paid_for(server, connect, protocol
     assert done.usage.input_tokens > server.requests[1].tokens
 
 
+async def test_a_kept_connection_that_was_closed_is_replaced_without_a_wait(server, talk):
+    closed = Reply(fault="hang-up")
+    server.script("techne", "First", closed, "Second", closed, closed, "Third")
+    await talk.ask()
+    assert ((await talk.ask()).turn.text, talk.waits) == ("Second", [])
+    assert ((await talk.ask()).turn.text, talk.waits) == ("Third", [1])
+
+
 async def test_a_stream_that_never_ends_properly_is_reported_with_its_cost(server, talk):
     server.default("techne", Reply("Half of it", fault="close"))
     error = await talk.error()

@@ -76,8 +76,7 @@ async def test_a_conversation_with_tools_streams_and_hits_the_cache(connect, pro
     second = await talk.ask("Say hello.", first.turn, "Read a.", broken, result, max_tokens=16)
     assert second.usage.input_tokens > first.usage.input_tokens
     assert second.usage.cached_tokens > first.usage.input_tokens // 2
-    # On a busy machine one attempt may be lost. A history that it refused would fail every time.
-    assert len(talk.waits) <= 1
+    assert not talk.waits
 
 
 async def test_a_tool_call_comes_through(connect, protocol, url):

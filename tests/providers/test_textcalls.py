@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from kourai_tui.providers.textcalls import find_calls
+from kourai_tui.providers.textcalls import split_calls
 
 CALL = '{"name": "read", "arguments": {"path": "a"}}'
 
@@ -27,7 +27,7 @@ CALL = '{"name": "read", "arguments": {"path": "a"}}'
     ],
 )
 def test_each_common_form_is_read(text):
-    found = find_calls(f"{text}\n{text}", ["read"])
+    found = split_calls(f"{text}\n{text}", ["read"])[1]
     assert [(c.name, json.loads(c.arguments)) for c in found] == [("read", {"path": "a"})] * 2
     assert found[0].id != found[1].id
 
@@ -45,7 +45,7 @@ def test_each_common_form_is_read(text):
     ids=lambda text: text[:30],
 )
 def test_other_text_is_not_a_call(text):
-    assert find_calls(text, ["read"]) == ()
+    assert split_calls(text, ["read"])[1] == ()
 
 
 @pytest.mark.parametrize(
@@ -56,7 +56,7 @@ def test_other_text_is_not_a_call(text):
     ],
 )
 def test_a_cut_off_call_is_not_repaired(text):
-    (found,) = find_calls(text, ["read"])
+    (found,) = split_calls(text, ["read"])[1]
     with pytest.raises(json.JSONDecodeError):
         json.loads(found.arguments)
 
@@ -65,5 +65,5 @@ def test_a_cut_off_call_is_not_repaired(text):
 def test_markup_inside_an_argument_stays_in_it(pieces):
     arguments = {"content": "".join(pieces)}
     text = f"<tool_call>{json.dumps({'name': 'write', 'arguments': arguments})}</tool_call>"
-    (found,) = find_calls(text, ["read", "write"])
+    (found,) = split_calls(text, ["read", "write"])[1]
     assert json.loads(found.arguments) == arguments

@@ -258,7 +258,9 @@ class _Handler(BaseHTTPRequestHandler):
         request = Recorded(agent, path, self.headers, json.loads(raw), raw, arrived)
         reply = owner.answer(request)
         owner.closing.wait(reply.delay)
-        if reply.status != 200 or reply.body is not None:
+        if reply.fault == "hang-up":
+            self.close_connection = True
+        elif reply.status != 200 or reply.body is not None:
             self._send(reply, request.protocol)
         else:
             self._stream(reply, request)

@@ -45,7 +45,7 @@ class Reply:
     headers: Mapping[str, str] = field(default_factory=dict)
     body: str | None = None
     events: Sequence[Event] | None = None
-    fault: Literal["", "close", "drop", "stall", "error"] = ""
+    fault: Literal["", "close", "drop", "stall", "error", "hang-up"] = ""
 
     @property
     def pieces(self) -> Sequence[str]:
