@@ -5,10 +5,10 @@ cancels the command or dies in any way, which is how even `kill -9` leaves nothi
 It imports nothing of Kourai's, because it starts once for every command.
 """
 
+import _signal as signal  # type: ignore[import-not-found]  # `signal` takes 6 ms to load
 import marshal
 import os
 import select
-import signal
 import sys
 import time
 

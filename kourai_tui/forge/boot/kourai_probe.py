@@ -1,7 +1,11 @@
-"""The pytest plugin that selects tests and records each one's real outcome."""
+"""The pytest plugin that selects tests and records each one's real outcome.
+
+PYTEST_DONT_REWRITE
+"""
 
 from __future__ import annotations
 
+import gc
 import os
 from importlib import import_module
 from typing import Any, Generator
@@ -10,6 +14,12 @@ import pytest
 
 trace = import_module("kourai_trace")
 LIMIT = 6000
+
+if trace.plan:
+    trace.follow()
+    if hasattr(gc, "freeze"):
+        # pytest ends by collecting garbage, and would spend a fifth of a short run on its own.
+        gc.freeze()
 
 
 @pytest.hookimpl(hookwrapper=True, tryfirst=True)

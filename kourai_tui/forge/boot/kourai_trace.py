@@ -17,9 +17,10 @@ from typing import Any
 plan: dict[str, Any] = {}
 _watched: dict[str, Any] = {}
 _seen: set[tuple[str, int]] = set()
-_state: dict[str, Any] = {"test": "", "buffering_in": None}
+_state: dict[str, Any] = {"test": "", "buffering_in": None, "following": False}
 _monitoring: Any = getattr(sys, "monitoring", None)
 _TOOL = 4
+_PYTEST = ["-m", "pytest"]
 
 
 def start() -> None:
@@ -27,8 +28,17 @@ def start() -> None:
         plan.update(json.load(file))
     _state["out"] = os.open(plan["out"], os.O_WRONLY | os.O_APPEND | os.O_CREAT)
     _state["test"] = os.environ.get("KOURAI_TEST", "")
-    if not plan["watch"]:
+    # Tracing would slow pytest's own start by half, so there the probe begins it.
+    own_pytest = not _state["test"] and "kourai_probe" in os.environ.get("PYTEST_ADDOPTS", "")
+    if not (own_pytest and getattr(sys, "orig_argv", [])[1:3] == _PYTEST):
+        follow()
+
+
+def follow() -> None:
+    """Begin to trace, unless that has begun."""
+    if _state["following"] or not plan["watch"]:
         return
+    _state["following"] = True
     if _monitoring:
         _monitoring.use_tool_id(_TOOL, "kourai")
         _monitoring.register_callback(_TOOL, _monitoring.events.PY_START, _on_start)
@@ -58,8 +68,9 @@ def switch(test: str) -> None:
 
 def _lookup(filename: str) -> Any:
     if filename not in _watched:
-        path = os.path.realpath(filename)[len(plan["root"]) + 1 :]
-        ours = os.path.realpath(filename).startswith(plan["root"]) and path in plan["watch"]
+        real = os.path.realpath(filename)
+        path = real[len(plan["root"]) + 1 :]
+        ours = real.startswith(plan["root"] + os.sep) and path in plan["watch"]
         _watched[filename] = (path, frozenset(plan["watch"][path])) if ours else None
     return _watched[filename]
 

@@ -8,21 +8,30 @@ from __future__ import annotations
 import os
 import sys
 from importlib import import_module, machinery, util
-from typing import Any
+
+TYPE_CHECKING = False  # `typing` would double the start-up time of every Python process
+if TYPE_CHECKING:
+    from typing import Any
 
 HERE = os.path.dirname(os.path.abspath(__file__))
 CHECKOUT = os.environ.get("KOURAI_CHECKOUT", "")
 COPY = os.environ.get("KOURAI_COPY", "")
+_KEPT = (sys.prefix, sys.base_prefix, COPY, HERE)
+_NOT_PROJECT_CODE = tuple(
+    real
+    for real in (os.path.join(os.path.realpath(folder), "") for folder in _KEPT)
+    if real.startswith(CHECKOUT + os.sep)
+)
+_STANDARD_LIBRARY = os.path.join(os.path.dirname(os.__file__), "")
 
 
 def moved(path: str) -> str:
     """The same place in the copy, for project code; any other path as it is."""
+    if path.startswith(_STANDARD_LIBRARY):
+        return path
     real = os.path.join(os.path.realpath(path), "")
     installed = "site-packages" in real or "dist-packages" in real
-    kept = (sys.prefix, sys.base_prefix, COPY, HERE)
-    inside = [os.path.join(os.path.realpath(folder), "") for folder in kept]
-    inside = [folder for folder in inside if folder.startswith(CHECKOUT + os.sep)]
-    if installed or not real.startswith(CHECKOUT + os.sep) or real.startswith(tuple(inside)):
+    if installed or not real.startswith(CHECKOUT + os.sep) or real.startswith(_NOT_PROJECT_CODE):
         return path
     return os.path.normpath(COPY + real[len(CHECKOUT) :])
 
