@@ -1,6 +1,7 @@
 """Loads settings from the user's file, the project's file, the environment and flags."""
 
 import os
+import re
 import tomllib
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -10,7 +11,7 @@ from typing import Any
 from kourai_tui import bundled
 from kourai_tui.cast import CAST
 from kourai_tui.errors import ConfigError
-from kourai_tui.state import files, paths, schema, textfile, trust
+from kourai_tui.state import files, keys, paths, rules, schema, textfile, trust
 from kourai_tui.state.settings import Settings
 
 VERSION = 1
@@ -92,6 +93,8 @@ def save(changes: Mapping[str, Any]) -> None:
 
 def _read(path: Path) -> dict[str, Any]:
     try:
+        if path.exists() and not path.is_file():  # a link to a device could be read without end
+            raise ConfigError(f"{path} is not an ordinary file. Move it away.")
         return _parse(textfile.read_text(path), path)
     except (FileNotFoundError, NotADirectoryError):
         return {}
@@ -102,7 +105,7 @@ def _read(path: Path) -> dict[str, Any]:
 def _parse(text: str, path: Path) -> dict[str, Any]:
     try:
         table = tomllib.loads(text)
-        if table.pop("version", VERSION) != VERSION:
+        if schema.build(int, table.pop("version", VERSION), "version") != VERSION:
             raise ConfigError(f"`version` is not {VERSION}. Upgrade Kourai to read this file.")
         settings: Settings = schema.build(Settings, table)
         for section in ("models", "agents"):
@@ -110,9 +113,21 @@ def _parse(text: str, path: Path) -> dict[str, Any]:
                 if name not in CAST:
                     hint = schema.suggestion(name.lower(), CAST)
                     raise ConfigError(f"`{section}.{name}` names no agent.{hint}")
-    except (tomllib.TOMLDecodeError, ConfigError) as error:
+        rules.configured(settings.permissions)
+    except tomllib.TOMLDecodeError as error:
+        raise ConfigError(f"{path}: {error}{_quoted_line(text, str(error))}") from None
+    except RecursionError:
+        raise ConfigError(f"{path}: its lists or tables are nested too deeply.") from None
+    except ConfigError as error:
         raise ConfigError(f"{path}: {error}") from None
     return table
+
+
+def _quoted_line(text: str, error: str) -> str:
+    """With escapes, since the culprit may be a character that no editor shows."""
+    found = re.search(r"at line (\d+)", error)
+    line = text.split("\n")[int(found[1]) - 1] if found else ""
+    return f": {keys.mask(line)[:120]!r}" if line.strip() else ""
 
 
 def _environment() -> dict[str, Any]:

@@ -15,6 +15,10 @@ class StorageError(KouraiError):
     """A stored file could not be read or written."""
 
 
+def damaged(path: Path) -> StorageError:
+    return StorageError(f"{path} is damaged. Move it away and Kourai starts a new one.")
+
+
 def write_atomic(path: Path, data: bytes, mode: int = 0o600) -> None:
     """Replace `path` in one step, so that a crash leaves the old bytes or the new ones."""
     path.parent.mkdir(parents=True, exist_ok=True)
@@ -68,10 +72,10 @@ def read_json(path: Path, version: int) -> dict[str, Any]:
         return {}
     except OSError as error:
         raise StorageError(f"Could not read {path}: {error.strerror}.") from error
-    except ValueError:
+    except (ValueError, RecursionError):
         data = None
     if not isinstance(data, dict) or not isinstance(data.get("version"), int):
-        raise StorageError(f"{path} is damaged. Move it away and Kourai starts a new one.")
+        raise damaged(path)
     if data["version"] > version:
         raise StorageError(f"{path} was written by a newer Kourai. Upgrade to open it.")
     return data

@@ -1,8 +1,10 @@
 """Finds, stores and hides API keys. A project's own files are never a source."""
 
 import contextlib
+import functools
 import os
 import re
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -113,23 +115,36 @@ def remember(value: str) -> str:
 
 def is_secret_name(env_name: str) -> bool:
     """Whether an environment variable must be kept from child processes."""
-    return env_name in _seen_names or bool(_SECRET_NAME.search(env_name))
+    return env_name in _seen_names or _sounds_secret(env_name)
 
 
 def mask(text: str) -> str:
     """Hide every key that this process holds, and anything shaped like one."""
+    return masker()(text) if text else ""
+
+
+def masker() -> Callable[[str], str]:
+    """`mask`, for many texts in a row."""
     known = set(_seen_keys)
-    for name in os.environ:
+    for name in filter(is_secret_name, os.environ):
         # A variable such as SSH_KEY holds a path, which is no secret and is needed in output.
-        value = os.environ.get(name, "").strip() if is_secret_name(name) else ""
-        if value and not os.path.exists(value):
+        if not os.path.exists(value := os.environ.get(name, "").strip()):
             known.add(value)
     with contextlib.suppress(StorageError):
         known.update(str(entry.get("key", "")) for entry in _entries().values())
-    for value in sorted(known, key=len, reverse=True):
-        if len(value) >= _SHORTEST:
+    secrets = sorted((value for value in known if len(value) >= _SHORTEST), key=len, reverse=True)
+
+    def hide(text: str) -> str:
+        for value in secrets:
             text = text.replace(value, HIDDEN)
-    return _URL_PASSWORD.sub(rf"\1{HIDDEN}", _SHAPES.sub(HIDDEN, text))
+        return _URL_PASSWORD.sub(rf"\1{HIDDEN}", _SHAPES.sub(HIDDEN, text))
+
+    return hide
+
+
+@functools.cache
+def _sounds_secret(env_name: str) -> bool:
+    return bool(_SECRET_NAME.search(env_name))
 
 
 def _entries() -> dict[str, dict[str, Any]]:

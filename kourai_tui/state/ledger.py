@@ -54,7 +54,11 @@ class Ledger:
 
 
 def load(folder: Path) -> Ledger:
-    return rebuild(Ledger, files.read_json(folder / "forge.json", VERSION))
+    path = folder / "forge.json"
+    try:
+        return rebuild(Ledger, files.read_json(path, VERSION))
+    except TypeError:
+        raise files.damaged(path) from None
 
 
 def save(folder: Path, root: Path, ledger: Ledger) -> None:

@@ -11,7 +11,7 @@ from typing import Any
 
 from kourai_tui.plaintext import clip
 from kourai_tui.state import paths
-from kourai_tui.state.keys import mask
+from kourai_tui.state.keys import masker
 
 VERSION = 1
 MAX_BYTES = 2_000_000
@@ -20,7 +20,8 @@ MAX_BYTES = 2_000_000
 def append(path: Path, fields: Mapping[str, str]) -> None:
     """Add a record. The file is opened each time, so that several processes can share it."""
     time = datetime.now(UTC).isoformat(timespec="seconds")
-    masked = {name: clip(mask(value), 8000) for name, value in fields.items()}
+    hide = masker()
+    masked = {name: clip(hide(value), 8000) for name, value in fields.items()}
     line = json.dumps({"version": VERSION, "time": time, **masked}) + "\n"
     path.parent.mkdir(parents=True, exist_ok=True)
     with contextlib.suppress(FileNotFoundError):

@@ -8,7 +8,8 @@ from pathlib import Path
 from typing import Literal
 
 from kourai_tui.errors import ConfigError
-from kourai_tui.state.files import StorageError, locked, read_json, write_json
+from kourai_tui.state.files import damaged, locked, read_json, write_json
+from kourai_tui.state.settings import Permissions
 
 VERSION = 1
 Action = Literal["deny", "ask", "allow"]
@@ -43,12 +44,21 @@ class Rule:
     def pattern(self) -> str:
         return self.text.partition("(")[2][:-1] or "*"
 
+    def names(self, tool: str) -> bool:
+        return _match(self.tool, tool)
+
     def matches(self, tool: str, subject: str) -> bool:
         """`pytest *` also covers a bare `pytest`."""
-        return _match(self.tool, tool) and (
+        return self.names(tool) and (
             _match(self.pattern, subject)
             or (self.pattern.endswith(" *") and _match(self.pattern[:-2], subject))
         )
+
+
+def configured(permissions: Permissions) -> list[Rule]:
+    return [
+        Rule(action, text, "config") for action in ACTIONS for text in getattr(permissions, action)
+    ]
 
 
 def literal(text: str) -> str:
@@ -84,9 +94,7 @@ class StoredRules:
         try:
             return [Rule(entry["action"], entry["rule"], "project") for entry in entries]
         except (KeyError, TypeError, ConfigError):
-            raise StorageError(
-                f"{self.path} is damaged. Move it away and Kourai starts a new one."
-            ) from None
+            raise damaged(self.path) from None
 
     def change(self, edit: Callable[[list[Rule]], list[Rule]]) -> None:
         with locked(self.path):

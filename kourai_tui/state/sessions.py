@@ -4,9 +4,10 @@ import json
 import os
 import secrets
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 from kourai_tui import events
 from kourai_tui.events import Event
@@ -33,7 +34,7 @@ class SessionLog:
         self.path = project_dir / "sessions" / f"{self.id}.jsonl"
 
     def append(self, event: Event) -> None:
-        line = keys.mask(json.dumps(events.to_json(event))).encode() + b"\n"
+        line = json.dumps(_masked(events.to_json(event), keys.masker())).encode() + b"\n"
         try:
             self.path.parent.mkdir(parents=True, exist_ok=True)
             with open(
@@ -77,6 +78,15 @@ def latest(project_dir: Path) -> str:
         )
 
     return next(filter(began, ids), ids[0] if ids else "")
+
+
+def _masked(value: Any, hide: Callable[[str], str]) -> Any:
+    """String by string, because JSON's escapes would disguise a key."""
+    if isinstance(value, dict):
+        return {name: _masked(item, hide) for name, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [_masked(item, hide) for item in value]
+    return hide(value) if isinstance(value, str) else value
 
 
 def _events(path: Path) -> Iterator[Event]:

@@ -1,10 +1,14 @@
+import errno
+import os
 import re
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
 from kourai_tui import bundled
 from kourai_tui.errors import ConfigError
 from kourai_tui.state import config, paths, schema, trust
+from kourai_tui.state.files import StorageError
 from kourai_tui.state.settings import Settings
 
 
@@ -28,6 +32,10 @@ def user_file(text, encoding="utf-8"):
         ('link = ".env"', "must be a list"),
         ('[models]\ntecne = "x/y"', "Did you mean `techne`?"),
         ("version = 2", "Upgrade Kourai"),
+        ('version = "1"', "`version` must be a whole number"),
+        ("budget =\xa05", "'budget =\\xa05'"),
+        ('[permissions]\ndeny = ["rm -rf *"]', "is not a permission rule"),
+        pytest.param("link = " + "[" * 5000, "nested too deeply", id="nested"),
     ],
 )
 def test_a_broken_file_is_named_and_never_overwritten(tmp_path, text, message):
@@ -63,6 +71,26 @@ def test_saving_keeps_comments(tmp_path):
     assert (settings.tier, settings.game.romance, settings.model) == ("smart", True, "a/b")
 
 
+def test_saves_at_once_all_count_and_a_full_disk_leaves_the_last_good_file(tmp_path, monkeypatch):
+    def full(handle):
+        raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
+
+    user_file("")
+    with ThreadPoolExecutor(2) as pool:
+        list(pool.map(lambda n: config.save({f"machines.m{n}": "box"}), range(8)))
+    monkeypatch.setattr(os, "fsync", full)
+    with pytest.raises(StorageError, match="No space left"):
+        config.save({"machines.more": "box"})
+    assert len(config.load(tmp_path).settings.machines) == 8
+
+
+def test_a_projects_file_that_is_no_ordinary_file_is_not_read(tmp_path):
+    os.mkfifo(tmp_path / "pipe")
+    (tmp_path / ".kourai.toml").symlink_to("pipe")
+    with pytest.raises(ConfigError, match="not an ordinary file"):
+        config.load(tmp_path)
+
+
 def test_every_example_in_the_first_file_is_valid(tmp_path):
     template = (bundled.ASSETS / "config.toml").read_text()
     user_file(re.sub(r"(?m)^# (?=\w+ = |\[)", "", template))
@@ -92,3 +120,13 @@ def test_every_setting_is_in_the_docs():
     docs = "".join(page.read_text() for page in bundled.DOCS.glob("*.md"))
     names = {name.rpartition(".")[2] for name in schema.key_names(Settings)}
     assert [name for name in sorted(names) if not re.search(rf"([`.\n\[]|# ){name}\b", docs)] == []
+
+
+@pytest.mark.parametrize("page", ["configuration", "security", "tools", "validators"])
+def test_every_example_in_the_docs_is_valid(tmp_path, page):
+    text = (bundled.DOCS / f"{page}.md").read_text()
+    examples = re.findall(r"(?ms)^```toml\n(.*?)^```", text)
+    assert examples
+    for example in examples:
+        user_file(example)
+        assert config.load(tmp_path).settings != Settings(), example

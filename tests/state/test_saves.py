@@ -9,6 +9,7 @@ import sys
 import pytest
 
 from kourai_tui import events as ev
+from kourai_tui.game.progress import from_data
 from kourai_tui.state.files import StorageError
 from kourai_tui.state.saves import SaveFile
 from tests.support.game import new_game
@@ -113,10 +114,11 @@ def test_export_reset_and_import_bring_everything_back(path, tmp_path):
     game = new_game(path=path)
     game.observe(CLEAN)
     before = game.journal()
-    game.export_save(tmp_path / "out.json")
-    assert passes(game.reset_save()) == 1
+    save = SaveFile(path, from_data)
+    save.export(tmp_path / "out.json")
+    assert passes(save.reset()) == 1
     assert game.journal() == new_game().journal()
-    game.import_save(tmp_path / "out.json")
+    save.import_from(tmp_path / "out.json")
     assert game.journal() == before
 
 
@@ -126,7 +128,7 @@ def test_a_bad_import_or_export_target_changes_nothing(path, tmp_path):
     (notes := tmp_path / "notes.txt").write_text("mine")
     for source in (notes, tmp_path / "absent.json", tmp_path):
         with pytest.raises(StorageError, match=source.name):
-            game.import_save(source)
+            SaveFile(path, from_data).import_from(source)
     with pytest.raises(StorageError, match="another name"):
-        game.export_save(notes)
+        SaveFile(path, from_data).export(notes)
     assert (passes(path), notes.read_text()) == (1, "mine")
