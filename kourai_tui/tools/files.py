@@ -2,7 +2,9 @@
 
 import asyncio
 import contextlib
+import difflib
 import io
+import os
 import stat
 from collections.abc import Iterator
 from pathlib import Path
@@ -13,7 +15,7 @@ from kourai_tui.events import FileOpened
 from kourai_tui.plaintext import clip, count
 from kourai_tui.state.files import write_atomic
 from kourai_tui.state.textfile import split_mark
-from kourai_tui.tools import textfile
+from kourai_tui.tools import syntax, textfile
 from kourai_tui.tools.base import Args, Claim, Reply, ToolError, tool
 from kourai_tui.tools.call import Call
 from kourai_tui.tools.textfile import Text
@@ -69,7 +71,7 @@ class OpenFile(Reading):
     read_only=True,
 )
 async def read_file(call: Call, args: ReadFile) -> Reply:
-    """Read a text file as numbered lines."""
+    """Read a text file. Each line comes after its number and a tab."""
     return await asyncio.to_thread(_read, call, args)
 
 
@@ -81,7 +83,8 @@ async def write_file(call: Call, args: WriteFile) -> Reply:
 
 @tool("System", EditFile, limits="10 MiB. Atomic; every byte outside the match stays.")
 async def edit_file(call: Call, args: EditFile) -> Reply:
-    """Replace old_string, which must match exactly and once unless replace_all is set."""
+    """Replace old_string, which must match exactly, indentation included, and once unless
+    replace_all is set. Several edits to a file may go in one reply."""
     return await asyncio.to_thread(_edit, call, args)
 
 
@@ -201,12 +204,19 @@ def _size(call: Call) -> int:
     try:
         status = call.path.stat()
     except (FileNotFoundError, NotADirectoryError):
-        raise ToolError(f"{call.shown} does not exist. Find the file with glob.") from None
+        raise ToolError(f"{call.shown} does not exist. {_instead(call)}") from None
     if stat.S_ISDIR(status.st_mode):
         raise ToolError(f"{call.shown} is a folder. Name a file in it; list_dir shows them.")
     if not stat.S_ISREG(status.st_mode):
         raise ToolError(f"{call.shown} is a pipe, socket or device, not a file.")
     return status.st_size
+
+
+def _instead(call: Call) -> str:
+    folder = call.path.parent
+    close = difflib.get_close_matches(call.path.name, os.listdir(folder) if folder.is_dir() else [])
+    names = ", ".join(call.floor.show(folder / name) for name in close)
+    return f"Nearby: {names}." if names else "Find the file with glob."
 
 
 def _load(call: Call) -> Text:
@@ -237,4 +247,5 @@ def _changed(call: Call, action: str, old: str, new: str) -> Reply:
     diff = textfile.diff(call.shown, old, new)
     signs = [line[:1] for line in diff.split("\n")[2:]]
     summary = f"+{signs.count('+')} -{signs.count('-')}"
-    return Reply(f"{action} ({summary}).", summary, diff=clip(diff, 20_000))
+    warning = syntax.warning(call.path.suffix, old, new) if new else ""
+    return Reply(f"{action} ({summary}).{warning}", summary, diff=clip(diff, 20_000))

@@ -53,7 +53,7 @@ class Floor:
         if write:
             self._keep_out_of_git(path)
         if self.is_secret(path) or (_is_env(given) and not path.is_dir()):
-            raise Refused(f"{raw} may hold secrets, so it is off limits. Ask the user instead.")
+            raise _secret(raw)
         return path
 
     def is_secret(self, path: Path) -> bool:
@@ -91,9 +91,7 @@ class Floor:
         parts = (part for part in script.parts if part.words and part.words[0] not in _NAMES_ONLY)
         for word in (*script.reads, *(word for part in parts for word in part.words[1:])):
             if _is_env(Path(word)):
-                raise Refused(
-                    f"{word} may hold secrets, so it is off limits. Ask the user instead."
-                )
+                raise _secret(word)
 
     def stays_inside(self, word: str) -> bool:
         """Whether a redirection plainly goes to the forge or to nowhere."""
@@ -139,7 +137,7 @@ class Floor:
         place = self._place(word, cwd)
         named = _is_env(Path(word)) and os.path.isfile(place)
         if named or (self.is_secret(place) and (os.path.exists(place) or not _is_env(place))):
-            raise Refused(f"{word} may hold secrets, so it is off limits. Ask the user instead.")
+            raise _secret(word)
 
     def _check_write(self, place: Path) -> None:
         self._keep_out_of_checkout(place)
@@ -161,6 +159,10 @@ class Floor:
     def _place(self, word: str, cwd: Path) -> Path:
         word = re.sub(r"^(?:~|\$HOME|\$\{HOME\})(?=/|$)", lambda _: str(self._home), word)
         return Path(os.path.realpath(cwd / word.replace("\0", "")[:4096]))
+
+
+def _secret(name: str) -> Refused:
+    return Refused(f"{name} may hold secrets, so it is off limits. Do without it.")
 
 
 def _in(path: Path, folder: Path) -> bool:

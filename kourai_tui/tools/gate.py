@@ -14,7 +14,7 @@ from kourai_tui.forge.sandbox import Sandbox
 from kourai_tui.forge.workspace import Workspace
 from kourai_tui.state import logs
 from kourai_tui.state.keys import mask
-from kourai_tui.state.rules import ACTIONS, Action, Rule, Scope, StoredRules, literal
+from kourai_tui.state.rules import ACTIONS, Action, Rule, Scope, StoredRules, configured, literal
 from kourai_tui.state.settings import Mode, Settings
 from kourai_tui.tools import addresses, shellwords
 from kourai_tui.tools.base import Claim
@@ -79,11 +79,7 @@ class Gate:
         self._hosts = settings.web.allow_hosts
         self.session_rules: list[Rule] = []
         self._stored = StoredRules(project_dir)
-        self._configured = [
-            Rule(action, text, "config")
-            for action in ACTIONS
-            for text in getattr(settings.permissions, action)
-        ]
+        self._configured = configured(settings.permissions)
         self._asking = asyncio.Lock()
 
     def rules(self) -> list[Rule]:
@@ -220,6 +216,8 @@ class Gate:
         return path, pieces or [_Piece(tool, claim.subject, *free)]
 
     def _command_pieces(self, tool: str, claim: Claim) -> list[_Piece]:
+        if "\0" in claim.command:
+            raise Refused("A command cannot hold a NUL character. Write it as an escape.")
         script = shellwords.parse(claim.command)
         self.floor.check(script)
         name = COMMAND

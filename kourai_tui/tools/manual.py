@@ -70,7 +70,8 @@ timeout = 120                     # seconds for one call
 
 Techne and subagents get a server's tools as `mcp__SERVER__TOOL`. Each call is asked about until a
 rule such as `mcp__docs__*` allows it. Output is cut to 30,000 characters, and images are left out.
-`${NAME}` and `${NAME:-default}` come from your environment; `cwd` and `disabled` are understood.
+`${NAME}` and `${NAME:-default}` come from your environment; `cwd`, `disabled` and `enabled` are
+understood.
 
 Servers connect in the background and never hold up the start. An agent's first turn waits up to
 15 s for them, and a server that is later than that is left out of her list for the session. One

@@ -3,6 +3,8 @@
 from collections.abc import Mapping
 from typing import Any
 
+from kourai_tui.state.rules import Rule
+from kourai_tui.state.schema import suggestion
 from kourai_tui.state.settings import Settings
 from kourai_tui.tools import (
     about,
@@ -16,6 +18,7 @@ from kourai_tui.tools import (
     web,
 )
 from kourai_tui.tools.base import Tool
+from kourai_tui.tools.gate import UNSANDBOXED
 
 TOOLS: tuple[Tool, ...] = (
     *(files.read_file, search.grep, search.glob, search.list_dir),
@@ -64,6 +67,19 @@ def every() -> tuple[Tool, ...]:
 def available(settings: Settings) -> list[Tool]:
     known = TOOLS if addressbook.unconfigured(settings) else every()
     return [tool for tool in known if not tool.missing(settings)]
+
+
+def misnamed(rule: Rule) -> str:
+    """A hint, where a rule's tool looks like a slip: such a rule would never apply."""
+    names = [UNSANDBOXED, *(tool.name for tool in TOOLS)]
+    if rule.tool.startswith("mcp_") or any(map(rule.names, names)):
+        return ""
+    names += [tool.name for tool in every()]
+    if any(map(rule.names, names)):
+        return ""
+    # An MCP client's tools are not in this list, so an unknown name alone is no fault.
+    foreign = " `kourai tools` lists them." * (rule.tool != rule.tool.lower())
+    return suggestion(rule.tool.lower(), names) or foreign
 
 
 def listing(settings: Settings) -> list[dict[str, Any]]:

@@ -20,6 +20,7 @@ from pydantic import BaseModel, ConfigDict, ValidationError
 from kourai_tui.events import Emit, Notice
 from kourai_tui.plaintext import clip
 from kourai_tui.state.keys import mask
+from kourai_tui.state.schema import suggestion
 from kourai_tui.tools.base import Args, Claim, Reply, Tool, ToolError
 from kourai_tui.tools.call import Call
 
@@ -45,6 +46,7 @@ class ServerConfig(BaseModel):
     headers: dict[str, str] = {}
     timeout: float = 120
     disabled: bool = False
+    enabled: bool = True
 
 
 class ServerArgs(Args):
@@ -94,8 +96,7 @@ class Servers:
         """Hold one connection. The SDK must be entered and left by the same task."""
         with tempfile.TemporaryFile("w+", errors="replace") as errors:
             try:
-                config = ServerConfig.model_validate(_expand(self._configs[name]))
-                if config.disabled:
+                if not (config := self._read(name)):
                     self.status[name] = "disabled"
                     return
                 await asyncio.to_thread(importlib.import_module, "mcp")
@@ -117,6 +118,19 @@ class Servers:
                 self._emit(Notice(text, "warning"))
             finally:
                 self._settled[name].set()
+
+    def _read(self, name: str) -> ServerConfig | None:
+        """None for a server that is switched off, which needs none of its variables."""
+        table, known = self._configs[name], ServerConfig.model_fields
+        switches = ServerConfig.model_validate(
+            _expand({key: table[key] for key in ("disabled", "enabled") if key in table})
+        )
+        if switches.disabled or not switches.enabled:
+            return None
+        for key in sorted(table.keys() - known.keys()):
+            if hint := suggestion(key, known):
+                self._emit(Notice(f"`mcpServers.{name}.{key}` is ignored.{hint}", "warning"))
+        return ServerConfig.model_validate(_expand(table))
 
     async def _connect(
         self, config: ServerConfig, stack: contextlib.AsyncExitStack, errors: IO[str]

@@ -54,7 +54,8 @@ class ShellKill(Args):
     limits="`command_timeout` (120 s) unless given, an hour at most; 30,000 bytes of output.",
 )
 async def execute_command(call: Call, args: ExecuteCommand) -> Reply:
-    """Run a bash command in the project folder, with no input. Each call is a new shell."""
+    """Run a bash command in the working folder, with the project's environment active and no
+    input. Each call is a new shell."""
     timeout = args.timeout or call.shared.settings.command_timeout
     done = await _run(call, args.command, args.unsandboxed, timeout, call.stream)
     summary, advice = f"exit {done.code}", ""

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from kourai_tui.errors import KouraiError
+from kourai_tui.plaintext import inert
 from kourai_tui.state import paths, textfile
 
 MAX_BYTES = 200_000
@@ -68,7 +69,7 @@ def invoked(order: str, project: Path) -> tuple[Skill, str] | None:
 def read(path: Path) -> Skill:
     if not path.is_file() or path.stat().st_size > MAX_BYTES:
         raise SkillError(f"it must be a file of at most {MAX_BYTES:,} bytes")
-    text = textfile.read_text(path)
+    text = inert(textfile.read_text(path).replace("\0", ""))
     if not (front := _FRONT.match(text)):
         raise SkillError("it must start with a name and a description between two --- lines")
     fields = _fields(front[1])

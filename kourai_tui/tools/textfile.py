@@ -77,9 +77,9 @@ def replace(text: str, old: str, new: str, everywhere: bool = False) -> tuple[st
         changed, times = replace(normalise(text), old, new, everywhere)
         return changed.replace("\n", "\r"), times
     flat, old, new = (part.replace("\r\n", "\n") for part in (text, old, new))
+    if old not in flat:
+        old, new = _with_line_ends(flat, old, new)
     starts = [found.start() for found in re.finditer(re.escape(old), flat)]
-    if not starts:
-        raise ToolError(_miss(flat, old))
     if not everywhere and (second := flat.find(old, starts[0] + 1)) >= 0:
         places = sorted({*starts, second})
         lines = ", ".join(str(flat.count("\n", 0, place) + 1) for place in places[:20])
@@ -94,6 +94,21 @@ def replace(text: str, old: str, new: str, everywhere: bool = False) -> tuple[st
         pieces += [text[done:first], with_endings(text[first:last], new, _ending(text, last))]
         done = last
     return "".join([*pieces, text[done:]]), len(starts)
+
+
+def _with_line_ends(text: str, old: str, new: str) -> tuple[str, str]:
+    """Both with the spaces that end the file's lines, which a model can hardly see or copy."""
+    *whole, last = old.split("\n")
+    bare = [line.rstrip(" \t") for line in whole]
+    pattern = r"[ \t]*+\n".join(map(re.escape, [*bare, last]))
+    spellings = set(re.findall(pattern, text)) if old.strip() else set()
+    if len(spellings) != 1:
+        raise ToolError(_miss(text, old))
+    real, lines = spellings.pop(), new.split("\n")
+    kept = real.split("\n")
+    for i, j, size in difflib.SequenceMatcher(None, whole, lines[:-1]).get_matching_blocks():
+        lines[j : j + size] = kept[i : i + size]
+    return real, "\n".join(lines)
 
 
 def rewrite(text: str, new: str) -> str:

@@ -16,6 +16,7 @@ from kourai_tui.plaintext import clip, inert
 from kourai_tui.providers.base import ToolCall, ToolResult, ToolSpec
 from kourai_tui.state.board import Board
 from kourai_tui.state.keys import mask
+from kourai_tui.state.rules import configured
 from kourai_tui.state.settings import Settings
 from kourai_tui.tools import arguments, registry
 from kourai_tui.tools.background import Background
@@ -25,8 +26,6 @@ from kourai_tui.tools.gate import Gate
 from kourai_tui.tools.reads import Reads
 from kourai_tui.tools.servers import Servers
 from kourai_tui.tools.subagents import charter
-
-__all__ = ["Delegate", "Toolbox"]
 
 NOT_RUN = "This call was interrupted before it started. Nothing was run."
 CUT_SHORT = "This call was interrupted. It may have partly run; check before you repeat it."
@@ -77,6 +76,10 @@ class Toolbox:
 
     async def start(self) -> None:
         """Begin connecting to the MCP servers, without waiting for them."""
+        for rule in configured(self._shared.settings.permissions):
+            if hint := registry.misnamed(rule):
+                text = f"The {rule.action} rule {rule.text} names no tool.{hint}"
+                self._shared.emit(Notice(text, "warning"))
         self.servers.start()
 
     async def ready(self, agent: str) -> None:

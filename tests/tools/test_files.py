@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 from kourai_tui.events import FileOpened, ToolFinished
 from kourai_tui.state.textfile import MARKS
-from kourai_tui.tools import textfile
+from kourai_tui.tools import files, textfile
 
 
 def edit(path, old, new, **more):
@@ -69,12 +69,44 @@ async def test_a_miss_shows_the_real_lines_and_guesses_nothing(rig):
     assert finished.summary == "+2 -2" and "+\treturn sum_" in finished.diff
 
 
+async def test_spaces_at_the_ends_of_lines_need_not_be_copied_and_stay(rig):
+    path = rig.put("f.txt", "a  \r\n\t\r\nb \r\nc\r\nx \ny\nx\t\ny\n")
+    await rig.ok("edit_file", **edit("f.txt", "a\n\nb\nc", "a\n\nB\nc"))
+    assert "whitespace differs" in await rig.error("edit_file", **edit("f.txt", "x\ny", "z"))
+    assert path.read_bytes() == b"a  \r\n\t\r\nB\r\nc\r\nx \ny\nx\t\ny\n"
+
+
+@pytest.mark.parametrize(
+    ("name", "sound", "fault"),
+    [
+        ("a.py", "x = [1]\n", "'[' was never closed (line 1)"),
+        ("a.json", "[1]", "JSON"),
+        ("a.toml", "x = [1]\n", "TOML"),
+    ],
+)
+async def test_the_edit_that_breaks_the_syntax_is_told_so(rig, name, sound, fault):
+    assert "Warning" not in await rig.ok("write_file", path=name, content=sound)
+    assert fault in await rig.ok("edit_file", **edit(name, "]", ""))
+    assert "Warning" not in await rig.ok("edit_file", **edit(name, "1", "2"))
+
+
+async def test_a_write_over_the_limit_is_refused(rig, monkeypatch):
+    monkeypatch.setattr(files, "EDIT_BYTES", 100)
+    path = rig.put("a", "x")
+    assert "over 10 MiB" in await rig.error("write_file", path="b", content="x" * 101)
+    assert "over 10 MiB" in await rig.error("edit_file", **edit("a", "x", "y" * 101))
+    assert path.read_text() == "x" and not (rig.root / "b").exists()
+
+
 async def test_scripts_stay_executable_and_links_stay_links(rig):
     script = rig.put("run.sh", "echo a\n")
     script.chmod(0o755)
     (rig.root / "link").symlink_to("run.sh")
     await rig.ok("edit_file", **edit("link", "echo a", "echo b"))
     assert (rig.root / "link").is_symlink() and script.read_text() == "echo b\n"
+    await rig.ok("read_file", path="link")
+    await rig.ok("write_file", path="link", content="echo c\n")
+    assert (rig.root / "link").is_symlink() and script.read_text() == "echo c\n"
     assert script.stat().st_mode & 0o777 == 0o755
     await rig.ok("delete_file", path="link")
     assert script.exists() and not (rig.root / "link").is_symlink()
@@ -134,6 +166,7 @@ async def test_huge_and_binary_files_give_bounded_excerpts(rig):
     assert "needle" in await rig.ok("read_file", path="bundle.js", column=1_999_900)
     assert len(await rig.ok("grep", pattern="x", path="big.log")) < 31_000
     assert await rig.ok("read_file", path="logo.png") == "logo.png is a binary file of 10 bytes."
+    assert await rig.ok("grep", pattern="PNG", path="logo.png") == "logo.png is a binary file."
     assert "binary" in await rig.error("edit_file", **edit("logo.png", "PNG", "JPG"))
     assert "too large" in await rig.error("edit_file", **edit("big.log", "the end", "fin"))
 
@@ -142,6 +175,7 @@ async def test_odd_targets_get_a_clear_error(rig):
     rig.put("pkg/a.py", "a\n")
     os.mkfifo(rig.root / "pipe")
     assert "does not exist" in await rig.error("read_file", path="nope.py")
+    assert "Nearby: pkg/a.py." in await rig.error("read_file", path="pkg/aa.py")
     assert "folder" in await rig.error("read_file", path="pkg")
     assert "folder" in await rig.error("delete_file", path="pkg")
     assert "folder" in await rig.error("write_file", path="new/", content="")
@@ -193,6 +227,13 @@ def test_an_edit_changes_only_the_matched_text(head, middle, tail, new_lines):
     result, times = textfile.replace(f"{before}<{inside}>{after}", old, new)
     assert times == 1 and result.startswith(before + "<") and result.endswith(">" + after)
     assert result[len(before) : len(result) - len(after)].replace("\r\n", "\n") == new
+
+
+@given(st.lists(st.tuples(st.text("ab", max_size=2), st.text(" \t", max_size=2))))
+def test_an_edit_keeps_the_trailing_spaces_of_the_lines_that_it_keeps(lines):
+    real = "".join(f"{words}{spaces}\n" for words, spaces in lines)
+    bare = "".join(f"{words}\n" for words, _ in lines)
+    assert textfile.replace(f"<{real}>", f"<{bare}>", f"<{bare}new>") == (f"<{real}new>", 1)
 
 
 @given(LINES)

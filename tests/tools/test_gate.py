@@ -216,6 +216,16 @@ async def test_decisions_are_audited_and_no_secret_is_stored(make):
     assert not any(key in p.read_text() for p in rig.project_dir.iterdir() if p.is_file())
 
 
+async def test_a_rule_that_could_never_apply_is_pointed_out(make):
+    deny = ("exec_command(rm *)", "Bash(rm *)", "*_file(a)", "mcp__a__b", "connect", "prove")
+    rig = make(bare(deny=deny))
+    await rig.box.start()
+    assert [event.text for event in rig.events] == [
+        "The deny rule exec_command(rm *) names no tool. Did you mean `execute_command`?",
+        "The deny rule Bash(rm *) names no tool. `kourai tools` lists them.",
+    ]
+
+
 def test_damaged_rules_are_reported_and_never_ignored(rig):
     (rig.project_dir / "rules.json").write_text('{"version": 1, "rules": [{"action": "maybe"}]}')
     with pytest.raises(KouraiError, match="damaged"):

@@ -145,3 +145,17 @@ async def test_a_fix_asks_nothing_and_mistakes_go_back_to_the_model(tmp_path, se
     assert result.files == (TOTALS,) and repos.fingerprint(project) == before
     assert not [question for question in questions if isinstance(question, Permit)]
     assert first.body["tools"] == last.body["tools"]
+
+
+async def test_a_command_that_opens_an_editor_or_a_pager_just_ends(
+    tmp_path, server, start, monkeypatch
+):
+    for name in ("EDITOR", "VISUAL", "PAGER"):
+        monkeypatch.setenv(name, "sleep 600 #")
+    config.save({"mode": "bypass", "command_timeout": 30})
+    session, _, _ = await start(repos.make_repo(tmp_path / "p", {"a.txt": "one\n"}))
+    commands = ("git config --file a.txt --edit", "$EDITOR a.txt", "git -p log")
+    server.script("techne", Reply(calls=[call("execute_command", command=c) for c in commands]))
+    await session.order("@techne what do these do?")
+    results = server.requests[-1].results
+    assert ["[exit " in text for text in results] == [True] * 3 and "Start" in results[2]

@@ -87,9 +87,10 @@ async def test_dead_misconfigured_and_slow_servers_hold_nothing_up(make, monkeyp
         "missing": {"command": "no-such-server"},
         "broken": {"command": "sh", "args": ["-c", "echo bad token >&2"]},
         "unset": {"command": "x", "env": {"A": "${NOT_SET}"}},
-        "empty": {},
+        "empty": {"comand": "x"},
         "typo": {"command": "x", "args": "--flag"},
         "off": {"command": "x", "disabled": True},
+        "not on": {"command": "x", "enabled": False, "env": {"A": "${NOT_SET}"}},
         "slow": {"command": "sh", "args": ["-c", "cat >/dev/null"]},
     }
     monkeypatch.setattr(toolbox, "SERVER_PATIENCE", 0.01)
@@ -100,8 +101,16 @@ async def test_dead_misconfigured_and_slow_servers_hold_nothing_up(make, monkeyp
     async with asyncio.timeout(30):
         while list(status.values()).count("connecting") > 1:
             await asyncio.sleep(0.02)
-    causes = ["no-such-server", "bad token", "NOT_SET", "either a command", "args", "disabled"]
+    causes = [
+        "no-such-server",
+        "bad token",
+        "NOT_SET",
+        "either a command",
+        "args",
+        *["disabled"] * 2,
+    ]
     assert [(c, s) for c, s in zip(causes, status.values(), strict=False) if c not in s] == []
     await rig.box.ready("techne")
-    assert len(rig.seen(Notice)) == 6 and "slow to start" in rig.seen(Notice)[-1].text
+    assert "`mcpServers.empty.comand` is ignored. Did you mean `command`?" in str(rig.seen(Notice))
+    assert len(rig.seen(Notice)) == 7 and "slow to start" in rig.seen(Notice)[-1].text
     await rig.ok("list_dir")

@@ -59,7 +59,9 @@ async def test_a_failed_or_impossible_delegation_is_an_error(make):
 
 
 @pytest.mark.parametrize("ending", ["\n", "\r\n", "\r"])
-@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "cp1252"])
+@pytest.mark.parametrize(
+    "encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-32", "cp1252"]
+)
 def test_a_skill_reads_the_same_however_it_was_saved(tmp_path, encoding, ending):
     put_skill(tmp_path / ".agents/skills", "notes", SKILL.replace("\n", ending).encode(encoding))
     skill = skills.discover(tmp_path).skills["notes"]
@@ -75,11 +77,13 @@ async def test_skills_are_listed_and_run_with_their_files(make, tmp_path):
     put_skill(theirs, "notes", "---\ndescription: shadowed\n---\n")
     put_skill(theirs, "ship", "---\ndescription: Use when: releasing\n---\nShip.")
     put_skill(theirs, "broken", "no front matter")
+    put_skill(theirs, "huge", SKILL + "x" * skills.MAX_BYTES)
     (theirs / "far").symlink_to(put_skill(tmp_path, "far", "---\ndescription: d\n---\n"))
     (put_skill(paths.config_dir() / "skills", "notes", SKILL) / "style.txt").write_text("terse")
     rows = (await rig.ok("skill_list")).split("\n")
     assert rows[:2] == ["notes: Écrit les notes", "ship: Use when: releasing"]
     assert "two --- lines" in rows[2] and "out of the project" in rows[3]
+    assert "at most 200,000 bytes" in rows[4]
     assert await rig.ok("skill_run", name="/ship", arguments="v2") == "Ship.\n\nArguments: v2"
     lent = rig.project_dir / "scratch/skills/notes"
     assert str(lent) in await rig.ok("skill_run", name="notes")

@@ -3,6 +3,7 @@
 import asyncio
 import dataclasses
 import json
+import os
 
 import jsonschema
 import pytest
@@ -55,6 +56,10 @@ def test_lists_are_lean_and_fit_the_job(rig):
         ("write_file", '{"path": "a", "content": 1}', "valid string"),
         ("write_file", '{"path": "a", "content": "", "append": true}', "takes {path, content}"),
         ("write_file", '["a"]', "one JSON object"),
+        ("execute_command", '{"command": "touch a\\u0000"}', "NUL"),
+        pytest.param(
+            "execute_command", json.dumps({"command": "a" * 100_001}), "100000", id="long"
+        ),
         ("create", "{}", "Yours: read_file"),
         ("issue_close", '{"id": 1}', "no tool named"),
     ],
@@ -118,6 +123,45 @@ async def test_cancelling_answers_every_call_and_runs_no_more(make):
     ]
     assert len(rig.seen(ToolStarted)) == len(rig.seen(ToolFinished)) == 2
     assert not (rig.root / "b").exists()
+
+
+async def test_a_call_that_crashes_is_answered_and_the_next_one_runs(make, monkeypatch):
+    async def crash(call, args):
+        raise RuntimeError("boom")
+
+    tools = [
+        dataclasses.replace(t, handler=crash) if t.name == "glob" else t for t in registry.TOOLS
+    ]
+    monkeypatch.setattr(registry, "TOOLS", tools)
+    writes = [("write_file", {"path": name, "content": ""}) for name in "ab"]
+    results = []
+    await make().box.run("techne", calls(writes[0], ("glob", {"glob": "*"}), writes[1]), results)
+    assert [result.is_error for result in results] == [False, True, False]
+    assert "boom" in results[1].text
+
+
+async def test_a_command_never_reads_the_keys_that_are_meant_for_kourai(make):
+    reading, writing = os.pipe()
+    os.write(writing, b"my next order\n")
+    os.close(writing)
+    own = os.dup(0)
+    os.dup2(reading, 0)
+    try:
+        text = await make(BYPASS).ok("execute_command", command='read -t 0.1 a; echo "<$a>"')
+        assert (text, os.read(0, 99)) == ("<>\n[exit 0]", b"my next order\n")
+    finally:
+        os.dup2(own, 0)
+        os.close(own)
+        os.close(reading)
+
+
+async def test_a_flood_reaches_the_model_and_the_screen_as_a_trickle(make):
+    rig = make(BYPASS)
+    command = "echo first; head -c 20000000 /dev/zero | tr '\\0' x; echo; echo error: last; false"
+    text = await rig.error("execute_command", command=command)
+    assert text.startswith("first\n") and text.endswith("error: last\n[exit 1]")
+    assert "bytes left out" in text and len(text) < 31_000
+    assert 0 < max(len(event.text) for event in rig.seen(ToolOutput)) < 31_000
 
 
 async def test_a_command_reports_its_code_timeout_or_need_for_input(make, monkeypatch):

@@ -1,0 +1,37 @@
+"""Tells a model at once that her edit broke a file's syntax, before she builds on it."""
+
+import ast
+import json
+import sys
+import tomllib
+import warnings
+from collections.abc import Callable
+
+_LARGEST = 500_000
+_PARSERS: dict[str, tuple[str, Callable[[str], object]]] = {
+    ".py": ("Python {}.{}".format(*sys.version_info), ast.parse),
+    ".json": ("JSON", json.loads),
+    ".toml": ("TOML", tomllib.loads),
+}
+
+
+def warning(suffix: str, old: str, new: str) -> str:
+    """Empty if the old text did not parse either: it may be a template or a newer dialect."""
+    if suffix not in _PARSERS or max(len(old), len(new)) > _LARGEST:
+        return ""
+    language, parse = _PARSERS[suffix]
+    fault = _fault(parse, new)
+    if not fault or (old and _fault(parse, old)):
+        return ""
+    return f"\nWarning: it does not parse as {language}: {fault}"
+
+
+def _fault(parse: Callable[[str], object], text: str) -> str:
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            parse(text)
+    except SyntaxError as error:
+        return f"{error.msg} (line {error.lineno})"
+    except (ValueError, RecursionError, MemoryError) as error:
+        return str(error)
+    return ""
