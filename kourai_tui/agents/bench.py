@@ -54,6 +54,7 @@ class Bench:
         self.emit: Emit = caller.emit
         self.ask = ask
         self.headless = headless
+        self.remote = remote
         self.trial = Trial(forge, settings)
         self.workspace = interpreter.workspace(
             forge.folder.path,
@@ -80,6 +81,7 @@ class Bench:
         self.steered: list[str] = []
         self._map = RepoMap(forge.store)
         self._failure: KouraiError | None = None
+        self._following = False
         self._talks: dict[str, Conversation] = {}
         self._set_up = not settings.setup_command or forge.in_place
 
@@ -104,21 +106,17 @@ class Bench:
         talk = await self._conversation(agent)
         room = await self.caller.room(agent) * BYTES_PER_TOKEN
         limit, described = min(9000, room // 6), brief.describe(agent)
-        root, cwd = self.workspace.root, self.workspace.cwd
-        if not talk.turns:
-            news = [guidance.rules(root, [cwd], talk.guides), self.memory.render(limit), extra]
-        else:
-            news = [self.memory.render(limit, talk.told)]
+        rules, earlier = self._rules_for(talk), self.memory.render(limit)
+        news = [self.memory.render(limit, talk.told)] if talk.turns else [rules, earlier, extra]
         fresh = talk.briefed != brief.order or not talk.turns
         talk.say(_joined(*news, described * (fresh or not task), task), brief.images * fresh)
-        rules = guidance.rules(root, [cwd], set())
-        talk.pinned = _joined(rules, self.memory.render(limit), described, task)
+        talk.pinned = _joined(rules, earlier, described, task, _added(self.steered))
         talk.images, talk.briefed, talk.told = brief.images, brief.order, len(self.memory.exchanges)
         return await Loop(
             self.caller,
             self.settings.max_steps,
             functools.partial(self._run_tools, agent),
-            functools.partial(self._news, talk),
+            lambda calls: self._news(talk, calls, self._take_steering()),
             functools.partial(self.toolbox.forget, agent),
         ).run(talk)
 
@@ -128,8 +126,11 @@ class Bench:
         arguments = json.dumps({"name": skill.name, "arguments": words})
         call = ToolCall(f"skill-{secrets.token_hex(4)}", "skill_run", arguments)
         results: list[ToolResult] = []
-        self._failure = None
-        await self._run_tools(agent, [call], results)
+        self._failure, self._following = None, True
+        try:
+            await self._run_tools(agent, [call], results)
+        finally:
+            self._following = False
         [report] = results
         if self._failure:
             raise self._failure
@@ -170,7 +171,7 @@ class Bench:
             os.path.relpath(path, self.workspace.root): index
             for index, (call, result) in enumerate(zip(calls, results, strict=True))
             if call.name in ("write_file", "edit_file") and not result.is_error
-            for path in guidance.folders_of([call], self.workspace.cwd)
+            for path in guidance.paths_of([call], self.workspace.cwd)
         }
         inside = [path for path in written if not path.startswith("../")]
         folder = self.forge.folder
@@ -185,23 +186,43 @@ class Bench:
         if self.forge.ledger.in_place:
             await asyncio.to_thread(self.forge.checkpoint)
 
-    def _news(self, talk: Conversation, calls: Sequence[ToolCall]) -> str:
-        folders = guidance.folders_of(calls, self.workspace.cwd)
-        said = _joined(*(f"The user adds: {words}" for words in self.steering))
-        self.steered += self.steering
+    def _rules_for(self, talk: Conversation) -> str:
+        """The rules of the working folder, which are pinned and so never sent a second time."""
+        names: set[str] = set()
+        rules = guidance.rules(self.workspace.root, [self.workspace.cwd], names)
+        talk.pinned_guides = frozenset(names)
+        if not talk.turns:
+            talk.guides |= names
+        return rules
+
+    def _take_steering(self) -> list[str]:
+        words = self.steering.copy()
+        self.steered += words
         self.steering.clear()
-        talk.pinned = _joined(talk.pinned, said)
-        return _joined(guidance.rules(self.workspace.root, folders, talk.guides), said)
+        return words
+
+    def _news(self, talk: Conversation, calls: Sequence[ToolCall], words: Sequence[str]) -> str:
+        paths = guidance.paths_of(calls, self.workspace.cwd)
+        talk.pinned = _joined(talk.pinned, _added(words))
+        return _joined(guidance.rules(self.workspace.root, paths, talk.guides), _added(words))
 
     async def _delegate(self, parent: str, task: str, on_output: Callable[[str], None]) -> str:
         """A subagent speaks to her parent's model, so the cost and the budget are the parent's."""
         await self.toolbox.ready("delegate")
         talk = Conversation(parent, prompt("delegate"), self.toolbox.specs("delegate"))
-        talk.pinned = _joined(
-            guidance.rules(self.workspace.root, [self.workspace.cwd], set()), task
-        )
+        talk.pinned = _joined(self._rules_for(talk), task)
         talk.say(talk.pinned)
+        heard = len(self.steered)
         sent = ""
+
+        def news(calls: Sequence[ToolCall]) -> str:
+            """She overhears the steering, and leaves it for her parent if one is waiting."""
+            nonlocal heard
+            words = [*self.steered, *self.steering][heard:]
+            heard += len(words)
+            if self._following:
+                self._take_steering()
+            return self._news(talk, calls, words)
 
         def on_text(text: str) -> None:
             nonlocal sent
@@ -209,13 +230,17 @@ class Bench:
             sent = text
 
         tools = functools.partial(self._run_tools, "delegate")
-        loop = Loop(self.caller, self.settings.max_steps, tools, shown=False, on_text=on_text)
+        loop = Loop(self.caller, self.settings.max_steps, tools, news, shown=False, on_text=on_text)
         try:
             work = await loop.run(talk)
         except KouraiError as error:
             self._failure = error  # the tool passes on only its words
             raise
         return _joined(work.text, f"Stopped early: {work.stopped}." * bool(work.stopped))
+
+
+def _added(words: Sequence[str]) -> str:
+    return _joined(*(f"The user adds: {text}" for text in words))
 
 
 def _joined(*parts: str) -> str:

@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import time
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Literal, Protocol
@@ -9,8 +10,9 @@ from typing import Literal, Protocol
 from kourai_tui import tracing
 from kourai_tui.agents import spans
 from kourai_tui.agents.brief import prompt
-from kourai_tui.agents.conversation import BYTES_PER_TOKEN
+from kourai_tui.agents.conversation import BYTES_PER_TOKEN, Conversation
 from kourai_tui.agents.meter import Meter
+from kourai_tui.agents.runaway import Runaway
 from kourai_tui.events import Activity, Delta, Emit, Message, Notice, Retrying, Spent, Usage
 from kourai_tui.plaintext import clip
 from kourai_tui.providers.base import (
@@ -45,12 +47,18 @@ class ModelSource(Protocol):
     async def close(self) -> None: ...
 
 
+class Looped(Done):
+    """A reply that was stopped because it repeated itself."""
+
+
 @dataclass
 class Caller:
     models: ModelSource
     meter: Meter
     emit: Emit
     budget: float | None = None
+    clock: Callable[[], float] = time.monotonic
+    _prices: dict[str, float] = field(default_factory=dict)
     _windows: dict[str, int] = field(default_factory=dict)
     _warned: bool = False
 
@@ -83,13 +91,14 @@ class Caller:
     ) -> Done:
         agent, provider = request.agent, self.models.provider(request.agent)
         self.emit(Activity(f"{agent.title()} is waiting for {provider.model}"))
-        text, reasoning = list[str](), list[str]()
+        text, reasoning, runaway = list[str](), list[str](), Runaway(self.clock)
 
         def flush(parts: list[str], channel: Literal["text", "reasoning"]) -> None:
             if shown and parts:
                 self.emit(Message(agent, "".join(parts), channel))
             parts.clear()
 
+        done: Done | None = None
         try:
             async with contextlib.aclosing(provider.stream(request)) as stream:  # type: ignore[type-var]
                 async for chunk in stream:
@@ -108,13 +117,14 @@ class Caller:
                             if on_text:
                                 on_text("".join(text))
                         case Retry(seconds, attempt, attempts, reason):
-                            text, reasoning = [], []
+                            text, reasoning, runaway = [], [], Runaway(self.clock)
                             self.emit(Retrying(agent, seconds, attempt, attempts, reason))
                         case Done():
-                            flush(reasoning, "reasoning")
-                            flush(text, "text")
-                            await self._count(agent, provider, chunk.usage)
-                            return chunk
+                            done = chunk
+                            break
+                    if isinstance(chunk, Text | Reasoning) and runaway.feed(chunk.text):
+                        done = self._looped(request, "".join(text), runaway.heard)
+                        break
         except ProviderError as error:
             if error.usage.input_tokens:  # attempts that failed midway are paid for too
                 await self._count(agent, provider, error.usage)
@@ -122,7 +132,23 @@ class Caller:
         finally:
             flush(reasoning, "reasoning")
             flush(text, "text")
-        raise ProviderError("unreachable", f"{provider.model} ended its reply early.")
+        if not done:
+            raise ProviderError("unreachable", f"{provider.model} ended its reply early.")
+        await self._count(agent, provider, done.usage)
+        if isinstance(done, Looped):
+            self.emit(
+                Notice(f"{provider.model} kept repeating itself, and was stopped.", "warning")
+            )
+        return done
+
+    def _looped(self, request: Request, text: str, heard: int) -> Looped:
+        """The server's counts never came, so they are estimated, at the last call's price."""
+        sent = Conversation(request.agent, request.system, request.tools, [*request.turns]).tokens()
+        said = heard // BYTES_PER_TOKEN
+        price = self._prices.get(self.models.provider(request.agent).model)
+        usage = Usage(sent, said, cost=None if price is None else price * (sent + said))
+        # Left whole in her history, the repeats would start her off again.
+        return Looped(Turn("assistant", text[:1000]), usage, "length")
 
     async def once(
         self,
@@ -153,7 +179,10 @@ class Caller:
 
     async def _count(self, agent: str, provider: Provider, usage: Usage) -> None:
         self.emit(Spent(agent, provider.model, usage, await provider.context_window()))
-        if usage.cost is None and self.budget is not None and not self._warned:
+        if usage.cost is not None:
+            tokens = max(1, usage.input_tokens + usage.output_tokens)
+            self._prices[provider.model] = usage.cost / tokens
+        elif self.budget is not None and not self._warned:
             self._warned = True
             text = f"The budget cannot count {provider.model}: add its price under [prices]."
             self.emit(Notice(text, "warning"))

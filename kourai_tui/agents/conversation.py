@@ -1,6 +1,7 @@
 """One agent's history with her model, and how it shrinks to fit a context window."""
 
 import dataclasses
+import functools
 import json
 from dataclasses import dataclass, field
 
@@ -8,6 +9,7 @@ from kourai_tui.plaintext import clip
 from kourai_tui.providers.base import Image, ToolResult, ToolSpec, Turn
 
 DROPPED = "[Output dropped to save room. Repeat the call if you need it.]"
+CUT = "\n[Cut to fit your context. Ask for less at a time to see what was left out.]"
 # Code runs at about 3.5 bytes a token. Counting 3 errs on the safe side.
 BYTES_PER_TOKEN = 3
 _IMAGE_TOKENS = 1600
@@ -18,6 +20,7 @@ class Conversation:
     """
     Attributes:
         pinned: What a restart begins with, word for word: rules, the order, the spec, the task.
+        guides: The files of project rules that she has; `pinned` holds those in `pinned_guides`.
         told: How many of the session's exchanges she has heard of.
         scale: Tokens that the server counted for each one estimated, where that is more.
     """
@@ -31,21 +34,24 @@ class Conversation:
     told: int = 0
     briefed: str = ""
     guides: set[str] = field(default_factory=set)
+    pinned_guides: frozenset[str] = frozenset()
     scale: float = 1.0
 
     def say(self, text: str, images: tuple[Image, ...] = ()) -> None:
         self.turns.append(Turn("user", text, images=images))
 
     def tokens(self) -> int:
-        texts = [
-            self.system,
-            *(t.description + json.dumps(t.schema) + " " * 80 for t in self.tools),
-        ]
+        texts = [self._opening]
         for turn in self.turns:
             texts += [turn.text + " " * 40, *(call.arguments + " " * 120 for call in turn.calls)]
             texts += [result.text + " " * 80 for result in turn.results]
         size = sum(len(text.encode(errors="replace")) for text in texts) // BYTES_PER_TOKEN
         return int(self.scale * (size + _IMAGE_TOKENS * sum(len(t.images) for t in self.turns)))
+
+    @functools.cached_property
+    def _opening(self) -> str:
+        tools = (tool.description + json.dumps(tool.schema) + " " * 80 for tool in self.tools)
+        return "".join((self.system, *tools))
 
     def calibrate(self, counted: int) -> None:
         self.scale = min(3.0, max(1.0, counted * self.scale / max(1, self.tokens())))
@@ -64,8 +70,8 @@ class Conversation:
 
     def add_results(self, results: list[ToolResult], text: str, room: int) -> bool:
         """Append a step's results, cut to a share of `room`. True if any was cut."""
-        limit = max(400, room * BYTES_PER_TOKEN // 4 // max(1, len(results)))
-        cut = tuple(_cut(result, limit, clip(result.text, limit)) for result in results)
+        limit = max(400, _share([len(r.text) for r in results], room * BYTES_PER_TOKEN // 4))
+        cut = tuple(_cut(result, limit, clip(result.text, limit) + CUT) for result in results)
         self.turns.append(Turn("user", text, results=cut))
         return cut != tuple(results)
 
@@ -81,7 +87,16 @@ class Conversation:
     def restart(self, summary: str) -> None:
         progress = f"\n\n# Your work so far\n{summary}\n\nGo on from there." * bool(summary)
         self.turns = [Turn("user", self.pinned + progress, images=self.images)]
-        self.guides.clear()
+        self.guides = set(self.pinned_guides)
+
+
+def _share(sizes: list[int], total: int) -> int:
+    """The most that each may take of `total`, once the small ones have what they need."""
+    for done, size in enumerate(sorted(sizes)):
+        if size > (even := total // (len(sizes) - done)):
+            return even
+        total -= size
+    return max(sizes, default=0)
 
 
 def _cut(result: ToolResult, limit: int, shorter: str) -> ToolResult:

@@ -28,7 +28,7 @@ def rules(root: Path, folders: Iterable[Path], given: set[str]) -> str:
     return "\n\n".join(parts)
 
 
-def folders_of(calls: Iterable[ToolCall], cwd: Path) -> Iterator[Path]:
+def paths_of(calls: Iterable[ToolCall], cwd: Path) -> Iterator[Path]:
     for call in calls:
         try:
             path = json.loads(call.arguments)["path"]

@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass
 
-from kourai_tui.agents.calls import MAX_REPLY, Caller
+from kourai_tui.agents.calls import MAX_REPLY, Caller, Looped
 from kourai_tui.agents.conversation import Conversation
 from kourai_tui.events import Notice, Outcome
 from kourai_tui.providers.base import Done, ProviderError, Request, ToolCall, ToolResult, Turn
@@ -16,8 +16,8 @@ REPEATS = 3
 _POLLING = ("task_status", "shell_tasks")
 _EDITS = ("edit_file", "write_file", "delete_file")
 _CUT_OFF = (
-    "Your reply hit the output limit before this call was complete, so nothing was run. "
-    "Make smaller calls."
+    "Your reply hit the output limit before its last call was complete, so none of its calls was "
+    "run. Make fewer or smaller ones: write a long file in parts, adding each with edit_file."
 )
 
 
@@ -58,6 +58,8 @@ class Loop:
             turn = _with_printed_calls(done, talk)
             talk.turns.append(turn)
             text = turn.text or text
+            if isinstance(done, Looped):
+                return Work(text, "the model kept repeating itself")
             if done.stop == "refusal" and not turn.calls:
                 return Work(text, "the model refused")
             if not turn.calls:
@@ -131,7 +133,7 @@ class Loop:
 
 def _with_printed_calls(done: Done, talk: Conversation) -> Turn:
     """A call that the model printed as text is checked and run like any other."""
-    if done.turn.calls or not talk.tools:
+    if done.turn.calls or not talk.tools or isinstance(done, Looped):
         return done.turn
     text, calls = split_calls(done.turn.text, [tool.name for tool in talk.tools])
     numbered = (dataclasses.replace(call, id=f"{call.id}_{len(talk.turns)}") for call in calls)

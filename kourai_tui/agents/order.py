@@ -6,7 +6,7 @@ import dataclasses
 from collections.abc import Awaitable, Callable, Sequence
 from typing import TypeVar
 
-from kourai_tui.agents import mentions, outcome, placement
+from kourai_tui.agents import aside, mentions, outcome, placement, wording
 from kourai_tui.agents.bench import Bench
 from kourai_tui.agents.brief import Brief, Report
 from kourai_tui.agents.conversation import BYTES_PER_TOKEN
@@ -15,6 +15,7 @@ from kourai_tui.agents.pipeline import Pipeline
 from kourai_tui.agents.subject import VALIDATORS
 from kourai_tui.errors import BudgetSpent, KouraiError
 from kourai_tui.events import Activity, Notice, Result, Routed
+from kourai_tui.forge.git import ForgeError
 from kourai_tui.forge.proof.prover import Prover
 from kourai_tui.forge.proof.verdict import strictest
 from kourai_tui.providers.base import ProviderError
@@ -24,6 +25,10 @@ Routing = Callable[[], Awaitable[Routed | None]]
 
 CANCELLED = Result("none", "Cancelled.", status="cancelled")
 INTERRUPTED = Result("none", "Stopped.", status="interrupted", exit_code=130)
+
+
+class _Taken(ForgeError):
+    """The forge is not to be had, as when another Kourai is at work in it."""
 
 
 async def carry_out(
@@ -42,7 +47,15 @@ async def carry_out(
     preparing = asyncio.create_task(_prepare(bench, trusted))
     deciding = asyncio.ensure_future(routing())
     try:
-        clashes = await asyncio.shield(preparing)
+        try:
+            clashes = await asyncio.shield(preparing)
+        except _Taken:
+            if aside.may_answer(bench.memory.exchanges[-1].order):
+                if not (routed := await deciding):
+                    return CANCELLED
+                if routed.pipeline == wording.ANSWER:
+                    return await aside.answer(routed, bench)
+            raise
         # The user may save files while the card waits, and a clash is handled by the route.
         resync = bool(clashes) or not deciding.done()
         if not (routed := await deciding):
@@ -59,6 +72,8 @@ async def carry_out(
     finally:
         deciding.cancel()
         await _despite_cancel(asyncio.wait((preparing, deciding)))
+        if not deciding.cancelled():
+            deciding.exception()  # where the forge failed first, nobody has looked at it
         if not preparing.exception():
             await _despite_cancel(bench.prover.close())
             await _despite_cancel(asyncio.to_thread(forge.release))
@@ -66,7 +81,10 @@ async def carry_out(
 
 async def _prepare(bench: Bench, trusted: bool) -> tuple[str, ...]:
     forge = bench.forge
-    await asyncio.to_thread(forge.acquire)
+    try:
+        await asyncio.to_thread(forge.acquire)
+    except ForgeError as error:
+        raise _Taken(str(error)) from error
     try:
         clashes = await asyncio.to_thread(forge.sync)
         bench.prover = Prover(forge, bench.trial, bench.emit)

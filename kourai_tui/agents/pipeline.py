@@ -78,7 +78,7 @@ class Pipeline:
             return await placement.run_there(agent, brief, bench)
         with tracing.agent(agent):
             answers = brief.pipeline == (agent,) and agent not in ("hephaestus", *VALIDATORS)
-            if answers and _asks(brief.order):
+            if answers and wording.job(brief.order) == "question":
                 work = await bench.work(agent, brief, "Answer the question. Change no file.")
                 return Report(agent, work.stopped or "Answered", work.text, work.outcome)
             return await self.crew[agent](brief, bench)
@@ -124,15 +124,12 @@ class Pipeline:
         try:
             report = await self.perform(agent, brief)
             report = await aidos.screen_report(report, bench, brief)
-        except ProviderError as error:
-            if error.fault not in _SKIPPABLE:
+        except BaseException as error:
+            if not (isinstance(error, ProviderError) and error.fault in _SKIPPABLE):
                 bench.emit(StageFinished(agent, "interrupted", "Stopped"))
                 raise
             bench.emit(Notice(f"{agent.title()} is skipped. {error}", "warning"))
             report = Report(agent, "Skipped", outcome="skipped", data={"why": str(error)})
-        except BaseException:
-            bench.emit(StageFinished(agent, "interrupted", "Stopped"))
-            raise
         await bench.checkpoint()
         if report.data.get("show") and report.text != report.summary:
             bench.emit(Message(agent, report.text))
@@ -155,7 +152,3 @@ class Pipeline:
         ledger = self.bench.forge.ledger
         proven = tip == ledger.tip and ledger.result and ledger.result.verdict == "proven"
         return tip != ledger.base and not proven
-
-
-def _asks(order: str) -> bool:
-    return wording.job(order) == "question"

@@ -8,8 +8,8 @@ import pytest
 from kourai_tui import events
 from kourai_tui.state import sessions
 from tests.support.model_server import Reply, call
-from tests.support.orders import FIX, ORDER, TOTALS_PY, WRITE_WITNESS, open_session
-from tests.support.repos import make_repo, make_venv, write
+from tests.support.orders import FIX, ORDER, TOTALS_PY, WRITE_WITNESS, open_session, routing
+from tests.support.repos import fingerprint, make_repo, make_venv, write
 
 QUICK = {"proof": {"fault_seconds": 0}}
 CODER = ("techne",)
@@ -144,8 +144,59 @@ async def test_an_order_that_was_turned_away_is_not_the_session_to_continue(repo
     async with open_session(repo, server) as first, open_session(repo, server) as second:
         await first.order("@heph what is here?")
         with first.forge.held():
-            assert (await second.order("@heph and now?")).status == "error"
+            assert "Another Kourai is working" in (await second.order("@techne fix it")).text
     assert sessions.latest(first.forge.home) == first.log.id
+
+
+async def test_a_question_is_answered_while_another_kourai_holds_the_forge(repo, server):
+    server.script("techne", create({"notes.md": "Theirs\n", "b.md": "B\n"}), "Done.")
+    server.script("hephaestus", routing("hephaestus", "none"))
+    server.script("hephaestus", call("grep", pattern="."), "Only notes.")
+    far = {"machines": {"box": "unused"}}
+    async with open_session(repo, server) as first, open_session(repo, server, **far) as second:
+        await first.order("@techne write the docs")
+        before = fingerprint(repo), (first.forge.home / "forge.json").read_bytes()
+        with first.forge.held():
+            result = await second.order("what is here?")
+    assert (result.status, result.text) == ("done", "Only notes.")
+    assert server.requests[-1].results == ["notes.md:1:Notes"]
+    assert "connect" not in server.requests[-1].tools
+    assert before == (fingerprint(repo), (first.forge.home / "forge.json").read_bytes())
+
+
+async def test_steering_reaches_a_skill_and_a_subagents_parent_hears_it_too(repo, server):
+    write(repo, {".kourai/skills/look/SKILL.md": "---\ndescription: Looks\n---\nLook around."})
+    async with open_session(repo, server) as session:
+        loop = asyncio.get_running_loop()
+
+        def steer(request):
+            loop.call_soon_threadsafe(session.steer, "only the notes")
+            return call("list_dir")
+
+        def heard():
+            return [request.text.count("The user adds: only") for request in server.requests]
+
+        server.script("techne", steer, "Looked.")
+        await session.order("/look")
+        assert (heard(), session.unheard) == ([0, 1], [])
+        server.script("techne", call("skill_run", name="look"), steer, "Looked.", "Done.")
+        await session.order("@techne have a look")
+        assert (heard()[2:], session.unheard) == ([0, 0, 1, 1], [])
+
+
+async def test_a_killed_order_resumes_with_its_spec_and_its_forge(repo, server):
+    server.script("metis", "## Steps\n1. Write both halves.")
+    server.script("techne", create({"a.md": "First half\n"}), Reply("Bad key", status=401))
+    async with open_session(repo, server, pipeline=("metis", "techne")) as killed:
+        await killed.order("write the docs")
+    log = killed.log.path.read_bytes()
+    killed.log.path.write_bytes(log[: log.index(b'{"type": "tool_finished"') + 30])
+    server.script("techne", create({"b.md": "Second half\n"}), "Done.")
+    async with open_session(repo, server, resume=killed.log.id) as session:
+        assert session.progress.unfinished.order == "write the docs"
+        result = await session.retry()
+    assert result.files == ("a.md", "b.md") and len(server.requests_of("metis")) == 1
+    assert all(part in server.requests[-2].text for part in ("Write both halves.", "+First half"))
 
 
 async def test_a_coder_with_no_history_is_shown_the_waiting_work(repo, server):

@@ -1,11 +1,13 @@
+import asyncio
 import base64
+import itertools
 
 import pytest
 
 from kourai_tui import events
 from kourai_tui.errors import KouraiError
 from kourai_tui.state import sessions
-from tests.support.model_server import ModelServer, call
+from tests.support.model_server import ModelServer, Reply, call
 from tests.support.orders import open_session, routing
 from tests.support.repos import make_repo, write
 
@@ -59,6 +61,79 @@ async def test_old_output_goes_first_and_the_order_and_rules_survive_a_summary(r
     summarised = next(i for i, text in enumerate(texts) if "Read a lot." in text)
     assert dropped < summarised and not server.rejected
     assert all(RULE in text and "Tabs, not spaces." in text for text in texts)
+
+
+async def test_the_spec_and_the_steering_survive_when_even_the_summary_overflows(repo):
+    write(repo, {"AGENTS.md": "Tabs, not spaces.\n"})
+    with ModelServer(context_window=8000) as server:
+        loop = asyncio.get_running_loop()
+
+        def work(request):
+            if not request.tools:
+                return Reply("prompt is too long", status=400, code="context_length_exceeded")
+            if len(server.requests) == 2:
+                loop.call_soon_threadsafe(session.steer, "spare alpha")
+            read = call("read_file", path="big.py", offset=len(server.requests), limit=1)
+            return Reply("Let me see. " * 300, calls=[read], chunks=["Let me see. " * 300])
+
+        server.script("metis", "1. Count the values.")
+        server.default("techne", work)
+        async with open_session(repo, server, pipeline=("metis", "techne"), max_steps=8) as session:
+            result = await session.order(f"Study big.py. {RULE}")
+    last = server.requests[-1].text
+    assert result.status == "done" and "# Your work so far" in last and not server.rejected
+    assert all(part in last for part in (RULE, "1. Count the values.", "adds: spare", "Tabs, not"))
+    assert "Project rules from" not in str(server.requests[-1].messages[2:])
+
+
+async def test_small_results_leave_their_room_to_a_large_one(repo, server):
+    small = [call("read_file", path="a.py", limit=n) for n in range(1, 10)]
+    big = [call("read_file", path="big.py", offset=n) for n in (1, 2)]
+    server.script("hephaestus", Reply(calls=[*small, big[0]]), Reply(calls=big), "Read.")
+    async with open_session(repo, server) as session:
+        await session.order("@heph what is in them?")
+    *_, whole, cut, _ = server.requests[-1].results
+    assert whole.count("\n") == 599 and "left out" not in whole
+    assert "left out" in cut and "Ask for less at a time" in cut
+
+
+async def test_an_image_or_rules_over_the_limit_are_refused_or_cut_and_say_so(repo, server):
+    write(repo, {"shot.png": b"\x89PNG" + bytes(5_000_000), "AGENTS.md": "A rule.\n" * 5000})
+    server.script("hephaestus", "Many.")
+    async with open_session(repo, server) as session:
+        assert "over 5 MB" in (await session.order("@heph what is in shot.png?")).text
+        assert not server.requests
+        await session.order("@heph what are the rules?")
+    assert "7,999 characters left out" in server.requests[0].text
+
+
+@pytest.mark.parametrize("endless", [True, False])
+async def test_a_model_that_repeats_itself_without_end_is_stopped(repo, server, endless):
+    words = [f"It is {0 if endless else n}, I think. " * 5 for n in range(60)]
+    reply = Reply(chunks=words, fault="stall" if endless else "")
+    server.script("hephaestus", call("list_dir"), reply, "Fine.")
+    prices = {"openai/test-model": {"input": 1.0, "output": 1.0}}
+    async with open_session(repo, server, prices=prices) as session:
+        session.caller.clock = itertools.count(step=5).__next__
+        await session.order("@heph what is it?")
+        assert (await session.order("@heph and now?")).text == "Fine."
+    stage = session.user.of(events.StageFinished)[0]
+    assert stage.summary == ("the model kept repeating itself" if endless else "Answered")
+    assert session.user.of(events.Spent)[1].usage.cost > 0 and not server.rejected
+
+
+async def test_the_budget_counts_failed_attempts_and_summaries(repo, server):
+    server.script("hephaestus", Reply("It is", fault="drop"), "Blue.")
+    server.script("mneme", "They talked.")
+    prices = {"openai/test-model": {"input": 1000.0, "output": 0.0}}
+    async with open_session(repo, server, pipeline=("hephaestus",), prices=prices) as session:
+        await session.order("what colour is it?")
+        await session.order("what colour, again?")
+        session.adjust(budget=session.progress.meter.priced + 0.001)
+        await session.compact()
+        result = await session.order("and now?")
+    assert [spent.usage.cost > 0 for spent in session.user.of(events.Spent)] == [True] * 3
+    assert result.exit_code == 3 and len(server.requests) == 3
 
 
 async def test_a_prompt_that_cannot_fit_names_the_setting_and_is_never_sent(repo):

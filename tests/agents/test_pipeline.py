@@ -228,13 +228,17 @@ async def test_a_repeated_call_and_the_step_limit_stop_the_loop(shop, server):
     assert len(server.requests) == 7 and "limit of 4 steps" in result.text
 
 
-async def test_a_cut_off_call_is_not_run_and_a_printed_call_is(shop, server):
+async def test_a_cut_off_or_malformed_call_is_not_run_and_a_printed_call_is(shop, server):
     cut = Reply(calls=[Call("write_file", '{"path": "a.py", "content": "x')], stop="length")
     arguments = {"path": TOTALS_PY, "old_string": BUGGY, "new_string": FIXED}
     printed = f"<tool_call>{json.dumps({'name': 'edit_file', 'arguments': arguments})}</tool_call>"
-    server.script("techne", cut, printed, "Done.")
+    bad = Reply(calls=[Call("write_file", "{'path': 'a.py'}"), call("write_file", path="a.py")])
+    server.script("techne", cut, bad, printed, "Done.")
     result, _ = await run(shop, server, pipeline=("techne",))
-    assert "output limit" in server.requests[1].results[0]
+    causes = zip(
+        ("output limit", "not valid JSON", "required"), server.requests[2].results, strict=True
+    )
+    assert all(cause in text for cause, text in causes)
     assert result.files == (TOTALS_PY,) and not server.rejected
 
 

@@ -1,0 +1,31 @@
+"""Notices a model that has begun to say the same words without end."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+# A quick model reaches its output limit soon enough, and may have a reason to repeat itself.
+PATIENCE = 30.0
+_SPAN = 2000
+_LONGEST_PHRASE = 400
+
+
+@dataclass
+class Runaway:
+    """Watches one reply."""
+
+    clock: Callable[[], float]
+    heard: int = 0
+    _tail: str = ""
+    _since: float | None = None
+
+    def feed(self, text: str) -> bool:
+        """True once the reply has been one phrase over and over for `PATIENCE` seconds."""
+        self.heard += len(text)
+        tail = self._tail = (self._tail + text)[-_SPAN:]
+        if len(tail) < _SPAN or tail.find(tail[:-_LONGEST_PHRASE], 1) < 0:
+            self._since = None
+            return False
+        now = self.clock()
+        if self._since is None:
+            self._since = now
+        return now - self._since >= PATIENCE
