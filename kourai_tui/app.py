@@ -29,6 +29,7 @@ if TYPE_CHECKING:
 
 # Lets keys that were typed during the start be echoed before the imports compete with them.
 _HEAD_START = 0.1
+_LONGEST_START = 10.0
 
 
 class KouraiApp(App[None], inherit_bindings=False):
@@ -76,7 +77,7 @@ class KouraiApp(App[None], inherit_bindings=False):
 
     async def _open(self) -> None:
         await asyncio.sleep(0 if self.is_headless else _HEAD_START)
-        gc.enable()  # the command line turns it off for the start
+        asyncio.get_running_loop().call_later(_LONGEST_START, _collect_from_now_on)
         wiring = await asyncio.to_thread(importlib.import_module, "kourai_tui.screens.wiring")
         try:
             self.desk = await wiring.open_desk(self.main, self.launch, self.models, self._problems)
@@ -87,8 +88,7 @@ class KouraiApp(App[None], inherit_bindings=False):
         for extension in self.extensions:
             extension(self.desk)
         await wiring.begin(self.desk, self.launch)
-        if not self.is_headless:
-            gc.freeze()  # the SDK's many objects would make each full collection a visible pause
+        _collect_from_now_on()
 
     def _fatal_error(self) -> None:
         """Textual's own report prints local variables, which may hold a key."""
@@ -96,6 +96,13 @@ class KouraiApp(App[None], inherit_bindings=False):
         logging.getLogger(__name__).error("The interface crashed", exc_info=error)
         self.fault = f"Kourai hit a fault of its own ({error!r}). See {paths.log_file()}."
         self._close_messages_no_wait()
+
+
+def _collect_from_now_on() -> None:
+    """Searching what the start has loaded for garbage would be a visible pause, every time."""
+    if not gc.isenabled():
+        gc.freeze()
+        gc.enable()
 
 
 def run(launch: Launch) -> int:

@@ -1,6 +1,7 @@
 """Parses the command line, then imports only the front end asked for."""
 
 import argparse
+import atexit
 import gc
 import importlib
 import io
@@ -33,6 +34,10 @@ COMMANDS = {
 
 
 def main(argv: list[str] | None = None) -> int:
+    # Imports make many objects and little garbage. Searching them for cycles, while they load and
+    # again at the exit, would take a third of a short run.
+    gc.set_threshold(20_000)
+    atexit.register(gc.freeze)
     for stream in (sys.stdin, sys.stdout):
         # A character that the locale lacks must not end the program.
         if isinstance(stream, io.TextIOWrapper):
@@ -122,5 +127,5 @@ def _start(args: argparse.Namespace) -> int:
         return plain.run(launch)
     if not (sys.stdin.isatty() and sys.stdout.isatty()):
         raise ConfigError("The interface needs a terminal. Use -p ORDER in a script, or --plain.")
-    gc.disable()  # a start makes many objects and little garbage; the app turns it on again
+    gc.disable()  # the app turns it on again once all is loaded
     return int(importlib.import_module("kourai_tui.app").run(launch))

@@ -1,5 +1,6 @@
 """Keeps every test away from the real home folder, keys and git settings."""
 
+import gc
 import os
 import re
 
@@ -8,6 +9,9 @@ from hypothesis import settings
 
 settings.register_profile("quick", derandomize=True, max_examples=60, deadline=None, database=None)
 settings.load_profile("quick")
+
+# A worker holds both SDKs and every front end, which makes each full collection slow.
+gc.set_threshold(20_000)
 
 OUTSIDE = re.compile(
     r"KOURAI_|GIT_|XDG_|OTEL_|ANTHROPIC_|OPENAI_|OLLAMA_|.*_API_KEY$|(?i:.*_proxy$)"

@@ -30,6 +30,7 @@ class Reply:
     JSON, a string as one `data:` line, and bytes untouched.
     A `fault` strikes before the stream's end marker: `close` ends the response in good order,
     `drop` cuts the connection, `stall` goes silent and `error` sends an error event.
+    `hang-up` closes the connection without any answer.
     """
 
     text: str = ""
