@@ -38,6 +38,9 @@ class ModelSource(Protocol):
     def hint(self) -> str:
         """Empty when a model is ready; otherwise how to add one."""
 
+    @property
+    def key_source(self) -> str: ...
+
     def name(self, agent: str) -> str: ...
 
     def provider(self, agent: str) -> Provider: ...

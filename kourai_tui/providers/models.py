@@ -33,11 +33,6 @@ class Models:
         self._by_agent: dict[str, LiveProvider] = {}
 
     @property
-    def configured(self) -> bool:
-        """Whether a model and, where it needs one, its key are available."""
-        return not self.hint
-
-    @property
     def hint(self) -> str:
         """One line on what is missing and how to add it; empty when nothing is."""
         try:

@@ -72,7 +72,7 @@ class Desk:
         self.on_begin: list[Callable[[], object]] = []
         self.key_listeners: list[Callable[[], object]] = []
         self.chronicle = Chronicle(main.transcript)
-        self.questions = Questions(main, self._asked, lambda: self.stop())
+        self.questions = Questions(main, self._asked, self.stop, clock)
         self.session = Session(
             launch.start,
             launch.flags,

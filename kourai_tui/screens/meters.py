@@ -21,7 +21,7 @@ class Meters:
     ) -> None:
         self.main, self.session, self.queue = main, session, queue
         self.gauges = Gauges(clock)
-        self.model = ""
+        self.model = self.key_source = ""
         self.sandboxed = True
         self.hint = ""  # outranks every other hint in the prompt
         self._busy = self._asking = False
@@ -85,5 +85,8 @@ class Meters:
         }
         facts += [line((text, "warn")) for text, holds in warnings.items() if holds]
         right = Text(" ") + line((" · ", "rule")).join(facts)
-        model = (self.model, "muted") if self.model else ("no model: /model", "warn")
-        return [Row(line((self._flash, "gold") if self._flash else model), edge=right)]
+        left = line((self.model, "muted") if self.model else ("no model: /model", "warn"))
+        key = line((" · ", "rule"), (f"key from {self.key_source}", "muted"))
+        if self.key_source and left.cell_len + key.cell_len + right.cell_len < width:
+            left += key
+        return [Row(line((self._flash, "gold")) if self._flash else left, edge=right)]

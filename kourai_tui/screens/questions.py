@@ -1,7 +1,6 @@
 """Puts the engine's questions on the card, one at a time, without taking a draft's keys."""
 
 import asyncio
-import time
 from collections.abc import Callable
 from typing import Any, TypeVar, cast
 
@@ -21,8 +20,14 @@ class Questions:
     Words typed under a card answer it; a draft begun before the card came does not.
     """
 
-    def __init__(self, main: MainScreen, changed: Callable[[], None], stop: Callable[[], None]):
-        self.main, self._changed, self._stop = main, changed, stop
+    def __init__(
+        self,
+        main: MainScreen,
+        changed: Callable[[], None],
+        stop: Callable[[], None],
+        clock: Callable[[], float],
+    ) -> None:
+        self.main, self._changed, self._stop, self.clock = main, changed, stop, clock
         self.card: Card | None = None
         self._question: events.Question[Any] | None = None
         self._turn = asyncio.Lock()
@@ -60,7 +65,7 @@ class Questions:
         self.edited()
         sends_draft = action == "send" and draft and not (card and self._turned)
         if sends_draft:
-            self._sent_at = time.monotonic()
+            self._sent_at = self.clock()
         if not card:
             return False
         form = card.form
@@ -81,7 +86,7 @@ class Questions:
             self.main.prompt.put("")
             self._answer(form.say(draft))
         elif action == "send":
-            hasty = form.escape is STOP and time.monotonic() - self._sent_at < _DOUBLE_PRESS
+            hasty = form.escape is STOP and self.clock() - self._sent_at < _DOUBLE_PRESS
             needs_words = isinstance(self._question, events.Choose) and not form.options
             if not hasty and not needs_words:
                 self._answer(form.pick(form))

@@ -24,8 +24,10 @@ class _GaveUp(Exception):
 async def name_model(desk: Desk) -> None:
     """Put the model in the status line, or say how to add one."""
     models = desk.session.models
-    hint, name = await asyncio.to_thread(lambda: (models.hint, models.name("techne")))
-    desk.meters.model = "" if hint else name
+    hint, name, source = await asyncio.to_thread(
+        lambda: (models.hint, models.name("techne"), models.key_source)
+    )
+    desk.meters.model, desk.meters.key_source = "" if hint else name, source
     if hint:
         desk.say(hint, "warning")
 

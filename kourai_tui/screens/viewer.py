@@ -2,6 +2,7 @@
 
 import asyncio
 import functools
+import os
 from pathlib import Path
 
 from rich.text import Text
@@ -39,7 +40,7 @@ async def command(desk: Desk, words: str) -> None:
     if not words:
         raise KouraiError("Name a file, as in /open @README.md.")
     name = words.removeprefix("@").strip('"')
-    await show(desk, desk.session.start / Path(name).expanduser(), name)
+    await show(desk, desk.session.start / os.path.expanduser(name), name)
 
 
 async def show(desk: Desk, path: Path, title: str, at: int = 1) -> None:

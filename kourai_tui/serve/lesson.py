@@ -71,6 +71,10 @@ class Playbook:
     def hint(self) -> str:
         return self.real().hint if self.real else ""
 
+    @property
+    def key_source(self) -> str:
+        return self.real().key_source if self.real else ""
+
     def name(self, agent: str) -> str:
         return self.real().name(agent) if self.real else self.model
 

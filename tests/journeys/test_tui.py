@@ -1,3 +1,4 @@
+import base64
 import os
 import re
 import signal
@@ -12,6 +13,11 @@ from tests.support.orders import COMMIT, ORDER, TOTALS_PY, script_fix
 from tests.support.repos import FIXED, WITNESS, fingerprint, git, make_repo, make_shop, write
 from tests.support.terminal import Terminal
 from tests.support.tui import open_app
+
+
+@pytest.fixture
+def repo(tmp_path):
+    return make_repo(tmp_path / "notes", {"notes.md": "Old\n"})
 
 
 async def test_an_order_becomes_a_proven_diff_and_nothing_changes_before_accept(tmp_path):
@@ -52,8 +58,7 @@ def test_the_prompt_is_built_without_the_engine(tmp_path):
 
 
 @pytest.mark.parametrize("ending", ["quit", "SIGTERM", "hang-up"])
-def test_any_ending_restores_the_terminal_ends_children_and_keeps_the_work(tmp_path, ending):
-    repo = make_repo(tmp_path / "notes", {"notes.md": "Old\n"})
+def test_any_ending_restores_the_terminal_ends_children_and_keeps_the_work(repo, ending):
     with ModelServer() as server:
         server.script("techne", call("write_file", path="new.md", content="New\n"), "Done.")
         with Terminal(repo, "--focus", env=server.env()) as terminal:
@@ -89,6 +94,26 @@ def test_a_fault_restores_the_terminal_and_prints_no_traceback(tmp_path):
         assert_restored(terminal)
         assert b"a fault of its own (ZeroDivisionError" in terminal.output
         assert b"Traceback" not in terminal.output
+
+
+def test_a_terminals_own_bytes_paste_compose_break_a_line_and_copy(repo, server):
+    pasted = "\n".join(f"row {number}" for number in range(500))
+    server.default("techne", "Answered-here")
+    with Terminal(repo, "--focus", env=server.env()) as terminal:
+        terminal.see("test-model")
+        # The keys may arrive cut anywhere, even inside a character or a code.
+        keys = f"@techne 你好\n\x1b[200~{pasted}\x1b[201~ end".encode()
+        for start in range(0, len(keys), 9):
+            os.write(terminal.master, keys[start : start + 9])
+        terminal.see("500 lines] end")
+        assert not server.requests
+        terminal.type("\r")
+        terminal.see("Answered-here")
+        terminal.type("\x19")
+        terminal.see("type to search")
+        terminal.type("\r")
+        terminal.see(f"\x1b]52;c;{base64.b64encode(b'Answered-here').decode()}\a")
+    assert server.requests[0].text.count(f"你好\n{pasted} end") == 1
 
 
 def test_no_color_sends_no_colour_and_the_mouse_can_be_left_alone(tmp_path, home):

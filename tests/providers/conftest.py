@@ -9,7 +9,6 @@ from kourai_tui.providers.base import Done, ProviderError, Request, ToolSpec, Tu
 from kourai_tui.providers.connection import Connection
 from kourai_tui.providers.live import LiveProvider
 from kourai_tui.state.settings import Settings
-from tests.support.model_server import ModelServer
 
 READ = ToolSpec("read_file", "Read a file.", {"type": "object", "properties": {"path": {}}})
 
@@ -39,12 +38,6 @@ class Talk:
 
     def joined(self, kind):
         return "".join(chunk.text for chunk in self.of(kind))
-
-
-@pytest.fixture
-def server():
-    with ModelServer() as running:
-        yield running
 
 
 @pytest.fixture(params=["anthropic", "responses", "chat"])

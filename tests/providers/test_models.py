@@ -29,7 +29,7 @@ async def test_with_no_key_there_is_a_hint_and_the_projects_env_file_is_not_read
     monkeypatch.chdir(tmp_path)
     models = Models(Settings())
     await models.warm()
-    assert (models.configured, models.name("techne"), models.key_source) == (False, "", "")
+    assert (models.name("techne"), models.key_source) == ("", "")
     assert "ANTHROPIC_API_KEY" in models.hint and "\n" not in models.hint
     with pytest.raises(ProviderError) as caught:
         models.provider("techne")
@@ -132,7 +132,7 @@ class Watch:
 sys.meta_path.insert(0, Watch())
 from kourai_tui.providers.models import Models, Settings
 models = Models(Settings(model="openai/m", base_url={server.url!r}))
-assert models.configured and models.provider("techne") and not threads
+assert not models.hint and models.provider("techne") and not threads
 asyncio.run(models.warm())
 assert "openai" in threads and not {{"anthropic", "keyring"}} & set(threads), threads
 assert threading.main_thread() not in threads.values(), threads

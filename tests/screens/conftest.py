@@ -1,15 +1,8 @@
 import pytest
 
-from tests.support.model_server import ModelServer
 from tests.support.repos import make_repo
 
 NOTES = "".join(f"Line {number}\n" for number in range(1, 41))
-
-
-@pytest.fixture
-def server():
-    with ModelServer() as server:
-        yield server
 
 
 @pytest.fixture

@@ -1,6 +1,9 @@
+import functools
 import re
+from unittest.mock import AsyncMock
 
-from kourai_tui import bundled
+from kourai_tui import bundled, events
+from kourai_tui.events import Usage
 from kourai_tui.screens.commands import COMMANDS
 from kourai_tui.state import config, keys, paths
 from kourai_tui.state.board import Board
@@ -78,6 +81,44 @@ async def test_budget_cost_tier_yolo_and_theme(repo, server):
         await seat.send("/theme marble")
         await seat.until(lambda: config.load(repo).settings.ui.theme == "marble")
         assert seat.app.screen.styles.background.brightness > 0.9
+
+
+async def test_the_model_and_its_keys_source_show_and_an_unknown_price_is_not_zero(
+    repo, monkeypatch
+):
+    monkeypatch.setenv("OPENAI_API_KEY", "sk-own-0123456789abcdef")
+    monkeypatch.setattr("kourai_tui.providers.models.Models.warm", AsyncMock())
+    async with open_app(repo, flags={"model": "openai/unlisted"}) as seat:
+        await seat.see("openai/unlisted · key from $OPENAI_API_KEY")
+        seat.desk.session.emit(events.Spent("techne", "openai/unlisted", Usage(900, 100, 0, None)))
+        await seat.send("/cost")
+        await seat.see("Techne 900 0% 100 unknown", "1,000 tokens")
+        assert "$0" not in seat.screen
+
+
+async def test_no_argument_breaks_a_command(repo):
+    odd = [
+        "x",
+        "-1",
+        "nan",
+        "[/x]",
+        "~no-such-user/x",
+        "a/b/c",
+        "/",
+        "..",
+        "\ud83d",
+        "n" * 5000,
+        "@",
+        '"',
+    ]
+    async with open_app(repo) as seat:
+        said = []
+        seat.desk.say = lambda text, level="info": said.append(text)
+        for command in COMMANDS:
+            for words in odd * bool(command.arguments):
+                await seat.desk.spawn(functools.partial(command.run, seat.desk, words))
+        assert len(said) > 70
+        assert [text[:200] for text in said if "a fault of its own" in text] == []
 
 
 async def test_sessions_are_compacted_exported_cleared_and_resumed(repo, server):

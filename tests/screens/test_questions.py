@@ -1,3 +1,5 @@
+import threading
+
 from kourai_tui import events
 from tests.support.model_server import Reply, call
 from tests.support.orders import routing
@@ -52,10 +54,13 @@ async def test_words_redirect_a_choice_is_answered_and_esc_cancels(repo, server)
 
 async def test_an_approval_takes_no_key_that_was_meant_for_the_draft(repo, server):
     command = call("execute_command", command="echo ran")
-    server.script("techne", Reply(calls=[command], delay=0.3), "Told no.")
+    typed = threading.Event()
+    server.script("techne", lambda _: typed.wait(30) and command, "Told no.")
     async with open_app(repo, server, flags=ASK) as seat:
+        seat.desk.questions.clock = lambda: 100
         await seat.send("@techne tidy up")
         await seat.type("and also")
+        typed.set()
         await seat.see("Techne asks to use execute_command", "your draft is kept")
         await seat.type(" y a n 1 ")
         await seat.press("left", "space")
@@ -63,7 +68,7 @@ async def test_an_approval_takes_no_key_that_was_meant_for_the_draft(repo, serve
         await seat.press("enter", "enter")
         await seat.see("↳ and also y a n 1")
         assert seat.desk.questions.card
-        await seat.pilot.pause(0.5)
+        seat.desk.questions.clock = lambda: 101
         await seat.press("up", "enter")
         await seat.see("Told no.")
     assert "ran" not in server.requests[1].results[0].split()

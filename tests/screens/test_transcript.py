@@ -110,6 +110,50 @@ async def test_a_retry_counts_down_and_voids_the_words_before_it(repo, server):
         assert not seat.shows("Half a thou")
 
 
+async def test_esc_ends_a_countdown_and_an_errors_words_stay_text(repo, server):
+    busy = Reply("Busy", status=429, headers={"retry-after": "200"})
+    server.script("techne", busy, Reply(HOSTILE, status=400))
+    async with open_app(repo, server, flags={"retries": 3}) as seat:
+        await seat.send("@techne what is here?")
+        await seat.see("Attempt 2 of 4 in")
+        await seat.press("escape")
+        await seat.see("Stopped.")
+        await seat.idle()
+        assert len(server.requests) == 1
+        await seat.send("/retry")
+        await seat.see(f'It said: "{SHOWN}"')
+
+
+async def test_every_event_shows_markup_and_escapes_as_text(repo):
+    h, one = HOSTILE, (HOSTILE,)
+    proof = events.Proof(
+        "failed", "fix", one, (events.ProofLine(h, "fail", h, one),), tampering=one
+    )
+    happened = [
+        events.Routed(("techne",), h),
+        events.StageStarted("techne", h),
+        events.ToolFinished("techne", "1", h, False, h, h),
+        events.TestsRan(h, 0, 1, 0, 0.1, failing=one),
+        events.TestsRan(h, 0, 0, 0, 0.1, problem=h),
+        events.StageFinished("techne", "done", h),
+        events.Todos((events.Todo(h),)),
+        events.Notice(h, "error"),
+        events.Result("failed", h, one, proof=proof),
+        events.Accepted(one, "failed"),
+        events.Discarded(one),
+        events.Undone(one),
+    ]
+    async with open_app(repo) as seat:
+        for event in happened:
+            seat.desk.session.emit(event)
+            await seat.see(SHOWN)
+            assert "\x1b" not in seat.screen and "\x07" not in seat.screen
+            seat.desk.replay([])
+            await seat.until(lambda: not seat.shows(SHOWN))
+        seat.desk.meters.flash(h)
+        await seat.until(lambda: SHOWN in seat.lines[-1])
+
+
 async def test_no_timer_runs_while_it_waits_and_the_portrait_gives_way(repo):
     async with open_app(repo, size=(120, 36), focus=False) as seat:
         await seat.see("Hephaestus orchestrator")
