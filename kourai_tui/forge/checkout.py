@@ -5,7 +5,7 @@ import os
 from pathlib import Path
 
 from kourai_tui.forge import git
-from kourai_tui.forge.folder import Folder, stamp
+from kourai_tui.forge.folder import Folder, holds_file, stamp
 from kourai_tui.forge.store import Store
 from kourai_tui.state import paths
 
@@ -61,18 +61,10 @@ class Checkout(Folder):
 
     def snapshot(self) -> str:
         with self.lock:
+            # The user's own git commands touch many files without changing them.
+            self._thorough = stale = self._reconciled != self._rules_stamp()
             tree = super().snapshot()
-            if self._reconciled == self._rules_stamp():
-                return tree
-            self._reconcile()
-            return self._tree()
-
-    def ignored(self) -> list[str]:
-        """Ignored files and folders, the topmost only."""
-        found = self.list_files("--others", "--ignored", "--exclude-standard", "--directory")
-        # Git also names a folder that is not ignored itself but holds only ignored things.
-        holders = {os.path.dirname(path.rstrip("/")) + "/" for path in found}
-        return [path.rstrip("/") for path in found if path not in holders]
+            return super().snapshot() if stale and self._reconcile() else tree
 
     def write_excludes(self) -> None:
         """Give the store the ignore rules that live outside the project's own files."""
@@ -102,13 +94,19 @@ class Checkout(Folder):
         watched += [Path(self._facts[1]) / "index"] if self._facts else []
         return [stamp(path) for path in (*watched, *(self.path / p for p in self._ignore_files))]
 
-    def _reconcile(self) -> None:
-        """Take in files that are tracked though ignored, and drop those that became ignored."""
+    def _reconcile(self) -> bool:
+        """Take in files that are tracked though ignored, and drop those that became ignored.
+
+        Returns whether there were any.
+        """
         tracked = set(git.split(self.ask("ls-files", "-z", "--recurse-submodules")))
         held = self.list_files()
         self._ignore_files = [path for path in held if path.endswith("/.gitignore")]
-        rules = self._rules_stamp()
+        rules, dropped = self._rules_stamp(), set[str]()
         if not tracked.issuperset(held):
-            self.forget(set(self.list_files("-c", "--ignored", "--exclude-standard")) - tracked)
-        self.update(p for p in tracked.difference(held) if os.path.lexists(self.path / p))
+            dropped = set(self.list_files("-c", "--ignored", "--exclude-standard")) - tracked
+        taken = [path for path in tracked.difference(held) if holds_file(self.path, path)]
+        self.forget(dropped)
+        self.update(taken)
         self._reconciled = rules
+        return bool(dropped or taken)

@@ -160,11 +160,20 @@ def _edits(store: Store, change: Change, old: bytes, new: bytes) -> tuple[Edit, 
     before, after = _lines(old), _lines(new)
     if not (change.old and change.new):
         return (Edit(0, len(before), 0, len(after)),) if old or new else ()
+    head = _alike(before, after)
+    tail = _alike(before[head:][::-1], after[head:][::-1])
+    before, after = before[head : len(before) - tail], after[head : len(after) - tail]
     if len(before) + len(after) < 200:  # cheaper than starting git
         codes = difflib.SequenceMatcher(None, before, after, autojunk=False).get_opcodes()
-        return tuple(Edit(*span) for tag, *span in codes if tag != "equal")
+        return tuple(Edit(*(head + n for n in span)) for tag, *span in codes if tag != "equal")
     patch = store.git("diff", "-U0", "--histogram", "--text", change.old.sha, change.new.sha)
     return tuple(Edit(*_span(m[1], m[2]), *_span(m[3], m[4])) for m in _HEADER.finditer(patch))
+
+
+def _alike(old: list[bytes], new: list[bytes]) -> int:
+    """How many lines at the start are the same in both."""
+    differing = (n for n, (a, b) in enumerate(zip(old, new, strict=False)) if a != b)
+    return next(differing, min(len(old), len(new)))
 
 
 def _span(start: bytes, length: bytes | None) -> tuple[int, int]:

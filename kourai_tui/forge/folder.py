@@ -4,6 +4,7 @@ import os
 import shutil
 import stat
 import threading
+from collections import Counter
 from collections.abc import Collection, Iterable, Sequence
 from pathlib import Path
 
@@ -28,6 +29,10 @@ class Folder:
         self.index = store.path / f"{name}.index"
         self.foreign: Collection[str] = ()
         self.lock = threading.RLock()
+        self._thorough = True
+        # The last snapshot's ignored paths, and the folders that it looked into for new files.
+        self._ignored: list[str] = []
+        self._opened: list[str] = []
         self._known: tuple[tuple[int, int, int], str] | None = None
 
     def git(self, *args: str, stdin: bytes = b"") -> bytes:
@@ -37,17 +42,26 @@ class Folder:
     def list_files(self, *options: str) -> list[str]:
         return git.split(self.git("ls-files", "-z", *options))
 
+    def ignored(self) -> list[str]:
+        """The ignored files and folders that the last snapshot met, the topmost only."""
+        inside = self._beneath(self._opened, "--ignored", "--directory")
+        # Git also names a folder that is not ignored itself but holds only ignored things.
+        holders = {os.path.dirname(path.rstrip("/")) + "/" for path in inside}
+        return sorted({*self._ignored, *(p.rstrip("/") for p in inside if p not in holders)})
+
     def ignored_among(self, paths: Collection[str]) -> list[str]:
         """Those of these files that no snapshot would hold."""
-        named = (f":(literal){path}" for path in paths)
-        return self.list_files("--others", "--ignored", "--exclude-standard", "--", *named)
+        foreign = [path for path in paths if within(path, self.foreign)]
+        outside = self.list_files("--others", "--", *map(literal, foreign)) if foreign else []
+        return sorted({*outside, *self._beneath(paths, "--ignored")}.intersection(paths))
 
     def snapshot(self) -> str:
         """The tree of the files that are here now, less the ignored ones."""
         with self.lock:
-            new = self._new_files()
-            self._check_size(new)
-            self.update([*git.split(self.git("diff-files", "-z", "--name-only")), *new])
+            changed, unknown = self._look()
+            changed += self._unignored(unknown)
+            self._check_size(changed)
+            self.update(changed)
             return self._tree()
 
     def update(self, paths: Iterable[str]) -> None:
@@ -74,6 +88,14 @@ class Folder:
                 self.git("read-tree", "--reset", "-u", tree)
             self._remember(tree)
 
+    def reset(self, tree: str) -> None:
+        """Make the folder hold `tree` and what is foreign, without storing what was here."""
+        with self.lock:
+            self.path.mkdir(parents=True, exist_ok=True)
+            self.git("read-tree", "--reset", "-u", tree)
+            for stray in self.strays():
+                remove(self.path / stray)
+
     def strays(self) -> list[str]:
         """What is here and in no snapshot, ignored or not; a whole folder counts as one."""
         found = (path.rstrip("/") for path in self.list_files("--others", "--directory"))
@@ -93,28 +115,66 @@ class Folder:
         self.update(change.path for change in changes)
         return True
 
-    def _new_files(self) -> list[str]:
-        opened: set[str] = set()
+    def _look(self) -> tuple[list[str], list[str]]:
+        """The known files that changed, and the topmost unknown paths, ignored or not.
+
+        The quick way passes over a file that was only touched, and so reads it again each time.
+        The thorough way names it, which brings its entry in the index up to date.
+        """
+        unknown = ("--others", "--directory", "--no-empty-directory")
+        if self._thorough:
+            changed = git.split(self.git("diff-files", "-z", "--name-only"))
+            found = self.list_files(*unknown)
+            self._thorough = False
+        else:
+            rows = self.list_files("-t", "--modified", *unknown)
+            changed = [row[2:] for row in rows if row[0] != "?"]
+            found = [row[2:] for row in rows if row[0] == "?"]
+        # Git does not name a folder that has taken the place of a file.
+        return changed, found + [f"{path}/" for path in changed if is_folder(self.path / path)]
+
+    def _unignored(self, unknown: list[str]) -> list[str]:
+        """The files in or among these that belong in a snapshot."""
+        unknown = [path for path in unknown if not within(path.rstrip("/"), self.foreign)]
+        asked = git.join(f"./{path.rstrip('/')}" for path in unknown)
+        said = asked and self.git("check-ignore", "--no-index", "-z", "--stdin", stdin=asked)
+        ignored = {path.removeprefix("./") for path in git.split(said)}
+        found = [path for path in unknown if path.rstrip("/") not in ignored]
+        folders = [path for path in found if path.endswith("/")]
+        self._ignored, self._opened = list(ignored), folders
+        return list({*found, *self._files_in(folders)}.difference(folders))
+
+    def _files_in(self, folders: list[str]) -> list[str]:
+        placeholders: list[str] = []
         while True:
-            found = self.list_files("--others", "--exclude-standard")
-            found = [path for path in found if not within(path.rstrip("/"), self.foreign)]
-            nested = [path for path in found if path.endswith("/") and path not in opened]
-            if not nested:
-                return [path for path in found if not path.endswith("/")]
+            found = [p for p in self._beneath(folders) if not within(p.rstrip("/"), self.foreign)]
+            nested = {f"{path}.kourai-placeholder" for path in found if path.endswith("/")}
+            if nested.issubset(placeholders):
+                # No such files exist, so the update takes them out of the index again.
+                return [path for path in found if not path.endswith("/")] + placeholders
             # Git looks inside a submodule or nested repository once the index has a path there.
-            opened.update(nested)
+            placeholders += nested
             empty = self.store.write(b"")
-            rows = git.join(f"100644 {empty}\t{path}.kourai-placeholder" for path in nested)
+            rows = git.join(f"100644 {empty}\t{path}" for path in nested)
             self.git("update-index", "-z", "--index-info", stdin=rows)
 
-    def _check_size(self, new: list[str]) -> None:
-        if len(new) <= MAX_FILES and sum(map(self._size, new)) <= MAX_BYTES:
-            return
-        raise git.ForgeError(
-            f"{self.path} holds more than {MAX_FILES:,} files or {MAX_BYTES >> 30} GiB that git "
-            "does not ignore. Start Kourai in the project's own folder, or list data folders in "
-            ".gitignore."
-        )
+    def _beneath(self, paths: Collection[str], *options: str) -> list[str]:
+        """Unknown files at or under these paths, or anywhere if they are too many to name."""
+        named = map(literal, paths) if len(paths) <= _FEW else ()
+        options = ("--others", "--exclude-standard", *options)
+        return self.list_files(*options, "--", *named) if paths else []
+
+    def _check_size(self, paths: list[str]) -> None:
+        crowded = len(paths) > MAX_FILES
+        weights = Counter[str]()
+        for path in paths:
+            weights[path.partition("/")[0]] += 1 if crowded else self._size(path)
+        if crowded or weights.total() > MAX_BYTES:
+            limit = f"{MAX_FILES:,} files" if crowded else f"{MAX_BYTES >> 30} GiB"
+            raise git.ForgeError(
+                f"{self.path} holds more than {limit} that git does not ignore; the largest part "
+                f"is {weights.most_common(1)[0][0]}. List it in .gitignore there, or move it away."
+            )
 
     def _size(self, path: str) -> int:
         try:
@@ -141,6 +201,11 @@ def stamp(path: Path) -> tuple[int, int, int]:
     return (info.st_ino, info.st_mtime_ns, info.st_size)
 
 
+def literal(path: str) -> str:
+    """The pathspec that means this path and no other."""
+    return f":(literal){path}"
+
+
 def parents(path: str) -> list[str]:
     """`a/b/c` gives `a`, `a/b`."""
     parts = path.split("/")
@@ -161,8 +226,13 @@ def holds_file(root: Path, path: str) -> bool:
     return not linked and (stat.S_ISREG(mode) or stat.S_ISLNK(mode))
 
 
+def is_folder(path: Path) -> bool:
+    """Whether `path` is a real folder, and not a link to one."""
+    return path.is_dir() and not path.is_symlink()
+
+
 def remove(path: Path) -> None:
-    if path.is_dir() and not path.is_symlink():
+    if is_folder(path):
         shutil.rmtree(path, ignore_errors=True)
     else:
         path.unlink(missing_ok=True)

@@ -131,9 +131,8 @@ class Forge:
             with ThreadPoolExecutor(1) as pool:
                 pending = pool.submit(self._copy.snapshot)
                 base = self.checkout.snapshot()
-                needed = pool.submit(furnish.needed, self.checkout, self.link)
-                conflicts = self._move_to(base, pending.result(), allow_conflicts)
-            wanted = tuple(needed.result())
+            conflicts = self._move_to(base, pending.result(), allow_conflicts)
+            wanted = tuple(furnish.needed(self.checkout, self.link))
             had = self.ledger.furnished
             self.record(furnished=tuple(dict.fromkeys((*had, *wanted))))
             furnish.furnish(self._copy, self.checkout.path, wanted, had)

@@ -9,7 +9,7 @@ from collections.abc import Collection, Sequence
 from pathlib import Path
 
 from kourai_tui.forge.checkout import CACHES, Checkout
-from kourai_tui.forge.folder import Folder, parents, remove, stamp
+from kourai_tui.forge.folder import Folder, is_folder, literal, parents, remove, stamp
 
 _OUTPUT = ("build", "dist", "target", "site", "_build", "coverage", "*.log", ".idea", ".vscode")
 _PRIVATE = (".env", ".env.*", "*.env", ".envrc", "*.pem", "*.key", "*secret*", "*credential*")
@@ -36,7 +36,7 @@ def needed(checkout: Checkout, configured: Sequence[str]) -> list[str]:
 def furnish(folder: Folder, source: Path, wanted: Collection[str], had: Collection[str]) -> None:
     """Copy what is small, so that a test may write to it, and link the rest."""
     for path in set(had).difference(wanted):
-        if not folder.list_files("--", f":(literal){path}"):
+        if not folder.list_files("--", literal(path)):
             remove(folder.path / path)
     for path in wanted:
         origin, target = source / path, folder.path / path
@@ -69,7 +69,7 @@ def _link_packages(origin: Path, target: Path, source: Path, copy: Path) -> None
     Vite and others write their caches into it, and a workspace's own packages must lead to the
     copy's code, not back to the user's.
     """
-    if target.is_symlink() or not target.is_dir():
+    if not is_folder(target):
         remove(target)
         target.mkdir(parents=True)
     entries = {e.name: e for e in os.scandir(origin) if e.name not in _NODE_CACHES}

@@ -9,6 +9,7 @@ from kourai_tui.errors import KouraiError
 
 _KEPT = ("PATH", "HOME", "XDG_CONFIG_HOME", "TMPDIR", "SYSTEMROOT", "GIT_CONFIG_GLOBAL")
 _QUIET = {"GIT_OPTIONAL_LOCKS": "0", "GIT_TERMINAL_PROMPT": "0", "GIT_NO_LAZY_FETCH": "1"}
+_FOUND_NOTHING = {("check-ignore", 1), ("grep", 1)}
 ISOLATED = {"GIT_CONFIG_GLOBAL": os.devnull, "GIT_CONFIG_NOSYSTEM": "1"}
 
 
@@ -41,7 +42,7 @@ def call(
 
 def git(cwd: Path, *args: str, env: Mapping[str, str] | None = None, stdin: bytes = b"") -> bytes:
     done = call(cwd, *args, env=env, stdin=stdin)
-    if done.returncode:
+    if done.returncode and (args[0], done.returncode) not in _FOUND_NOTHING:
         said = done.stderr.decode(errors="replace").strip().rstrip(".")
         way_out = "Free some space" if "space" in said else "Mend that"
         raise GitError(f"git failed in {cwd}: {said}. {way_out}, then try again.")

@@ -1,7 +1,6 @@
 """Finds the project's own Python, and builds the environment that its commands run in."""
 
 import functools
-import importlib.metadata
 import importlib.util
 import os
 import re
@@ -149,18 +148,20 @@ def _active(variable: str, folders: list[Path]) -> Iterator[Path]:
 def _installed_beside_kourai(folder: Path) -> bool:
     """Whether Kourai's own environment is the project's too: it has the project or its needs."""
     try:
-        project = tomllib.loads((folder / "pyproject.toml").read_text()).get("project", {})
-    except (OSError, ValueError):
-        project = {}
-    needs = project.get("dependencies", [])
+        project = tomllib.loads((folder / "pyproject.toml").read_text())["project"]
+        name, needs = str(project.get("name", "")), list(map(str, project.get("dependencies", ())))
+    except (OSError, ValueError, LookupError, AttributeError, TypeError):
+        name, needs = "", []
     if (listed := folder / "requirements.txt").is_file():
         needs = [*needs, *listed.read_text(errors="replace").splitlines()]
     names = [found[0] for need in needs if (found := re.match(r"\w[\w.-]*", need))]
-    return _installed(project.get("name", "")) or (bool(names) and all(map(_installed, names)))
+    return _installed(name) or (bool(names) and all(map(_installed, names)))
 
 
 def _installed(name: str) -> bool:
-    return bool(name) and any(importlib.metadata.distributions(name=name))
+    from importlib.metadata import distributions
+
+    return bool(name) and any(distributions(name=name))
 
 
 def _poetry(folder: Path) -> Iterator[Path]:

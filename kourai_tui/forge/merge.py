@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from kourai_tui.forge import git
-from kourai_tui.forge.folder import holds_file, parents
+from kourai_tui.forge.folder import holds_file, is_folder, parents
 from kourai_tui.forge.store import EXECUTABLE, FILE, LINK, Change, Entry, Store
 
 
@@ -65,7 +65,7 @@ def _in_the_way(root: Path, path: str, leaving: set[str]) -> bool:
     if any(holds_file(root, parent) and parent not in leaving for parent in parents(path)):
         return True
     target = root / path
-    if target.is_symlink() or not target.is_dir():
+    if not is_folder(target):
         return False
     inside = (str(item.relative_to(root)) for item in target.rglob("*"))
     return any(holds_file(root, item) and item not in leaving for item in inside)

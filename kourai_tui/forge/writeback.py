@@ -6,7 +6,7 @@ import os
 from collections.abc import Sequence
 from pathlib import Path
 
-from kourai_tui.forge.folder import parents
+from kourai_tui.forge.folder import is_folder, parents
 from kourai_tui.forge.merge import read_disk
 from kourai_tui.forge.store import EXECUTABLE, LINK, Change, Entry, Store
 
@@ -47,7 +47,7 @@ def _draft_places(root: Path, path: str) -> list[Path]:
     name = f".kourai-{hashlib.sha256(os.fsencode(path)).hexdigest()[:12]}.tmp"
     places = [root / name]
     for folder in (root / parent for parent in parents(path)):
-        if folder.is_symlink() or not folder.is_dir():
+        if not is_folder(folder):
             break
         places.append(folder / name)
     return places
@@ -86,7 +86,7 @@ def _delete(root: Path, path: str) -> None:
 
 def _replace(target: Path, draft: Path) -> None:
     target.parent.mkdir(parents=True, exist_ok=True)
-    if target.is_dir() and not target.is_symlink():
+    if is_folder(target):
         for folder, _, _ in os.walk(target, topdown=False):
             os.rmdir(folder)
     draft.replace(target)

@@ -32,9 +32,9 @@ def write(root, files):
 def make_repo(root, files):
     root.mkdir(parents=True, exist_ok=True)
     write(root, files)
-    git(root, "init", "-q", "-b", "main")
+    git(root, "init", "-q", "-b", "main", "--template=")
     git(root, "add", "-A")
-    git(root, "commit", "-q", "--allow-empty", "-m", "Start")
+    git(root, "-c", "maintenance.auto=false", "commit", "-q", "--allow-empty", "-m", "Start")
     return root
 
 

@@ -168,9 +168,7 @@ class Trial:
                 os.path.relpath(self.package.folder / c, forge.checkout.path) for c in _BUILD_CACHES
             )
             folder.foreign = {*wanted, *self._furnished, *self._kept, *_BUILD_CACHES, *caches}
-            folder.checkout(tree)
-            for stray in folder.strays():
-                remove(folder.path / stray)
+            folder.reset(tree)
             furnish.furnish(folder, forge.checkout.path, wanted, self._furnished)
             self._furnished = wanted
             mirror.mirror(folder, forge.checkout, forge.head)

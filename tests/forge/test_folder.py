@@ -1,0 +1,117 @@
+"""Snapshots, held against what git itself would add."""
+
+import os
+
+import pytest
+from hypothesis import HealthCheck, given, settings
+from hypothesis import strategies as st
+
+from kourai_tui.forge import folder
+from kourai_tui.forge.folder import Folder
+from kourai_tui.forge.forge import Forge
+from kourai_tui.forge.git import ForgeError
+from kourai_tui.forge.store import Store
+from tests.support.repos import contents, git, make_repo, write
+
+RULES = "*.ign\n!keep.ign\nout/\ndata/*\n!data/in\n"
+PATHS = st.sampled_from(
+    ["a", "a/b", "a/b/c", "a/x.ign", "keep.ign", "out", "out/f", "data/in", "data/x", ":(top)*/f"]
+)
+STEPS = st.lists(st.tuples(PATHS, st.sampled_from(["1", "22", "link", "exec", "gone"])), max_size=4)
+
+
+def change(root, path, how):
+    for parent in folder.parents(path):
+        if not folder.is_folder(root / parent):
+            folder.remove(root / parent)
+            (root / parent).mkdir()
+    folder.remove(root / path)
+    if how == "link":
+        (root / path).symlink_to("elsewhere")
+    elif how != "gone":
+        (root / path).write_text(how)
+        (root / path).chmod(0o755 if how == "exec" else 0o644)
+
+
+@pytest.fixture(scope="module")
+def store(tmp_path_factory):
+    store = Store(tmp_path_factory.mktemp("store"))
+    store.create("sha1")
+    return store
+
+
+@settings(max_examples=30, suppress_health_check=list(HealthCheck))
+@given(rounds=st.lists(STEPS, min_size=3, max_size=3))
+def test_a_snapshot_holds_what_git_would_add(tmp_path_factory, store, rounds):
+    root = tmp_path_factory.mktemp("project")
+    write(root, {".gitignore": RULES})
+    ours, theirs = (Folder(store, root, f"{root.name}-{name}") for name in "ab")
+    for steps in rounds:
+        for step in steps:
+            change(root, *step)
+        theirs.git("add", "-A")
+        assert ours.snapshot() == theirs.git("write-tree").decode().strip()
+        left_out = set(contents(root)).difference(ours.list_files())
+        ignored = ours.ignored()
+        assert {path for path in contents(root) if folder.within(path, ignored)} == left_out
+
+
+def test_many_new_folders_and_repositories_within_repositories_are_taken_in(tmp_path, store):
+    files = {f"d{n}/f": "" for n in range(201)} | {"d0/x.ign": "", ".gitignore": RULES}
+    write(tmp_path, {**files, "d1/outer/o": "", "d1/outer/inner/i": ""})
+    for name in ("d1/outer", "d1/outer/inner"):
+        git(tmp_path / name, "init", "-q", "--template=")
+    ours = Folder(store, tmp_path, "many")
+    assert set(store.paths(ours.snapshot())) == set(contents(tmp_path)) - {"d0/x.ign"}
+    assert ours.ignored() == ["d0/x.ign"]
+
+
+def test_a_reset_takes_away_whatever_a_test_run_left(tmp_path, store):
+    root, outside = tmp_path / "copy", tmp_path / "outside"
+    write(root, {"a": "1", "b": "1", "c/d": "1", ".gitignore": RULES})
+    write(outside, {"d": "mine"})
+    ours = Folder(store, root, "reset")
+    tree, before = ours.snapshot(), contents(root)
+    for step in (("a", "2"), ("b/new", "1"), ("c", "gone"), ("x.ign", "1")):
+        change(root, *step)
+    (root / "c").symlink_to(outside)
+    ours.reset(tree)
+    assert contents(root) == before and (outside / "d").read_text() == "mine"
+
+
+def test_a_file_that_becomes_ignored_or_tracked_is_noticed(tmp_path):
+    root = make_repo(tmp_path / "p", {".gitignore": "*.ign\n"})
+    write(root, {"notes.txt": "", "kept.ign": ""})
+    forge = Forge(root)
+    forge.sync()
+    write(root, {".gitignore": "*.ign\nnotes.txt\n"})
+    git(root, "add", "-f", "kept.ign")
+    forge.sync()
+    assert forge.store.paths(forge.ledger.base) == [".gitignore", "kept.ign"]
+    assert forge.ledger.furnished == ("notes.txt",)
+
+
+def test_a_project_over_the_size_limit_is_refused_before_anything_is_read(tmp_path):
+    root = make_repo(tmp_path / "p", {"a.txt": "a"})
+    write(root, {"data/huge.bin": ""})
+    os.truncate(root / "data/huge.bin", folder.MAX_BYTES + 1)
+    forge = Forge(root)
+    with pytest.raises(ForgeError, match=r"more than 4 GiB.* is data\. List it in \.gitignore"):
+        forge.sync()
+    assert not forge.checkout.index.exists()
+    write(root, {".gitignore": "data/\n"})
+    forge.sync()
+    assert (forge.cwd / "data").is_symlink()
+
+
+def test_work_that_outgrows_the_limit_is_kept_and_the_message_shows_the_way_out(tmp_path):
+    root = make_repo(tmp_path / "p", {"a.txt": "a", "dump.bin": ""})
+    crashed = Forge(root)
+    crashed.sync()
+    crashed.begin()
+    write(crashed.cwd, {"a.txt": "work"})
+    os.truncate(crashed.cwd / "dump.bin", folder.MAX_BYTES + 1)
+    with pytest.raises(ForgeError, match=rf"{crashed.cwd} holds more .* is dump\.bin"):
+        Forge(root).accept()
+    (crashed.cwd / "dump.bin").write_text("")
+    assert Forge(root).accept().files == ("a.txt",)
