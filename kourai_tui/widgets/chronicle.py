@@ -1,6 +1,7 @@
 """Turns events into the transcript's entries, whether they are live or replayed."""
 
 import functools
+import re
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any, TypeVar
 
@@ -19,11 +20,16 @@ _LEVELS = {"info": ("· ", "muted"), "warning": ("! ", "warn"), "error": ("✗ "
 
 
 class Chronicle:
-    """`said` holds what this order has shown already, which its result need not repeat."""
+    """Nothing is shown twice.
+
+    Attributes:
+        said: What this order has shown, which its result need not repeat.
+        measured: The last test or lint line, which the stage's report need not repeat.
+    """
 
     def __init__(self, pager: Pager) -> None:
         self.pager = pager
-        self.speaker = ""
+        self.speaker = self.measured = ""
         self.said: list[str] = []
         self.own_command = False
         self.speeches: dict[tuple[str, str], Words] = {}
@@ -102,13 +108,15 @@ def _routed(log: Chronicle, event: events.Routed) -> None:
 @_renders(events.StageStarted)
 def _stage_started(log: Chronicle, event: events.StageStarted) -> None:
     log.turn_to(event.agent, event.where)
+    log.measured = ""
 
 
 @_renders(events.StageFinished)
 def _stage_finished(log: Chronicle, event: events.StageFinished) -> None:
     style = accent(event.agent) if event.outcome == "done" else "warn"
     if log.speaker == event.agent:
-        summary = "" if event.summary == "Answered" else event.summary
+        known = event.summary.lower() in ("answered", log.measured)
+        summary = "" if known else event.summary
         log.draw(lambda width: wrap((summary, style), width, ("╰ ", "rule")))
     else:
         words = f"{event.agent.title()}: {event.summary}"
@@ -125,11 +133,13 @@ def _delta(log: Chronicle, event: events.Delta) -> None:
 
 @_renders(events.Message)
 def _message(log: Chronicle, event: events.Message) -> None:
+    log.said.append(event.text.strip())
+    if not log.speeches and re.fullmatch(rf"{re.escape(log.measured)} \(.*\)", event.text):
+        return
     speech = log.speech(event.agent, event.channel)
     speech.parts, speech.live = [event.text], False
     speech.changed()
     del log.speeches[event.agent, event.channel]
-    log.said.append(event.text.strip())
 
 
 @_renders(events.Retrying)
@@ -167,6 +177,7 @@ def _tests_ran(log: Chronicle, event: events.TestsRan) -> None:
     if event.problem:
         log.note(("! ", "warn"), (event.problem, "warn"))
         return
+    log.measured = f"{event.passed:,} passed"
     log.note(
         ("✗ ", "bad") if event.failed else ("✓ ", "good"),
         f"tests  {event.passed:,} passed",
@@ -178,6 +189,7 @@ def _tests_ran(log: Chronicle, event: events.TestsRan) -> None:
 
 @_renders(events.LintRan)
 def _lint_ran(log: Chronicle, event: events.LintRan) -> None:
+    log.measured = "" if event.remaining else "clean"
     log.note(
         ("! ", "warn") if event.remaining else ("✓ ", "good"),
         f"lint  {count(event.remaining, 'finding')} left" if event.remaining else "lint  clean",

@@ -1,6 +1,7 @@
 """Draws Markdown a piece at a time, so that a long message costs only what is in view."""
 
 import re
+from itertools import zip_longest
 
 from markdown_it import MarkdownIt
 from rich.text import Text
@@ -17,6 +18,7 @@ _RULE = re.compile(r"\s*([-*_])(?:\s*\1){2,}\s*$")
 _DIVIDER = re.compile(r"[\s|:-]*-[\s|:-]*$")
 _CELL = re.compile(r"(?<!\\)\|")
 _MARKED = re.compile(r"[*_`\[<~\\&]")
+_GAP, _NARROWEST = "  ", 8
 _EMPHASIS = {"strong": "bold", "em": "italic", "s": "strike", "link": "underline"}
 
 
@@ -110,11 +112,26 @@ def _table(source: str, width: int, headed: bool) -> list[Row]:
     ]
     columns = range(max(map(len, table), default=0))
     widths = [max(cells[n].cell_len for cells in table if n < len(cells)) for n in columns]
-    fits, rows = sum(widths) + 2 * len(widths) <= width, list[Row]()
+    room, rows = width - len(_GAP) * (len(widths) - 1), list[Row]()
+    if not widths or room < sum(min(size, _NARROWEST) for size in widths):
+        return [row for cells in table for row in wrap(line((" │ ", "rule")).join(cells), width)]
+    widest = max(n for n in range(room + 1) if sum(min(size, n) for size in widths) <= room)
+    widths = [min(size, widest) for size in widths]
     for cells in table:
-        for cell, size in zip(cells, widths, strict=False):
-            cell.pad_right(size - cell.cell_len if fits else 0)
-        rows += wrap(line("  " if fits else (" │ ", "rule")).join(cells), width)
+        rows += _side_by_side(cells, widths)
         if headed and cells is table[0]:
-            rows.append(Row(gutter=line(("─" * min(width, sum(widths) + 2 * len(widths)), "rule"))))
-    return rows or [BLANK]
+            rows.append(Row(gutter=line(("─" * (width - room + sum(widths)), "rule"))))
+    return rows
+
+
+def _side_by_side(cells: list[Text], widths: list[int]) -> list[Row]:
+    columns = [
+        [row.text for row in wrap(cell, size)] for cell, size in zip(cells, widths, strict=False)
+    ]
+    rows = []
+    for texts in zip_longest(*columns, fillvalue=Text()):
+        padded = [text.copy() for text in texts]
+        for text, size in zip(padded, widths, strict=False):
+            text.truncate(size, pad=True)
+        rows.append(Row(line(_GAP).join(padded)))
+    return rows

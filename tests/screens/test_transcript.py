@@ -69,6 +69,14 @@ async def test_a_long_session_draws_only_what_is_in_view_and_holds_still(repo, d
         assert 0 < len(drawn) < 300
 
 
+async def test_a_test_run_is_reported_once(shop):
+    async with open_app(shop) as seat:
+        await seat.send("run tests")
+        await seat.see("✓ tests 2 passed")
+        await seat.idle()
+        assert seat.screen.count("2 passed") == 1
+
+
 async def test_reasoning_and_tool_output_fold_away(repo, server):
     read = call("read_file", path="docs/guide.md")
     server.script("techne", Reply(reasoning="Pondering deeply", calls=[read]), "Seen.")

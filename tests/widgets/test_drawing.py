@@ -46,6 +46,17 @@ def test_markdown_is_drawn_without_its_marks():
     assert rows[5] == "ccc  d (http://e)"
 
 
+def test_a_wide_table_wraps_within_its_columns():
+    text = "| Name | Does | Test |\n|-|-|-|\n| total | adds up all the prices | test_total |"
+    rows = [strip.text.rstrip() for strip in painted(Markdown().rows(text, 32), 32)]
+    assert rows == [
+        "Name   Does           Test",
+        "─" * 32,
+        "total  adds up all    test_total",
+        "       the prices",
+    ]
+
+
 def test_long_code_tables_and_lines_lose_nothing_at_the_cuts():
     code = "\n".join(f"x = {number}" for number in range(100))
     words = " ".join(f"w{number}" for number in range(2000))
