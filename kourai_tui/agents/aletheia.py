@@ -121,7 +121,7 @@ def _by_programs(
     subjects: Sequence[Subject], proof: Proof | None, bench: Bench
 ) -> tuple[Project, ClaimReport]:
     forge, workspace = bench.forge, bench.workspace
-    tip = forge.snapshot()
+    tip = forge.snapshot() if forge.ledger.working else forge.ledger.tip
     before = {d.path: textfile.decode(d.old) for d in forge.diff(forge.ledger.base, tip) if d.old}
     project = Project(
         workspace.root, workspace.cwd, bench.trial.python, before, forge.store.paths(tip)

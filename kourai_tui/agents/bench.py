@@ -137,6 +137,9 @@ class Bench:
         return Work(report.text, "the skill did not finish" * report.is_error)
 
     async def repo_map(self, agent: str, order: str) -> str:
+        """Empty once she has a history, whose first message holds the map."""
+        if agent in self._talks and self._talks[agent].turns:
+            return ""
         tokens = min(self.settings.map_tokens, await self.caller.room(agent) // 12)
         folder = os.path.relpath(self.workspace.cwd, self.workspace.root)
         tree, limit = self.forge.ledger.tip, tokens * BYTES_PER_TOKEN

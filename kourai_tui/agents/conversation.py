@@ -41,36 +41,34 @@ class Conversation:
         self.turns.append(Turn("user", text, images=images))
 
     def tokens(self) -> int:
-        texts = [self._opening]
-        for turn in self.turns:
-            texts += [turn.text + " " * 40, *(call.arguments + " " * 120 for call in turn.calls)]
-            texts += [result.text + " " * 80 for result in turn.results]
-        size = sum(len(text.encode(errors="replace")) for text in texts) // BYTES_PER_TOKEN
-        return int(self.scale * (size + _IMAGE_TOKENS * sum(len(t.images) for t in self.turns)))
+        return int(self.scale * (self._opening + sum(map(_size, self.turns))) / BYTES_PER_TOKEN)
 
     @functools.cached_property
-    def _opening(self) -> str:
-        tools = (tool.description + json.dumps(tool.schema) + " " * 80 for tool in self.tools)
-        return "".join((self.system, *tools))
+    def _opening(self) -> int:
+        tools = (_bytes(tool.description + json.dumps(tool.schema)) + 80 for tool in self.tools)
+        return _bytes(self.system) + sum(tools)
 
     def calibrate(self, counted: int) -> None:
         self.scale = min(3.0, max(1.0, counted * self.scale / max(1, self.tokens())))
 
     def drop_output(self, room: int) -> bool:
         """Drop tool output, oldest first, and well below `room` so that the cache holds a while."""
-        dropped = False
+        dropped, excess = False, (self.tokens() - room * 0.7) * BYTES_PER_TOKEN / self.scale
         for index, turn in enumerate(self.turns[:-1]):
-            if self.tokens() <= room * 0.7:
+            if excess <= 0:
                 break
             if any(len(result.text) > len(DROPPED) for result in turn.results):
                 results = tuple(_cut(result, len(DROPPED), DROPPED) for result in turn.results)
                 self.turns[index] = dataclasses.replace(turn, results=results)
-                dropped = True
+                dropped, excess = True, excess - _size(turn) + _size(self.turns[index])
         return dropped
 
     def add_results(self, results: list[ToolResult], text: str, room: int) -> bool:
         """Append a step's results, cut to a share of `room`. True if any was cut."""
-        limit = max(400, _share([len(r.text) for r in results], room * BYTES_PER_TOKEN // 4))
+        space = room * BYTES_PER_TOKEN / self.scale
+        # In a small window her tools and the order take most of it, and no summary frees that.
+        total = min(space / 4, (space - self._opening - _size(self.turns[0])) / 2)
+        limit = max(400, _share([len(result.text) for result in results], int(total)))
         cut = tuple(_cut(result, limit, clip(result.text, limit) + CUT) for result in results)
         self.turns.append(Turn("user", text, results=cut))
         return cut != tuple(results)
@@ -88,6 +86,20 @@ class Conversation:
         progress = f"\n\n# Your work so far\n{summary}\n\nGo on from there." * bool(summary)
         self.turns = [Turn("user", self.pinned + progress, images=self.images)]
         self.guides = set(self.pinned_guides)
+
+
+def _size(turn: Turn) -> int:
+    """In bytes, with an allowance for what the protocol wraps around each part."""
+    size = _bytes(turn.text) + 40 + len(turn.images) * _IMAGE_TOKENS * BYTES_PER_TOKEN
+    for call in turn.calls:
+        size += _bytes(call.arguments) + 120
+    for result in turn.results:
+        size += _bytes(result.text) + 80
+    return size
+
+
+def _bytes(text: str) -> int:
+    return len(text) if text.isascii() else len(text.encode(errors="replace"))
 
 
 def _share(sizes: list[int], total: int) -> int:

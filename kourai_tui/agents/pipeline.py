@@ -63,10 +63,12 @@ class Pipeline:
 
     async def prove(self) -> Proof | None:
         """The proof of the files as they are now; None where this order gives no cause for one."""
+        if EDITORS.isdisjoint(self.brief.pipeline):
+            return None
         tip = await asyncio.to_thread(self.bench.forge.snapshot)
         if self.proved and self.proved[0] == tip:
             return self.proved[1]
-        if not (self._is_open(tip) and EDITORS.intersection(self.brief.pipeline)):
+        if not self._is_open(tip):
             return None
         self.proved = await placement.prove(self.bench, self.brief.reports)
         return self.proved[1]

@@ -10,6 +10,7 @@ from kourai_tui.state import sessions
 from tests.support.model_server import Reply, call
 from tests.support.orders import FIX, ORDER, TOTALS_PY, WRITE_WITNESS, open_session, routing
 from tests.support.repos import fingerprint, make_repo, make_venv, write
+from tests.support.serving import TOKEN, serving
 
 QUICK = {"proof": {"fault_seconds": 0}}
 CODER = ("techne",)
@@ -30,13 +31,22 @@ def repo(tmp_path):
     return make_repo(tmp_path / "p", {"notes.md": "Notes\n"})
 
 
-async def test_a_fix_to_a_waiting_feature_is_still_proven(shop, server):
+async def test_a_fix_to_a_waiting_feature_is_still_proven_here_or_elsewhere(
+    shop, server, tmp_path, monkeypatch
+):
+    monkeypatch.setenv("KOURAI_TOKEN", TOKEN)
     server.script("techne", edit("def count", MEAN), create({"tests/test_mean.py": MEAN_TEST}), ".")
     server.script("techne", edit("/ len(prices)", "/ max(1, len(prices))"), "Done.")
+    server.script("techne", edit("max(1, len(prices))", "(len(prices) or 1)"), "Done.")
     async with open_session(shop, server, pipeline=CODER, **QUICK) as session:
         await session.order("implement mean")
-        result = await session.order("fix the crash on an empty basket")
-    assert (result.verdict, result.proof.kind) == ("proven", "feature")
+        here = await session.order("fix the crash on an empty basket")
+        (tmp_path / "far").mkdir()
+        with serving(tmp_path / "far", "doki", env=server.env()) as far:
+            await session.reconfigure(agents={"dokimasia": far.url("dokimasia")})
+            there = await session.order("fix the crash another way")
+    assert there.proof.lines[-1].summary == f"measured on {far.url('dokimasia')}"
+    assert [(r.verdict, r.proof.kind) for r in (here, there)] == [("proven", "feature")] * 2
 
 
 async def test_a_question_to_the_coder_does_not_raise_the_bar(shop, server):

@@ -26,7 +26,7 @@ def reader(request):
         return "They asked about many values."
     if request.messages[-1]["role"] == "user":
         return call("read_file", path="big.py", offset=len(request.messages), limit=30)
-    return "It is a number. " * 20
+    return Reply(chunks=["It is a number. " * 20])
 
 
 async def test_300_turns_in_8000_tokens_never_overflow_or_forget_the_first_constraint(repo):
@@ -55,7 +55,7 @@ async def test_old_output_goes_first_and_the_order_and_rules_survive_a_summary(r
 
         server.default("techne", work)
         async with open_session(repo, server, pipeline=("techne",), max_steps=50) as session:
-            await session.order(f"Study big.py. {RULE}")
+            await session.order(f"Study big.py for the docs. {RULE}")
     texts = [request.text for request in server.requests if request.tools]
     dropped = next(i for i, text in enumerate(texts) if "Output dropped" in text)
     summarised = next(i for i, text in enumerate(texts) if "Read a lot." in text)
@@ -74,12 +74,12 @@ async def test_the_spec_and_the_steering_survive_when_even_the_summary_overflows
             if len(server.requests) == 2:
                 loop.call_soon_threadsafe(session.steer, "spare alpha")
             read = call("read_file", path="big.py", offset=len(server.requests), limit=1)
-            return Reply("Let me see. " * 300, calls=[read], chunks=["Let me see. " * 300])
+            return Reply(calls=[read], chunks=["Let me see. " * 300])
 
         server.script("metis", "1. Count the values.")
         server.default("techne", work)
         async with open_session(repo, server, pipeline=("metis", "techne"), max_steps=8) as session:
-            result = await session.order(f"Study big.py. {RULE}")
+            result = await session.order(f"Study big.py for the docs. {RULE}")
     last = server.requests[-1].text
     assert result.status == "done" and "# Your work so far" in last and not server.rejected
     assert all(part in last for part in (RULE, "1. Count the values.", "adds: spare", "Tabs, not"))

@@ -221,25 +221,25 @@ async def test_the_budget_counts_every_agent_and_stops_with_the_work_kept(shop, 
 
 async def test_a_repeated_call_and_the_step_limit_stop_the_loop(shop, server):
     server.default("techne", edit("no such text", "x"))
-    result, _ = await run(shop, server, pipeline=("techne",))
+    result, _ = await run(shop, server, "write the docs", ("techne",))
     assert len(server.requests) == 3 and "same edit_file call" in result.text
     server.default("techne", lambda r: call("read_file", path=f"{len(r.messages)}.py"))
-    result, _ = await run(shop, server, pipeline=("techne",), max_steps=4)
+    result, _ = await run(shop, server, "write the docs", ("techne",), max_steps=4)
     assert len(server.requests) == 7 and "limit of 4 steps" in result.text
 
 
 async def test_a_cut_off_or_malformed_call_is_not_run_and_a_printed_call_is(shop, server):
     cut = Reply(calls=[Call("write_file", '{"path": "a.py", "content": "x')], stop="length")
-    arguments = {"path": TOTALS_PY, "old_string": BUGGY, "new_string": FIXED}
+    arguments = {"path": "README.md", "old_string": "Shop", "new_string": "Store"}
     printed = f"<tool_call>{json.dumps({'name': 'edit_file', 'arguments': arguments})}</tool_call>"
     bad = Reply(calls=[Call("write_file", "{'path': 'a.py'}"), call("write_file", path="a.py")])
     server.script("techne", cut, bad, printed, "Done.")
-    result, _ = await run(shop, server, pipeline=("techne",))
+    result, _ = await run(shop, server, "write the docs", ("techne",))
     causes = zip(
         ("output limit", "not valid JSON", "required"), server.requests[2].results, strict=True
     )
     assert all(cause in text for cause, text in causes)
-    assert result.files == (TOTALS_PY,) and not server.rejected
+    assert result.files == ("README.md",) and not server.rejected
 
 
 async def test_esc_between_calls_leaves_a_valid_history_and_runs_nothing_twice(shop, server):

@@ -71,6 +71,8 @@ async def test_every_tool_works_in_the_loop(tmp_path, server, start):
     config.save({"mcpServers": {"rates": {"command": sys.executable, "args": ["-c", MCP_SERVER]}}})
     repos.write(paths.config_dir(), {"skills/tidy/SKILL.md": "---\ndescription: Tidies\n---\nGo."})
     project = repos.make_repo(tmp_path / "p", {"a.txt": "one\n", "b.txt": "two\n"})
+    repos.write(project, {".gitignore": ".venv\n"})
+    repos.make_venv(project)
     steps = {
         "techne": [
             (call("read_file", path="a.txt"), "1\tone"),

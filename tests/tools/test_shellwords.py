@@ -29,11 +29,8 @@ def test_bash_runs_nothing_that_the_parser_did_not_see(tmp_path):
     chance, tried = random.Random(1), 0
     while tried < 400:
         command = "ok " + "".join(chance.choices(TOKENS, k=chance.randint(2, 7)))
-        script = parse(command)
-        if (
-            "zz" in command
-            and not script.opaque
-            and {p.words[:1] for p in script.parts} == {("ok",)}
-        ):
+        if "zz" not in command or (script := parse(command)).opaque:
+            continue
+        if {part.words[:1] for part in script.parts} == {("ok",)}:
             tried += 1
             assert ran(command) <= {"ok"}, command
