@@ -4,6 +4,7 @@ Run it from the top of the checkout: python -m benchmarks.engine [PART...]
 """
 
 import asyncio
+import inspect
 import itertools
 import json
 import os
@@ -14,14 +15,21 @@ import tempfile
 import time
 from pathlib import Path
 
-from benchmarks.interface import KEYS, compare, echo, rest
-from kourai_tui import events
+from benchmarks.interface import KEYS, compare, echo, rest, slowest
 from kourai_tui.forge import process
 from kourai_tui.forge.forge import Forge
-from tests.support.model_server import ModelServer, call
+from tests.support.model_server import ModelServer, Reply, call
 from tests.support.orders import ORDER, open_session, script_fix
 from tests.support.repos import git, make_repo, make_shop, write
-from tests.support.terminal import Terminal
+from tests.support.terminal import KOURAI, Terminal
+
+# Runs a command and prints its peak kilobytes. A child of this process would inherit its peak.
+PEAK = (
+    sys.executable,
+    "-c",
+    "import resource, subprocess, sys; subprocess.run(sys.argv[1:]); "
+    "print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)",
+)
 
 
 def timed(action, *args, **options):
@@ -122,29 +130,38 @@ def keys(folder, server):
         rest(terminal, 4)
         terminal.type("run tests\r")
         echoes = [(echo(terminal, key), rest(terminal, 0.08))[0] for key in KEYS]
-        print(f"key echo during a test run: 95% under {sorted(echoes)[-2] * 1000:.0f} ms")
+        slowest("during a test run", echoes)
+
+
+def edit(folder, server, files=2000, diff=2000, order=1000, file=20_000, output=100_000):
+    """Seconds and peak megabytes of a headless order that reads, runs, edits and is accepted."""
+    root = many_files(Path(tempfile.mkdtemp(dir=folder)), files)
+    write(root, {"big.md": "".join(f"Row {n}.\n" for n in range(file))})
+    notes = "".join(f"Line {n} of the notes.\n" for n in range(diff))
+    calls = [
+        call("read_file", path="big.md", limit=10),
+        call("edit_file", path="big.md", old_string="Row 5.", new_string="Row five."),
+        call("execute_command", command=f"seq {output}"),
+        call("write_file", path="notes.md", content=notes),
+    ]
+    server.script("techne", Reply(calls=calls), "Done.")
+    words = "fix the typo in the docs " + "please " * order
+    command = [*KOURAI, "-p", words, "--apply", "--pipeline", "techne", "--mode", "bypass"]
+    begun = time.perf_counter()
+    done = subprocess.run([*PEAK, *command], cwd=root, capture_output=True, text=True)
+    seconds = time.perf_counter() - begun
+    assert (root / "notes.md").exists() and "five" in (root / "big.md").read_text(), done
+    return seconds, int(done.stdout.split()[-1]) / 1000
 
 
 def growth(folder, server):
-    """An order that edits a file and is accepted, at a usual size and at ten times that."""
-
-    async def edit(name, files, lines, words):
-        root = many_files(folder / name, files)
-        text = "".join(f"Line {n} of the notes.\n" for n in range(lines))
-        server.script("techne", call("write_file", path="notes.md", content=text), "Done.")
-        async with open_session(
-            root, server, pipeline=("techne",), context_window=10**6
-        ) as session:
-            await session.warm()
-            begun = time.perf_counter()
-            await session.order("fix the typo in the docs " + "please " * words)
-            assert isinstance(await session.accept(), events.Accepted)
-            return time.perf_counter() - begun
-
-    usual = asyncio.run(edit("usual", 2000, 2000, 1000))
-    compare("ten times the files", asyncio.run(edit("files", 20_000, 2000, 1000)), usual, "s")
-    compare("ten times the diff", asyncio.run(edit("diff", 2000, 20_000, 1000)), usual, "s")
-    compare("ten times the order", asyncio.run(edit("words", 2000, 2000, 10_000)), usual, "s")
+    write(folder, {"home/config.toml": "context_window = 1_000_000\n"})
+    usual = [edit(folder, server) for _ in range(3)][-1]
+    for name, size in inspect.signature(edit).parameters.items():
+        if size.default is not size.empty:
+            seconds, peak = edit(folder, server, **{name: size.default * 10})
+            compare(f"ten times the {name}: time", seconds, usual[0], "s")
+            compare(f"ten times the {name}: peak memory", peak, usual[1], "MB")
 
 
 if __name__ == "__main__":

@@ -1,6 +1,6 @@
 """Measures the interface in a pseudo-terminal, beside a bare Textual app in the same run.
 
-Run it from the top of the checkout, on Linux: python -m benchmarks.interface
+Run it from the top of the checkout, on Linux: python -m benchmarks.interface [PART...]
 """
 
 import os
@@ -17,6 +17,7 @@ from tests.support.repos import make_repo
 from tests.support.terminal import KOURAI, Terminal
 
 RUNS = 15
+FOCUS = (*KOURAI, "--focus")
 BARE = """
 from textual.app import App
 from textual.widgets import Input
@@ -57,12 +58,16 @@ SECTION = (
 KEYS = [chr(code) for code in range(0x430, 0x450)]
 
 
+def python(source):
+    return sys.executable, "-c", source
+
+
 def echo(terminal, key):
     """Seconds until a key shows."""
-    since, start = len(terminal.output), time.perf_counter()
+    since, begun = len(terminal.output), time.perf_counter()
     terminal.type(key)
     terminal.see(key, since)
-    return time.perf_counter() - start
+    return time.perf_counter() - begun
 
 
 def rest(terminal, seconds):
@@ -77,11 +82,11 @@ def megabytes(terminal):
 
 
 def start_up(repo, program):
-    start = time.perf_counter()
+    begun = time.perf_counter()
     with Terminal(repo, program=program) as terminal:
         terminal.see("commands")
         echo(terminal, KEYS[0])
-        return time.perf_counter() - start, megabytes(terminal)
+        return time.perf_counter() - begun, megabytes(terminal)
 
 
 def resumed(repo, entries):
@@ -91,10 +96,10 @@ def resumed(repo, entries):
     log.append(events.Message("techne", "Message **number** NUMBER-th"))
     *head, record = log.path.read_text().splitlines(keepends=True)
     log.path.write_text("".join(head + [record.replace("NUMBER", str(n)) for n in range(entries)]))
-    start = time.perf_counter()
+    begun = time.perf_counter()
     with Terminal(repo, "--focus", "--resume", log.id) as terminal:
         terminal.see(f"{entries - 1}-th")
-        shown = time.perf_counter() - start
+        shown = time.perf_counter() - begun
         rest(terminal, 3)
         return shown, statistics.median(echo(terminal, key) for key in KEYS)
 
@@ -105,47 +110,89 @@ def streamed(repo, program):
         terminal.see("commands")
         terminal.type("@techne what is here?")
         rest(terminal, 4)
-        start, echoes = time.perf_counter(), []
+        begun, echoes = time.perf_counter(), []
         terminal.type("\r")
         while b"LASTWORD" not in terminal.output:
             echoes.append(echo(terminal, chr(0x4E00 + len(echoes))))
             rest(terminal, 0.02)
-        return time.perf_counter() - start, sorted(echoes)
+        return time.perf_counter() - begun, echoes
+
+
+def loading(repo):
+    """Key echoes from the first one until all is loaded."""
+    with Terminal(repo, "--focus") as terminal:
+        terminal.see("commands")
+        return [(echo(terminal, key), rest(terminal, 0.05))[0] for key in KEYS]
+
+
+def settled(repo, program, env):
+    with Terminal(repo, program=program, env=env) as terminal:
+        terminal.see("commands")
+        rest(terminal, 8)
+        return megabytes(terminal)
 
 
 def compare(label, ours, floor, unit):
     print(f"{label:<44}{ours:>8.3f} {unit:<3} against {floor:>7.3f}  {ours / floor:.2f}x")
 
 
-def main(repo, server):
-    focus, bare = (*KOURAI, "--focus"), (sys.executable, "-c", BARE)
-    server.default("*", Reply("LASTWORD"))
-    for program in (focus, (sys.executable, "-c", BARE_STREAM)):
-        streamed(repo, program)  # compiles the bytecode
-    runs = [(*start_up(repo, focus), *start_up(repo, bare)) for _ in range(RUNS)]
+def slowest(label, echoes):
+    slow = sorted(echoes)[int(len(echoes) * 0.95)]
+    print(f"key echo {label}: 95% of {len(echoes)} under {slow * 1000:.0f} ms")
+
+
+def start(repo, server):
+    runs = [(*start_up(repo, FOCUS), *start_up(repo, python(BARE))) for _ in range(RUNS)]
     ours, our_memory, floor, floor_memory = map(statistics.median, zip(*runs, strict=True))
     compare("start until typing is echoed", ours, floor, "s")
     compare("memory then", our_memory, floor_memory, "MB")
-    with Terminal(repo, size=(120, 36)) as terminal:
-        rest(terminal, 6)
-        compare("memory with the SDK loaded", megabytes(terminal), floor_memory, "MB")
-    many, few = resumed(repo, 10_000), resumed(repo, 100)
-    compare("resuming 10,000 entries, against 100", many[0], few[0], "s")
-    compare("key echo there", many[1], few[1], "s")
-    text = SECTION * 150
-    chunks = [text[6 * n : 6 * n + 6] for n in range(4999)]
-    for pace, delay in (("at once", 0), ("1 ms apart", 0.001)):
-        server.default("*", Reply(chunks=[*chunks, "\n```\n\nLASTWORD"], chunk_delay=delay))
-        seconds, echoes = streamed(repo, focus)
-        floor = streamed(repo, (sys.executable, "-c", BARE_STREAM))[0]
-        compare(f"5,000 chunks of Markdown, {pace}", seconds, floor, "s")
-        slow = echoes[int(len(echoes) * 0.95)]
-        print(f"key echo meanwhile: 95% of {len(echoes)} under {slow * 1000:.0f} ms")
+    slowest("while the rest loads", [seconds for _ in range(3) for seconds in loading(repo)])
+    for protocol, client in (
+        ("chat", "openai.AsyncOpenAI"),
+        ("anthropic", "anthropic.AsyncAnthropic"),
+    ):
+        sdk, env = client.partition(".")[0], server.env(protocol)
+        ours = settled(repo, FOCUS, env)
+        compare(f"memory once {sdk} has loaded", ours, floor_memory, "MB")
+        floor = settled(repo, python(f"import {sdk}; client = {client}(api_key='none'){BARE}"), env)
+        compare("the same, against the floor with that SDK", ours, floor, "MB")
+
+
+def resume(repo, server):
+    runs = [(*resumed(repo, 10_000), *resumed(repo, 100)) for _ in range(3)]
+    many, many_echo, few, few_echo = map(statistics.median, zip(*runs, strict=True))
+    compare("resuming 10,000 entries, against 100", many, few, "s")
+    compare("key echo there", many_echo, few_echo, "s")
+
+
+def stream(repo, server):
+    def reply(chunks, delay):
+        text = SECTION * (chunks // 33)
+        pieces = [text[6 * n : 6 * n + 6] for n in range(chunks - 1)]
+        server.default("*", Reply(chunks=[*pieces, "\n```\n\nLASTWORD"], chunk_delay=delay))
+
+    took = {}
+    for pace, delay, repeats in (("at once", 0, 7), ("1 ms apart", 0.001, 1)):
+        reply(5000, delay)
+        runs = [streamed(repo, FOCUS) for _ in range(repeats)]
+        took[delay] = statistics.median(seconds for seconds, _ in runs)
+        floor = streamed(repo, python(BARE_STREAM))[0]
+        compare(f"5,000 chunks of Markdown, {pace}", took[delay], floor, "s")
+        slowest("meanwhile", [seconds for _, echoes in runs for seconds in echoes])
+    reply(50_000, 0)
+    compare("ten times the chunks, at once", streamed(repo, FOCUS)[0], took[0], "s")
 
 
 if __name__ == "__main__":
+    # The model server is a thread here, and must not keep the stopwatch waiting.
+    sys.setswitchinterval(0.0005)
     with tempfile.TemporaryDirectory() as folder, ModelServer() as server:
         os.environ.update(server.env(), KOURAI_HOME=f"{folder}/home")
         # An installed Kourai has its bytecode, as Textual does.
         os.environ.update(PYTHONDONTWRITEBYTECODE="", PYTHONPYCACHEPREFIX=f"{folder}/bytecode")
-        main(make_repo(Path(folder, "notes").resolve(), {"notes.md": "Notes\n"}), server)
+        repo = make_repo(Path(folder, "notes").resolve(), {"notes.md": "Notes\n"})
+        server.default("*", Reply("LASTWORD"))
+        for program in (python("import anthropic" + BARE_STREAM), FOCUS):
+            streamed(repo, program)  # compiles the bytecode
+        for name in sys.argv[1:] or ("start", "resume", "stream"):
+            globals()[name](repo, server)
