@@ -4,7 +4,7 @@ import asyncio
 import dataclasses
 
 from kourai_tui import cast
-from kourai_tui.agents import wording
+from kourai_tui.agents import hephaestus, outcome, wording
 from kourai_tui.agents.bench import Bench
 from kourai_tui.agents.brief import Brief
 from kourai_tui.events import Notice, Result, Routed, StageFinished, StageStarted
@@ -32,11 +32,10 @@ async def answer(routed: Routed, bench: Bench) -> Result:
     own.steering, own.toolbox.gate.session_rules = bench.steering, bench.toolbox.gate.session_rules
     for event in (routed, Notice(_NOTE), StageStarted("hephaestus")):
         bench.emit(event)
-    finished = StageFinished("hephaestus", "interrupted", "Stopped")
     try:
-        work = await own.work("hephaestus", Brief(routed.order, routed.pipeline, routed.readback))
-        summary = work.stopped or "Answered"
-        finished = StageFinished("hephaestus", work.outcome, summary, {"text": work.text})
-    finally:
-        bench.emit(finished)
-    return Result("none", work.text or f"Hephaestus: {summary}.")
+        report = await hephaestus.run(Brief(routed.order, routed.pipeline, routed.readback), own)
+    except BaseException:
+        bench.emit(StageFinished("hephaestus", "interrupted", "Stopped"))
+        raise
+    bench.emit(StageFinished("hephaestus", report.outcome, report.summary, {"text": report.text}))
+    return outcome.result_of([report], (), None)

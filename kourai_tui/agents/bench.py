@@ -137,8 +137,8 @@ class Bench:
         return Work(report.text, "the skill did not finish" * report.is_error)
 
     async def repo_map(self, agent: str, order: str) -> str:
-        """Empty once she has a history, whose first message holds the map."""
-        if agent in self._talks and self._talks[agent].turns:
+        """Empty before a sync, and once she has a history, whose first message holds the map."""
+        if not self.forge.ledger.tip or (agent in self._talks and self._talks[agent].turns):
             return ""
         tokens = min(self.settings.map_tokens, await self.caller.room(agent) // 12)
         folder = os.path.relpath(self.workspace.cwd, self.workspace.root)

@@ -3,13 +3,14 @@
 import asyncio
 import contextlib
 import os
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
-from kourai_tui.agents import readback, wording
+from kourai_tui.agents import readback, recent, wording
 from kourai_tui.agents.bench import Bench
 from kourai_tui.agents.brief import Brief, Report, prompt
 from kourai_tui.agents.calls import Caller
+from kourai_tui.agents.conversation import BYTES_PER_TOKEN
 from kourai_tui.agents.memory import Memory
 from kourai_tui.agents.readback import Readback
 from kourai_tui.errors import ConfigError, KouraiError
@@ -20,9 +21,11 @@ _LAST_RESORT = "Neither the model nor the wording gave a route, so this falls to
 
 
 async def run(brief: Brief, bench: Bench) -> Report:
-    work = await bench.work(
-        "hephaestus", brief, extra=await bench.repo_map("hephaestus", brief.order)
-    )
+    limit = min(40_000, await bench.caller.room("hephaestus") * BYTES_PER_TOKEN // 5)
+    changes = await asyncio.to_thread(recent.changes, brief.order, bench.forge, limit)
+    brief = replace(brief, attached=f"{brief.attached}\n\n{changes}".strip())
+    files = await bench.repo_map("hephaestus", brief.order)
+    work = await bench.work("hephaestus", brief, extra=files)
     return Report("hephaestus", work.stopped or "Answered", work.text, work.outcome)
 
 

@@ -2,6 +2,7 @@
 
 import dataclasses
 import json
+import re
 from collections import Counter
 from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass
@@ -69,7 +70,7 @@ class Loop:
                 continue
             results = await self._answer(talk, turn.calls, cut_off=done.stop == "length")
             for call, result in zip(turn.calls, results, strict=True):
-                key = (call.name, _canonical(call.arguments), result.text)
+                key = (call.name, _canonical(call.arguments), _gist(result))
                 if call.name in _EDITS and not result.is_error and key not in seen:
                     seen = Counter({k: n for k, n in seen.items() if k[0] in _EDITS})
                 seen[key] += call.name not in _POLLING
@@ -138,6 +139,11 @@ def _with_printed_calls(done: Done, talk: Conversation) -> Turn:
     text, calls = split_calls(done.turn.text, [tool.name for tool in talk.tools])
     numbered = (dataclasses.replace(call, id=f"{call.id}_{len(talk.turns)}") for call in calls)
     return Turn("assistant", text, tuple(numbered)) if calls else done.turn
+
+
+def _gist(result: ToolResult) -> str:
+    """A command that fails the same way again still prints other times and addresses."""
+    return re.sub(r"0x[0-9a-f]+|\d+", "", result.text) if result.is_error else result.text
 
 
 def _canonical(arguments: str) -> str:

@@ -3,17 +3,15 @@
 import asyncio
 import dataclasses
 
-from kourai_tui.agents import aidos
+from kourai_tui.agents import aidos, recent
 from kourai_tui.agents.bench import Bench
 from kourai_tui.agents.brief import Brief, Report
 from kourai_tui.events import ApproveSpec, Message
-from kourai_tui.forge import history
-from kourai_tui.plaintext import clip
 
 
 async def run(brief: Brief, bench: Bench) -> Report:
     state, files = await asyncio.gather(
-        asyncio.to_thread(_repository, bench), bench.repo_map("metis", brief.order)
+        asyncio.to_thread(recent.overview, bench.forge), bench.repo_map("metis", brief.order)
     )
     work = await bench.work("metis", brief, extra=f"{state}\n\n{files}")
     if work.stopped or not work.text.strip():
@@ -31,10 +29,3 @@ async def run(brief: Brief, bench: Bench) -> Report:
         bench.emit(Message("metis", f"The spec, as you edited it:\n\n{spec}"))
     summary = "Spec edited and approved" if edited else "Spec approved"
     return Report("metis", summary, spec, data={"approved": True, "edited": edited})
-
-
-def _repository(bench: Bench) -> str:
-    root = bench.forge.checkout.path
-    status = "\n".join(f"{code} {path}" for path, code in history.status(root).items())
-    commits = "\n".join(row[:100] for row in history.recent_commits(root))
-    return f"# git status\n{clip(status, 1000) or 'clean'}\n\n# Last commits\n{commits or 'none'}"

@@ -6,6 +6,7 @@ from urllib.parse import urlsplit
 from kourai_tui.errors import ConfigError
 from kourai_tui.state import token
 from kourai_tui.state.settings import Settings
+from kourai_tui.tools.addresses import is_loopback
 
 
 @dataclass(frozen=True)
@@ -16,7 +17,7 @@ class Address:
 
     @property
     def is_local(self) -> bool:
-        return urlsplit(self.url).hostname in ("localhost", "127.0.0.1", "::1")
+        return is_loopback(urlsplit(self.url).hostname)
 
 
 def unconfigured(settings: Settings) -> str:

@@ -7,6 +7,11 @@ from collections.abc import Iterable
 _NAT64 = ipaddress.ip_network("64:ff9b::/96")
 
 
+def is_loopback(host: str | None) -> bool:
+    """Such a host is reached directly, whatever proxy is set."""
+    return host in ("localhost", "127.0.0.1", "::1")
+
+
 def listed(host: str, port: int, allowed: Iterable[str]) -> bool:
     """Whether `web.allow_hosts` names this host, as a glob with or without the port."""
     names = (host.lower(), f"{host.lower()}:{port}")

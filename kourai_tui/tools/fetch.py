@@ -50,7 +50,7 @@ def _client(url: httpx2.URL) -> httpx2.AsyncClient:
 
 
 def _proxy(url: httpx2.URL) -> str | None:
-    if url.host in ("localhost", "127.0.0.1", "::1") or urllib.request.proxy_bypass(url.host):
+    if addresses.is_loopback(url.host) or urllib.request.proxy_bypass(url.host):
         return None
     proxies = urllib.request.getproxies()
     proxy = proxies.get(url.scheme) or proxies.get("all")

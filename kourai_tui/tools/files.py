@@ -81,7 +81,12 @@ async def write_file(call: Call, args: WriteFile) -> Reply:
     return await asyncio.to_thread(_write, call, args)
 
 
-@tool("System", EditFile, limits="10 MiB. Atomic; every byte outside the match stays.")
+@tool(
+    "System",
+    EditFile,
+    limits="10 MiB. Atomic; every byte outside the match stays. Only line endings and trailing "
+    "spaces may differ. An edit that breaks Python, JSON or TOML syntax gets a warning.",
+)
 async def edit_file(call: Call, args: EditFile) -> Reply:
     """Replace old_string, which must match exactly, indentation included, and once unless
     replace_all is set. Several edits to a file may go in one reply."""

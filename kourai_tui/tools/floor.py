@@ -12,6 +12,7 @@ from kourai_tui.tools.shellwords import Part, Script
 _ENV_FILE = re.compile(r"(?i)\.env(?:rc|\..*)?")
 _ENV_SAMPLE = re.compile(r"(?i).*\.(?:example|sample|template|dist|defaults)")
 _KEY_FOLDERS = {".ssh", ".gnupg", ".aws"}
+_LIBRARIES = {"site-packages", "dist-packages", "node_modules"}
 _NAMES_ONLY = {"echo", "printf", "ls", "test", "[", "[[", "stat"}
 _CHANGERS = {"rm", "mv", "tee", "touch", "mkdir", "rmdir", "truncate", "chmod", "chown", "shred"}
 _GIT_OPTIONS_WITH_VALUE = {"-C", "-c", "--git-dir", "--work-tree", "--namespace", "--config-env"}
@@ -44,6 +45,8 @@ class Floor:
         else:
             path = Path(os.path.realpath(given.parent), given.name)
         if not path.is_relative_to(root):
+            if not write and _LIBRARIES.intersection(path.parts):
+                raise Refused(f"{raw} is outside the forge. Read a library with a command.")
             if Path(os.path.normpath(given)).is_relative_to(root):
                 raise Refused(
                     f"{raw} is a link that leads out of the forge, where file tools cannot go."

@@ -21,6 +21,7 @@ from kourai_tui.events import Emit, Notice
 from kourai_tui.plaintext import clip
 from kourai_tui.state.keys import mask
 from kourai_tui.state.schema import suggestion
+from kourai_tui.tools.addresses import is_loopback
 from kourai_tui.tools.base import Args, Claim, Reply, Tool, ToolError
 from kourai_tui.tools.call import Call
 
@@ -152,7 +153,7 @@ class Servers:
             )
             transport = stdio_client(parameters, errlog=errors)  # type: ignore[arg-type]
         else:
-            local = httpx2.URL(config.url).host in ("localhost", "127.0.0.1", "::1")
+            local = is_loopback(httpx2.URL(config.url).host)
             http = await asyncio.to_thread(
                 httpx2.AsyncClient,
                 headers=config.headers,

@@ -174,6 +174,17 @@ async def test_a_question_is_answered_while_another_kourai_holds_the_forge(repo,
     assert before == (fingerprint(repo), (first.forge.home / "forge.json").read_bytes())
 
 
+async def test_a_question_about_changes_comes_with_both_diffs(repo, server):
+    server.script("techne", create({"b.md": "Hers\n"}), "Done.")
+    server.default("hephaestus", "Fine.")
+    write(repo, {"notes.md": "Mine\n"})
+    async with open_session(repo, server) as session:
+        for order in ("@techne write the docs", "@heph what is here?", "@heph review the changes"):
+            await session.order(order)
+    plain, review = (request.text for request in server.requests_of("hephaestus"))
+    assert "```diff" not in plain and all(part in review for part in ("+Mine", "+Hers", " Start"))
+
+
 async def test_steering_reaches_a_skill_and_a_subagents_parent_hears_it_too(repo, server):
     write(repo, {".kourai/skills/look/SKILL.md": "---\ndescription: Looks\n---\nLook around."})
     async with open_session(repo, server) as session:

@@ -228,6 +228,12 @@ async def test_a_repeated_call_and_the_step_limit_stop_the_loop(shop, server):
     assert len(server.requests) == 7 and "limit of 4 steps" in result.text
 
 
+async def test_a_failing_command_counts_as_repeated_whatever_time_it_prints(shop, server):
+    server.default("techne", call("execute_command", command="echo failed in $(date +%N)s; false"))
+    result, _ = await run(shop, server, "write the docs", ("techne",), mode="bypass")
+    assert len(set(server.requests[-1].results)) == 2 and "same execute_command" in result.text
+
+
 async def test_a_cut_off_or_malformed_call_is_not_run_and_a_printed_call_is(shop, server):
     cut = Reply(calls=[Call("write_file", '{"path": "a.py", "content": "x')], stop="length")
     arguments = {"path": "README.md", "old_string": "Shop", "new_string": "Store"}

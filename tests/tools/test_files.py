@@ -194,6 +194,8 @@ async def test_paths_stay_in_the_forge(make):
     assert "Use the relative path x.py." in aimed
     assert "leads out" in await rig.error("edit_file", **edit("../../out/app.py", "theirs", "x"))
     assert "outside the forge" in await rig.error("read_file", path="../../../rules.json")
+    library = str(rig.checkout / ".venv/lib/site-packages/a.py")
+    assert "with a command" in await rig.error("read_file", path=library)
     assert ".git" in await rig.error("write_file", path="../../.git/hooks/x", content="")
     await rig.ok("write_file", path="deep/new.py", content="x")
     assert (rig.root / "packages/api/deep/new.py").read_text() == "x"

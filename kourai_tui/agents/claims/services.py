@@ -21,6 +21,7 @@ from kourai_tui.agents.claims.report import Citation
 from kourai_tui.errors import ConfigError
 from kourai_tui.state import files, paths
 from kourai_tui.state.settings import Citations
+from kourai_tui.tools.addresses import is_loopback
 
 VERSION = 1
 # name: (title, address, seconds between requests)
@@ -143,7 +144,7 @@ def _client(url: str) -> Any:
     import httpx2
 
     host = urlsplit(url).hostname or ""
-    direct = host in ("localhost", "127.0.0.1", "::1") or urllib.request.proxy_bypass(host)
+    direct = is_loopback(host) or urllib.request.proxy_bypass(host)
 
     async def stay(request: httpx2.Request) -> None:
         if request.url.host != host:  # the user agreed to these services alone
