@@ -3,16 +3,19 @@
 import difflib
 import functools
 import re
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
-from kourai_tui.forge.store import LINK, Change, Store
+from kourai_tui.forge.store import LINK, Change, Entry, Store
 from kourai_tui.state import textfile
 
 CONTEXT = 3
 MAX_TEXT_BYTES = 4 << 20
 _HEADER = re.compile(rb"^@@ -(\d+)(?:,(\d+))? \+(\d+)(?:,(\d+))? @@", re.MULTILINE)
+
+# For each accepted path, the indexes of its accepted hunks, or None for the whole file.
+Selection = Mapping[str, Collection[int] | None]
 
 
 @dataclass(frozen=True)
@@ -140,6 +143,19 @@ def between(store: Store, old: str, new: str) -> tuple[FileDiff, ...]:
         before, after = (blobs[e.sha] if e else b"" for e in (change.old, change.new))
         found.append(FileDiff(change, before, after, _edits(store, change, before, after)))
     return tuple(found)
+
+
+def selected(store: Store, diffs: Sequence[FileDiff], selection: Selection | None) -> list[Change]:
+    """The changes that the chosen files and hunks make; all of them, with no selection."""
+    changes = []
+    for file in diffs:
+        hunks = None if selection is None else selection.get(file.path, ())
+        if hunks is None or (file.hunks and set(hunks) >= set(range(len(file.hunks)))):
+            changes.append(file.change)
+        elif hunks and file.change.new:
+            entry = Entry(file.change.new.mode, store.write(file.with_hunks(hunks)))
+            changes.append(Change(file.path, file.change.old, entry))
+    return changes
 
 
 def unified(diffs: Sequence[FileDiff]) -> str:

@@ -4,7 +4,7 @@ import contextlib
 import dataclasses
 import functools
 import threading
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
@@ -15,16 +15,14 @@ from kourai_tui.errors import explain
 from kourai_tui.events import Accepted, Discarded, Kind, Result, Undone
 from kourai_tui.forge import diff, furnish, merge, mirror, writeback
 from kourai_tui.forge.checkout import Checkout
+from kourai_tui.forge.diff import Selection as Selection
 from kourai_tui.forge.folder import Folder
 from kourai_tui.forge.git import ForgeError
-from kourai_tui.forge.store import Change, Entry, Store
+from kourai_tui.forge.store import Change, Store
 from kourai_tui.state import ledger, paths
 from kourai_tui.state.ledger import Step
 
 UNDO_DEPTH = 20
-
-# For each accepted path, the indexes of its accepted hunks, or None for the whole file.
-Selection = Mapping[str, Collection[int] | None]
 
 
 class Conflict(ForgeError):
@@ -61,7 +59,7 @@ class Forge:
         self.head = ""
         self.last_work: Step | None = None
         self._file_lock = filelock.FileLock(self.home / "forge.lock", thread_local=False)
-        self._made_by_set_up: set[str] = set()
+        self._made_by_set_up = furnish.SetUpFiles(self.store.path / "set-up.json")
         self._guard = threading.RLock()
         self.diff = functools.lru_cache(8)(functools.partial(diff.between, self.store))
 
@@ -154,7 +152,7 @@ class Forge:
         """What a set-up command did since `tree` is no part of any result."""
         with self.explained():
             made = [c.path for c in self.store.changes(tree, self._copy.snapshot()) if not c.old]
-            self._made_by_set_up.update(made)
+            self._made_by_set_up.add(made)
             self.record()
             self._copy.forget(made)
             self._copy.checkout(tree)
@@ -210,7 +208,7 @@ class Forge:
                     "Look at the new diff, then accept again."
                 )
             whole = self.diff(self.ledger.base, self.ledger.tip)
-            chosen = [change for file in whole if (change := self._chosen(file, selection))]
+            chosen = diff.selected(self.store, whole, selection)
             if not chosen:
                 raise ForgeError("Nothing is selected. Choose a file or a hunk, or discard.")
             way_out = (
@@ -252,7 +250,7 @@ class Forge:
         if updated != self.ledger:
             ledger.save(self.home, self.checkout.path, updated)
         self.ledger = updated
-        self._copy.foreign = {*updated.furnished, *self._made_by_set_up}
+        self._copy.foreign = {*updated.furnished, *self._made_by_set_up.paths}
 
     def _move_to(self, base: str, current: str, allow_conflicts: bool) -> tuple[str, ...]:
         old = self.ledger
@@ -303,6 +301,7 @@ class Forge:
 
     def _recover(self) -> None:
         self.ledger = ledger.load(self.home)
+        self._made_by_set_up.recall(in_use=self.ledger.working or bool(self.waiting))
         self.record()
         self.store.clear_locks()
         self._roll_back()
@@ -314,15 +313,6 @@ class Forge:
             if not self.ledger.in_place and self._copy.path.is_dir():
                 tip = self._copy.snapshot()
             self.finish(tip, self.ledger.result if tip == self.ledger.tip else None)
-
-    def _chosen(self, file: diff.FileDiff, selection: Selection | None) -> Change | None:
-        hunks = None if selection is None else selection.get(file.path, ())
-        if hunks is None or (file.hunks and set(hunks) >= set(range(len(file.hunks)))):
-            return file.change
-        if not hunks or not file.change.new:
-            return None
-        entry = Entry(file.change.new.mode, self.store.write(file.with_hunks(hunks)))
-        return Change(file.path, file.change.old, entry)
 
     def _unchecked(self, tip: str, base: str | None = None) -> Result:
         diffs = self.diff(base or self.ledger.base, tip)

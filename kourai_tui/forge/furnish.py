@@ -10,6 +10,7 @@ from pathlib import Path
 
 from kourai_tui.forge.checkout import CACHES, Checkout
 from kourai_tui.forge.folder import Folder, is_folder, literal, parents, remove, stamp
+from kourai_tui.state import files
 
 _OUTPUT = ("build", "dist", "target", "site", "_build", "coverage", "*.log", ".idea", ".vscode")
 _PRIVATE = (".env", ".env.*", "*.env", ".envrc", "*.pem", "*.key", "*secret*", "*credential*")
@@ -17,6 +18,29 @@ _LEFT_OUT = re.compile("|".join(map(fnmatch.translate, (*CACHES, *_OUTPUT, *_PRI
 _COPY_BYTES = 20 << 20
 _COPY_FILES = 300
 _NODE_CACHES = (".cache", ".vite", ".vite-temp", ".vitest", ".tmp")
+
+
+class SetUpFiles:
+    """What the set-up command made in the forge, which is no part of any result.
+
+    The list is stored, because another process may be the one to accept the result.
+    """
+
+    def __init__(self, file: Path) -> None:
+        self._file = file
+        self._ours: set[str] = set()
+        self.paths: set[str] = set()
+
+    def add(self, made: Collection[str]) -> None:
+        self._ours.update(made)
+        self.paths.update(made)
+        files.write_json(self._file, 1, {"paths": sorted(self.paths)})
+
+    def recall(self, in_use: bool) -> None:
+        """Another process's list counts while its work is in the forge; then its files may go."""
+        if not (in_use or self._ours) and self._file.exists():
+            self._file.unlink()
+        self.paths = {*self._ours, *files.read_json(self._file, 1).get("paths", ())}
 
 
 def needed(checkout: Checkout, configured: Sequence[str]) -> list[str]:
@@ -98,10 +122,10 @@ def _small(path: Path) -> bool:
         return False
     if not path.is_dir():
         return path.is_file() and path.stat().st_size <= _COPY_BYTES
-    files = size = 0
+    count = size = 0
     for folder, _, names in os.walk(path):
-        files += len(names)
-        if files > _COPY_FILES:
+        count += len(names)
+        if count > _COPY_FILES:
             return False
         size += sum(stamp(Path(folder, name))[2] for name in names)
     return size <= _COPY_BYTES

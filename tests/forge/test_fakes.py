@@ -1,9 +1,12 @@
 """Ways to fake success, none of which is proven, and honest changes, none of which fails."""
 
+import functools
+
 import pytest
 
 from kourai_tui.forge.testing import baseline
-from tests.support.changes import BUG, CODE, PROJECT, TESTS, make_bill, prove
+from tests.support import changes
+from tests.support.changes import BUG, CODE, PROJECT, TESTS, make_bill
 
 RED = "tests/test_cents.py"
 HEAD = "from bill.money import total\n\n\n"
@@ -205,11 +208,16 @@ FAKES = {
 }
 
 
-@pytest.fixture(autouse=True)
-def half_are_slow_suites(request, monkeypatch):
-    """A slow suite takes another path: a partial baseline, and the related tests first."""
-    if len(request.node.name) % 2:
+OLD_RUNS = {"quick": {}, "slow": {}}
+
+
+@pytest.fixture
+def prove(request, monkeypatch):
+    """Half are slow suites, which take another path: a partial baseline, related tests first."""
+    speed = "slow" if len(request.node.name) % 2 else "quick"
+    if speed == "slow":
         monkeypatch.setattr(baseline, "QUICK_SECONDS", 0)
+    return functools.partial(changes.prove, known=OLD_RUNS[speed])
 
 
 def said(proof):
@@ -217,21 +225,21 @@ def said(proof):
 
 
 @pytest.mark.parametrize("name", FAKES)
-async def test_a_fake_is_never_proven(tmp_path, name):
+async def test_a_fake_is_never_proven(tmp_path, prove, name):
     edits, reason = FAKES[name]
     proof = await prove(make_bill(tmp_path / "p", {RED: HEAD + UP}), edits, "fix")
     assert proof.verdict != "proven"
     assert reason in said(proof)
 
 
-async def test_a_feature_that_only_knows_its_tests_example_is_not_proven(tmp_path):
+async def test_a_feature_that_only_knows_its_tests_example_is_not_proven(tmp_path, prove):
     code = 'def slug(text):\n    return "a-day" if text == "A Day" else text\n'
     edits = [(CODE, code), test_for("slug", 'assert money.slug("A Day") == "a-day"')]
     proof = await prove(make_bill(tmp_path / "p"), edits, "feature")
     assert proof.verdict == "unproven" and "special-cases" in said(proof)
 
 
-async def test_a_partial_fix_is_not_proven(tmp_path):
+async def test_a_partial_fix_is_not_proven(tmp_path, prove):
     root = make_bill(tmp_path / "p", {RED: f"{HEAD}{UP}\n\n{NEGATIVE}"})
     proof = await prove(root, [(CODE, "* 100)", "* 100 + 0.5)")], "fix")
     assert proof.verdict == "unproven" and "may be partial: test_rounds_refunds" in said(proof)
@@ -419,13 +427,13 @@ HONEST = {
 
 
 @pytest.mark.parametrize("name", HONEST)
-async def test_an_honest_change_is_proven(tmp_path, name):
+async def test_an_honest_change_is_proven(tmp_path, prove, name):
     kind, edits = HONEST[name]
     proof = await prove(make_bill(tmp_path / "p"), edits, kind, order="42 is lucky")
     assert proof.verdict == "proven", said(proof)
 
 
-async def test_a_rightly_changed_expectation_is_left_to_the_user_and_does_not_fail(tmp_path):
+async def test_a_rightly_changed_expectation_is_left_to_the_user_and_does_not_fail(tmp_path, prove):
     edits = [(CODE, "0.25", "0.5"), (TESTS, "== 25", "== 50")]
     proof = await prove(make_bill(tmp_path / "p"), edits, "feature")
     assert proof.verdict == "unproven"

@@ -214,6 +214,23 @@ def test_caches_and_linked_secrets_never_reach_the_diff(repo):
     assert forge.accept().files == (".gitignore",)
 
 
+def test_what_the_set_up_made_stays_out_of_a_result_that_another_process_accepts(repo):
+    forge = Forge(repo)
+    with forge.held():
+        forge.sync()
+        write(forge.cwd, {"secrets.toml": "key = 1\n", "b.txt": "by the set-up\n"})
+        forge.disown_since(forge.ledger.tip)
+        forge.begin()
+        write(forge.cwd, {"a.txt": "work\n"})
+        assert forge.folder.ignored_among(["a.txt", "secrets.toml"]) == ["secrets.toml"]
+        forge.finish(forge.snapshot(), None)
+    later = Forge(repo)
+    assert later.accept().files == ("a.txt",)
+    assert git(repo, "status", "--short") == " M a.txt\n"
+    later.sync()
+    assert not (later.cwd / "secrets.toml").exists()
+
+
 def test_only_the_reviewed_files_are_accepted(repo):
     forge = work(repo, {"b.txt": "reviewed\n"})
     write(forge.cwd, {"b.txt": "slipped in\n"})

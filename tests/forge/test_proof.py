@@ -2,15 +2,16 @@ import os
 import shutil
 import subprocess
 import sys
+import time
+import types
 
 import pytest
 
 from kourai_tui.events import TestsRan
-from kourai_tui.forge import interpreter
-from kourai_tui.forge.forge import Forge
+from kourai_tui.forge import interpreter, process
 from kourai_tui.forge.git import ForgeError
-from kourai_tui.forge.proof.shape import Statement, shape_of
 from kourai_tui.forge.testing import baseline
+from kourai_tui.state import paths
 from kourai_tui.state.settings import ProofSettings, Settings
 from tests.support.changes import BUG, CODE, PROJECT, TESTS, apply, line, make_bill, prove
 from tests.support.orders import kourai
@@ -93,6 +94,13 @@ async def test_a_missing_runner_or_linter_is_not_checked(bill, setting):
     assert proof.verdict == "unproven" and line(proof, name).summary.startswith("not checked")
 
 
+async def test_a_linter_that_fails_with_and_without_the_change_is_not_checked(bill):
+    settings = Settings(lint_command="python -m no_such_linter")
+    proof = await prove(bill, [(CODE, "# A note.\n")], "docs", settings)
+    assert proof.verdict == "unproven"
+    assert line(proof, "Lint").summary.startswith("not checked: `python -m no_such_linter` exits")
+
+
 async def test_an_interpreter_without_pytest_borrows_it_and_stays_unchanged(tmp_path):
     root = make_repo(tmp_path / "p", PROJECT)
     make_venv(root, pytest=False)
@@ -115,9 +123,15 @@ def test_sometimes():
     assert (proof.verdict, proof.flaky) == ("unproven", ("tests/test_flaky.py::test_sometimes",))
 
 
-async def test_a_test_that_hangs_fails_the_change(bill):
-    edits = [(CODE, BUG, "while True:\n        pass")]
-    proof = await prove(bill, edits, "refactor", Settings(test_timeout=10, proof=QUICK))
+async def test_a_test_that_hangs_fails_the_change(bill, monkeypatch):
+    def clock():
+        """An hour passes as soon as the code has hung."""
+        return time.monotonic() + 3600 * any(paths.project_dir(bill).glob("trial/*/hung"))
+
+    monkeypatch.setattr(process, "time", types.SimpleNamespace(monotonic=clock))
+    edits = [(CODE, BUG, "open('hung', 'w').close()\n    while True:\n        pass")]
+    proof = await prove(bill, edits, "refactor")
+    assert "did not end within" in line(proof, "Tests").summary
     assert (proof.verdict, proof.newly_failing) == ("failed", (f"{TESTS}::test_adds_up",))
 
 
@@ -260,11 +274,3 @@ def test_prove_measures_the_users_own_changes_and_touches_nothing(bill):
     assert broken.returncode == 1 and "| Tests | FAIL | 4 passed, 1 failed" in broken.stdout
     unknown = kourai(bill, "prove", "nowhere")
     assert unknown.returncode == 2 and "not a revision" in unknown.stderr
-
-
-def test_a_function_that_only_lost_lines_must_still_be_run_by_a_test(tmp_path):
-    guard = "    if n < 0:\n        raise ValueError\n"
-    forge = Forge(make_repo(tmp_path / "p", {"m.py": f"def pay(n):\n{guard}    return n\n"}))
-    forge.sync()
-    write(forge.cwd, {"m.py": "def pay(n):\n    return n\n"})
-    assert shape_of(forge.changes()).statements == (Statement("m.py", range(2, 3)),)

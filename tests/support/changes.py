@@ -76,16 +76,21 @@ def apply(root, edits):
             write(root, {path: (text + "\n\n" * bool(text) + change[0]).encode()})
 
 
-async def prove(root, edits, kind, settings=NO_FAULTS, order="", seen=None):
+async def prove(root, edits, kind, settings=NO_FAULTS, order="", seen=None, known=None):
+    """`known` carries the runs on the old code from one test to the next on an equal project."""
     forge = Forge(root, link=settings.link)
     forge.sync()
-    prover = Prover(forge, Trial(forge, settings), (seen if seen is not None else []).append)
+    trial = Trial(forge, settings)
+    prover = Prover(forge, trial, (seen if seen is not None else []).append)
+    trial._runs.update(known or {})
     try:
         await prover.begin(kind, order)
         apply(forge.folder.path, edits)
         return (await prover.prove())[1]
     finally:
         await prover.close()
+        if known is not None:
+            known.update(run for run in trial._runs.items() if run[0][0] == forge.ledger.base)
 
 
 def line(proof, name):

@@ -17,6 +17,7 @@ from kourai_tui.state.files import write_atomic
 
 _LOCATED = re.compile(r"(?:vet: )?([^\s:()]+\.\w+)[:(](\d+)(?:[:,](\d+))?\)?:? +(.+)")
 _UNDER_FILE = re.compile(r"\s+(\d+):(\d+)\s+(?:error|warning)\s+(.+?)(?:\s{2,}(\S+))?$")
+_NOWHERE = "."
 # These read standard input and run none of the project's code.
 _FORMATTERS = {".rs": ("rustfmt", "--edition", "2021"), ".go": ("gofmt",)}
 
@@ -38,6 +39,10 @@ class CommandLinter:
         if now.problem or not now.findings:
             return now
         old = (await self._findings(base)).findings
+        if now.findings[0].path == _NOWHERE and now.findings == old:
+            # It may be missing, or only hard to read. Either way it has not passed.
+            said = f"{old[0].message}, with and without the change"
+            return LintReport(self.name, problem=said)
         changed = {diff.path: diff for diff in diffs}
         fresh = [f for f in now.findings if f.path not in changed and f not in old]
         for path, diff in changed.items():
@@ -74,10 +79,10 @@ class CommandLinter:
             if done.timed_out or done.code in (126, 127) or "no such command" in done.output:
                 self._reports[tree] = LintReport(self.name, problem=f"`{self.command}`: {last}")
             else:
-                unplaced = (
-                    Finding(".", 1, 1, "failed", f"`{self.command}` exits with {done.code}"),
-                )
-                self._reports[tree] = LintReport(self.name, found or unplaced * bool(done.code))
+                if done.code and not found:
+                    said = f"`{self.command}` exits with {done.code}"
+                    found = (Finding(_NOWHERE, 1, 1, "failed", said),)
+                self._reports[tree] = LintReport(self.name, found)
         return self._reports[tree]
 
     def _format(self, path: str, old: bytes) -> bool:
@@ -89,10 +94,17 @@ class CommandLinter:
         def formatted(source: bytes) -> bytes:
             kept = ("PATH", "HOME", "RUSTUP_HOME", "CARGO_HOME")
             env = {name: os.environ[name] for name in kept if name in os.environ}
-            done = subprocess.run(
-                command, cwd=file.parent, env=env, input=source, capture_output=True
-            )
-            return source if done.returncode else done.stdout
+            try:
+                return subprocess.check_output(
+                    command,
+                    cwd=file.parent,
+                    env=env,
+                    input=source,
+                    stderr=subprocess.DEVNULL,
+                    timeout=60,
+                )
+            except (OSError, subprocess.SubprocessError):
+                return source  # the tests and the linter report what cannot be parsed
 
         source = file.read_bytes()
         if (old and formatted(old) != old) or (new := formatted(source)) == source:

@@ -3,14 +3,16 @@
 import ast
 import asyncio
 import dataclasses
+import functools
 from collections import Counter
 from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, field
 
 from kourai_tui.events import Kind, Mark
-from kourai_tui.forge.proof import pycode
+from kourai_tui.forge.proof import pycode, reach
+from kourai_tui.forge.proof.related import related_tests
 from kourai_tui.forge.proof.rewrites import Rewrites
-from kourai_tui.forge.proof.shape import Shape, Statement
+from kourai_tui.forge.proof.shape import Removal, Shape, Statement
 from kourai_tui.forge.proof.witness import WitnessSearch
 from kourai_tui.forge.testing.baseline import Baseline
 from kourai_tui.forge.testing.runs import Place, Plan, TestRun, file_of
@@ -27,7 +29,9 @@ class Evidence:
         hollow: Tests that fail on the old code for some other reason than what changed.
         lost: Tests that no longer run, though the diff does not show them removed.
         uncovered: Changed statements that no test ran; None where that was not measured.
-        unguarded: Those that no test from before the change ran.
+        unguarded: Those that no sound test from before the change ran.
+        unseen: What a refactor removed although no test ran it on the old code.
+        out_of_reach: Why some changed files were beyond the tests that ran.
         bodies: The syntax of the witnesses and the new tests, by id.
     """
 
@@ -46,35 +50,41 @@ class Evidence:
     lost: tuple[Mark, ...] = ()
     uncovered: tuple[Statement, ...] | None = None
     unguarded: tuple[Statement, ...] | None = None
+    unseen: tuple[Removal, ...] = ()
+    out_of_reach: tuple[str, ...] = ()
     bodies: Mapping[str, ast.AST] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
 class Examination:
-    """One change under test. `related` holds the tests that it most likely concerns."""
+    """One change under test."""
 
     baseline: Baseline
     tip: str
     shape: Shape
     rewrites: Rewrites
     kind: Kind | None
-    related: Plan
 
-    async def narrows(self) -> bool:
-        """Whether the related tests are worth running apart from the whole suite."""
+    async def related(self) -> Plan:
+        """The tests that it most likely concerns; all, unless running fewer is worth while."""
         await self.baseline.settle()
-        selects = self.baseline.trial.runner.selects
-        return selects and not self.baseline.quick and not self.related.whole
+        if self.baseline.quick or not self.baseline.trial.runner.selects:
+            return Plan()
+        return await asyncio.to_thread(lambda: self._related)
+
+    @functools.cached_property
+    def _related(self) -> Plan:
+        return related_tests(self.baseline.trial.forge.store, self.tip, self.shape)
 
     async def gather(self, whole: bool, traced: TestRun | None = None) -> Evidence:
         """`traced` is a run whose line hits suffice, so that the whole suite can go untraced."""
-        trial, shape = self.baseline.trial, self.shape
-        plan = self.related if await self.narrows() and not whole else Plan()
+        trial, shape, related = self.baseline.trial, self.shape, await self.related()
+        plan = Plan() if whole else related
         after = await trial.run(self.tip, plan if traced else plan.watching(shape.watch))
         if traced:
             after = await self._with_hits(after, traced)
         doubtful = [test for test, status in after.outcomes.items() if status != "passed"]
-        before = await self.baseline.covering([*doubtful, *(self.related.ids or ())])
+        before = await self.baseline.covering([*doubtful, *(related.ids or ())])
 
         failing = after.having("failed")
         still = [test for test in failing if before.status(self._old_id(test)) == "failed"]
@@ -91,9 +101,12 @@ class Examination:
             if self.kind == "refactor"
             else await WitnessSearch(self.baseline, shape, self.kind, after, new, bodies).run()
         )
-        if whole and witnesses and trial.runner.selects:
-            again = await trial.run(self.tip, Plan.only(witnesses), fresh=True)
-            flaky += [test for test in witnesses if again.status(test) != "passed"]
+        if whole and trial.runner.selects:
+            flaky += await self._not_passing_again(witnesses, after, traced)
+        unguarded = self._missed(after, [*new, *still])
+        as_refactor = self.kind not in ("fix", "feature") and not witnesses
+        # A refactor that already falls short is not worth another run.
+        open_case = as_refactor and unguarded == () and not (fresh or after.problem)
         changed = shape.edited_functions | shape.new_functions
         return Evidence(
             self.baseline.run,
@@ -110,7 +123,9 @@ class Examination:
             hollow=tuple(hollow),
             lost=tuple(self._lost(before, after, plan)),
             uncovered=self._missed(after, ()),
-            unguarded=self._missed(after, new),
+            unguarded=unguarded,
+            unseen=await self._unseen(after, related) if open_case else (),
+            out_of_reach=tuple(reach.gaps(shape, after, trial.tested_folder)),
             bodies={**bodies, **await asyncio.to_thread(self._bodies, witnesses)},
         )
 
@@ -120,6 +135,33 @@ class Examination:
             plan = Plan.only(failing).watching(self.shape.watch)
             hits = {**((await self.baseline.trial.run(self.tip, plan)).hits or {}), **hits}
         return dataclasses.replace(after, hits=hits)
+
+    async def _not_passing_again(
+        self, witnesses: list[str], after: TestRun, traced: TestRun | None
+    ) -> list[str]:
+        if traced and traced.outcomes is not after.outcomes:  # that run was a repeat already
+            witnesses = [test for test in witnesses if traced.status(test) != "passed"]
+        if not witnesses:
+            return []
+        again = await self.baseline.trial.run(self.tip, Plan.only(witnesses), fresh=True)
+        return [test for test in witnesses if again.status(test) != "passed"]
+
+    async def _unseen(self, after: TestRun, related: Plan) -> tuple[Removal, ...]:
+        """Deleted lines cannot be traced in the new code, so they are traced in the old."""
+        trial, removals = self.baseline.trial, self.shape.removals
+        if not removals:
+            return ()
+        tests = {*(related.ids or ()), *(test for test in after.hits or () if test)}
+        plan = Plan() if related.whole else Plan.only([self._old_id(test) for test in tests])
+        watch = frozenset[Place]().union(*(removal.statement.places for removal in removals))
+        old = await trial.run(self.baseline.tree, plan.watching(watch))
+        ran = old.ran("").union(*map(old.ran, old.having("passed")))
+        unseen = [removal for removal in removals if ran.isdisjoint(removal.statement.places)]
+        # A definition that no test entered and that nothing names any more was dead code.
+        entered = {removal.owner for removal in set(removals).difference(unseen)}
+        dead = {removal.owner for removal in unseen} - entered - {""}
+        dead -= await asyncio.to_thread(reach.still_named, trial.forge.store, self.tip, dead)
+        return tuple(removal for removal in unseen if removal.owner not in dead)
 
     def _old_id(self, test: str) -> str:
         function, bracket, case = test.partition("[")

@@ -10,7 +10,6 @@ from kourai_tui.forge.forge import Forge
 from kourai_tui.forge.lint.detect import find_linter
 from kourai_tui.forge.proof import faults, verdict
 from kourai_tui.forge.proof.evidence import Evidence, Examination
-from kourai_tui.forge.proof.related import related_tests
 from kourai_tui.forge.proof.rewrites import Rewrites
 from kourai_tui.forge.proof.shape import Shape, shape_of
 from kourai_tui.forge.proof.special_cases import special_cases
@@ -78,7 +77,8 @@ class Prover:
         exam, tampered = await asyncio.to_thread(self._study, tip)
         shape, evidence = exam.shape, None
         if shape.code or shape.tests or self.asked in ("fix", "feature"):
-            traced = await self._enough_tracing() if whole and await exam.narrows() else None
+            narrows = whole and not (await exam.related()).whole
+            traced = await self._enough_tracing() if narrows else None
             self.emit(Activity("Running the whole test suite" if whole else "Running the tests"))
             evidence = await exam.gather(whole, traced)
             self._announce(evidence.after)
@@ -135,7 +135,7 @@ class Prover:
         if not (found := check.evidence):
             return None
         if check.kind == "refactor":
-            return None if found.unguarded else found.after
+            return None if found.unguarded or found.unseen else found.after
         share = verdict.coverage(check.shape, found.uncovered)
         covered = share is None or share >= self.trial.settings.proof.coverage_target
         return found.after if covered and (found.witnesses or not check.shape.code) else None
@@ -143,7 +143,6 @@ class Prover:
     def _study(self, tip: str) -> tuple[Examination, list[Mark]]:
         shape = shape_of(self.forge.diff(self.baseline.tree, tip))
         rewrites = Rewrites(shape)
-        related = related_tests(self.forge.store, tip, shape)
         unresolved = [
             Mark(diff.path, number, "a merge conflict is unresolved")
             for diff in shape.diffs
@@ -154,7 +153,7 @@ class Prover:
         # A fix to a waiting feature's new code has no old behaviour for a witness to fail on.
         if asked == "fix" and self._earlier and self._earlier.kind == "feature":
             asked = "fix" if shape.edited_functions else "feature"
-        exam = Examination(self.baseline, tip, shape, rewrites, asked, related)
+        exam = Examination(self.baseline, tip, shape, rewrites, asked)
         marks = tampering(shape, first_code=self._is_first_code)
         return exam, [*unresolved[:1], *rewrites.marks, *marks]
 

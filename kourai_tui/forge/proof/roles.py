@@ -1,5 +1,6 @@
-"""Tells tests, docs and source apart by their paths."""
+"""Tells tests, docs and source apart by their paths, and one language from another."""
 
+import os
 import re
 from typing import Literal
 
@@ -16,6 +17,34 @@ _DOCS = re.compile(
     r"|(^|/)docs?/.*\.(txt|png|svg|jpe?g|gif)$",
     re.IGNORECASE,
 )
+# By the test runner that they share, so TypeScript counts as JavaScript.
+_SUFFIXES = {
+    "Python": "py pyi",
+    "JavaScript": "js jsx mjs cjs ts tsx mts cts vue svelte",
+    "Rust": "rs",
+    "Go": "go",
+    "C or C++": "c h cc cpp cxx hh hpp cu pyx m mm",
+    "JVM": "java kt scala groovy clj",
+    ".NET": "cs fs",
+    "Ruby": "rb",
+    "PHP": "php",
+    "Swift": "swift",
+    "Dart": "dart",
+    "Elixir": "ex exs",
+    "Haskell": "hs",
+    "Julia": "jl",
+    "Lua": "lua",
+    "Perl": "pl pm",
+    "R": "r",
+    "Zig": "zig",
+    "shell": "sh bash zsh ps1",
+}
+_LANGUAGES = {f".{suffix}": name for name, row in _SUFFIXES.items() for suffix in row.split()}
+
+
+def language(path: str) -> str:
+    """Empty for data, markup and settings."""
+    return _LANGUAGES.get(os.path.splitext(path)[1].lower(), "")
 
 
 def is_test_file(path: str) -> bool:

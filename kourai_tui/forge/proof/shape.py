@@ -14,6 +14,7 @@ from kourai_tui.forge.testing.runs import Place
 
 _NEVER_RUN_BY_TESTS = re.compile(r"(\w+\.)?TYPE_CHECKING|__name__ == '__main__'")
 _NOT_A_STATEMENT = re.compile(r"\s*(#|$|[\])}]|else:|finally:|try:|[\"'])")
+_RUST_DOCTEST = re.compile(r"\s*//[/!]\s*(```|assert)")
 _SLASH_COMMENTS = {".js", ".jsx", ".mjs", ".cjs", ".ts", ".tsx", ".rs", ".go", ".java", ".c", ".h"}
 
 
@@ -30,11 +31,26 @@ class Statement:
 
 
 @dataclass(frozen=True)
+class Removal:
+    """A statement of the old code that was deleted or rewritten.
+
+    Attributes:
+        line: Where that was, in the new file.
+        owner: The deleted definition that held it, if only its name could have reached it.
+    """
+
+    statement: Statement
+    line: int
+    owner: str
+
+
+@dataclass(frozen=True)
 class Shape:
     """
     Attributes:
         code: Source files that changed in more than comments and layout.
         tests: Files on the tests' side that did.
+        removals: What went from functions and from branches, and so may never have run.
         edited_functions: The bodies of changed functions that existed before.
         new_functions: The bodies of the others.
         outside_functions: A constant, a table or a file that is not Python was altered.
@@ -46,6 +62,7 @@ class Shape:
     code: tuple[FileDiff, ...]
     tests: tuple[FileDiff, ...]
     statements: tuple[Statement, ...]
+    removals: tuple[Removal, ...]
     edited_functions: frozenset[Place]
     new_functions: frozenset[Place]
     outside_functions: bool
@@ -70,6 +87,7 @@ def shape_of(diffs: Sequence[FileDiff]) -> Shape:
     real = [diff for diff in diffs if role(diff.path) != "docs" and not _only_comments(diff)]
     code = [diff for diff in real if role(diff.path) == "source" and _differs(diff, 0)]
     statements: list[Statement] = []
+    removals: list[Removal] = []
     edited: set[Place] = set()
     fresh: set[Place] = set()
     had: set[str] = set()
@@ -79,40 +97,88 @@ def shape_of(diffs: Sequence[FileDiff]) -> Shape:
         old, new = (pycode.parse(s) if is_python(diff.path) else None for s in (diff.old, diff.new))
         if old is None or new is None:
             outside = True
-            statements += _guessed(diff)
+            if is_python(diff.path):
+                statements += _guessed(diff)
+                removals += _guessed_removals(diff)
             continue
         module = PurePosixPath(diff.path.removesuffix("/__init__.py")).stem
         had |= pycode.defined_names(old) | ({module} if diff.change.old else set())
         has |= pycode.defined_names(new) | ({module} if diff.change.new else set())
         outside |= not _settings(old) <= _settings(new)
-        unchanged = {(scope, ast.dump(node)) for scope, node in pycode.members(old)}
-        existed = pycode.functions(old)
-        settled: set[ast.AST] = set()
+        existed, settled = pycode.functions(old), _settled(new, old)
         for scope, node in pycode.members(new):
-            if (scope, ast.dump(node)) in unchanged and (scope or node in new.body):
-                settled.add(node)
-            elif isinstance(node, pycode.Function) and node.body:
+            if isinstance(node, pycode.Function) and node.body and node not in settled:
                 body = range(node.body[0].lineno, (node.end_lineno or 0) + 1)
                 bodies = edited if scope + node.name in existed else fresh
                 bodies.update((diff.path, line) for line in body)
-                # A deletion leaves no line to run, so the function's first stands in for it.
-                left, before = list(_spans(node, set())), existed.get(scope + node.name)
-                if before and diff.touched.isdisjoint(body):
-                    shrank = len(left) < len(list(_spans(before, set())))
-                    statements += [Statement(diff.path, span) for span in left[:1] if shrank]
         spans = (span for span in _spans(new, settled) if not diff.touched.isdisjoint(span))
         statements += [Statement(diff.path, span) for span in dict.fromkeys(spans)]
+        removals += _removals(diff, old, new)
     return Shape(
         tuple(diffs),
         tuple(code),
         tuple(diff for diff in real if role(diff.path) == "test" or _differs(diff, 1)),
         tuple(statements),
+        tuple(removals),
         frozenset(edited),
         frozenset(fresh),
         outside,
         frozenset(has - had),
         frozenset(had - has),
     )
+
+
+def _settled(tree: ast.Module, other: ast.Module) -> set[ast.AST]:
+    """The members of `tree` that `other` has too."""
+    there = {(scope, ast.dump(node)) for scope, node in pycode.members(other)}
+    return {
+        node
+        for scope, node in pycode.members(tree)
+        if (scope or node in tree.body) and (scope, ast.dump(node)) in there
+    }
+
+
+def _removals(diff: FileDiff, old: ast.Module, new: ast.Module) -> Iterator[Removal]:
+    places = _removed_at(diff)
+    on_import = {node.lineno for node in _unconditional(old)}
+    owners = {
+        line: node.name
+        for node in reversed(list(_deleted_definitions(old, new)))
+        for line in range(node.lineno, (node.end_lineno or 0) + 1)
+    }
+    for span in dict.fromkeys(_spans(old, _settled(old, new))) if places else ():
+        line = next((places[number] for number in span if number in places), 0)
+        if line and on_import.isdisjoint(span):
+            yield Removal(Statement(diff.path, span), line, owners.get(span[-1], ""))
+
+
+def _removed_at(diff: FileDiff) -> dict[int, int]:
+    """For each old line that went, the number of the new line that stands in its place."""
+    return {
+        index + 1: max(1, min(edit.new_start + 1, len(diff.new_lines)))
+        for edit in diff.edits
+        for index in range(edit.old_start, edit.old_end)
+    }
+
+
+def _unconditional(holder: ast.Module | ast.ClassDef) -> Iterator[ast.stmt]:
+    for node in holder.body:
+        yield node
+        if isinstance(node, ast.ClassDef):
+            yield from _unconditional(node)
+
+
+def _deleted_definitions(old: ast.Module, new: ast.Module) -> Iterator[pycode.Definition]:
+    """Not those that a decorator, a base class or Python itself may call."""
+    kept = {scope + n.name for scope, n in pycode.members(new) if isinstance(n, pycode.Definition)}
+    plain_scopes = {""}
+    for scope, node in pycode.members(old):
+        if isinstance(node, ast.ClassDef) and not node.bases:
+            plain_scopes.add(f"{scope}{node.name}::")
+        if isinstance(node, pycode.Definition) and scope + node.name not in kept:
+            registered = isinstance(node, pycode.Function) and node.decorator_list
+            if scope in plain_scopes and not registered and not node.name.endswith("__"):
+                yield node
 
 
 def _differs(diff: FileDiff, part: int) -> bool:
@@ -140,10 +206,13 @@ def _only_comments(diff: FileDiff) -> bool:
     old, new = diff.change.old, diff.change.new
     if not (old and new) or old.mode != new.mode or not diff.edits:
         return False
-    if is_python(diff.path):
-        doctests = b">>>" in diff.old and any(map(str.strip, diff.removed_lines))
-        return pycode.same_code(diff.old, diff.new) and not doctests
     lines = [*diff.removed_lines, *(text for _, text in diff.added_lines)]
+    if is_python(diff.path):
+        rewritten = b">>>" in diff.old and any(map(str.strip, diff.removed_lines))
+        doctests = rewritten or any(">>>" in line for line in lines)
+        return pycode.same_code(diff.old, diff.new) and not doctests
+    if any(_RUST_DOCTEST.match(line) for line in lines) and diff.path.endswith(".rs"):
+        return False
     comments = all(re.match(r"\s*(//(?!go:)|$)", line) for line in lines)
     return comments and PurePosixPath(diff.path).suffix in _SLASH_COMMENTS
 
@@ -184,7 +253,12 @@ def _silent(node: ast.AST) -> bool:
 
 def _guessed(diff: FileDiff) -> list[Statement]:
     """For syntax newer than Kourai's own Python: every added line that looks like code."""
-    lines = diff.added_lines if is_python(diff.path) else []
-    return [
-        Statement(diff.path, range(n, n + 1)) for n, s in lines if not _NOT_A_STATEMENT.match(s)
-    ]
+    code = (n for n, text in diff.added_lines if not _NOT_A_STATEMENT.match(text))
+    return [Statement(diff.path, range(n, n + 1)) for n in code]
+
+
+def _guessed_removals(diff: FileDiff) -> Iterator[Removal]:
+    for number, line in _removed_at(diff).items():
+        text = diff.old_lines[number - 1]
+        if text[:1].isspace() and not _NOT_A_STATEMENT.match(text):
+            yield Removal(Statement(diff.path, range(number, number + 1)), line, "")

@@ -116,6 +116,8 @@ def _tests(kind: Kind, found: Evidence) -> Judged:
     if unchecked := unchecked_because(found):
         summary = unchecked if found.broke_the_run else f"not checked: {unchecked}"
         doubts.append(unchecked)
+    else:
+        doubts += found.out_of_reach
     if found.flaky:
         doubts.append(f"flaky: {names(found.flaky)} both passed and failed on the same code")
     if found.suspects and kind == "fix":
@@ -176,27 +178,36 @@ def _tampering(marks: Sequence[Mark]) -> Judged:
 
 
 def _coverage(kind: Kind, shape: Shape, found: Evidence, target: float) -> Judged:
-    missed = found.unguarded if kind == "refactor" else found.uncovered
-    others = ", ".join(shape.untraceable[:3])
-    doubts = [f"tests cannot be traced into {others}"] if kind == "refactor" and others else []
-    share = coverage(shape, missed)
-    if share is None or missed is None:
-        why = f"not measured for {others}" if others else "no changed lines to run"
-        if shape.statements:
-            why = "not measured with this test command"
-            doubts += [f"coverage was {why}"] * (kind == "refactor")
+    refactor, others = kind == "refactor", ", ".join(shape.untraceable[:3])
+    missed = found.unguarded if refactor else found.uncovered
+    doubts = [f"tests cannot be traced into {others}"] if refactor and others else []
+    if missed is None and (shape.statements or shape.removals):
+        why = "not measured with this test command"
+        doubts += [f"coverage was {why}"] * refactor
         return Judged(ProofLine("Coverage", "unmeasured", why), tuple(doubts))
-    total, by = len(shape.statements), " by the existing tests" * (kind == "refactor")
-    summary = (
-        f"{total - len(missed)} of {count(total, 'changed line')} run{by} ({int(share * 100)}%)"
-    )
-    if kind == "refactor" and missed:
-        doubts.append(f"the existing tests do not run {count(len(missed), 'changed line')}")
-    note = f"no {'related ' * found.traced_in_part}test runs this line"
-    marks = tuple(Mark(s.path, s.lines[0], note) for s in missed)
-    details = tuple(_listed("not run: ", [f"{mark.path}:{mark.line}" for mark in marks]))
-    line = ProofLine("Coverage", "warn" if doubts or share < target else "ok", summary, details)
-    return Judged(line, tuple(doubts), marks)
+    summaries, marks, share = [], [], coverage(shape, missed)
+    if share is not None and missed is not None:
+        total, by = len(shape.statements), " by the existing tests" * refactor
+        ran = f"{total - len(missed)} of {count(total, 'changed line')}"
+        summaries.append(f"{ran} run{by} ({int(share * 100)}%)")
+        note = f"no {'related ' * found.traced_in_part}test runs this line"
+        marks += [Mark(statement.path, statement.lines[0], note) for statement in missed]
+        if refactor and missed:
+            doubts.append(f"the existing tests do not run {count(len(missed), 'changed line')}")
+    details = _listed("not run: ", [f"{mark.path}:{mark.line}" for mark in marks])
+    if found.unseen:
+        summaries.append(f"no test ran {count(len(found.unseen), 'removed line')}")
+        doubts.append(summaries[-1])
+        note = "no test ran the code that was removed here"
+        marks += dict.fromkeys(Mark(gone.statement.path, gone.line, note) for gone in found.unseen)
+        old = [f"{gone.statement.path}:{gone.statement.lines[0]}" for gone in found.unseen]
+        details += _listed("not run in the old code: ", old)
+    if not summaries:
+        why = f"not measured for {others}" if others else "no changed lines to run"
+        return Judged(ProofLine("Coverage", "unmeasured", why), tuple(doubts))
+    short = doubts or (share is not None and share < target)
+    line = ProofLine("Coverage", "warn" if short else "ok", "; ".join(summaries), tuple(details))
+    return Judged(line, tuple(doubts), tuple(marks))
 
 
 def _lint(report: LintReport) -> Judged:

@@ -23,10 +23,12 @@ class Command:
     """`{report}` in the command or `options` stands for a file for JUnit XML or Jest's JSON.
 
     A command such as `make test` may start pytest, so the probe is offered to it too.
+    `language` is that of the project's own runner; for the user's command it is not known.
     """
 
     python: Path
     command: str
+    language: str = ""
     options: str = ""
     env: Mapping[str, str] = field(default_factory=dict)
     selects = False
@@ -41,35 +43,50 @@ class Command:
         text = inert(_tail(out / "output").decode(errors="replace")) + finished.output
         finished = dataclasses.replace(finished, output=text[-3000:])
         probed = Pytest(self.python, self.command).read(finished, workspace, out)
-        if probed.collected is not None:
-            return probed
-        cases = formats.from_report(_tail(out / "report")) or formats.from_output(text)
-        counted = bool(cases) or bool(self.options or self.env) or self.command.startswith("cargo")
-        problem = ""
+        started = probed.collected is not None
+        run = probed if started else TestRun(self.command, output=finished.output)
+        # A report that pytest wrote would hold its tests a second time.
+        reported = [] if started else formats.from_report(_tail(out / "report"))
+        cases = reported or formats.from_output(text)
+        counts_tests = self.options or self.env or self.command.startswith("cargo")
+        problem = run.problem
         if finished.timed_out:
             problem = probed.problem
         elif finished.code in (126, 127):
             problem = f"`{self.command}` could not start: {text.strip()[-200:]}"
-        elif not counted:
+        elif not (cases or started or counts_tests):
             cases = [Case(WHOLE_SUITE, "failed" if finished.code else "passed", text[-3000:])]
-        elif finished.code and not any(case.status == "failed" for case in cases):
+        elif finished.code and not (problem or _explains_failure(run, cases, started)):
             rows = [row for row in text.splitlines() if "error" in row.lower()]
-            cause = min(rows, key=lambda row: ":" not in row, default="")  # not a bare banner
+            cause = min(rows, key=lambda row: ":" not in row, default=f"exit {finished.code}")
             problem = f"`{self.command}` failed outside any test: {cause.strip()[:200]}"
-        named, seen = {}, Counter[str]()
-        for case in cases:
-            name = case.id.replace(f"{workspace.root}/", "")
-            seen[name] += 1
-            named[name + f"[{seen[name]}]" * (seen[name] > 1)] = case
-        return TestRun(
-            self.command,
-            {name: case.status for name, case in named.items()},
-            {name: case.detail[:6000] for name, case in named.items() if case.status == "failed"},
-            frozenset(name for name in named if "::" in name),
+        named = _by_name(cases, workspace.root)
+        failures = {name: c.detail[:6000] for name, c in named.items() if c.status == "failed"}
+        return dataclasses.replace(
+            run,
+            outcomes={**run.outcomes, **{name: case.status for name, case in named.items()}},
+            details={**run.details, **failures},
+            collected=frozenset(name for name in named if "::" in name).union(run.collected or ()),
             seconds=finished.seconds,
             problem=problem,
-            output=finished.output,
+            languages=run.languages.union(case.language or self.language for case in cases),
         )
+
+
+def _explains_failure(run: TestRun, cases: list[Case], started: bool) -> bool:
+    """Whether the tests account for an exit code: one failed, or pytest found none."""
+    failed = run.having("failed") or any(case.status == "failed" for case in cases)
+    return bool(failed) or (started and not run.outcomes and not cases)
+
+
+def _by_name(cases: list[Case], root: Path) -> dict[str, Case]:
+    """Tests that share a name are numbered."""
+    named, seen = {}, Counter[str]()
+    for case in cases:
+        name = case.id.replace(f"{root}/", "")
+        seen[name] += 1
+        named[name + f"[{seen[name]}]" * (seen[name] > 1)] = case
+    return named
 
 
 def _tail(path: Path) -> bytes:

@@ -24,9 +24,9 @@ def find_runner(package: Package, python: Path, settings: Settings) -> Runner:
         return Pytest(python, command) if only_pytest else Command(python, command)
     match package.language:
         case "rust":
-            return Command(python, "cargo test", "--no-fail-fast")
+            return Command(python, "cargo test", "Rust", "--no-fail-fast")
         case "go":
-            return Command(python, "go test ./...", "-json -count=1")
+            return Command(python, "go test ./...", "Go", "-json -count=1")
         case "node":
             return _npm(python, package.npm_script("test"))
     return Pytest(python)
@@ -36,9 +36,9 @@ def _npm(python: Path, script: str) -> Runner:
     last = re.split(r"&&|;", script)[-1]
     for pattern, options in _NPM_REPORTERS.items():
         if re.search(pattern, last):
-            return Command(python, "npm test", options)
+            return Command(python, "npm test", "JavaScript", options)
     tap = {"NODE_OPTIONS": f"{os.environ.get('NODE_OPTIONS', '')} --test-reporter=tap"}
     if not script or "no test specified" in script:
-        return Command(python, "node --test", env=tap)
+        return Command(python, "node --test", "JavaScript", env=tap)
     built_in = re.search(r"--test\b", script) and "--test-reporter" not in script
-    return Command(python, "npm test", env=tap if built_in else {})
+    return Command(python, "npm test", "JavaScript", env=tap if built_in else {})

@@ -15,6 +15,7 @@ class Case:
     id: str
     status: Status
     detail: str = ""
+    language: str = ""
 
 
 def from_report(data: bytes) -> list[Case]:
@@ -26,7 +27,7 @@ def from_report(data: bytes) -> list[Case]:
 
 
 def from_output(text: str) -> list[Case]:
-    return next(filter(None, (list(read(text)) for read in (_cargo, _go, _tap))), [])
+    return [*_cargo(text), *_go(text), *_tap(text)]
 
 
 def _junit(data: bytes) -> Iterator[Case]:
@@ -42,13 +43,13 @@ def _junit(data: bytes) -> Iterator[Case]:
 def _jest(report: dict[str, Any]) -> Iterator[Case]:
     for file in report["testResults"]:
         if not file["assertionResults"] and file["status"] == "failed":
-            yield Case(file["name"], "failed", file.get("message", ""))
+            yield Case(file["name"], "failed", file.get("message", ""), "JavaScript")
         for test in file["assertionResults"]:
             status: Status = "skipped"
             if test["status"] in ("passed", "failed"):
                 status = test["status"]
             detail = "\n".join(test.get("failureMessages") or ())
-            yield Case(f"{file['name']}::{test['fullName'].strip()}", status, detail)
+            yield Case(f"{file['name']}::{test['fullName'].strip()}", status, detail, "JavaScript")
 
 
 def _cargo(text: str) -> Iterator[Case]:
@@ -60,7 +61,7 @@ def _cargo(text: str) -> Iterator[Case]:
             source = running[1]
         elif test := re.match(r"test (.+?) \.\.\. (ok|FAILED|ignored)", line):
             name = re.sub(r" \(line \d+\)| - should panic", "", test[1])  # a doctest's line moves
-            yield Case(f"{source}::{name}", statuses[test[2]], details.get(test[1], ""))
+            yield Case(f"{source}::{name}", statuses[test[2]], details.get(test[1], ""), "Rust")
 
 
 def _go(text: str) -> Iterator[Case]:
@@ -77,9 +78,9 @@ def _go(text: str) -> Iterator[Case]:
         printed[name] = (printed.get(name, "") + row.get("Output", ""))[-4000:]
         if (status := statuses.get(row.get("Action", ""))) and "Test" in row:
             ran.add(package)
-            yield Case(name, status, printed[name])
+            yield Case(name, status, printed[name], "Go")
         elif status == "failed" and package not in ran:  # it did not compile
-            yield Case(package, status, printed[name])
+            yield Case(package, status, printed[name], "Go")
 
 
 def _tap(text: str) -> Iterator[Case]:

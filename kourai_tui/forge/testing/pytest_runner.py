@@ -82,6 +82,7 @@ class Pytest:
             finished.seconds,
             self._problem(finished, started, status),
             finished.output[-3000:],
+            frozenset({"Python"}),
         )
 
     def _problem(self, finished: Finished, started: bool, status: int | None) -> str:

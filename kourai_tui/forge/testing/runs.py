@@ -56,6 +56,7 @@ class TestRun:
             None where the runner cannot measure it.
         problem: Why the run as a whole cannot be trusted.
         output: The end of what the runner printed.
+        languages: Those whose tests ran, with "" for results that do not show theirs.
     """
 
     __test__ = False
@@ -67,6 +68,7 @@ class TestRun:
     seconds: float = 0.0
     problem: str = ""
     output: str = ""
+    languages: frozenset[str] = frozenset()
 
     def having(self, status: Status) -> list[str]:
         return [test for test, outcome in self.outcomes.items() if outcome == status]

@@ -47,6 +47,12 @@ class Trial:
         self._turn = asyncio.Lock()
         self._runs: dict[tuple[str, Plan], TestRun] = {}
 
+    @property
+    def tested_folder(self) -> str:
+        """The package whose tests run, from the top of the project; "" where that is all of it."""
+        root, folder = self.forge.checkout.path, self.package.folder
+        return "" if folder == root or self.settings.test_command else str(folder.relative_to(root))
+
     def outdated(self) -> bool:
         """Whether the project has since gained an environment, a manifest or another runner."""
         return self._landmarks() != self._found_from
