@@ -16,7 +16,7 @@ from kourai_tui.widgets import themes
 from tests.support.game import Clock, new_game
 from tests.support.model_server import ModelServer
 from tests.support.orders import ORDER, User, open_session, script_fix
-from tests.support.playing import open_game, talking
+from tests.support.playing import accept_a_fix, open_game, talking
 from tests.support.repos import make_shop
 from tests.support.tui import open_app
 
@@ -87,18 +87,6 @@ async def play(shop, server):
         await save(seat, "review")
 
 
-async def accept_order(seat, server):
-    script_fix(server)
-    await seat.send(ORDER)
-    await seat.see("reads it back")
-    await seat.press("enter")
-    await seat.see("enter to review")
-    await seat.send("/accept")
-    await seat.until(lambda: not (seat.desk.session.waiting or seat.desk.busy))
-    await seat.host.director.do()
-    await seat.until(lambda: not seat.host.actor.speaking)
-
-
 async def play_game(shop, server):
     """The save is four simulated days of the same order, so the meters have somewhere to be."""
     script_fix(server)
@@ -116,7 +104,8 @@ async def play_game(shop, server):
     options = {"clock": clock, "size": (120, 40), "flags": {"model": "openai/scripted"}}
     async with open_game(shop, server, visits=False, **options) as seat:
         for _ in range(8):  # until one of the five has the last word
-            await accept_order(seat, server)
+            await accept_a_fix(seat, server)
+            await seat.until(lambda: not seat.host.actor.speaking)
             said = seat.host.actor.said
             if said.speaker in MAIDENS and said.expression == "happy":
                 break

@@ -171,3 +171,13 @@ def title(progress: Progress, who: str, romance: bool) -> str:
         return "sweetheart" if facts["sweetheart"] else "sworn friend"
     passed = sum(progress.bonds[who].affinity >= at for at in SCENES_AT)
     return ("new colleague", "colleague", "ally", "friend", "confidant")[passed]
+
+
+def moved(before: Progress, after: Progress) -> list[Change]:
+    """How the meters differ between two readings of the save."""
+    changes = []
+    for who, bond in after.bonds.items():
+        for meter in ("jealousy", "affinity"):
+            if delta := round(getattr(bond, meter) - getattr(before.bonds[who], meter), 5):
+                changes.append(Change(who, meter, delta, getattr(bond, meter), bond.reason))
+    return changes

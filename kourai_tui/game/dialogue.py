@@ -15,6 +15,7 @@ from kourai_tui.game import bonds
 from kourai_tui.game.progress import Progress, Said
 from kourai_tui.game.script import Facts, ScriptError, Speech, hold, parse_speech, read_toml
 
+FOLDER = ASSETS / "dialogue"
 REST_ORDERS = 100
 RECENT = 60
 
@@ -33,20 +34,29 @@ class Line:
 
 
 @functools.cache
-def library(folder: Path = ASSETS / "dialogue") -> Mapping[str, tuple[Line, ...]]:
-    """Every line, by the name of its moment."""
-    found: dict[str, list[list[Speech]]] = {}
+def written(folder: Path = FOLDER) -> Mapping[str, list[tuple[str, str]]]:
+    """For each moment, the files that have lines for it and their text."""
+    found: dict[str, list[tuple[str, str]]] = {}
     for path in sorted(folder.glob("*.toml")):
         for moment, block in read_toml(path).items():
-            where, exchanges = f"{path.name}, {moment}", found.setdefault(moment, [])
-            for row in filter(None, map(str.strip, block.splitlines())):
-                if not row.startswith("+ "):
-                    exchanges.append([parse_speech(row, where)])
-                elif exchanges:
-                    exchanges[-1].append(parse_speech(row[2:], where))
-                else:
-                    raise ScriptError(f"{where}: a `+` reply needs a line before it.")
-    return {moment: tuple(map(_line, exchanges)) for moment, exchanges in found.items()}
+            found.setdefault(moment, []).append((path.name, block))
+    return found
+
+
+@functools.cache
+def lines_of(moment: str, folder: Path = FOLDER) -> tuple[Line, ...]:
+    """Parsed when the moment first comes, so that a start pays only for the greeting."""
+    exchanges: list[list[Speech]] = []
+    for file, block in written(folder).get(moment, ()):
+        where = f"{file}, {moment}"
+        for row in filter(None, map(str.strip, block.splitlines())):
+            if not row.startswith("+ "):
+                exchanges.append([parse_speech(row, where)])
+            elif exchanges:
+                exchanges[-1].append(parse_speech(row[2:], where))
+            else:
+                raise ScriptError(f"{where}: a `+` reply needs a line before it.")
+    return tuple(map(_line, exchanges))
 
 
 def _line(parts: list[Speech]) -> Line:
@@ -81,7 +91,7 @@ def world(progress: Progress, now: datetime, romance: bool) -> dict[str, str | f
 def matching(progress: Progress, moment: str, facts: Facts) -> list[Line]:
     views: dict[str, Facts] = {}
     found = []
-    for line in library().get(moment, ()):
+    for line in lines_of(moment):
         who = line.parts[0].speaker
         if who not in views:
             views[who] = {**facts, **bonds.standing(progress, who, bool(facts.get("romance")))}

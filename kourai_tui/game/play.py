@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import copy
 import secrets
 import threading
 from collections.abc import Callable, Iterable
@@ -10,28 +9,29 @@ from dataclasses import dataclass, replace
 from datetime import datetime
 from pathlib import Path
 from random import Random
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from kourai_tui import cast
 from kourai_tui.errors import ConfigError, KouraiError
 from kourai_tui.game import bonds, dialogue, moments, nudges, reactions, story, talk
 from kourai_tui.game.bonds import Change
 from kourai_tui.game.journal import Journal, Meter, briefing, hud, journal, role
-from kourai_tui.game.minigames import Round
 from kourai_tui.game.progress import DAY, Progress, Said, from_data, to_data
 from kourai_tui.game.scenes import Play, Scene
 from kourai_tui.state.files import StorageError
 from kourai_tui.state.saves import SaveFile
 from kourai_tui.state.settings import Game as GameSettings
 
+if TYPE_CHECKING:
+    from kourai_tui.game.minigames import Round
+
 
 @dataclass(frozen=True)
 class Reaction:
-    """What to show. `scenes` have just begun to wait; `notices` are plain warnings."""
+    """What to show. `notices` are plain warnings."""
 
     lines: tuple[Said, ...] = ()
     changes: tuple[Change, ...] = ()
-    scenes: tuple[Scene, ...] = ()
     notices: tuple[str, ...] = ()
 
 
@@ -72,7 +72,7 @@ class Game:
             before, romance = self._floor, self._romance
 
             def rule(progress: Progress, now: datetime, rng: Random) -> Reaction:
-                floor = copy.deepcopy(before)
+                floor = before.copy()
                 lines, changes = reactions.react(progress, floor, event, now, rng, romance)
                 self._floor = floor
                 return Reaction(tuple(lines), tuple(changes))
@@ -218,16 +218,18 @@ class Game:
 
         return self._react(rule)
 
-    def export_save(self, target: Path) -> None:
-        self._stored().export(target)
+    def stamp(self) -> tuple[int, int] | None:
+        """Differs once any window has written the save. It costs one `stat`."""
+        try:
+            found = self._file.path.stat() if self._file else None
+        except OSError:
+            return None
+        return (found.st_mtime_ns, found.st_ino) if found else None
 
-    def import_save(self, source: Path) -> Path | None:
-        """Returns where the save that it replaced was kept."""
-        return self._swap(lambda file: file.import_from(source))
-
-    def reset_save(self) -> Path | None:
-        """Returns where the old save was kept."""
-        return self._swap(SaveFile.reset)
+    def catch_up(self) -> Reaction:
+        """What was earned in another window since this one last read the save."""
+        with self._lock:
+            return Reaction(changes=tuple(bonds.moved(self.progress, self.refresh())))
 
     @property
     def on(self) -> bool:
@@ -254,17 +256,6 @@ class Game:
     def _romance(self) -> bool:
         return self.settings.romance
 
-    def _stored(self) -> SaveFile:
-        if self._file is None:
-            raise KouraiError("This game is not saved, so there is no save to move.")
-        return self._file
-
-    def _swap(self, how: Callable[[SaveFile], Path | None]) -> Path | None:
-        with self._lock:
-            kept = how(self._stored())
-            self._progress, self._unsaved = None, []
-            return kept
-
     def _say(
         self, progress: Progress, moment: str, facts: dict[str, Any], now: datetime, rng: Random
     ) -> Reaction:
@@ -274,16 +265,14 @@ class Game:
     def _react(self, rule: Callable[[Progress, datetime, Random], Reaction]) -> Reaction:
         if not self.on:
             return Reaction()
-        now, seed, romance = self._clock(), self._rng.getrandbits(64), self._romance
+        now, seed = self._clock(), self._rng.getrandbits(64)
 
         def turn(progress: Progress) -> Reaction:
             if progress.day != (day := now.date().isoformat()):
                 progress.day, progress.today = day, {}
-            before = {scene.id for scene in story.waiting(progress, now, romance)}
             reaction = rule(progress, now, Random(seed))
             progress.last_seen = now.timestamp()
-            after = story.waiting(progress, now, romance)
-            return replace(reaction, scenes=tuple(s for s in after if s.id not in before))
+            return reaction
 
         with self._lock:
             reaction = self._save(self._file, turn) if self._file else turn(self.progress)
@@ -311,9 +300,8 @@ class Game:
             if not played:
                 played.append((self.progress, turn(self.progress)))
             if not self._unsaved:
-                self._notices = [
-                    f"{error} New progress is kept in this window until it can be saved."
-                ]
+                kept = "New progress is kept in this window until it can be saved."
+                self._notices = [f"{error} {kept}"]
             self._unsaved.append(turn)
         self._progress, reaction = played[0]
         return reaction

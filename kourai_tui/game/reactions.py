@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 from dataclasses import dataclass, field
 from datetime import datetime
 from random import Random
@@ -68,6 +69,9 @@ class Floor:
         self.in_order, self.routed, self.said, self.trouble_at = True, False, 0, None
         self.turns, self.voiced, self.earned, self.favoured = set(), set(), set(), set()
 
+    def copy(self) -> Floor:
+        return Floor(**{name: copy.copy(value) for name, value in vars(self).items()})
+
     def troubled(self, now: datetime) -> bool:
         if self.trouble_at is None:
             return False
@@ -98,10 +102,11 @@ def react(
     if isinstance(event, events.Result | events.Accepted | moments.Commit):
         facts = dialogue.world(progress, now, romance)
         calm = not floor.troubled(now)
+        cut_short = isinstance(event, events.Result) and event.status != "done"
         beat = _beat(progress, facts, now, rng) if calm else ()
         floor.said += len(beat)
         lines += beat
-        if calm and not lines and floor.routed and getattr(event, "status", "done") == "done":
+        if calm and not lines and floor.routed and not cut_short:
             lines += _remark(progress, floor, "banter", facts, now, rng)
     return lines, changes
 
@@ -141,7 +146,7 @@ def _draw_turns(progress: Progress, event: events.Routed, rng: Random) -> set[st
     left: dict[str, int] = {}
     for moment, turn in ROUTINE.items():
         if turn in event.pipeline or turn not in MAIDENS:
-            lines = dialogue.library().get(moment, ())
+            lines = dialogue.lines_of(moment)
             left[turn] = left.get(turn, 1) + sum(dialogue.rested(progress, x) for x in lines)
     turns = set()
     for _ in range(TURNS_AN_ORDER):
@@ -200,7 +205,7 @@ def _remark(
         return ()
     lines = dialogue.matching(progress, name, facts)
     if floor.in_order:
-        lines = [x for x in lines if dialogue.rested(progress, x) and _fits(floor, name, x)]
+        lines = [x for x in lines if _fits(floor, name, x) and dialogue.rested(progress, x)]
     else:
         last = floor.last_spoke.get("routine" if name in ROUTINE else name)
         urgent = name in ("fixed", "commit", "commit_vague") or facts.get("again")

@@ -60,9 +60,14 @@ class Scene:
     who: str
     kind: str
     memory: str
-    body: tuple[Node, ...]
+    script: str
     at: float = 0.0
     after: str = ""
+
+    @functools.cached_property
+    def body(self) -> tuple[Node, ...]:
+        rows = [row.rstrip() for row in self.script.splitlines() if row.strip()]
+        return _parse(rows, f"The scene {self.id}")
 
 
 @dataclass(frozen=True)
@@ -80,9 +85,8 @@ def catalogue(folder: Path = ASSETS / "scenes") -> Mapping[str, Scene]:
         for name, table in read_toml(path).items():
             where = f"{path.name}, {name}"
             try:
-                rows = [row.rstrip() for row in table.pop("script").splitlines() if row.strip()]
-                found[name] = Scene(id=name, body=_parse(rows, where), **table)
-            except (KeyError, TypeError):
+                found[name] = Scene(id=name, **table)
+            except TypeError:
                 raise ScriptError(
                     f"{where}: a scene has a title, who, kind, memory and script, "
                     "and may have `at` and `after`."

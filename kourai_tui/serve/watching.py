@@ -12,7 +12,7 @@ from typing import Any
 
 import filelock
 
-from kourai_tui.errors import KouraiError
+from kourai_tui.errors import KouraiError, explain
 from kourai_tui.events import Activity, LintRan, TestsRan
 from kourai_tui.forge.diff import FileDiff
 from kourai_tui.forge.forge import Forge
@@ -84,7 +84,9 @@ class Watcher:
 
     async def allow(self, tests: bool) -> None:
         self.may_test = tests
-        if not tests:
+        if tests:
+            self._stirred.set()  # what was saved before the yes is still untested
+        else:
             self._outdated.set()
             self._red = frozenset()
             self._show(tests=None, details=())
@@ -124,6 +126,8 @@ class Watcher:
                     await self._look(watch)
                 except KouraiError as error:
                     self._show(problem=str(error))
+                except OSError as error:
+                    self._show(problem=explain(error))
         finally:
             await asyncio.to_thread(watch.close)
             await asyncio.to_thread(self.forge.release)
@@ -277,7 +281,7 @@ class Watcher:
         lookout = asyncio.create_task(self._notice_saves(tip))
         try:
             run = await trial.run(tip, plan, fresh=True, stop=self._outdated)
-        except KouraiError:
+        except (KouraiError, OSError):
             self._tested = tip  # or it would be tried again at once, for ever
             raise
         finally:

@@ -12,9 +12,9 @@ from kourai_tui.cast import CAST
 from kourai_tui.game import bonds, dialogue, moments, scenes
 from kourai_tui.game.progress import MAIDENS, Progress
 from kourai_tui.game.script import EXPRESSIONS, ScriptError, Speech
-from tests.support.game import ROMANTIC, Clock, menus
+from tests.support.game import ROMANTIC, Clock, library, menus
 
-LINES = [(moment, line) for moment, lines in dialogue.library().items() for line in lines]
+LINES = [(moment, line) for moment, lines in library().items() for line in lines]
 SCENES = scenes.catalogue()
 FLAGS = {
     effect
@@ -88,7 +88,7 @@ def test_there_are_700_lines_and_none_is_written_twice():
 
 def test_every_slot_and_condition_names_a_fact_that_its_moment_gives():
     known = facts_by_moment()
-    assert set(known) == set(dialogue.library())
+    assert set(known) == set(library())
     for moment, line in LINES:
         used = {condition.name for condition in line.parts[0].conditions} | line.slots
         assert used <= known[moment] | EVERYWHERE, (moment, line.parts[0].text)
@@ -119,6 +119,25 @@ def test_lines_about_failure_are_single_and_straight_faced():
             assert part.expression in ("focused", "worried")
             assert "!" not in part.text
             assert not line.romantic
+
+
+def test_no_greeting_or_nudge_pleads_or_counts_days():
+    guilt = re.compile(
+        r"miss(ed)? you|lonely|abandon|neglect|where have you|don't (go|leave)|streak|in a row",
+        re.IGNORECASE,
+    )
+    lines = [line for moment, line in LINES if moment.startswith(("greeting", "nudge", "snoozed"))]
+    assert [part.text for line in lines for part in line.parts if guilt.search(part.text)] == []
+    returns = [line for line in lines if "away" in line.angle]
+    assert returns and not any(line.slots for line in returns)
+    assert {line.parts[0].expression for line in returns} <= {"neutral", "happy"}
+
+
+def test_a_miswritten_scene_is_reported_with_its_name(tmp_path):
+    head = 'version = 1\n[mine]\ntitle = "T"\nwho = "puck"\nkind = "forge"\nmemory = ""\n'
+    (tmp_path / "mine.toml").write_text(f"{head}script = '=> win'")
+    with pytest.raises(ScriptError, match="mine: `win` is not an effect"):
+        scenes.Play(scenes.catalogue(tmp_path)["mine"], {})
 
 
 def speeches(nodes):
@@ -206,4 +225,4 @@ def test_the_attentive_answer_cannot_be_told_by_its_place_or_length():
 def test_a_miswritten_line_is_reported_with_its_file(tmp_path, row, complaint):
     (tmp_path / "mine.toml").write_text(f"version = 1\ngreen = '{row}'")
     with pytest.raises(ScriptError, match=f"mine.toml, green.*{complaint}"):
-        dialogue.library(tmp_path)
+        dialogue.lines_of("green", tmp_path)

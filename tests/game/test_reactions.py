@@ -1,15 +1,19 @@
 """Events move the meters for true reasons, and the cast speaks when it should."""
 
+import itertools
+import shutil
+from pathlib import Path
+
 import pytest
 
 from kourai_tui import events as ev
 from kourai_tui.cast import CAST
 from kourai_tui.errors import KouraiError
-from kourai_tui.game import dialogue, moments
+from kourai_tui.game import moments
 from kourai_tui.game.moments import Commit
 from kourai_tui.game.nudges import LooseEnd
 from kourai_tui.game.progress import MAIDENS
-from tests.support.game import Clock, new_game
+from tests.support.game import Clock, library, new_game
 
 FILES = ("shop/refund.py",)
 TEST = "tests/test_shop.py::test_refund[a::b]"
@@ -24,7 +28,7 @@ def moved(reaction, meter="affinity"):
 
 
 def moments_heard(game):
-    return {m for m, xs in dialogue.library().items() for x in xs if x.id in game.progress.heard}
+    return {m for m, xs in library().items() for x in xs if x.id in game.progress.heard}
 
 
 @pytest.mark.parametrize(
@@ -250,3 +254,34 @@ def test_a_month_away_costs_nothing(tmp_path):
     assert greeting.lines
     assert greeting.changes == ()
     assert back.hud() == game.hud()
+
+
+@pytest.mark.parametrize("who", CAST)
+def test_nobody_gives_the_same_answer_twice_running(who):
+    game = new_game()
+    for text in ("how are you?", "thanks", "I'm tired", "explain monads"):
+        said = [game.reply(who, text).lines[0].text for _ in range(10)]
+        assert all(first != second for first, second in itertools.pairwise(said)), said
+
+
+def test_a_save_of_the_first_release_keeps_its_bonds_scenes_and_memories(tmp_path):
+    path = shutil.copy(Path(__file__).with_name("save_version_1.json"), tmp_path)
+    (clock := Clock()).skip(days=40)
+    game = new_game(clock, Path(path))
+    assert game.greeting().notices == ()
+    journal = game.journal()
+    bonds = [(meter.who, meter.affinity, meter.title) for meter in journal.bonds[1:3]]
+    assert bonds == [("techne", 0.32481, "colleague"), ("dokimasia", 0.244, "new colleague")]
+    assert [scene.id for scene in journal.replay] == ["techne_1"] and not journal.waiting
+    assert any("test_refund" in memory.text for memory in journal.memories)
+
+
+def test_a_window_catches_up_with_what_another_earned(tmp_path):
+    here, there = (new_game(path=tmp_path / "save.json") for _ in range(2))
+    here.greeting()
+    stamp = here.stamp()
+    there.observe(FIXED)
+    assert here.stamp() != stamp
+    [change] = here.catch_up().changes
+    assert (change.who, change.reason) == ("dokimasia", "red turned green")
+    assert here.hud() == there.hud() and here.catch_up().changes == ()

@@ -25,11 +25,13 @@ def at_the_window(who, clock=None, **settings):
     return game
 
 
-def test_a_scene_is_announced_once_when_its_mark_is_crossed():
+def test_a_scene_opens_when_its_mark_is_crossed():
     game = new_game()
     game.progress.bonds["techne"].affinity = 0.29
-    assert [scene.id for scene in game.observe(ACCEPT).scenes] == ["techne_1"]
-    assert game.observe(ACCEPT).scenes == ()
+    assert waiting(game) == []
+    for _ in range(2):
+        game.observe(ACCEPT)
+        assert waiting(game) == ["techne_1"]
     with pytest.raises(KouraiError, match="not open"):
         game.start("techne_2")
 

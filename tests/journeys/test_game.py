@@ -8,11 +8,20 @@ import pytest
 from kourai_tui import events
 from kourai_tui.game.progress import MAIDENS
 from kourai_tui.state import paths
-from tests.support.game import Clock
 from tests.support.model_server import ModelServer
-from tests.support.orders import ORDER, script_fix
-from tests.support.playing import hurry, open_game, play_out, saved, set_bonds, talking
+from tests.support.playing import (
+    accept_a_fix,
+    elsewhere,
+    hurry,
+    open_game,
+    play_out,
+    saved,
+    set_bonds,
+)
 from tests.support.repos import git, make_shop
+
+# Planted faults would only repeat the test run.
+PLAINLY = {"size": (80, 24), "flags": {"proof": {"fault_seconds": 0}}}
 
 
 @pytest.fixture(autouse=True)
@@ -20,25 +29,13 @@ def hurried(monkeypatch):
     hurry(monkeypatch)
 
 
-async def give_order(seat, server):
-    script_fix(server)
-    await seat.send(ORDER)
-    await seat.see("reads it back")
-    await seat.press("enter")
-    await seat.see("enter to review")
-    await seat.send("/accept")
-    await seat.see("Accepted")
-    await seat.idle()
-
-
 async def test_a_new_save_reaches_cupid_a_jealousy_scene_and_a_confession(shop, server):
     """One real order is recorded. The days after it hear those events again."""
     game = {"play": True, "romance": True, "animation": False, "nudge_minutes": 0}
-    async with open_game(shop, server, game=game, size=(80, 24), clock=Clock()) as seat:
+    async with open_game(shop, server, game=game, **PLAINLY) as seat:
         order, host, played = [], seat.host, []
         seat.desk.listeners.append(order.append)
-        await give_order(seat, server)
-        await host.director.do()
+        await accept_a_fix(seat, server)
         assert saved().bonds["techne"].affinity > 0.1 and saved().recent
         order = [event for event in order if host.game.matters(event)]
 
@@ -50,15 +47,17 @@ async def test_a_new_save_reaches_cupid_a_jealousy_scene_and_a_confession(shop, 
 
         async def day(heard):
             seat.clock.skip(days=1)
-            await host.director.do(lambda: [host.game.observe(e) for e in heard * 4][-1])
-            while scene := host.game.next_scene():
-                await seat.until(lambda: talking(seat), scene.id)
-                if scene.who in ("techne", "cupid"):
-                    played.append((await play_out(seat)).id)
-                else:
-                    await seat.press("escape")
+            await host.director.do()
+            with elsewhere(seat.clock, romance=True) as game:
+                for event in heard * 4:
+                    game.observe(event)
+                while (scene := game.next_scene()) and scene.who not in ("techne", "cupid"):
+                    game.finish(game.start(scene.id))
+                    seat.clock.skip(minutes=31)
+            if scene:
+                assert (await play_out(seat)).id == scene.id
+                played.append(scene.id)
                 await seat.until(lambda: not host._visiting)
-                seat.clock.skip(minutes=31)
 
         while "cupid_arrival" not in played:
             await day(order)
@@ -83,14 +82,14 @@ async def test_engineering_requests_are_byte_identical_whatever_the_game_does(tm
         game = {"play": affinity is not None, "romance": bool(affinity), "animation": False}
         set_bonds(**dict.fromkeys(MAIDENS, affinity or 0.0))
         with ModelServer() as server:
-            async with open_game(shop, server, game=game, visits=False) as seat:
+            async with open_game(shop, server, game=game, visits=False, **PLAINLY) as seat:
                 if affinity:
                     server.script("techne", "Never better, boss.")
                     await seat.send("@techne how are you?")
                     await seat.see("Never better")
                     await seat.idle()
                     server.requests.clear()
-                await give_order(seat, server)
+                await accept_a_fix(seat, server)
                 assert bool(saved().recent) == game["play"]
             sent.append([(request.agent, request.raw) for request in server.requests])
     assert {agent for agent, _ in sent[0]} >= {"hephaestus", "techne", "dokimasia", "mneme"}

@@ -12,6 +12,7 @@ from kourai_tui.serve import lesson
 from kourai_tui.state import config
 from kourai_tui.state.saves import SaveFile
 from tests.support.playing import hurry, play_out, talking
+from tests.support.repos import fingerprint
 from tests.support.terminal import Terminal
 from tests.support.tui import Seat
 
@@ -48,6 +49,7 @@ async def test_the_tutorial_is_played_left_resumed_and_finished_with_a_model(mon
         await seat.see("I've typed your order")
         await seat.type("rm everything")
         await follow(seat, "order", "readback", "spec", "forge", "witness", "red", "lint")
+        await seat.until(lambda: seat.guide.cue == "proof")
         await seat.see("PROVEN", "no model got a vote")
         runs = [event for event in seat.heard if isinstance(event, events.TestsRan)]
         assert [run.failed for run in runs[:3]] == [0, 1, 0]
@@ -55,7 +57,7 @@ async def test_the_tutorial_is_played_left_resumed_and_finished_with_a_model(mon
         assert [e.fixed for e in seat.heard if isinstance(e, events.LintRan)] == [1]
         assert bill.read_text() == buggy
         await seat.press("escape")
-    assert "paused" in seat.guide.farewell()
+    assert "paused" in seat.guide.farewell() and not server.requests
 
     async with open_tutorial() as seat:
         await follow(seat, "proof")
@@ -87,12 +89,15 @@ async def test_the_tutorial_is_played_left_resumed_and_finished_with_a_model(mon
         assert bill.read_text() == buggy
 
 
-def test_one_key_leaves_it_and_the_own_folder_is_never_touched(tmp_path):
-    with Terminal(tmp_path, "tutorial") as terminal:
-        terminal.see("anvil")
+@pytest.mark.parametrize(("chapter", "words"), [("cast", "anvil"), ("order", "2 of 5")])
+def test_one_key_leaves_it_and_the_own_repository_is_never_touched(shop, chapter, words):
+    lesson.Lesson().reach(chapter)
+    before = fingerprint(shop)
+    with Terminal(shop, "tutorial") as terminal:
+        terminal.see(words)
         with pytest.raises(KouraiError, match="another window"), lesson.taken():
             pass
         terminal.type("\x1b")
         assert terminal.end() == 0
         assert b"The tutorial is paused" in terminal.output
-    assert not list(tmp_path.iterdir())
+    assert fingerprint(shop) == before and lesson.Lesson().chapter == chapter

@@ -3,6 +3,7 @@
 import re
 from datetime import datetime, timedelta
 
+from kourai_tui.game import dialogue
 from kourai_tui.game.play import Game
 from kourai_tui.game.scenes import Menu
 from kourai_tui.state.settings import Game as GameSettings
@@ -30,6 +31,11 @@ def new_game(clock=None, path=None, seed=1, **settings):
     """In memory, unless given a path."""
     chosen = GameSettings(**{"play": True, **settings})
     return Game(chosen, clock=clock or Clock(), seed=seed, path=path, stored=path is not None)
+
+
+def library():
+    """Every line, by the name of its moment."""
+    return {moment: dialogue.lines_of(moment) for moment in dialogue.written()}
 
 
 def menus(nodes):

@@ -8,7 +8,8 @@ from kourai_tui.serve import lesson, watching
 from kourai_tui.state import config
 from kourai_tui.state.saves import SaveFile
 from kourai_tui.widgets.game import actor
-from tests.support.game import Clock, menus
+from tests.support.game import Clock, menus, new_game
+from tests.support.orders import ORDER, script_fix
 from tests.support.tui import open_app
 
 
@@ -30,13 +31,19 @@ def saved():
 
 
 def set_bonds(**affinity):
-    def edit(data):
-        progress = from_data(data)
-        for who, value in affinity.items():
-            progress.bonds[who].affinity = value
-        return to_data(progress)
+    progress = saved()
+    for who, value in affinity.items():
+        progress.bonds[who].affinity = value
+    SaveFile().change(lambda _: to_data(progress))
 
-    SaveFile().change(edit)
+
+@contextlib.contextmanager
+def elsewhere(clock, **settings):
+    """A game that goes on from the save in memory, and writes it once, at the end."""
+    game = new_game(clock, **settings)
+    vars(game.progress).update(vars(saved()))
+    yield game
+    SaveFile().change(lambda _: to_data(game.progress))
 
 
 @contextlib.asynccontextmanager
@@ -55,6 +62,22 @@ async def open_game(root, server=None, *, clock=None, visits=True, game=None, **
         if seat.host:
             await seat.host.director.do()
         yield seat
+
+
+async def accept_a_fix(seat, server):
+    """Give the shop's scripted order by keys, confirm it, and accept the result."""
+    script_fix(server)
+    await seat.send(ORDER)
+    await seat.until(lambda: seat.desk.questions.card, "the read-back")
+    await seat.see("reads it back")
+    await seat.press("enter")
+    await seat.until(lambda: seat.desk.session.waiting and not seat.desk.busy, "the result")
+    await seat.see("enter to review")
+    await seat.send("/accept")
+    await seat.until(lambda: not (seat.desk.session.waiting or seat.desk.busy), "the accept")
+    await seat.see("Accepted")
+    if seat.host:
+        await seat.host.director.do()
 
 
 def talking(seat):

@@ -43,11 +43,12 @@ _KEYS = {
     "d": "details of failures and findings",
     "r": "run all the tests now",
     "t": "tests on or off for this project",
+}
+_GAME_KEYS = {
     "enter": "play the scene that waits",
     "j": "journal",
     "m": "minigame",
     "s": "snooze Puck for an hour",
-    "q": "quit",
 }
 
 
@@ -62,7 +63,8 @@ class Pane(Screen[None], inherit_bindings=False):
         self.panel = Panel(self._draw)
         self.watcher = Watcher(start, settings, self._hear, self.panel.redraw)
         self.game = Game(settings.game, project=str(self.watcher.root), **options)
-        self.actor = Actor(self, self.panel.retouch, settings.game.animation, "puck")
+        animated = self.game.on and settings.game.animation
+        self.actor = Actor(self, self.panel.retouch, animated, "puck")
         self.hud = Hud()
         self.notices: list[str] = []
         self._nudged = False
@@ -142,6 +144,8 @@ class Pane(Screen[None], inherit_bindings=False):
         self.panel.redraw()
 
     def _hear(self, event: Happening) -> None:
+        if not self.game.on:
+            return
         self.game.touch()
         self.director.fresh = self.watcher.status.saved
         tests = event if isinstance(event, events.TestsRan) else None
@@ -156,8 +160,7 @@ class Pane(Screen[None], inherit_bindings=False):
             self.hud.fresh.clear()
             self.actor.cut_to()
             self.actor.pose("hephaestus", "neutral")
-            self.director.call(self.game.refresh)
-            self.director.do()
+            self.director.catch_up()
         elif isinstance(event, events.LintRan) and red and red.failed:
             # The failure keeps the stage.
             self.director.do(lambda: replace(self.game.observe(event), lines=(), changes=()))
@@ -165,6 +168,7 @@ class Pane(Screen[None], inherit_bindings=False):
             self.director.observe(event, bool(tests and (tests.failed or tests.problem)))
 
     def _look(self) -> None:
+        self.director.catch_up()
         if self.game.nudge_due():
             self._spawn(self._nudge)
 
@@ -193,7 +197,8 @@ class Pane(Screen[None], inherit_bindings=False):
 
     async def _help(self) -> None:
         def draw(width: int) -> list[Row]:
-            listed = (wrap(does, width, (f"{key:<6}", "gold")) for key, does in _KEYS.items())
+            keys = {**_KEYS, **(_GAME_KEYS if self.game.on else {}), "q": "quit"}
+            listed = (wrap(does, width, (f"{key:<6}", "gold")) for key, does in keys.items())
             return [row for rows in listed for row in rows]
 
         await self.director.show(Reader("Keys", [Drawn(draw)]))
@@ -204,10 +209,10 @@ class Pane(Screen[None], inherit_bindings=False):
             words = wrap((self.notices[0], "warn"), width)
             return [*speech.padded(words, height - 1), *hints([("any key", "goes on")], width)]
         if watcher.may_test is None:
-            roomy = width >= 38 and height >= 10 and not self.app.no_color
+            roomy = self.game.on and width >= 38 and height >= 10 and not self.app.no_color
             art: Art | None = "small" if roomy else None
             words = wrap(_CONSENT, min(60, width - speech.margin(art, 1)))
-            words = [speech.nameplate("puck", ""), *words]
+            words = [speech.nameplate("puck", "")] * self.game.on + words
             rows = speech.beside("puck", ("neutral",), art, words, 1)
             keys = [("y", "run tests"), ("n", "lint only"), ("q", "quit")]
             return [*speech.padded(rows, height - 1), hints(keys, width)[0]]

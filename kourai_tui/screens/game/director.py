@@ -19,10 +19,7 @@ from kourai_tui.game.moments import Happening
 from kourai_tui.game.play import Game, Reaction
 from kourai_tui.game.progress import Said
 from kourai_tui.game.scenes import Scene, Step
-from kourai_tui.screens.game import rounds
-from kourai_tui.screens.game.journal import JournalScreen
 from kourai_tui.screens.game.scene import Question, SceneScreen, Script
-from kourai_tui.serve import material
 from kourai_tui.widgets.game.actor import Actor
 from kourai_tui.widgets.game.hud import Hud
 
@@ -60,6 +57,7 @@ class Director:
         # One thread, so that the save hears of events in the order in which they happened.
         self._thread = ThreadPoolExecutor(1, "game")
         self._closed = False
+        self._stamp = game.stamp()
 
     def close(self) -> None:
         """What is already on its way to the save is still written."""
@@ -100,6 +98,12 @@ class Director:
             self.call(work).add_done_callback(show)
         return shown
 
+    def catch_up(self) -> None:
+        """Show what another window has earned, if the save was written since the last call."""
+        if (stamp := self.game.stamp()) != self._stamp:
+            self._stamp = stamp
+            self.do(self.game.catch_up)
+
     def recall(self) -> None:
         """Put the lines last heard back within reach."""
 
@@ -111,6 +115,7 @@ class Director:
 
     def observe(self, event: Happening, trouble: bool = False) -> None:
         """With `trouble`, whatever was being said stops, so that no joke stands beside it."""
+        self.actor.stir()
         face = self.game.expression(event)
         if face and not trouble:
             self.actor.pose(*face)
@@ -122,9 +127,7 @@ class Director:
             self._warn(notice)
         self.hud.note(reaction.changes)
         if sober:
-            self.actor.cut_to()
-            self.actor.earlier.clear()
-            self.actor.pose(*sober)
+            self.actor.hush(*sober)
         if aloud:
             self.actor.say(reaction.lines)
         self._changed()
@@ -171,6 +174,8 @@ class Director:
         return True
 
     async def journal(self, page: str = "") -> None:
+        from kourai_tui.screens.game.journal import JournalScreen
+
         while True:
             journal = await self.call(self.game.journal)
             chosen = await self.show(JournalScreen(journal, self.game.settings.animation, page))
@@ -195,6 +200,9 @@ class Director:
             pass
 
     async def _round(self, name: str) -> bool | None:
+        from kourai_tui.screens.game import rounds
+        from kourai_tui.serve import material
+
         round_ = await asyncio.to_thread(material.make_round, name, self.root, self.fresh, self.rng)
         opening = await self.do(lambda: self.game.host(round_), aloud=False)
 
@@ -204,13 +212,3 @@ class Director:
 
         board = rounds.board(round_, opening.lines, judged, self.game.settings.animation)
         return await self.show(board)
-
-
-def minutes(words: str) -> float:
-    """How long `/snooze` is to last."""
-    try:
-        if 0 <= (number := float(words.removesuffix("m") or 60)) < float("inf"):
-            return number
-    except ValueError:
-        pass
-    raise KouraiError("Give the time in minutes, as in /snooze 30. /snooze 0 wakes Puck.")

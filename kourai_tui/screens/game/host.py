@@ -9,15 +9,16 @@ from typing import TYPE_CHECKING
 
 from kourai_tui import bundled, events
 from kourai_tui.agents.companions import Voices
+from kourai_tui.errors import KouraiError
 from kourai_tui.game import nudges
 from kourai_tui.game.play import Game
 from kourai_tui.game.progress import Said
 from kourai_tui.game.scenes import Play, catalogue
-from kourai_tui.screens.game.director import Director, minutes
-from kourai_tui.serve import lesson, material
+from kourai_tui.screens.game.director import Director
 from kourai_tui.state import paths
 from kourai_tui.state.settings import Game as GameSettings
 from kourai_tui.widgets import alerts
+from kourai_tui.widgets.card import STOP
 from kourai_tui.widgets.game.comms import Comms
 
 if TYPE_CHECKING:
@@ -62,6 +63,7 @@ class Host:
         desk.session.companions.voices = Voices(self.game.facts, self._written)
         desk.listeners.append(self._hear)
         desk.key_listeners.append(self._touched)
+        desk.main.screen_layout_refresh_signal.subscribe(self.comms, self._keep_plain)
         self.director.recall()
         first = self.game.settings.play is None
         if first or not self.switch.visits:
@@ -77,19 +79,18 @@ class Host:
         desk.session.companions.voices = None
         desk.listeners.remove(self._hear)
         desk.key_listeners.remove(self._touched)
+        desk.main.screen_layout_refresh_signal.unsubscribe(self.comms)
         self.director.close()
         await self.comms.remove()
 
     def settle(self, settings: GameSettings) -> None:
         if self.game.settings.romance and not settings.romance:
-            self.actor.cut_to()
-            self.actor.earlier.clear()
-            self.actor.pose(self.actor.agent, "neutral")
+            self.actor.hush(self.actor.agent, "neutral")
         self.game.settings = settings
         self.director.do()
 
     async def snooze(self, words: str) -> None:
-        span = minutes(words)
+        span = _minutes(words)
         await self.director.do(lambda: self.game.snooze(span), aloud=span > 0)
         self.desk.say(f"No nudges for {span:g} minutes." if span else "Puck may nudge again.")
 
@@ -99,12 +100,19 @@ class Host:
         return None if play.step else "chose.romance" in play.effects
 
     def _changed(self) -> None:
+        self._keep_plain()
         self.comms.waiting = len(self.director.waiting)
         self.comms.redraw()
 
     def _touched(self) -> None:
         self.game.touch()
         self.actor.stir()
+
+    def _keep_plain(self, _: object = None) -> None:
+        """A question is no event, but its card takes room. No joke stands beside a permission."""
+        card = self.desk.questions.card
+        if card and card.form.escape is STOP and (self.actor.said or self.actor.earlier):
+            self.actor.hush(self.actor.agent, "focused")
 
     def _hear(self, event: events.Event) -> None:
         trouble = False
@@ -122,7 +130,7 @@ class Host:
                 trouble = event.status == "error" or event.verdict == "failed"
             case events.TestsRan():
                 self._failing, trouble = event.failing, bool(event.failed or event.problem)
-            case events.Notice(level="error"):
+            case events.Notice(level="error") | events.Retrying():
                 trouble = True
             case events.Accepted():
                 self.director.fresh = event.files
@@ -144,6 +152,7 @@ class Host:
         return self.desk.quiet and now - self.desk.last_key >= lull and now >= self._not_before
 
     def _look(self) -> None:
+        self.director.catch_up()
         if self._visiting or not self.comms.hud.meters:  # the save is still being read
             return
         if self.game.settings.play is None and not self._asked:
@@ -178,7 +187,7 @@ class Host:
             self._not_before = 0.0
 
     async def _first_run(self) -> None:
-        play = await asyncio.to_thread(lambda: prologue("first_run", toured=lesson.begun()))
+        play = await asyncio.to_thread(_welcome)
         if not self.desk.quiet:
             return
         if not await self.director.talk(play.scene.title, play, prompt=self.desk.main.prompt):
@@ -191,6 +200,7 @@ class Host:
         elif "chose.play" in chose:
             await self.switch.choose(play=True, romance="chose.romance" in chose)
             if "chose.tutorial" not in chose:
+                self.actor.stir()
                 self.director.do(self.game.greeting)
             self.desk.say("The game is on. See /journal, /minigame, /tutorial and /focus.")
         else:
@@ -199,6 +209,8 @@ class Host:
             self.switch.tour()
 
     async def _nudge(self) -> None:
+        from kourai_tui.serve import material
+
         desk, game = self.desk, self.game
         ends = await asyncio.to_thread(material.loose_ends, self.director.root, self._failing)
         busy, last_key = not desk.quiet, desk.last_key
@@ -217,6 +229,21 @@ class Host:
             (desk.submit if text[0] == "/" else desk.main.prompt.put)(text.format(name=end.name))
         elif answer == 2:
             await self.snooze("")
+
+
+def _welcome() -> Play:
+    from kourai_tui.serve import lesson
+
+    return prologue("first_run", toured=lesson.begun())
+
+
+def _minutes(words: str) -> float:
+    try:
+        if 0 <= (number := float(words.removesuffix("m") or 60)) < float("inf"):
+            return number
+    except ValueError:
+        pass
+    raise KouraiError("Give the time in minutes, as in /snooze 30. /snooze 0 wakes Puck.")
 
 
 def _joined(lines: tuple[Said, ...]) -> Said:

@@ -8,7 +8,7 @@ from kourai_tui.game.bonds import HURT_AT
 from kourai_tui.game.journal import Journal
 from kourai_tui.screens.game.sheet import Sheet, digit, window
 from kourai_tui.widgets.game import speech
-from kourai_tui.widgets.game.hud import bar
+from kourai_tui.widgets.game.hud import bar, figure
 from kourai_tui.widgets.rows import BLANK, Row, accent, indent, line, name, wrap
 
 
@@ -27,14 +27,17 @@ def _bonds(journal: Journal, width: int) -> Iterator[Item]:
     for meter in journal.bonds:
         who, hurt = meter.who, meter.jealousy >= HURT_AT
         mood = (f"jealousy {meter.jealousy:.2f}" * bool(meter.jealousy), "bad" if hurt else "warn")
-        figure = f" {int(meter.affinity * 100 + 1e-6) / 100:.2f}"
         rows = [
             Row(line(name(who), (f"  {meter.title}", "muted")), edge=line(mood)),
-            Row(line(bar(meter.affinity, width - 5, who), figure)),
+            Row(
+                line(
+                    bar(meter.affinity, width - 5, who, meter.next_at), f" {figure(meter.affinity)}"
+                )
+            ),
         ]
         detail = f"Warms to {meter.likes}."
         detail += f" Last change: {meter.reason}." * bool(meter.reason)
-        detail += f" Next scene at {meter.next_at}." * bool(meter.next_at)
+        detail += f" ◇ Next scene at {meter.next_at}." * bool(meter.next_at)
         face = "happy" if meter.affinity >= 0.6 and not hurt else meter.expression
         yield Item(who, rows, face, detail=detail)
 

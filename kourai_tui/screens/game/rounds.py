@@ -14,6 +14,7 @@ from kourai_tui.widgets.game.hud import told
 from kourai_tui.widgets.rows import BLANK, Row, line, wrap
 
 TITLES = {"bug": "Spot the bug", "match": "Match the commit", "slop": "Strike the slop"}
+_STEPS = {"up": -1, "k": -1, "down": 1, "j": 1}
 
 
 class Board(Sheet[bool]):
@@ -122,8 +123,8 @@ class BugBoard(Board):
 
     def move(self, key: str) -> None:
         count = len(self.round.lines)
-        if key in ("up", "down", "k", "j"):
-            self.cursor = (self.cursor + (-1 if key in ("up", "k") else 1)) % count
+        if key in _STEPS:
+            self.cursor = (self.cursor + _STEPS[key]) % count
         elif (number := digit(key, count)) is not None:
             self.cursor = number
         elif key == "enter":
@@ -169,9 +170,12 @@ class MatchBoard(Board):
 
     def move(self, key: str) -> None:
         count = len(self.round.subjects)
-        if key in ("up", "down", "k", "j"):
-            self.cursor = (self.cursor + (-1 if key in ("up", "k") else 1)) % count
+        if key in _STEPS:
+            free = [n for n in range(count) if n not in self.guesses]
+            self.cursor = free[(free.index(self.cursor) + _STEPS[key]) % len(free)]
         elif (number := self.cursor if key == "enter" else digit(key, count)) is not None:
+            if number in self.guesses:
+                return
             self.guesses += (number,)
             self.cursor = next((n for n in range(count) if n not in self.guesses), 0)
             if len(self.guesses) == len(self.round.diffs):
@@ -208,9 +212,9 @@ class SlopBoard(Board):
         if key in ("left", "right", "h", "l"):
             step = -1 if key in ("left", "h") else 1
             self.cursor = (self.cursor + step) % len(self.round.words)
-        elif key in ("up", "down", "k", "j") and self._places:
+        elif key in _STEPS and self._places:
             row, x = self._places[self.cursor]
-            self.cursor = self._word_at(row + (-1 if key in ("up", "k") else 1), x)
+            self.cursor = self._word_at(row + _STEPS[key], x)
         elif key in ("space", "x"):
             self.struck ^= {self.cursor}
         elif key == "enter" and self.struck:

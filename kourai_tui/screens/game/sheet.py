@@ -24,7 +24,7 @@ class Sheet(ModalScreen[T | None], inherit_bindings=False):
     def __init__(self, animated: bool, agent: str = "puck") -> None:
         super().__init__()
         self.panel = Panel(self.draw)
-        self.actor = Actor(self, self.panel.retouch, animated, agent)
+        self.actor = Actor(self, self.panel.retouch, animated, agent, awake=True)
 
     def draw(self, width: int) -> Sequence[Row]:
         raise NotImplementedError

@@ -99,7 +99,7 @@ class Switch:
         desk.say("The game is off, and your progress is kept. /play turns it on.")
 
     async def _romance(self, desk: Desk, words: str) -> None:
-        host = self._playing()
+        host, words = self._playing(), words.lower()
         if words not in ("", "on", "off"):
             raise KouraiError("Say /romance on or /romance off.")
         wanted = words == "on" if words else await host.ask_romance()

@@ -14,7 +14,7 @@ LETTERS_A_TICK = 3
 # Seconds for which a line holds the stage: a base, and so much a letter.
 HOLD = (1.2, 0.03)
 # Seconds without a key or a line after which nobody blinks.
-AWAKE = 20.0
+AWAKE = 12.0
 _BLINK, _BETWEEN_BLINKS = 0.13, (2.9, 4.7, 3.4, 0.25, 5.3)
 _BACKLOG = 4
 
@@ -22,13 +22,20 @@ _BACKLOG = 4
 class Actor:
     """At rest she has no timer. Out of sight or out of focus, a line appears whole.
 
+    So it does before the first `stir`: a window that was opened and left alone draws no frames.
+
     Attributes:
         said: The line on show, of which `typed` letters have appeared.
         earlier: The lines before it, newest first.
     """
 
     def __init__(
-        self, host: Widget, changed: Callable[[], None], animated: bool, agent: str = "hephaestus"
+        self,
+        host: Widget,
+        changed: Callable[[], None],
+        animated: bool,
+        agent: str = "hephaestus",
+        awake: bool = False,
     ) -> None:
         self.host, self.changed, self.animated = host, changed, animated
         self.agent, self.expression = agent, "neutral"
@@ -41,7 +48,7 @@ class Actor:
         self._eyes: Timer | None = None
         self._shut = False
         self._blinks = 0
-        self._stirred = time.monotonic()
+        self._stirred = time.monotonic() if awake else 0.0
 
     @property
     def typing(self) -> bool:
@@ -74,13 +81,20 @@ class Actor:
         self.said, self._queue, self._wanted = None, deque(lines), None
         self._next()
 
+    def hush(self, agent: str, expression: str) -> None:
+        """Clear the stage of every line, earlier ones too. The journal keeps them."""
+        self.cut_to()
+        self.earlier.clear()
+        self.agent, self.expression = agent, expression
+        self.changed()
+
     def pose(self, agent: str, expression: str) -> None:
         """A speaker keeps the stage until her line has been read."""
         if self._speech:
             self._wanted = (agent, expression)
         elif (agent, expression) != (self.agent, self.expression):
             self.agent, self.expression = agent, expression
-            self.stir()
+            self._stay_awake()
             self.changed()
 
     def complete(self) -> None:
@@ -94,10 +108,14 @@ class Actor:
         if not self._eyes and self._moves:
             self._wait_to_blink()
 
+    def _stay_awake(self) -> None:
+        if self._stirred:
+            self.stir()
+
     @property
     def _moves(self) -> bool:
         host = self.host
-        if not (self.animated and host.is_attached and host.app.app_focus):
+        if not (self.animated and self._stirred and host.is_attached and host.app.app_focus):
             return False
         return host.screen.is_active and all(node.display for node in host.ancestors_with_self)
 
@@ -108,7 +126,7 @@ class Actor:
             self.said, self.typed = self._queue.popleft(), 0
             if self.said.speaker:
                 self.agent, self.expression = self.said.speaker, self.said.expression
-            self.stir()
+            self._stay_awake()
             self._type()
             return
         if self._wanted:

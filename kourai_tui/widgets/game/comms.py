@@ -25,13 +25,18 @@ class Comms(Panel):
         self.actor = Actor(self, self._moved, animated, portrait.agent)
         self.hud = Hud()
         self.waiting = 0
+        self._words: object = None
 
     def on_resize(self, event: events.Resize) -> None:
         self.redraw()
 
     def _moved(self) -> None:
-        self.portrait.pose(self.actor.agent, *self.actor.frames)
-        self.retouch()
+        actor = self.actor
+        self.portrait.pose(actor.agent, *actor.frames)
+        words = (actor.agent, actor.said, actor.typed, *actor.earlier)
+        if words != self._words:  # a blink changes nothing here
+            self._words = words
+            self.retouch()
 
     def _draw(self, width: int) -> list[Row]:
         height = self.size.height

@@ -14,11 +14,22 @@ _NAME = 10
 _LEVELS = "▁▂▃▄▅▆▇█"
 
 
-def bar(value: float, width: int, colour: str) -> Text:
-    """Filled and empty differ in weight too, for a terminal without colours."""
+def bar(value: float, width: int, colour: str, goal: float | None = None) -> Text:
+    """Filled and empty differ in weight too, for a terminal without colours. `goal` is marked."""
     halves = max(value > 0, min(2 * width, round(value * width * 2)))
     full = "━" * (halves // 2) + "╸" * (halves % 2)
-    return line((full, colour), ("─" * (width - len(full)), "rule"))
+    rest = width - len(full)
+    if goal is None or not rest:
+        return line((full, colour), ("─" * rest, "rule"))
+    gap = max(0, min(int(goal * width) - len(full), rest - 1))
+    return line(
+        (full, colour), ("─" * gap, "rule"), ("◇", "muted"), ("─" * (rest - gap - 1), "rule")
+    )
+
+
+def figure(affinity: float) -> str:
+    """Rounded down, so that 0.30 is never shown before the scene at 0.3 is open."""
+    return f"{int(affinity * 100 + 1e-6) / 100:.2f}"
 
 
 def amount(change: Change) -> str:
@@ -41,6 +52,7 @@ class Hud:
 
     meters: Sequence[Meter] = ()
     fresh: dict[str, Change] = field(default_factory=dict)
+    _drawn: tuple[object, list[Row]] = field(default=(None, []), init=False)
 
     def note(self, changes: Iterable[Change]) -> None:
         for change in changes:
@@ -50,6 +62,12 @@ class Hud:
 
     def rows(self, width: int, room: int) -> list[Row]:
         """As much as fits in `room`: a reason under each, the newest reasons, or one row."""
+        # Every letter of a spoken line asks again.
+        if (key := (width, room, self.meters, *self.fresh.values())) != self._drawn[0]:
+            self._drawn = (key, self._rows(width, room))
+        return self._drawn[1]
+
+    def _rows(self, width: int, room: int) -> list[Row]:
         if not self.meters or room < 1:
             return []
         if room < len(self.meters):
@@ -74,15 +92,14 @@ class Hud:
         who, moved = meter.who, meter.who in self.fresh
         colour = "bad" if meter.jealousy >= HURT_AT else "warn"
         label = (f"{who.title():<{_NAME}}", f"bold {who}" if moved else who)
-        figure = f"{int(meter.affinity * 100 + 1e-6) / 100:.2f}"
         if width < 26:
             gauge = bar(meter.affinity, width - _NAME - 5, who)
             level = _LEVELS[min(7, int(meter.jealousy * 8))] if meter.jealousy else " "
-            shown = figure.removeprefix("0")[:3]
+            shown = figure(meter.affinity).removeprefix("0")[:3]
             return Row(line(label, gauge, (f" {shown}", "bold" * moved), (level, colour)))
         envy = 4 if width < 36 else 8
-        gauge = bar(meter.affinity, width - _NAME - 7 - envy, who)
-        figures = (f" {figure}", "bold" if moved else "muted")
+        gauge = bar(meter.affinity, width - _NAME - 7 - envy, who, meter.next_at)
+        figures = (f" {figure(meter.affinity)}", "bold" if moved else "muted")
         return Row(line(label, gauge, figures, "  ", bar(meter.jealousy, envy, colour)))
 
     def _reason(self, meter: Meter, width: int) -> Row:

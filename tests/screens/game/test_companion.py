@@ -1,6 +1,7 @@
 """Companion mode, on real saves and commits."""
 
 import contextlib
+import errno
 
 import pytest
 
@@ -170,12 +171,40 @@ async def test_a_failing_set_up_is_reported_and_not_retried_until_the_next_save(
 
 
 async def test_with_the_game_off_it_shows_only_the_facts(shop):
-    config.save({"game.play": False})
+    config.save({"game.play": False, "game.animation": True})
     async with open_companion(shop) as seat:
+        await seat.see("May I run")
+        assert "▀" not in seat.screen and not seat.shows("Puck")
         await seat.press("n")
         write(shop, {"a.py": "X = 1\n"})
         await seat.see("✓ lint")
         assert "▀" not in seat.screen and not saved().counts
+        assert all(timer.name == "screen_update" for timer in seat.app.pane._timers)
+        await seat.press("question_mark")
+        await seat.see("quit")
+        assert not seat.shows("journal")
+
+
+async def test_a_yes_to_tests_runs_them_for_what_was_saved_before(shop):
+    async with open_companion(shop) as seat:
+        write(shop, {"tests/test_new.py": "def test_new():\n    assert True\n"})
+        await seat.until(lambda: seat.watcher.status.lint and not seat.watcher.status.doing)
+        await seat.press("y")
+        await seat.see("1 passed")
+
+
+async def test_a_full_disk_is_named_and_the_watch_goes_on(shop, monkeypatch):
+    def full():
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    async with open_companion(shop) as seat:
+        await seat.press("n")
+        with monkeypatch.context() as disk:
+            disk.setattr(seat.watcher.forge, "sync", full)
+            write(shop, {"a.py": "X = 1\n"})
+            await seat.until(lambda: "No space left" in seat.watcher.status.problem)
+        write(shop, {"a.py": "X = 2\n"})
+        await seat.see("✓ lint")
 
 
 async def test_a_second_companion_on_the_project_says_why_it_cannot_start(shop):

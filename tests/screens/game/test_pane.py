@@ -3,16 +3,20 @@
 import subprocess
 import sys
 
+import pytest
 from textual import events as ui
+from textual.screen import Screen
 
 from kourai_tui import events
 from kourai_tui.game.progress import Said
-from kourai_tui.state import paths
+from kourai_tui.state import paths, trust
 from kourai_tui.state.saves import SaveFile
 from kourai_tui.widgets.game import actor
-from tests.support.game import ROMANTIC
+from tests.support.game import ROMANTIC, new_game
+from tests.support.model_server import Reply, call
 from tests.support.orders import kourai
 from tests.support.playing import open_game, saved, set_bonds
+from tests.support.repos import write
 
 JOKE = Said("techne", "happy", "Small fire, boss. Decorative.")
 
@@ -29,6 +33,9 @@ async def test_she_talks_and_blinks_and_then_every_timer_stops(repo, monkeypatch
         portrait, seen = seat.app.main.side.portrait, set()
         pose = portrait.pose
         monkeypatch.setattr(portrait, "pose", lambda *a: (seen.update(a), pose(*a)))
+        await seat.until(lambda: not seat.host.actor.speaking)
+        assert not timers(seat) and not {"talk", "blink"} & seen, "nobody has touched a key"
+        await seat.press("x")
         seat.host.actor.say([JOKE])
         await seat.until(lambda: {"techne", "happy", "talk", "blink"} <= seen)
         monkeypatch.setattr(actor, "AWAKE", 0.0)
@@ -37,28 +44,106 @@ async def test_she_talks_and_blinks_and_then_every_timer_stops(repo, monkeypatch
         assert not timers(seat) and portrait.frames == ("happy",)
 
 
-async def test_nothing_moves_without_focus_or_with_animation_off(repo):
-    for animation in (True, False):
-        game = {"play": True, "animation": animation}
-        async with open_game(repo, game=game, visits=False) as seat:
-            if animation:
-                seat.app.post_message(ui.AppBlur())
-                await seat.until(lambda: not seat.app.app_focus)
-            seat.host.actor.say([JOKE])
-            assert not seat.host.actor.typing
+async def test_nothing_moves_with_animation_off(repo):
+    async with open_game(repo, visits=False) as seat:
+        await seat.press("x")
+        seat.host.actor.say([JOKE])
+        assert not seat.host.actor.typing
+        await seat.until(lambda: not timers(seat), "the timers to stop")
+
+
+async def test_nothing_moves_out_of_focus_under_a_modal_or_in_a_hidden_pane(repo, monkeypatch):
+    monkeypatch.setattr(actor, "_BETWEEN_BLINKS", (0.02,))
+    async with open_game(repo, game={"play": True}, visits=False, size=(80, 24)) as seat:
+        app, her = seat.app, seat.host.actor
+
+        async def stands_still():
+            her.stir()
+            her.cut_to(JOKE)
+            assert not her.typing
             await seat.until(lambda: not timers(seat), "the timers to stop")
 
+        await seat.press("x")
+        her.cut_to(JOKE)
+        assert her.typing
+        app.post_message(ui.AppBlur())
+        await seat.until(lambda: not app.app_focus)
+        await stands_still()
+        app.post_message(ui.AppFocus())
+        await seat.until(lambda: app.app_focus)
+        await app.push_screen(Screen())
+        await stands_still()
+        await app.pop_screen()
+        await seat.pilot.resize_terminal(60, 18)
+        await seat.until(lambda: not app.main.side.display)
+        await stands_still()
 
-async def test_a_failure_silences_the_joke_and_is_stated(repo, monkeypatch):
+
+async def test_a_spoken_line_and_the_spinner_cost_no_layout(repo, server, monkeypatch):
+    server.script("techne", Reply("Looking", fault="stall"))
+    async with open_game(repo, server, game={"play": True}, visits=False, size=(80, 24)) as seat:
+        await seat.send("@techne what is here?")
+        await seat.see("Looking", "Techne is writing")
+        await seat.pilot.pause(0.2)
+        main, layouts, ticks = seat.app.main, [], []
+        main.screen_layout_refresh_signal.subscribe(main.prompt, layouts.append)
+        draw = main.strip.draw
+        main.strip.draw = lambda width: (ticks.append(1), draw(width))[1]
+        seat.host.actor.cut_to(JOKE)
+        assert seat.host.actor.typing
+        await seat.until(lambda: len(ticks) >= 3 and not seat.host.actor.typing)
+        assert not layouts
+
+
+@pytest.mark.parametrize(
+    "trouble",
+    [
+        events.TestsRan("pytest", 3, 1, 0, 1.0, ("t.py::test_refund",)),
+        events.Result("none", "The provider refused the key.", status="error"),
+        events.Retrying("techne", 5, 1, 3, "The provider is overloaded."),
+    ],
+    ids=lambda event: event.type,
+)
+async def test_a_failure_silences_the_joke_and_is_stated(repo, monkeypatch, trouble):
     monkeypatch.setattr(actor, "HOLD", (60.0, 0.0))
     async with open_game(repo, visits=False) as seat:
         seat.host.actor.say([JOKE, JOKE])
         await seat.see("Decorative.")
-        seat.desk.session.emit(events.TestsRan("pytest", 3, 1, 0, 1.0, ("t.py::test_refund",)))
+        seat.desk.session.emit(trouble)
         await seat.until(lambda: not seat.shows("Decorative."))
         portrait = seat.app.main.side.portrait
-        assert portrait.agent == "dokimasia" and portrait.frames != ("happy",)
-        assert seat.host.actor.said == saved().recent[-1]
+        assert portrait.frames[0] in ("worried", "focused")
+        if not trouble.transient:
+            assert seat.host.actor.said == saved().recent[-1]
+            assert portrait.agent == ("dokimasia" if trouble.type == "tests_ran" else "hephaestus")
+
+
+async def test_no_joke_or_nudge_stands_beside_a_deletion_that_needs_approval(
+    repo, server, monkeypatch
+):
+    monkeypatch.setattr(actor, "HOLD", (60.0, 0.0))
+    write(repo, {"notes.md": "Not committed.\n"})
+    server.script("techne", call("delete_file", path="notes.md"))
+    flags = {"permissions": {"ask": ["delete_file(*)"]}}
+    async with open_game(repo, server, flags=flags, size=(80, 24)) as seat:
+        seat.host.actor.cut_to(JOKE, JOKE)
+        await seat.see("Decorative.")
+        await seat.send("@techne remove the notes")
+        await seat.until(lambda: seat.desk.questions.card)
+        await seat.see("asks to use delete_file", "Waiting for you")
+        await seat.until(lambda: not (seat.host.actor.said or seat.host.actor.earlier))
+        seat.clock.skip(minutes=16)
+        await seat.until(lambda: not seat.host.game.nudge_due())
+        await seat.host.director.do()
+        assert not seat.shows("Decorative.") and seat.app.screen is seat.app.main
+        assert seat.desk.questions.card and not saved().nudges_ignored
+
+
+async def test_what_the_companion_earned_shows_without_a_key_being_pressed(repo):
+    async with open_game(repo) as seat:
+        fixed = events.TestsRan("pytest", 1, 0, 0, 1.0, fixed=("t.py::test_a",))
+        new_game(seat.clock, SaveFile().path).observe(fixed)
+        await seat.see("red turned green", "0.14")
 
 
 async def test_without_a_model_she_answers_from_her_lines_and_the_journal_keeps_them(repo):
@@ -93,8 +178,8 @@ async def test_with_a_model_she_is_told_who_she_is_and_where_you_stand(repo, ser
 
 async def test_the_closest_bonds_show_no_romantic_word_until_it_is_asked_for(repo):
     set_bonds(metis=1, techne=1, dokimasia=1, kallos=1, mneme=1)
-    write_romance = repo / ".kourai.toml"
-    write_romance.write_text("[game]\nromance = true\n")
+    write(repo, {".kourai.toml": "[game]\nromance = true\n"})
+    trust.grant(repo, {"game": {"romance": True}})
     async with open_game(repo, visits=False) as seat:
         await seat.type("@cu")
         shown = [seat.screen]
@@ -109,9 +194,9 @@ async def test_the_closest_bonds_show_no_romantic_word_until_it_is_asked_for(rep
     assert "Philia" in shown[4] and not ROMANTIC.findall(" ".join(shown))
 
 
-async def test_focus_leaves_no_timer_or_listener_and_play_restores_everything(repo):
+async def test_focus_leaves_no_timer_or_listener_and_play_restores_everything(repo, server):
     set_bonds(mneme=0.27)
-    async with open_game(repo) as seat:
+    async with open_game(repo, server) as seat:
         await seat.see("0.27")
         await seat.send("/focus")
         await seat.see("The game is off")
@@ -119,20 +204,24 @@ async def test_focus_leaves_no_timer_or_listener_and_play_restores_everything(re
         await seat.send("@mneme hello")
         await seat.idle()
         assert not timers(seat) and not seat.desk.key_listeners and not seat.shows("0.27")
-        assert SaveFile().path.read_bytes() == before
+        assert SaveFile().path.read_bytes() == before and not server.requests
     async with open_game(repo, game={}) as seat:
-        assert seat.host is None
+        assert seat.host is None and not seat.app.main.side.display
+        await seat.until(lambda: not timers(seat), "the timers to stop")
         await seat.send("/journal")
         await seat.see("/play turns it on")
         await seat.send("/play")
         await seat.see("0.27")
 
 
-def test_the_game_is_not_imported_until_it_is_on(tmp_path):
-    script = "import sys, kourai_tui.app, kourai_tui.screens.wiring; print(*sys.modules)"
-    loaded = subprocess.check_output([sys.executable, "-c", script], text=True).split()
-    game = [name for name in loaded if name.startswith("kourai_tui") and ".game" in name]
+def test_the_game_is_not_imported_until_it_is_on_nor_a_minigame_until_it_is_played():
+    script = "import sys, kourai_tui.app, kourai_tui.screens.wiring; print(*sys.modules);"
+    script += "import kourai_tui.screens.game.host; print(*sys.modules)"
+    off, on = subprocess.check_output([sys.executable, "-c", script], text=True).splitlines()
+    game = [name for name in off.split() if name.startswith("kourai_tui") and ".game" in name]
     assert sorted(game) == ["kourai_tui.screens.game", "kourai_tui.screens.game.switch"]
+    later = ("game.minigames", "screens.game.rounds", "screens.game.journal", "serve.lesson")
+    assert not {f"kourai_tui.{name}" for name in later} & set(on.split())
 
 
 async def test_a_damaged_save_is_restored_with_a_message(repo):

@@ -42,7 +42,8 @@ async def test_all_three_are_won_on_the_own_project_which_stays_untouched(ferry)
 
         await seat.send("/minigame match")
         match = await opened(seat)
-        await seat.press(*(str(answer + 1) for answer in match.answer))
+        first, *rest = (str(answer + 1) for answer in match.answer)
+        await seat.press(first, first, *rest)  # a subject that is taken cannot be given again
         await seat.see("Add the bell", "you knew your history")
         await seat.press("escape")
 

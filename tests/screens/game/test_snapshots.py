@@ -16,6 +16,7 @@ from kourai_tui.game.journal import Journal, Meter, Virtue
 from kourai_tui.game.minigames import BugRound, MatchRound, SlopRound
 from kourai_tui.game.progress import MAIDENS, Memory, Said
 from kourai_tui.game.scenes import Scene, Step
+from kourai_tui.plaintext import inert
 from kourai_tui.screens.game.companion import CompanionApp
 from kourai_tui.screens.game.journal import JournalScreen
 from kourai_tui.screens.game.rounds import board
@@ -49,8 +50,8 @@ JOURNAL = Journal(
     (Virtue("arete", "dokimasia", "tests written", 1.25), Virtue("mneia", "mneme", "care", 0.4)),
     (Memory("mneme", "The first test you saw turn green: `test_refund`.", 1_800_014_400),),
     (LINE, EARLIER),
-    (Scene("a", "The Harbour", "dokimasia", "bond", "", ()),),
-    (Scene("b", "The Vase", "kallos", "bond", "She moved it an inch.", ()),),
+    (Scene("a", "The Harbour", "dokimasia", "bond", "", ""),),
+    (Scene("b", "The Vase", "kallos", "bond", "She moved it an inch.", ""),),
 )
 ROUNDS = (
     BugRound("", True, "fare", ("def fare(age):", "    if age <= 12:", "        return 0"), 2, ""),
@@ -140,6 +141,19 @@ async def test_the_companion(repo):
             await pilot.pause(0.05)
             pages.append(drawn(seat, pane.panel)[0])
         hold("companion", [*pages, *await modals(seat)])
+
+
+def test_with_no_color_the_game_sends_none_and_quitting_draws_no_plea(repo):
+    config.save({"game.play": True})
+    with Terminal(repo, env={"NO_COLOR": "1"}, size=(120, 36)) as terminal:
+        terminal.see("mortal")
+        terminal.type("/journal\r")
+        terminal.see("Virtues")
+        terminal.type("\x11")
+        assert terminal.end() == 0
+    assert not re.search(rb"\x1b\[(\d+;)*([349][0-8]|10[0-7])(;\d+)*m", terminal.output)
+    last_words = terminal.output.rpartition(b"\x1b[?1049l")[2]
+    assert not inert(last_words.decode()).strip("\ufffd\n")
 
 
 def test_a_terminal_with_256_colours_gets_no_others(repo):

@@ -117,15 +117,25 @@ async def test_a_scene_waits_for_an_empty_prompt_and_esc_leaves_it_in_the_journa
     assert "kallos_1" in saved().seen and saved().bonds["kallos"].affinity > 0.3
 
 
-async def test_a_nudge_names_a_real_loose_end_and_taking_it_drafts_the_order(repo):
+async def test_a_nudge_names_a_real_loose_end_and_taking_it_drafts_the_order(repo, server):
     write(repo, {"notes.md": "changed\n"})
-    async with open_game(repo) as seat:
+    async with open_game(repo, server) as seat:
         seat.clock.skip(minutes=16)
         await seat.see("Have Mneme draft the message.")
         await seat.pilot.click(offset=seat.find("Have Mneme"))
         await seat.until(lambda: seat.draft.startswith("@mneme"))
         await seat.until(lambda: saved().virtues.get("kairos"))
-        assert not seat.desk.busy
+        assert not seat.desk.busy and not server.requests
+
+
+async def test_a_nudge_gives_every_typed_key_to_the_prompt(repo):
+    write(repo, {"notes.md": "changed\n"})
+    async with open_game(repo, size=(80, 24)) as seat:
+        seat.clock.skip(minutes=16)
+        await seat.until(lambda: talking(seat))
+        await seat.type("1 thing")
+        await seat.until(lambda: seat.draft == "1 thing", "the whole draft")
+        assert seat.app.screen is seat.app.main and seat.app.focused is seat.app.main.prompt
 
 
 async def test_a_nudge_is_dropped_during_typing_and_streaming_and_while_snoozed(repo, server):
