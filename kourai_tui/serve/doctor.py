@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import Literal
 
 from kourai_tui import flags
-from kourai_tui.errors import KouraiError
+from kourai_tui.errors import KouraiError, explain
 from kourai_tui.forge import git, interpreter
 from kourai_tui.forge.package import find_package
 from kourai_tui.forge.sandbox import Sandbox
@@ -33,29 +33,31 @@ def arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    launch, settings, problems = flags.launch(args), Settings(), 0
-
-    def configuration(start: Path, _: Settings) -> Iterator[Finding]:
-        nonlocal settings
-        loaded = config.load(start, launch.flags)
-        settings = loaded.settings
-        yield (
-            "ok",
-            f"{paths.config_file()}" + " (not made yet)" * (not paths.config_file().exists()),
-        )
-        yield from (("note", notice) for notice in loaded.notices)
-
-    checks = {"config": configuration, "storage": _storage, "model": _model, "git": _git}
-    checks |= {"tests": _tests, "sandbox": _sandbox, "terminal": _terminal}
-    for name, check in checks.items():
+    launch, settings = flags.launch(args), Settings()
+    try:
+        loaded = config.load(launch.start, launch.flags)
+        settings, file = loaded.settings, paths.config_file()
+        findings: list[Finding] = [("ok", f"{file}{'' if file.exists() else ' (not made yet)'}")]
+        findings += [("note", notice) for notice in loaded.notices]
+    except KouraiError as error:
+        findings = [("PROBLEM", f"{error} The checks below use the defaults.")]
+    trouble = _print("config", findings)
+    for check in (_storage, _model, _git, _tests, _sandbox, _terminal):
         try:
             findings = list(check(launch.start, settings))
         except KouraiError as error:
             findings = [("PROBLEM", str(error))]
-        for level, text in findings:
-            problems += level == "PROBLEM"
-            print(f"{level:<8}{name:<10}{inert(text)}", flush=True)
-    return int(bool(problems))
+        except OSError as error:
+            findings = [("PROBLEM", explain(error))]
+        trouble |= _print(check.__name__.removeprefix("_"), findings)
+    return int(trouble)
+
+
+def _print(name: str, findings: list[Finding]) -> bool:
+    """Whether one of them is a problem."""
+    for level, text in findings:
+        print(f"{level:<8}{name:<10}{inert(text)}", flush=True)
+    return any(level == "PROBLEM" for level, _ in findings)
 
 
 def _storage(start: Path, settings: Settings) -> Iterator[Finding]:
@@ -67,9 +69,10 @@ def _storage(start: Path, settings: Settings) -> Iterator[Finding]:
         yield "PROBLEM", f"{folder}: {error.strerror}. Set KOURAI_HOME to a folder you can write."
         return
     free = shutil.disk_usage(folder).free
-    yield (
-        ("ok", str(folder)) if free > 500 << 20 else ("note", f"{folder} has {free >> 20} MB free.")
-    )
+    if free > 500 << 20:
+        yield "ok", str(folder)
+    else:
+        yield "note", f"{folder} has {free >> 20} MB free."
 
 
 def _model(start: Path, settings: Settings) -> Iterator[Finding]:

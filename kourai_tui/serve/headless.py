@@ -4,13 +4,14 @@ import asyncio
 import contextlib
 import dataclasses
 import json
+import os
 import signal
 import sys
 from collections.abc import Callable
-from typing import Any
+from typing import Any, TextIO
 
 from kourai_tui import events
-from kourai_tui.errors import ConfigError, KouraiError
+from kourai_tui.errors import ConfigError, KouraiError, explain
 from kourai_tui.events import Event, Result
 from kourai_tui.launch import Launch
 from kourai_tui.plaintext import inert
@@ -24,19 +25,20 @@ def run(launch: Launch, *, apply: bool = False, as_json: bool = False) -> int:
     show = print_json if as_json else print_progress
     try:
         result = asyncio.run(_order(launch, apply, show))
-    except KouraiError as error:
-        result = Result("none", str(error), status="error", exit_code=error.exit_code)
+    except (KouraiError, OSError) as error:
+        result = stopped_by(error)
     print_result(result, as_json)
     if result.files and not result.applied and not as_json:
-        print("\nNext: `kourai diff`, then `kourai accept` or `kourai discard`.", file=sys.stderr)
+        write("\nNext: `kourai diff`, then `kourai accept` or `kourai discard`.", sys.stderr)
     return result.exit_code
 
 
 async def _order(launch: Launch, apply: bool, show: Callable[[Event], None]) -> Result:
     if launch.pick_session:
         raise ConfigError("With -p, --resume needs a session's id. --continue takes the last one.")
-    piped = launch.order in ("", "-") and not sys.stdin.isatty()
-    order = sys.stdin.read() if piped else launch.order
+    order = launch.order
+    if order in ("", "-"):
+        order = sys.stdin.read() if sys.stdin and not sys.stdin.isatty() else ""
     if not order.strip():
         raise ConfigError('-p needs an order, as in: kourai -p "fix the rounding bug in totals"')
 
@@ -50,8 +52,9 @@ async def _order(launch: Launch, apply: bool, show: Callable[[Event], None]) -> 
             show(event)
 
     logs.start_logging()
-    options: dict[str, Any] = {"pipeline": launch.pipeline, "headless": True}
-    session = Session(launch.start, launch.flags, emit=emit, ask=decline, **options)
+    session = Session(
+        launch.start, launch.flags, emit=emit, ask=decline, pipeline=launch.pipeline, headless=True
+    )
     on_signal(session.interrupt)
     async with contextlib.aclosing(session):
         await session.open(launch.resume)
@@ -67,11 +70,17 @@ async def _apply(session: Session, result: Result, coded: bool) -> Result:
         return dataclasses.replace(result, text=f"{result.text}\nIt was not applied.")
     try:
         await session.accept()
-    except KouraiError as error:
-        return dataclasses.replace(
-            result, text=f"{result.text}\n{error}", exit_code=error.exit_code
-        )
+    except (KouraiError, OSError) as error:
+        stop = stopped_by(error)
+        text = f"{result.text}\n{stop.text}"
+        return dataclasses.replace(result, text=text, exit_code=stop.exit_code)
     return dataclasses.replace(result, applied=True)
+
+
+def stopped_by(error: KouraiError | OSError) -> Result:
+    """Whoever reads `--json` gets a result line, whatever went wrong."""
+    known = error if isinstance(error, KouraiError) else KouraiError(explain(error))
+    return Result("none", str(known), status="error", exit_code=known.exit_code)
 
 
 async def decline(question: events.Question[Any]) -> Any:
@@ -80,18 +89,17 @@ async def decline(question: events.Question[Any]) -> Any:
 
 
 def on_signal(stop: Callable[[], object]) -> None:
-    for name in ("SIGINT", "SIGTERM", "SIGHUP"):
-        with contextlib.suppress(AttributeError, NotImplementedError):
-            asyncio.get_running_loop().add_signal_handler(getattr(signal, name), stop)
+    for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+        asyncio.get_running_loop().add_signal_handler(number, stop)
 
 
 def print_json(event: Event) -> None:
-    _write(json.dumps(events.to_json(event)), sys.stdout)
+    write(json.dumps(events.to_json(event)), sys.stdout)
 
 
 def print_progress(event: Event) -> None:
     if line := lines.describe(event):
-        _write(inert(line), sys.stderr)
+        write(inert(line), sys.stderr)
 
 
 def print_result(result: Result, as_json: bool) -> None:
@@ -99,12 +107,17 @@ def print_result(result: Result, as_json: bool) -> None:
         print_json(result)
         return
     failed_to_start = result.status == "error" and not result.files
-    _write(inert(lines.report(result)), sys.stderr if failed_to_start else sys.stdout)
+    write(inert(lines.report(result)), sys.stderr if failed_to_start else sys.stdout)
     if result.usage.input_tokens:
-        _write(f"\n{lines.cost(result.usage)}", sys.stderr)
+        write(f"\n{lines.cost(result.usage)}", sys.stderr)
 
 
-def _write(text: str, stream: Any) -> None:
-    # A reader that went away must not stop the order halfway.
-    with contextlib.suppress(OSError):
+def write(text: str, stream: TextIO) -> None:
+    """A reader that went away must neither stop the order halfway nor change its exit code."""
+    try:
         print(keys.mask(text), file=stream, flush=True)
+    except BrokenPipeError:  # what is left in the buffer would fail again at the exit
+        with open(os.devnull, "wb") as nowhere:
+            os.dup2(nowhere.fileno(), stream.fileno())
+    except OSError:
+        pass

@@ -16,7 +16,7 @@ def describe(event: Event) -> str:
         case events.StageStarted(agent, where):
             return f"{agent.title()} starts" + f" on {where}" * bool(where) + "."
         case events.StageFinished(agent, _, summary):
-            return f"{agent.title()}: {summary}."
+            return f"{agent.title()}: {summary.removesuffix('.')}."
         case events.Message(agent, text, "text"):
             return f"{agent.title()}: {text.strip()}"
         case events.ToolStarted(_, _, name, summary):
@@ -45,10 +45,13 @@ def report(result: Result) -> str:
     if result.proof:
         parts.append(proof_lines(result.proof))
     if result.files:
-        size = f"{count(len(result.files), 'file')}, +{result.added} -{result.removed}"
-        parts.append(f"{size}: {', '.join(result.files)}")
+        parts.append(f"{size(result)}: {', '.join(result.files)}")
         parts += [commit.text for commit in result.commits]
     return "\n\n".join(filter(None, parts))
+
+
+def size(result: Result) -> str:
+    return f"{count(len(result.files), 'file')}, +{result.added} -{result.removed}"
 
 
 def proof_lines(proof: Proof) -> str:

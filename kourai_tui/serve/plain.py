@@ -2,6 +2,10 @@
 
 import asyncio
 import contextlib
+import functools
+import re
+import shlex
+import signal
 import sys
 import threading
 from collections.abc import Awaitable, Callable
@@ -9,14 +13,14 @@ from pathlib import Path
 from typing import Any
 
 from kourai_tui import events
-from kourai_tui.errors import KouraiError
+from kourai_tui.errors import KouraiError, explain
 from kourai_tui.events import Confirmation, Event, Result
 from kourai_tui.forge import diff
 from kourai_tui.launch import Launch
 from kourai_tui.plaintext import inert
 from kourai_tui.serve import headless, lines
 from kourai_tui.session import Session
-from kourai_tui.state import keys, logs, paths, sessions
+from kourai_tui.state import logs, paths, sessions
 from kourai_tui.tools import skills
 
 HELP = """\
@@ -25,6 +29,7 @@ Control C stops an order. !command runs in your own shell.
 /diff, /accept [FILE...], /discard, /undo: the waiting result.
 /retry, /init, /cost, /compact, /clear, /export [FILE], /quit.
 /model PROVIDER/ID, /tier NAME, /budget USD, /yolo."""
+_YES, _NO = ("y", "yes"), ("n", "no")
 
 
 def run(launch: Launch) -> int:
@@ -34,7 +39,7 @@ def run(launch: Launch) -> int:
 
 def say(text: str) -> None:
     if text:
-        print(inert(keys.mask(text)), flush=True)
+        headless.write(inert(text), sys.stdout)
 
 
 class Plain:
@@ -44,12 +49,15 @@ class Plain:
             launch.start, launch.flags, emit=self.show, ask=self.ask, pipeline=launch.pipeline
         )
         self._typed: asyncio.Queue[str | None] = asyncio.Queue()
-        self._last_message = ""
+        self._last_message = self._read_back = ""
+        self._ended_by = 0
 
     async def converse(self) -> int:
         loop = asyncio.get_running_loop()
         threading.Thread(target=self._listen, args=(loop,), daemon=True).start()
-        headless.on_signal(self._interrupt)
+        loop.add_signal_handler(signal.SIGINT, self._interrupt)
+        for number in (signal.SIGTERM, signal.SIGHUP):
+            loop.add_signal_handler(number, self._end, number)
         async with contextlib.aclosing(self.session):
             for event in await self.session.open(await self._session_to_resume()):
                 say(f"You: {event.text}" if isinstance(event, events.OrderGiven) else "")
@@ -58,21 +66,24 @@ class Plain:
             say(self.session.models.hint)
             say("A result is waiting: /diff shows it." * bool(self.session.waiting))
             line: str | None = self.launch.order or await self.read("Order:")
-            while line is not None and line != "/quit":
+            while line is not None and line not in ("/quit", "/exit"):
                 try:
                     await self._obey(line)
                 except KouraiError as error:
                     say(f"Error: {error}")
+                except OSError as error:
+                    say(f"Error: {explain(error)}")
                 line = await self.read("Order:")
-            say(
-                f"The result waits in {self.session.forge.folder.path}."
-                * bool(self.session.waiting)
-            )
-        return 0
+            if self.session.waiting:
+                say(f"The result waits in {self.session.forge.folder.path}.")
+        return self._ended_by and 128 + self._ended_by
 
     def show(self, event: Event) -> None:
         if isinstance(event, events.Message):
             self._last_message = event.text
+        if isinstance(event, events.Routed) and event.readback == self._read_back != "":
+            self._read_back = ""  # it was spoken a moment ago, as the question
+            return
         if not isinstance(event, Result):
             say(lines.describe(event))
             return
@@ -82,9 +93,9 @@ class Plain:
 
     async def read(self, prompt: str) -> str | None:
         """None at the end of input."""
-        say(prompt)
+        say(prompt * (not self._ended_by))
         line = await self._typed.get()
-        if line is None:
+        if line is None or self._ended_by:
             self._typed.put_nowait(None)
             return None
         if line.endswith("\\"):
@@ -93,36 +104,43 @@ class Plain:
 
     async def ask(self, question: events.Question[Any]) -> Any:
         match question:
-            case events.Confirm(_, readback, pipeline, options, note):
-                say(f"Hephaestus: {readback} Stages: {', '.join(pipeline)}. {note}")
-                words = await self._choose(
-                    options, "Enter confirms, no cancels, or redirect in words:"
-                )
-                if words is None or words.lower() in ("n", "no"):
-                    return Confirmation("cancel")
-                if words in options or words.lower() in ("", "y", "yes"):
-                    return Confirmation(
-                        "confirm", pipeline, options.index(words) if words in options else None
-                    )
-                return Confirmation("redirect", pipeline, text=words)
+            case events.Confirm():
+                return await self._confirm(question)
             case events.Choose(agent, text, options):
                 say(f"{agent.title()}: {text}")
                 return await self._choose(options, "Your answer, or Enter to cancel:") or None
-            case events.Permit(agent, tool, subject, reason, rule):
-                say(f"{agent.title()} asks for {tool}: {subject}\n{reason}")
-                always = f", always (allows {rule})" * bool(rule)
-                words = (await self.read(f"Answer once{always} or no:") or "").lower()
-                return words if words in ("once", "always" if rule else "once") else "no"
+            case events.Permit():
+                return await self._permit(question)
             case events.ApproveSpec(spec):
                 words = await self.read("Enter approves the spec, no stops, or type an amendment:")
-                if words is None or words.lower() in ("n", "no"):
+                if words is None or words.lower() in _NO:
                     return None
-                return (
-                    spec
-                    if words.lower() in ("", "y", "yes")
-                    else f"{spec}\n\nThe user adds: {words}"
-                )
+                return spec if words.lower() in ("", *_YES) else f"{spec}\n\nThe user adds: {words}"
         return None
+
+    async def _confirm(self, card: events.Confirm) -> Confirmation:
+        say(f"Hephaestus: {card.readback} Stages: {', '.join(card.pipeline)}. {card.note}".strip())
+        self._read_back = card.readback
+        prompt = "Enter confirms, no cancels, or redirect in words:"
+        words = await self._choose(card.options, prompt)
+        if words is None or words.lower() in _NO:
+            return Confirmation("cancel")
+        if words in card.options:
+            return Confirmation("confirm", card.pipeline, card.options.index(words))
+        if words.lower() in ("", *_YES):
+            return Confirmation("confirm", card.pipeline)
+        return Confirmation("redirect", card.pipeline, text=words)
+
+    async def _permit(self, asked: events.Permit) -> str:
+        say(f"{asked.agent.title()} asks for {asked.tool}: {asked.subject}\n{asked.reason}")
+        always = f", always (allows {asked.rule})" * bool(asked.rule)
+        words = (await self.read(f"Answer once{always} or no:") or "").lower()
+        if words == "always" and asked.rule:
+            return "always"
+        if words in ("once", *_YES):
+            return "once"
+        say("That counts as no." * (words not in _NO))
+        return "no"
 
     async def _choose(self, options: tuple[str, ...], prompt: str) -> str | None:
         by_letter = dict(zip("ABCDEFGHIJ", options, strict=False))
@@ -133,41 +151,72 @@ class Plain:
     async def _obey(self, line: str) -> None:
         session = self.session
         name, _, rest = line.partition(" ")
-        simple: dict[str, Callable[[], Awaitable[object]]] = {
+        bare: dict[str, Callable[[], Awaitable[object]]] = {
             "/discard": session.discard,
             "/undo": session.undo,
             "/retry": session.retry,
             "/init": session.draft_guidance,
             "/compact": session.compact,
             "/clear": session.clear,
+            "/diff": self._diff,
+            "/cost": self._cost,
+            "/yolo": lambda: self._set("yolo", not session.settings.yolo),
+        }
+        worded: dict[str, Callable[[str], Awaitable[object]]] = {
+            "/accept": self._accept,
+            "/export": self._export,
+            "/model": functools.partial(self._set, "model"),
+            "/tier": functools.partial(self._set, "tier"),
+            "/budget": self._budget,
         }
         if line.startswith("!"):
             await session.shell(line[1:])
-        elif action := simple.get(name):
-            say("Done." * (await action() is None))
-        elif name == "/accept":
-            await session.accept(dict.fromkeys(rest.split()) or None)
-        elif name == "/diff":
-            say(diff.unified(await session.diff()) or "No result is waiting.")
-        elif name == "/cost":
-            meter = session.progress.meter
-            for agent, usage in {**meter.by_agent, "total": meter.total}.items():
-                say(f"{agent.title()}: {lines.cost(usage)}")
-        elif name == "/export":
-            say(f"Written to {await session.export(Path(rest) if rest else None)}.")
-        elif name == "/yolo" or (name in ("/model", "/tier", "/budget") and rest):
-            number = name == "/budget" and rest.replace(".", "", 1).isdecimal()
-            value = (
-                not session.settings.yolo if name == "/yolo" else float(rest) if number else rest
-            )
-            await session.reconfigure(**{name[1:]: value})
-            say(session.models.hint or f"{name[1:].title()} is now {value}.")
-        elif await asyncio.to_thread(skills.invoked, line, session.forge.checkout.path):
-            await session.order(line)
-        elif name.startswith("/") and name[1:].isalpha():
+        elif name in bare:
+            await bare[name]()
+            say("Done." * (name in ("/compact", "/clear")))
+        elif name in worded:
+            await worded[name](rest.strip())
+        elif name == "/help":
             say(HELP)
+        elif name[:1] == "/" and name[1:].isalpha() and not await self._is_skill(line):
+            say(f"There is no {name} here.\n{HELP}")
         elif line:
             await session.order(line)
+
+    async def _is_skill(self, line: str) -> bool:
+        return bool(await asyncio.to_thread(skills.invoked, line, self.session.forge.checkout.path))
+
+    async def _diff(self) -> None:
+        say(diff.unified(await self.session.diff()) or "No result is waiting.")
+
+    async def _cost(self) -> None:
+        meter = self.session.progress.meter
+        for agent, usage in {**meter.by_agent, "total": meter.total}.items():
+            say(f"{agent.title()}: {lines.cost(usage)}")
+
+    async def _accept(self, words: str) -> None:
+        waiting = self.session.waiting
+        try:
+            names = [words] if waiting and words in waiting.files else shlex.split(words)
+        except ValueError:
+            raise KouraiError("A quote is not closed. Put each name in quotes.") from None
+        await self.session.accept(dict.fromkeys(names) or None)
+
+    async def _export(self, words: str) -> None:
+        say(f"Written to {await self.session.export(Path(words) if words else None)}.")
+
+    async def _budget(self, words: str) -> None:
+        amount = words.removeprefix("$")
+        await self._set("budget", float(amount) if re.fullmatch(r"\d*\.?\d+", amount) else words)
+
+    async def _set(self, name: str, value: object) -> None:
+        """With no value, says what the setting is."""
+        if value != "":
+            await self.session.reconfigure(**{name: value})
+        now = getattr(self.session.settings, name)
+        shown = {True: "on", False: "off"}[now] if isinstance(now, bool) else now
+        say(f"{name.title()} is {'not set' if shown in (None, '') else shown}.")
+        say(self.session.models.hint * (name == "model"))
 
     async def _session_to_resume(self) -> str:
         if not self.launch.pick_session:
@@ -182,6 +231,11 @@ class Plain:
             self.session.interrupt()
         else:
             self._typed.put_nowait(None)
+
+    def _end(self, number: int) -> None:
+        self._ended_by = number
+        self.session.interrupt()
+        self._typed.put_nowait(None)
 
     def _listen(self, loop: asyncio.AbstractEventLoop) -> None:
         # Unbuffered, since Python cannot exit while a thread holds the lock of a buffered stdin.

@@ -10,7 +10,7 @@ from kourai_tui.agents import outcome
 from kourai_tui.errors import KouraiError
 from kourai_tui.events import Event, Kind, Notice, Result
 from kourai_tui.forge.proof.revision import prove_since
-from kourai_tui.plaintext import count, inert
+from kourai_tui.plaintext import inert
 from kourai_tui.serve import headless, lines
 from kourai_tui.state import config
 
@@ -28,8 +28,8 @@ def run(args: argparse.Namespace) -> int:
     show = headless.print_json if args.json else headless.print_progress
     try:
         result = asyncio.run(_prove(args, show))
-    except KouraiError as error:
-        result = Result("none", str(error), status="error", exit_code=error.exit_code)
+    except (KouraiError, OSError) as error:
+        result = headless.stopped_by(error)
     except asyncio.CancelledError:
         result = Result("none", "Stopped.", status="interrupted", exit_code=130)
     if args.markdown and result.proof:
@@ -60,7 +60,5 @@ def markdown(result: Result) -> str:
     for line in result.proof.lines if result.proof else ():
         measured = "<br>".join(map(cell, (line.summary, *line.details)))
         rows.append(f"| {line.name} | {lines.STATUS[line.status]} | {measured} |")
-    size = f"{count(len(result.files), 'file')}, +{result.added} -{result.removed}"
-    return "\n".join(
-        [*rows, "", f"{size}. This says what was measured, not that the change is right."]
-    )
+    caveat = "This says what was measured, not that the change is right."
+    return "\n".join([*rows, "", f"{lines.size(result)}. {caveat}"])

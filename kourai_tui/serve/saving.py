@@ -1,11 +1,13 @@
 """`kourai save`: exports, imports or resets the game's save."""
 
 import argparse
-import sys
 from pathlib import Path
 
 from kourai_tui.errors import ConfigError
 from kourai_tui.plaintext import inert
+from kourai_tui.serve.consent import agrees
+
+_SURE = "Start the game again? A copy of the old save is kept."
 
 
 def arguments(parser: argparse.ArgumentParser) -> None:
@@ -26,20 +28,10 @@ def run(args: argparse.Namespace) -> int:
         said = f"Exported to {args.file}."
     elif args.action == "import":
         kept, said = save.import_from(Path(args.file).expanduser()), f"Imported {args.file}."
-    elif args.yes or _sure():
+    elif args.yes or agrees(_SURE, "start the game again"):
         kept, said = save.reset(), "This is now a new game."
     else:
         said = "Nothing was changed."
     after = [f"The old save is kept as {kept}."] if kept else []
     print(inert(" ".join([*save.notices, said, *after])))
     return 0
-
-
-def _sure() -> bool:
-    if not sys.stdin.isatty():
-        raise ConfigError("There is no terminal to ask in. Add --yes to start the game again.")
-    try:
-        answer = input("Start the game again? A copy of the old save is kept. [y/N] ")
-    except EOFError:
-        return False
-    return answer.strip().lower() in ("y", "yes")

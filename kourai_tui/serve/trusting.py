@@ -1,11 +1,10 @@
 """`kourai trust`: shows what a project's settings ask for, and grants it."""
 
 import argparse
-import sys
 
 from kourai_tui import flags
-from kourai_tui.errors import ConfigError
 from kourai_tui.plaintext import inert
+from kourai_tui.serve.consent import agrees
 from kourai_tui.state import config, paths, trust
 
 
@@ -26,9 +25,7 @@ def run(args: argparse.Namespace) -> int:
         print(f"Nothing in this project's {config.PROJECT_FILE} is waiting for trust.")
         return 0
     print(f"This project asks for:\n\n{inert(tomli_w.dumps(asked))}")
-    if not args.yes and not sys.stdin.isatty():
-        raise ConfigError("There is no terminal to ask in. Add --yes to trust these settings.")
-    if not args.yes and input("Trust these settings? [y/N] ").strip().lower() not in ("y", "yes"):
+    if not (args.yes or agrees("Trust these settings?", "trust these settings")):
         print("Not trusted.")
         return 0
     trust.grant(root, asked)

@@ -3,24 +3,60 @@ import os
 import signal
 import subprocess
 import sys
+import tempfile
 import time
 
 import pytest
 
+from kourai_tui import cli
+from kourai_tui.state import config
 from tests.support.model_server import Reply, call
 from tests.support.orders import FIX, ORDER, TOTALS_PY, kourai, routing, script_fix
 from tests.support.repos import BUGGY, FIXED, fingerprint, git, make_repo, write
+from tests.support.terminal import Terminal
+
+
+@pytest.fixture(autouse=True)
+def no_planted_faults():
+    """Each would repeat the test run, and no front end has a part in them."""
+    config.save({"proof.fault_seconds": 0})
+
+
+@pytest.fixture
+def command(monkeypatch, capsys):
+    """Like `kourai`, in this process: a new one spends a second on loading an SDK."""
+
+    def run(cwd, *args, env=None, stdin=""):
+        capsys.readouterr()
+        with monkeypatch.context() as patch, tempfile.TemporaryFile("w+") as typed:
+            typed.write(stdin)
+            typed.seek(0)
+            patch.chdir(cwd)
+            patch.setattr(sys, "stdin", typed)
+            for name, value in (env or {}).items():
+                patch.setenv(name, value)
+            try:
+                code = cli.main(list(args))
+            except SystemExit as stop:
+                code = stop.code
+        done = subprocess.CompletedProcess(args, code, *capsys.readouterr())
+        if "--json" in args and done.stdout.startswith('{"type"'):
+            done.result = [json.loads(line) for line in done.stdout.splitlines()][-1]
+        return done
+
+    return run
 
 
 @pytest.mark.parametrize("protocol", ["chat", "anthropic", "responses"])
-def test_a_fix_is_proven_and_nothing_changes_before_accept(shop, server, protocol):
+def test_a_fix_is_proven_and_nothing_changes_before_accept(shop, server, protocol, command):
     write(shop, {"README.md": "# Staged\n"})
     git(shop, "add", "README.md")
     write(shop, {TOTALS_PY: (shop / TOTALS_PY).read_text() + "\n\nMINE = 1\n", "notes.txt": "x"})
     before = fingerprint(shop)
     script_fix(server)
 
-    done = kourai(shop, "-p", ORDER, "--json", env=server.env(protocol))
+    run = kourai if protocol == "chat" else command
+    done = run(shop, "-p", ORDER, "--json", env=server.env(protocol))
 
     result = done.result
     assert (done.returncode, result["type"], result["verdict"]) == (0, "result", "proven"), result
@@ -36,58 +72,58 @@ def test_a_fix_is_proven_and_nothing_changes_before_accept(shop, server, protoco
     assert fingerprint(shop) == before
 
     if protocol == "chat":
-        assert f"+{FIXED}" in kourai(shop, "diff").stdout
-        assert kourai(shop, "accept").returncode == 0
+        assert f"+{FIXED}" in command(shop, "diff").stdout
+        assert command(shop, "accept").returncode == 0
         assert FIXED in (shop / TOTALS_PY).read_text() and "MINE" in (shop / TOTALS_PY).read_text()
-        assert kourai(shop, "undo").returncode == 0
+        assert command(shop, "undo").returncode == 0
         assert BUGGY in (shop / TOTALS_PY).read_text()
-        again = kourai(shop, "accept")
+        again = command(shop, "accept")
         assert (again.returncode, again.stderr) == (
             2,
             "kourai: No result is waiting in this project.\n",
         )
 
 
-def test_apply_writes_a_proven_result_and_prints_the_proof(shop, server):
+def test_apply_writes_a_proven_result_and_prints_the_proof(shop, server, command):
     script_fix(server)
-    done = kourai(shop, "-p", "--apply", stdin=ORDER, env=server.env())
+    done = command(shop, "-p", "--apply", stdin=ORDER, env=server.env())
     assert done.stdout.startswith("Proven as a fix: ")
     assert "Tests      3 passed" in done.stdout
     assert FIXED in (shop / TOTALS_PY).read_text()
 
 
-def test_apply_leaves_a_failed_result_in_the_forge(shop, server):
+def test_apply_leaves_a_failed_result_in_the_forge(shop, server, command):
     server.script("techne", call("edit_file", path=TOTALS_PY, old_string="len(", new_string="sum("))
     server.script("techne", "All tests pass.")
-    done = kourai(shop, "-p", ORDER, "--pipeline", "techne", "--apply", "--json", env=server.env())
+    done = command(shop, "-p", ORDER, "--pipeline", "techne", "--apply", "--json", env=server.env())
     assert (done.returncode, done.result["verdict"], done.result["applied"]) == (1, "failed", False)
     assert "len(" in (shop / TOTALS_PY).read_text()
-    assert kourai(shop, "discard").returncode == 0
+    assert command(shop, "discard").returncode == 0
 
 
-def test_in_place_work_is_proven_and_can_be_undone(shop, server):
+def test_in_place_work_is_proven_and_can_be_undone(shop, server, command):
     script_fix(server)
-    done = kourai(shop, "-p", ORDER, "--in-place", "--json", env=server.env())
+    done = command(shop, "-p", ORDER, "--in-place", "--json", env=server.env())
     assert (done.result["verdict"], done.result["applied"]) == ("proven", True), done.result
     assert FIXED in (shop / TOTALS_PY).read_text()
-    assert kourai(shop, "undo").returncode == 0
+    assert command(shop, "undo").returncode == 0
     assert git(shop, "status", "--short") == ""
 
 
-def test_with_no_key_it_lints_and_tests_and_says_how_to_add_one(shop):
+def test_with_no_key_it_lints_and_tests_and_says_how_to_add_one(shop, command):
     write(shop, {"src/shop/extra.py": "import os\n\nprint(nothing)\n"})
-    lint = kourai(shop, "-p", "lint", "--json")
+    lint = command(shop, "-p", "lint", "--json")
     assert (lint.returncode, lint.result["files"]) == (1, ["src/shop/extra.py"])
     assert "F821" in lint.stdout
-    tests = kourai(shop, "-p", "run the tests")
+    tests = command(shop, "-p", "run the tests")
     assert tests.returncode == 0 and "2 passed" in tests.stdout
-    order = kourai(shop, "-p", ORDER)
+    order = command(shop, "-p", ORDER)
     assert order.returncode == 2 and "ANTHROPIC_API_KEY" in order.stderr
 
 
-def test_a_bad_key_exits_with_3_and_still_ends_in_a_result_line(shop, server):
+def test_a_bad_key_exits_with_3_and_still_ends_in_a_result_line(shop, server, command):
     server.default("*", Reply("Incorrect API key", status=401))
-    done = kourai(shop, "-p", ORDER, "--json", env=server.env("anthropic"))
+    done = command(shop, "-p", ORDER, "--json", env=server.env("anthropic"))
     assert (done.returncode, done.result["type"]) == (3, "result")
     assert "key" in done.result["text"]
 
@@ -103,19 +139,21 @@ def test_a_bad_key_exits_with_3_and_still_ends_in_a_result_line(shop, server):
         (["hello"], "needs a terminal"),
     ],
 )
-def test_bad_usage_exits_with_2_and_names_the_way_out(tmp_path, args, message):
-    done = kourai(tmp_path, *args)
+def test_bad_usage_exits_with_2_and_names_the_way_out(tmp_path, args, message, command):
+    done = command(tmp_path, *args)
     assert done.returncode == 2 and message in done.stderr
 
 
 @pytest.mark.parametrize("how", [signal.SIGINT, signal.SIGKILL])
-def test_a_stopped_order_keeps_its_work_and_resumes_without_paying_again(shop, server, how):
+def test_a_stopped_order_keeps_its_work_and_resumes_without_paying_again(
+    shop, server, how, command
+):
     server.script("hephaestus", routing())
     server.script("techne", FIX, "Fixed.")
     server.script("dokimasia", Reply("Thinking", fault="stall"))
-    command = [sys.executable, "-m", "kourai_tui", "-p", ORDER, "--json"]
+    start = [sys.executable, "-m", "kourai_tui", "-p", ORDER, "--json"]
     env = {**os.environ, **server.env()}
-    process = subprocess.Popen(command, cwd=shop, env=env, stdout=subprocess.PIPE, text=True)
+    process = subprocess.Popen(start, cwd=shop, env=env, stdout=subprocess.PIPE, text=True)
     while not server.requests_of("dokimasia") and process.poll() is None:
         time.sleep(0.02)
     process.send_signal(how)
@@ -128,57 +166,120 @@ def test_a_stopped_order_keeps_its_work_and_resumes_without_paying_again(shop, s
 
     paid = len(server.requests)
     script_fix(server)
-    done = kourai(shop, "-p", "/retry", "--continue", "--json", env=server.env())
+    done = command(shop, "-p", "/retry", "--continue", "--json", env=server.env())
     assert done.result["verdict"] == "proven", done.result
     assert {request.agent for request in server.requests[paid:]} == {"dokimasia", "mneme"}
 
 
-def test_plain_mode_does_the_whole_job_in_lines(shop, server):
+def test_plain_mode_does_the_whole_job_in_lines(shop, server, command):
     script_fix(server)
-    done = kourai(shop, "--plain", stdin=f"{ORDER}\n\n/diff\n/cost\n/accept\n", env=server.env())
+    done = command(shop, "--plain", stdin=f"{ORDER}\n\n/diff\n/cost\n/accept\n", env=server.env())
     for expected in ("Hephaestus: Fix the rounding", "Proven as a fix", f"+{FIXED}", "Techne: $0"):
         assert expected in done.stdout
     assert "\x1b" not in done.stdout and FIXED in (shop / TOTALS_PY).read_text()
 
 
-def test_doctor_names_each_problem_and_its_fix(shop, server):
-    without = kourai(shop, "doctor")
+def test_plain_mode_puts_every_question_in_words(shop, server, command):
+    config.save({"permissions.ask": ["write_file(*)"]})
+    notes = [call("write_file", path=f"{name} note.md", content="A note.\n") for name in "abc"]
+    plans = (routing("metis, techne", "docs", text) for text in ("One note.", "Three notes."))
+    server.script("hephaestus", *plans)
+    server.script("metis", "Write them \x1b[2Jall.")
+    server.script("techne", Reply(calls=notes), "Written.")
+    answers = ["write\\", "a note", "make it three", "", "keep them short", "yes", "once", "sure"]
+    after = ["/accept a note.md", "/undo", "/budget $2", "/budget lots", "/yolo", "/model", "/wat"]
+    done = command(shop, "--plain", stdin="\n".join([*answers, *after, ""]), env=server.env())
+    for expected in (
+        *("Write them all.", "That counts as no.", "2 files, +2 -0: a note.md, b note.md"),
+        *("Accepted: a note.md.", "Undone: a note.md.", "Budget is 2.0.", "Error: ", "Yolo is on."),
+        *("Model is openai/test-model.", "There is no /wat here."),
+    ):
+        assert expected in done.stdout
+    assert done.stdout.count("Three notes.") == 1 and not {"\x1b", "\r"} & set(done.stdout)
+    assert "write\na note" in server.requests[0].text
+    assert "keep them short" in server.requests_of("techne")[0].text
+
+
+def test_in_plain_mode_control_c_stops_an_order_and_a_termination_ends_it_all(shop):
+    with Terminal(shop, "--plain") as terminal:
+        terminal.see("Order:")
+        for key in ("\x03", ""):
+            seen = len(terminal.output)
+            terminal.type("!sleep 600\n")
+            terminal.see("shell sleep 600", seen)
+            terminal.type(key)
+            terminal.see("Order:" * bool(key), seen)
+        terminal.process.terminate()
+        assert terminal.end() == 128 + signal.SIGTERM
+
+
+def test_a_reader_that_leaves_changes_neither_the_work_nor_the_exit_code(shop, command):
+    write(shop, {"a.py": "import os\n"})
+    reader, writer = os.pipe()
+    os.close(reader)
+    start = [sys.executable, "-m", "kourai_tui", "-p", "lint a.py", "--json"]
+    env = {name: value for name, value in os.environ.items() if name != "PYTHONUNBUFFERED"}
+    done = subprocess.run(start, cwd=shop, env=env, stdout=writer, stderr=subprocess.PIPE)
+    os.close(writer)
+    assert (done.returncode, done.stderr) == (0, b"")
+    assert "-import os" in command(shop, "diff").stdout
+
+
+def test_a_refusal_of_the_system_still_ends_in_a_result_line(shop, command, monkeypatch):
+    async def refuse(*_):
+        raise PermissionError(13, "Permission denied", "somewhere")
+
+    monkeypatch.setattr("kourai_tui.session.Session.open", refuse)
+    done = command(shop, "-p", "lint", "--json")
+    assert done.returncode == 2 and "somewhere: Permission denied" in done.result["text"]
+
+
+def test_the_end_of_input_at_a_question_is_a_no(shop):
+    write(shop, {".kourai.toml": 'test_command = "make test"\n'})
+    with Terminal(shop, "trust") as terminal:
+        terminal.see("[y/N]")
+        terminal.type("\x04")
+        assert terminal.end() == 0 and b"Not trusted." in terminal.output
+
+
+def test_doctor_names_each_problem_and_its_fix(shop, server, command):
+    without = command(shop, "doctor")
     assert without.returncode == 1 and "PROBLEM model     No model yet" in without.stdout
     assert f"pytest with {shop}/.venv/bin/python" in without.stdout
     server.default("*", lambda request: call(request.tools[0]) if request.tools else "ok")
-    assert kourai(shop, "doctor", env=server.env()).returncode == 0
+    assert command(shop, "doctor", env=server.env()).returncode == 0
 
 
-def test_trust_shows_what_it_grants(shop):
+def test_trust_shows_what_it_grants(shop, command):
     write(shop, {".kourai.toml": 'test_command = "make test"\n'})
-    assert kourai(shop, "trust").returncode == 2
-    assert 'test_command = "make test"' in kourai(shop, "trust", "--yes").stdout
-    assert "Nothing" in kourai(shop, "trust").stdout
+    assert command(shop, "trust").returncode == 2
+    assert 'test_command = "make test"' in command(shop, "trust", "--yes").stdout
+    assert "Nothing" in command(shop, "trust").stdout
 
 
-def test_tools_are_listed_as_json(tmp_path):
-    tools = {tool["name"]: tool for tool in json.loads(kourai(tmp_path, "tools", "--json").stdout)}
+def test_tools_are_listed_as_json(tmp_path, command):
+    tools = {tool["name"]: tool for tool in json.loads(command(tmp_path, "tools", "--json").stdout)}
     assert tools["read_file"]["available"] and "path" in tools["read_file"]["schema"]["properties"]
     assert not tools["web_search"]["available"] and tools["web_search"]["reason"]
 
 
-def test_bash_completes_commands_and_choices(tmp_path):
-    script = kourai(tmp_path, "completion", "bash").stdout
+def test_bash_completes_commands_and_choices(tmp_path, command):
+    script = command(tmp_path, "completion", "bash").stdout
     ask = 'COMP_WORDS=(kourai {}); COMP_CWORD={}; _kourai; echo "${{COMPREPLY[@]}}"'
     asked = "\n".join((script, ask.format("doc", 1), ask.format("--tier sm", 2)))
     assert subprocess.check_output(["bash", "-c", asked], text=True) == "doctor\nsmart\n"
 
 
-def test_an_ascii_locale_breaks_no_command(shop):
+def test_an_ascii_locale_breaks_no_command(shop, command):
     write(shop, {"src/shop/extra.py": "import os\n\nprint('café')\n"})
     ascii_only = {"PYTHONIOENCODING": "ascii"}
     assert kourai(shop, "-p", "lint src/shop/extra.py", env=ascii_only).returncode == 0
     assert "print('caf?')" in kourai(shop, "diff", env=ascii_only).stdout
 
 
-def test_apply_leaves_work_that_the_coder_did_not_finish(tmp_path, server):
+def test_apply_leaves_work_that_the_coder_did_not_finish(tmp_path, server, command):
     root = make_repo(tmp_path / "p", {"a.md": "A\n"})
     server.script("techne", call("write_file", path="b.md", content="Half\n"))
     server.default("techne", call("read_file", path="a.md"))
-    done = kourai(root, "-p", "@techne write the docs", "--apply", "--json", env=server.env())
+    done = command(root, "-p", "@techne write the docs", "--apply", "--json", env=server.env())
     assert (done.result["files"], done.result["applied"]) == (["b.md"], False)

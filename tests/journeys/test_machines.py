@@ -9,10 +9,20 @@ from a2a.types import a2a_pb2 as a2a
 
 from kourai_tui import events
 from kourai_tui.agents import wire
+from kourai_tui.cast import SPECIALISTS
 from kourai_tui.forge import transfer
 from kourai_tui.state import paths
 from tests.support.model_server import ModelServer, Reply, call
-from tests.support.orders import FIX, ORDER, TOTALS_PY, User, kourai, open_session, script_fix
+from tests.support.orders import (
+    COMMIT,
+    FIX,
+    ORDER,
+    TOTALS_PY,
+    User,
+    kourai,
+    open_session,
+    script_fix,
+)
 from tests.support.repos import BUGGY, FIXED, fingerprint, write
 from tests.support.serving import TOKEN, attributes, client, collecting, free_port, serving
 
@@ -24,7 +34,7 @@ def shared(tmp_path_factory):
     with ModelServer() as model:
         config = f'[permissions]\ndeny = ["write_file(barred/*)"]\n{PRICES}'
         folder = tmp_path_factory.mktemp("far")
-        with serving(folder, "metis", "techne", "doki", env=model.env(), config=config) as served:
+        with serving(folder, *SPECIALISTS, env=model.env(), config=config) as served:
             served.model = model
             yield served
 
@@ -280,3 +290,39 @@ async def test_a_doubt_about_the_waiting_work_stands_when_it_is_proved_again_els
         again = await session.order("write the note better")
     assert again.proof.lines[-1].summary == f"measured on {far.url('dokimasia')}"
     assert again.proof.reasons == (*first.proof.reasons, doubt)
+
+
+MEAN = "def mean(prices):\n    return sum(prices) / len(prices)\n\n\ndef count"
+BLIND = """```python
+from shop.totals import mean
+
+
+def test_mean_of_two():
+    assert mean([1, 3]) == 2
+```"""
+
+
+async def test_blind_tests_lint_fixes_and_the_commit_message_come_back_from_there(shop, far):
+    edits = [
+        call("edit_file", path=TOTALS_PY, old_string=old, new_string=new)
+        for old, new in (("def count", MEAN), ("\ndef total", "import os\n\n\ndef total"))
+    ]
+    far.model.script("techne", Reply(calls=edits), "Done.")
+    far.model.script("dokimasia", BLIND)
+    far.model.script("mneme", COMMIT.replace("test_rounding", "test_totals_spec"))
+    stages = ("techne", "dokimasia", "kallos", "mneme")
+    async with away(shop, far, agents={name: far.url(name) for name in stages}) as session:
+        result = await session.order("implement mean", stages)
+        await session.accept()
+
+    started = {event.agent: event.where for event in session.user.of(events.StageStarted)}
+    assert started == {name: far.url(name) for name in stages}
+    blind = far.model.requests_of("dokimasia")[0].text
+    assert "def mean(prices)" in blind and "sum(prices)" not in blind
+    lines = {line.name: line.summary for line in result.proof.lines}
+    assert (result.verdict, lines["Blind"]) == ("proven", "1 blind test passed")
+    assert [lint.fixed for lint in session.user.of(events.LintRan)] == [1]
+    assert "import os" not in (shop / TOTALS_PY).read_text()
+    assert "mean([1, 3])" in (shop / "tests/test_totals_spec.py").read_text()
+    assert result.commits[0].text.startswith("fix(totals): round to the nearest cent")
+    assert "def mean(prices)" in far.model.requests_of("mneme")[0].text

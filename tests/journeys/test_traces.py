@@ -31,9 +31,13 @@ def test_prompts_are_traced_when_asked_for_and_keys_never(shop, server):
     assert found["execute_tool read_file"]["error.type"] == "tool_error"
 
 
-def test_traces_that_cannot_be_sent_do_not_stop_an_order(shop, server):
-    server.default("techne", "Little.")
-    env = {**server.env(), "OTEL_EXPORTER_OTLP_ENDPOINT": f"http://127.0.0.1:{free_port()}"}
-    assert kourai(shop, *ORDER, env=env | {"OTEL_EXPORTER_OTLP_TIMEOUT": "1"}).returncode == 0
-    done = kourai(shop, *ORDER, env=env | {"OTEL_EXPORTER_OTLP_PROTOCOL": "grpc"})
-    assert done.returncode == 0 and "exports http/protobuf, not grpc" in done.stderr
+def test_traces_that_cannot_be_sent_do_not_stop_an_order(shop):
+    order = ("-p", "@aidos This text is a seamless delight.")
+    env = {"OTEL_EXPORTER_OTLP_ENDPOINT": f"http://127.0.0.1:{free_port()}"}
+    for more, warning in (
+        ({"OTEL_EXPORTER_OTLP_TIMEOUT": "1"}, ""),
+        ({"OTEL_EXPORTER_OTLP_PROTOCOL": "grpc"}, "exports http/protobuf, not grpc"),
+    ):
+        done = kourai(shop, *order, "--json", env=env | more)
+        assert done.result["status"] == "done" and "seamless" in done.result["text"]
+        assert warning in done.stdout and not done.stderr

@@ -10,7 +10,7 @@ from typing import Any, Literal
 from acp import Client, RequestError, schema
 
 from kourai_tui import events
-from kourai_tui.errors import KouraiError
+from kourai_tui.errors import KouraiError, explain
 from kourai_tui.events import Confirmation, Event, Question
 from kourai_tui.plaintext import count
 from kourai_tui.serve.acp import updates
@@ -111,6 +111,8 @@ class Thread:
                 await self._take(late)
         except KouraiError as error:
             self._outbox.put_nowait(said(f"\n\n{error}\n"))
+        except OSError as error:
+            self._outbox.put_nowait(said(f"\n\n{explain(error)}\n"))
 
     async def _review(self) -> None:
         diffs, result = await self.session.diff(), self.session.waiting

@@ -9,7 +9,7 @@ from acp import schema
 
 from kourai_tui import events
 from kourai_tui.cast import CAST
-from kourai_tui.events import Event, Result, Todo
+from kourai_tui.events import Event, Result, Todo, Usage
 from kourai_tui.forge.diff import FileDiff
 from kourai_tui.serve import lines
 from kourai_tui.state.keys import mask
@@ -71,7 +71,7 @@ class Narrator:
         self._todos: tuple[Todo, ...] = ()
         self._streaming: set[tuple[str, str]] = set()
         self._last_words = ""
-        self._cost: float | None = 0.0
+        self._spent = Usage()
 
     def new_id(self) -> str:
         """A model's own ids repeat, and an editor needs each to be new."""
@@ -99,14 +99,9 @@ class Narrator:
                     content=[note(fenced("\n".join([command, *event.failing[:50]])))],
                 )
             case events.Spent(_, _, usage, window):
-                self._cost = (
-                    None
-                    if None in (self._cost, usage.cost)
-                    else (self._cost or 0) + (usage.cost or 0)
-                )
-                cost = (
-                    None if self._cost is None else schema.Cost(amount=self._cost, currency="USD")
-                )
+                self._spent += usage
+                dollars = self._spent.cost
+                cost = None if dollars is None else schema.Cost(amount=dollars, currency="USD")
                 if window:
                     yield schema.UsageUpdate(used=usage.input_tokens, size=window, cost=cost)
             case Result():

@@ -46,6 +46,9 @@ class Answer:
     ok: bool = True
 
 
+Handler = Callable[[Any], Awaitable[Answer]]
+
+
 class Nothing(Args):
     pass
 
@@ -74,24 +77,26 @@ class Counter:
 
     def __init__(self, bench: Bench) -> None:
         self.bench, self.forge = bench, bench.forge
-        self.own = {
-            tool.name: tool
-            for tool in (
-                _offered("diff", Nothing, self._diff, read_only=True),
-                _offered("prove", Prove, self._prove, read_only=False),
-                _offered("slop", Prose, self._slop, read_only=True),
-                _offered("claims", Prose, self._claims, read_only=True),
-            )
-        }
-        self.tools = {tool.name: tool for tool in (*FILE_TOOLS, *self.own.values())}
+        self._own: dict[str, Handler] = {}
+        self.tools = {tool.name: tool for tool in FILE_TOOLS}
+        self._offer("diff", Nothing, self._diff)
+        self._offer("prove", Prove, self._prove, read_only=False)
+        self._offer("slop", Prose, self._slop)
+        self._offer("claims", Prose, self._claims)
+
+    def _offer(self, name: str, args: type[Args], handler: Handler, read_only: bool = True) -> None:
+        """The handler's docstring is what the client's model reads."""
+        self._own[name], description = handler, " ".join((handler.__doc__ or "").split())
+        self.tools[name] = dataclasses.replace(
+            files.read_file, name=name, description=description, args=args, read_only=read_only
+        )
 
     async def call(self, name: str, given: Mapping[str, Any]) -> Answer:
         try:
             if name not in self.tools:
                 raise ToolError(f"There is no tool {name!r}. There are: {', '.join(self.tools)}.")
-            async with self._in_the_forge(
-                edits=name not in self.own and not self.tools[name].read_only
-            ):
+            edits = name not in self._own and not self.tools[name].read_only
+            async with self._in_the_forge(edits):
                 return await self._run(self.tools[name], json.dumps(given))
         except KouraiError as error:
             return Answer(str(error), ok=False)
@@ -99,15 +104,14 @@ class Counter:
             return Answer(f"{name} failed: {error.strerror or error}.", ok=False)
 
     async def _run(self, tool: Tool, given: str) -> Answer:
-        if tool.name not in self.own:
+        if tool.name not in self._own:
             results: list[ToolResult] = []
             await self.bench.toolbox.run(AGENT, [ToolCall("mcp", tool.name, given)], results)
             return Answer(results[0].text, ok=not results[0].is_error)
         with tracing.tool(tool.name, "mcp"):
             args = arguments.parse(tool, given)
             await self.bench.toolbox.gate.admit(AGENT, tool.name, args.claim())
-            answer: Answer = await getattr(self, f"_{tool.name}")(args)
-            return answer
+            return await self._own[tool.name](args)
 
     @contextlib.asynccontextmanager
     async def _in_the_forge(self, edits: bool) -> AsyncIterator[None]:
@@ -190,12 +194,3 @@ class Counter:
         if not small or not (found := document.read(path.read_bytes())):
             raise ToolError(f"{args.path} is not a text file of up to 10 MiB.")
         return Source(found.text, args.path)
-
-
-def _offered(
-    name: str, args: type[Args], method: Callable[[Any], Awaitable[Answer]], read_only: bool
-) -> Tool:
-    description = " ".join((method.__doc__ or "").split())
-    return dataclasses.replace(
-        files.read_file, name=name, description=description, args=args, read_only=read_only
-    )
