@@ -60,7 +60,7 @@ class Loop:
             talk.turns.append(turn)
             text = turn.text or text
             if isinstance(done, Looped):
-                return Work(text, "the model kept repeating itself")
+                return Work("", "the model kept repeating itself")
             if done.stop == "refusal" and not turn.calls:
                 return Work(text, "the model refused")
             if not turn.calls:

@@ -119,6 +119,7 @@ async def test_a_model_that_repeats_itself_without_end_is_stopped(repo, server, 
         assert (await session.order("@heph and now?")).text == "Fine."
     stage = session.user.of(events.StageFinished)[0]
     assert stage.summary == ("the model kept repeating itself" if endless else "Answered")
+    assert ("I think" in stage.data["text"]) != endless
     assert session.user.of(events.Spent)[1].usage.cost > 0 and not server.rejected
 
 

@@ -41,10 +41,11 @@ OPEN = {
 
 
 def check(
-    text: str, start: Path, path: str = "<text>", proof: Proof | None = None, python: str = ""
+    text: str, start: Path | str, path: str = "<text>", proof: Proof | None = None, python: str = ""
 ) -> ClaimReport:
     """Against the project that holds `start`. For citations, pass the report to `look_up`."""
-    project = Project(paths.project_root(start), start.resolve(), python)
+    folder = Path(start).resolve()
+    project = Project(paths.project_root(folder), folder, python)
     return check_all([Source(Document(text, "utf-8").text, path)], project, proof)
 
 
