@@ -33,6 +33,7 @@ class Checkout(Folder):
         super().__init__(store, path, "checkout")
         self._reconciled: object = None
         self._ignore_files: list[str] = []
+        self._learnt: list[str] = []
 
     def ask(self, *args: str) -> bytes:
         """The output of a read-only command in the user's repository, empty where it fails."""
@@ -41,10 +42,13 @@ class Checkout(Folder):
         done = git.call(self.path, *args)
         return b"" if done.returncode else done.stdout
 
-    @functools.cached_property
+    @property
     def _facts(self) -> list[str]:
-        options = ("--show-object-format", "--absolute-git-dir", "--git-common-dir")
-        return os.fsdecode(self.ask("rev-parse", *options)).splitlines()
+        """Asked again while there are none, since a plain folder may become a repository."""
+        if not self._learnt:
+            options = ("--show-object-format", "--absolute-git-dir", "--git-common-dir")
+            self._learnt = os.fsdecode(self.ask("rev-parse", *options)).splitlines()
+        return self._learnt
 
     @property
     def object_format(self) -> str:
@@ -75,7 +79,8 @@ class Checkout(Folder):
             if (own := own.resolve()) != self.path and own.is_relative_to(self.path):
                 rules.append(f"/{own.relative_to(self.path)}")
         text = os.fsencode("\n".join(rules))
-        for source in self._exclude_files:
+        local = [self.common_dir / "info" / "exclude"] if self.common_dir else []
+        for source in (self._global_excludes, *local):
             if source.is_file():
                 text += b"\n" + source.read_bytes()
         target = self.store.path / "info" / "exclude"
@@ -83,11 +88,10 @@ class Checkout(Folder):
             target.write_bytes(text)
 
     @functools.cached_property
-    def _exclude_files(self) -> list[Path]:
+    def _global_excludes(self) -> Path:
         configured = os.fsdecode(self.ask("config", "--path", "core.excludesFile")).strip()
         default = Path(os.environ.get("XDG_CONFIG_HOME") or Path.home() / ".config") / "git/ignore"
-        own = [self.common_dir / "info" / "exclude"] if self.common_dir else []
-        return [self.path / configured if configured else default, *own]
+        return self.path / configured if configured else default
 
     def _rules_stamp(self) -> object:
         watched = [self.store.path / "info" / "exclude", self.path / ".gitignore"]

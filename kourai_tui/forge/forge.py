@@ -272,6 +272,8 @@ class Forge:
             self.record(base=base, tip=tip, moving=True, result=result)
             self._copy.checkout(tip, current)
             self.record(moving=False)
+            if tip == base:  # the user made the same change by hand
+                self._settled()
         return merged.conflicts
 
     @contextlib.contextmanager

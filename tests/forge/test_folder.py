@@ -11,26 +11,15 @@ from kourai_tui.forge.folder import Folder
 from kourai_tui.forge.forge import Forge
 from kourai_tui.forge.git import ForgeError
 from kourai_tui.forge.store import Store
+from tests.support.changes import reshape
 from tests.support.repos import contents, git, make_repo, write
 
 RULES = "*.ign\n!keep.ign\nout/\ndata/*\n!data/in\n"
 PATHS = st.sampled_from(
     ["a", "a/b", "a/b/c", "a/x.ign", "keep.ign", "out", "out/f", "data/in", "data/x", ":(top)*/f"]
 )
-STEPS = st.lists(st.tuples(PATHS, st.sampled_from(["1", "22", "link", "exec", "gone"])), max_size=4)
-
-
-def change(root, path, how):
-    for parent in folder.parents(path):
-        if not folder.is_folder(root / parent):
-            folder.remove(root / parent)
-            (root / parent).mkdir()
-    folder.remove(root / path)
-    if how == "link":
-        (root / path).symlink_to("elsewhere")
-    elif how != "gone":
-        (root / path).write_text(how)
-        (root / path).chmod(0o755 if how == "exec" else 0o644)
+HOWS = st.sampled_from([b"1", b"2", b"33", "link", "script", "gone"])
+STEPS = st.lists(st.tuples(PATHS, HOWS), max_size=4)
 
 
 @pytest.fixture(scope="module")
@@ -48,7 +37,7 @@ def test_a_snapshot_holds_what_git_would_add(tmp_path_factory, store, rounds):
     ours, theirs = (Folder(store, root, f"{root.name}-{name}") for name in "ab")
     for steps in rounds:
         for step in steps:
-            change(root, *step)
+            reshape(root, *step)
         theirs.git("add", "-A")
         assert ours.snapshot() == theirs.git("write-tree").decode().strip()
         left_out = set(contents(root)).difference(ours.list_files())
@@ -72,8 +61,8 @@ def test_a_reset_takes_away_whatever_a_test_run_left(tmp_path, store):
     write(outside, {"d": "mine"})
     ours = Folder(store, root, "reset")
     tree, before = ours.snapshot(), contents(root)
-    for step in (("a", "2"), ("b/new", "1"), ("c", "gone"), ("x.ign", "1")):
-        change(root, *step)
+    for step in (("a", b"2"), ("b/new", b"1"), ("c", "gone"), ("x.ign", b"1")):
+        reshape(root, *step)
     (root / "c").symlink_to(outside)
     ours.reset(tree)
     assert contents(root) == before and (outside / "d").read_text() == "mine"

@@ -2,12 +2,11 @@ import os
 import shutil
 
 import pytest
-from hypothesis import HealthCheck, given, settings
-from hypothesis import strategies as st
 
 from kourai_tui.forge import folder, writeback
 from kourai_tui.forge.forge import Conflict, Forge
 from kourai_tui.forge.git import ForgeError
+from tests.support.changes import work
 from tests.support.repos import contents, fingerprint, git, make_repo, write
 
 LINES = "".join(f"line {n}\n" for n in range(1, 31))
@@ -16,16 +15,6 @@ LINES = "".join(f"line {n}\n" for n in range(1, 31))
 @pytest.fixture
 def repo(tmp_path):
     return make_repo(tmp_path / "repo", {"a.txt": LINES, "b.txt": "b\n", ".gitignore": "*.ign\n"})
-
-
-def work(root, files, **options):
-    forge = Forge(root, **options)
-    with forge.held():
-        forge.sync()
-        forge.begin()
-        write(forge.folder.path, files)
-        forge.finish(forge.snapshot(), None)
-    return forge
 
 
 def test_agents_see_uncommitted_work_and_the_checkout_stays_untouched(repo):
@@ -87,6 +76,14 @@ def test_a_follow_up_brings_the_users_edits_beneath_the_waiting_work(repo):
     assert [file.path for file in forge.changes()] == ["a.txt"]
 
 
+def test_a_result_that_the_user_made_by_hand_leaves_no_bar_for_the_next_order(repo):
+    forge = work(repo, {"b.txt": "same\n"})
+    forge.record(kind="fix", orders=("fix b",))
+    write(repo, {"b.txt": "same\n"})
+    forge.sync()
+    assert (forge.waiting, forge.ledger.kind, forge.ledger.orders) == (None, None, ())
+
+
 def test_a_clash_gets_markers_only_when_someone_will_resolve_them(repo):
     forge = work(repo, {"b.txt": "theirs\n"})
     write(repo, {"b.txt": "mine\n"})
@@ -111,6 +108,16 @@ def test_an_order_works_without_a_normal_repository(tmp_path, kind):
     assert (root / ".git").exists() == (kind != "plain")
 
 
+def test_a_plain_folder_may_become_a_repository_between_orders(tmp_path):
+    write(tmp_path / "p", {"a.txt": "a\n"})
+    forge = work(tmp_path / "p", {})
+    make_repo(tmp_path / "p", {})
+    write(tmp_path / "p", {".git/info/exclude": "mine.log\n", "mine.log": ""})
+    forge.sync()
+    assert git(forge.cwd, "log", "--format=%s") == "Start\n"
+    assert not (forge.cwd / "mine.log").exists()
+
+
 def test_a_forge_that_cannot_be_made_gives_one_plain_message(repo, tmp_path, monkeypatch):
     (tmp_path / "file").write_text("")
     monkeypatch.setenv("KOURAI_HOME", str(tmp_path / "file"))
@@ -124,7 +131,7 @@ def test_the_home_folder_and_oversized_folders_are_refused(home, repo, monkeypat
     with pytest.raises(ForgeError, match="not a project"):
         Forge(home).sync()
     monkeypatch.setattr(folder, "MAX_FILES", 2)
-    with pytest.raises(ForgeError, match=r"\.gitignore"):
+    with pytest.raises(ForgeError, match=r"more than 2 files.*\.gitignore"):
         Forge(repo).sync()
 
 
@@ -191,6 +198,15 @@ def test_undo_reverses_exactly_one_accept_and_keeps_later_edits(repo):
     assert forge.undo().files == ("first.txt",)
     with pytest.raises(ForgeError, match="no accepted change"):
         forge.undo()
+
+
+@pytest.mark.parametrize("in_place", [False, True])
+def test_an_order_that_changed_nothing_leaves_nothing_to_undo(repo, in_place):
+    forge = work(repo, {}, in_place=in_place)
+    write(repo, {"b.txt": "by hand\n"})
+    with pytest.raises(ForgeError, match="no accepted change"):
+        forge.undo()
+    assert (repo / "b.txt").read_text() == "by hand\n"
 
 
 def test_undo_says_so_when_later_edits_are_in_the_way(repo):
@@ -309,32 +325,6 @@ def test_work_in_place_can_be_undone(repo):
     assert forge.waiting is None
     forge.undo()
     assert (repo / "b.txt").read_text() == "b\n"
-
-
-NAMES = st.sampled_from(["a", "a/b", "c/d/e", "c", "sp ace", "-dash"])
-BODIES = st.lists(st.sampled_from([b"x\n", b"y\r\n", b"\xe9", b"\0", b"z"]), max_size=6)
-TREES = st.dictionaries(NAMES, BODIES.map(b"".join), max_size=4).filter(
-    lambda tree: not any(folder.within(name, tree.keys() - {name}) for name in tree)
-)
-
-
-@settings(max_examples=15, suppress_health_check=list(HealthCheck))
-@given(old=TREES, new=TREES)
-def test_accept_gives_the_new_files_and_undo_the_old(tmp_path_factory, old, new):
-    root = tmp_path_factory.mktemp("project")
-    write(root, old)
-    forge = Forge(root)
-    forge.sync()
-    for name in {name.split("/")[0] for name in old}:
-        folder.remove(forge.cwd / name)
-    write(forge.cwd, new)
-    forge.finish(forge.snapshot(), None)
-    assert bool(forge.waiting) == (old != new)
-    if forge.waiting:
-        forge.accept()
-        assert {name: data for name, (data, _) in contents(root).items()} == new
-        forge.undo()
-    assert {name: data for name, (data, _) in contents(root).items()} == old
 
 
 def test_node_modules_takes_caches_and_a_workspaces_packages_lead_to_the_copy(repo):

@@ -17,10 +17,16 @@ def edited(tmp_path, files, changes):
 
 
 async def test_only_the_touched_line_is_formatted_and_old_findings_stay(tmp_path):
-    forge, ruff = edited(tmp_path, {**RUFF, "a.py": UNTIDY}, {"a.py": UNTIDY.replace("a+1", "a+3")})
+    files = {**RUFF, "a.py": UNTIDY, "b.py": UNTIDY}
+    forge, ruff = edited(tmp_path, files, {"a.py": UNTIDY.replace("a+1", "a+3")})
     report = await ruff.tidy()
     assert (forge.cwd / "a.py").read_text() == UNTIDY.replace("a+1", "a + 3")
     assert (report.findings, report.formatted) == ((), ("a.py",))
+    [shown] = forge.changes()
+    assert (shown.new, shown.added_lines) == (
+        (forge.cwd / "a.py").read_bytes(),
+        [(5, "    return a + 3")],
+    )
 
 
 async def test_an_introduced_finding_is_fixed_where_safe_and_reported_where_not(tmp_path):
@@ -50,6 +56,13 @@ async def test_an_order_to_clean_takes_whole_files_but_only_those_named(tmp_path
     report = await ruff.sweep(["a.py"], fix=True, restyle=None)
     assert (report.fixed, [diff.path for diff in forge.changes()]) == (1, ["a.py"])
     assert "def g(a):" in (forge.cwd / "a.py").read_text()
+
+
+async def test_a_ruff_whose_report_cannot_be_read_is_reported_and_never_passes(tmp_path):
+    forge, _ = edited(tmp_path, {}, {"a.py": "x = 1\n"})
+    write(tmp_path, {"bin/ruff": "#!/bin/sh\necho Deprecated\n"})
+    (tmp_path / "bin/ruff").chmod(0o755)
+    assert "no report" in (await Ruff(forge, tmp_path / "bin/python").tidy()).problem
 
 
 async def test_broken_settings_are_reported_and_never_pass(tmp_path):

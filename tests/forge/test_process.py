@@ -6,7 +6,9 @@ import shutil
 import signal
 import subprocess
 import sys
+import time
 import tracemalloc
+import types
 
 import pytest
 
@@ -91,9 +93,15 @@ async def test_a_background_child_neither_holds_the_result_nor_survives(tmp_path
     assert not alive(await grandchild(tmp_path))
 
 
-async def test_a_timeout_keeps_the_output_so_far(tmp_path):
-    done = await sh(tmp_path, "echo so far; sleep 600", timeout=3)
-    assert done.timed_out and done.code != 0 and done.output.startswith("so far\n")
+async def test_a_timeout_keeps_the_output_so_far_and_ends_stubborn_grandchildren(
+    tmp_path, monkeypatch
+):
+    heard = []
+    clock = types.SimpleNamespace(monotonic=lambda: time.monotonic() + 3600 * bool(heard))
+    monkeypatch.setattr(process, "time", clock)
+    done = await sh(tmp_path, STUBBORN + "sleep 600", on_output=heard.append)
+    assert done.timed_out and done.code != 0 and done.output.startswith("started\n")
+    assert not alive(await grandchild(tmp_path))
 
 
 async def test_cancelling_ends_stubborn_grandchildren_and_nothing_else(tmp_path):

@@ -1,8 +1,11 @@
 import os
 import time
 
+import pytest
+
 from kourai_tui import events
 from kourai_tui.forge import pruning
+from kourai_tui.forge.folder import remove
 from kourai_tui.forge.forge import Forge
 from kourai_tui.state import paths, sessions
 from tests.support.repos import make_repo, write
@@ -34,6 +37,29 @@ def test_an_old_forge_goes_unless_it_waits_is_in_use_or_is_not_ours(tmp_path):
     assert (paths.data_dir() / "projects/mine/forge/keep.txt").exists()
     waiting.accept()
     assert worked_in(tmp_path / "a", "again\n").accept().files == ("a.txt",)
+
+
+@pytest.mark.parametrize("days", [1.5, 31])
+def test_work_that_a_crash_left_unfinished_is_never_pruned(tmp_path, days):
+    crashed = Forge(make_repo(tmp_path / "a", {"a.txt": "old\n"}))
+    crashed.sync()
+    crashed.begin()
+    write(crashed.cwd, {"a.txt": "half done\n"})
+    age(paths.data_dir(), days)
+    pruning.prune_daily()
+    Forge(tmp_path / "a").accept()
+    assert (tmp_path / "a/a.txt").read_text() == "half done\n"
+
+
+def test_a_waiting_result_outlives_pruning_even_without_its_folder(tmp_path):
+    forge = worked_in(tmp_path / "a", "waiting\n")
+    for path in (forge.cwd, *forge.store.path.glob("*.index")):
+        remove(path)
+    for days in (1.5, 31):
+        age(paths.data_dir(), days)
+        pruning.prune_daily()
+    Forge(tmp_path / "a").accept()
+    assert (tmp_path / "a/a.txt").read_text() == "waiting\n"
 
 
 def test_unneeded_objects_go_and_undo_still_works(tmp_path):

@@ -1,5 +1,6 @@
 """A small billing project, and a way to have any change to it proved."""
 
+from kourai_tui.forge import folder
 from kourai_tui.forge.forge import Forge
 from kourai_tui.forge.proof.prover import Prover
 from kourai_tui.forge.testing.trial import Trial
@@ -74,6 +75,31 @@ def apply(root, edits):
             (root / path).unlink()
         else:
             write(root, {path: (text + "\n\n" * bool(text) + change[0]).encode()})
+
+
+def work(root, files, **options):
+    """A forge in which an order has written these files."""
+    forge = Forge(root, **options)
+    with forge.held():
+        forge.sync()
+        forge.begin()
+        write(forge.folder.path, files)
+        forge.finish(forge.snapshot(), None)
+    return forge
+
+
+def reshape(root, path, how):
+    """Make `path` a link, a script, nothing or a file of these bytes, whatever was in the way."""
+    for parent in folder.parents(path):
+        if not folder.is_folder(root / parent):
+            folder.remove(root / parent)
+            (root / parent).mkdir()
+    folder.remove(root / path)
+    if how == "link":
+        (root / path).symlink_to("elsewhere")
+    elif how != "gone":
+        (root / path).write_bytes(b"#!" if how == "script" else how)
+        (root / path).chmod(0o755 if how == "script" else 0o644)
 
 
 async def prove(root, edits, kind, settings=NO_FAULTS, order="", seen=None, known=None):

@@ -167,7 +167,10 @@ class Ruff:
         write_atomic(self.root / path, source, (self.root / path).stat().st_mode & 0o7777)
 
     def _rows(self, *args: str, stdin: bytes = b"") -> list[dict[str, Any]]:
-        rows: list[dict[str, Any]] = json.loads(self._run(*args, stdin=stdin) or b"[]")
+        try:
+            rows: list[dict[str, Any]] = json.loads(self._run(*args, stdin=stdin) or b"[]")
+        except ValueError:
+            raise RuffFailed(f"{self._program} gave no report that can be read") from None
         return rows
 
     def _run(self, verb: str, *args: str, stdin: bytes = b"", tolerate: bool = False) -> bytes:

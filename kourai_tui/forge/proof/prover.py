@@ -11,6 +11,7 @@ from kourai_tui.forge.lint.detect import find_linter
 from kourai_tui.forge.proof import faults, verdict
 from kourai_tui.forge.proof.evidence import Evidence, Examination
 from kourai_tui.forge.proof.rewrites import Rewrites
+from kourai_tui.forge.proof.roles import language
 from kourai_tui.forge.proof.shape import Shape, shape_of
 from kourai_tui.forge.proof.special_cases import special_cases
 from kourai_tui.forge.proof.tampering import tampering
@@ -19,7 +20,6 @@ from kourai_tui.forge.testing.runs import Plan, TestRun
 from kourai_tui.forge.testing.trial import Trial
 
 _CONFLICT = re.compile(r"<{7} yours|>{7} kourai")
-_CODE = re.compile(r"\.(py|[cm]?[jt]sx?|rs|go)$")
 
 
 @dataclass(frozen=True)
@@ -159,7 +159,8 @@ class Prover:
 
     @functools.cached_property
     def _is_first_code(self) -> bool:
-        return not any(map(_CODE.search, self.forge.store.paths(self.baseline.tree)))
+        paths = self.forge.store.paths(self.baseline.tree)
+        return all(language(path) in ("", "shell") for path in paths)
 
     def _standing_doubts(self, tip: str) -> list[verdict.Judged]:
         """A blind test that disagreed is not in the diff, so proving again would lose it."""

@@ -147,10 +147,8 @@ def unchecked_because(found: Evidence) -> str:
 
 def _witness(kind: Kind, shape: Shape, found: Evidence) -> Judged:
     if found.witnesses:
-        verb = "fails on the old code and passes" if len(found.witnesses) == 1 else None
-        summary = (
-            f"{count(len(found.witnesses), 'test')} {verb or 'fail on the old code and pass'} now"
-        )
+        fail, succeed = ("fails", "passes") if len(found.witnesses) == 1 else ("fail", "pass")
+        summary = f"{count(len(found.witnesses), 'test')} {fail} on the old code and {succeed} now"
         return Judged(ProofLine("Witness", "ok", summary, tuple(_listed("", found.witnesses))))
     if kind not in ("fix", "feature"):
         empty = [test for test, body in found.bodies.items() if not pycode.asserts(body)]
