@@ -2,7 +2,9 @@
 
 import asyncio
 import contextlib
+import functools
 import socket
+import ssl
 import urllib.request
 from collections.abc import AsyncIterator
 
@@ -43,8 +45,14 @@ async def client_for(url: httpx2.URL) -> AsyncIterator[httpx2.AsyncClient]:
         raise ToolError(f"Could not fetch from {url.host}: {error or repr(error)}") from None
 
 
+@functools.cache
+def certificates() -> ssl.SSLContext:
+    """Read once, since that takes longer than most requests."""
+    return httpx2.create_ssl_context()
+
+
 def _client(url: httpx2.URL) -> httpx2.AsyncClient:
-    transport = httpx2.AsyncHTTPTransport(proxy=_proxy(url))
+    transport = httpx2.AsyncHTTPTransport(verify=certificates(), proxy=_proxy(url))
     headers = {"User-Agent": f"Kourai/{__version__}"}
     return httpx2.AsyncClient(transport=transport, headers=headers, timeout=30)
 

@@ -143,6 +143,8 @@ def _restored(authors: list[str], years: list[int], **rest: str) -> Work:
 def _client(url: str) -> Any:
     import httpx2
 
+    from kourai_tui.tools.fetch import certificates
+
     host = urlsplit(url).hostname or ""
     direct = is_loopback(host) or urllib.request.proxy_bypass(host)
 
@@ -153,6 +155,7 @@ def _client(url: str) -> Any:
     return httpx2.AsyncClient(
         headers={"User-Agent": f"Kourai/{__version__}"},
         timeout=15,
+        verify=certificates(),
         follow_redirects=True,
         trust_env=not direct,
         event_hooks={"request": [stay]},
