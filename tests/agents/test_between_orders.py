@@ -41,8 +41,8 @@ async def test_a_fix_to_a_waiting_feature_is_still_proven_here_or_elsewhere(
     async with open_session(shop, server, pipeline=CODER, **QUICK) as session:
         await session.order("implement mean")
         here = await session.order("fix the crash on an empty basket")
-        (tmp_path / "far").mkdir()
-        with serving(tmp_path / "far", "doki", env=server.env()) as far:
+        env = {**server.env(), "PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1"}  # as in the shop's own
+        with serving(tmp_path / "far", "doki", env=env) as far:
             await session.reconfigure(agents={"dokimasia": far.url("dokimasia")})
             there = await session.order("fix the crash another way")
     assert there.proof.lines[-1].summary == f"measured on {far.url('dokimasia')}"
