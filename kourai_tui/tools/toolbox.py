@@ -167,9 +167,7 @@ class Toolbox:
                 tool, args = self._check(agent, call)
                 subject = args.claim().subject
             finally:
-                summary, whole = _line(subject), inert(mask(subject))
-                whole *= whole != summary
-                self._shared.emit(ToolStarted(agent, call.id, inert(call.name), summary, whole))
+                self._started(agent, call, subject)
             path = await self.gate.admit(agent, tool.name, args.claim())
             inherited = charter.get()
             context = Call(
@@ -191,6 +189,11 @@ class Toolbox:
             log.exception("%s crashed", call.name, extra={"agent": agent})
             text = f"{call.name} hit a fault in Kourai ({error!r}). Try another way."
         return Reply(text, _line(text.partition("\n")[0]), ok=False)
+
+    def _started(self, agent: str, call: ToolCall, subject: str) -> None:
+        summary, whole = _line(subject), inert(mask(subject))
+        whole = "" if whole == summary else whole
+        self._shared.emit(ToolStarted(agent, call.id, inert(call.name), summary, whole))
 
     def _finished(self, agent: str, call: ToolCall, reply: Reply) -> None:
         summary, name = _line(reply.summary), inert(call.name)

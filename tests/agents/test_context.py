@@ -40,7 +40,7 @@ async def test_300_turns_in_8000_tokens_never_overflow_or_forget_the_first_const
                 ).status == "done"
     asked = [request for request in server.requests if request.tools]
     assert not server.rejected and max(request.tokens for request in server.requests) < 8000
-    assert len(asked) >= 600 and all(RULE in request.text for request in asked)
+    assert len(asked) >= 600 and all(RULE.encode() in request.raw for request in asked)
     assert session.user.of(events.Compacted)
 
 
