@@ -5,7 +5,6 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
-from xml.etree import ElementTree
 
 from kourai_tui.forge.testing.runs import Status
 
@@ -22,7 +21,7 @@ def from_report(data: bytes) -> list[Case]:
     """JUnit XML, or the JSON of Jest and Vitest."""
     try:
         return list(_junit(data) if data.lstrip().startswith(b"<") else _jest(json.loads(data)))
-    except (ValueError, LookupError, TypeError, ElementTree.ParseError):
+    except (ValueError, LookupError, TypeError, SyntaxError):
         return []
 
 
@@ -31,6 +30,8 @@ def from_output(text: str) -> list[Case]:
 
 
 def _junit(data: bytes) -> Iterator[Case]:
+    from xml.etree import ElementTree
+
     for case in ElementTree.fromstring(data).iter("testcase"):
         name = f"{case.get('file') or case.get('classname') or 'tests'}::{case.get('name')}"
         faults = [child for child in case if child.tag in ("failure", "error")]
