@@ -8,7 +8,7 @@ import pytest
 from kourai_tui import events
 from kourai_tui.state import sessions
 from tests.support.model_server import Reply, call
-from tests.support.orders import FIX, ORDER, TOTALS_PY, WRITE_WITNESS, open_session, routing
+from tests.support.orders import TOTALS_PY, open_session, routing
 from tests.support.repos import fingerprint, make_repo, make_venv, write
 from tests.support.serving import TOKEN, serving
 
@@ -67,11 +67,13 @@ async def test_proving_the_same_files_again_keeps_a_blind_disagreement(shop, ser
     assert again.verdict == "unproven" and again.proof.reasons == first.proof.reasons
 
 
-async def test_a_stopped_order_can_be_retried_after_a_question_and_a_command(shop, server):
-    server.script("techne", FIX, Reply(fault="stall"), WRITE_WITNESS, "Done.")
+async def test_a_stopped_order_can_be_retried_after_a_question_and_a_command(repo, server):
+    server.script(
+        "techne", create({"a.md": "A\n"}), Reply(fault="stall"), create({"b.md": "B\n"}), "Done."
+    )
     server.script("hephaestus", "It adds up.")
-    async with open_session(shop, server, pipeline=CODER, **QUICK) as session:
-        running = asyncio.create_task(session.order(ORDER))
+    async with open_session(repo, server, pipeline=CODER, **QUICK) as session:
+        running = asyncio.create_task(session.order("write the docs"))
         while len(server.requests) < 2:
             await asyncio.sleep(0.02)
         session.interrupt()

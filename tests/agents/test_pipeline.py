@@ -29,6 +29,11 @@ def edit(old, new, path=TOTALS_PY):
     return call("edit_file", path=path, old_string=old, new_string=new)
 
 
+# For cases in which the test runs have no part: a change to the docs starts none.
+REWORD, DOCS = edit("Shop", "Store", "README.md"), "reword the README"
+NOTE = call("write_file", path="NOTES.md", content="A note.\n")
+
+
 def agents(server):
     return [agent for agent, _ in itertools.groupby(r.agent for r in server.requests)]
 
@@ -70,10 +75,10 @@ async def test_deleting_or_skipping_the_failing_test_is_not_proven(tmp_path, ser
 
 
 async def test_a_follow_up_that_changes_nothing_takes_no_credit_for_the_waiting_proof(shop, server):
-    server.script("techne", BOTH, "Rounded.", "Fixed that too.")
+    server.script("techne", REWORD, "Reworded.", "Fixed that too.")
     server.default("mneme", COMMIT)
     async with open_session(shop, server, pipeline=CHANGE, **QUICK) as session:
-        await session.order(ORDER)
+        await session.order(DOCS)
         second = await session.order("fix the count too")
         assert (second.verdict, session.waiting.verdict) == ("none", "proven")
 
@@ -203,9 +208,9 @@ async def test_findings_go_from_kallos_to_techne_up_to_the_limit(shop, server, m
 
 
 async def test_an_unreachable_specialist_is_skipped_and_the_result_says_so(shop, server):
-    server.script("techne", BOTH, "Done.")
+    server.script("techne", REWORD, "Done.")
     server.script("mneme", Reply("Down", status=503))
-    result, _ = await run(shop, server)
+    result, _ = await run(shop, server, DOCS)
     assert (result.verdict, result.skipped, result.exit_code) == ("proven", ("mneme",), 0)
     assert "Mneme was skipped" in result.text
 
@@ -221,16 +226,16 @@ async def test_the_budget_counts_every_agent_and_stops_with_the_work_kept(shop, 
 
 async def test_a_repeated_call_and_the_step_limit_stop_the_loop(shop, server):
     server.default("techne", edit("no such text", "x"))
-    result, _ = await run(shop, server, "write the docs", ("techne",))
+    result, _ = await run(shop, server, DOCS, ("techne",))
     assert len(server.requests) == 3 and "same edit_file call" in result.text
     server.default("techne", lambda r: call("read_file", path=f"{len(r.messages)}.py"))
-    result, _ = await run(shop, server, "write the docs", ("techne",), max_steps=4)
+    result, _ = await run(shop, server, DOCS, ("techne",), max_steps=4)
     assert len(server.requests) == 7 and "limit of 4 steps" in result.text
 
 
 async def test_a_failing_command_counts_as_repeated_whatever_time_it_prints(shop, server):
     server.default("techne", call("execute_command", command="echo failed in $(date +%N)s; false"))
-    result, _ = await run(shop, server, "write the docs", ("techne",), mode="bypass")
+    result, _ = await run(shop, server, DOCS, ("techne",), mode="bypass")
     assert len(set(server.requests[-1].results)) == 2 and "same execute_command" in result.text
 
 
@@ -240,7 +245,7 @@ async def test_a_cut_off_or_malformed_call_is_not_run_and_a_printed_call_is(shop
     printed = f"<tool_call>{json.dumps({'name': 'edit_file', 'arguments': arguments})}</tool_call>"
     bad = Reply(calls=[Call("write_file", "{'path': 'a.py'}"), call("write_file", path="a.py")])
     server.script("techne", cut, bad, printed, "Done.")
-    result, _ = await run(shop, server, "write the docs", ("techne",))
+    result, _ = await run(shop, server, DOCS, ("techne",))
     causes = zip(
         ("output limit", "not valid JSON", "required"), server.requests[2].results, strict=True
     )
@@ -250,15 +255,15 @@ async def test_a_cut_off_or_malformed_call_is_not_run_and_a_printed_call_is(shop
 
 async def test_esc_between_calls_leaves_a_valid_history_and_runs_nothing_twice(shop, server):
     slow = call("execute_command", command="echo started; sleep 600")
-    server.script("techne", Reply(calls=[FIX, slow, WRITE_WITNESS]), "Stopping here.")
+    server.script("techne", Reply(calls=[REWORD, slow, NOTE]), "Stopping here.")
     async with open_session(shop, server, pipeline=("techne",), mode="bypass", **QUICK) as session:
-        running = asyncio.create_task(session.order(ORDER))
+        running = asyncio.create_task(session.order(DOCS))
         while not session.user.of(events.ToolOutput):
             await asyncio.sleep(0.01)
         session.interrupt()
         stopped = await running
-        assert (stopped.status, stopped.files) == ("interrupted", (TOTALS_PY,))
-        assert (await session.retry()).files == (TOTALS_PY,)
+        assert (stopped.status, stopped.files) == ("interrupted", ("README.md",))
+        assert (await session.retry()).files == ("README.md",)
     results = server.requests[-1].results
     assert ["interrupted" in text for text in results] == [False, True, True]
     assert not server.rejected
@@ -279,12 +284,12 @@ async def test_steering_reaches_the_next_step_and_later_stages(shop, server):
 
 
 async def test_a_follow_up_continues_in_the_forge_and_only_appends_to_the_history(shop, server):
-    server.script("techne", FIX, "Rounded.", edit("), 2)", "), ndigits=2)"), "Named it.")
+    server.script("techne", REWORD, "Done.", edit("Store", "The Store", "README.md"), "Named it.")
     async with open_session(shop, server, pipeline=("techne",), **QUICK) as session:
-        await session.order(ORDER)
-        await session.order("name that argument")
+        await session.order(DOCS)
+        await session.order("add an article in the README")
         [diff] = await session.diff()
-    assert diff.added_lines == [(5, "    return round(sum(prices), ndigits=2)")]
+    assert diff.added_lines == [(1, "# The Store")]
     for earlier, later in itertools.pairwise(server.requests):
         assert later.messages[: len(earlier.messages)] == earlier.messages
         assert later.body["tools"] == earlier.body["tools"]
@@ -293,17 +298,15 @@ async def test_a_follow_up_continues_in_the_forge_and_only_appends_to_the_histor
 
 
 async def test_a_clash_with_the_users_edit_can_be_merged_by_an_order(shop, server):
-    markers = f"<<<<<<< yours\n    return sum(prices)\n=======\n{FIXED}>>>>>>> kourai\n"
-    server.script("techne", FIX, "Done.", edit(markers, FIXED), "Merged.")
+    markers = "<<<<<<< yours\n# Stall\n=======\n# Store\n>>>>>>> kourai\n"
+    server.script("techne", REWORD, "Done.", edit(markers, "# Both\n", "README.md"), "Merged.")
     async with open_session(shop, server, pipeline=("techne",), **QUICK) as session:
-        await session.order(ORDER)
-        write(
-            shop,
-            {TOTALS_PY: (shop / TOTALS_PY).read_text().replace(BUGGY, "    return sum(prices)\n")},
-        )
+        await session.order(DOCS)
+        write(shop, {"README.md": "# Stall\n"})
         await session.order("merge my edits")
         await session.accept()
-    assert "conflict markers" in server.requests[2].text and FIXED in (shop / TOTALS_PY).read_text()
+    assert "conflict markers" in server.requests[2].text
+    assert (shop / "README.md").read_text() == "# Both\n"
 
 
 async def test_commit_prep_describes_the_users_own_work_and_is_checked_by_code(shop, server):
