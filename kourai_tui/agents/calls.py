@@ -4,13 +4,13 @@ import asyncio
 import contextlib
 import time
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Literal, Protocol
 
 from kourai_tui import tracing
 from kourai_tui.agents import spans
 from kourai_tui.agents.brief import prompt
-from kourai_tui.agents.conversation import BYTES_PER_TOKEN, Conversation
+from kourai_tui.agents.conversation import BYTES_PER_TOKEN
 from kourai_tui.agents.meter import Meter
 from kourai_tui.agents.runaway import Runaway
 from kourai_tui.events import Activity, Delta, Emit, Message, Notice, Retrying, Spent, Usage
@@ -61,7 +61,6 @@ class Caller:
     emit: Emit
     budget: float | None = None
     clock: Callable[[], float] = time.monotonic
-    _prices: dict[str, float] = field(default_factory=dict)
     _windows: dict[str, int] = field(default_factory=dict)
     _warned: bool = False
 
@@ -101,10 +100,11 @@ class Caller:
                 self.emit(Message(agent, "".join(parts), channel))
             parts.clear()
 
-        done: Done | None = None
+        paid, done = list[Usage](), None
         try:
-            async with contextlib.aclosing(provider.stream(request)) as stream:  # type: ignore[type-var]
-                async for chunk in stream:
+            chunks = provider.stream(replace(request, charge=paid.append))
+            async with contextlib.aclosing(chunks):  # type: ignore[type-var]
+                async for chunk in chunks:
                     await asyncio.sleep(0)  # one read can hold hundreds; let keys in between
                     match chunk:
                         case Reasoning() if shown:
@@ -124,34 +124,24 @@ class Caller:
                             self.emit(Retrying(agent, seconds, attempt, attempts, reason))
                         case Done():
                             done = chunk
-                            break
                     if isinstance(chunk, Text | Reasoning) and runaway.feed(chunk.text):
-                        done = self._looped(request, "".join(text), runaway.heard)
+                        # Left whole in her history, the repeats would start her off again.
+                        done = Looped(Turn("assistant", "".join(text)[:1000]), Usage(), "length")
                         break
-        except ProviderError as error:
-            if error.usage.input_tokens:  # attempts that failed midway are paid for too
-                await self._count(agent, provider, error.usage)
-            raise
         finally:
             flush(reasoning, "reasoning")
             flush(text, "text")
+            if paid and not done:  # a reply that failed or was stopped is paid for too
+                self._count(agent, provider.model, sum(paid, Usage()))
         if not done:
             raise ProviderError("unreachable", f"{provider.model} ended its reply early.")
-        await self._count(agent, provider, done.usage)
         if isinstance(done, Looped):
+            done = replace(done, usage=sum(paid, Usage()))
             self.emit(
                 Notice(f"{provider.model} kept repeating itself, and was stopped.", "warning")
             )
+        self._count(agent, provider.model, done.usage, await provider.context_window())
         return done
-
-    def _looped(self, request: Request, text: str, heard: int) -> Looped:
-        """The server's counts never came, so they are estimated, at the last call's price."""
-        sent = Conversation(request.agent, request.system, request.tools, [*request.turns]).tokens()
-        said = heard // BYTES_PER_TOKEN
-        price = self._prices.get(self.models.provider(request.agent).model)
-        usage = Usage(sent, said, cost=None if price is None else price * (sent + said))
-        # Left whole in her history, the repeats would start her off again.
-        return Looped(Turn("assistant", text[:1000]), usage, "length")
 
     async def once(
         self,
@@ -180,12 +170,9 @@ class Caller:
             summary = ""
         return clip(summary.strip() or record, 1600)
 
-    async def _count(self, agent: str, provider: Provider, usage: Usage) -> None:
-        self.emit(Spent(agent, provider.model, usage, await provider.context_window()))
-        if usage.cost is not None:
-            tokens = max(1, usage.input_tokens + usage.output_tokens)
-            self._prices[provider.model] = usage.cost / tokens
-        elif self.budget is not None and not self._warned:
+    def _count(self, agent: str, model: str, usage: Usage, window: int = 0) -> None:
+        self.emit(Spent(agent, model, usage, window))
+        if usage.cost is None and self.budget is not None and not self._warned:
             self._warned = True
-            text = f"The budget cannot count {provider.model}: add its price under [prices]."
+            text = f"The budget cannot count {model}: add its price under [prices]."
             self.emit(Notice(text, "warning"))

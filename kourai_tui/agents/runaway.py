@@ -14,13 +14,11 @@ class Runaway:
     """Watches one reply."""
 
     clock: Callable[[], float]
-    heard: int = 0
     _tail: str = ""
     _since: float | None = None
 
     def feed(self, text: str) -> bool:
         """True once the reply has been one phrase over and over for `PATIENCE` seconds."""
-        self.heard += len(text)
         tail = self._tail = (self._tail + text)[-_SPAN:]
         if len(tail) < _SPAN or tail.find(tail[:-_LONGEST_PHRASE], 1) < 0:
             self._since = None

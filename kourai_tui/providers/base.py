@@ -1,7 +1,7 @@
 """The provider seam: messages and tools in, a stream of deltas and usage out."""
 
-from collections.abc import AsyncIterator, Mapping
-from dataclasses import dataclass
+from collections.abc import AsyncIterator, Callable, Mapping
+from dataclasses import dataclass, field
 from typing import Any, Literal, Protocol
 
 from kourai_tui.errors import KouraiError
@@ -64,6 +64,8 @@ class Request:
     tools: tuple[ToolSpec, ...] = ()
     max_tokens: int = 16_000
     effort: Literal["low", "medium", "high"] = "medium"
+    # Told what each attempt cost, for a reply that fails or is abandoned before its `Done`.
+    charge: Callable[[Usage], None] = field(default=lambda usage: None, compare=False)
 
 
 @dataclass(frozen=True)
@@ -108,8 +110,6 @@ class ProviderError(KouraiError):
     def __init__(self, fault: Fault, message: str) -> None:
         super().__init__(message)
         self.fault = fault
-        # What the failed attempts cost, which a budget must count too.
-        self.usage = Usage()
 
 
 class Provider(Protocol):

@@ -44,6 +44,7 @@ _TRIAL_TOOL = ToolSpec(
 class _Tally:
     """What the attempts at one reply have cost, and the options given up along the way."""
 
+    charge: Callable[[Usage], None] = lambda usage: None
     usage: Usage = field(default_factory=Usage)
     reported_input: int = 0
     given_up: dict[str, Fault] = field(default_factory=dict)
@@ -95,7 +96,7 @@ class LiveProvider:
     async def stream(self, request: Request) -> AsyncGenerator[Chunk]:
         await self.warm()
         await self._await_loading()
-        tally, tries, attempts = _Tally(), 1, self._settings.retries + 1
+        tally, tries, attempts = _Tally(request.charge), 1, self._settings.retries + 1
         while True:
             try:
                 as_text = self._native_tools is False
@@ -119,9 +120,7 @@ class LiveProvider:
                     if self._service.self_hosted:
                         # The way out is often to restart the server, with another context size.
                         self._facts = None
-                    error = failure.final(tries)
-                    error.usage = tally.usage
-                    raise error from None
+                    raise failure.final(tries) from None
                 if wait is None:
                     wait = min(2.0 ** (tries - 1), 30) * (1 + self._jitter() / 4)
                 tries += 1
@@ -210,7 +209,9 @@ class LiveProvider:
             return
         output = tokens.output if complete and tokens.output else max(tokens.output, heard // 4)
         tokens = replace(tokens, input=tokens.input or size, output=output)
-        tally.usage += Usage(tokens.input, tokens.output, tokens.cached, self._tariff.cost(tokens))
+        usage = Usage(tokens.input, tokens.output, tokens.cached, self._tariff.cost(tokens))
+        tally.usage += usage
+        tally.charge(usage)
 
     def _window(self) -> int:
         said = self._facts.window if self._facts else 0

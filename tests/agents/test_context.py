@@ -123,6 +123,18 @@ async def test_a_model_that_repeats_itself_without_end_is_stopped(repo, server, 
     assert session.user.of(events.Spent)[1].usage.cost > 0 and not server.rejected
 
 
+async def test_a_reply_that_the_user_stops_is_paid_for(repo, server):
+    server.script("hephaestus", Reply("It is a long story", fault="stall"))
+    prices = {"openai/test-model": {"input": 1.0, "output": 1.0}}
+    async with open_session(repo, server, prices=prices) as session:
+        order = asyncio.create_task(session.order("@heph what is it?"))
+        while not session.user.of(events.Delta):
+            await asyncio.sleep(0.01)
+        session.interrupt()
+        result = await order
+    assert result.status == "interrupted" and result.usage.cost > 0
+
+
 async def test_the_budget_counts_failed_attempts_and_summaries(repo, server):
     server.script("hephaestus", Reply("It is", fault="drop"), "Blue.")
     server.script("mneme", "They talked.")

@@ -82,9 +82,9 @@ async def test_a_kept_connection_that_was_closed_is_replaced_without_a_wait(serv
 
 async def test_a_stream_that_never_ends_properly_is_reported_with_its_cost(server, talk):
     server.default("techne", Reply("Half of it", fault="close"))
-    error = await talk.error()
-    assert "before it was complete" in str(error)
-    assert error.usage.output_tokens >= 6
+    paid = []
+    assert "before it was complete" in str(await talk.error(charge=paid.append))
+    assert [usage.output_tokens > 0 for usage in paid] == [True] * 6
 
 
 async def test_a_slow_stream_that_keeps_delivering_is_left_alone(server, connect):
