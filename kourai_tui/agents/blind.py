@@ -106,7 +106,7 @@ def _criteria(brief: Brief) -> Iterator[str]:
     """The spec's steps describe the code, so only what it says of behaviour is passed on."""
     for report in brief.reports:
         if report.agent == "metis":
-            yield from re.findall(r"(?ims)^#+ *(?:acceptance|edge).*?(?=^#+ |\Z)", report.text)
+            yield from re.findall(r"(?ims)^#+ *(?:acceptance|edge).*?(?=\s*^#+ |\Z)", report.text)
 
 
 def _signatures(diff: FileDiff) -> str:

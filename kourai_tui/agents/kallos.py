@@ -65,11 +65,14 @@ def _scope(brief: Brief, bench: Bench) -> tuple[str, ...]:
 
 
 def _comments(diffs: Sequence[FileDiff], bench: Bench) -> list[str]:
-    rows = [
-        f"- {bench.relative(comment.path)}:{comment.line} {comment.text[:200]!r}"
-        for diff in diffs
-        for comment in new_comments(diff)
-    ]
+    """Of a docstring that was there before, only the new lines are hers to judge."""
+    rows = []
+    for diff in diffs:
+        for comment in new_comments(diff):
+            lines = enumerate(comment.text.split("\n"), comment.line)
+            if new := {number: text.strip() for number, text in lines if number in diff.touched}:
+                words = "\n".join(new.values())[:400]
+                rows.append(f"- {bench.relative(diff.path)}:{min(new)} {words!r}")
     return ["\n".join(["Judge these new comments and docstrings:", *rows[:40]])] if rows else []
 
 

@@ -18,7 +18,7 @@ from tests.support.orders import (
     open_session,
     script_fix,
 )
-from tests.support.repos import BUGGY, FIXED, WITNESS, fingerprint, git, make_shop, write
+from tests.support.repos import BUGGY, FIXED, WITNESS, fingerprint, git, make_repo, make_shop, write
 
 QUICK = {"proof": {"fault_seconds": 0}}
 CHANGE = ("techne", "dokimasia", "kallos", "mneme")
@@ -91,6 +91,15 @@ async def test_the_verdict_is_about_the_files_as_the_last_agent_left_them(shop, 
     result, _ = await run(shop, server)
     assert "# Rounds." in server.requests_of("kallos")[0].text
     assert (result.verdict, result.exit_code) == ("failed", 1)
+
+
+async def test_kallos_is_shown_only_the_new_lines_of_an_old_docstring(tmp_path, server):
+    root = make_repo(tmp_path / "lib", {"a.py": b'"""Old start.\n\nOld end.\n"""\n'})
+    server.script("techne", edit("Old end.", "Old end.\nA new line.", "a.py"), "Done.")
+    server.script("kallos", "It is fine.")
+    await run(root, server, "document it", ("techne", "kallos"))
+    asked = server.requests_of("kallos")[0].text
+    assert "- a.py:4 'A new line.'" in asked and "Old start" not in asked
 
 
 async def test_only_the_new_failure_goes_back_and_the_code_is_mended(tmp_path, server):
