@@ -45,13 +45,17 @@ _NO_ANSWER = re.compile(
 
 @dataclass(frozen=True)
 class Finished:
-    """`output` merges stdout and stderr. A death by signal N has the code 128 + N."""
+    """`output` merges stdout and stderr; with `cut`, its middle is left out.
+
+    A death by signal N has the code 128 + N.
+    """
 
     code: int
     output: str
     timed_out: bool = False
     needs_input: bool = False
     seconds: float = 0.0
+    cut: bool = False
 
 
 class _Capture:
@@ -91,9 +95,12 @@ class _Capture:
     def ending(self) -> str:
         return inert((self._head[-400:] + self._tail[-400:])[-400:].decode(errors="replace"))
 
+    @property
+    def missing(self) -> int:
+        return self._total - len(self._head) - len(self._tail)
+
     def text(self) -> str:
-        missing = self._total - len(self._head) - len(self._tail)
-        gap = f"\n[... {missing:,} bytes left out ...]\n".encode() if missing else b""
+        gap = f"\n[... {self.missing:,} bytes left out ...]\n".encode() if self.missing else b""
         return (self._head + gap + self._tail).decode(errors="replace")
 
 
@@ -167,7 +174,8 @@ async def run(
     ending = capture.ending()
     unanswered = code != 0 and bool(_PROMPT.search(ending) or _NO_ANSWER.search(ending))
     output = _plain(capture.text()) if pty else capture.text()
-    return Finished(code, output, timed_out, waiting or unanswered, time.monotonic() - started)
+    seconds = time.monotonic() - started
+    return Finished(code, output, timed_out, waiting or unanswered, seconds, bool(capture.missing))
 
 
 def _terminal() -> tuple[int, int]:

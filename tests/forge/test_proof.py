@@ -10,7 +10,7 @@ import pytest
 from kourai_tui.events import TestsRan
 from kourai_tui.forge import interpreter, process
 from kourai_tui.forge.git import ForgeError
-from kourai_tui.forge.testing import baseline
+from kourai_tui.forge.testing import baseline, command_runner
 from kourai_tui.state import paths
 from kourai_tui.state.settings import ProofSettings, Settings
 from tests.support.changes import BUG, CODE, PROJECT, TESTS, apply, line, make_bill, prove
@@ -231,6 +231,14 @@ async def test_a_configured_command_gives_as_much_as_it_can(bill, command, tests
     proof = await prove(bill, [FIX, WITNESS], "fix", Settings(test_command=command))
     assert (proof.verdict, line(proof, "Tests").summary) == ("proven", tests)
     assert (proof.coverage is None) == command.startswith("PYTEST")
+
+
+async def test_results_lost_in_a_flood_of_output_are_not_checked(bill, monkeypatch):
+    monkeypatch.setattr(command_runner, "MAX_OUTPUT", 1 << 20)
+    flood = "yes $(printf %0999d 0) | head -c 2000000"
+    command = f"echo ok 1 a; {flood}; echo not ok 2 b; {flood}; echo ok 3 c"
+    proof = await prove(bill, [FIX], "refactor", Settings(test_command=command))
+    assert proof.verdict == "unproven" and "printed over 1 MiB" in line(proof, "Tests").summary
 
 
 def test_commands_get_the_projects_interpreter_and_neither_ours_nor_a_key(bill, monkeypatch):

@@ -15,7 +15,7 @@ from kourai_tui.forge.testing.runs import WHOLE_SUITE, Launch, Plan, TestRun
 from kourai_tui.forge.workspace import Workspace
 from kourai_tui.plaintext import inert
 
-_MAX_OUTPUT = 50 << 20
+MAX_OUTPUT = 50 << 20
 
 
 @dataclass(frozen=True)
@@ -35,18 +35,18 @@ class Command:
 
     def launch(self, plan: Plan, workspace: Workspace, out: Path) -> Launch:
         command = f"{self.command} {self.options}".replace("{report}", shlex.quote(f"{out}/report"))
-        script = f"exec >{shlex.quote(f'{out}/output')} 2>&1\n{command}"
         probe = Pytest(self.python).launch(plan, workspace, out).env
-        return Launch(("sh", "-c", script), {**probe, "CI": "1", "NO_COLOR": "1", **self.env})
+        env = {**probe, "CI": "1", "NO_COLOR": "1", **self.env}
+        return Launch(("sh", "-c", command), env, MAX_OUTPUT)
 
     def read(self, finished: Finished, workspace: Workspace, out: Path) -> TestRun:
-        text = inert(_tail(out / "output").decode(errors="replace")) + finished.output
+        text = inert(finished.output)
         finished = dataclasses.replace(finished, output=text[-3000:])
         probed = Pytest(self.python, self.command).read(finished, workspace, out)
         started = probed.collected is not None
         run = probed if started else TestRun(self.command, output=finished.output)
         # A report that pytest wrote would hold its tests a second time.
-        reported = [] if started else formats.from_report(_tail(out / "report"))
+        reported = [] if started else formats.from_report(_report(out / "report"))
         cases = reported or formats.from_output(text)
         counts_tests = self.options or self.env or self.command.startswith("cargo")
         problem = run.problem
@@ -54,6 +54,8 @@ class Command:
             problem = probed.problem
         elif finished.code in (126, 127):
             problem = f"`{self.command}` could not start: {text.strip()[-200:]}"
+        elif finished.cut and cases and not reported:
+            problem = f"`{self.command}` printed over {MAX_OUTPUT >> 20} MiB, so results were lost"
         elif not (cases or started or counts_tests):
             cases = [Case(WHOLE_SUITE, "failed" if finished.code else "passed", text[-3000:])]
         elif finished.code and not (problem or _explains_failure(run, cases, started)):
@@ -89,9 +91,5 @@ def _by_name(cases: list[Case], root: Path) -> dict[str, Case]:
     return named
 
 
-def _tail(path: Path) -> bytes:
-    if not path.is_file():
-        return b""
-    with path.open("rb") as file:
-        file.seek(max(0, path.stat().st_size - _MAX_OUTPUT))
-        return file.read()
+def _report(path: Path) -> bytes:
+    return path.read_bytes() if path.is_file() and path.stat().st_size <= MAX_OUTPUT else b""

@@ -88,8 +88,11 @@ class TestRun:
 
 @dataclass(frozen=True)
 class Launch:
+    """`limit` is how many bytes of its output the runner needs to see."""
+
     argv: tuple[str, ...]
     env: Mapping[str, str]
+    limit: int = 30_000
 
 
 class Runner(Protocol):

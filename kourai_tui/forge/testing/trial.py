@@ -130,7 +130,7 @@ class Trial:
         argv = await asyncio.to_thread(sandbox.wrap, launch.argv, cwd=workspace.cwd)
         env, began = {**workspace.env, **launch.env}, time.monotonic()
         running = asyncio.create_task(
-            process.run(argv, cwd=workspace.cwd, env=env, timeout=timeout)
+            process.run(argv, cwd=workspace.cwd, env=env, timeout=timeout, limit=launch.limit)
         )
         stopped = asyncio.create_task(stop.wait())
         try:
