@@ -97,8 +97,10 @@ class Bench:
         if not self._set_up:
             self.emit(Activity("Running the set-up command"))
             before = await asyncio.to_thread(self.forge.snapshot)
-            await set_up(self.workspace, self.settings)
-            await asyncio.to_thread(self.forge.disown_since, before)
+            try:
+                await set_up(self.workspace, self.settings)
+            finally:  # one that failed leaves files too
+                await asyncio.to_thread(self.forge.disown_since, before)
             self._set_up = True
 
     async def work(self, agent: str, brief: Brief, task: str = "", extra: str = "") -> Work:

@@ -12,6 +12,7 @@ from kourai_tui.agents.claims.report import ClaimReport
 from kourai_tui.agents.crew import CREW, EDITORS, Agent
 from kourai_tui.agents.subject import VALIDATORS
 from kourai_tui.events import Message, Notice, Proof, StageFinished, StageStarted
+from kourai_tui.forge.diff import refuse_oversized
 from kourai_tui.providers.base import ProviderError
 
 # These concern one specialist's model or machine. A bad key or a spent quota stops the order.
@@ -68,7 +69,7 @@ class Pipeline:
         tip = await asyncio.to_thread(self.bench.forge.snapshot)
         if self.proved and self.proved[0] == tip:
             return self.proved[1]
-        if not self._is_open(tip):
+        if not await self._is_open(tip):
             return None
         self.proved = await placement.prove(self.bench, self.brief.reports)
         return self.proved[1]
@@ -147,10 +148,13 @@ class Pipeline:
         return next((r for r in reversed(self.brief.reports) if r.agent == agent), None)
 
     async def _has_work(self) -> bool:
-        return self._is_open(await asyncio.to_thread(self.bench.forge.snapshot))
+        return await self._is_open(await asyncio.to_thread(self.bench.forge.snapshot))
 
-    def _is_open(self, tip: str) -> bool:
+    async def _is_open(self, tip: str) -> bool:
         """Whether there is work to check. An earlier order's proof is no credit to this one."""
         ledger = self.bench.forge.ledger
         proven = tip == ledger.tip and ledger.result and ledger.result.verdict == "proven"
-        return tip != ledger.base and not proven
+        if tip == ledger.base or proven:
+            return False
+        refuse_oversized(await asyncio.to_thread(self.bench.forge.diff, ledger.base, tip))
+        return True

@@ -3,15 +3,18 @@
 import difflib
 import functools
 import re
+from collections import Counter
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
+from kourai_tui.forge.git import ForgeError
 from kourai_tui.forge.store import LINK, Change, Entry, Store
 from kourai_tui.state import textfile
 
 CONTEXT = 3
 MAX_TEXT_BYTES = 4 << 20
+MAX_FILES, MAX_LINES = 2000, 200_000
 _HEADER = re.compile(rb"^@@ -(\d+)(?:,(\d+))? \+(\d+)(?:,(\d+))? @@", re.MULTILINE)
 
 # For each accepted path, the indexes of its accepted hunks, or None for the whole file.
@@ -143,6 +146,19 @@ def between(store: Store, old: str, new: str) -> tuple[FileDiff, ...]:
         before, after = (blobs[e.sha] if e else b"" for e in (change.old, change.new))
         found.append(FileDiff(change, before, after, _edits(store, change, before, after)))
     return tuple(found)
+
+
+def refuse_oversized(diffs: Sequence[FileDiff]) -> None:
+    """A change of this size is nearly always generated files, and checking it takes minutes."""
+    crowded, weights = len(diffs) > MAX_FILES, Counter[str]()
+    for diff in diffs:
+        weights[diff.path.partition("/")[0]] += 1 if crowded else diff.added + diff.removed
+    if crowded or weights.total() > MAX_LINES:
+        limit = f"{MAX_FILES:,} files" if crowded else f"{MAX_LINES:,} lines"
+        raise ForgeError(
+            f"The change has more than {limit}, too many to check; the largest part is "
+            f"{weights.most_common(1)[0][0]}. Have that removed, or settle the result unchecked."
+        )
 
 
 def selected(store: Store, diffs: Sequence[FileDiff], selection: Selection | None) -> list[Change]:

@@ -4,6 +4,8 @@ import os
 import shutil
 import sys
 
+import pytest
+
 from tests.support.model_server import call
 from tests.support.orders import open_session
 from tests.support.repos import contents, git, make_repo, make_venv, write
@@ -60,3 +62,28 @@ async def test_an_order_in_a_subfolder_of_a_guarded_repository_works_and_can_be_
     assert contents(start) == before and (root / "README.md").read_text() == "By hand\n"
     assert not (tmp_path / "ran").exists()
     assert settings == [path.read_bytes() for path in (home / ".gitconfig", root / ".git/config")]
+
+
+@pytest.mark.parametrize(
+    ("command", "limit"),
+    [("for n in $(seq 2001); do echo > gen/$n.md; done", "files"), ("seq 200001 > gen/a", "lines")],
+)
+async def test_a_change_over_the_limit_stops_the_order_and_waits(tmp_path, server, command, limit):
+    root = make_repo(tmp_path / "notes", {"a.md": "a\n"})
+    made = call("execute_command", command=f"mkdir gen; echo b > a.md; {command}")
+    server.script("techne", made, "Done.", call("execute_command", command="rm -r gen"), "Done.")
+    async with open_session(root, server, pipeline=("techne",), mode="bypass") as session:
+        result = await session.order("reword the docs")
+        assert f"000 {limit}, too many to check; the largest part is gen" in result.text
+        assert (result.status, session.waiting.verdict) == ("error", "unproven")
+        assert (await session.order("reword the docs without gen")).files == ("a.md",)
+
+
+async def test_a_failed_set_up_adds_nothing_to_a_waiting_result(tmp_path, server):
+    root = make_repo(tmp_path / "notes", {"a.md": "a\n"})
+    server.script("techne", call("write_file", path="b.md", content="b\n"), "Done.")
+    async with open_session(root, server, pipeline=("techne",)) as session:
+        await session.order("add docs")
+        await session.reconfigure(setup_command="echo key > secret.txt; false")
+        assert (await session.order("add more docs")).status == "error"
+        assert (await session.accept()).files == ("b.md",)
