@@ -174,8 +174,8 @@ class Session:
         if forge.ledger.working and self.busy:
             return await asyncio.to_thread(forge.changes)
         await asyncio.to_thread(forge.refresh)
-        if forge.in_place and forge.last_work:
-            return await asyncio.to_thread(forge.diff, *dataclasses.astuple(forge.last_work))
+        if forge.in_place and (step := forge.last_work):
+            return await asyncio.to_thread(forge.diff, step.before, step.after)
         return await asyncio.to_thread(forge.diff, forge.ledger.base, forge.ledger.tip)
 
     async def accept(self, selection: Selection | None = None) -> events.Accepted:

@@ -4,7 +4,7 @@ import contextlib
 import dataclasses
 import functools
 import threading
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
@@ -232,7 +232,8 @@ class Forge:
                 raise ForgeError("There is no accepted change to undo in this project.")
             *earlier, last = self.ledger.undo
             changes = self.store.changes(last.after, last.before)
-            with self._writing(changes, "Take back your later edits there, then undo again."):
+            way_out = "Take back your later edits there, then undo again."
+            with self._writing(changes, way_out, last.modes):
                 self.record(writing=None, undo=tuple(earlier))
             self.last_work = None
             return Undone(tuple(change.path for change in changes))
@@ -277,7 +278,9 @@ class Forge:
         return merged.conflicts
 
     @contextlib.contextmanager
-    def _writing(self, changes: Sequence[Change], way_out: str) -> Iterator[Step]:
+    def _writing(
+        self, changes: Sequence[Change], way_out: str, modes: Mapping[str, int] | None = None
+    ) -> Iterator[Step]:
         """Write all or nothing. The block commits by recording `writing=None`."""
         merged = merge.merge_into(self.store, self.checkout.path, changes)
         if merged.conflicts:
@@ -285,10 +288,13 @@ class Forge:
         step = Step(
             self.store.tree_with(None, {change.path: change.old for change in merged.changes}),
             self.store.tree_with(None, {change.path: change.new for change in merged.changes}),
+            writeback.modes_of_deleted(self.checkout.path, merged.changes),
         )
         self.record(writing=step, wrote=step)
         try:
-            if missed := writeback.write(self.store, self.checkout.path, merged.changes):
+            if missed := writeback.write(
+                self.store, self.checkout.path, merged.changes, modes or {}
+            ):
                 raise Conflict(missed, way_out)
             yield step
         except BaseException:
@@ -298,7 +304,7 @@ class Forge:
     def _roll_back(self) -> None:
         if step := self.ledger.writing:
             changes = self.store.changes(step.after, step.before)
-            writeback.write(self.store, self.checkout.path, changes)
+            writeback.write(self.store, self.checkout.path, changes, step.modes)
             self.record(writing=None)
 
     def _recover(self) -> None:
@@ -337,6 +343,11 @@ class Forge:
         root = self.checkout.path
         if root in (Path.home().resolve(), Path(root.anchor)) and not (root / ".git").exists():
             raise ForgeError(f"{root} is not a project. Start Kourai in a project's own folder.")
+        if self.start != root and self.checkout.ask("check-ignore", "--", str(self.start)):
+            raise ForgeError(
+                f"The repository at {root} ignores {self.start}, so no change here could be shown. "
+                "Start in a folder that it tracks, or run `git init` here."
+            )
         if self.in_place and self.waiting:
             raise ForgeError("A result is waiting. Accept or discard it before working in place.")
 

@@ -28,7 +28,7 @@ _NOT_INHERITED = re.compile(
 def find_python(start: Path, root: Path, configured: str = "") -> Path:
     """In order: the setting, the project's folder, an active environment, poetry, conda, PATH."""
     if configured:
-        path = root / Path(configured).expanduser()
+        path = root / os.path.expanduser(configured)
         if not (found := shutil.which(path) or shutil.which(configured)):
             raise ConfigError(f"`python` is set to {configured}, which is not a program.")
         return Path(found)

@@ -3,19 +3,22 @@
 import contextlib
 import hashlib
 import os
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-from kourai_tui.forge.folder import is_folder, parents
+from kourai_tui.forge.folder import holds_file, is_folder, parents
 from kourai_tui.forge.merge import read_disk
 from kourai_tui.forge.store import EXECUTABLE, LINK, Change, Entry, Store
 
 
-def write(store: Store, root: Path, changes: Sequence[Change]) -> list[str]:
+def write(
+    store: Store, root: Path, changes: Sequence[Change], modes: Mapping[str, int]
+) -> list[str]:
     """Apply each change whose file is still in its old state; return those that were in neither.
 
     Every new content is on disk before the first file is replaced, so a full disk stops it with
     nothing changed. Repeating it after a crash, or with the changes reversed, is safe.
+    `modes` holds the permissions for files that come back; git knows only the executable bit.
     """
     blobs = store.read(entry for change in changes for entry in (change.old, change.new))
 
@@ -30,7 +33,7 @@ def write(store: Store, root: Path, changes: Sequence[Change]) -> list[str]:
             if now not in (content(change.old), wanted):
                 missed.append(change.path)
             elif wanted and now != wanted:
-                drafts[change.path] = _draft(root, change.path, *wanted)
+                drafts[change.path] = _draft(root, change.path, *wanted, modes.get(change.path))
         for change in changes:
             if change.new is None and change.path not in missed:
                 _delete(root, change.path)
@@ -40,6 +43,11 @@ def write(store: Store, root: Path, changes: Sequence[Change]) -> list[str]:
         for change in changes:
             _clear_drafts(root, change.path)
     return missed
+
+
+def modes_of_deleted(root: Path, changes: Sequence[Change]) -> dict[str, int]:
+    doomed = (change.path for change in changes if not change.new)
+    return {p: (root / p).lstat().st_mode & 0o7777 for p in doomed if holds_file(root, p)}
 
 
 def _draft_places(root: Path, path: str) -> list[Path]:
@@ -58,14 +66,17 @@ def _clear_drafts(root: Path, path: str) -> None:
         draft.unlink()
 
 
-def _draft(root: Path, path: str, mode: str, data: bytes) -> Path:
+def _draft(root: Path, path: str, mode: str, data: bytes, bits: int | None) -> Path:
     draft = _draft_places(root, path)[-1]
     try:
         if mode == LINK:
             draft.symlink_to(os.fsdecode(data))
             return draft
         with draft.open("xb") as file:
-            _copy_permissions(root / path, draft, executable=mode == EXECUTABLE)
+            if bits is None:
+                _copy_permissions(root / path, draft, executable=mode == EXECUTABLE)
+            else:
+                draft.chmod(bits)
             file.write(data)
             file.flush()
             os.fsync(file.fileno())

@@ -1,7 +1,8 @@
 """The stored state of one project's forge: the waiting result and what can be undone."""
 
 import dataclasses
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from kourai_tui.events import Kind, Result, rebuild
@@ -12,10 +13,11 @@ VERSION = 1
 
 @dataclass(frozen=True)
 class Step:
-    """Two trees of the store."""
+    """Two trees of the store, and the permissions of the files that only `before` holds."""
 
     before: str
     after: str
+    modes: Mapping[str, int] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)

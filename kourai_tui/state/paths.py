@@ -10,7 +10,7 @@ import platformdirs
 
 def _home() -> Path | None:
     home = os.environ.get("KOURAI_HOME")
-    return Path(home).expanduser().absolute() if home else None
+    return Path(os.path.expanduser(home)).absolute() if home else None
 
 
 def config_dir() -> Path:

@@ -200,6 +200,21 @@ def test_undo_reverses_exactly_one_accept_and_keeps_later_edits(repo):
         forge.undo()
 
 
+def test_a_private_file_is_still_private_when_undo_brings_it_back(repo):
+    (repo / "b.txt").chmod(0o600)
+    work(repo, {"b.txt": None}).accept()
+    Forge(repo).undo()
+    assert (repo / "b.txt").stat().st_mode & 0o777 == 0o600
+
+
+def test_a_start_in_an_ignored_folder_is_refused_unless_it_holds_tracked_files(repo):
+    write(repo, {"scratch.ign/a.txt": "a\n"})
+    with pytest.raises(ForgeError, match=r"ignores .*scratch\.ign.*git init"):
+        Forge(repo / "scratch.ign").sync()
+    git(repo, "add", "-f", "scratch.ign")
+    Forge(repo / "scratch.ign").sync()
+
+
 @pytest.mark.parametrize("in_place", [False, True])
 def test_an_order_that_changed_nothing_leaves_nothing_to_undo(repo, in_place):
     forge = work(repo, {}, in_place=in_place)

@@ -5,6 +5,7 @@ import signal
 import subprocess
 import sys
 import termios
+from pathlib import Path
 
 import pytest
 
@@ -80,7 +81,9 @@ def test_any_ending_restores_the_terminal_ends_children_and_keeps_the_work(repo,
                 os.kill(int(found[1]), 0)
             if ending != "hang-up":
                 assert_restored(terminal)
-                assert b"A result is waiting" in terminal.output.rpartition(b"\x1b[?1049l")[2]
+                farewell = terminal.output.rpartition(b"\x1b[?1049l")[2].decode()
+                place = re.search(r"A result is waiting .* in (\S+)", farewell)[1]
+                assert Path(place, "new.md").read_text() == "New\n"
 
 
 def test_a_fault_restores_the_terminal_and_prints_no_traceback(tmp_path):
