@@ -217,7 +217,11 @@ class ToolFinished(Event):
 
 @dataclass(frozen=True)
 class TestsRan(Event):
-    """A test run on the changed files. `fixed` failed in the run before and pass now."""
+    """A test run on the changed files.
+
+    `fixed` failed in the run before and pass now. `old` are those of `failing` that failed
+    without the change too.
+    """
 
     __test__ = False
     type = "tests_ran"
@@ -229,6 +233,7 @@ class TestsRan(Event):
     failing: tuple[str, ...] = ()
     fixed: tuple[str, ...] = ()
     problem: str = ""
+    old: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)

@@ -178,12 +178,15 @@ def _tests_ran(log: Chronicle, event: events.TestsRan) -> None:
         log.note(("! ", "warn"), (event.problem, "warn"))
         return
     log.measured = f"{event.passed:,} passed"
+    old = set(event.old)
+    new, failed = [test for test in event.failing if test not in old], event.failed - len(old)
     log.note(
-        ("✗ ", "bad") if event.failed else ("✓ ", "good"),
+        ("✗ ", "bad") if failed else ("! ", "warn") if old else ("✓ ", "good"),
         f"tests  {event.passed:,} passed",
-        (f", {event.failed:,} failed" * bool(event.failed), "bad"),
+        (f", {failed:,} failed" * bool(failed), "bad"),
+        (f", {len(old):,} failed as before" * bool(old), "warn"),
         (f", {event.skipped:,} skipped" * bool(event.skipped) + f"  {event.seconds:.1f}s", "muted"),
-        *((f"\n{test}", "bad") for test in event.failing[:5]),
+        *((f"\n{test}", "bad") for test in new[:5]),
     )
 
 

@@ -113,6 +113,7 @@ async def test_only_the_new_failure_goes_back_and_the_code_is_mended(tmp_path, s
     assert "test_counts" in asked and "test_ancient" not in asked
     assert result.verdict == "proven"
     assert "tests/test_totals.py::test_counts" in user.of(events.TestsRan)[1].fixed
+    assert user.of(events.TestsRan)[0].old == ("tests/test_old.py::test_ancient",)
 
 
 async def test_a_failure_outside_the_related_tests_is_found_and_sent_back(

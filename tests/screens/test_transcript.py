@@ -77,6 +77,16 @@ async def test_a_test_run_is_reported_once(shop):
         assert seat.screen.count("2 passed") == 1
 
 
+async def test_an_old_failure_is_not_shown_as_the_changes(repo):
+    async with open_app(repo) as seat:
+        seat.desk.session.emit(events.TestsRan("", 5, 1, 0, 1, ("t::old",), old=("t::old",)))
+        await seat.see("! tests 5 passed, 1 failed as before")
+        seat.desk.session.emit(
+            events.TestsRan("", 4, 2, 0, 1, ("t::old", "t::new"), old=("t::old",))
+        )
+        await seat.see("✗ tests 4 passed, 1 failed, 1 failed as before 1.0s t::new")
+
+
 async def test_reasoning_and_tool_output_fold_away(repo, server):
     read = call("read_file", path="docs/guide.md")
     server.script("techne", Reply(reasoning="Pondering deeply", calls=[read]), "Seen.")

@@ -81,7 +81,7 @@ class Prover:
             traced = await self._enough_tracing() if narrows else None
             self.emit(Activity("Running the whole test suite" if whole else "Running the tests"))
             evidence = await exam.gather(whole, traced)
-            self._announce(evidence.after)
+            self._announce(evidence.after, evidence.still_failing)
             tampered += evidence.lost
             tampered += special_cases(shape, evidence.bodies.values(), self.order, exam.kind)
         kind = verdict.applied_kind(exam.kind, shape, evidence)
@@ -169,11 +169,13 @@ class Prover:
         doubts = tuple(doubt for doubt in self._earlier.reasons if doubt.startswith("the blind"))
         return [verdict.Judged(row, doubts) for row in self._earlier.lines if row.name == "Blind"]
 
-    def _announce(self, run: TestRun) -> None:
+    def _announce(self, run: TestRun, old: tuple[str, ...] = ()) -> None:
         earlier, self._announced = self._announced or self.baseline.run, run
         if run is earlier and run is not self.baseline.run:
             return
         passed, failed, skipped = (run.having(s) for s in ("passed", "failed", "skipped"))
         fixed = tuple(test for test in passed if earlier.status(test) == "failed")
         counts = (len(passed), len(failed), len(skipped))
-        self.emit(TestsRan(run.command, *counts, run.seconds, tuple(failed), fixed, run.problem))
+        self.emit(
+            TestsRan(run.command, *counts, run.seconds, tuple(failed), fixed, run.problem, old)
+        )
