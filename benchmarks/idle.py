@@ -20,9 +20,21 @@ BARE = "from textual.app import App; App().run()"
 
 
 def cpu_seconds(terminal):
-    """Of the process and of the children that it has waited for."""
+    """Of the process and of the children that it has waited for, in steps of 10 ms."""
     fields = Path(f"/proc/{terminal.process.pid}/stat").read_text().rpartition(")")[2].split()
     return sum(map(int, fields[11:15])) / os.sysconf("SC_CLK_TCK")
+
+
+def early_share(root, home):
+    """Seconds 6 to 11 after the prompt appears, on a clock fine enough for so short a time."""
+    with Terminal(root, size=(120, 36), env={"KOURAI_HOME": str(home)}) as terminal:
+        terminal.see("no model")
+        threads, readings = Path(f"/proc/{terminal.process.pid}/task"), []
+        for seconds in (6, 5):
+            wait([terminal], seconds)
+            stats = threads.glob("*/schedstat")
+            readings.append(sum(int(stat.read_text().split()[0]) for stat in stats) / 1e9)
+    return (readings[1] - readings[0]) / 5
 
 
 def wait(terminals, seconds):
@@ -54,6 +66,9 @@ def save_to_lint(terminal, root):
 def main(home):
     os.environ.update(HOME=str(home), KOURAI_HOME=str(home / "kourai"))
     config.save({"game.play": True})
+    small = make_repo(home / "small", {"main.py": "X = 1\n"})
+    for name, folder in (("first start", "new"), ("first greeting", "kourai")):
+        print(f"{name:<26}{early_share(small, home / folder):>7.2%}  seconds 6 to 11", flush=True)
     with contextlib.ExitStack() as stack:
         bare = Terminal(home, program=(sys.executable, "-c", BARE))
         running, notes = {"bare Textual app": stack.enter_context(bare)}, {}

@@ -1,6 +1,6 @@
 """Simulates kinds of player against the game's rules, and prints when each milestone comes.
 
-Run it with `python benchmarks/pacing.py`.
+Run it with `python -m benchmarks.pacing`.
 """
 
 import argparse

@@ -1,4 +1,7 @@
-"""Plays a fix order through the real app and saves its screens. Only the model is scripted."""
+"""Plays a fix order through the real app and saves its screens. Only the model is scripted.
+
+Run it with scripts/screenshots.
+"""
 
 import asyncio
 import functools

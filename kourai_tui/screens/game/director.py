@@ -13,6 +13,7 @@ from textual.app import App
 from textual.screen import Screen
 from textual.widget import Widget
 
+from kourai_tui import events
 from kourai_tui.errors import KouraiError
 from kourai_tui.game.journal import Journal
 from kourai_tui.game.moments import Happening
@@ -72,8 +73,12 @@ class Director:
         turn: Callable[[], Reaction] = Reaction,
         aloud: bool = True,
         sober: tuple[str, str] | None = None,
+        cuts_in: bool = False,
     ) -> "asyncio.Future[Reaction]":
-        """Take a turn of the rules and show what comes of it. Nobody need wait for that."""
+        """Take a turn of the rules and show what comes of it. Nobody need wait for that.
+
+        `sober` is the face that clears the stage. With `cuts_in`, a line does not wait its turn.
+        """
         shown: asyncio.Future[Reaction] = asyncio.get_running_loop().create_future()
 
         def work() -> tuple[Reaction, Any, Sequence[Scene]]:
@@ -88,6 +93,8 @@ class Director:
                 self._warn(f"The game missed a turn ({error}). Your work is not affected.")
             else:
                 reaction, self.hud.meters, self.waiting = done.result()
+                if cuts_in and reaction.lines:
+                    self.actor.cut_to()
                 self._show(reaction, aloud, sober)
             if not shown.done():
                 shown.set_result(reaction)
@@ -120,7 +127,9 @@ class Director:
         if face and not trouble:
             self.actor.pose(*face)
         if trouble or self.game.matters(event):
-            self.do(functools.partial(self.game.observe, event), sober=face if trouble else None)
+            turn = functools.partial(self.game.observe, event)
+            settled = isinstance(event, events.Accepted | events.Discarded | events.Undone)
+            self.do(turn, sober=face if trouble else None, cuts_in=settled)
 
     def _show(self, reaction: Reaction, aloud: bool, sober: tuple[str, str] | None) -> None:
         for notice in reaction.notices:

@@ -3,6 +3,8 @@
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 
+from rich.text import Text
+
 from kourai_tui.game.bonds import Change
 from kourai_tui.game.minigames import BugRound, MatchRound, Round, SlopRound
 from kourai_tui.game.play import Reaction
@@ -11,7 +13,7 @@ from kourai_tui.screens.game.sheet import Sheet, digit, window
 from kourai_tui.widgets import code
 from kourai_tui.widgets.game import speech
 from kourai_tui.widgets.game.hud import told
-from kourai_tui.widgets.rows import BLANK, Row, line, wrap
+from kourai_tui.widgets.rows import BLANK, Part, Row, line, wrap
 
 TITLES = {"bug": "Spot the bug", "match": "Match the commit", "slop": "Strike the slop"}
 _STEPS = {"up": -1, "k": -1, "down": 1, "j": 1}
@@ -113,12 +115,12 @@ class BugBoard(Board):
             here = index == self.cursor
             if self.won is not None and index + 1 == round_.line:
                 blocks.append(
-                    wrap(text, width, ("bug  ", "bold bad"), fill="on removed")
-                    + wrap(round_.original, width, ("was  ", "bold good"), fill="on added")
+                    _code(text, width, ("bug  ", "bold bad"), "on removed")
+                    + _code(line(round_.original), width, ("was  ", "bold good"), "on added")
                 )
             else:
                 lead = line(("❯" if here else " ", "gold"), (f"{index + 1:>2}  ", "muted"))
-                blocks.append(wrap(text, width, lead, fill="on raised" * here))
+                blocks.append(_code(text, width, lead, "on raised" * here))
         return blocks, self.cursor if self.won is None else round_.line - 1
 
     def move(self, key: str) -> None:
@@ -234,6 +236,12 @@ def board(
 ) -> Board:
     kinds: dict[str, type[Board]] = {"bug": BugBoard, "match": MatchBoard, "slop": SlopBoard}
     return kinds[round_.game](round_, opening, judged, animated)
+
+
+def _code(text: Text, width: int, lead: Part, fill: str) -> list[Row]:
+    """A line that is too long goes on under its own indentation, so that the blocks still show."""
+    depth = min(len(text) - len(text.plain.lstrip(" ")), width // 3)
+    return wrap(text[depth:], width, line(lead, " " * depth), fill=fill)
 
 
 def _patch_row(text: str) -> Row:

@@ -58,7 +58,7 @@ class SceneScreen(Sheet[None]):
         prompt: Widget | None = None,
     ) -> None:
         self._prompt = prompt
-        super().__init__(animated, who)
+        super().__init__(animated, who, awake=prompt is None)
         self.heading, self.script, self.role, self.leave = title, script, role, leave
         self.stepped_aside = False
         self.chosen = 0

@@ -21,10 +21,10 @@ class Sheet(ModalScreen[T | None], inherit_bindings=False):
     AUTO_FOCUS = ""
     CSS_PATH = "sheet.tcss"
 
-    def __init__(self, animated: bool, agent: str = "puck") -> None:
+    def __init__(self, animated: bool, agent: str = "puck", awake: bool = True) -> None:
         super().__init__()
         self.panel = Panel(self.draw)
-        self.actor = Actor(self, self.panel.retouch, animated, agent, awake=True)
+        self.actor = Actor(self, self.panel.retouch, animated, agent, awake)
 
     def draw(self, width: int) -> Sequence[Row]:
         raise NotImplementedError

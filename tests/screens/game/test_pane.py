@@ -139,6 +139,15 @@ async def test_no_joke_or_nudge_stands_beside_a_deletion_that_needs_approval(
         assert seat.desk.questions.card and not saved().nudges_ignored
 
 
+async def test_an_accept_is_answered_at_once_however_much_was_left_to_say(repo, monkeypatch):
+    monkeypatch.setattr(actor, "HOLD", (60.0, 0.0))
+    async with open_game(repo, visits=False, size=(80, 24)) as seat:
+        seat.host.actor.say([JOKE, JOKE])
+        seat.desk.session.emit(events.Accepted(("a.py",), "proven"))
+        await seat.host.director.do()
+        assert seat.host.actor.said == saved().recent[-1]
+
+
 async def test_what_the_companion_earned_shows_without_a_key_being_pressed(repo):
     async with open_game(repo) as seat:
         fixed = events.TestsRan("pytest", 1, 0, 0, 1.0, fixed=("t.py::test_a",))
