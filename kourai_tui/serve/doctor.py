@@ -40,7 +40,7 @@ def run(args: argparse.Namespace) -> int:
         findings: list[Finding] = [("ok", f"{file}{'' if file.exists() else ' (not made yet)'}")]
         findings += [("note", notice) for notice in loaded.notices]
     except KouraiError as error:
-        findings = [("PROBLEM", f"{error} The checks below use the defaults.")]
+        findings = [("PROBLEM", str(error)), ("note", "The checks below use the defaults.")]
     trouble = _print("config", findings)
     for check in (_storage, _model, _git, _tests, _sandbox, _terminal):
         try:

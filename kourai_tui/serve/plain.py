@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import Any
 
 from kourai_tui import events
-from kourai_tui.errors import KouraiError, explain
+from kourai_tui.errors import ConfigError, KouraiError, explain
 from kourai_tui.events import Confirmation, Event, Result
 from kourai_tui.forge import diff
 from kourai_tui.launch import Launch
@@ -33,6 +33,8 @@ _YES, _NO = ("y", "yes"), ("n", "no")
 
 
 def run(launch: Launch) -> int:
+    if not sys.stdin:
+        raise ConfigError("--plain reads standard input, which is closed. Use -p ORDER.")
     logs.start_logging()
     return asyncio.run(Plain(launch).converse())
 
@@ -200,6 +202,10 @@ class Plain:
             names = [words] if waiting and words in waiting.files else shlex.split(words)
         except ValueError:
             raise KouraiError("A quote is not closed. Put each name in quotes.") from None
+        if waiting and (unknown := [name for name in names if name not in waiting.files]):
+            raise KouraiError(
+                f"{unknown[0]} did not change. These did: {', '.join(waiting.files)}."
+            )
         await self.session.accept(dict.fromkeys(names) or None)
 
     async def _export(self, words: str) -> None:

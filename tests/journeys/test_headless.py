@@ -187,11 +187,21 @@ def test_plain_mode_puts_every_question_in_words(shop, server, command):
     server.script("metis", "Write them \x1b[2Jall.")
     server.script("techne", Reply(calls=notes), "Written.")
     answers = ["write\\", "a note", "make it three", "", "keep them short", "yes", "once", "sure"]
-    after = ["/accept a note.md", "/undo", "/budget $2", "/budget lots", "/yolo", "/model", "/wat"]
+    after = [
+        "/accept 'a note.md' typo.md",
+        "/accept a note.md",
+        "/undo",
+        "/budget $2",
+        "/budget lots",
+        "/yolo",
+        "/model",
+        "/wat",
+    ]
     done = command(shop, "--plain", stdin="\n".join([*answers, *after, ""]), env=server.env())
     for expected in (
         *("Write them all.", "That counts as no.", "2 files, +2 -0: a note.md, b note.md"),
         *("Accepted: a note.md.", "Undone: a note.md.", "Budget is 2.0.", "Error: ", "Yolo is on."),
+        "Error: typo.md did not change.",
         *("Model is openai/test-model.", "There is no /wat here."),
     ):
         assert expected in done.stdout
@@ -232,6 +242,13 @@ def test_a_refusal_of_the_system_still_ends_in_a_result_line(shop, command, monk
     monkeypatch.setattr("kourai_tui.session.Session.open", refuse)
     done = command(shop, "-p", "lint", "--json")
     assert done.returncode == 2 and "somewhere: Permission denied" in done.result["text"]
+
+
+@pytest.mark.parametrize("flag", ["-p", "--plain"])
+def test_a_closed_standard_input_is_bad_usage(tmp_path, monkeypatch, flag):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(sys, "stdin", None)
+    assert cli.main([flag]) == 2
 
 
 def test_the_end_of_input_at_a_question_is_a_no(shop):

@@ -13,6 +13,7 @@ from pathlib import Path
 
 from kourai_tui import extras
 from kourai_tui.cast import CAST
+from tests.support.repos import make_venv
 
 TOKEN = "a-token-for-tests-0123456789"
 
@@ -42,7 +43,9 @@ def serving(folder, *args, cwd=None, env=None, config=""):
     """A server whose home and data folders lie in `folder`, and that inherits no setting."""
     home = folder / "kourai"
     home.mkdir(parents=True, exist_ok=True)
-    (home / "config.toml").write_text(f'retries = 0\npython = "{sys.executable}"\n{config}')
+    make_venv(folder / "lean")  # in Kourai's own, each test run would load a dozen plugins
+    python = folder / "lean/.venv/bin/python"
+    (home / "config.toml").write_text(f'retries = 0\npython = "{python}"\n{config}')
     variables = {"PATH": os.environ["PATH"], "HOME": str(folder), "KOURAI_HOME": str(home)}
     variables |= {"KOURAI_TOKEN": TOKEN, **(env or {})}
     for _ in range(5):  # another test may take a port first
