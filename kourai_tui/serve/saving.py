@@ -1,6 +1,7 @@
 """`kourai save`: exports, imports or resets the game's save."""
 
 import argparse
+import os
 from pathlib import Path
 
 from kourai_tui.errors import ConfigError
@@ -24,10 +25,10 @@ def run(args: argparse.Namespace) -> int:
         raise ConfigError("Say `kourai save export FILE`, `import FILE` or `reset`.")
     save, kept = SaveFile(check=from_data), None
     if args.action == "export":
-        save.export(Path(args.file).expanduser())
+        save.export(Path(os.path.expanduser(args.file)))
         said = f"Exported to {args.file}."
     elif args.action == "import":
-        kept, said = save.import_from(Path(args.file).expanduser()), f"Imported {args.file}."
+        kept, said = save.import_from(Path(os.path.expanduser(args.file))), f"Imported {args.file}."
     elif args.yes or agrees(_SURE, "start the game again"):
         kept, said = save.reset(), "This is now a new game."
     else:

@@ -33,11 +33,11 @@ class Seat:
         return "\n".join(self.lines)
 
     async def until(self, condition, what="the condition"):
-        for _ in range(3000):
+        for tries in range(600):
             if condition():
                 return
             assert self.app.is_running, self.app.fault
-            await asyncio.sleep(0.01)
+            await asyncio.sleep(0.01 if tries < 10 else 0.08)  # each look draws the whole screen
         raise AssertionError(f"Waited in vain for {what}:\n{self.screen}")
 
     async def see(self, *texts):
