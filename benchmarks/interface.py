@@ -3,11 +3,13 @@
 Run it from the top of the checkout, on Linux: python -m benchmarks.interface [PART...]
 """
 
+import multiprocessing
 import os
 import statistics
 import sys
 import tempfile
 import time
+from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
 from kourai_tui import events
@@ -105,7 +107,15 @@ def resumed(repo, entries):
 
 
 def streamed(repo, program):
-    """Seconds until the last word shows, and the key echoes meanwhile."""
+    """Seconds until the last word shows, and the key echoes meanwhile.
+
+    The model server is a thread here, so the stopwatch gets a process of its own.
+    """
+    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
+        return pool.submit(watch_stream, repo, program).result()
+
+
+def watch_stream(repo, program):
     with Terminal(repo, program=program) as terminal:
         terminal.see("commands")
         terminal.type("@techne what is here?")
@@ -172,7 +182,7 @@ def stream(repo, server):
         server.default("*", Reply(chunks=[*pieces, "\n```\n\nLASTWORD"], chunk_delay=delay))
 
     took = {}
-    for pace, delay, repeats in (("at once", 0, 7), ("1 ms apart", 0.001, 1)):
+    for pace, delay, repeats in (("at once", 0, 15), ("1 ms apart", 0.001, 1)):
         reply(5000, delay)
         runs = [streamed(repo, FOCUS) for _ in range(repeats)]
         took[delay] = statistics.median(seconds for seconds, _ in runs)
@@ -184,8 +194,6 @@ def stream(repo, server):
 
 
 if __name__ == "__main__":
-    # The model server is a thread here, and must not keep the stopwatch waiting.
-    sys.setswitchinterval(0.0005)
     with tempfile.TemporaryDirectory() as folder, ModelServer() as server:
         os.environ.update(server.env(), KOURAI_HOME=f"{folder}/home")
         # An installed Kourai has its bytecode, as Textual does.

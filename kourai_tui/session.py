@@ -112,7 +112,7 @@ class Session:
     async def warm(self) -> None:
         """Do ahead of time what the first order would wait for. Runs none of the project's code."""
         await self.models.warm()
-        await self.bench()
+        await asyncio.to_thread((await self.bench()).toolbox.warm, "techne")
 
     async def bench(self) -> Bench:
         async with self._building:

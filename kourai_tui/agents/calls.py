@@ -54,6 +54,21 @@ class Looped(Done):
     """A reply that was stopped because it repeated itself."""
 
 
+class _Pace:
+    """One read can hold hundreds of chunks, and keys must get in between them.
+
+    A bare `sleep(0)` will not do: it takes the GIL straight back, which starves the threads that
+    read and write the terminal.
+    """
+
+    _due = 0.0
+
+    async def give_way(self) -> None:
+        if time.monotonic() > self._due:
+            await asyncio.sleep(0.001)
+            self._due = time.monotonic() + 0.003
+
+
 @dataclass
 class Caller:
     models: ModelSource
@@ -100,12 +115,12 @@ class Caller:
                 self.emit(Message(agent, "".join(parts), channel))
             parts.clear()
 
-        paid, done = list[Usage](), None
+        paid, done, pace = list[Usage](), None, _Pace()
         try:
             chunks = provider.stream(replace(request, charge=paid.append))
             async with contextlib.aclosing(chunks):  # type: ignore[type-var]
                 async for chunk in chunks:
-                    await asyncio.sleep(0)  # one read can hold hundreds; let keys in between
+                    await pace.give_way()
                     match chunk:
                         case Reasoning() if shown:
                             reasoning.append(chunk.text)

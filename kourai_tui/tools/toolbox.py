@@ -102,6 +102,12 @@ class Toolbox:
         """The agent's tools. They never change after the first call, so that caches hold."""
         return tuple(tool.spec for tool in self._kit(agent).values())
 
+    def warm(self, agent: str) -> list[ToolSpec]:
+        """Build her tools' schemas ahead of time, without fixing her list. It blocks."""
+        return [
+            tool.spec for tool in [*self._shared.tools.values()] if registry.belongs(tool, agent)
+        ]
+
     def forget(self, agent: str) -> None:
         """Her conversation starts again, so she has read nothing."""
         self._reads.pop(agent, None)
