@@ -18,7 +18,7 @@ from tests.support.model_server import ModelServer, Reply
 from tests.support.repos import make_repo
 from tests.support.terminal import KOURAI, Terminal
 
-RUNS = 15
+RUNS = 51
 FOCUS = (*KOURAI, "--focus")
 BARE = """
 from textual.app import App

@@ -52,6 +52,7 @@ class KouraiApp(App[None], inherit_bindings=False):
     ) -> None:
         self.settings = config.load(launch.start, launch.flags).settings
         super().__init__(ansi_color=True if "NO_COLOR" in os.environ else None)
+        self._disable_tooltips = self._disable_notifications = True  # unused, and slow the start
         self.launch, self.models, self.extensions = launch, models, extensions
         self.desk: Desk | None = None
         self.fault = ""
@@ -132,7 +133,7 @@ def run_app(app: KouraiApp, farewell: bool = True) -> int:
                 await app.desk.close()
 
     logs.start_logging()
-    sys.setswitchinterval(0.001)  # a busy thread must hand keys back to the interface quickly
+    sys.setswitchinterval(0.0002)  # a busy thread must hand keys back to the interface quickly
     asyncio.run(main())
     with contextlib.suppress(OSError):  # after a hang-up there is no terminal to tell
         if app.fault:

@@ -55,8 +55,8 @@ class MainScreen(Screen[None], inherit_bindings=False):
     def compose(self) -> ComposeResult:
         caret = Panel(lambda _: [Row(line(("❯", "bold gold")))], id="caret")
         composer = Horizontal(caret, self.prompt, id="composer")
-        work = Vertical(self.transcript, self.strip, self.menu, composer, self.status, id="work")
-        yield Horizontal(work, self.side, id="columns")
+        yield Vertical(self.transcript, self.strip, self.menu, composer, self.status, id="work")
+        yield self.side
 
     def welcome(self) -> Drawn:
         def draw(width: int) -> list[Row]:

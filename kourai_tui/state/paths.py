@@ -1,6 +1,5 @@
 """Where Kourai keeps its config, data and cache."""
 
-import hashlib
 import os
 import re
 from pathlib import Path
@@ -46,6 +45,8 @@ def project_root(start: Path) -> Path:
 
 def project_dir(root: Path) -> Path:
     """The folder for one project's forge, sessions, rules and board."""
+    import hashlib  # not needed until the prompt is open
+
     digest = hashlib.sha256(os.fsencode(root)).hexdigest()[:10]
     name = re.sub(r"[^A-Za-z0-9_.-]", "_", root.name)[:40]
     return data_dir() / "projects" / f"{name}-{digest}"

@@ -1,4 +1,7 @@
-"""Every setting, its type and its default. `config.py` reads them from files."""
+"""Every setting, its type and its default. `config.py` reads them from files.
+
+They have no `repr`: some hold secrets, and generating it would delay every start.
+"""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -8,7 +11,7 @@ Tier = Literal["cheap", "standard", "smart"]
 Mode = Literal["default", "strict", "bypass"]
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, repr=False)
 class ProviderSettings:
     """A provider of the user's own, or changes to a built-in one."""
 
@@ -18,7 +21,7 @@ class ProviderSettings:
     tools: Literal["", "native", "text"] = ""
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, repr=False)
 class Price:
     """US dollars for a million tokens."""
 
@@ -27,21 +30,21 @@ class Price:
     cached: float | None = None
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, repr=False)
 class Permissions:
     allow: tuple[str, ...] = ()
     ask: tuple[str, ...] = ()
     deny: tuple[str, ...] = ()
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, repr=False)
 class SandboxSettings:
     enabled: bool = True
     network: bool = False
     writable: tuple[str, ...] = ()
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, repr=False)
 class Web:
     fetch: bool = False
     search: Literal["", "brave", "tavily", "searxng"] = ""
@@ -49,20 +52,20 @@ class Web:
     allow_hosts: tuple[str, ...] = ()
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, repr=False)
 class Board:
     mirror_todos: bool = False
     parent_issue: int = 0
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, repr=False)
 class ProofSettings:
     coverage_target: float = 0.8
     fault_seconds: float = 10.0
     blind_tests: bool = True
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, repr=False)
 class Slop:
     """`add` maps a category to more phrases; `ignore` silences phrases or whole categories."""
 
@@ -70,14 +73,14 @@ class Slop:
     ignore: tuple[str, ...] = ()
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, repr=False)
 class Citations:
     lookup: bool = False
     email: str = ""
     urls: Mapping[str, str] = field(default_factory=dict)
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, repr=False)
 class Game:
     """`play` is None until the first run has asked."""
 
@@ -89,7 +92,7 @@ class Game:
     bell: bool = False
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, repr=False)
 class Interface:
     theme: str = "forge"
     mouse: bool = True
@@ -98,7 +101,7 @@ class Interface:
     keys: Mapping[str, str] = field(default_factory=dict)
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, repr=False)
 class Settings:
     model: str = ""
     tier: Tier = "standard"

@@ -1,6 +1,5 @@
 """Which of a project's settings need the user's trust, and whether they have it."""
 
-import hashlib
 import json
 from collections.abc import Mapping
 from pathlib import Path
@@ -45,4 +44,6 @@ def _file(root: Path) -> Path:
 
 
 def _digest(privileged: Mapping[str, Any]) -> str:
+    import hashlib  # most starts need none
+
     return hashlib.sha256(json.dumps(privileged, sort_keys=True, default=str).encode()).hexdigest()

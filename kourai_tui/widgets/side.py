@@ -25,7 +25,6 @@ class SidePane(Vertical):
         self.display = False
 
     def on_mount(self) -> None:
-        self.mount(self.portrait)
         self.fit(self.app.size)
 
     def play(self, playing: bool) -> None:
@@ -35,6 +34,8 @@ class SidePane(Vertical):
     def fit(self, screen: Size) -> None:
         fits = [row for row in _LAYOUTS if screen.width >= row[0] and screen.height >= row[1]]
         self.display = self.playing and bool(fits)
+        if self.playing and not self.portrait.parent:
+            self.mount(self.portrait)
         if self.display:
             _, _, self.portrait.art, self.styles.width = fits[0]
             self.styles.padding = (int(screen.height > 26), int(screen.width >= 96), 0, 1)
