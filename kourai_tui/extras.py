@@ -2,6 +2,9 @@
 
 import importlib.util
 import os
+import shlex
+import sys
+from pathlib import Path
 
 from kourai_tui.errors import ConfigError
 
@@ -18,9 +21,13 @@ def require(extra: str) -> None:
     """Call this before importing any of the extra's modules."""
     purpose, modules = EXTRAS[extra]
     if not all(map(_present, modules)):
+        piped = Path(sys.prefix, "pipx_metadata.json").exists()
+        install = (
+            "pipx install --force" if piped else f"{shlex.quote(sys.executable)} -m pip install"
+        )
         raise ConfigError(
             f"{purpose} needs the `{extra}` extra. In a clone of Kourai, run: "
-            f'pip install ".[{extra}]"'
+            f'{install} ".[{extra}]"'
         )
     if extra == "a2a":  # its own spans are deprecated, and it warns of that when imported
         os.environ.setdefault("OTEL_INSTRUMENTATION_A2A_SDK_ENABLED", "false")

@@ -281,4 +281,4 @@ def test_prove_measures_the_users_own_changes_and_touches_nothing(bill):
     broken = kourai(bill, "prove", "--markdown")
     assert broken.returncode == 1 and "| Tests | FAIL | 4 passed, 1 failed" in broken.stdout
     unknown = kourai(bill, "prove", "nowhere")
-    assert unknown.returncode == 2 and "not a revision" in unknown.stderr
+    assert unknown.returncode == 2 and "Try one of HEAD~1, main" in unknown.stderr

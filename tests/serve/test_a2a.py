@@ -254,7 +254,11 @@ def test_a_taken_port_or_an_unknown_agent_is_named(tmp_path):
         assert "'zeus' is no agent" in kourai(tmp_path, "serve", "zeus", "--port", port).stderr
 
 
-def test_a_missing_extra_gives_its_install_command(monkeypatch):
+def test_a_missing_extra_gives_its_install_command(monkeypatch, tmp_path):
     monkeypatch.setitem(extras.EXTRAS, "a2a", ("Serving", ("not_installed.at_all",)))
-    with pytest.raises(ConfigError, match=re.escape('pip install ".[a2a]"')):
+    with pytest.raises(ConfigError, match=re.escape('-m pip install ".[a2a]"')):
+        extras.require("a2a")
+    (tmp_path / "pipx_metadata.json").touch()
+    monkeypatch.setattr("sys.prefix", str(tmp_path))
+    with pytest.raises(ConfigError, match="pipx install --force"):
         extras.require("a2a")

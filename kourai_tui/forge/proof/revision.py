@@ -48,7 +48,11 @@ def _resolve(forge: Forge, revision: str) -> str:
         return commit
     if not forge.checkout.head():
         raise git.ForgeError("There is no commit to compare with. Commit the old code first.")
-    raise git.ForgeError(f"{revision} is not a revision of this repository. Try main or HEAD~1.")
+    latest = ("--sort=-committerdate", "--count=3", "--format=%(refname:short)", "refs/heads")
+    known = ", ".join(
+        ["HEAD~1", *forge.checkout.ask("for-each-ref", *latest).decode(errors="replace").split()]
+    )
+    raise git.ForgeError(f"{revision} is not a revision of this repository. Try one of {known}.")
 
 
 def _claimed(subjects: str) -> Kind | None:
