@@ -93,6 +93,11 @@ class Bench:
         """A path from the top of the project, as the agents' tools take it."""
         return os.path.relpath(self.workspace.root / path, self.workspace.cwd)
 
+    def readable(self) -> Callable[[str], bool]:
+        """A test for the paths, from the top of the project, that a model may read. It blocks."""
+        allowed = self.toolbox.gate.readable()
+        return lambda path: allowed(self.workspace.root / path)
+
     async def set_up(self) -> None:
         if not self._set_up:
             self.emit(Activity("Running the set-up command"))

@@ -22,7 +22,7 @@ _LAST_RESORT = "Neither the model nor the wording gave a route, so this falls to
 
 async def run(brief: Brief, bench: Bench) -> Report:
     limit = min(40_000, await bench.caller.room("hephaestus") * BYTES_PER_TOKEN // 5)
-    changes = await asyncio.to_thread(recent.changes, brief.order, bench.forge, limit)
+    changes = await asyncio.to_thread(recent.changes, brief.order, bench, limit)
     brief = replace(brief, attached=f"{brief.attached}\n\n{changes}".strip())
     files = await bench.repo_map("hephaestus", brief.order)
     work = await bench.work("hephaestus", brief, extra=files)

@@ -38,5 +38,5 @@ def _changes(brief: Brief, bench: Bench) -> tuple[list[str], str]:
     if diffs or not brief.leads("mneme"):
         files = commits.committable([file.path for file in diffs])
         return files, diff.unified([file for file in diffs if file.path in files])
-    own = history.uncommitted(bench.forge.checkout.path)
+    own = history.uncommitted(bench.forge.checkout.path, bench.readable())
     return commits.committable(list(own.status)), own.patch

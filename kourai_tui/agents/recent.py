@@ -2,6 +2,7 @@
 
 import re
 
+from kourai_tui.agents.bench import Bench
 from kourai_tui.forge import diff, history
 from kourai_tui.forge.forge import Forge
 from kourai_tui.plaintext import clip
@@ -16,13 +17,15 @@ def overview(forge: Forge) -> str:
     return f"# git status\n{clip(status, 1000) or 'clean'}\n\n# Last commits\n{commits or 'none'}"
 
 
-def changes(question: str, forge: Forge, limit: int) -> str:
+def changes(question: str, bench: Bench, limit: int) -> str:
     """Both diffs in about `limit` characters, if the question speaks of changes."""
     if not _ASKED_FOR.search(question):
         return ""
-    waiting = forge.diff(forge.ledger.base, forge.ledger.tip) if forge.waiting else ()
+    forge, readable = bench.forge, bench.readable()
+    diffs = forge.diff(forge.ledger.base, forge.ledger.tip) if forge.waiting else ()
+    waiting = [file for file in diffs if readable(file.path)]
     patches = {
-        "The user's uncommitted changes": history.uncommitted(forge.checkout.path).patch,
+        "The user's uncommitted changes": history.uncommitted(forge.checkout.path, readable).patch,
         "Kourai's change, which waits to be accepted": diff.unified(waiting),
     }
     shown = {title: patch for title, patch in patches.items() if patch.strip()}

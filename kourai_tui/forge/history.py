@@ -1,9 +1,11 @@
 """The user's own commits and uncommitted work, read with GitPython and never changed."""
 
 import os
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
+from kourai_tui.forge.folder import literal
 from kourai_tui.plaintext import clip
 from kourai_tui.state import keys
 
@@ -25,11 +27,15 @@ def status(root: Path) -> dict[str, str]:
     return {row[3:]: row[:2] for row in rows if row}
 
 
-def uncommitted(root: Path) -> Uncommitted:
-    changed = status(root)
-    # Plumbing, because `git diff` refreshes the index as it goes.
-    patch = _read(root, "diff-index", "-p", "--no-ext-diff", "--no-textconv", "HEAD")
-    for path, code in list(changed.items())[:200]:
+def uncommitted(root: Path, readable: Callable[[str], bool]) -> Uncommitted:
+    """The patch holds only the files that are `readable`."""
+    changed, patch = status(root), ""
+    shown = {path: code for path, code in changed.items() if readable(path)}
+    if tracked := [literal(path) for path, code in shown.items() if code != "??"][:1000]:
+        # Plumbing, because `git diff` refreshes the index as it goes.
+        options = ("-p", "--no-ext-diff", "--no-textconv")
+        patch = _read(root, "diff-index", *options, "HEAD", "--", *tracked)
+    for path, code in list(shown.items())[:200]:
         new = code == "??" or (code[0] == "A" and f"b/{path}" not in patch)
         if new and (file := root / path).is_file() and not file.is_symlink():
             with file.open("rb") as stream:

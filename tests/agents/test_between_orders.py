@@ -187,6 +187,20 @@ async def test_a_question_about_changes_comes_with_both_diffs(repo, server):
     assert "```diff" not in plain and all(part in review for part in ("+Mine", "+Hers", " Start"))
 
 
+@pytest.mark.parametrize("order", ["@heph how do I change the port?", "@mneme write the commit"])
+async def test_uncommitted_changes_hold_no_file_that_is_off_limits(repo, server, order):
+    make_repo(repo, {".env": "PORT=1\n", "private/old.md": "Old\n"})
+    names = (".env", ".aws/credentials", "private/old.md", "private/new.md")
+    write(repo, {"notes.md": "Mine\n", **dict.fromkeys(names, "not-for-the-model\n")})
+    server.default("*", "Fine.")
+    async with open_session(
+        repo, server, permissions={"deny": ["read_file(private/*)"]}
+    ) as session:
+        await session.order(order)
+    assert "+Mine" in server.requests[0].text
+    assert "not-for-the-model" not in server.requests[0].text
+
+
 async def test_steering_reaches_a_skill_and_a_subagents_parent_hears_it_too(repo, server):
     write(repo, {".kourai/skills/look/SKILL.md": "---\ndescription: Looks\n---\nLook around."})
     async with open_session(repo, server) as session:
