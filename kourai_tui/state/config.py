@@ -51,7 +51,12 @@ def load(start: Path, flags: Mapping[str, Any] | None = None) -> Config:
         )
     if personal:
         notices.append(f"{PROJECT_FILE} sets {', '.join(personal)}, which only you can set.")
-    return Config(schema.build(Settings, merged), {} if trusted else privileged, tuple(notices))
+    settings: Settings = schema.build(Settings, merged)
+    try:
+        rules.configured(settings.permissions)
+    except ConfigError as error:  # the gate refuses it, and much works without the gate
+        notices.append(f"No order can run until [permissions] is mended: {error}")
+    return Config(settings, {} if trusted else privileged, tuple(notices))
 
 
 def project_table(start: Path) -> dict[str, Any]:
@@ -93,7 +98,8 @@ def save(changes: Mapping[str, Any]) -> None:
 
 def _read(path: Path) -> dict[str, Any]:
     try:
-        if path.exists() and not path.is_file():  # a link to a device could be read without end
+        # A link to any other device could be read without end.
+        if path.exists() and not (path.is_file() or path.samefile(os.devnull)):
             raise ConfigError(f"{path} is not an ordinary file. Move it away.")
         return _parse(textfile.read_text(path), path)
     except (FileNotFoundError, NotADirectoryError):
@@ -105,7 +111,8 @@ def _read(path: Path) -> dict[str, Any]:
 def _parse(text: str, path: Path) -> dict[str, Any]:
     try:
         table = tomllib.loads(text)
-        if schema.build(int, table.pop("version", VERSION), "version") != VERSION:
+        if (version := table.pop("version", VERSION)) != VERSION:
+            schema.build(int, version, "version")
             raise ConfigError(f"`version` is not {VERSION}. Upgrade Kourai to read this file.")
         settings: Settings = schema.build(Settings, table)
         for section in ("models", "agents"):
@@ -113,7 +120,6 @@ def _parse(text: str, path: Path) -> dict[str, Any]:
                 if name not in CAST:
                     hint = schema.suggestion(name.lower(), CAST)
                     raise ConfigError(f"`{section}.{name}` names no agent.{hint}")
-        rules.configured(settings.permissions)
     except tomllib.TOMLDecodeError as error:
         raise ConfigError(f"{path}: {error}{_quoted_line(text, str(error))}") from None
     except RecursionError:

@@ -34,7 +34,6 @@ def user_file(text, encoding="utf-8"):
         ("version = 2", "Upgrade Kourai"),
         ('version = "1"', "`version` must be a whole number"),
         ("budget =\xa05", "'budget =\\xa05'"),
-        ('[permissions]\ndeny = ["rm -rf *"]', "is not a permission rule"),
         pytest.param("link = " + "[" * 5000, "nested too deeply", id="nested"),
     ],
 )
@@ -130,3 +129,16 @@ def test_every_example_in_the_docs_is_valid(tmp_path, page):
     for example in examples:
         user_file(example)
         assert config.load(tmp_path).settings != Settings(), example
+
+
+def test_a_malformed_rule_is_pointed_out_and_stops_nothing_that_does_not_use_it(tmp_path):
+    (tmp_path / ".kourai.toml").write_text('[permissions]\nallow = ["npm test *"]')
+    assert "not a permission rule" not in str(config.load(tmp_path).notices)
+    user_file('[permissions]\ndeny = ["rm -rf *"]')
+    assert "'rm -rf *' is not a permission rule" in config.load(tmp_path).notices[-1]
+
+
+def test_a_version_with_a_point_and_a_link_to_nowhere_are_read(tmp_path):
+    user_file('version = 1.0\ntier = "smart"')
+    (tmp_path / ".kourai.toml").symlink_to(os.devnull)
+    assert config.load(tmp_path).settings.tier == "smart"
