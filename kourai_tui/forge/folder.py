@@ -121,7 +121,7 @@ class Folder:
         The quick way passes over a file that was only touched, and so reads it again each time.
         The thorough way names it, which brings its entry in the index up to date.
         """
-        unknown = ("--others", "--directory", "--no-empty-directory")
+        unknown = ("--others", "--directory")
         if self._thorough:
             changed = git.split(self.git("diff-files", "-z", "--name-only"))
             found = self.list_files(*unknown)

@@ -80,6 +80,16 @@ def test_a_file_that_becomes_ignored_or_tracked_is_noticed(tmp_path):
     assert forge.ledger.furnished == ("notes.txt",)
 
 
+def test_an_ignored_folder_comes_along_even_when_it_is_empty(tmp_path):
+    root = make_repo(tmp_path / "p", {".gitignore": "tmp/\n"})
+    for name in ("tmp", "var/tmp/cache"):
+        (root / name).mkdir(parents=True)
+    forge = Forge(root)
+    for _ in ("thorough", "quick"):
+        forge.sync()
+        assert (forge.cwd / "tmp").is_dir() and (forge.cwd / "var/tmp/cache").is_dir()
+
+
 def test_a_project_over_the_size_limit_is_refused_before_anything_is_read(tmp_path):
     root = make_repo(tmp_path / "p", {"a.txt": "a"})
     write(root, {"data/huge.bin": ""})
