@@ -146,9 +146,15 @@ async def _sync_again(bench: Bench, routed: Routed) -> str:
 
 
 async def _brief(bench: Bench, routed: Routed, done: tuple[Report, ...], request: str) -> Brief:
-    forge = bench.forge
-    if forge.waiting and EDITORS.intersection(routed.pipeline) and not done:
+    forge, edits = bench.forge, bool(EDITORS.intersection(routed.pipeline))
+    if forge.waiting and edits and not done:
         bench.emit(Notice("This order builds on the result that is waiting."))
+    if edits and await asyncio.to_thread(forge.starts_in_ignored):
+        text = (
+            f"The repository at {forge.checkout.path} ignores {forge.start}, so no diff will hold "
+            "a change here. Start in a folder that it tracks, or run `git init` here."
+        )
+        bench.emit(Notice(text, "warning"))
     limit = 24_000
     if bench.has_model and "@" in routed.order and routed.pipeline[0] not in VALIDATORS:
         limit = min(limit, await bench.caller.room(routed.pipeline[0]) * BYTES_PER_TOKEN // 5)

@@ -12,7 +12,7 @@ from kourai_tui.agents.claims.report import ClaimReport
 from kourai_tui.agents.crew import CREW, EDITORS, Agent
 from kourai_tui.agents.subject import VALIDATORS
 from kourai_tui.events import Message, Notice, Proof, StageFinished, StageStarted
-from kourai_tui.forge.diff import refuse_oversized
+from kourai_tui.forge.diff import oversized
 from kourai_tui.providers.base import ProviderError
 
 # These concern one specialist's model or machine. A bad key or a spent quota stops the order.
@@ -34,6 +34,7 @@ class Pipeline:
         self.proved: tuple[str, Proof] | None = None
         self.claims = ClaimReport()
         self._screened: set[tuple[str, bytes]] = set()
+        self._size_warning = ""
 
     async def run(self) -> None:
         if set(self.brief.pipeline) <= set(VALIDATORS):
@@ -156,5 +157,9 @@ class Pipeline:
         proven = tip == ledger.tip and ledger.result and ledger.result.verdict == "proven"
         if tip == ledger.base or proven:
             return False
-        refuse_oversized(await asyncio.to_thread(self.bench.forge.diff, ledger.base, tip))
+        if not self._size_warning:
+            diffs = await asyncio.to_thread(self.bench.forge.diff, ledger.base, tip)
+            if text := oversized(diffs):
+                self._size_warning = text
+                self.bench.emit(Notice(text, "warning"))
         return True

@@ -8,7 +8,6 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
-from kourai_tui.forge.git import ForgeError
 from kourai_tui.forge.store import LINK, Change, Entry, Store
 from kourai_tui.state import textfile
 
@@ -148,17 +147,18 @@ def between(store: Store, old: str, new: str) -> tuple[FileDiff, ...]:
     return tuple(found)
 
 
-def refuse_oversized(diffs: Sequence[FileDiff]) -> None:
-    """A change of this size is nearly always generated files, and checking it takes minutes."""
+def oversized(diffs: Sequence[FileDiff]) -> str:
+    """A warning, for a change of a size that is nearly always generated files."""
     crowded, weights = len(diffs) > MAX_FILES, Counter[str]()
     for diff in diffs:
         weights[diff.path.partition("/")[0]] += 1 if crowded else diff.added + diff.removed
-    if crowded or weights.total() > MAX_LINES:
-        limit = f"{MAX_FILES:,} files" if crowded else f"{MAX_LINES:,} lines"
-        raise ForgeError(
-            f"The change has more than {limit}, too many to check; the largest part is "
-            f"{weights.most_common(1)[0][0]}. Have that removed, or settle the result unchecked."
-        )
+    if not crowded and weights.total() <= MAX_LINES:
+        return ""
+    limit = f"{MAX_FILES:,} files" if crowded else f"{MAX_LINES:,} lines"
+    return (
+        f"The change has more than {limit}, so checking it may take minutes; the largest part is "
+        f"{weights.most_common(1)[0][0]}. If you stop the order, its work is kept."
+    )
 
 
 def selected(store: Store, diffs: Sequence[FileDiff], selection: Selection | None) -> list[Change]:

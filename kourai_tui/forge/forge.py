@@ -140,6 +140,11 @@ class Forge:
             self.cwd.mkdir(parents=True, exist_ok=True)
             return conflicts
 
+    def starts_in_ignored(self) -> bool:
+        """Whether git ignores the folder of the start, so that no diff holds a change there."""
+        below = self.start != self.checkout.path
+        return below and bool(self.checkout.ask("check-ignore", "--", str(self.start)))
+
     def snapshot(self) -> str:
         with self.explained():
             return self.folder.snapshot()
@@ -343,11 +348,6 @@ class Forge:
         root = self.checkout.path
         if root in (Path.home().resolve(), Path(root.anchor)) and not (root / ".git").exists():
             raise ForgeError(f"{root} is not a project. Start Kourai in a project's own folder.")
-        if self.start != root and self.checkout.ask("check-ignore", "--", str(self.start)):
-            raise ForgeError(
-                f"The repository at {root} ignores {self.start}, so no change here could be shown. "
-                "Start in a folder that it tracks, or run `git init` here."
-            )
         if self.in_place and self.waiting:
             raise ForgeError("A result is waiting. Accept or discard it before working in place.")
 

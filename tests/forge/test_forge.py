@@ -207,12 +207,11 @@ def test_a_private_file_is_still_private_when_undo_brings_it_back(repo):
     assert (repo / "b.txt").stat().st_mode & 0o777 == 0o600
 
 
-def test_a_start_in_an_ignored_folder_is_refused_unless_it_holds_tracked_files(repo):
+def test_a_start_in_an_ignored_folder_is_noticed_unless_it_holds_tracked_files(repo):
     write(repo, {"scratch.ign/a.txt": "a\n"})
-    with pytest.raises(ForgeError, match=r"ignores .*scratch\.ign.*git init"):
-        Forge(repo / "scratch.ign").sync()
+    assert Forge(repo / "scratch.ign").starts_in_ignored()
     git(repo, "add", "-f", "scratch.ign")
-    Forge(repo / "scratch.ign").sync()
+    assert not Forge(repo / "scratch.ign").starts_in_ignored()
 
 
 @pytest.mark.parametrize("in_place", [False, True])

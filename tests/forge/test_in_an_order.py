@@ -6,6 +6,8 @@ import sys
 
 import pytest
 
+from kourai_tui import events
+from kourai_tui.forge import diff
 from tests.support.model_server import call
 from tests.support.orders import open_session
 from tests.support.repos import contents, git, make_repo, make_venv, write
@@ -64,19 +66,28 @@ async def test_an_order_in_a_subfolder_of_a_guarded_repository_works_and_can_be_
     assert settings == [path.read_bytes() for path in (home / ".gitconfig", root / ".git/config")]
 
 
-@pytest.mark.parametrize(
-    ("command", "limit"),
-    [("for n in $(seq 2001); do echo > gen/$n.md; done", "files"), ("seq 200001 > gen/a", "lines")],
-)
-async def test_a_change_over_the_limit_stops_the_order_and_waits(tmp_path, server, command, limit):
+@pytest.mark.parametrize(("limit", "unit"), [("MAX_FILES", "files"), ("MAX_LINES", "lines")])
+async def test_a_very_large_change_gets_one_warning_and_is_still_checked(
+    tmp_path, server, monkeypatch, limit, unit
+):
+    monkeypatch.setattr(diff, limit, 5)
     root = make_repo(tmp_path / "notes", {"a.md": "a\n"})
-    made = call("execute_command", command=f"mkdir gen; echo b > a.md; {command}")
-    server.script("techne", made, "Done.", call("execute_command", command="rm -r gen"), "Done.")
+    command = "mkdir gen; echo b > a.md; for n in $(seq 5); do echo > gen/$n.md; done"
+    server.script("techne", call("execute_command", command=command), "Done.")
     async with open_session(root, server, pipeline=("techne",), mode="bypass") as session:
         result = await session.order("reword the docs")
-        assert f"000 {limit}, too many to check; the largest part is gen" in result.text
-        assert (result.status, session.waiting.verdict) == ("error", "unproven")
-        assert (await session.order("reword the docs without gen")).files == ("a.md",)
+    [warning] = (notice.text for notice in session.user.of(events.Notice))
+    assert f"more than 5 {unit}" in warning and "the largest part is gen" in warning
+    assert (result.status, result.verdict) == ("done", "proven")
+
+
+async def test_an_order_from_an_ignored_folder_gets_a_warning_and_goes_on(tmp_path, server):
+    root = make_repo(tmp_path / "notes", {"a.md": "a\n", ".gitignore": "build/\n"})
+    write(root, {"build/out.txt": ""})
+    server.script("techne", call("write_file", path="../b.md", content="b\n"), "Done.")
+    async with open_session(root / "build", server, pipeline=("techne",)) as session:
+        assert (await session.order("add docs")).files == ("b.md",)
+    assert "so no diff will hold a change here" in session.user.of(events.Notice)[0].text
 
 
 async def test_a_failed_set_up_adds_nothing_to_a_waiting_result(tmp_path, server):
