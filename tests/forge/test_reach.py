@@ -146,3 +146,9 @@ async def test_a_step_that_fails_after_pytest_has_passed_fails_the_change(tmp_pa
     root = make_bill(tmp_path / "p", {"check.sh": "exit 0\n"})
     proof = await changes.prove(root, [("check.sh", "0", "3")], "refactor", settings)
     assert proof.verdict == "failed" and "failed outside any test: exit 3" in proof.reasons[0]
+
+
+async def test_code_that_a_plugin_imports_as_pytest_starts_counts_as_run(tmp_path):
+    root = make_bill(tmp_path / "p", {"pytest.ini": "[pytest]\naddopts = -p bill.money\n"})
+    proof = await changes.prove(root, [(CODE, "0.25", "1 / 4")], "refactor")
+    assert (proof.verdict, proof.coverage) == ("proven", 1)

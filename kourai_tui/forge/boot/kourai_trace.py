@@ -30,8 +30,21 @@ def start() -> None:
     _state["test"] = os.environ.get("KOURAI_TEST", "")
     # Tracing would slow pytest's own start by half, so there the probe begins it.
     own_pytest = not _state["test"] and "kourai_probe" in os.environ.get("PYTEST_ADDOPTS", "")
-    if not (own_pytest and getattr(sys, "orig_argv", [])[1:3] == _PYTEST):
+    if own_pytest and getattr(sys, "orig_argv", [])[1:3] == _PYTEST:
+        sys.meta_path.insert(0, _Lookout())
+    else:
         follow()
+
+
+class _Lookout:
+    """A plugin in the project's `addopts` loads before the probe, and may import watched code."""
+
+    def __init__(self) -> None:
+        self.names = {part for path in plan["watch"] for part in path[: -len(".py")].split("/")}
+
+    def find_spec(self, name: str, path: Any = None, target: Any = None) -> None:
+        if name.rpartition(".")[2] in self.names:
+            follow()
 
 
 def follow() -> None:
