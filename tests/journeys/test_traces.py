@@ -32,12 +32,12 @@ def test_prompts_are_traced_when_asked_for_and_keys_never(shop, server):
 
 
 def test_traces_that_cannot_be_sent_do_not_stop_an_order(shop):
-    order = ("-p", "@aidos This text is a seamless delight.")
+    order = ("-p", "@aidos This text is plain.", "--json")
     env = {"OTEL_EXPORTER_OTLP_ENDPOINT": f"http://127.0.0.1:{free_port()}"}
-    for more, warning in (
-        ({"OTEL_EXPORTER_OTLP_TIMEOUT": "1"}, ""),
-        ({"OTEL_EXPORTER_OTLP_PROTOCOL": "grpc"}, "exports http/protobuf, not grpc"),
+    for more, warns in (
+        ({"OTEL_EXPORTER_OTLP_TIMEOUT": "1"}, False),
+        ({"OTEL_EXPORTER_OTLP_PROTOCOL": "grpc"}, True),
     ):
-        done = kourai(shop, *order, "--json", env=env | more)
-        assert done.result["status"] == "done" and "seamless" in done.result["text"]
-        assert warning in done.stdout and not done.stderr
+        done = kourai(shop, *order, env=env | more)
+        assert (done.returncode, done.result["status"], done.stderr) == (0, "done", "")
+        assert ("exports http/protobuf, not grpc" in done.stdout) == warns
