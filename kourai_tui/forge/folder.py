@@ -106,6 +106,8 @@ class Folder:
         plain = (c.old and c.new and c.old.mode == c.new.mode != LINK for c in changes)
         if len(changes) > _FEW or not all(plain):
             return False
+        if not all(holds_file(self.path, change.path) for change in changes):
+            return False  # beyond a link lie the user's own files
         blobs = self.store.read(change.new for change in changes)
         for change in changes:
             assert change.new

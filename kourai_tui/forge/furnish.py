@@ -60,7 +60,9 @@ def needed(checkout: Checkout, configured: Sequence[str]) -> list[str]:
 def furnish(folder: Folder, source: Path, wanted: Collection[str], had: Collection[str]) -> None:
     """Copy what is small, so that a test may write to it, and link the rest."""
     for path in set(had).difference(wanted):
-        if not folder.list_files("--", literal(path)):
+        # Beyond a link lie the user's own files.
+        here = all(is_folder(folder.path / parent) for parent in parents(path))
+        if here and not folder.list_files("--", literal(path)):
             remove(folder.path / path)
     for path in wanted:
         origin, target = source / path, folder.path / path

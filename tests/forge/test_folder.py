@@ -68,6 +68,20 @@ def test_a_reset_takes_away_whatever_a_test_run_left(tmp_path, store):
     assert contents(root) == before and (outside / "d").read_text() == "mine"
 
 
+def test_a_checkout_never_writes_through_a_link_that_took_a_folders_place(tmp_path, store):
+    root, outside = tmp_path / "copy", tmp_path / "outside"
+    ours = Folder(store, root, "linked")
+    write(root, {"data/f": "theirs"})
+    tree = ours.snapshot()
+    write(root, {"data/f": "mine"})
+    ours.snapshot()
+    (root / "data").rename(outside)
+    (root / "data").symlink_to(outside)
+    ours.foreign = {"data"}
+    ours.checkout(tree)
+    assert [(place / "f").read_text() for place in (outside, root / "data")] == ["mine", "theirs"]
+
+
 def test_a_file_that_becomes_ignored_or_tracked_is_noticed(tmp_path):
     root = make_repo(tmp_path / "p", {".gitignore": "*.ign\n"})
     write(root, {"notes.txt": "", "kept.ign": ""})
@@ -88,6 +102,21 @@ def test_an_ignored_folder_comes_along_even_when_it_is_empty(tmp_path):
     for _ in ("thorough", "quick"):
         forge.sync()
         assert (forge.cwd / "tmp").is_dir() and (forge.cwd / "var/tmp/cache").is_dir()
+
+
+@pytest.mark.parametrize("successor", ["link", "file"])
+def test_ignored_files_are_safe_when_their_folder_moves_away(tmp_path, successor):
+    root = make_repo(tmp_path / "p", {".gitignore": "*.ign\n", "data/notes": ""})
+    write(root, {"data/db.ign": "mine", "data/runs.ign/first": "mine"})
+    forge, moved = Forge(root), tmp_path / "moved"
+    forge.sync()
+    before = contents((root / "data").rename(moved))
+    if successor == "link":
+        (root / "data").symlink_to(moved)
+    else:
+        (root / "data").write_text("")
+    forge.sync()
+    assert contents(moved) == before and forge.ledger.furnished == ()
 
 
 def test_a_project_over_the_size_limit_is_refused_before_anything_is_read(tmp_path):
