@@ -88,6 +88,20 @@ def test_only_what_its_name_alone_could_reach_may_be_dead_code(old, new, removal
 
 
 @pytest.mark.parametrize(
+    ("gone", "lines"), [("    else:\n", 3), ("    global n\n", 3), ('    """Doc."""\n', 0)]
+)
+def test_a_line_that_cannot_be_traced_is_removed_only_from_a_function_that_is_run(gone, lines):
+    old = 'def f(a):\n    """Doc."""\n    global n\n'
+    old += "    if a:\n        n = 1\n    else:\n        g()\n"
+    at = old.splitlines(keepends=True).index(gone)
+    change = Change("m.py", Entry(FILE, "old"), Entry(FILE, "new"))
+    new = old.replace(gone, "") + "import os\n"
+    edits = (Edit(at, at + 1, at, at), Edit(7, 7, 6, 7))
+    shape = shape_of([FileDiff(change, old.encode(), new.encode(), edits)])
+    assert len(shape.statements) == lines + 1
+
+
+@pytest.mark.parametrize(
     ("path", "comment"), [("m.py", '"""\n>>> 1\n2\n"""\n'), ("m.rs", "/// assert!(false);\n")]
 )
 def test_a_new_doctest_is_more_than_a_comment(path, comment):

@@ -111,6 +111,8 @@ def shape_of(diffs: Sequence[FileDiff]) -> Shape:
                 body = range(node.body[0].lineno, (node.end_lineno or 0) + 1)
                 bodies = edited if scope + node.name in existed else fresh
                 bodies.update((diff.path, line) for line in body)
+                if (before := existed.get(scope + node.name)) and _rewired(diff, before, node):
+                    statements += [Statement(diff.path, span) for span in _spans(node, set())]
         spans = (span for span in _spans(new, settled) if not diff.touched.isdisjoint(span))
         statements += [Statement(diff.path, span) for span in dict.fromkeys(spans)]
         removals += _removals(diff, old, new)
@@ -136,6 +138,14 @@ def _settled(tree: ast.Module, other: ast.Module) -> set[ast.AST]:
         for scope, node in pycode.members(tree)
         if (scope or node in tree.body) and (scope, ast.dump(node)) in there
     }
+
+
+def _rewired(diff: FileDiff, old: pycode.Function, new: pycode.Function) -> bool:
+    """Whether its body changed only in lines that no tracer sees, such as `else:` or `global`."""
+    for node, changed in ((new, diff.touched), (old, _removed_at(diff))):
+        if any(line in changed for span in _spans(node, set()) for line in span):
+            return False
+    return not pycode.same_code(*(ast.unparse(ast.Module(f.body, [])).encode() for f in (old, new)))
 
 
 def _removals(diff: FileDiff, old: ast.Module, new: ast.Module) -> Iterator[Removal]:
