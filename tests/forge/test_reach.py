@@ -102,6 +102,17 @@ def test_a_line_that_cannot_be_traced_is_removed_only_from_a_function_that_is_ru
 
 
 @pytest.mark.parametrize(
+    ("head", "must_be_called"),
+    [("def f(a=1):", True), ("@guard\ndef f(a=2):", True), ("@guard\ndef f(a: int = 1):", False)],
+)
+def test_a_function_whose_decorators_or_parameters_changed_must_be_called(head, must_be_called):
+    old, new = (f"{top}\n    return a\n".encode() for top in ("@guard\ndef f(a=1):", head))
+    change, body = Change("m.py", Entry(FILE, "old"), Entry(FILE, "new")), new.count(b"\n")
+    shape = shape_of([FileDiff(change, old, new, (Edit(0, 2, 0, body - 1),))])
+    assert (range(body, body + 1) in [s.lines for s in shape.statements]) == must_be_called
+
+
+@pytest.mark.parametrize(
     ("path", "comment"), [("m.py", '"""\n>>> 1\n2\n"""\n'), ("m.rs", "/// assert!(false);\n")]
 )
 def test_a_new_doctest_is_more_than_a_comment(path, comment):

@@ -1,6 +1,7 @@
 """What a diff changed, in the terms that the proof reasons about."""
 
 import ast
+import copy
 import re
 import tomllib
 from collections.abc import Iterator, Sequence
@@ -111,16 +112,16 @@ def shape_of(diffs: Sequence[FileDiff]) -> Shape:
                 body = range(node.body[0].lineno, (node.end_lineno or 0) + 1)
                 bodies = edited if scope + node.name in existed else fresh
                 bodies.update((diff.path, line) for line in body)
-                if (before := existed.get(scope + node.name)) and _rewired(diff, before, node):
-                    statements += [Statement(diff.path, span) for span in _spans(node, set())]
+                if before := existed.get(scope + node.name):
+                    statements += [Statement(diff.path, s) for s in _implied(diff, before, node)]
         spans = (span for span in _spans(new, settled) if not diff.touched.isdisjoint(span))
-        statements += [Statement(diff.path, span) for span in dict.fromkeys(spans)]
+        statements += [Statement(diff.path, span) for span in spans]
         removals += _removals(diff, old, new)
     return Shape(
         tuple(diffs),
         tuple(code),
         tuple(diff for diff in real if role(diff.path) == "test" or _differs(diff, 1)),
-        tuple(statements),
+        tuple(dict.fromkeys(statements)),
         tuple(removals),
         frozenset(edited),
         frozenset(fresh),
@@ -138,6 +139,23 @@ def _settled(tree: ast.Module, other: ast.Module) -> set[ast.AST]:
         for scope, node in pycode.members(tree)
         if (scope or node in tree.body) and (scope, ast.dump(node)) in there
     }
+
+
+def _implied(diff: FileDiff, old: pycode.Function, new: pycode.Function) -> list[range]:
+    """The statements that must run for a change in lines that run only on import, or never."""
+    spans = list(_spans(new, set()))
+    if _rewired(diff, old, new):
+        return spans
+    return spans[:1] if _calling(old) != _calling(new) else []
+
+
+def _calling(function: pycode.Function) -> list[str]:
+    """What decides how it is called: its decorators and parameters, without their types."""
+    parameters = copy.deepcopy(function.args)
+    for node in ast.walk(parameters):
+        if isinstance(node, ast.arg):
+            node.annotation = None
+    return [type(function).__name__, *map(ast.dump, (parameters, *function.decorator_list))]
 
 
 def _rewired(diff: FileDiff, old: pycode.Function, new: pycode.Function) -> bool:
