@@ -2,7 +2,7 @@
 
 import asyncio
 import dataclasses
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 from kourai_tui import tracing
 from kourai_tui.agents import aidos, aletheia, placement, wording
@@ -11,8 +11,9 @@ from kourai_tui.agents.brief import Brief, Report
 from kourai_tui.agents.claims.report import ClaimReport
 from kourai_tui.agents.crew import CREW, EDITORS, Agent
 from kourai_tui.agents.subject import VALIDATORS
+from kourai_tui.errors import KouraiError
 from kourai_tui.events import Message, Notice, Proof, StageFinished, StageStarted
-from kourai_tui.forge.diff import oversized
+from kourai_tui.forge.diff import FileDiff, oversized
 from kourai_tui.providers.base import ProviderError
 
 # These concern one specialist's model or machine. A bad key or a spent quota stops the order.
@@ -34,7 +35,7 @@ class Pipeline:
         self.proved: tuple[str, Proof] | None = None
         self.claims = ClaimReport()
         self._screened: set[tuple[str, bytes]] = set()
-        self._size_warning = ""
+        self._warned = False
 
     async def run(self) -> None:
         if set(self.brief.pipeline) <= set(VALIDATORS):
@@ -157,9 +158,15 @@ class Pipeline:
         proven = tip == ledger.tip and ledger.result and ledger.result.verdict == "proven"
         if tip == ledger.base or proven:
             return False
-        if not self._size_warning:
-            diffs = await asyncio.to_thread(self.bench.forge.diff, ledger.base, tip)
-            if text := oversized(diffs):
-                self._size_warning = text
-                self.bench.emit(Notice(text, "warning"))
+        await self._mind_size(await asyncio.to_thread(self.bench.forge.diff, ledger.base, tip))
         return True
+
+    async def _mind_size(self, diffs: Sequence[FileDiff]) -> None:
+        if size := await asyncio.to_thread(oversized, diffs, times=10):
+            raise KouraiError(
+                f"{size} That is too much to check. Have it removed, or settle it unchecked."
+            )
+        if not self._warned and (size := await asyncio.to_thread(oversized, diffs)):
+            self._warned = True
+            text = f"{size} Checking it may take minutes. If you stop the order, its work is kept."
+            self.bench.emit(Notice(text, "warning"))

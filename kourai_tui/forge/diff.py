@@ -147,18 +147,16 @@ def between(store: Store, old: str, new: str) -> tuple[FileDiff, ...]:
     return tuple(found)
 
 
-def oversized(diffs: Sequence[FileDiff]) -> str:
-    """A warning, for a change of a size that is nearly always generated files."""
-    crowded, weights = len(diffs) > MAX_FILES, Counter[str]()
+def oversized(diffs: Sequence[FileDiff], times: int = 1) -> str:
+    """Says so if the change is over `times` the size that nearly always means generated files."""
+    files, lines = MAX_FILES * times, MAX_LINES * times
+    crowded, weights = len(diffs) > files, Counter[str]()
     for diff in diffs:
         weights[diff.path.partition("/")[0]] += 1 if crowded else diff.added + diff.removed
-    if not crowded and weights.total() <= MAX_LINES:
+    if not crowded and weights.total() <= lines:
         return ""
-    limit = f"{MAX_FILES:,} files" if crowded else f"{MAX_LINES:,} lines"
-    return (
-        f"The change has more than {limit}, so checking it may take minutes; the largest part is "
-        f"{weights.most_common(1)[0][0]}. If you stop the order, its work is kept."
-    )
+    limit = f"{files:,} files" if crowded else f"{lines:,} lines"
+    return f"The change has more than {limit}; the largest part is {weights.most_common(1)[0][0]}."
 
 
 def selected(store: Store, diffs: Sequence[FileDiff], selection: Selection | None) -> list[Change]:

@@ -81,6 +81,18 @@ async def test_a_very_large_change_gets_one_warning_and_is_still_checked(
     assert (result.status, result.verdict) == ("done", "proven")
 
 
+async def test_a_change_over_the_limit_stops_the_order_and_waits(tmp_path, server, monkeypatch):
+    monkeypatch.setattr(diff, "MAX_LINES", 5)
+    root = make_repo(tmp_path / "notes", {"a.md": "a\n"})
+    made = call("execute_command", command="mkdir gen; echo b > a.md; seq 50 > gen/a")
+    server.script("techne", made, "Done.", call("execute_command", command="rm -r gen"), "Done.")
+    async with open_session(root, server, pipeline=("techne",), mode="bypass") as session:
+        result = await session.order("reword the docs")
+        assert "more than 50 lines; the largest part is gen. That is too much" in result.text
+        assert (result.status, session.waiting.verdict) == ("error", "unproven")
+        assert (await session.order("reword the docs without gen")).files == ("a.md",)
+
+
 async def test_an_order_from_an_ignored_folder_gets_a_warning_and_goes_on(tmp_path, server):
     root = make_repo(tmp_path / "notes", {"a.md": "a\n", ".gitignore": "build/\n"})
     write(root, {"build/out.txt": ""})
