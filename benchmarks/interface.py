@@ -186,9 +186,10 @@ def stream(repo, server):
         reply(5000, delay)
         runs = [streamed(repo, FOCUS) for _ in range(repeats)]
         took[delay] = statistics.median(seconds for seconds, _ in runs)
-        floor = streamed(repo, python(BARE_STREAM))[0]
+        floor, floor_echoes = streamed(repo, python(BARE_STREAM))
         compare(f"5,000 chunks of Markdown, {pace}", took[delay], floor, "s")
         slowest("meanwhile", [seconds for _, echoes in runs for seconds in echoes])
+        slowest("in the bare app", floor_echoes)
     reply(50_000, 0)
     compare("ten times the chunks, at once", streamed(repo, FOCUS)[0], took[0], "s")
 
