@@ -1,6 +1,7 @@
-"""Makes outside text safe to show in a terminal."""
+"""Plain text for a terminal or a model: made safe, counted, compared and cut to size."""
 
 import re
+from collections.abc import Sequence
 
 _ESCAPES = re.compile(
     r"\x1b\[[0-?]*[ -/]*[@-~]|\x1b[\]P^_X][^\x07\x1b\n]*(?:\x07|\x1b\\)"
@@ -26,3 +27,18 @@ def clip(text: str, limit: int) -> str:
     head = limit // 3
     gap = f"[... {len(text) - limit:,} characters left out ...]"
     return f"{text[:head]}\n{gap}\n{text[head - limit :]}"
+
+
+def fair_share(sizes: list[int], total: int) -> int:
+    """The most that each text may take of `total`, once the short ones have what they need."""
+    for done, size in enumerate(sorted(sizes)):
+        if size > (even := total // (len(sizes) - done)):
+            return even
+        total -= size
+    return max(sizes, default=0)
+
+
+def alike(one: Sequence[object], other: Sequence[object]) -> int:
+    """How many characters, or lines, at the start are the same in both."""
+    differing = (n for n, (a, b) in enumerate(zip(one, other, strict=False)) if a != b)
+    return next(differing, min(len(one), len(other)))

@@ -16,9 +16,10 @@ from kourai_tui.agents.brief import Report, prompt
 from kourai_tui.agents.calls import Caller, ModelSource
 from kourai_tui.agents.companions import Companions, is_chat
 from kourai_tui.agents.order import INTERRUPTED, Routing, carry_out
+from kourai_tui.agents.outcome import stopped_by
 from kourai_tui.agents.progress import Progress
 from kourai_tui.agents.user_command import run_user_command
-from kourai_tui.errors import KouraiError, explain
+from kourai_tui.errors import KouraiError
 from kourai_tui.events import Ask, Emit, Event, Notice, OrderGiven, Result, Routed
 from kourai_tui.forge import pruning
 from kourai_tui.forge.diff import FileDiff
@@ -298,10 +299,10 @@ class Session:
                     span.fail("order_stopped")
                 return result
         except KouraiError as error:
-            return Result("none", str(error), status="error", exit_code=error.exit_code)
+            return stopped_by(error)
         except OSError as error:
             log.exception("The order could not use a file")
-            return Result("none", explain(error), status="error", exit_code=2)
+            return stopped_by(error)
         except Exception as error:
             log.exception("The order crashed")
             text = f"Kourai hit a fault of its own ({error!r}). See {paths.log_file()}."

@@ -5,7 +5,7 @@ import functools
 import json
 from dataclasses import dataclass, field
 
-from kourai_tui.plaintext import clip
+from kourai_tui.plaintext import clip, fair_share
 from kourai_tui.providers.base import Image, ToolResult, ToolSpec, Turn
 
 DROPPED = "[Output dropped to save room. Repeat the call if you need it.]"
@@ -68,7 +68,7 @@ class Conversation:
         space = room * BYTES_PER_TOKEN / self.scale
         # In a small window her tools and the order take most of it, and no summary frees that.
         total = min(space / 4, (space - self._opening - _size(self.turns[0])) / 2)
-        limit = max(400, _share([len(result.text) for result in results], int(total)))
+        limit = max(400, fair_share([len(result.text) for result in results], int(total)))
         cut = tuple(_cut(result, limit, clip(result.text, limit) + CUT) for result in results)
         self.turns.append(Turn("user", text, results=cut))
         return cut != tuple(results)
@@ -100,15 +100,6 @@ def _size(turn: Turn) -> int:
 
 def _bytes(text: str) -> int:
     return len(text) if text.isascii() else len(text.encode(errors="replace"))
-
-
-def _share(sizes: list[int], total: int) -> int:
-    """The most that each may take of `total`, once the small ones have what they need."""
-    for done, size in enumerate(sorted(sizes)):
-        if size > (even := total // (len(sizes) - done)):
-            return even
-        total -= size
-    return max(sizes, default=0)
 
 
 def _cut(result: ToolResult, limit: int, shorter: str) -> ToolResult:

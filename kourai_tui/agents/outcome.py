@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from kourai_tui.agents import aletheia
 from kourai_tui.agents.brief import Report
 from kourai_tui.agents.claims.report import ClaimReport
+from kourai_tui.errors import KouraiError, explain
 from kourai_tui.events import CommitMessage, Doubt, Kind, Proof, Result, rebuild
 from kourai_tui.forge.diff import FileDiff
 
@@ -65,3 +66,9 @@ def result_of(reports: Sequence[Report], diffs: Sequence[FileDiff], proof: Proof
         added=sum(diff.added for diff in diffs),
         removed=sum(diff.removed for diff in diffs),
     )
+
+
+def stopped_by(error: KouraiError | OSError) -> Result:
+    """The result of an order that could not be carried out."""
+    known = error if isinstance(error, KouraiError) else KouraiError(explain(error))
+    return Result("none", str(known), status="error", exit_code=known.exit_code)

@@ -162,11 +162,13 @@ class Pipeline:
         return True
 
     async def _mind_size(self, diffs: Sequence[FileDiff]) -> None:
-        if size := await asyncio.to_thread(oversized, diffs, times=10):
+        if not (size := await asyncio.to_thread(oversized, diffs)):
+            return
+        if excess := await asyncio.to_thread(oversized, diffs, times=10):
             raise KouraiError(
-                f"{size} That is too much to check. Have it removed, or settle it unchecked."
+                f"{excess} That is too much to check. Have it removed, or settle it unchecked."
             )
-        if not self._warned and (size := await asyncio.to_thread(oversized, diffs)):
+        if not self._warned:
             self._warned = True
             text = f"{size} Checking it may take minutes. If you stop the order, its work is kept."
             self.bench.emit(Notice(text, "warning"))

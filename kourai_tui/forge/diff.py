@@ -3,12 +3,13 @@
 import difflib
 import functools
 import re
-from collections import Counter
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
+from kourai_tui.forge.folder import by_top
 from kourai_tui.forge.store import LINK, Change, Entry, Store
+from kourai_tui.plaintext import alike
 from kourai_tui.state import textfile
 
 CONTEXT = 3
@@ -150,9 +151,8 @@ def between(store: Store, old: str, new: str) -> tuple[FileDiff, ...]:
 def oversized(diffs: Sequence[FileDiff], times: int = 1) -> str:
     """Says so if the change is over `times` the size that nearly always means generated files."""
     files, lines = MAX_FILES * times, MAX_LINES * times
-    crowded, weights = len(diffs) > files, Counter[str]()
-    for diff in diffs:
-        weights[diff.path.partition("/")[0]] += 1 if crowded else diff.added + diff.removed
+    crowded = len(diffs) > files
+    weights = by_top((diff.path, 1 if crowded else diff.added + diff.removed) for diff in diffs)
     if not crowded and weights.total() <= lines:
         return ""
     limit = f"{files:,} files" if crowded else f"{lines:,} lines"
@@ -190,20 +190,14 @@ def _edits(store: Store, change: Change, old: bytes, new: bytes) -> tuple[Edit, 
     before, after = _lines(old), _lines(new)
     if not (change.old and change.new):
         return (Edit(0, len(before), 0, len(after)),) if old or new else ()
-    head = _alike(before, after)
-    tail = _alike(before[head:][::-1], after[head:][::-1])
+    head = alike(before, after)
+    tail = alike(before[head:][::-1], after[head:][::-1])
     before, after = before[head : len(before) - tail], after[head : len(after) - tail]
     if len(before) + len(after) < 200:  # cheaper than starting git
         codes = difflib.SequenceMatcher(None, before, after, autojunk=False).get_opcodes()
         return tuple(Edit(*(head + n for n in span)) for tag, *span in codes if tag != "equal")
     patch = store.git("diff", "-U0", "--histogram", "--text", change.old.sha, change.new.sha)
     return tuple(Edit(*_span(m[1], m[2]), *_span(m[3], m[4])) for m in _HEADER.finditer(patch))
-
-
-def _alike(old: list[bytes], new: list[bytes]) -> int:
-    """How many lines at the start are the same in both."""
-    differing = (n for n, (a, b) in enumerate(zip(old, new, strict=False)) if a != b)
-    return next(differing, min(len(old), len(new)))
 
 
 def _span(start: bytes, length: bytes | None) -> tuple[int, int]:

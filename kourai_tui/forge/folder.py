@@ -168,9 +168,7 @@ class Folder:
 
     def _check_size(self, paths: list[str]) -> None:
         crowded = len(paths) > MAX_FILES
-        weights = Counter[str]()
-        for path in paths:
-            weights[path.partition("/")[0]] += 1 if crowded else self._size(path)
+        weights = by_top((path, 1 if crowded else self._size(path)) for path in paths)
         if crowded or weights.total() > MAX_BYTES:
             limit = f"{MAX_FILES:,} files" if crowded else f"{MAX_BYTES >> 30} GiB"
             raise git.ForgeError(
@@ -201,6 +199,14 @@ def stamp(path: Path) -> tuple[int, int, int]:
     except OSError:
         return (0, 0, 0)
     return (info.st_ino, info.st_mtime_ns, info.st_size)
+
+
+def by_top(weighed: Iterable[tuple[str, int]]) -> Counter[str]:
+    """The weights of paths, summed by their first part."""
+    weights = Counter[str]()
+    for path, weight in weighed:
+        weights[path.partition("/")[0]] += weight
+    return weights
 
 
 def literal(path: str) -> str:

@@ -11,7 +11,8 @@ from collections.abc import Callable
 from typing import Any, TextIO
 
 from kourai_tui import events
-from kourai_tui.errors import ConfigError, KouraiError, explain
+from kourai_tui.agents.outcome import stopped_by
+from kourai_tui.errors import ConfigError, KouraiError
 from kourai_tui.events import Event, Result
 from kourai_tui.launch import Launch
 from kourai_tui.plaintext import inert
@@ -75,12 +76,6 @@ async def _apply(session: Session, result: Result, coded: bool) -> Result:
         text = f"{result.text}\n{stop.text}"
         return dataclasses.replace(result, text=text, exit_code=stop.exit_code)
     return dataclasses.replace(result, applied=True)
-
-
-def stopped_by(error: KouraiError | OSError) -> Result:
-    """Whoever reads `--json` gets a result line, whatever went wrong."""
-    known = error if isinstance(error, KouraiError) else KouraiError(explain(error))
-    return Result("none", str(known), status="error", exit_code=known.exit_code)
 
 
 async def decline(question: events.Question[Any]) -> Any:

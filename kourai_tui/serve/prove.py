@@ -29,7 +29,7 @@ def run(args: argparse.Namespace) -> int:
     try:
         result = asyncio.run(_prove(args, show))
     except (KouraiError, OSError) as error:
-        result = headless.stopped_by(error)
+        result = outcome.stopped_by(error)
     except asyncio.CancelledError:
         result = Result("none", "Stopped.", status="interrupted", exit_code=130)
     if args.markdown and result.proof:

@@ -104,9 +104,7 @@ class Toolbox:
 
     def warm(self, agent: str) -> list[ToolSpec]:
         """Build her tools' schemas ahead of time, without fixing her list. It blocks."""
-        return [
-            tool.spec for tool in [*self._shared.tools.values()] if registry.belongs(tool, agent)
-        ]
+        return [tool.spec for tool in self._tools_of(agent)]
 
     def forget(self, agent: str) -> None:
         """Her conversation starts again, so she has read nothing."""
@@ -140,9 +138,12 @@ class Toolbox:
                 text = reply.text.encode(errors="backslashreplace").decode()
                 results.append(ToolResult(call.id, text, not reply.ok))
 
+    def _tools_of(self, agent: str) -> list[Tool]:
+        return [tool for tool in [*self._shared.tools.values()] if registry.belongs(tool, agent)]
+
     def _kit(self, agent: str) -> dict[str, Tool]:
         if agent not in self._kits:
-            tools = [tool for tool in self._shared.tools.values() if registry.belongs(tool, agent)]
+            tools = self._tools_of(agent)
             # MCP servers connect in any order, and the list must be the same in every session.
             tools.sort(key=lambda tool: tool.name if tool.category == "MCP" else "")
             self._kits[agent] = {tool.name: tool for tool in tools}

@@ -7,6 +7,7 @@ from rich.text import Text
 
 from kourai_tui.events import Mark
 from kourai_tui.forge.diff import FileDiff, Hunk
+from kourai_tui.plaintext import alike
 from kourai_tui.widgets import code
 from kourai_tui.widgets.pager import Entry
 from kourai_tui.widgets.rows import BLANK, Row, line, wrap
@@ -70,8 +71,8 @@ class HunkHead(Entry):
             self._blocks[block] = code.highlight(texts, self.file.diff.path)
         text, row = self._blocks[block][index % _BLOCK].copy(), lines[index]
         if (other := self._counterparts.get((row.old_number, row.new_number))) is not None:
-            start = _shared(row.text, other)
-            end = _shared(row.text[start:][::-1], other[start:][::-1])
+            start = alike(row.text, other)
+            end = alike(row.text[start:][::-1], other[start:][::-1])
             if row.text[:start].strip() or end:
                 text.stylize(f"on {code.SIGNS[row.sign][1]}_word", start, len(row.text) - end)
         return text
@@ -128,12 +129,6 @@ class Change(Entry):
         if self.comment:
             rows += wrap((self.comment, "gold"), width, (f"{' ' * (digits + 2)}✎ ", "gold"))
         return rows
-
-
-def _shared(one: str, other: str) -> int:
-    """The length of the start that both have."""
-    differing = (n for n, (a, b) in enumerate(zip(one, other, strict=False)) if a != b)
-    return next(differing, min(len(one), len(other)))
 
 
 def _mark(note: str, width: int, margin: int) -> list[Row]:

@@ -6,7 +6,7 @@ from itertools import zip_longest
 from markdown_it import MarkdownIt
 from rich.text import Text
 
-from kourai_tui.plaintext import inert
+from kourai_tui.plaintext import fair_share, inert
 from kourai_tui.widgets import code
 from kourai_tui.widgets.pieces import Piece, Splitter
 from kourai_tui.widgets.rows import BLANK, Row, indent, line, wrap
@@ -115,7 +115,7 @@ def _table(source: str, width: int, headed: bool) -> list[Row]:
     room, rows = width - len(_GAP) * (len(widths) - 1), list[Row]()
     if not widths or room < sum(min(size, _NARROWEST) for size in widths):
         return [row for cells in table for row in wrap(line((" │ ", "rule")).join(cells), width)]
-    widest = max(n for n in range(room + 1) if sum(min(size, n) for size in widths) <= room)
+    widest = fair_share(widths, room)
     widths = [min(size, widest) for size in widths]
     for cells in table:
         rows += _side_by_side(cells, widths)
