@@ -121,7 +121,7 @@ class Pager(Widget):
         """Repaint soon. A flood of changes costs one paint a frame."""
         if not self._due and self.is_running:
             self._due = True
-            self.set_timer(FRAME_SECONDS, self._repaint)
+            self.set_timer(FRAME_SECONDS, self._repaint, name="repaint")
 
     def move(self, rows: int) -> None:
         top = self._view_top()

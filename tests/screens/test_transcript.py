@@ -181,6 +181,4 @@ async def test_no_timer_runs_while_it_waits_and_the_portrait_gives_way(repo):
         await seat.send("!true")
         await seat.idle()
         assert not seat.shows("orchestrator")
-        nodes = seat.app.main.walk_children(with_self=True)
-        running = [t for n in nodes for t in n._timers if t._task and not t._task.done()]
-        assert [t.name for t in running if t._active.is_set() and t.name != "screen_update"] == []
+        assert not seat.timers

@@ -32,6 +32,14 @@ class Seat:
     def screen(self):
         return "\n".join(self.lines)
 
+    @property
+    def timers(self):
+        """Those that run, but for the two that only draw a change that was already made."""
+        nodes = self.app.screen_stack[0].walk_children(with_self=True)
+        running = (t for node in nodes for t in node._timers if t._task and not t._task.done())
+        drawing = ("screen_update", "repaint")
+        return [t for t in running if t._active.is_set() and t.name not in drawing]
+
     async def until(self, condition, what="the condition"):
         for tries in range(600):
             if condition():

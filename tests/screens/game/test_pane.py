@@ -21,12 +21,6 @@ from tests.support.repos import write
 JOKE = Said("techne", "happy", "Small fire, boss. Decorative.")
 
 
-def timers(seat):
-    nodes = seat.app.main.walk_children(with_self=True)
-    running = (t for node in nodes for t in node._timers if t._task and not t._task.done())
-    return [t for t in running if t._active.is_set() and t.name != "screen_update"]
-
-
 async def test_she_talks_and_blinks_and_then_every_timer_stops(repo, monkeypatch):
     monkeypatch.setattr(actor, "_BETWEEN_BLINKS", (0.02,))
     async with open_game(repo, game={"play": True}, visits=False) as seat:
@@ -34,14 +28,15 @@ async def test_she_talks_and_blinks_and_then_every_timer_stops(repo, monkeypatch
         pose = portrait.pose
         monkeypatch.setattr(portrait, "pose", lambda *a: (seen.update(a), pose(*a)))
         await seat.until(lambda: not seat.host.actor.speaking)
-        assert not timers(seat) and not {"talk", "blink"} & seen, "nobody has touched a key"
+        assert not seat.timers and not {"talk", "blink"} & seen, "nobody has touched a key"
         await seat.press("x")
         seat.host.actor.say([JOKE])
         await seat.until(lambda: {"techne", "happy", "talk", "blink"} <= seen)
         monkeypatch.setattr(actor, "AWAKE", 0.0)
         await seat.until(lambda: not seat.host.actor.speaking and portrait.frames == ("happy",))
+        await seat.until(lambda: not seat.timers, "the timers to stop")
         await seat.pilot.pause(0.3)
-        assert not timers(seat) and portrait.frames == ("happy",)
+        assert not seat.timers and portrait.frames == ("happy",)
 
 
 async def test_nothing_moves_with_animation_off(repo):
@@ -49,7 +44,7 @@ async def test_nothing_moves_with_animation_off(repo):
         await seat.press("x")
         seat.host.actor.say([JOKE])
         assert not seat.host.actor.typing
-        await seat.until(lambda: not timers(seat), "the timers to stop")
+        await seat.until(lambda: not seat.timers, "the timers to stop")
 
 
 async def test_nothing_moves_out_of_focus_under_a_modal_or_in_a_hidden_pane(repo, monkeypatch):
@@ -61,7 +56,7 @@ async def test_nothing_moves_out_of_focus_under_a_modal_or_in_a_hidden_pane(repo
             her.stir()
             her.cut_to(JOKE)
             assert not her.typing
-            await seat.until(lambda: not timers(seat), "the timers to stop")
+            await seat.until(lambda: not seat.timers, "the timers to stop")
 
         await seat.press("x")
         her.cut_to(JOKE)
@@ -212,11 +207,11 @@ async def test_focus_leaves_no_timer_or_listener_and_play_restores_everything(re
         before = SaveFile().path.read_bytes()
         await seat.send("@mneme hello")
         await seat.idle()
-        assert not timers(seat) and not seat.desk.key_listeners and not seat.shows("0.27")
+        assert not seat.timers and not seat.desk.key_listeners and not seat.shows("0.27")
         assert SaveFile().path.read_bytes() == before and not server.requests
     async with open_game(repo, game={}) as seat:
         assert seat.host is None and not seat.app.main.side.display
-        await seat.until(lambda: not timers(seat), "the timers to stop")
+        await seat.until(lambda: not seat.timers, "the timers to stop")
         await seat.send("/journal")
         await seat.see("/play turns it on")
         await seat.send("/play")
