@@ -9,7 +9,7 @@ import time
 import pytest
 
 from kourai_tui import cli
-from kourai_tui.state import config
+from kourai_tui.state import config, paths
 from tests.support.model_server import Reply, call
 from tests.support.orders import FIX, ORDER, TOTALS_PY, kourai, routing, script_fix
 from tests.support.repos import BUGGY, FIXED, fingerprint, git, make_repo, write
@@ -265,6 +265,37 @@ def test_doctor_names_each_problem_and_its_fix(shop, server, command):
     assert f"pytest with {shop}/.venv/bin/python" in without.stdout
     server.default("*", lambda request: call(request.tools[0]) if request.tools else "ok")
     assert command(shop, "doctor", env=server.env()).returncode == 0
+
+
+def test_doctor_goes_on_past_a_python_that_does_not_run(shop, tmp_path, command):
+    write(tmp_path, {"python": "no program\n"})
+    (tmp_path / "python").chmod(0o755)
+    config.save({"python": str(tmp_path / "python")})
+    said = command(shop, "doctor").stdout
+    assert f"PROBLEM tests     Could not use {tmp_path}/python: Exec format error" in said
+    assert "Name a program that runs" in said and " terminal " in said
+
+
+@pytest.mark.parametrize("args", [("prove",), ("prove", "--json"), ("accept",), ("undo",)])
+def test_a_file_where_a_data_folder_belongs_is_named(shop, command, args):
+    write(shop, {TOTALS_PY: "X = 1\n"})
+    write(paths.data_dir(), {"projects": ""})
+    done = command(shop, *args)
+    said = done.stdout + done.stderr
+    assert done.returncode == 2 and f"{paths.data_dir()}/projects" in said
+    assert "Move the file or folder that is in the way" in said
+
+
+def test_the_home_of_a_user_who_does_not_exist_is_a_plain_name_as_in_a_shell(shop, command):
+    assert command(shop, "save", "export", "~no-such-user.json").returncode == 0
+    assert (shop / "~no-such-user.json").is_file()
+    assert command(shop, "save", "import", "~no-such-user.json").returncode == 0
+    moved = command(shop, "doctor", env={"KOURAI_HOME": "~no-such-user"})
+    assert f"ok      storage   {shop}/~no-such-user/data" in moved.stdout
+    config.save({"python": "~no-such-user/python"})
+    write(shop, {TOTALS_PY: "X = 1\n"})
+    done = command(shop, "prove")
+    assert done.returncode == 2 and "~no-such-user/python, which is not a program" in done.stderr
 
 
 def test_trust_shows_what_it_grants(shop, command):

@@ -1,12 +1,14 @@
 import asyncio
 import contextlib
 import os
+import shutil
 import sys
 
 import acp
 import pytest
 from acp import schema
 
+from kourai_tui.state import paths
 from tests.support.model_server import Reply, call
 from tests.support.orders import ORDER, TOTALS_PY, routing, script_fix
 from tests.support.repos import BUGGY, FIXED, TOTALS, contents, write
@@ -136,3 +138,16 @@ async def test_an_editor_denies_cancels_and_is_told_of_mistakes(shop, server):
         with pytest.raises(acp.RequestError, match="no session"):
             await agent.load_session(cwd=str(shop), session_id="../x", mcp_servers=[])
     assert contents(shop) == before
+
+
+async def test_a_refusal_of_the_system_is_told_and_the_session_goes_on(shop, server):
+    editor, data = Editor(), paths.project_dir(shop)
+    async with agent_for(editor, server) as agent:
+        session = (await agent.new_session(cwd=str(shop), mcp_servers=[])).session_id
+        shutil.rmtree(data, ignore_errors=True)
+        write(data.parent, {data.name: ""})
+        assert await say(agent, session, "/undo") == "end_turn"
+        await until(lambda: f"Could not use {data}" in editor.text)
+        data.unlink()
+        await say(agent, session, "/accept")
+        await until(lambda: "No result is waiting" in editor.text)
