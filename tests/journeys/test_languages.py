@@ -8,12 +8,13 @@ from pathlib import Path
 import pytest
 
 from kourai_tui.forge.forge import Forge
+from kourai_tui.forge.lint import command_linter
 from kourai_tui.forge.proof.shape import shape_of
 from kourai_tui.forge.proof.tampering import tampering
 from kourai_tui.forge.testing import formats
 from tests.support.model_server import Reply, call
-from tests.support.orders import ORDER, kourai, routing
-from tests.support.repos import git, make_repo
+from tests.support.orders import ORDER, kourai, open_session, routing
+from tests.support.repos import git, make_repo, write
 
 # Read before a test moves HOME: rustup finds its toolchains through it.
 RUSTUP = {"RUSTUP_HOME": os.environ.get("RUSTUP_HOME") or str(Path.home() / ".rustup")}
@@ -113,6 +114,22 @@ def test_a_rust_change_that_breaks_a_test_and_adds_a_warning_fails(tmp_path):
     proof = kourai(root, "prove", "--json", env=RUSTUP).result["proof"]
     assert (proof["verdict"], proof["newly_failing"]) == ("failed", ["src/lib.rs::tests::adds_up"])
     assert proof["lint_introduced"] == 1
+
+
+@pytest.mark.parametrize(
+    ("script", "left"),
+    [("exec tr a-z A-Z", "NEW\n"), ("echo HALF; exit 1", "new\n"), ("exec sleep 600", "new\n")],
+)
+async def test_a_formatter_that_fails_or_hangs_leaves_the_file(tmp_path, monkeypatch, script, left):
+    write(tmp_path, {"bin/gofmt": f"#!/bin/sh\n{script}\n"})
+    (tmp_path / "bin/gofmt").chmod(0o755)
+    monkeypatch.setenv("PATH", f"{tmp_path}/bin", prepend=os.pathsep)
+    if "sleep" in script:
+        monkeypatch.setattr(command_linter, "FORMAT_SECONDS", 0.2)
+    root = make_repo(tmp_path / "shop", {"a.go": "new\n"})
+    async with open_session(root, lint_command="true") as session:
+        assert (await session.order("format a.go")).status == "done"
+        assert (session.forge.cwd / "a.go").read_text() == left
 
 
 def test_jests_report_gives_each_test_and_each_file_that_did_not_load():

@@ -1,11 +1,13 @@
 """What happens when a provider is slow, broken, misaddressed or says no."""
 
 import asyncio
+import contextlib
 import email.utils
 import shutil
 import ssl
 import subprocess
 import time
+from urllib.parse import urlsplit
 
 import pytest
 
@@ -173,23 +175,58 @@ async def test_a_proxy_is_used_except_for_loopback(server, connect, protocol, mo
     assert (remote.turn.text, remote.usage.cost) == ("proxied", None)
 
 
-@pytest.mark.skipif(not shutil.which("openssl"), reason="needs openssl to make a certificate")
-async def test_a_private_authority_is_named_and_then_honoured(
-    connect, protocol, tmp_path, monkeypatch
-):
+@pytest.fixture
+def secure(tmp_path):
+    """A server under a private authority, whose certificate is `secure.cert`."""
+    if not shutil.which("openssl"):
+        pytest.skip("needs openssl to make a certificate")
     cert, key = tmp_path / "cert.pem", tmp_path / "key.pem"
     make = "openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -subj /CN=test"
-    where = ["-addext", "subjectAltName=IP:127.0.0.1", "-out", cert, "-keyout", key]
+    names = "subjectAltName=IP:127.0.0.1,DNS:models.invalid"
+    where = ["-addext", names, "-out", cert, "-keyout", key]
     subprocess.run([*make.split(), *where], check=True, capture_output=True)
     context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
     context.load_cert_chain(cert, key)
-    with ModelServer(tls=context) as secure:
-        secure.default("techne", "ok")
-        talk = connect(protocol, url=secure.url)
-        message = str(await talk.error())
-        assert "certificate" in message and "SSL_CERT_FILE" in message and not talk.waits
-        monkeypatch.setenv("SSL_CERT_FILE", str(cert))
-        assert (await connect(protocol, url=secure.url).ask()).turn.text == "ok"
+    with ModelServer(tls=context) as server:
+        server.cert = str(cert)
+        server.default("techne", "ok")
+        yield server
+
+
+async def test_a_private_authority_is_named_and_then_honoured(
+    connect, protocol, secure, monkeypatch
+):
+    talk = connect(protocol, url=secure.url)
+    message = str(await talk.error())
+    assert "certificate" in message and "SSL_CERT_FILE" in message and not talk.waits
+    monkeypatch.setenv("SSL_CERT_FILE", secure.cert)
+    assert (await connect(protocol, url=secure.url).ask()).turn.text == "ok"
+
+
+async def test_https_is_tunnelled_through_a_proxy_and_its_certificate_still_checked(
+    connect, protocol, secure, monkeypatch
+):
+    asked = []
+
+    async def carry(reader, writer):
+        with contextlib.closing(writer), contextlib.suppress(ConnectionError):
+            while data := await reader.read(1 << 16):
+                writer.write(data)
+
+    async def tunnel(reader, writer):
+        asked.append(await reader.readuntil(b"\r\n\r\n"))
+        back, forth = await asyncio.open_connection("127.0.0.1", urlsplit(secure.url).port)
+        writer.write(b"HTTP/1.1 200 OK\r\n\r\n")
+        await asyncio.gather(carry(reader, forth), carry(back, writer))
+
+    with contextlib.closing(await asyncio.start_server(tunnel, "127.0.0.1", 0)) as proxy:
+        monkeypatch.setenv("HTTPS_PROXY", f"http://127.0.0.1:{proxy.sockets[0].getsockname()[1]}")
+        # The name is only ever read by the proxy above, which answers for it.
+        talk = connect(protocol, url="https://models.invalid")
+        assert "SSL_CERT_FILE" in str(await talk.error()) and not secure.requests
+        monkeypatch.setenv("SSL_CERT_FILE", secure.cert)
+        assert (await connect(protocol, url="https://models.invalid").ask()).turn.text == "ok"
+    assert {request.split(b" HTTP")[0] for request in asked} == {b"CONNECT models.invalid:443"}
 
 
 @pytest.mark.parametrize("name", ["SSL_CERT_FILE", "OPENAI_API_KEY"])

@@ -20,6 +20,7 @@ _UNDER_FILE = re.compile(r"\s+(\d+):(\d+)\s+(?:error|warning)\s+(.+?)(?:\s{2,}(\
 _NOWHERE = "."
 # These read standard input and run none of the project's code.
 _FORMATTERS = {".rs": ("rustfmt", "--edition", "2021"), ".go": ("gofmt",)}
+FORMAT_SECONDS = 60
 
 
 class CommandLinter:
@@ -101,7 +102,7 @@ class CommandLinter:
                     env=env,
                     input=source,
                     stderr=subprocess.DEVNULL,
-                    timeout=60,
+                    timeout=FORMAT_SECONDS,
                 )
             except (OSError, subprocess.SubprocessError):
                 return source  # the tests and the linter report what cannot be parsed
