@@ -25,12 +25,18 @@ _SECRET_NAME = re.compile(
     r"|(?:^|_)(?:API_?KEY|SECRET)_|^PGPASSWORD$|_CUSTOM_HEADERS$|^OTEL_.*_HEADERS$",
     re.IGNORECASE,
 )
+_TOKEN_STARTS = (
+    *("sk-", "xai-", "csk-", "tvly-", "glpat-", "gsk_", "github_pat_", "hf_", "AIza"),
+    *(f"xox{kind}-" for kind in "abprs"),
+    *(f"gh{kind}_" for kind in "pousr"),
+)
 _SHAPES = re.compile(
-    r"(?<![\w-])(?:(?:sk|xai|csk|tvly|glpat|xox[abprs])-|(?:gsk|gh[pousr]|github_pat|hf)_|AIza)"
-    r"(?=[\w-]{0,200}[0-9A-Z])[\w-]{20,}"
+    rf"(?<![\w-])(?:{'|'.join(_TOKEN_STARTS)})(?=[\w-]{{0,200}}[0-9A-Z])[\w-]{{20,}}"
     r"|\b(?:AKIA|ASIA)[0-9A-Z]{16}\b"
     r"|(?<=Bearer )(?=[\w.~+/-]{0,200}\d)[\w.~+/-]{20,}=*"
 )
+# Every shape holds one of these, and they are far quicker to look for.
+_SIGNS = (*_TOKEN_STARTS, "AKIA", "ASIA", "Bearer ")
 _URL_PASSWORD = re.compile(r"(://[^\s/:@]{1,200}:)[^\s/@]{1,500}(?=@)")
 
 _seen_keys: set[str] = set()
@@ -137,7 +143,9 @@ def masker() -> Callable[[str], str]:
     def hide(text: str) -> str:
         for value in secrets:
             text = text.replace(value, HIDDEN)
-        return _URL_PASSWORD.sub(rf"\1{HIDDEN}", _SHAPES.sub(HIDDEN, text))
+        if any(sign in text for sign in _SIGNS):
+            text = _SHAPES.sub(HIDDEN, text)
+        return _URL_PASSWORD.sub(rf"\1{HIDDEN}", text)
 
     return hide
 

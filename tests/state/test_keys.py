@@ -89,9 +89,12 @@ def test_a_damaged_file_is_reported_and_kept(text):
 def test_known_keys_and_common_shapes_are_masked(monkeypatch):
     keys.store("acme", SECRET)
     monkeypatch.setenv("DEPLOY_TOKEN", "held-in-the-environment")
-    shaped = [prefix + "Ab1" * 10 for prefix in ("sk-ant-", "ghp_", "AIza", "gsk_")]
+    starts = "sk-ant- xai- csk- tvly- glpat- xoxb- xoxs- ghp_ ghr_ github_pat_ hf_ AIza gsk_"
+    shaped = [start + "Ab1" * 10 for start in starts.split()]
+    shaped += [start + "A1" * 8 for start in ("AKIA", "ASIA")]
     for secret in (SECRET, "held-in-the-environment", *shaped):
         assert keys.mask(f"key={secret}.") == "key=[hidden]."
+    assert keys.mask("Bearer " + "a1." * 10) == "Bearer [hidden]"
     assert keys.mask("http://me:hunter2@proxy:3128") == "http://me:[hidden]@proxy:3128"
 
 
