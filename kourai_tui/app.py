@@ -14,6 +14,7 @@ import sys
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING
 
+import textual.screen
 from textual.app import App
 
 from kourai_tui.errors import ConfigError, KouraiError
@@ -106,6 +107,14 @@ def _collect_from_now_on() -> None:
         gc.enable()
 
 
+def _favour_keys() -> None:
+    sys.setswitchinterval(0.0002)  # a busy thread must hand the GIL back quickly
+    # Textual rests for up to two periods after a paint, and a key that comes then has to wait.
+    # Whatever moves by itself has a slower clock of its own.
+    if "TEXTUAL_FPS" not in os.environ:
+        vars(textual.screen)["UPDATE_PERIOD"] = 1 / 240
+
+
 def run(launch: Launch) -> int:
     app = KouraiApp(launch)
     code = run_app(app)
@@ -133,7 +142,7 @@ def run_app(app: KouraiApp, farewell: bool = True) -> int:
                 await app.desk.close()
 
     logs.start_logging()
-    sys.setswitchinterval(0.0002)  # a busy thread must hand keys back to the interface quickly
+    _favour_keys()
     asyncio.run(main())
     with contextlib.suppress(OSError):  # after a hang-up there is no terminal to tell
         if app.fault:
