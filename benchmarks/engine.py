@@ -15,7 +15,7 @@ import tempfile
 import time
 from pathlib import Path
 
-from benchmarks.interface import KEYS, compare, echo, rest, slowest
+from benchmarks.interface import KEYS, compare, echo, megabytes, rest, slowest, type_until
 from kourai_tui.forge import process
 from kourai_tui.forge.forge import Forge
 from tests.support.model_server import ModelServer, Reply, call
@@ -133,6 +133,21 @@ def keys(folder, server):
         slowest("during a test run", echoes)
 
 
+def flood(folder, server):
+    root, echoes, grown = make_shop(folder / "shop"), [], []
+    for _ in range(3):
+        with Terminal(root, "--focus") as terminal:
+            terminal.see("commands")
+            terminal.type("!yes 'one more line of a long build' | head -c 200M; echo LAST$((6*7))")
+            rest(terminal, 4)
+            before = megabytes(terminal)
+            terminal.type("\r")
+            echoes += type_until(terminal, "LAST42")
+            grown.append((megabytes(terminal), before))
+    slowest("while a command prints 200 MB", echoes)
+    compare("memory after that, against before", *max(grown), "MB")
+
+
 def edit(folder, server, files=2000, diff=2000, order=1000, file=20_000, output=100_000):
     """Seconds and peak megabytes of a headless order that reads, runs, edits and is accepted."""
     root = many_files(Path(tempfile.mkdtemp(dir=folder)), files)
@@ -165,7 +180,7 @@ def growth(folder, server):
 
 
 if __name__ == "__main__":
-    for name in sys.argv[1:] or ("start", "sync", "order", "suite", "keys", "growth"):
+    for name in sys.argv[1:] or ("start", "sync", "order", "suite", "keys", "flood", "growth"):
         with tempfile.TemporaryDirectory() as folder, ModelServer() as server:
             os.environ.update(server.env(), KOURAI_HOME=f"{folder}/home")
             globals()[name](Path(folder).resolve(), server)

@@ -58,6 +58,7 @@ SECTION = (
 )
 # Letters that nothing else on the screen uses, so that each echo is known by its bytes.
 KEYS = [chr(code) for code in range(0x430, 0x450)]
+FOCUS_IN, FOCUS_OUT = "\x1b[I", "\x1b[O"
 
 
 def python(source):
@@ -78,9 +79,23 @@ def rest(terminal, seconds):
         terminal.read(0.005)
 
 
+def type_until(terminal, word):
+    """The echoes of keys typed 20 ms apart, until a word shows."""
+    echoes = []
+    while word.encode() not in terminal.output:
+        echoes.append(echo(terminal, chr(0x4E00 + len(echoes))))
+        rest(terminal, 0.02)
+    return echoes
+
+
 def megabytes(terminal):
     pages = int(Path(f"/proc/{terminal.process.pid}/statm").read_text().split()[1])
     return pages * os.sysconf("SC_PAGE_SIZE") / 1e6
+
+
+def cpu_ticks():
+    """The machine's CPU time by use. The last is what the host of a virtual machine took."""
+    return [int(ticks) for ticks in Path("/proc/stat").read_text().split()[1:9]]
 
 
 def start_up(repo, program):
@@ -92,7 +107,7 @@ def start_up(repo, program):
 
 
 def resumed(repo, entries):
-    """Seconds until the last entry shows, and the median key echo after that."""
+    """Seconds until the last entry shows; the median key echo, plain and on regaining focus."""
     log = sessions.SessionLog(paths.project_dir(repo))
     log.append(events.OrderGiven("Count"))
     log.append(events.Message("techne", "Message **number** NUMBER-th"))
@@ -103,7 +118,13 @@ def resumed(repo, entries):
         terminal.see(f"{entries - 1}-th")
         shown = time.perf_counter() - begun
         rest(terminal, 3)
-        return shown, statistics.median(echo(terminal, key) for key in KEYS)
+        plain, back = [echo(terminal, key) for key in KEYS[:20]], []
+        for key in KEYS[20:]:
+            terminal.type(FOCUS_OUT)
+            rest(terminal, 0.1)
+            terminal.type(FOCUS_IN)
+            back.append(echo(terminal, key))
+        return shown, statistics.median(plain), statistics.median(back)
 
 
 def streamed(repo, program):
@@ -120,11 +141,9 @@ def watch_stream(repo, program):
         terminal.see("commands")
         terminal.type("@techne what is here?")
         rest(terminal, 4)
-        begun, echoes = time.perf_counter(), []
+        begun = time.perf_counter()
         terminal.type("\r")
-        while b"LASTWORD" not in terminal.output:
-            echoes.append(echo(terminal, chr(0x4E00 + len(echoes))))
-            rest(terminal, 0.02)
+        echoes = type_until(terminal, "LASTWORD")
         return time.perf_counter() - begun, echoes
 
 
@@ -170,9 +189,10 @@ def start(repo, server):
 
 def resume(repo, server):
     runs = [(*resumed(repo, 10_000), *resumed(repo, 100)) for _ in range(3)]
-    many, many_echo, few, few_echo = map(statistics.median, zip(*runs, strict=True))
-    compare("resuming 10,000 entries, against 100", many, few, "s")
-    compare("key echo there", many_echo, few_echo, "s")
+    medians = [*map(statistics.median, zip(*runs, strict=True))]
+    labels = ("resuming 10,000 entries, against 100", "key echo there", "the same, regaining focus")
+    for label, many, few in zip(labels, medians[:3], medians[3:], strict=True):
+        compare(label, many, few, "s")
 
 
 def stream(repo, server):
@@ -182,13 +202,16 @@ def stream(repo, server):
         server.default("*", Reply(chunks=[*pieces, "\n```\n\nLASTWORD"], chunk_delay=delay))
 
     took = {}
-    for pace, delay, repeats in (("at once", 0, 15), ("1 ms apart", 0.001, 1)):
+    for pace, delay, repeats in (("at once", 0, 15), ("1 ms apart", 0.001, 5)):
         reply(5000, delay)
+        before = cpu_ticks()
         runs = [streamed(repo, FOCUS) for _ in range(repeats)]
+        *used, stolen = (now - then for now, then in zip(cpu_ticks(), before, strict=True))
         took[delay] = statistics.median(seconds for seconds, _ in runs)
         floor, floor_echoes = streamed(repo, python(BARE_STREAM))
         compare(f"5,000 chunks of Markdown, {pace}", took[delay], floor, "s")
         slowest("meanwhile", [seconds for _, echoes in runs for seconds in echoes])
+        print(f"the host took {stolen / (sum(used) + stolen):.0%} of the CPU meanwhile")
         slowest("in the bare app", floor_echoes)
     reply(50_000, 0)
     compare("ten times the chunks, at once", streamed(repo, FOCUS)[0], took[0], "s")
