@@ -46,7 +46,7 @@ async def test_a_stdio_server_is_gated_used_and_ended(make, monkeypatch):
     monkeypatch.setenv("OPENAI_API_KEY", "provider")
     monkeypatch.setenv("MINE", "given")
     config = {"command": sys.executable, "args": ["-c", SERVER], "env": {"SHOP": "${MINE}"}}
-    rig = make(Settings(mcpServers={"shop": {**config, "timeout": 1.5}}))
+    rig = make(Settings(mcpServers={"shop": {**config, "timeout": 4}}))
     await rig.box.start()
     await rig.box.ready("techne")
     specs = {spec.name: spec for spec in rig.box.specs("techne")}

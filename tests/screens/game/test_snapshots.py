@@ -123,7 +123,9 @@ async def test_the_pane_and_the_modals(repo, monkeypatch, name, size, look):
         hold(name, [pane, *await modals(seat)])
 
 
-async def test_the_companion(repo):
+async def test_the_companion(repo, monkeypatch):
+    # A look at the save would replace the meters that are set below.
+    monkeypatch.setattr("kourai_tui.screens.game.companion.LOOK_EVERY", 3600)
     config.save({"game.animation": False})
     app = CompanionApp(repo)
     async with app.run_test(size=(40, 12)) as pilot:
