@@ -28,6 +28,7 @@ from tests.support.terminal import Terminal
 from tests.support.tui import Seat
 
 FOLDER = Path(__file__).with_name("snapshots")
+UPDATE = os.environ.get("UPDATE_SNAPSHOTS")
 EARLIER = Said("techne", "happy", "Built it. Mostly on purpose.")
 LINE = Said(
     "dokimasia",
@@ -66,11 +67,25 @@ def drawn(seat, widget):
     return "\n".join(re.sub("[▀▄]", " ", row).rstrip() for row in rows), "▀" in "".join(rows)
 
 
-def hold(name, pages):
-    path, text = FOLDER / f"{name}.txt", "\n\n".join(pages) + "\n"
-    if os.environ.get("UPDATE_SNAPSHOTS"):
-        path.write_text(text, "utf-8")
-    assert text == path.read_text("utf-8")
+class Album:
+    """Takes each page once the screen has come to match the stored one."""
+
+    def __init__(self, seat, name):
+        self.seat, self.path, self.pages = seat, FOLDER / f"{name}.txt", []
+
+    async def take(self, widget):
+        def so_far():
+            return "\n\n".join([*self.pages, drawn(self.seat, widget)[0]]) + "\n"
+
+        if UPDATE:
+            await self.seat.pilot.pause(0.5)
+            self.path.write_text(so_far(), "utf-8")
+        stored, what = self.path.read_text("utf-8"), f"page {len(self.pages) + 1} of {self.path}"
+        await self.seat.until(lambda: stored.startswith(so_far()), what)
+        self.pages.append(drawn(self.seat, widget)[0])
+
+    def is_whole(self):
+        return "\n\n".join(self.pages) + "\n" == self.path.read_text("utf-8")
 
 
 def furnish(actor, hud):
@@ -82,21 +97,19 @@ def furnish(actor, hud):
     actor.cut_to(LINE)
 
 
-async def modals(seat):
+async def modals(seat, album):
     scene = SceneScreen(
         "Her Scene", Question(Step(LINE, CHOICES)), lambda _: "tester", animated=False
     )
     screens = [scene, *(JournalScreen(JOURNAL, False, page) for page in ("Bonds", "Scenes"))]
     screens += [JournalScreen(JOURNAL, False, page) for page in ("Virtues", "Memories", "Heard")]
     screens += [board(round_, [EARLIER], print, False) for round_ in ROUNDS]
-    pages = []
     for screen in screens:
         await seat.app.push_screen(screen)
         await seat.pilot.pause()
+        await album.take(screen.panel)
         assert screen.panel.region in seat.app.size.region
-        pages.append(drawn(seat, screen.panel)[0])
         await seat.app.pop_screen()
-    return pages
 
 
 @pytest.mark.parametrize(
@@ -117,10 +130,12 @@ async def test_the_pane_and_the_modals(repo, monkeypatch, name, size, look):
     async with open_game(repo, size=size, visits=False) as seat:
         seat.host.comms.waiting = 1
         furnish(seat.host.actor, seat.host.comms.hud)
-        await seat.pilot.pause(0.05)
-        pane, has_face = drawn(seat, seat.app.main.side)
+        album = Album(seat, name)
+        await album.take(seat.app.main.side)
+        _, has_face = drawn(seat, seat.app.main.side)
         assert has_face == (look != "NO_COLOR")
-        hold(name, [pane, *await modals(seat)])
+        await modals(seat, album)
+        assert album.is_whole()
 
 
 async def test_the_companion(repo, monkeypatch):
@@ -132,7 +147,8 @@ async def test_the_companion(repo, monkeypatch):
         seat, pane = Seat(app, pilot), app.pane
         await seat.until(lambda: not pane.watcher.status.doing)
         await pane.director.do()
-        pages = [drawn(seat, pane.panel)[0]]
+        album = Album(seat, "companion")
+        await album.take(pane.panel)
         await pane.watcher.allow(True)
         tests = events.TestsRan("pytest", 3, 1, 0, 1.0, ("t.py::test_refund",))
         lint = events.LintRan(("a.py",), 0, 1, ("src/a.py:1:8: F401 `os` is unused",))
@@ -140,9 +156,9 @@ async def test_the_companion(repo, monkeypatch):
         furnish(pane.actor, pane.hud)
         for size in ((80, 24), (44, 44), (40, 12)):
             await pilot.resize_terminal(*size)
-            await pilot.pause(0.05)
-            pages.append(drawn(seat, pane.panel)[0])
-        hold("companion", [*pages, *await modals(seat)])
+            await album.take(pane.panel)
+        await modals(seat, album)
+        assert album.is_whole()
 
 
 def test_with_no_color_the_game_sends_none_and_quitting_draws_no_plea(repo):
