@@ -120,6 +120,7 @@ class Host:
             case events.OrderGiven(steering=False):
                 self._chatting = event.chat
                 self.comms.hud.fresh.clear()
+                self.actor.skip_waiting()  # they would be taken for news of this order
                 if event.chat:
                     self.actor.cut_to()
             case events.Result(status="done") if self._chatting:

@@ -69,10 +69,14 @@ class Actor:
         if lines:
             self._wanted = None  # the last speaker stays, until something new happens
         self._queue.extend(lines)
-        while len(self._queue) > _BACKLOG:
-            self.earlier.appendleft(self._queue.popleft())
+        self.skip_waiting(keep=_BACKLOG)
         if self._queue and not self._speech:
             self._next()
+
+    def skip_waiting(self, keep: int = 0) -> None:
+        """Pass over the lines that wait their turn, but for the newest `keep`."""
+        while len(self._queue) > keep:
+            self.earlier.appendleft(self._queue.popleft())
 
     def cut_to(self, *lines: Said) -> None:
         """Drop what was being said. With no lines, fall silent."""

@@ -143,6 +143,16 @@ async def test_an_accept_is_answered_at_once_however_much_was_left_to_say(repo, 
         assert seat.host.actor.said == saved().recent[-1]
 
 
+async def test_what_was_left_to_say_about_one_order_is_not_said_during_the_next(repo, monkeypatch):
+    stale = Said("mneme", "neutral", "No changes.")
+    async with open_game(repo, visits=False) as seat:
+        her = seat.host.actor
+        monkeypatch.setattr(actor, "HOLD", (600, 0))
+        her.cut_to(JOKE, stale)
+        seat.desk.session.emit(events.OrderGiven("fix the totals"))
+        assert her.said == JOKE and stale in her.earlier and stale not in her._queue
+
+
 async def test_what_the_companion_earned_shows_without_a_key_being_pressed(repo):
     async with open_game(repo) as seat:
         fixed = events.TestsRan("pytest", 1, 0, 0, 1.0, fixed=("t.py::test_a",))
