@@ -79,11 +79,13 @@ async def test_a_spoken_line_and_the_spinner_cost_no_layout(repo, server, monkey
     async with open_game(repo, server, game={"play": True}, visits=False, size=(80, 24)) as seat:
         await seat.send("@techne what is here?")
         await seat.see("Looking", "Techne is writing")
+        await seat.host.director.do()
         await seat.pilot.pause(0.2)
-        main, layouts, ticks = seat.app.main, [], []
+        main, gauges, layouts, ticks = seat.app.main, seat.desk.meters.gauges, [], []
+        await seat.until(lambda: not main._layout_required)
         main.screen_layout_refresh_signal.subscribe(main.prompt, layouts.append)
-        draw = main.strip.draw
-        main.strip.draw = lambda width: (ticks.append(1), draw(width))[1]
+        draw = gauges.strip
+        gauges.strip = lambda *args: (ticks.append(1), draw(*args))[1]
         seat.host.actor.cut_to(JOKE)
         assert seat.host.actor.typing
         await seat.until(lambda: len(ticks) >= 3 and not seat.host.actor.typing)
