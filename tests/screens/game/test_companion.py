@@ -179,6 +179,7 @@ async def test_with_the_game_off_it_shows_only_the_facts(shop):
         write(shop, {"a.py": "X = 1\n"})
         await seat.see("✓ lint")
         assert "▀" not in seat.screen and not saved().counts
+        assert all(timer.name == "screen_update" for timer in seat.app.pane._timers)
         assert not seat.timers
         await seat.press("question_mark")
         await seat.see("quit")
