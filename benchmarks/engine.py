@@ -16,8 +16,8 @@ import time
 from pathlib import Path
 
 from benchmarks.interface import KEYS, compare, echo, megabytes, rest, slowest, type_until
-from kourai_tui.forge import process
 from kourai_tui.forge.forge import Forge
+from kourai_tui.sandbox import process
 from tests.support.model_server import ModelServer, Reply, call
 from tests.support.orders import ORDER, open_session, script_fix
 from tests.support.repos import git, make_repo, make_shop, write

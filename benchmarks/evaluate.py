@@ -18,7 +18,7 @@ import tomllib
 from dataclasses import dataclass
 from pathlib import Path
 
-from kourai_tui.agents.meter import dollars
+from kourai_tui.conversation.meter import dollars
 from tests.support.model_server import ModelServer, Reply, call
 from tests.support.repos import make_repo, make_venv, write
 

@@ -17,15 +17,15 @@ from typing import TYPE_CHECKING
 import textual.screen
 from textual.app import App
 
-from kourai_tui.errors import ConfigError, KouraiError
-from kourai_tui.launch import Launch
+from kourai_tui.core.errors import ConfigError, KouraiError
+from kourai_tui.frontends.launch import Launch
 from kourai_tui.screens.main import MainScreen
 from kourai_tui.state import config, logs, paths
 from kourai_tui.widgets import themes
 from kourai_tui.widgets.keys import Keymap
 
 if TYPE_CHECKING:
-    from kourai_tui.agents.calls import ModelSource
+    from kourai_tui.conversation.calls import ModelSource
     from kourai_tui.screens.desk import Desk
 
 # Lets keys that were typed during the start be echoed before the imports compete with them.
@@ -123,7 +123,7 @@ def run(launch: Launch) -> int:
     log = app.desk.session.log
     back = dataclasses.replace(launch, order="", pick_session=False, resume="")
     back = dataclasses.replace(back, resume=log.id) if log.path.exists() else back
-    tutorial = importlib.import_module("kourai_tui.tutorial")
+    tutorial = importlib.import_module("kourai_tui.commands.tutorial")
     return int(tutorial.play(farewell=False)) or run(back)
 
 

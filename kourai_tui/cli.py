@@ -8,28 +8,29 @@ import io
 import os
 import sys
 
-from kourai_tui import __version__, flags
-from kourai_tui.errors import ConfigError, KouraiError, explain
+from kourai_tui import __version__
+from kourai_tui.commands import flags
+from kourai_tui.core.errors import ConfigError, KouraiError, explain
 
 # name: (what it does, module). The module has `run(args) -> int`, and may have `arguments(parser)`.
 COMMANDS = {
     "tutorial": ("Puck's five-minute tour on a sample project; needs no key", "tutorial"),
     "companion": ("a small pane that watches your saves; needs no key", "companion"),
-    "save": ("export, import or reset the game's save", "serve.saving"),
-    "accept": ("write the waiting result into your files", "serve.settle"),
-    "discard": ("drop the waiting result", "serve.settle"),
-    "diff": ("show the waiting result", "serve.settle"),
-    "undo": ("reverse the last accept", "serve.settle"),
-    "prove": ("prove your own changes since a revision; needs no model", "serve.prove"),
-    "slop": ("find marketing and vague wording in files; needs no model", "serve.slop"),
-    "claims": ("check the files, imports and citations that a text names", "serve.claims"),
-    "serve": ("serve the agents to other machines over A2A", "serve.a2a.command"),
-    "mcp": ("serve the forge, the proof and the validators over MCP", "serve.mcp.command"),
-    "acp": ("be an editor's agent, over the Agent Client Protocol", "serve.acp.command"),
-    "doctor": ("check keys, model, git, tests, sandbox and terminal", "serve.doctor"),
-    "trust": ("let this project's .kourai.toml set what needs trust", "serve.trusting"),
-    "tools": ("list the agents' tools", "serve.catalogue"),
-    "completion": ("print a completion script for bash, zsh or fish", "serve.completion"),
+    "save": ("export, import or reset the game's save", "save"),
+    "accept": ("write the waiting result into your files", "settle"),
+    "discard": ("drop the waiting result", "settle"),
+    "diff": ("show the waiting result", "settle"),
+    "undo": ("reverse the last accept", "settle"),
+    "prove": ("prove your own changes since a revision; needs no model", "prove"),
+    "slop": ("find marketing and vague wording in files; needs no model", "slop"),
+    "claims": ("check the files, imports and citations that a text names", "claims"),
+    "serve": ("serve the agents to other machines over A2A", "serve"),
+    "mcp": ("serve the forge, the proof and the validators over MCP", "mcp"),
+    "acp": ("be an editor's agent, over the Agent Client Protocol", "acp"),
+    "doctor": ("check keys, model, git, tests, sandbox and terminal", "doctor"),
+    "trust": ("let this project's .kourai.toml set what needs trust", "trust"),
+    "tools": ("list the agents' tools", "tools"),
+    "completion": ("print a completion script for bash, zsh or fish", "completion"),
 }
 
 
@@ -45,7 +46,7 @@ def main(argv: list[str] | None = None) -> int:
     try:
         return _dispatch(sys.argv[1:] if argv is None else argv)
     except KouraiError as error:
-        from kourai_tui.plaintext import inert
+        from kourai_tui.core.plaintext import inert
 
         print(f"kourai: {inert(str(error))}", file=sys.stderr)
         return error.exit_code
@@ -86,7 +87,7 @@ def main_parser() -> argparse.ArgumentParser:
 
 def command_parser(name: str) -> argparse.ArgumentParser:
     does, path = COMMANDS[name]
-    module = importlib.import_module(f"kourai_tui.{path}")
+    module = importlib.import_module(f"kourai_tui.commands.{path}")
     parser = argparse.ArgumentParser(prog=f"kourai {name}", description=does, allow_abbrev=False)
     parser.set_defaults(command=name, run=module.run, parsers=_parsers)
     if hasattr(module, "arguments"):
@@ -116,13 +117,13 @@ def _start(args: argparse.Namespace) -> int:
         raise ConfigError("--apply and --json go with -p ORDER.")
     launch = flags.launch(args)
     if args.headless:
-        from kourai_tui.serve import headless
+        from kourai_tui.frontends import headless
 
         return headless.run(launch, apply=args.apply, as_json=args.json)
     from kourai_tui.state import config
 
     if args.plain or config.load(launch.start, launch.flags).settings.ui.plain:
-        from kourai_tui.serve import plain
+        from kourai_tui.frontends import plain
 
         return plain.run(launch)
     if not (sys.stdin.isatty() and sys.stdout.isatty()):

@@ -9,9 +9,10 @@ import os
 from collections.abc import Callable, Iterator, Mapping
 from typing import TYPE_CHECKING, Any
 
-from kourai_tui import __version__, extras
-from kourai_tui.errors import ConfigError
-from kourai_tui.plaintext import clip
+from kourai_tui import __version__
+from kourai_tui.core import extras
+from kourai_tui.core.errors import ConfigError
+from kourai_tui.core.plaintext import clip
 from kourai_tui.state.keys import mask
 
 if TYPE_CHECKING:

@@ -34,7 +34,7 @@ def home(tmp_path_factory, monkeypatch):
 @pytest.fixture(autouse=True)
 def every_suite_is_quick(monkeypatch):
     """On a busy machine a tiny suite could count as slow, which takes another path."""
-    monkeypatch.setattr("kourai_tui.forge.testing.baseline.QUICK_SECONDS", 300)
+    monkeypatch.setattr("kourai_tui.proof.baseline.QUICK_SECONDS", 300)
 
 
 @pytest.fixture

@@ -6,7 +6,9 @@ import io
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from kourai_tui import cast, cli, flags
+from kourai_tui import cli
+from kourai_tui.commands import flags
+from kourai_tui.core import cast
 
 FLAGS = [name for action in cli.main_parser()._actions for name in action.option_strings]
 VALUES = [

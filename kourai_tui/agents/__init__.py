@@ -1,1 +1,1 @@
-"""The agents and the tool loop that they share."""
+"""The cast at work: one file or folder for each agent."""

@@ -12,7 +12,7 @@ from kourai_tui.agents.prose import Source
 from kourai_tui.agents.slop import rewrite
 from kourai_tui.agents.slop.screen import Finding, SlopReport, find, fix_document
 from kourai_tui.agents.subject import Subject
-from kourai_tui.errors import KouraiError
+from kourai_tui.core.errors import KouraiError
 from kourai_tui.events import Message, StageFinished
 from kourai_tui.state import files
 from kourai_tui.state.settings import Slop

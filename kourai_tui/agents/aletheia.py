@@ -9,14 +9,14 @@ from collections.abc import Iterator, Mapping, Sequence
 from kourai_tui.agents import subject
 from kourai_tui.agents.bench import Bench
 from kourai_tui.agents.brief import Brief, Report, prompt
-from kourai_tui.agents.calls import Caller
 from kourai_tui.agents.claims import opinion
 from kourai_tui.agents.claims.check import NOT_LOOKED_UP, check_all
 from kourai_tui.agents.claims.project import Project
 from kourai_tui.agents.claims.report import Claim, ClaimReport
 from kourai_tui.agents.prose import Source, blank
 from kourai_tui.agents.subject import Subject
-from kourai_tui.errors import KouraiError
+from kourai_tui.conversation.calls import Caller
+from kourai_tui.core.errors import KouraiError
 from kourai_tui.events import Activity, Event, Message, Permit, Proof, StageFinished
 from kourai_tui.state import textfile
 from kourai_tui.state.rules import Rule, StoredRules

@@ -9,21 +9,21 @@ import re
 import secrets
 from collections.abc import Callable, Sequence
 
-from kourai_tui.agents import guidance
 from kourai_tui.agents.brief import Brief, prompt
-from kourai_tui.agents.calls import Caller
-from kourai_tui.agents.conversation import BYTES_PER_TOKEN, Conversation
-from kourai_tui.agents.loop import Loop, Work
-from kourai_tui.agents.memory import Memory
-from kourai_tui.agents.repomap import RepoMap
-from kourai_tui.errors import KouraiError
+from kourai_tui.conversation import guidance
+from kourai_tui.conversation.calls import Caller
+from kourai_tui.conversation.history import BYTES_PER_TOKEN, Conversation
+from kourai_tui.conversation.loop import Loop, Work
+from kourai_tui.conversation.memory import Memory
+from kourai_tui.conversation.repomap import RepoMap
+from kourai_tui.core.errors import KouraiError
 from kourai_tui.events import Activity, Ask, Emit, Notice
-from kourai_tui.forge import interpreter
 from kourai_tui.forge.forge import Forge
-from kourai_tui.forge.proof.prover import Prover
-from kourai_tui.forge.sandbox import Sandbox
-from kourai_tui.forge.testing.trial import Trial, set_up
+from kourai_tui.proof.prover import Prover
+from kourai_tui.proof.trial import Trial, set_up
 from kourai_tui.providers.base import ToolCall, ToolResult
+from kourai_tui.sandbox import environment
+from kourai_tui.sandbox.confinement import Sandbox
 from kourai_tui.state.settings import Settings
 from kourai_tui.tools.skills import Skill
 from kourai_tui.tools.toolbox import Toolbox
@@ -56,7 +56,7 @@ class Bench:
         self.headless = headless
         self.remote = remote
         self.trial = Trial(forge, settings)
-        self.workspace = interpreter.workspace(
+        self.workspace = environment.workspace(
             forge.folder.path,
             forge.start,
             forge.checkout.path,

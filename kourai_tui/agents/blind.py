@@ -9,15 +9,15 @@ from pathlib import PurePosixPath
 
 from kourai_tui.agents.bench import Bench
 from kourai_tui.agents.brief import Brief, prompt
+from kourai_tui.core.plaintext import clip, count
 from kourai_tui.events import Activity, ProofLine
 from kourai_tui.forge.diff import FileDiff
-from kourai_tui.forge.proof import pycode
-from kourai_tui.forge.proof.prover import Check
-from kourai_tui.forge.proof.roles import is_test_file
-from kourai_tui.forge.proof.shape import is_python, shape_of
-from kourai_tui.forge.proof.verdict import Judged
-from kourai_tui.forge.testing.runs import TestRun, file_of, name_of
-from kourai_tui.plaintext import clip, count
+from kourai_tui.proof.languages import pycode
+from kourai_tui.proof.languages.roles import is_test_file
+from kourai_tui.proof.prover import Check
+from kourai_tui.proof.runners.runs import TestRun, file_of, name_of
+from kourai_tui.proof.shape import is_python, shape_of
+from kourai_tui.proof.verdict import Judged
 
 _JUDGE = """\
 These tests in {path} were written from the order alone, without seeing the code, and they fail:

@@ -8,7 +8,7 @@ from pathlib import PurePosixPath
 
 from kourai_tui.agents.slop.screen import fix, screen
 from kourai_tui.events import CommitMessage
-from kourai_tui.forge.proof.roles import role
+from kourai_tui.proof.languages.roles import role
 from kourai_tui.state.settings import Slop
 
 TYPES = ("test", "docs", "fix", "feat", "chore", "refactor", "perf", "style", "ci", "build")

@@ -7,11 +7,11 @@ from dataclasses import dataclass, field
 from kourai_tui.agents import wording
 from kourai_tui.agents.bench import Bench
 from kourai_tui.agents.brief import prompt
-from kourai_tui.agents.conversation import Conversation
-from kourai_tui.agents.loop import Loop
 from kourai_tui.agents.subject import VALIDATORS
-from kourai_tui.cast import CAST
-from kourai_tui.errors import ConfigError
+from kourai_tui.conversation.history import Conversation
+from kourai_tui.conversation.loop import Loop
+from kourai_tui.core.cast import CAST
+from kourai_tui.core.errors import ConfigError
 from kourai_tui.events import Message
 
 TALKERS = ("puck", "cupid")

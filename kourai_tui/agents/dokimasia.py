@@ -6,11 +6,11 @@ from collections.abc import Sequence
 from kourai_tui.agents import blind, wording
 from kourai_tui.agents.bench import Bench
 from kourai_tui.agents.brief import Brief, Report
+from kourai_tui.core.plaintext import clip
 from kourai_tui.forge import diff
-from kourai_tui.forge.proof import verdict
-from kourai_tui.forge.proof.prover import Check
-from kourai_tui.forge.testing.runs import TestRun
-from kourai_tui.plaintext import clip
+from kourai_tui.proof import verdict
+from kourai_tui.proof.prover import Check
+from kourai_tui.proof.runners.runs import TestRun
 
 ROUNDS = 10
 SAME_DEMAND = 3

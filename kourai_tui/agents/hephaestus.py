@@ -9,11 +9,11 @@ from pathlib import Path
 from kourai_tui.agents import readback, recent, wording
 from kourai_tui.agents.bench import Bench
 from kourai_tui.agents.brief import Brief, Report, prompt
-from kourai_tui.agents.calls import Caller
-from kourai_tui.agents.conversation import BYTES_PER_TOKEN
-from kourai_tui.agents.memory import Memory
 from kourai_tui.agents.readback import Readback
-from kourai_tui.errors import ConfigError, KouraiError
+from kourai_tui.conversation.calls import Caller
+from kourai_tui.conversation.history import BYTES_PER_TOKEN
+from kourai_tui.conversation.memory import Memory
+from kourai_tui.core.errors import ConfigError, KouraiError
 from kourai_tui.events import Ask, Choose, Confirm, Notice, Routed
 
 _BY_WORDING = "The model's routing was unusable, so the stages follow the order's wording."

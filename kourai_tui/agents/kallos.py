@@ -8,11 +8,11 @@ from collections.abc import Sequence
 from kourai_tui.agents import wording
 from kourai_tui.agents.bench import Bench
 from kourai_tui.agents.brief import Brief, Report
+from kourai_tui.core.plaintext import count
 from kourai_tui.events import Activity, LintRan
 from kourai_tui.forge.diff import FileDiff
-from kourai_tui.forge.lint.findings import Finding, LintReport
-from kourai_tui.forge.proof.comments import new_comments
-from kourai_tui.plaintext import count
+from kourai_tui.proof.languages.comments import new_comments
+from kourai_tui.proof.linters.findings import Finding, LintReport
 
 _FINDINGS_SHOWN = 50
 

@@ -6,8 +6,8 @@ import dataclasses
 from kourai_tui.agents import commits
 from kourai_tui.agents.bench import Bench
 from kourai_tui.agents.brief import Brief, Report, prompt
+from kourai_tui.core.plaintext import clip, count
 from kourai_tui.forge import diff, history
-from kourai_tui.plaintext import clip, count
 
 
 async def run(brief: Brief, bench: Bench) -> Report:

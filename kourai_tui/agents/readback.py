@@ -4,7 +4,7 @@ import re
 from dataclasses import dataclass
 from typing import Literal, cast, get_args
 
-from kourai_tui.cast import SPECIALISTS, resolve
+from kourai_tui.core.cast import SPECIALISTS, resolve
 from kourai_tui.events import Kind
 
 Tier = Literal["clear", "smart", "clarify"]

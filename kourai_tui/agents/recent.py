@@ -3,9 +3,9 @@
 import re
 
 from kourai_tui.agents.bench import Bench
+from kourai_tui.core.plaintext import clip
 from kourai_tui.forge import diff, history
 from kourai_tui.forge.forge import Forge
-from kourai_tui.plaintext import clip
 
 _ASKED_FOR = re.compile(r"(?i)\b(change[ds]?|diff|(un)?(commit(s|ted)?|staged)|patch|review)\b")
 

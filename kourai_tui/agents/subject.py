@@ -6,12 +6,12 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from kourai_tui import cast
 from kourai_tui.agents import document
 from kourai_tui.agents.bench import Bench
 from kourai_tui.agents.prose import Source
+from kourai_tui.core import cast
 from kourai_tui.forge.diff import FileDiff
-from kourai_tui.forge.proof.roles import role
+from kourai_tui.proof.languages.roles import role
 
 VALIDATORS = ("aidos", "aletheia")
 _FILLER = re.compile(r"(?i)(please|check|screen|verify|review|read|look|at|in|the|and|files?)?")

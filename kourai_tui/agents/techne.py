@@ -4,8 +4,8 @@ import asyncio
 
 from kourai_tui.agents.bench import Bench
 from kourai_tui.agents.brief import Brief, Report
+from kourai_tui.core.plaintext import clip, count
 from kourai_tui.forge import diff
-from kourai_tui.plaintext import clip, count
 from kourai_tui.tools import skills
 
 

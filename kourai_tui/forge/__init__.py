@@ -1,1 +1,1 @@
-"""The private copy of a project, and the proof measured in it."""
+"""Git and files: snapshots, private copies, merging, accept and undo."""

@@ -7,9 +7,9 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
+from kourai_tui.core.plaintext import alike
 from kourai_tui.forge.folder import by_top
 from kourai_tui.forge.store import LINK, Change, Entry, Store
-from kourai_tui.plaintext import alike
 from kourai_tui.state import textfile
 
 CONTEXT = 3

@@ -11,9 +11,9 @@ from typing import Any
 
 import filelock
 
-from kourai_tui.errors import explain
+from kourai_tui.core.errors import explain
 from kourai_tui.events import Accepted, Discarded, Kind, Result, Undone
-from kourai_tui.forge import diff, furnish, merge, mirror, writeback
+from kourai_tui.forge import diff, ignored, merge, mirror, writeback
 from kourai_tui.forge.checkout import Checkout
 from kourai_tui.forge.diff import Selection as Selection
 from kourai_tui.forge.folder import Folder
@@ -59,7 +59,7 @@ class Forge:
         self.head = ""
         self.last_work: Step | None = None
         self._file_lock = filelock.FileLock(self.home / "forge.lock", thread_local=False)
-        self._made_by_set_up = furnish.SetUpFiles(self.store.path / "set-up.json")
+        self._made_by_set_up = ignored.SetUpFiles(self.store.path / "set-up.json")
         self._guard = threading.RLock()
         self.diff = functools.lru_cache(8)(functools.partial(diff.between, self.store))
 
@@ -130,10 +130,10 @@ class Forge:
                 pending = pool.submit(self._copy.snapshot)
                 base = self.checkout.snapshot()
             conflicts = self._move_to(base, pending.result(), allow_conflicts)
-            wanted = tuple(furnish.needed(self.checkout, self.link))
+            wanted = tuple(ignored.needed(self.checkout, self.link))
             had = self.ledger.furnished
             self.record(furnished=tuple(dict.fromkeys((*had, *wanted))))
-            furnish.furnish(self._copy, self.checkout.path, wanted, had)
+            ignored.furnish(self._copy, self.checkout.path, wanted, had)
             self.record(furnished=wanted)
             self.head = mirror.head_for(self.checkout, self.ledger.base)
             mirror.mirror(self._copy, self.checkout, self.head)

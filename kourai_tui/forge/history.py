@@ -5,8 +5,8 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
+from kourai_tui.core.plaintext import clip
 from kourai_tui.forge.folder import literal
-from kourai_tui.plaintext import clip
 from kourai_tui.state import keys
 
 

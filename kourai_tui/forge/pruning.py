@@ -6,7 +6,7 @@ from pathlib import Path
 
 import filelock
 
-from kourai_tui.errors import KouraiError
+from kourai_tui.core.errors import KouraiError
 from kourai_tui.forge.folder import remove
 from kourai_tui.forge.store import Store
 from kourai_tui.state import ledger, paths

@@ -10,7 +10,7 @@ from datetime import datetime
 from pathlib import Path
 from random import Random
 
-from kourai_tui.bundled import ASSETS
+from kourai_tui.core.bundled import ASSETS
 from kourai_tui.game import bonds
 from kourai_tui.game.progress import Progress, Said
 from kourai_tui.game.script import Facts, ScriptError, Speech, hold, parse_speech, read_toml

@@ -7,8 +7,8 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import Any
 
-from kourai_tui.bundled import ASSETS
-from kourai_tui.cast import CAST
+from kourai_tui.core.bundled import ASSETS
+from kourai_tui.core.cast import CAST
 from kourai_tui.game import bonds, story
 from kourai_tui.game.progress import MAIDENS, Memory, Progress, Said
 from kourai_tui.game.scenes import Scene

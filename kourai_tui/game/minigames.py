@@ -13,9 +13,9 @@ from dataclasses import dataclass
 from random import Random
 from typing import Any, ClassVar
 
-from kourai_tui.bundled import ASSETS
+from kourai_tui.core.bundled import ASSETS
+from kourai_tui.core.plaintext import inert
 from kourai_tui.game.script import read_toml
-from kourai_tui.plaintext import inert
 
 FUNCTION_LINES = range(4, 19)
 DIFF_LINES = 10

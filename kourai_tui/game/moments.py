@@ -7,7 +7,8 @@ from collections.abc import Collection
 from dataclasses import dataclass, field, replace
 from pathlib import PurePosixPath
 
-from kourai_tui import cast, events
+from kourai_tui import events
+from kourai_tui.core import cast
 from kourai_tui.game.progress import MAIDENS
 from kourai_tui.game.script import Facts
 

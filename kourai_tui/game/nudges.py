@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import Literal
 
-from kourai_tui.errors import ConfigError
+from kourai_tui.core.errors import ConfigError
 from kourai_tui.game.progress import Progress
 from kourai_tui.state.settings import Game as GameSettings
 

@@ -11,8 +11,8 @@ from pathlib import Path
 from random import Random
 from typing import TYPE_CHECKING, Any
 
-from kourai_tui import cast
-from kourai_tui.errors import ConfigError, KouraiError
+from kourai_tui.core import cast
+from kourai_tui.core.errors import ConfigError, KouraiError
 from kourai_tui.game import bonds, dialogue, moments, nudges, reactions, story, talk
 from kourai_tui.game.bonds import Change
 from kourai_tui.game.journal import Journal, Meter, briefing, hud, journal, role

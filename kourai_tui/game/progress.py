@@ -9,7 +9,7 @@ import typing
 from dataclasses import dataclass, field
 from typing import Any
 
-from kourai_tui.cast import CAST, SPECIALISTS
+from kourai_tui.core.cast import CAST, SPECIALISTS
 
 MAIDENS = SPECIALISTS
 DAY = 86_400.0

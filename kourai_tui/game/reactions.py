@@ -7,7 +7,8 @@ from dataclasses import dataclass, field
 from datetime import datetime
 from random import Random
 
-from kourai_tui import cast, events
+from kourai_tui import events
+from kourai_tui.core import cast
 from kourai_tui.game import bonds, dialogue, moments
 from kourai_tui.game.bonds import Change
 from kourai_tui.game.moments import SOBER, Happening, Moment

@@ -8,7 +8,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
-from kourai_tui.bundled import ASSETS
+from kourai_tui.core.bundled import ASSETS
 from kourai_tui.game.progress import Said
 from kourai_tui.game.script import (
     Condition,

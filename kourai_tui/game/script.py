@@ -10,10 +10,10 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from kourai_tui import cast
-from kourai_tui.errors import KouraiError
+from kourai_tui.core import cast
+from kourai_tui.core.errors import KouraiError
+from kourai_tui.core.plaintext import count, inert
 from kourai_tui.game.progress import Said
-from kourai_tui.plaintext import count, inert
 
 EXPRESSIONS = ("neutral", "happy", "focused", "worried", "blush", "jealous")
 Facts = Mapping[str, str | float]

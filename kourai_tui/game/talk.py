@@ -6,7 +6,7 @@ import re
 from datetime import datetime
 from random import Random
 
-from kourai_tui.cast import CAST
+from kourai_tui.core.cast import CAST
 from kourai_tui.game import bonds, dialogue, story
 from kourai_tui.game.progress import MAIDENS, Progress, Said
 

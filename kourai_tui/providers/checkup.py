@@ -3,8 +3,8 @@
 import re
 from dataclasses import dataclass
 
-from kourai_tui.errors import KouraiError
-from kourai_tui.plaintext import inert
+from kourai_tui.core.errors import KouraiError
+from kourai_tui.core.plaintext import inert
 from kourai_tui.providers import catalog, faults, probe
 from kourai_tui.providers.connection import Connection
 from kourai_tui.providers.live import LiveProvider

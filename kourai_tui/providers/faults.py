@@ -8,7 +8,7 @@ import time
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 
-from kourai_tui.plaintext import inert
+from kourai_tui.core.plaintext import inert
 from kourai_tui.providers.base import Fault, ProviderError
 from kourai_tui.providers.catalog import Service
 from kourai_tui.state import keys

@@ -7,8 +7,8 @@ import re
 from collections.abc import AsyncGenerator, Awaitable, Callable
 from dataclasses import dataclass, field, replace
 
+from kourai_tui.core.plaintext import inert
 from kourai_tui.events import Usage
-from kourai_tui.plaintext import inert
 from kourai_tui.providers import (
     anthropic_messages,
     faults,

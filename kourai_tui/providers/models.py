@@ -2,8 +2,8 @@
 
 import contextlib
 
-from kourai_tui.cast import CAST
-from kourai_tui.errors import ConfigError, KouraiError
+from kourai_tui.core.cast import CAST
+from kourai_tui.core.errors import ConfigError, KouraiError
 from kourai_tui.providers import catalog
 from kourai_tui.providers.base import Provider, ProviderError
 from kourai_tui.providers.catalog import Service, built_in

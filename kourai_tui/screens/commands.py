@@ -9,8 +9,8 @@ import time
 from collections.abc import Mapping
 from pathlib import Path
 
-from kourai_tui.agents.meter import dollars
-from kourai_tui.errors import KouraiError
+from kourai_tui.conversation.meter import dollars
+from kourai_tui.core.errors import KouraiError
 from kourai_tui.events import Usage
 from kourai_tui.screens import manual, settling, setup, viewer
 from kourai_tui.screens.board import BoardScreen

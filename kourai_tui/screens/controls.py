@@ -6,7 +6,7 @@ import itertools
 import os
 from pathlib import Path
 
-from kourai_tui.errors import KouraiError
+from kourai_tui.core.errors import KouraiError
 from kourai_tui.screens import editor
 from kourai_tui.screens.desk import Desk
 from kourai_tui.screens.dialogs import Choice, Picker

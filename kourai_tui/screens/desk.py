@@ -10,14 +10,14 @@ from typing import TYPE_CHECKING, Literal, TypeVar
 from textual.screen import Screen
 
 from kourai_tui import events
-from kourai_tui.agents.calls import ModelSource
-from kourai_tui.errors import KouraiError
-from kourai_tui.launch import Launch
-from kourai_tui.plaintext import count, inert
+from kourai_tui.conversation.calls import ModelSource
+from kourai_tui.core.errors import KouraiError
+from kourai_tui.core.plaintext import count, inert
+from kourai_tui.frontends.launch import Launch
+from kourai_tui.orders.session import Session
 from kourai_tui.screens.main import MainScreen
 from kourai_tui.screens.meters import Meters
 from kourai_tui.screens.questions import Questions
-from kourai_tui.session import Session
 from kourai_tui.state import paths
 from kourai_tui.widgets import alerts, clipboard
 from kourai_tui.widgets.chronicle import Chronicle

@@ -12,8 +12,8 @@ from textual.screen import ModalScreen
 from textual.widget import Widget
 from textual.widgets import Input, TextArea
 
-from kourai_tui.errors import KouraiError
-from kourai_tui.plaintext import inert
+from kourai_tui.core.errors import KouraiError
+from kourai_tui.core.plaintext import inert
 from kourai_tui.screens import editor
 from kourai_tui.widgets.completion import matching
 from kourai_tui.widgets.pager import Entry, Pager

@@ -9,7 +9,7 @@ from typing import Any
 
 from textual.app import App, SuspendNotSupported
 
-from kourai_tui.errors import KouraiError
+from kourai_tui.core.errors import KouraiError
 
 
 async def edit(app: App[Any], text: str) -> str:

@@ -9,7 +9,7 @@ from textual import events
 from textual.app import ComposeResult
 from textual.screen import Screen
 
-from kourai_tui.errors import KouraiError
+from kourai_tui.core.errors import KouraiError
 from kourai_tui.screens.dialogs import scroll
 from kourai_tui.widgets.pager import Drawn, Pager
 from kourai_tui.widgets.panel import Panel

@@ -5,9 +5,9 @@ from collections.abc import Callable, Sequence
 from rich.text import Text
 from textual.timer import Timer
 
-from kourai_tui.agents.meter import dollars
+from kourai_tui.conversation.meter import dollars
+from kourai_tui.orders.session import Session
 from kourai_tui.screens.main import PLACEHOLDER, MainScreen
-from kourai_tui.session import Session
 from kourai_tui.widgets import entries
 from kourai_tui.widgets.gauges import TICK_SECONDS, Gauges
 from kourai_tui.widgets.rows import BLANK, Row, line

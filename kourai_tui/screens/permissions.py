@@ -7,7 +7,7 @@ from kourai_tui.screens.desk import Desk
 from kourai_tui.screens.dialogs import Choice, Line, Picker
 from kourai_tui.screens.lists import Actions, ListScreen
 from kourai_tui.state.rules import Action, Rule, Scope
-from kourai_tui.tools.gate import Gate
+from kourai_tui.tools.permissions.gate import Gate
 from kourai_tui.widgets.rows import Row, line, wrap
 
 _COLOURS = {"allow": "good", "ask": "warn", "deny": "bad"}

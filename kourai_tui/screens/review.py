@@ -10,9 +10,9 @@ from textual.app import ComposeResult
 from textual.containers import Horizontal
 from textual.screen import Screen
 
+from kourai_tui.core.plaintext import count
 from kourai_tui.events import CommitMessage, Result
 from kourai_tui.forge.forge import Selection
-from kourai_tui.plaintext import count
 from kourai_tui.screens.dialogs import Line, Picker, Reader, scroll, second_thought
 from kourai_tui.screens.manual import key_rows
 from kourai_tui.widgets import clipboard, entries

@@ -3,7 +3,7 @@
 import asyncio
 import weakref
 
-from kourai_tui.errors import KouraiError
+from kourai_tui.core.errors import KouraiError
 from kourai_tui.events import Result
 from kourai_tui.screens.desk import Desk
 from kourai_tui.screens.review import Decision, Review, doubt_about, doubt_about_discarding

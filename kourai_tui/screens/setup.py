@@ -5,7 +5,7 @@ import dataclasses
 from collections.abc import Awaitable
 from typing import Any, TypeVar
 
-from kourai_tui.errors import KouraiError
+from kourai_tui.core.errors import KouraiError
 from kourai_tui.providers import catalog
 from kourai_tui.providers.models import Service, built_in, check, list_models
 from kourai_tui.screens.desk import Desk

@@ -8,7 +8,7 @@ from pathlib import Path
 from rich.text import Text
 
 from kourai_tui import events
-from kourai_tui.errors import KouraiError
+from kourai_tui.core.errors import KouraiError
 from kourai_tui.screens.desk import Command, Desk
 from kourai_tui.screens.dialogs import Reader
 from kourai_tui.state import textfile

@@ -5,10 +5,10 @@ import contextlib
 import functools
 from collections.abc import Sequence
 
-from kourai_tui.agents.calls import ModelSource
 from kourai_tui.agents.slop import lists
-from kourai_tui.errors import KouraiError
-from kourai_tui.launch import Launch
+from kourai_tui.conversation.calls import ModelSource
+from kourai_tui.core.errors import KouraiError
+from kourai_tui.frontends.launch import Launch
 from kourai_tui.screens import commands, setup, viewer
 from kourai_tui.screens.controls import Controls
 from kourai_tui.screens.desk import Desk

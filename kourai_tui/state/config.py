@@ -8,9 +8,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from kourai_tui import bundled
-from kourai_tui.cast import CAST
-from kourai_tui.errors import ConfigError
+from kourai_tui.core import bundled
+from kourai_tui.core.cast import CAST
+from kourai_tui.core.errors import ConfigError
 from kourai_tui.state import files, keys, paths, rules, schema, textfile, trust
 from kourai_tui.state.settings import Settings
 

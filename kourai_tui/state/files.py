@@ -8,7 +8,7 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
-from kourai_tui.errors import KouraiError
+from kourai_tui.core.errors import KouraiError
 
 
 class StorageError(KouraiError):

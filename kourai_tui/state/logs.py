@@ -9,7 +9,7 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 
-from kourai_tui.plaintext import clip
+from kourai_tui.core.plaintext import clip
 from kourai_tui.state import paths
 from kourai_tui.state.keys import masker
 

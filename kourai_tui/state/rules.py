@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
-from kourai_tui.errors import ConfigError
+from kourai_tui.core.errors import ConfigError
 from kourai_tui.state.files import damaged, locked, read_json, write_json
 from kourai_tui.state.settings import Permissions
 

@@ -11,7 +11,7 @@ import typing
 from collections.abc import Iterable, Mapping
 from typing import Any, Literal
 
-from kourai_tui.errors import ConfigError
+from kourai_tui.core.errors import ConfigError
 
 _NAMES = {bool: "true or false", int: "a whole number", float: "a number", str: "text in quotes"}
 

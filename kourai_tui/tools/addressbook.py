@@ -3,10 +3,10 @@
 from dataclasses import dataclass, field
 from urllib.parse import urlsplit
 
-from kourai_tui.errors import ConfigError
+from kourai_tui.core.errors import ConfigError
 from kourai_tui.state import token
 from kourai_tui.state.settings import Settings
-from kourai_tui.tools.addresses import is_loopback
+from kourai_tui.tools.permissions.addresses import is_loopback
 
 
 @dataclass(frozen=True)

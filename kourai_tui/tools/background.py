@@ -5,7 +5,7 @@ import logging
 from collections.abc import Awaitable, Callable, Iterator
 from dataclasses import dataclass, field
 
-from kourai_tui.errors import KouraiError
+from kourai_tui.core.errors import KouraiError
 from kourai_tui.tools.base import ToolError
 
 KEPT_OUTPUT = 8000

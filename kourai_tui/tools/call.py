@@ -5,15 +5,15 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from kourai_tui.events import Emit, ToolOutput
-from kourai_tui.forge.sandbox import Sandbox
-from kourai_tui.forge.workspace import Workspace
+from kourai_tui.sandbox.confinement import Sandbox
+from kourai_tui.sandbox.workspace import Workspace
 from kourai_tui.state.board import Board
 from kourai_tui.state.keys import mask
 from kourai_tui.state.settings import Settings
 from kourai_tui.tools.background import Background
 from kourai_tui.tools.base import Tool
-from kourai_tui.tools.floor import Floor
-from kourai_tui.tools.gate import Gate
+from kourai_tui.tools.permissions.floor import Floor
+from kourai_tui.tools.permissions.gate import Gate
 from kourai_tui.tools.reads import Reads
 
 # Starts a subagent: the parent's name, the task, and where to send its output as it comes.

@@ -12,9 +12,9 @@ import httpx2
 
 from kourai_tui import __version__
 from kourai_tui.state.rules import literal
-from kourai_tui.tools import addresses
 from kourai_tui.tools.base import Claim, ToolError
 from kourai_tui.tools.call import Call
+from kourai_tui.tools.permissions import addresses
 
 MAX_REDIRECTS = 5
 

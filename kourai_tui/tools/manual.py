@@ -4,7 +4,7 @@ import json
 from collections.abc import Mapping
 from typing import Any
 
-from kourai_tui import bundled
+from kourai_tui.core import bundled
 from kourai_tui.state.settings import Settings
 from kourai_tui.tools import registry
 from kourai_tui.tools.base import Tool

@@ -15,7 +15,7 @@ from a2a.utils.errors import A2AError
 from google.protobuf import json_format
 
 from kourai_tui import tracing
-from kourai_tui.errors import KouraiError
+from kourai_tui.core.errors import KouraiError
 from kourai_tui.state import token
 from kourai_tui.tools.addressbook import Address
 

@@ -6,19 +6,10 @@ from typing import Any
 from kourai_tui.state.rules import Rule
 from kourai_tui.state.schema import suggestion
 from kourai_tui.state.settings import Settings
-from kourai_tui.tools import (
-    about,
-    addressbook,
-    board,
-    files,
-    parsers,
-    search,
-    shell,
-    subagents,
-    web,
-)
+from kourai_tui.tools import addressbook
 from kourai_tui.tools.base import Tool
-from kourai_tui.tools.gate import UNSANDBOXED
+from kourai_tui.tools.builtin import about, board, files, parsers, search, shell, subagents, web
+from kourai_tui.tools.permissions.gate import UNSANDBOXED
 
 TOOLS: tuple[Tool, ...] = (
     *(files.read_file, search.grep, search.glob, search.list_dir),
@@ -58,8 +49,8 @@ def belongs(tool: Tool, agent: str) -> bool:
 
 def every() -> tuple[Tool, ...]:
     """`TOOLS` and the remote ones, which few sessions have a use for."""
-    from kourai_tui.tools.asking import ask_agent, ask_agent_stream, ask_agents
-    from kourai_tui.tools.ssh import connect, ssh_session
+    from kourai_tui.tools.builtin.asking import ask_agent, ask_agent_stream, ask_agents
+    from kourai_tui.tools.builtin.ssh import connect, ssh_session
 
     return (*TOOLS, connect, ssh_session, ask_agent, ask_agent_stream, ask_agents)
 

@@ -5,8 +5,8 @@ import re
 from dataclasses import dataclass
 from pathlib import Path
 
-from kourai_tui.errors import KouraiError
-from kourai_tui.plaintext import inert
+from kourai_tui.core.errors import KouraiError
+from kourai_tui.core.plaintext import inert
 from kourai_tui.state import paths, textfile
 
 MAX_BYTES = 200_000

@@ -8,12 +8,12 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from kourai_tui import tracing
-from kourai_tui.errors import KouraiError
+from kourai_tui.core.errors import KouraiError
+from kourai_tui.core.plaintext import clip, inert
 from kourai_tui.events import Ask, Emit, Notice, ToolFinished, ToolStarted
-from kourai_tui.forge.sandbox import Sandbox
-from kourai_tui.forge.workspace import Workspace
-from kourai_tui.plaintext import clip, inert
 from kourai_tui.providers.base import ToolCall, ToolResult, ToolSpec
+from kourai_tui.sandbox.confinement import Sandbox
+from kourai_tui.sandbox.workspace import Workspace
 from kourai_tui.state.board import Board
 from kourai_tui.state.keys import mask
 from kourai_tui.state.rules import configured
@@ -21,11 +21,11 @@ from kourai_tui.state.settings import Settings
 from kourai_tui.tools import arguments, registry
 from kourai_tui.tools.background import Background
 from kourai_tui.tools.base import Args, Reply, Tool, ToolError
+from kourai_tui.tools.builtin.subagents import charter
 from kourai_tui.tools.call import Call, Delegate, Shared
-from kourai_tui.tools.gate import Gate
+from kourai_tui.tools.mcp_client import Servers
+from kourai_tui.tools.permissions.gate import Gate
 from kourai_tui.tools.reads import Reads
-from kourai_tui.tools.servers import Servers
-from kourai_tui.tools.subagents import charter
 
 NOT_RUN = "This call was interrupted before it started. Nothing was run."
 CUT_SHORT = "This call was interrupted. It may have partly run; check before you repeat it."

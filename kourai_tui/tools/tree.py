@@ -9,7 +9,7 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from kourai_tui.forge import process
+from kourai_tui.sandbox import process
 
 if TYPE_CHECKING:
     from pathspec import GitIgnoreSpec

@@ -11,7 +11,7 @@ from textual.containers import Vertical
 from textual.content import Content
 
 from kourai_tui import events
-from kourai_tui.cast import SPECIALISTS
+from kourai_tui.core.cast import SPECIALISTS
 from kourai_tui.widgets import themes
 from kourai_tui.widgets.markdown import inline
 from kourai_tui.widgets.pager import Drawn, Pager

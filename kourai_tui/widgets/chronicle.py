@@ -6,8 +6,8 @@ from collections.abc import Callable, Iterator, Sequence
 from typing import Any, TypeVar
 
 from kourai_tui import events
-from kourai_tui.cast import CAST
-from kourai_tui.plaintext import count
+from kourai_tui.core.cast import CAST
+from kourai_tui.core.plaintext import count
 from kourai_tui.widgets import entries, markdown
 from kourai_tui.widgets.entries import BAR, Call, Order, Speech, Thought, Words
 from kourai_tui.widgets.pager import Drawn, Entry, Pager

@@ -10,7 +10,7 @@ from pygments.token import Token
 from pygments.util import ClassNotFound
 from rich.text import Text
 
-from kourai_tui.plaintext import inert
+from kourai_tui.core.plaintext import inert
 from kourai_tui.widgets.rows import Row, line, wrap
 
 MAX_LINE = 4000

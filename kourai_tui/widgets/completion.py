@@ -4,7 +4,7 @@ import heapq
 import re
 from collections.abc import Iterable, Mapping, Sequence
 
-from kourai_tui.cast import CAST
+from kourai_tui.core.cast import CAST
 from kourai_tui.widgets.rows import Row, line
 
 _SHOWN = 6

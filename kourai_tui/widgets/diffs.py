@@ -5,9 +5,9 @@ from collections.abc import Iterator, Sequence
 
 from rich.text import Text
 
+from kourai_tui.core.plaintext import alike
 from kourai_tui.events import Mark
 from kourai_tui.forge.diff import FileDiff, Hunk
-from kourai_tui.plaintext import alike
 from kourai_tui.widgets import code
 from kourai_tui.widgets.pager import Entry
 from kourai_tui.widgets.rows import BLANK, Row, line, wrap

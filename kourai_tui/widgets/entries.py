@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from rich.text import Text
 
 from kourai_tui import events
-from kourai_tui.plaintext import count, inert
+from kourai_tui.core.plaintext import count, inert
 from kourai_tui.widgets import code
 from kourai_tui.widgets.markdown import Markdown, inline
 from kourai_tui.widgets.pager import Entry

@@ -6,7 +6,7 @@ from itertools import zip_longest
 from markdown_it import MarkdownIt
 from rich.text import Text
 
-from kourai_tui.plaintext import fair_share, inert
+from kourai_tui.core.plaintext import fair_share, inert
 from kourai_tui.widgets import code
 from kourai_tui.widgets.pieces import Piece, Splitter
 from kourai_tui.widgets.rows import BLANK, Row, indent, line, wrap

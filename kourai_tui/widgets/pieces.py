@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterator
 from typing import Literal, NamedTuple
 
-from kourai_tui.plaintext import inert
+from kourai_tui.core.plaintext import inert
 
 _FENCE = re.compile(r"(\s*)(`{3,}(?=[^`]*$)|~{3,})\s*([\w+#.-]*)")
 # A growing piece is drawn anew in each frame, so none may grow past these.

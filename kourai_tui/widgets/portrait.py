@@ -6,8 +6,8 @@ from typing import Any, Literal
 
 from rich.text import Text
 
-from kourai_tui import bundled
-from kourai_tui.cast import CAST
+from kourai_tui.core import bundled
+from kourai_tui.core.cast import CAST
 from kourai_tui.widgets.panel import Panel
 from kourai_tui.widgets.rows import Row, line, name
 

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from textual import events
 from textual.widgets import TextArea
 
-from kourai_tui.plaintext import count, inert
+from kourai_tui.core.plaintext import count, inert
 
 _FOLD_LINES, _FOLD_CHARACTERS = 10, 1500
 _FOLDED = re.compile(r"\[paste \d+: [\d,]+ \w+\]")

@@ -9,8 +9,8 @@ from dataclasses import dataclass, field, replace
 from rich._wrap import divide_line
 from rich.text import Text
 
-from kourai_tui.cast import CAST
-from kourai_tui.plaintext import inert
+from kourai_tui.core.cast import CAST
+from kourai_tui.core.plaintext import inert
 
 Part = str | tuple[str, str] | Text
 

@@ -13,8 +13,8 @@ from textual.app import App
 from textual.strip import Strip
 from textual.theme import Theme
 
-from kourai_tui import bundled
-from kourai_tui.errors import ConfigError
+from kourai_tui.core import bundled
+from kourai_tui.core.errors import ConfigError
 from kourai_tui.state import paths
 from kourai_tui.widgets.rows import Row
 

@@ -4,9 +4,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from kourai_tui import cast, events
+from kourai_tui import events
 from kourai_tui.agents import readback, wording
 from kourai_tui.agents.brief import prompt
+from kourai_tui.core import cast
 from kourai_tui.events import Confirmation
 from tests.support.model_server import Reply, call
 from tests.support.orders import ORDER, User, open_session, routing

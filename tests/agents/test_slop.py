@@ -9,7 +9,7 @@ from kourai_tui.agents.document import edited
 from kourai_tui.agents.prose import Source
 from kourai_tui.agents.slop import lists, rewrite
 from kourai_tui.agents.slop.screen import find, fix, fix_document, screen
-from kourai_tui.errors import ConfigError
+from kourai_tui.core.errors import ConfigError
 from kourai_tui.state.settings import Slop
 
 

@@ -8,7 +8,7 @@ from collections import Counter
 import pytest
 
 from kourai_tui import events as ev
-from kourai_tui.cast import CAST
+from kourai_tui.core.cast import CAST
 from kourai_tui.game import bonds, dialogue, moments, scenes
 from kourai_tui.game.progress import MAIDENS, Progress
 from kourai_tui.game.script import EXPRESSIONS, ScriptError, Speech

@@ -2,7 +2,7 @@
 
 import pytest
 
-from kourai_tui.errors import ConfigError
+from kourai_tui.core.errors import ConfigError
 from kourai_tui.game.nudges import LooseEnd, quiet
 from tests.support.game import Clock, new_game
 

@@ -10,9 +10,9 @@ from hypothesis import strategies as st
 
 from benchmarks import pacing
 from kourai_tui import events as ev
+from kourai_tui.core.plaintext import inert
 from kourai_tui.game import bonds, moments
 from kourai_tui.game.progress import MAIDENS, from_data, to_data
-from kourai_tui.plaintext import inert
 from tests.support.game import ROMANTIC, Clock, library, new_game, perform
 
 NAMES = st.sampled_from(["a.py", "t.py::test_a[{x}]", "\x1b[2J`\n", "caf\udce9", "x" * 300, ""])

@@ -7,8 +7,8 @@ from pathlib import Path
 import pytest
 
 from kourai_tui import events as ev
-from kourai_tui.cast import CAST
-from kourai_tui.errors import KouraiError
+from kourai_tui.core.cast import CAST
+from kourai_tui.core.errors import KouraiError
 from kourai_tui.game import moments
 from kourai_tui.game.moments import Commit
 from kourai_tui.game.nudges import LooseEnd

@@ -5,8 +5,8 @@ import dataclasses
 import pytest
 
 from kourai_tui import events as ev
-from kourai_tui.cast import CAST
-from kourai_tui.errors import KouraiError
+from kourai_tui.core.cast import CAST
+from kourai_tui.core.errors import KouraiError
 from kourai_tui.game.progress import MAIDENS
 from tests.support.game import ROMANTIC, Clock, new_game, perform
 

@@ -239,7 +239,7 @@ def test_a_refusal_of_the_system_still_ends_in_a_result_line(shop, command, monk
     async def refuse(*_):
         raise PermissionError(13, "Permission denied", "somewhere")
 
-    monkeypatch.setattr("kourai_tui.session.Session.open", refuse)
+    monkeypatch.setattr("kourai_tui.orders.session.Session.open", refuse)
     done = command(shop, "-p", "lint", "--json")
     assert done.returncode == 2 and "somewhere: Permission denied" in done.result["text"]
 

@@ -8,10 +8,10 @@ from pathlib import Path
 import pytest
 
 from kourai_tui.forge.forge import Forge
-from kourai_tui.forge.lint import command_linter
-from kourai_tui.forge.proof.shape import shape_of
-from kourai_tui.forge.proof.tampering import tampering
-from kourai_tui.forge.testing import formats
+from kourai_tui.proof.linters import command_linter
+from kourai_tui.proof.runners import formats
+from kourai_tui.proof.shape import shape_of
+from kourai_tui.proof.tampering import tampering
 from tests.support.model_server import Reply, call
 from tests.support.orders import ORDER, kourai, open_session, routing
 from tests.support.repos import git, make_repo, write

@@ -8,9 +8,9 @@ import pytest
 from a2a.types import a2a_pb2 as a2a
 
 from kourai_tui import events
-from kourai_tui.agents import wire
-from kourai_tui.cast import SPECIALISTS
+from kourai_tui.core.cast import SPECIALISTS
 from kourai_tui.forge import transfer
+from kourai_tui.orders import wire
 from kourai_tui.state import paths
 from tests.support.model_server import ModelServer, Reply, call
 from tests.support.orders import (

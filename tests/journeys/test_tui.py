@@ -53,7 +53,14 @@ def test_the_prompt_is_built_without_the_engine(tmp_path):
         "app.KouraiApp(launch.Launch(pathlib.Path.cwd())); print(*sys.modules)"
     )
     loaded = subprocess.check_output([sys.executable, "-c", script], cwd=tmp_path, text=True)
-    heavy = {"anthropic", "openai", "pydantic", "kourai_tui.session", "kourai_tui.events", "git"}
+    heavy = {
+        "anthropic",
+        "openai",
+        "pydantic",
+        "kourai_tui.orders.session",
+        "kourai_tui.events",
+        "git",
+    }
     assert "textual.app" in loaded.split()
     assert heavy.isdisjoint(loaded.split())
 

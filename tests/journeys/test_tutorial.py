@@ -6,9 +6,10 @@ import contextlib
 import pytest
 from textual.events import Key
 
-from kourai_tui import events, tutorial
-from kourai_tui.errors import KouraiError
-from kourai_tui.serve import lesson
+from kourai_tui import events
+from kourai_tui.commands import tutorial
+from kourai_tui.core.errors import KouraiError
+from kourai_tui.screens.game import lesson
 from kourai_tui.state import config
 from kourai_tui.state.saves import SaveFile
 from tests.support.playing import hurry, play_out, talking

@@ -11,7 +11,7 @@ from urllib.parse import urlsplit
 
 import pytest
 
-from kourai_tui.errors import ConfigError
+from kourai_tui.core.errors import ConfigError
 from kourai_tui.providers import faults
 from kourai_tui.providers.base import Request, Retry, Text, Turn
 from kourai_tui.providers.models import Models

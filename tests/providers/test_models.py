@@ -5,8 +5,8 @@ import sys
 
 import pytest
 
-from kourai_tui.cast import CAST
-from kourai_tui.errors import ConfigError
+from kourai_tui.core.cast import CAST
+from kourai_tui.core.errors import ConfigError
 from kourai_tui.providers import catalog
 from kourai_tui.providers.base import Done, ProviderError, Request, Text, ToolCall, Turn
 from kourai_tui.providers.models import Models, built_in, check, list_models

@@ -2,7 +2,8 @@ import functools
 import re
 from unittest.mock import AsyncMock
 
-from kourai_tui import bundled, events
+from kourai_tui import events
+from kourai_tui.core import bundled
 from kourai_tui.events import Usage
 from kourai_tui.screens.commands import COMMANDS
 from kourai_tui.state import config, keys, paths

@@ -5,8 +5,8 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from kourai_tui import bundled
-from kourai_tui.errors import ConfigError
+from kourai_tui.core import bundled
+from kourai_tui.core.errors import ConfigError
 from kourai_tui.state import config, paths, schema, trust
 from kourai_tui.state.files import StorageError
 from kourai_tui.state.settings import Settings

@@ -7,7 +7,7 @@ import keyring.backends.fail
 import keyring.backends.null
 import pytest
 
-from kourai_tui.errors import ConfigError
+from kourai_tui.core.errors import ConfigError
 from kourai_tui.state import keys
 from kourai_tui.state.files import StorageError
 

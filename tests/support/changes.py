@@ -2,8 +2,8 @@
 
 from kourai_tui.forge import folder
 from kourai_tui.forge.forge import Forge
-from kourai_tui.forge.proof.prover import Prover
-from kourai_tui.forge.testing.trial import Trial
+from kourai_tui.proof.prover import Prover
+from kourai_tui.proof.trial import Trial
 from kourai_tui.state.settings import ProofSettings, Settings
 from tests.support.repos import make_repo, make_venv, write
 

@@ -19,9 +19,9 @@ import filelock  # noqa: F401  (imported once here, and not again in each child)
 import kourai_tui
 from kourai_tui import events
 from kourai_tui.forge.forge import Forge
+from kourai_tui.orders.session import Session
 from kourai_tui.providers.base import ToolCall, Turn
 from kourai_tui.providers.scripted import ScriptedProvider
-from kourai_tui.session import Session
 from kourai_tui.state import sessions
 from kourai_tui.state.saves import SaveFile
 from tests.support.repos import contents, make_repo, write
@@ -171,7 +171,7 @@ def order(root):
         "forge/store",
         "state/files",
         "state/sessions",
-        "agents/order",
+        "orders/lifecycle",
     )
     return lambda: asyncio.run(give("fix the typo", note, edit)), check, counted
 

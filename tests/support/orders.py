@@ -7,7 +7,7 @@ import subprocess
 import sys
 
 from kourai_tui import events
-from kourai_tui.session import Session
+from kourai_tui.orders.session import Session
 from tests.support.model_server import Reply, call
 from tests.support.repos import BUGGY, FIXED, WITNESS
 

@@ -3,10 +3,10 @@
 import contextlib
 
 from kourai_tui.game.progress import from_data, to_data
-from kourai_tui.screens.game import companion, host, scene
-from kourai_tui.serve import lesson, watching
+from kourai_tui.screens.game import companion, host, lesson, scene
 from kourai_tui.state import config
 from kourai_tui.state.saves import SaveFile
+from kourai_tui.watch import watcher
 from kourai_tui.widgets.game import actor
 from tests.support.game import Clock, menus, new_game
 from tests.support.orders import ORDER, script_fix
@@ -21,7 +21,7 @@ def hurry(monkeypatch):
         (scene, "GRACE", 0.0),
         (actor, "HOLD", (0.01, 0.0)),
         (lesson, "WORD_SECONDS", 0.0),
-        (watching, "PAUSE", 0.05),
+        (watcher, "PAUSE", 0.05),
     ):
         monkeypatch.setattr(module, name, value)
 

@@ -11,8 +11,8 @@ from dataclasses import dataclass
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
-from kourai_tui import extras
-from kourai_tui.cast import CAST
+from kourai_tui.core import extras
+from kourai_tui.core.cast import CAST
 from tests.support.repos import make_venv
 
 TOKEN = "a-token-for-tests-0123456789"

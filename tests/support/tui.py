@@ -7,7 +7,7 @@ from textual import events
 from textual.keys import _character_to_key
 
 from kourai_tui.app import KouraiApp
-from kourai_tui.launch import Launch
+from kourai_tui.frontends.launch import Launch
 
 
 class Seat:

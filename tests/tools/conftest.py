@@ -7,9 +7,9 @@ from pathlib import Path
 
 import pytest
 
-from kourai_tui.forge.sandbox import Sandbox
-from kourai_tui.forge.workspace import Workspace
 from kourai_tui.providers.base import ToolCall
+from kourai_tui.sandbox.confinement import Sandbox
+from kourai_tui.sandbox.workspace import Workspace
 from kourai_tui.state import paths
 from kourai_tui.state.settings import Settings
 from kourai_tui.tools.toolbox import Toolbox

@@ -9,7 +9,8 @@ from hypothesis import strategies as st
 
 from kourai_tui.events import FileOpened, ToolFinished
 from kourai_tui.state.textfile import MARKS
-from kourai_tui.tools import files, textfile
+from kourai_tui.tools import textfile
+from kourai_tui.tools.builtin import files
 
 
 def edit(path, old, new, **more):

@@ -7,13 +7,13 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from kourai_tui.errors import ConfigError, KouraiError
+from kourai_tui.core.errors import ConfigError, KouraiError
 from kourai_tui.state import logs
 from kourai_tui.state.rules import Rule, literal
 from kourai_tui.state.settings import Permissions, SandboxSettings, Settings
-from kourai_tui.tools import gate, shellwords
 from kourai_tui.tools.base import Claim
-from kourai_tui.tools.floor import Refused
+from kourai_tui.tools.permissions import gate, shellwords
+from kourai_tui.tools.permissions.floor import Refused
 
 
 def bare(mode="default", **rules):

@@ -5,7 +5,7 @@ import sys
 import pytest
 
 from kourai_tui.events import Permit, ToolFinished
-from kourai_tui.session import Session
+from kourai_tui.orders.session import Session
 from kourai_tui.state import config, paths
 from kourai_tui.tools import registry
 from tests.support import repos

@@ -6,7 +6,7 @@ import subprocess
 
 import pytest
 
-from kourai_tui.tools.shellwords import parse
+from kourai_tui.tools.permissions.shellwords import parse
 
 TOKENS = [
     *("ok", "zz", " zz ", "`zz`", "$(zz)", " ", " ", "\t", "\n", ";", "&&", "|", "!", "#", "é"),

@@ -11,7 +11,7 @@ import pytest
 
 from kourai_tui.state.settings import Permissions, Settings
 from kourai_tui.tools import registry
-from kourai_tui.tools.ssh import Connect, SshSession
+from kourai_tui.tools.builtin.ssh import Connect, SshSession
 from tests.support.serving import free_port
 
 SSHD = shutil.which("sshd", path=f"{os.defpath}:/usr/sbin")

@@ -4,7 +4,7 @@ import asyncio
 
 import pytest
 
-from kourai_tui.errors import BudgetSpent
+from kourai_tui.core.errors import BudgetSpent
 from kourai_tui.events import ToolOutput
 from kourai_tui.state import paths
 from kourai_tui.tools import skills

@@ -8,7 +8,7 @@ import os
 import jsonschema
 import pytest
 
-from kourai_tui.cast import CAST
+from kourai_tui.core.cast import CAST
 from kourai_tui.events import ToolFinished, ToolOutput, ToolStarted
 from kourai_tui.providers.base import ToolCall
 from kourai_tui.state.settings import SandboxSettings, Settings, Web

@@ -8,7 +8,9 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 import pytest
 
 from kourai_tui.state.settings import Permissions, Settings, Web
-from kourai_tui.tools import addresses, registry, web
+from kourai_tui.tools import registry
+from kourai_tui.tools.builtin import web
+from kourai_tui.tools.permissions import addresses
 
 
 @pytest.fixture

@@ -5,9 +5,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 from rich.style import Style
 
-from kourai_tui import bundled
-from kourai_tui.cast import CAST
-from kourai_tui.errors import ConfigError
+from kourai_tui.core import bundled
+from kourai_tui.core.cast import CAST
+from kourai_tui.core.errors import ConfigError
 from kourai_tui.state import paths
 from kourai_tui.widgets import portrait, themes
 from kourai_tui.widgets.completion import matching

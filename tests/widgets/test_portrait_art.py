@@ -6,8 +6,8 @@ import tomllib
 
 import pytest
 
-from kourai_tui import bundled
-from kourai_tui.cast import CAST
+from kourai_tui.core import bundled
+from kourai_tui.core.cast import CAST
 from kourai_tui.widgets.portrait import PIXELS, pixels
 
 EXPRESSIONS = ("neutral", "happy", "focused", "worried", "blush", "jealous")

@@ -150,11 +150,11 @@ class Imports:
         return names
 
     def _sites(self) -> list[Path]:
-        from kourai_tui.forge import interpreter
+        from kourai_tui.sandbox import environment
 
         root, python = self.project.root, self.project.python
         if isinstance(python, str):
-            python = interpreter.find_python(self.project.start or root, root, python)
+            python = environment.find_python(self.project.start or root, root, python)
         prefix = python.parent.parent
         sites = [*prefix.glob("lib*/python*/site-packages"), prefix / "Lib" / "site-packages"]
         if (file := prefix / "pyvenv.cfg").is_file():

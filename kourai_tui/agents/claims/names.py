@@ -10,7 +10,7 @@ from collections.abc import Iterator
 from kourai_tui.agents.claims.project import Project
 from kourai_tui.agents.claims.report import Verdict
 from kourai_tui.agents.prose import Source
-from kourai_tui.plaintext import count
+from kourai_tui.core.plaintext import count
 
 _CODE = "py|pyi|js|jsx|ts|tsx|go|rs|java|kt|rb|c|h|cpp|hpp|cs|swift|sh"
 _OTHER = "md|rst|txt|toml|yaml|yml|json|ini|cfg|html|css|tcss|sql|csv|lock|xml|png|svg"

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from kourai_tui.agents.claims.check import OPEN
 from kourai_tui.agents.claims.project import Project
 from kourai_tui.agents.claims.report import Claim, ClaimReport
-from kourai_tui.plaintext import clip
+from kourai_tui.core.plaintext import clip
 
 _ROW = re.compile(r"(?m)^(\d{1,3})\W*\|\s*(confirmed|refuted|unverifiable)\s*\|([^|\n]*)\|?(.*)")
 

@@ -5,7 +5,7 @@ from collections import Counter
 from dataclasses import dataclass
 from typing import Any, Literal
 
-from kourai_tui.plaintext import count
+from kourai_tui.core.plaintext import count
 
 Status = Literal["confirmed", "refuted", "unverifiable"]
 Verdict = tuple[Status, str]

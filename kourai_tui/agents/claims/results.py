@@ -6,8 +6,8 @@ from collections.abc import Iterator
 from kourai_tui.agents.claims.names import is_supposed
 from kourai_tui.agents.claims.report import Verdict
 from kourai_tui.agents.prose import Source
+from kourai_tui.core.plaintext import count
 from kourai_tui.events import Proof
-from kourai_tui.plaintext import count
 
 _WORDS = "zero one two three four five six seven eight nine ten eleven twelve".split()  # noqa: SIM905
 _NUMBER = rf"\d{{1,3}}(?:,\d{{3}})+|\d{{1,9}}|{'|'.join(_WORDS)}"

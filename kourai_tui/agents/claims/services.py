@@ -18,10 +18,10 @@ from xml.etree import ElementTree
 
 from kourai_tui import __version__
 from kourai_tui.agents.claims.report import Citation
-from kourai_tui.errors import ConfigError
+from kourai_tui.core.errors import ConfigError
 from kourai_tui.state import files, paths
 from kourai_tui.state.settings import Citations
-from kourai_tui.tools.addresses import is_loopback
+from kourai_tui.tools.permissions.addresses import is_loopback
 
 VERSION = 1
 # name: (title, address, seconds between requests)

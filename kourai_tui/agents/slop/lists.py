@@ -7,8 +7,8 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from kourai_tui import bundled
-from kourai_tui.errors import ConfigError
+from kourai_tui.core import bundled
+from kourai_tui.core.errors import ConfigError
 from kourai_tui.state.settings import Slop
 
 CATEGORIES = ("marketing", "corporate", "vague", "passive")

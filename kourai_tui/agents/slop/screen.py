@@ -11,7 +11,7 @@ from kourai_tui.agents.document import Document, Edit
 from kourai_tui.agents.prose import Source
 from kourai_tui.agents.slop import lists
 from kourai_tui.agents.slop.removal import Run, is_technical
-from kourai_tui.plaintext import count
+from kourai_tui.core.plaintext import count
 from kourai_tui.state.settings import Slop
 
 _JOINS = re.compile(r",?\s{1,40}(?:(?:and|yet|&)\s{1,40})?")

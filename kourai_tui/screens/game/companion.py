@@ -15,15 +15,15 @@ from textual.app import App, ComposeResult
 from textual.screen import Screen
 
 from kourai_tui import events
-from kourai_tui.errors import ConfigError, KouraiError
+from kourai_tui.core.errors import ConfigError, KouraiError
 from kourai_tui.game.moments import Commit, Happening
 from kourai_tui.game.play import Game
 from kourai_tui.screens.dialogs import Reader
+from kourai_tui.screens.game import material
 from kourai_tui.screens.game.director import Director
-from kourai_tui.serve import material
-from kourai_tui.serve.watching import Watcher
 from kourai_tui.state import config, paths
 from kourai_tui.state.settings import Settings
+from kourai_tui.watch.watcher import Watcher
 from kourai_tui.widgets import alerts, themes
 from kourai_tui.widgets.game import lookout, speech
 from kourai_tui.widgets.game.actor import Actor

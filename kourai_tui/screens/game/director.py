@@ -14,7 +14,7 @@ from textual.screen import Screen
 from textual.widget import Widget
 
 from kourai_tui import events
-from kourai_tui.errors import KouraiError
+from kourai_tui.core.errors import KouraiError
 from kourai_tui.game.journal import Journal
 from kourai_tui.game.moments import Happening
 from kourai_tui.game.play import Game, Reaction
@@ -209,8 +209,7 @@ class Director:
             pass
 
     async def _round(self, name: str) -> bool | None:
-        from kourai_tui.screens.game import rounds
-        from kourai_tui.serve import material
+        from kourai_tui.screens.game import material, rounds
 
         round_ = await asyncio.to_thread(material.make_round, name, self.root, self.fresh, self.rng)
         opening = await self.do(lambda: self.game.host(round_), aloud=False)

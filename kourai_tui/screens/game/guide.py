@@ -10,7 +10,7 @@ from kourai_tui.providers.models import Models
 from kourai_tui.screens import setup
 from kourai_tui.screens.desk import Desk
 from kourai_tui.screens.game.host import Host, prologue
-from kourai_tui.serve.lesson import CHAPTERS, Lesson
+from kourai_tui.screens.game.lesson import CHAPTERS, Lesson
 from kourai_tui.state.settings import Permissions
 from kourai_tui.widgets.game import speech
 from kourai_tui.widgets.panel import Panel

@@ -7,9 +7,10 @@ import dataclasses
 from collections.abc import Awaitable, Callable
 from typing import TYPE_CHECKING
 
-from kourai_tui import bundled, events
+from kourai_tui import events
 from kourai_tui.agents.companions import Voices
-from kourai_tui.errors import KouraiError
+from kourai_tui.core import bundled
+from kourai_tui.core.errors import KouraiError
 from kourai_tui.game import nudges
 from kourai_tui.game.play import Game
 from kourai_tui.game.progress import Said
@@ -210,7 +211,7 @@ class Host:
             self.switch.tour()
 
     async def _nudge(self) -> None:
-        from kourai_tui.serve import material
+        from kourai_tui.screens.game import material
 
         desk, game = self.desk, self.game
         ends = await asyncio.to_thread(material.loose_ends, self.director.root, self._failing)
@@ -233,7 +234,7 @@ class Host:
 
 
 def _welcome() -> Play:
-    from kourai_tui.serve import lesson
+    from kourai_tui.screens.game import lesson
 
     return prologue("first_run", toured=lesson.begun())
 

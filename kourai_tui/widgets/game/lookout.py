@@ -2,8 +2,8 @@
 
 from collections.abc import Sequence
 
-from kourai_tui.plaintext import count
-from kourai_tui.serve.watching import Status
+from kourai_tui.core.plaintext import count
+from kourai_tui.watch.watcher import Status
 from kourai_tui.widgets.game import speech
 from kourai_tui.widgets.game.actor import Actor
 from kourai_tui.widgets.game.hud import Hud, told

@@ -8,8 +8,8 @@ import pytest
 from kourai_tui import events
 from kourai_tui.forge.forge import Forge
 from kourai_tui.screens.game.companion import CompanionApp
-from kourai_tui.serve import folderwatch
 from kourai_tui.state import config
+from kourai_tui.watch import folders
 from tests.support.game import Clock
 from tests.support.orders import TOTALS_PY
 from tests.support.playing import saved
@@ -19,7 +19,7 @@ from tests.support.tui import Seat
 
 @pytest.fixture(autouse=True)
 def quick(monkeypatch):
-    monkeypatch.setattr(folderwatch, "_STEP_MS", 20)
+    monkeypatch.setattr(folders, "_STEP_MS", 20)
     config.save({"game.animation": False})
 
 
@@ -114,7 +114,7 @@ async def test_no_praise_stands_beside_a_failure_and_the_reason_shown_is_the_spe
 
 async def test_without_consent_it_lints_and_runs_none_of_the_projects_code(shop, monkeypatch):
     trials = []
-    monkeypatch.setattr("kourai_tui.serve.watching.Trial", lambda *args: trials.append(args))
+    monkeypatch.setattr("kourai_tui.watch.watcher.Trial", lambda *args: trials.append(args))
     async with open_companion(shop) as seat:
         write(shop, {"early.py": "import os\n"})
         await seat.until(lambda: seat.watcher.status.lint)

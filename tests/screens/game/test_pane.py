@@ -236,7 +236,7 @@ def test_the_game_is_not_imported_until_it_is_on_nor_a_minigame_until_it_is_play
     off, on = subprocess.check_output([sys.executable, "-c", script], text=True).splitlines()
     game = [name for name in off.split() if name.startswith("kourai_tui") and ".game" in name]
     assert sorted(game) == ["kourai_tui.screens.game", "kourai_tui.screens.game.switch"]
-    later = ("game.minigames", "screens.game.rounds", "screens.game.journal", "serve.lesson")
+    later = ("game.minigames", "screens.game.rounds", "screens.game.journal", "screens.game.lesson")
     assert not {f"kourai_tui.{name}" for name in later} & set(on.split())
 
 

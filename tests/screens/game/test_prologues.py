@@ -4,7 +4,7 @@ import copy
 
 import pytest
 
-from kourai_tui import bundled
+from kourai_tui.core import bundled
 from kourai_tui.game.scenes import catalogue
 from kourai_tui.screens.game.host import prologue
 from tests.support.game import ROMANTIC

@@ -11,18 +11,18 @@ from pathlib import Path
 import pytest
 
 from kourai_tui import events
+from kourai_tui.core.plaintext import inert
 from kourai_tui.game.bonds import Change
 from kourai_tui.game.journal import Journal, Meter, Virtue
 from kourai_tui.game.minigames import BugRound, MatchRound, SlopRound
 from kourai_tui.game.progress import MAIDENS, Memory, Said
 from kourai_tui.game.scenes import Scene, Step
-from kourai_tui.plaintext import inert
 from kourai_tui.screens.game.companion import CompanionApp
 from kourai_tui.screens.game.journal import JournalScreen
 from kourai_tui.screens.game.rounds import board
 from kourai_tui.screens.game.scene import Question, SceneScreen
-from kourai_tui.serve.watching import Status
 from kourai_tui.state import config
+from kourai_tui.watch.watcher import Status
 from tests.support.playing import open_game
 from tests.support.terminal import Terminal
 from tests.support.tui import Seat

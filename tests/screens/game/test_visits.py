@@ -6,7 +6,7 @@ import pytest
 from textual import events as ui
 
 from kourai_tui.screens.game import host, scene
-from kourai_tui.serve.lesson import Lesson
+from kourai_tui.screens.game.lesson import Lesson
 from kourai_tui.state import config
 from tests.support.model_server import Reply
 from tests.support.playing import open_game, play_out, saved, set_bonds, talking

@@ -1,9 +1,0 @@
-"""Finds the assets and docs, in a wheel or in a source checkout."""
-
-from pathlib import Path
-
-_PACKAGE = Path(__file__).parent
-_ROOT = _PACKAGE / "_bundled" if (_PACKAGE / "_bundled").is_dir() else _PACKAGE.parent
-
-ASSETS = _ROOT / "assets"
-DOCS = _ROOT / "docs"

@@ -1,0 +1,46 @@
+"""`kourai tutorial`: the real interface on a sample project, with Puck as the guide."""
+
+from __future__ import annotations
+
+import argparse
+import sys
+from typing import TYPE_CHECKING
+
+from kourai_tui.core.errors import ConfigError
+
+if TYPE_CHECKING:
+    from kourai_tui.app import KouraiApp
+    from kourai_tui.screens.game.guide import Guide
+    from kourai_tui.screens.game.lesson import Lesson
+
+
+def arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--restart", action="store_true", help="begin again from the start")
+
+
+def run(args: argparse.Namespace) -> int:
+    if not (sys.stdin.isatty() and sys.stdout.isatty()):
+        raise ConfigError("The tutorial needs a terminal.")
+    return play(args.restart)
+
+
+def play(restart: bool = False, farewell: bool = True) -> int:
+    from kourai_tui.app import run_app
+    from kourai_tui.screens.game import lesson
+
+    with lesson.taken(restart) as taking:
+        app, guide = build(taking)
+        code = run_app(app, farewell=False)
+    if farewell and not code:
+        print(guide.farewell())
+    return code
+
+
+def build(lesson: Lesson) -> tuple[KouraiApp, Guide]:
+    from kourai_tui.app import KouraiApp
+    from kourai_tui.frontends.launch import Launch
+    from kourai_tui.screens.game.guide import Guide
+
+    guide = Guide(lesson)
+    launch = Launch(lesson.folder, lesson.flags)
+    return KouraiApp(launch, models=lesson.models, extensions=[guide.attach]), guide

@@ -1,0 +1,196 @@
+"""Makes one model call: streams it as events, and counts it against the budget."""
+
+import asyncio
+import contextlib
+import time
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Literal, Protocol
+
+from kourai_tui import tracing
+from kourai_tui.conversation import spans
+from kourai_tui.conversation.history import BYTES_PER_TOKEN
+from kourai_tui.conversation.meter import Meter
+from kourai_tui.conversation.runaway import Runaway
+from kourai_tui.core.plaintext import clip
+from kourai_tui.events import Activity, Delta, Emit, Message, Notice, Retrying, Spent, Usage
+from kourai_tui.providers.base import (
+    Done,
+    Provider,
+    ProviderError,
+    Reasoning,
+    Request,
+    Retry,
+    Text,
+    Turn,
+)
+
+_SUMMARY_PROMPT = Path(__file__).with_name("summary.md")
+# Assumed where the server does not say. An overflow that it reports corrects this.
+USUAL_WINDOW = 128_000
+MAX_REPLY = 16_000
+
+
+class ModelSource(Protocol):
+    """What the agents need of `Models`; the tutorial gives a scripted one."""
+
+    @property
+    def hint(self) -> str:
+        """Empty when a model is ready; otherwise how to add one."""
+
+    @property
+    def key_source(self) -> str: ...
+
+    def name(self, agent: str) -> str: ...
+
+    def provider(self, agent: str) -> Provider: ...
+
+    async def warm(self) -> None: ...
+
+    async def close(self) -> None: ...
+
+
+class Looped(Done):
+    """A reply that was stopped because it repeated itself."""
+
+
+class _Pace:
+    """One read can hold hundreds of chunks, and keys must get in between them.
+
+    A bare `sleep(0)` will not do: it takes the GIL straight back, which starves the threads that
+    read and write the terminal.
+    """
+
+    _due = 0.0
+
+    async def give_way(self) -> None:
+        if time.monotonic() > self._due:
+            await asyncio.sleep(0.001)
+            self._due = time.monotonic() + 0.003
+
+
+@dataclass
+class Caller:
+    models: ModelSource
+    meter: Meter
+    emit: Emit
+    budget: float | None = None
+    clock: Callable[[], float] = time.monotonic
+    _windows: dict[str, int] = field(default_factory=dict)
+    _warned: bool = False
+
+    async def window(self, agent: str) -> int:
+        provider = self.models.provider(agent)
+        return self._windows.get(provider.model) or await provider.context_window() or USUAL_WINDOW
+
+    async def room(self, agent: str) -> int:
+        """The tokens that a request may hold, leaving space for the reply."""
+        window = await self.window(agent)
+        return window - min(MAX_REPLY, window // 5)
+
+    def overflowed(self, agent: str, tokens: int) -> None:
+        """The server refused a request of this size, so its window is smaller than thought."""
+        self._windows[self.models.provider(agent).model] = tokens * 9 // 10
+
+    async def call(
+        self, request: Request, *, shown: bool = True, on_text: Callable[[str], None] | None = None
+    ) -> Done:
+        """`on_text` gets the text so far, after each piece."""
+        self.meter.check(self.budget)
+        with tracing.chat(self.models.provider(request.agent).model, request.agent) as span:
+            spans.note_request(span, request)
+            done = await self._call(request, shown, on_text)
+            spans.note_reply(span, done)
+            return done
+
+    async def _call(
+        self, request: Request, shown: bool, on_text: Callable[[str], None] | None
+    ) -> Done:
+        agent, provider = request.agent, self.models.provider(request.agent)
+        self.emit(Activity(f"{agent.title()} is waiting for {provider.model}"))
+        text, reasoning, runaway = list[str](), list[str](), Runaway(self.clock)
+
+        def flush(parts: list[str], channel: Literal["text", "reasoning"]) -> None:
+            if shown and parts:
+                self.emit(Message(agent, "".join(parts), channel))
+            parts.clear()
+
+        paid, done, pace = list[Usage](), None, _Pace()
+        try:
+            chunks = provider.stream(replace(request, charge=paid.append))
+            async with contextlib.aclosing(chunks):  # type: ignore[type-var]
+                async for chunk in chunks:
+                    await pace.give_way()
+                    match chunk:
+                        case Reasoning() if shown:
+                            reasoning.append(chunk.text)
+                            self.emit(Delta(agent, chunk.text, "reasoning"))
+                        case Text():
+                            flush(reasoning, "reasoning")
+                            if not text:
+                                self.emit(Activity(f"{agent.title()} is writing"))
+                            text.append(chunk.text)
+                            if shown:
+                                self.emit(Delta(agent, chunk.text))
+                            if on_text:
+                                on_text("".join(text))
+                        case Retry(seconds, attempt, attempts, reason):
+                            text, reasoning, runaway = [], [], Runaway(self.clock)
+                            self.emit(Retrying(agent, seconds, attempt, attempts, reason))
+                        case Done():
+                            done = chunk
+                    if isinstance(chunk, Text | Reasoning) and runaway.feed(chunk.text):
+                        # Left whole in her history, the repeats would start her off again.
+                        done = Looped(Turn("assistant", "".join(text)[:1000]), Usage(), "length")
+                        break
+        finally:
+            flush(reasoning, "reasoning")
+            flush(text, "text")
+            if paid and not done:  # a reply that failed or was stopped is paid for too
+                self._count(agent, provider.model, sum(paid, Usage()))
+        if not done:
+            raise ProviderError("unreachable", f"{provider.model} ended its reply early.")
+        if isinstance(done, Looped):
+            done = replace(done, usage=sum(paid, Usage()))
+            self.emit(
+                Notice(f"{provider.model} kept repeating itself, and was stopped.", "warning")
+            )
+        self._count(agent, provider.model, done.usage, await provider.context_window())
+        return done
+
+    async def once(
+        self,
+        agent: str,
+        system: str,
+        text: str,
+        *,
+        max_tokens: int = 4000,
+        shown: bool = False,
+        on_text: Callable[[str], None] | None = None,
+    ) -> str:
+        """One question with no tools and no history, cut to fit the window."""
+        window = await self.window(agent)
+        # A model with a small window is usually a slow one, and may ramble to its limit.
+        max_tokens = min(max_tokens, max(300, window // 20))
+        limit = max(200, (window - max_tokens) * BYTES_PER_TOKEN - len(system) - 300)
+        limit = limit * len(text) // max(1, len(text.encode(errors="replace")))
+        request = Request(agent, system, (Turn("user", clip(text, limit)),), (), max_tokens, "low")
+        return (await self.call(request, shown=shown, on_text=on_text)).turn.text
+
+    async def summarise(self, agent: str, record: str) -> str:
+        """Where the model cannot, the record's start and end stand in for a summary."""
+        try:
+            summary = await self.once(
+                agent, _SUMMARY_PROMPT.read_text("utf-8").strip(), record, max_tokens=1500
+            )
+        except ProviderError:
+            summary = ""
+        return clip(summary.strip() or record, 1600)
+
+    def _count(self, agent: str, model: str, usage: Usage, window: int = 0) -> None:
+        self.emit(Spent(agent, model, usage, window))
+        if usage.cost is None and self.budget is not None and not self._warned:
+            self._warned = True
+            text = f"The budget cannot count {model}: add its price under [prices]."
+            self.emit(Notice(text, "warning"))

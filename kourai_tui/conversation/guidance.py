@@ -1,0 +1,46 @@
+"""Reads the project's own rules for agents: `AGENTS.md`, or else `CLAUDE.md`."""
+
+import json
+import os
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+
+from kourai_tui.core.plaintext import clip, inert
+from kourai_tui.providers.base import ToolCall
+from kourai_tui.state import textfile
+
+NAMES = ("agents.md", "claude.md")
+LIMIT = 32_000
+
+
+def rules(root: Path, folders: Iterable[Path], given: set[str]) -> str:
+    """The rules for these folders and those above them, less the files in `given`, which grows."""
+    parts = []
+    for folder in folders:
+        for place in reversed((folder, *folder.parents)):
+            file = _rules_file(place) if place.is_relative_to(root) else None
+            if not file or not file.resolve().is_relative_to(root):
+                continue
+            if (name := str(file.relative_to(root))) not in given:
+                given.add(name)
+                if text := inert(textfile.read_text(file).replace("\0", "")).strip():
+                    parts.append(f"# Project rules from {name}\n{clip(text, LIMIT)}")
+    return "\n\n".join(parts)
+
+
+def paths_of(calls: Iterable[ToolCall], cwd: Path) -> Iterator[Path]:
+    for call in calls:
+        try:
+            path = json.loads(call.arguments)["path"]
+            yield Path(os.path.normpath(cwd / path))
+        except (ValueError, LookupError, TypeError, RecursionError):
+            continue
+
+
+def _rules_file(folder: Path) -> Path | None:
+    try:
+        present = {name.lower(): name for name in sorted(os.listdir(folder), reverse=True)}
+    except (OSError, ValueError):
+        return None
+    found = (folder / present[name] for name in NAMES if name in present)
+    return next((file for file in found if file.is_file()), None)

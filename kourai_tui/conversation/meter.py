@@ -1,0 +1,42 @@
+"""Counts what every model call costs, and enforces the budget."""
+
+from collections import defaultdict
+from dataclasses import dataclass, field
+
+from kourai_tui.core.errors import BudgetSpent
+from kourai_tui.events import Spent, Usage
+
+
+@dataclass
+class Meter:
+    """`priced` is the part of the spending whose price is known."""
+
+    by_agent: dict[str, Usage] = field(default_factory=lambda: defaultdict(Usage))
+    this_order: Usage = field(default_factory=Usage)
+    priced: float = 0.0
+
+    @property
+    def total(self) -> Usage:
+        return sum(self.by_agent.values(), Usage())
+
+    def add(self, spent: Spent) -> None:
+        self.by_agent[spent.agent] += spent.usage
+        self.this_order += spent.usage
+        self.priced += spent.usage.cost or 0
+
+    def reset(self) -> None:
+        self.by_agent.clear()
+        self.this_order, self.priced = Usage(), 0.0
+
+    def check(self, budget: float | None) -> None:
+        if budget is not None and self.priced >= budget:
+            raise BudgetSpent(
+                f"The budget of {dollars(budget)} is spent ({dollars(self.priced)} so far). "
+                "The work is kept. Raise it with --budget or /budget to go on."
+            )
+
+
+def dollars(cost: float | None) -> str:
+    if cost is None:
+        return "cost unknown"
+    return f"${cost:.4f}" if 0 < cost < 0.1 else f"${cost:,.2f}"

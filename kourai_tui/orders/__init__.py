@@ -1,0 +1,1 @@
+"""A session, and the life cycle of each order in it."""

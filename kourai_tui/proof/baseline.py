@@ -1,0 +1,84 @@
+"""How the tests stood before the change, measured no further than the proof needs."""
+
+import asyncio
+import contextlib
+import dataclasses
+import time
+from collections.abc import Iterable
+
+from kourai_tui.proof.runners.runs import Plan, TestRun
+from kourai_tui.proof.trial import Trial
+
+# A suite this quick is always run whole; a slower one gives way when the proof needs the runner.
+QUICK_SECONDS = 5.0
+
+
+class Baseline:
+    def __init__(self, trial: Trial, tree: str) -> None:
+        self.trial = trial
+        self.tree = tree
+        self.run = TestRun("")
+        self.complete = False
+        self._tried: set[str] = set()
+        self._stop = asyncio.Event()
+        self._task: asyncio.Task[None] | None = None
+        self._began = 0.0
+
+    def start(self) -> None:
+        """Begin the whole suite in the background, while the model works."""
+        if not self._task:
+            self._began = time.monotonic()
+            self._task = asyncio.create_task(self._take())
+
+    async def settle(self) -> None:
+        """Free the runner, keeping what the background run has measured."""
+        self.start()
+        assert self._task
+        if self.trial.runner.selects and not self._task.done():
+            patience = self._began + QUICK_SECONDS - time.monotonic()
+            await asyncio.wait((self._task,), timeout=max(0, patience))
+            self._stop.set()
+        await asyncio.shield(self._task)
+
+    async def give_way(self) -> None:
+        """Someone else is about to run the project's tests."""
+        if self._task:
+            await self.settle()
+
+    async def close(self) -> None:
+        if self._task:
+            self._task.cancel()
+            with contextlib.suppress(asyncio.CancelledError, Exception):
+                await asyncio.shield(self._task)
+
+    @property
+    def quick(self) -> bool:
+        return self.complete and self.run.seconds < QUICK_SECONDS
+
+    async def covering(self, tests: Iterable[str]) -> TestRun:
+        """The baseline, with every test listed and at least these ones run."""
+        await self.settle()
+        if self.complete:
+            return self.run
+        if self.run.collected is None:
+            listed = await self.trial.run(self.tree, Plan(ids=frozenset()))
+            self.run = dataclasses.replace(
+                listed, outcomes={**listed.outcomes, **self.run.outcomes}
+            )
+            self.complete = bool(listed.problem)
+        wanted = Plan.only(list(tests))
+        unknown = (test for test in self.run.collected or () if not self.run.status(test))
+        if missing := [test for test in unknown if wanted.takes(test) and test not in self._tried]:
+            self._tried.update(missing)
+            more = await self.trial.run(self.tree, Plan.only(missing))
+            self.run = dataclasses.replace(
+                self.run,
+                outcomes={**self.run.outcomes, **more.outcomes},
+                details={**self.run.details, **more.details},
+            )
+        return self.run
+
+    async def _take(self) -> None:
+        run = await self.trial.run(self.tree, Plan(), stop=self._stop)
+        self.complete = not (self._stop.is_set() and run.problem)
+        self.run = run if self.complete else dataclasses.replace(run, problem="")

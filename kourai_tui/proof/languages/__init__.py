@@ -1,0 +1,1 @@
+"""What the proof knows about programming languages and their packages."""

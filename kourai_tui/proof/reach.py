@@ -1,0 +1,50 @@
+"""Finds the parts of a change that the tests which ran could not have reached."""
+
+import os
+import re
+from collections.abc import Collection, Iterator
+
+from kourai_tui.forge.store import Store
+from kourai_tui.proof.languages import pycode
+from kourai_tui.proof.languages.roles import is_test_file, language, role
+from kourai_tui.proof.runners.runs import TestRun, file_of
+from kourai_tui.proof.shape import Shape, is_python
+
+# A program in such a folder of the tests is their input, in whatever language.
+_SAMPLES = re.compile(r"(^|/)_*(fixtures?|(test)?data|samples?|snapshots?|resources)_*/")
+
+
+def gaps(shape: Shape, run: TestRun, folder: str) -> Iterator[str]:
+    """`folder` is the package whose tests ran, from the top of the project; "" for all of it."""
+    tests = [diff for diff in shape.tests if not _SAMPLES.search(diff.path)]
+    programs = [diff.path for diff in (*shape.code, *tests) if language(diff.path)]
+    untested = {language(path): path for path in reversed(programs)}
+    untested = {name: path for name, path in untested.items() if name not in run.languages}
+    # Results that do not show their language stand for one language, and no more.
+    if len(untested) > 1 or "" not in run.languages:
+        for name, path in sorted(untested.items()):
+            yield f"no {name} tests are known to have run, and {path} changed (see `test_command`)"
+    if outside := [path for path in programs if folder and not path.startswith(f"{folder}/")]:
+        yield f"only the tests of {folder} ran, and {outside[0]} lies outside it"
+    elif run.hits is not None:
+        ran = set(map(file_of, run.outcomes))
+        for diff in tests:
+            if is_python(diff.path) and is_test_file(diff.path) and diff.path not in ran:
+                added = _test_names(diff.new) - _test_names(diff.old)
+                if added and not run.status(diff.path):
+                    yield f"pytest did not run the new tests in {diff.path}"
+
+
+def still_named(store: Store, tree: str, names: Collection[str]) -> set[str]:
+    """Those of the names that any file but the docs holds."""
+    if not names:
+        return set()
+    patterns = "".join(f"{name}\n" for name in names).encode()
+    found = store.git("grep", "-z", "-o", "-w", "-I", "-F", "-f", "-", tree, stdin=patterns)
+    rows = re.findall(rf"{tree}:([^\0]*)\0(.*)", os.fsdecode(found))
+    return {name for path, name in rows if role(path) != "docs"}
+
+
+def _test_names(source: bytes) -> set[str]:
+    functions = pycode.functions(pycode.parse(source))
+    return {name for name, node in functions.items() if node.name.startswith("test")}

@@ -1,0 +1,1 @@
+"""Child processes, their confinement and the environment that they run in."""

@@ -1,0 +1,99 @@
+"""Carries out a plain message from any A2A client, on a private copy of the server's project."""
+
+import asyncio
+import contextlib
+from typing import Any
+
+from kourai_tui import events
+from kourai_tui.agents.companions import TALKERS, Voices
+from kourai_tui.core import cast
+from kourai_tui.core.cancellation import whole
+from kourai_tui.core.errors import KouraiError
+from kourai_tui.events import Event, StageFinished
+from kourai_tui.forge.forge import Forge
+from kourai_tui.frontends import lines
+from kourai_tui.orders.session import MAX_ORDER, Session
+from kourai_tui.servers.a2a import parts, slots
+from kourai_tui.servers.a2a.errand import Delivery, Errand
+from kourai_tui.servers.a2a.house import House
+from kourai_tui.state import paths
+from kourai_tui.state.rules import ACTIONS, StoredRules
+
+
+def checked(agent: str, words: str) -> str:
+    if not words.strip():
+        raise KouraiError("The message has no text. Say what you want done in a text part.")
+    if len(words) > MAX_ORDER:
+        raise KouraiError(f"A message may hold {MAX_ORDER:,} characters.")
+    named, rest = cast.addressee(words)
+    if agent == "hephaestus":
+        return words
+    if named and named != agent:
+        raise KouraiError(f"This is {agent.title()}'s address. Send that to {named.title()}'s.")
+    return f"@{agent} {rest}" if agent in TALKERS else rest
+
+
+async def do(house: House, agent: str, words: str, errand: Errand) -> Delivery:
+    reports: dict[str, Any] = {}
+
+    def emit(event: Event) -> None:
+        if isinstance(event, StageFinished):
+            reports[event.agent] = event.data
+        errand.emit(event)
+
+    async def no_model(name: str, words: str) -> str:
+        return house.models.hint
+
+    async with contextlib.AsyncExitStack() as stack:
+        slot = stack.enter_context(slots.Project(f"own {house.start}").slot())
+        flags = {**house.flags, "permissions": await asyncio.to_thread(_stored_rules, house)}
+        session = await asyncio.to_thread(
+            Session,
+            house.start,
+            flags,
+            emit=emit,
+            ask=errand.ask,
+            remote=True,
+            home=slot / "home",
+        )
+        stack.push_async_callback(lambda: whole(_close(session)))
+        await whole(asyncio.to_thread(_empty, session.forge))
+        (await whole(session.bench())).toolbox.gate.audit_file = slots.audit_file()
+        if agent == "cupid":  # with the game off he would not talk
+            session.companions.voices = Voices(_who, no_model)
+        result = await session.order(words, () if agent == "hephaestus" else (agent,))
+        patch = await whole(asyncio.to_thread(_patch, session.forge)) if result.files else b""
+    if result.status == "error" and not result.files:
+        return Delivery(failure=result.text)
+    summary = {**events.to_json(result), "reports": reports}
+    artifacts = {"result": [parts.text(lines.report(result)), parts.data(summary)]}
+    if patch:
+        artifacts["patch"] = [parts.patch(patch)]
+    failure = result.text * (result.status == "error")
+    return Delivery(artifacts, failure, result.status in ("cancelled", "interrupted"))
+
+
+def _who(name: str) -> str:
+    return f"You are {name.title()}, the {cast.CAST[name]}."
+
+
+def _stored_rules(house: House) -> dict[str, list[str]]:
+    """A slot has no rules of its own; those that the user stored for the project bind there."""
+    rules = StoredRules(paths.project_dir(paths.project_root(house.start))).load()
+    return {action: [rule.text for rule in rules if rule.action == action] for action in ACTIONS}
+
+
+def _empty(forge: Forge) -> None:
+    with forge.held():
+        if forge.waiting:
+            forge.discard()
+
+
+def _patch(forge: Forge) -> bytes:
+    trees = (forge.ledger.base, forge.ledger.tip)
+    return forge.store.git("diff-tree", "-p", "--binary", "--no-renames", *trees)
+
+
+async def _close(session: Session) -> None:
+    await session.close()
+    session.log.path.unlink(missing_ok=True)  # nobody can resume it

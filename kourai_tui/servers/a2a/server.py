@@ -1,0 +1,109 @@
+"""Listens on loopback, a port for each agent, until it is told to stop."""
+
+import asyncio
+import collections
+import contextlib
+import os
+import socket
+import sys
+from collections.abc import Iterator, Mapping
+
+import uvicorn
+from a2a.server.context import ServerCallContext
+from a2a.server.request_handlers import DefaultRequestHandler
+from a2a.server.routes import create_agent_card_routes, create_jsonrpc_routes
+from a2a.server.tasks import InMemoryTaskStore
+from a2a.types import a2a_pb2 as a2a
+from a2a.utils.constants import TERMINAL_TASK_STATES
+from starlette.applications import Starlette
+
+from kourai_tui import tracing
+from kourai_tui.core.errors import ConfigError
+from kourai_tui.frontends import headless
+from kourai_tui.frontends.launch import Launch
+from kourai_tui.servers.a2a import cards, slots
+from kourai_tui.servers.a2a.door import Door
+from kourai_tui.servers.a2a.executor import Executor, Stamped
+from kourai_tui.servers.a2a.house import House
+from kourai_tui.state import logs, token
+
+HOST = "127.0.0.1"
+KEPT_TASKS = 200
+
+
+class _RecentTasks(InMemoryTaskStore):
+    """Forgets the oldest finished tasks, so that a server can run for months."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._finished: collections.OrderedDict[str, None] = collections.OrderedDict()
+
+    async def save(self, task: a2a.Task, context: ServerCallContext) -> None:
+        await super().save(task, context)
+        if task.status.state in TERMINAL_TASK_STATES:
+            self._finished[task.id] = None
+            if len(self._finished) > KEPT_TASKS:
+                await self.delete(self._finished.popitem(last=False)[0], context)
+
+
+class _Server(uvicorn.Server):
+    @contextlib.contextmanager
+    def capture_signals(self) -> Iterator[None]:
+        """Uvicorn would raise the signal again, before the tasks and traces are wound up."""
+        yield
+
+
+def run(launch: Launch, ports: Mapping[str, int], max_tasks: int, max_bytes: int) -> int:
+    logs.start_logging()
+    house, secret = House(launch, max_tasks), token.ensure()
+    with contextlib.ExitStack() as stack:
+        sockets = [stack.enter_context(_listen(port)) for port in ports.values()]
+        for notice in filter(None, (*house.notices, tracing.start(), house.models.hint)):
+            print(f"Warning: {notice}", file=sys.stderr)
+        asyncio.run(_serve(house, ports, sockets, secret, max_bytes))
+    return 0
+
+
+def _listen(port: int) -> socket.socket:
+    try:
+        listener = socket.create_server((HOST, port), backlog=512)
+    except OSError as error:
+        why = os.strerror(error.errno or 0)
+        raise ConfigError(f"Could not listen on port {port}: {why}. Move it with --port.") from None
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    return listener
+
+
+async def _serve(
+    house: House, ports: Mapping[str, int], sockets: list[socket.socket], secret: str, limit: int
+) -> None:
+    apps, handlers = {}, []
+    for agent, port in ports.items():
+        card, executor = cards.card(agent, f"http://{HOST}:{port}/"), Executor(agent, house)
+        executor.handler = handler = DefaultRequestHandler(executor, _RecentTasks(), card)
+        routes = create_jsonrpc_routes(handler, "/", Stamped(), enable_v0_3_compat=True)
+        apps[port] = Starlette(routes=[*create_agent_card_routes(card), *routes])
+        handlers.append(handler)
+    config = uvicorn.Config(
+        Door(apps, secret, limit),
+        lifespan="off",
+        ws="none",
+        log_config=None,
+        access_log=False,
+        proxy_headers=False,
+        limit_concurrency=house.max_tasks * 4 + 64,
+        timeout_graceful_shutdown=2,
+    )
+    server, stop = _Server(config), asyncio.Event()
+    headless.on_signal(stop.set)
+    serving = asyncio.create_task(server.serve(sockets))
+    serving.add_done_callback(lambda _: stop.set())
+    source = f"${token.VARIABLE}" if os.environ.get(token.VARIABLE) else token.file()
+    rows = [f"{agent.title():<11} http://{HOST}:{port}" for agent, port in ports.items()]
+    print(*rows, f"Callers need the token in {source}. Ctrl+C stops.", sep="\n", flush=True)
+    chores = asyncio.gather(house.models.warm(), asyncio.to_thread(slots.sweep))
+    await stop.wait()
+    await asyncio.gather(chores, house.close(), return_exceptions=True)
+    server.should_exit = True
+    await serving
+    await asyncio.gather(*(handler.aclose() for handler in handlers))

@@ -1,0 +1,110 @@
+"""Speaks MCP over standard input and output, and puts the gate's questions to the client."""
+
+import asyncio
+import contextlib
+import dataclasses
+import json
+from typing import Any
+
+from mcp import MCPError, types
+from mcp.server import Server, ServerRequestContext
+from mcp.server.stdio import stdio_server
+
+from kourai_tui import __version__, tracing
+from kourai_tui.events import Permit, Question
+from kourai_tui.frontends.launch import Launch
+from kourai_tui.orders.session import Session
+from kourai_tui.servers.mcp.counter import Answer, Counter
+from kourai_tui.state import logs
+
+_IN_THE_FORGE = (
+    "The file tools work in a private copy of the project, so the user's files stay as they are. "
+    "When you are done, call prove, and tell the user to run `kourai diff` and `kourai accept`."
+)
+_IN_PLACE = "The file tools change the user's own files. `kourai undo` reverses the last change."
+_NO_FIELDS = {"type": "object", "properties": {}}
+
+
+class _Calls:
+    """Takes one call at a time, so a question always belongs to the call in hand."""
+
+    counter: Counter
+
+    def __init__(self) -> None:
+        self._turn = asyncio.Lock()
+        self._in_hand: tuple[ServerRequestContext[Any], types.CallToolRequestParams] | None = None
+        self._to_ask: Permit | None = None
+
+    async def list(self, context: object, params: object) -> types.ListToolsResult:
+        tools = [
+            types.Tool(
+                name=tool.name,
+                description=tool.description,
+                input_schema={"properties": {}, **tool.spec.schema},
+                annotations=types.ToolAnnotations(
+                    read_only_hint=tool.read_only, open_world_hint=False
+                ),
+            )
+            for tool in self.counter.tools.values()
+        ]
+        return types.ListToolsResult(tools=tools)
+
+    async def call(
+        self, context: ServerRequestContext[Any], params: types.CallToolRequestParams
+    ) -> types.CallToolResult | types.InputRequiredResult:
+        async with self._turn:
+            self._in_hand, self._to_ask = (context, params), None
+            answer = await self.counter.call(params.name, params.arguments or {})
+            return _question(self._to_ask) if self._to_ask else _result(answer)
+
+    async def ask(self, question: Question[Any], /) -> Any:
+        assert self._in_hand and isinstance(question, Permit)
+        context, params = self._in_hand
+        able = context.session.client_capabilities
+        reply = (params.input_responses or {}).get("permit")
+        if not reply and able and able.elicitation is not None:
+            if context.session.can_send_request:
+                with contextlib.suppress(MCPError):
+                    reply = await context.session.elicit_form(
+                        _words(question), _NO_FIELDS, context.request_id
+                    )
+            else:  # newer clients get the question as the result, and call again with the answer
+                self._to_ask = question
+        return "once" if getattr(reply, "action", "") == "accept" else "no"
+
+
+async def serve(launch: Launch) -> None:
+    logs.start_logging()
+    calls = _Calls()
+    session = Session(launch.start, launch.flags, emit=lambda _: None, ask=calls.ask, remote=True)
+    # The config may well list this very server.
+    session.settings = dataclasses.replace(session.settings, mcpServers={})
+    session.caller.emit = lambda _: None  # there is no conversation to log
+    tracing.start()
+    async with contextlib.aclosing(session):
+        calls.counter = Counter(bench := await session.bench())
+        bench.toolbox.gate.unasked = ("writes",)
+        server: Server[Any] = Server(
+            "kourai",
+            version=__version__,
+            instructions=_IN_PLACE if session.forge.in_place else _IN_THE_FORGE,
+            on_list_tools=calls.list,
+            on_call_tool=calls.call,
+        )
+        async with stdio_server() as (reader, writer):
+            await server.run(reader, writer, server.create_initialization_options())
+
+
+def _words(question: Permit) -> str:
+    return f"Allow {question.tool} {question.subject}? {question.reason}"
+
+
+def _question(question: Permit) -> types.InputRequiredResult:
+    form = types.ElicitRequestFormParams(message=_words(question), requested_schema=_NO_FIELDS)
+    return types.InputRequiredResult(input_requests={"permit": types.ElicitRequest(params=form)})
+
+
+def _result(answer: Answer) -> types.CallToolResult:
+    text = types.TextContent(text=answer.text.encode(errors="replace").decode())
+    data = json.loads(json.dumps(answer.data, ensure_ascii=False).encode(errors="replace"))
+    return types.CallToolResult(content=[text], structured_content=data, is_error=not answer.ok)

@@ -1,0 +1,1 @@
+"""The tools that ship with Kourai, one file for each category."""

@@ -1,0 +1,148 @@
+"""The tools that put a question to other A2A agents."""
+
+from __future__ import annotations
+
+import asyncio
+import dataclasses
+import importlib
+from collections.abc import Callable
+from typing import TYPE_CHECKING
+from urllib.parse import urlsplit
+
+from pydantic import Field
+
+from kourai_tui import tracing
+from kourai_tui.core import extras
+from kourai_tui.core.errors import KouraiError
+from kourai_tui.core.plaintext import clip, inert
+from kourai_tui.state.keys import mask
+from kourai_tui.tools import addressbook
+from kourai_tui.tools.addressbook import Address, unconfigured
+from kourai_tui.tools.base import Args, Claim, Reply, ToolError, tool
+from kourai_tui.tools.call import Call
+from kourai_tui.tools.permissions import addresses
+
+if TYPE_CHECKING:
+    from a2a.types.a2a_pb2 import StreamResponse
+
+OUTPUT = 30_000
+_LIMITS = "120 s unless given, then the task is cancelled; 30,000 characters."
+
+
+class AskAgent(Args):
+    agent: str = Field(min_length=1, description="A name that connect lists, or a URL")
+    message: str = Field(min_length=1, max_length=200_000)
+    task: str = Field("", description="The id of a task that asked you something")
+    timeout: float = Field(120, gt=0, le=3600, description="Seconds")
+
+    def claim(self) -> Claim:
+        claim = _claim(self.agent, self.message)
+        if not self.task:
+            return claim
+        # The question may be for a permission there, which is not the model's to give.
+        detail = f"Answers the question that it asked, with: {claim.detail}"
+        return dataclasses.replace(claim, configured=False, detail=detail)
+
+
+class AskAgents(Args):
+    agents: list[str] = Field(min_length=1, max_length=20, description="Names or URLs")
+    message: str = Field(min_length=1, max_length=200_000)
+    timeout: float = Field(120, gt=0, le=3600, description="Seconds, for each")
+
+    def claim(self) -> Claim:
+        return Claim(", ".join(self.agents))
+
+
+@tool("Remote", AskAgent, limits=_LIMITS, missing=unconfigured)
+async def ask_agent(call: Call, args: AskAgent) -> Reply:
+    """Send a message to an A2A agent and wait for its whole answer. It cannot see your files."""
+    return await _ask(call, args)
+
+
+@tool("Remote", AskAgent, limits=_LIMITS, missing=unconfigured)
+async def ask_agent_stream(call: Call, args: AskAgent) -> Reply:
+    """Like ask_agent, and the user sees its progress as it comes."""
+    return await _ask(call, args, call.stream)
+
+
+@tool(
+    "Remote",
+    AskAgents,
+    limits="20 agents. Each passes the gate as an `ask_agent` call.",
+    missing=unconfigured,
+)
+async def ask_agents(call: Call, args: AskAgents) -> Reply:
+    """Send one message to several A2A agents at once. Each gives an answer or an error."""
+
+    async def one(name: str) -> Reply:
+        try:
+            await call.shared.gate.admit(call.agent, "ask_agent", _claim(name, args.message))
+            return await _ask(
+                call, AskAgent(agent=name, task="", message=args.message, timeout=args.timeout)
+            )
+        except KouraiError as error:
+            return Reply(f"Error: {error}", ok=False)
+
+    names = list(dict.fromkeys(filter(None, args.agents)))
+    replies = await asyncio.gather(*map(one, names))
+    parts = (
+        f"## {name}\n{clip(reply.text, OUTPUT // len(names))}"
+        for name, reply in zip(names, replies, strict=True)
+    )
+    answered = sum(reply.ok for reply in replies)
+    return Reply("\n\n".join(parts), f"{answered} of {len(names)} answered", answered > 0)
+
+
+def _claim(agent: str, message: str) -> Claim:
+    named = "://" not in agent
+    return Claim(agent, outside=True, configured=named, detail=clip(message, 600), like="ask_agent")
+
+
+async def _ask(call: Call, args: AskAgent, show: Callable[[str], None] | None = None) -> Reply:
+    extras.require("a2a")
+    await asyncio.to_thread(importlib.import_module, "kourai_tui.tools.peers")
+    from kourai_tui.tools import peers
+
+    def hear(update: StreamResponse) -> None:
+        if show and (status := update.status_update.status.message.parts):
+            show(inert("\n".join(map(peers.in_words, status))) + "\n")
+        elif show and (pieces := update.artifact_update.artifact.parts):
+            show(inert("".join(piece.text for piece in pieces)))
+
+    answer = peers.Answer(args.task)
+    try:
+        async with asyncio.timeout(args.timeout):
+            address = await _address(call, args.agent)
+            with tracing.agent(address.name or "agent", address.url):
+                async with peers.reach(address, args.timeout + 1) as peer:
+                    try:
+                        await peer.send([peers.text(mask(args.message))], answer, hear)
+                    except BaseException:
+                        await peer.abandon(answer)
+                        raise
+    except TimeoutError:
+        raise ToolError(f"{args.agent} did not finish in {args.timeout:g} s.") from None
+    text, state = mask(inert(clip(answer.text, OUTPUT))), answer.state.replace("_", " ")
+    if answer.state == "input_required":
+        text += f"\n[It waits for an answer. To give one, use ask_agent with task={answer.task!r}.]"
+    elif answer.state != "completed":
+        text += f"\n[The task ended as {state}.]"
+    ok = answer.state in ("completed", "input_required")
+    return Reply(text.strip() or "It answered with nothing.", state, ok)
+
+
+async def _address(call: Call, agent: str) -> Address:
+    settings = call.shared.settings
+    if "://" not in agent:
+        return addressbook.find(agent, settings)
+    url = addressbook.checked(agent, agent)
+    place = urlsplit(url)
+    host, port = place.hostname or "", place.port or (443 if place.scheme == "https" else 80)
+    if not addresses.listed(host, port, settings.web.allow_hosts):
+        try:
+            found = await asyncio.get_running_loop().getaddrinfo(host, port)
+        except (OSError, UnicodeError):
+            raise ToolError(f"{host} is not a host that this machine can find.") from None
+        if not all(addresses.is_public(str(row[4][0])) for row in found):
+            raise ToolError(f"{host} is a private address. The user can list it under [peers].")
+    return Address(url)

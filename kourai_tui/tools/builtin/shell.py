@@ -1,0 +1,132 @@
+"""The tools that run shell commands, in the foreground and in the background."""
+
+import asyncio
+import math
+import re
+import shutil
+from collections.abc import Callable
+from typing import Literal
+
+from pydantic import Field
+
+from kourai_tui.sandbox import process
+from kourai_tui.state.keys import mask
+from kourai_tui.tools.background import Job
+from kourai_tui.tools.base import Args, Claim, Reply, ToolError, tool
+from kourai_tui.tools.call import Call
+
+_GIT_LOCK = re.compile(r"Unable to create '.*/\.git/.*\.lock'")
+_BLOCKED = re.compile(
+    r"Read-only file system|Network is unreachable|Temporary failure in name resolution"
+    r"|Could not resolve host|Name or service not known|EAI_AGAIN|Connection refused"
+    r"|Operation not permitted|Permission denied"
+)
+
+
+class ExecuteCommand(Args):
+    command: str = Field(min_length=1, max_length=100_000)
+    timeout: float = Field(0, ge=0, le=3600, description="Seconds")
+    unsandboxed: bool = Field(False, description="Only after the sandbox blocked it; asks the user")
+
+    def claim(self) -> Claim:
+        return Claim(self.command, command=self.command, unsandboxed=self.unsandboxed)
+
+
+class ShellTasks(Args):
+    action: Literal["start", "stop", "status"]
+    id: str = ""
+    command: str = Field("", max_length=100_000)
+    unsandboxed: bool = False
+
+    def claim(self) -> Claim:
+        if self.action == "start":
+            return Claim(self.command, command=self.command, unsandboxed=self.unsandboxed)
+        return Claim(f"{self.action} {self.id}".strip())
+
+
+class ShellKill(Args):
+    id: str
+
+
+@tool(
+    "System",
+    ExecuteCommand,
+    limits="`command_timeout` (120 s) unless given, an hour at most; 30,000 bytes of output.",
+)
+async def execute_command(call: Call, args: ExecuteCommand) -> Reply:
+    """Run a bash command in the working folder, with the project's environment active and no
+    input. Each call is a new shell."""
+    timeout = args.timeout or call.shared.settings.command_timeout
+    done = await _run(call, args.command, args.unsandboxed, timeout, call.stream)
+    summary, advice = f"exit {done.code}", ""
+    if done.timed_out:
+        summary, advice = f"timed out after {timeout:g} s", "Raise timeout, or use shell_tasks."
+    elif done.needs_input:
+        summary, advice = "needs input", "Nobody can type here. Use its non-interactive options."
+    elif done.code and _confined(call, args.unsandboxed) and _GIT_LOCK.search(done.output):
+        advice = (
+            "Git is read-only here, and nothing needs staging. "
+            "To restore a file: git show HEAD:./PATH > PATH"
+        )
+    elif done.code and _confined(call, args.unsandboxed) and _BLOCKED.search(done.output):
+        advice = (
+            "The sandbox may have blocked it: writes stay in the forge and the "
+            "network may be off. If the task needs it, repeat with unsandboxed=true."
+        )
+    status = f"[{summary}. {advice}]" if advice else f"[{summary}]"
+    ok = done.code == 0 and not (done.timed_out or done.needs_input)
+    return Reply(f"{mask(done.output).rstrip()}\n{status}".lstrip("\n"), summary, ok)
+
+
+@tool("System", ShellTasks, limits="8 jobs at once; the last 8,000 characters of each.")
+async def shell_tasks(call: Call, args: ShellTasks) -> Reply:
+    """Start a background command, stop it, or see its status and output."""
+    jobs = call.shared.jobs
+    if args.action == "stop":
+        return await _stop(call, args.id)
+    if args.action == "status":
+        return Reply(mask(jobs.get(args.id).report() if args.id else jobs.list()))
+    if not args.command.strip():
+        raise ToolError("start needs a command.")
+
+    async def work(job: Job) -> str:
+        done = await _run(call, args.command, args.unsandboxed, math.inf, job.hear)
+        return "needs input" if done.needs_input else f"exit {done.code}"
+
+    job = jobs.start(args.command, work)
+    await job.wait(0.3)
+    text = mask(job.report())
+    if _confined(call, args.unsandboxed) and not call.shared.settings.sandbox.network:
+        text += (
+            "\n[Each sandboxed command may have a loopback of its own. To call a server, "
+            "start it with & in the same command as its client.]"
+        )
+    return Reply(text, f"{job.id} {job.state}")
+
+
+@tool("System", ShellKill, limits="TERM to every descendant, then KILL after 1 s.")
+async def shell_kill(call: Call, args: ShellKill) -> Reply:
+    """End a background command and its children."""
+    return await _stop(call, args.id)
+
+
+async def _stop(call: Call, id: str) -> Reply:
+    job = call.shared.jobs.get(id)
+    await job.stop()
+    return Reply(mask(job.report()), job.state)
+
+
+def _confined(call: Call, unsandboxed: bool) -> bool:
+    return call.shared.sandbox.available and not unsandboxed
+
+
+async def _run(
+    call: Call, command: str, unsandboxed: bool, timeout: float, hear: Callable[[str], None]
+) -> process.Finished:
+    workspace = call.shared.workspace
+    argv = [shutil.which("bash") or "/bin/sh", "-c", command]
+    if not unsandboxed:
+        argv = await asyncio.to_thread(call.shared.sandbox.wrap, argv, cwd=workspace.cwd)
+    return await process.run(
+        argv, cwd=workspace.cwd, env=workspace.env, timeout=timeout, pty=True, on_output=hear
+    )

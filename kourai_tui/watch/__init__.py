@@ -1,0 +1,1 @@
+"""Follows the user's checkout, and checks each change that arrives in it."""

@@ -1,0 +1,178 @@
+"""What the tests that ran could not reach is never proven."""
+
+import functools
+import shutil
+
+import pytest
+
+from kourai_tui.forge.diff import Edit, FileDiff
+from kourai_tui.forge.store import FILE, Change, Entry
+from kourai_tui.proof import baseline, reach
+from kourai_tui.proof.runners.runs import TestRun
+from kourai_tui.proof.shape import shape_of
+from kourai_tui.state.settings import ProofSettings, Settings
+from tests.support import changes
+from tests.support.changes import BUG, CODE, TESTS, line, make_bill
+
+FIX = [
+    (CODE, BUG, "return round(sum(prices), 2)"),
+    (TESTS, "def test_up():\n    assert total([0.999]) == 1\n"),
+]
+PAY, GUARD = "src/bill/pay.py", "    if n < 0:\n        raise ValueError\n"
+TESTED = "    if n == 1:\n        return 1\n"
+UNTESTED = "def refund(n):\n    return -n\n"
+PAYING = {
+    PAY: f"def pay(n):\n{GUARD}{TESTED}    return n\n\n\n{UNTESTED}",
+    "src/bill/till.py": "from bill import pay\n\n\ndef back(n):\n    return pay.refund(n)\n",
+    "tests/test_pay.py": "from bill.pay import pay\n\n\n"
+    "def test_pay():\n    assert pay(1) + pay(2) == 3\n",
+}
+prove = functools.partial(changes.prove, known={})
+
+
+@pytest.mark.parametrize("suite", ["quick", "slow"])
+async def test_deleting_a_branch_that_no_test_ran_is_no_proven_refactor(
+    tmp_path, monkeypatch, suite
+):
+    if suite == "slow":
+        monkeypatch.setattr(baseline, "QUICK_SECONDS", 0)
+    root = make_bill(tmp_path / "p", PAYING)
+    edits = [(PAY, GUARD + TESTED, "")]
+    proof = await (prove if suite == "quick" else changes.prove)(root, edits, "refactor")
+    assert (proof.verdict, proof.reasons) == ("unproven", ("no test ran 1 removed line",))
+    assert line(proof, "Coverage").details == (f"not run in the old code: {PAY}:3",)
+    assert [(mark.path, mark.line) for mark in proof.marks] == [(PAY, 2)]
+
+
+async def test_deleting_a_branch_that_the_tests_ran_is_proven(tmp_path):
+    proof = await prove(make_bill(tmp_path / "p", PAYING), [(PAY, TESTED, "")], "refactor")
+    assert proof.verdict == "proven"
+
+
+async def test_an_untested_function_that_is_still_called_is_not_dead_code(tmp_path):
+    proof = await prove(make_bill(tmp_path / "p", PAYING), [(PAY, UNTESTED, "")], "refactor")
+    assert proof.reasons == ("no test ran 1 removed line",)
+
+
+async def test_a_test_that_fails_anyway_guards_no_refactor(tmp_path):
+    red = "from bill.money import untested\n\n\ndef test_red():\n    assert untested(1) == 3\n"
+    root = make_bill(tmp_path / "p", {"tests/test_red.py": red})
+    proof = await prove(root, [(CODE, "amount * 2", "amount * 7")], "refactor")
+    assert proof.reasons == ("the existing tests do not run 1 changed line",)
+
+
+def replaced(path, old, new):
+    change = Change(path, Entry(FILE, "old"), Entry(FILE, "new"))
+    edit = Edit(0, old.count("\n"), 0, new.count("\n"))
+    return FileDiff(change, old.encode(), new.encode(), (edit,))
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "removals"),
+    [
+        ("import os\nLIMIT = 1\n", "", []),
+        ("if WINDOWS:\n    SEP = 1\n", "", [(2, "")]),
+        ("def f():\n    a()\n", "def f():\n    pass\n", [(2, "")]),
+        ("def f():\n    a()\n", "", [(2, "f")]),
+        ("@route\ndef f():\n    a()\n", "", [(3, "")]),
+        ("class A(B):\n    def f(s):\n        a()\n", "class A(B):\n    pass\n", [(3, "")]),
+        ("class A:\n    def __len__(s):\n        a()\n", "class A:\n    pass\n", [(3, "")]),
+        ("class A:\n    def f(s):\n        a()\n", "", [(3, "A")]),
+        ("syntax of 2040:\n    a()\n", "syntax of 2040:\n", [(2, "")]),
+    ],
+)
+def test_only_what_its_name_alone_could_reach_may_be_dead_code(old, new, removals):
+    found = shape_of([replaced("m.py", old, new)]).removals
+    assert [(removal.statement.lines[0], removal.owner) for removal in found] == removals
+
+
+@pytest.mark.parametrize(
+    ("gone", "lines"), [("    else:\n", 3), ("    global n\n", 3), ('    """Doc."""\n', 0)]
+)
+def test_a_line_that_cannot_be_traced_is_removed_only_from_a_function_that_is_run(gone, lines):
+    old = 'def f(a):\n    """Doc."""\n    global n\n'
+    old += "    if a:\n        n = 1\n    else:\n        g()\n"
+    at = old.splitlines(keepends=True).index(gone)
+    change = Change("m.py", Entry(FILE, "old"), Entry(FILE, "new"))
+    new = old.replace(gone, "") + "import os\n"
+    edits = (Edit(at, at + 1, at, at), Edit(7, 7, 6, 7))
+    shape = shape_of([FileDiff(change, old.encode(), new.encode(), edits)])
+    assert len(shape.statements) == lines + 1
+
+
+@pytest.mark.parametrize(
+    ("head", "must_be_called"),
+    [("def f(a=1):", True), ("@guard\ndef f(a=2):", True), ("@guard\ndef f(a: int = 1):", False)],
+)
+def test_a_function_whose_decorators_or_parameters_changed_must_be_called(head, must_be_called):
+    old, new = (f"{top}\n    return a\n".encode() for top in ("@guard\ndef f(a=1):", head))
+    change, body = Change("m.py", Entry(FILE, "old"), Entry(FILE, "new")), new.count(b"\n")
+    shape = shape_of([FileDiff(change, old, new, (Edit(0, 2, 0, body - 1),))])
+    assert (range(body, body + 1) in [s.lines for s in shape.statements]) == must_be_called
+
+
+@pytest.mark.parametrize(
+    ("path", "comment"), [("m.py", '"""\n>>> 1\n2\n"""\n'), ("m.rs", "/// assert!(false);\n")]
+)
+def test_a_new_doctest_is_more_than_a_comment(path, comment):
+    assert shape_of([replaced(path, "\n", comment)]).code
+
+
+@pytest.mark.parametrize(
+    ("paths", "languages", "folder", "gap"),
+    [
+        (["a.py", "a.json", "tests/fixtures/a.js"], {"Python"}, "", ""),
+        (["a.py", "web/a.test.ts"], {"Python"}, "", "no JavaScript tests"),
+        (["a.py", "a.rs"], {"Python", "Rust"}, "", ""),
+        (["a.java"], {""}, "", ""),
+        (["a.java", "a.go"], {""}, "", "no Go tests"),
+        (["api/a.go", "api2/a.go"], {"Go"}, "api", "only the tests of api ran, and api2/a.go"),
+    ],
+)
+def test_a_language_or_package_whose_tests_did_not_run_is_named(paths, languages, folder, gap):
+    shape = shape_of([replaced(path, "a = 1\n", "a = 2\n") for path in paths])
+    found = next(reach.gaps(shape, TestRun("", languages=frozenset(languages)), folder), "")
+    assert found.startswith(gap) and bool(found) == bool(gap)
+
+
+async def test_a_witnessed_fix_that_also_changes_another_language_is_not_proven(tmp_path):
+    edits = [*FIX, ("web/total.js", "exports.total = () => 0;\n")]
+    proof = await prove(make_bill(tmp_path / "p", PAYING), edits, "fix")
+    assert proof.witnesses and proof.verdict == "unproven"
+    assert proof.reasons[0].startswith(
+        "no JavaScript tests are known to have run, and web/total.js"
+    )
+
+
+async def test_new_tests_that_pytest_never_collects_are_not_proven(tmp_path):
+    edits = [("build/test_new.py", "def test_new():\n    assert 1 == 2\n")]
+    proof = await prove(make_bill(tmp_path / "p", PAYING), edits, "tests")
+    assert proof.reasons == ("pytest did not run the new tests in build/test_new.py",)
+
+
+@pytest.mark.skipif(not shutil.which("node"), reason="node is not installed")
+async def test_one_command_can_test_two_languages(tmp_path):
+    web = {
+        "web/fee.js": "exports.fee = 1;\n",
+        "web/fee.test.js": 'require("node:test")("fee", () => {\n'
+        '  require("node:assert").equal(require("./fee.js").fee, 2);\n});\n',
+    }
+    command = "python -m pytest && node --test-reporter=tap web/fee.test.js"
+    settings = Settings(test_command=command, proof=ProofSettings(fault_seconds=0))
+    root = make_bill(tmp_path / "p", web)
+    proof = await changes.prove(root, [("web/fee.js", "1", "2")], "fix", settings)
+    assert (proof.verdict, proof.witnesses) == ("proven", ("tests::fee",))
+    assert line(proof, "Tests").summary == "5 passed (before: 4 passed, 1 failed)"
+
+
+async def test_a_step_that_fails_after_pytest_has_passed_fails_the_change(tmp_path):
+    settings = Settings(test_command="python -m pytest && sh check.sh")
+    root = make_bill(tmp_path / "p", {"check.sh": "exit 0\n"})
+    proof = await changes.prove(root, [("check.sh", "0", "3")], "refactor", settings)
+    assert proof.verdict == "failed" and "failed outside any test: exit 3" in proof.reasons[0]
+
+
+async def test_code_that_a_plugin_imports_as_pytest_starts_counts_as_run(tmp_path):
+    root = make_bill(tmp_path / "p", {"pytest.ini": "[pytest]\naddopts = -p bill.money\n"})
+    proof = await changes.prove(root, [(CODE, "0.25", "1 / 4")], "refactor")
+    assert (proof.verdict, proof.coverage) == ("proven", 1)
