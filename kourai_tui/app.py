@@ -26,7 +26,7 @@ from kourai_tui.widgets.keys import Keymap
 
 if TYPE_CHECKING:
     from kourai_tui.conversation.calls import ModelSource
-    from kourai_tui.screens.desk import Desk
+    from kourai_tui.screens.controller import Controller
 
 # Lets keys that were typed during the start be echoed before the imports compete with them.
 _HEAD_START = 0.1
@@ -37,7 +37,7 @@ class KouraiApp(App[None], inherit_bindings=False):
     """
     Args:
         models: Stands in for the configured models.
-        extensions: Each is called with the desk once it is ready, before any order is given.
+        extensions: Each is called with the controller once it is ready, before any order is given.
     """
 
     TITLE = "Kourai"
@@ -49,13 +49,13 @@ class KouraiApp(App[None], inherit_bindings=False):
         launch: Launch,
         *,
         models: ModelSource | None = None,
-        extensions: Sequence[Callable[[Desk], object]] = (),
+        extensions: Sequence[Callable[[Controller], object]] = (),
     ) -> None:
         self.settings = config.load(launch.start, launch.flags).settings
         super().__init__(ansi_color=True if "NO_COLOR" in os.environ else None)
         self._disable_tooltips = self._disable_notifications = True  # unused, and slow the start
         self.launch, self.models, self.extensions = launch, models, extensions
-        self.desk: Desk | None = None
+        self.controller: Controller | None = None
         self.fault = ""
         keys = Keymap(self.settings.ui.keys)
         self._problems = list(keys.problems)
@@ -74,22 +74,24 @@ class KouraiApp(App[None], inherit_bindings=False):
         self.run_worker(self._open())
 
     async def on_unmount(self) -> None:
-        if self.desk:
-            await self.desk.close()
+        if self.controller:
+            await self.controller.close()
 
     async def _open(self) -> None:
         await asyncio.sleep(0 if self.is_headless else _HEAD_START)
         asyncio.get_running_loop().call_later(_LONGEST_START, _collect_from_now_on)
         wiring = await asyncio.to_thread(importlib.import_module, "kourai_tui.screens.wiring")
         try:
-            self.desk = await wiring.open_desk(self.main, self.launch, self.models, self._problems)
+            self.controller = await wiring.open_controller(
+                self.main, self.launch, self.models, self._problems
+            )
         except KouraiError as error:
             self.fault = str(error)
             self.exit(return_code=error.exit_code)
             return
         for extension in self.extensions:
-            extension(self.desk)
-        await wiring.begin(self.desk, self.launch)
+            extension(self.controller)
+        await wiring.begin(self.controller, self.launch)
         _collect_from_now_on()
 
     def _fatal_error(self) -> None:
@@ -118,9 +120,9 @@ def _favour_keys() -> None:
 def run(launch: Launch) -> int:
     app = KouraiApp(launch)
     code = run_app(app)
-    if code or not (app.desk and app.desk.game.wants_tutorial):
+    if code or not (app.controller and app.controller.game.wants_tutorial):
         return code
-    log = app.desk.session.log
+    log = app.controller.session.log
     back = dataclasses.replace(launch, order="", pick_session=False, resume="")
     back = dataclasses.replace(back, resume=log.id) if log.path.exists() else back
     tutorial = importlib.import_module("kourai_tui.commands.tutorial")
@@ -138,8 +140,8 @@ def run_app(app: KouraiApp, farewell: bool = True) -> int:
         try:
             await app.run_async(mouse=app.settings.ui.mouse)
         finally:
-            if app.desk:
-                await app.desk.close()
+            if app.controller:
+                await app.controller.close()
 
     logs.start_logging()
     _favour_keys()
@@ -147,6 +149,6 @@ def run_app(app: KouraiApp, farewell: bool = True) -> int:
     with contextlib.suppress(OSError):  # after a hang-up there is no terminal to tell
         if app.fault:
             print(app.fault, file=sys.stderr)
-        if farewell and app.desk and (words := app.desk.farewell()):
+        if farewell and app.controller and (words := app.controller.farewell()):
             print(words, flush=True)
     return app.return_code or 0

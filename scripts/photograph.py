@@ -116,7 +116,7 @@ async def play_game(shop, server):
             await seat.idle()
         await save(seat, "hero")
         await seat.pilot.resize_terminal(104, 22)
-        seat.desk.spawn(lambda: seat.host.director.scene("kallos_1"))
+        seat.controller.spawn(lambda: seat.host.director.scene("kallos_1"))
         await seat.until(lambda: talking(seat))
         while not talking(seat).script.step.choices:
             await seat.press("enter")

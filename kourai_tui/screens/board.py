@@ -2,8 +2,8 @@
 
 import asyncio
 
-from kourai_tui.screens.desk import Desk
-from kourai_tui.screens.dialogs import Editor, Line
+from kourai_tui.screens.controller import Controller
+from kourai_tui.screens.dialogs import Editor, InputDialog
 from kourai_tui.screens.lists import Actions, ListScreen
 from kourai_tui.state.board import Board, Issue
 from kourai_tui.widgets.markdown import Markdown
@@ -15,10 +15,10 @@ _MARKS = {"open": ("○", "gold"), "in_progress": ("◐", "warn"), "closed": ("�
 class BoardScreen(ListScreen[Issue]):
     """Dismissed with an order, if the user sends an issue to the forge."""
 
-    def __init__(self, desk: Desk) -> None:
+    def __init__(self, controller: Controller) -> None:
         empty = "The board is empty. What the specialists notice but leave alone lands here."
-        super().__init__("Board", desk.session.start.name, empty)
-        self.desk, self.board = desk, Board(desk.session.forge.home)
+        super().__init__("Board", controller.session.start.name, empty)
+        self.controller, self.board = controller, Board(controller.session.forge.home)
         self._with_closed = False
 
     def load(self) -> list[Issue]:
@@ -50,12 +50,12 @@ class BoardScreen(ListScreen[Issue]):
         self.dismiss(issue.as_order())
 
     async def _create(self) -> None:
-        if title := await self.desk.show(Line("New issue", "Its title")):
+        if title := await self.controller.show(InputDialog("New issue", "Its title")):
             await asyncio.to_thread(self.board.create, title, author="you")
 
     async def _edit(self) -> None:
         issue = self.chosen
-        if text := await self.desk.show(Editor(f"Issue #{issue.id}", issue.as_order())):
+        if text := await self.controller.show(Editor(f"Issue #{issue.id}", issue.as_order())):
             title, _, body = text.strip().partition("\n")
             await asyncio.to_thread(self.board.update, issue.id, title=title, body=body.strip())
 

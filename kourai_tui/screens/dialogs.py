@@ -158,7 +158,7 @@ def second_thought(title: str, note: Part, verb: str) -> Picker[bool]:
     return Picker(title, choices, note, search=False)
 
 
-class Line(Dialog[str]):
+class InputDialog(Dialog[str]):
     """Asks for one line of text."""
 
     AUTO_FOCUS = "Input"
@@ -212,7 +212,7 @@ class Editor(Dialog[str]):
         self.query_one("#note", Panel).redraw()
 
 
-class Reader(Dialog[None]):
+class ScrollDialog(Dialog[None]):
     """Shows entries to scroll through, starting at the one with the index `at`."""
 
     def __init__(self, title: str, entries: Iterable[Entry], at: int | None = None) -> None:

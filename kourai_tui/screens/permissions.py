@@ -3,8 +3,8 @@
 import asyncio
 import functools
 
-from kourai_tui.screens.desk import Desk
-from kourai_tui.screens.dialogs import Choice, Line, Picker
+from kourai_tui.screens.controller import Controller
+from kourai_tui.screens.dialogs import Choice, InputDialog, Picker
 from kourai_tui.screens.lists import Actions, ListScreen
 from kourai_tui.state.rules import Action, Rule, Scope
 from kourai_tui.tools.permissions.gate import Gate
@@ -18,10 +18,10 @@ _SCOPES: tuple[Choice[Scope], ...] = (
 
 
 class PermissionsScreen(ListScreen[Rule]):
-    def __init__(self, desk: Desk, gate: Gate, sandbox: str) -> None:
+    def __init__(self, controller: Controller, gate: Gate, sandbox: str) -> None:
         empty = "No rules yet. File tools in the forge and sandboxed commands need none."
         super().__init__("Permissions", f"mode {gate.mode} · sandbox {sandbox}", empty)
-        self.desk, self.gate = desk, gate
+        self.controller, self.gate = controller, gate
 
     def load(self) -> list[Rule]:
         return self.gate.rules()
@@ -40,7 +40,7 @@ class PermissionsScreen(ListScreen[Rule]):
 
     async def _add(self, action: Action) -> None:
         note = "Write tool or tool(glob), such as execute_command(npm run *)"
-        if text := await self.desk.show(Line(f"New rule: {action}", note)):
+        if text := await self.controller.show(InputDialog(f"New rule: {action}", note)):
             rule = Rule(action, text)
-            if scope := await self.desk.show(Picker("For how long?", _SCOPES, search=False)):
+            if scope := await self.controller.show(Picker("For how long?", _SCOPES, search=False)):
                 await asyncio.to_thread(self.gate.add, action, rule.text, scope)

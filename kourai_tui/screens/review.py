@@ -13,7 +13,7 @@ from textual.screen import Screen
 from kourai_tui.core.plaintext import count
 from kourai_tui.events import CommitMessage, Result
 from kourai_tui.forge.forge import Selection
-from kourai_tui.screens.dialogs import Line, Picker, Reader, scroll, second_thought
+from kourai_tui.screens.dialogs import InputDialog, Picker, ScrollDialog, scroll, second_thought
 from kourai_tui.screens.manual import key_rows
 from kourai_tui.widgets import clipboard, entries
 from kourai_tui.widgets.diffs import Change, File, HunkHead
@@ -28,7 +28,7 @@ _FILES_NEED_COLUMNS = 100
 
 
 @dataclass(frozen=True)
-class Decision:
+class ReviewDecision:
     """`selection` is None for the whole change; `order` holds the comments to send back."""
 
     action: Literal["accept", "discard", "send_back"]
@@ -51,7 +51,7 @@ def doubt_about_discarding(result: Result) -> Picker[bool]:
     return second_thought("Discard the result?", note, "discard it")
 
 
-class Review(Screen[Decision | None], inherit_bindings=False):
+class Review(Screen[ReviewDecision | None], inherit_bindings=False):
     """With `decides` off, it only shows: the work is under way, or was applied in place."""
 
     CSS_PATH = "review.tcss"
@@ -96,7 +96,7 @@ class Review(Screen[Decision | None], inherit_bindings=False):
             getattr(self, f"do_{action}")()
         elif event.key in ("question_mark", "f1"):
             keys = Drawn(lambda width: key_rows(self.keys, "review", width))
-            self.app.push_screen(Reader("Keys in the review", [keys]))
+            self.app.push_screen(ScrollDialog("Keys in the review", [keys]))
         elif event.key == "ctrl+c":
             self.do_keep()
         elif self.keys.action("main", event.key) == "quit":
@@ -120,7 +120,7 @@ class Review(Screen[Decision | None], inherit_bindings=False):
         self.dismiss(None)
 
     def do_accept(self) -> None:
-        decision, unsent = Decision("accept", self.draft.selection), len(self.draft.comments)
+        decision, unsent = ReviewDecision("accept", self.draft.selection), len(self.draft.comments)
         doubt = doubt_about(self.result) if self.result else None
         if unsent and not doubt:
             note = f"{count(unsent, 'comment')} will not be sent."
@@ -132,11 +132,11 @@ class Review(Screen[Decision | None], inherit_bindings=False):
 
     def do_discard(self) -> None:
         if self.result:
-            self._decide(Decision("discard"), doubt_about_discarding(self.result))
+            self._decide(ReviewDecision("discard"), doubt_about_discarding(self.result))
 
     def do_send_back(self) -> None:
         if order := self.draft.as_order():
-            self.dismiss(Decision("send_back", order=order))
+            self.dismiss(ReviewDecision("send_back", order=order))
         else:
             self._message = f"Comment on a line first, with {self.keys.shown('comment')}."
 
@@ -167,7 +167,9 @@ class Review(Screen[Decision | None], inherit_bindings=False):
                 self.footer.redraw()
 
         quoted = (change.line.text.strip()[:200], "muted")
-        self.app.push_screen(Line(f"Comment on {change.place}", quoted, change.comment), keep)
+        self.app.push_screen(
+            InputDialog(f"Comment on {change.place}", quoted, change.comment), keep
+        )
 
     def do_copy_commit(self) -> None:
         """The message under the cursor, or else each in turn."""
@@ -216,7 +218,7 @@ class Review(Screen[Decision | None], inherit_bindings=False):
         entry = self._entry
         return entry.file if isinstance(entry, File | HunkHead | Change) else None
 
-    def _decide(self, decision: Decision, doubt: Picker[bool] | None) -> None:
+    def _decide(self, decision: ReviewDecision, doubt: Picker[bool] | None) -> None:
         def answered(sure: bool | None) -> None:
             if sure:
                 self.dismiss(decision)

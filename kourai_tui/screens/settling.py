@@ -5,61 +5,63 @@ import weakref
 
 from kourai_tui.core.errors import KouraiError
 from kourai_tui.events import Result
-from kourai_tui.screens.desk import Desk
-from kourai_tui.screens.review import Decision, Review, doubt_about, doubt_about_discarding
+from kourai_tui.screens.controller import Controller
+from kourai_tui.screens.review import Review, ReviewDecision, doubt_about, doubt_about_discarding
 from kourai_tui.widgets.draft import Draft
 
 _REVISERS = ("techne", "dokimasia", "kallos", "mneme")
-_drafts: weakref.WeakKeyDictionary[Desk, Draft] = weakref.WeakKeyDictionary()
+_drafts: weakref.WeakKeyDictionary[Controller, Draft] = weakref.WeakKeyDictionary()
 
 
-async def diff(desk: Desk, words: str) -> None:
-    session = desk.session
+async def diff(controller: Controller, words: str) -> None:
+    session = controller.session
     if not (diffs := await session.diff()):
-        desk.say("No change is waiting.")
+        controller.say("No change is waiting.")
         return
-    applied = desk.last_result if session.settings.in_place else None
-    result = None if desk.busy else session.waiting or applied
-    draft = _drafts.get(desk)
+    applied = controller.last_result if session.settings.in_place else None
+    result = None if controller.busy else session.waiting or applied
+    draft = _drafts.get(controller)
     if not draft or (draft.diffs, draft.result) != (diffs, result):
-        draft = _drafts[desk] = await asyncio.to_thread(Draft, diffs, result)
-    if isinstance(desk.app.screen, Review):
+        draft = _drafts[controller] = await asyncio.to_thread(Draft, diffs, result)
+    if isinstance(controller.app.screen, Review):
         return
-    decision = await desk.show(Review(draft, desk.keys, bool(result and session.waiting)))
+    decision = await controller.show(
+        Review(draft, controller.keys, bool(result and session.waiting))
+    )
     if not decision:
         return
     if decision.action == "send_back":
-        desk.start(lambda: session.order(decision.order, _REVISERS))
+        controller.start(lambda: session.order(decision.order, _REVISERS))
     else:
-        await desk.hold(lambda: _settle(desk, draft, decision))
-    _drafts.pop(desk, None)
+        await controller.hold(lambda: _settle(controller, draft, decision))
+    _drafts.pop(controller, None)
 
 
-async def accept(desk: Desk, words: str) -> None:
-    doubt = doubt_about(await _waiting(desk))
-    if not doubt or await desk.show(doubt):
-        await desk.hold(desk.session.accept)
+async def accept(controller: Controller, words: str) -> None:
+    doubt = doubt_about(await _waiting(controller))
+    if not doubt or await controller.show(doubt):
+        await controller.hold(controller.session.accept)
 
 
-async def discard(desk: Desk, words: str) -> None:
-    if await desk.show(doubt_about_discarding(await _waiting(desk))):
-        await desk.hold(desk.session.discard)
+async def discard(controller: Controller, words: str) -> None:
+    if await controller.show(doubt_about_discarding(await _waiting(controller))):
+        await controller.hold(controller.session.discard)
 
 
-async def undo(desk: Desk, words: str) -> None:
-    await desk.hold(desk.session.undo)
+async def undo(controller: Controller, words: str) -> None:
+    await controller.hold(controller.session.undo)
 
 
-async def _waiting(desk: Desk) -> Result:
-    desk.require_idle()
-    await asyncio.to_thread(desk.session.forge.refresh)
-    if not desk.session.waiting:
+async def _waiting(controller: Controller) -> Result:
+    controller.require_idle()
+    await asyncio.to_thread(controller.session.forge.refresh)
+    if not controller.session.waiting:
         raise KouraiError("No result is waiting.")
-    return desk.session.waiting
+    return controller.session.waiting
 
 
-async def _settle(desk: Desk, draft: Draft, decision: Decision) -> None:
-    session = desk.session
+async def _settle(controller: Controller, draft: Draft, decision: ReviewDecision) -> None:
+    session = controller.session
     # Another Kourai in this project may have worked while the review was open.
     if await session.diff() != draft.diffs:
         raise KouraiError("The waiting result changed during the review. Look again with /diff.")

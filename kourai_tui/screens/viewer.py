@@ -9,8 +9,8 @@ from rich.text import Text
 
 from kourai_tui import events
 from kourai_tui.core.errors import KouraiError
-from kourai_tui.screens.desk import Command, Desk
-from kourai_tui.screens.dialogs import Reader
+from kourai_tui.screens.controller import Controller, SlashCommand
+from kourai_tui.screens.dialogs import ScrollDialog
 from kourai_tui.state import textfile
 from kourai_tui.widgets import code
 from kourai_tui.widgets.pager import Drawn
@@ -20,30 +20,36 @@ MAX_BYTES = 4 << 20
 _BLOCK = 200
 
 
-def offer(desk: Desk, event: events.Event) -> None:
+def offer(controller: Controller, event: events.Event) -> None:
     """Open it at once, unless that would take the screen from under the user's hands."""
     if not isinstance(event, events.FileOpened):
         return
-    opened = functools.partial(show, desk, Path(event.path), event.title, event.line)
+    opened = functools.partial(show, controller, Path(event.path), event.title, event.line)
 
-    async def reopen(desk: Desk, words: str) -> None:
-        await (command(desk, words) if words else opened())
+    async def reopen(controller: Controller, words: str) -> None:
+        await (command(controller, words) if words else opened())
 
-    desk.add_command(Command("open", desk.commands["open"].summary, reopen, "[PATH]"))
-    if desk.main.prompt.text or desk.questions.card or desk.app.screen is not desk.main:
-        desk.say(f"/open shows {event.title}.")
+    controller.add_command(
+        SlashCommand("open", controller.commands["open"].summary, reopen, "[PATH]")
+    )
+    if (
+        controller.main.prompt.text
+        or controller.questions.card
+        or controller.app.screen is not controller.main
+    ):
+        controller.say(f"/open shows {event.title}.")
     else:
-        desk.spawn(opened)
+        controller.spawn(opened)
 
 
-async def command(desk: Desk, words: str) -> None:
+async def command(controller: Controller, words: str) -> None:
     if not words:
         raise KouraiError("Name a file, as in /open @README.md.")
     name = words.removeprefix("@").strip('"')
-    await show(desk, desk.session.start / os.path.expanduser(name), name)
+    await show(controller, controller.session.start / os.path.expanduser(name), name)
 
 
-async def show(desk: Desk, path: Path, title: str, at: int = 1) -> None:
+async def show(controller: Controller, path: Path, title: str, at: int = 1) -> None:
     lines = await asyncio.to_thread(_read, path)
     digits = len(str(len(lines)))
 
@@ -56,7 +62,7 @@ async def show(desk: Desk, path: Path, title: str, at: int = 1) -> None:
         return wrap(text, width, (f"{index + 1:>{digits}}  ", "muted"))
 
     entries = (Drawn(functools.partial(draw, index)) for index in range(len(lines)))
-    await desk.show(Reader(title, entries, min(at, len(lines)) - 1 if at > 1 else None))
+    await controller.show(ScrollDialog(title, entries, min(at, len(lines)) - 1 if at > 1 else None))
 
 
 def _read(path: Path) -> list[str]:

@@ -34,7 +34,7 @@ async def test_a_new_save_reaches_cupid_a_jealousy_scene_and_a_confession(shop, 
     game = {"play": True, "romance": True, "animation": False, "nudge_minutes": 0}
     async with open_game(shop, server, game=game, **PLAINLY) as seat:
         order, host, played = [], seat.host, []
-        seat.desk.listeners.append(order.append)
+        seat.controller.listeners.append(order.append)
         await accept_a_fix(seat, server)
         assert saved().bonds["techne"].affinity > 0.1 and saved().recent
         order = [event for event in order if host.game.matters(event)]

@@ -97,7 +97,7 @@ def test_a_fault_restores_the_terminal_and_prints_no_traceback(tmp_path):
     script = (
         "import pathlib, sys; from kourai_tui import app, launch;"
         "start = launch.Launch(pathlib.Path.cwd(), focus=True);"
-        "sys.exit(app.run_app(app.KouraiApp(start, extensions=[lambda desk: 1 / 0])))"
+        "sys.exit(app.run_app(app.KouraiApp(start, extensions=[lambda controller: 1 / 0])))"
     )
     with Terminal(tmp_path, program=(sys.executable, "-c", script)) as terminal:
         assert terminal.end() == 1

@@ -26,7 +26,7 @@ async def open_tutorial(restart=False):
             seat = Seat(app, pilot)
             seat.guide, seat.heard = guide, []
             await seat.until(lambda: hasattr(guide, "host"))
-            seat.desk.listeners.append(seat.heard.append)
+            seat.controller.listeners.append(seat.heard.append)
             yield seat
 
 
@@ -34,7 +34,7 @@ async def follow(seat, *cues):
     for cue in cues:
         asked = cue in ("readback", "spec")
         await seat.until(lambda cue=cue: seat.guide.cue == cue, cue)
-        await seat.until(lambda asked=asked: seat.desk.questions.card or not asked)
+        await seat.until(lambda asked=asked: seat.controller.questions.card or not asked)
         await seat.see("Only the model's words are scripted")
         await seat.press("enter")
 

@@ -57,7 +57,7 @@ async def test_another_provider_does_not_inherit_the_address(repo, server):
         await seat.see("Did you mean 'anthropic'?")
         await seat.send("/model anthropic/x")
         await seat.see("no model")
-        assert seat.desk.session.settings.base_url == ""
+        assert seat.controller.session.settings.base_url == ""
 
 
 async def test_budget_cost_tier_yolo_and_theme(repo, server):
@@ -78,7 +78,7 @@ async def test_budget_cost_tier_yolo_and_theme(repo, server):
         await seat.see("· yolo")
         await seat.send("/tier smart")
         await seat.see("The tier is now smart")
-        assert seat.desk.session.settings.yolo
+        assert seat.controller.session.settings.yolo
         await seat.send("/theme marble")
         await seat.until(lambda: config.load(repo).settings.ui.theme == "marble")
         assert seat.app.screen.styles.background.brightness > 0.9
@@ -91,7 +91,9 @@ async def test_the_model_and_its_keys_source_show_and_an_unknown_price_is_not_ze
     monkeypatch.setattr("kourai_tui.providers.models.Models.warm", AsyncMock())
     async with open_app(repo, flags={"model": "openai/unlisted"}) as seat:
         await seat.see("openai/unlisted · key from $OPENAI_API_KEY")
-        seat.desk.session.emit(events.Spent("techne", "openai/unlisted", Usage(900, 100, 0, None)))
+        seat.controller.session.emit(
+            events.Spent("techne", "openai/unlisted", Usage(900, 100, 0, None))
+        )
         await seat.send("/cost")
         await seat.see("Techne 900 0% 100 unknown", "1,000 tokens")
         assert "$0" not in seat.screen
@@ -114,10 +116,10 @@ async def test_no_argument_breaks_a_command(repo):
     ]
     async with open_app(repo) as seat:
         said = []
-        seat.desk.say = lambda text, level="info": said.append(text)
+        seat.controller.say = lambda text, level="info": said.append(text)
         for command in COMMANDS:
             for words in odd * bool(command.arguments):
-                await seat.desk.spawn(functools.partial(command.run, seat.desk, words))
+                await seat.controller.spawn(functools.partial(command.run, seat.controller, words))
         assert len(said) > 70
         assert [text[:200] for text in said if "a fault of its own" in text] == []
 
@@ -140,7 +142,7 @@ async def test_sessions_are_compacted_exported_cleared_and_resumed(repo, server)
         await seat.see("Resume a session", "what is first?")
         await seat.press("enter")
         await seat.see("The first answer.")
-        assert seat.desk.session.progress.memory.summary == "They talked."
+        assert seat.controller.session.progress.memory.summary == "They talked."
 
 
 async def test_an_issue_goes_from_the_board_to_the_forge(repo, server):
@@ -192,10 +194,10 @@ async def test_project_settings_are_shown_before_they_are_trusted(repo):
     async with open_app(repo) as seat:
         await seat.send("/trust")
         await seat.see('test_command = "make check"', "/trust yes")
-        assert seat.desk.session.settings.test_command == ""
+        assert seat.controller.session.settings.test_command == ""
         await seat.send("/trust yes")
         await seat.see("are trusted until")
-        assert seat.desk.session.settings.test_command == "make check"
+        assert seat.controller.session.settings.test_command == "make check"
 
 
 async def test_a_skill_is_a_command(repo, server):

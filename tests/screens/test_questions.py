@@ -17,10 +17,10 @@ async def test_the_card_takes_an_option_and_stages_while_metis_notes_show(repo, 
     async with open_app(
         repo, server, extensions=[lambda d: d.listeners.append(heard.append)]
     ) as seat:
-        assert seat.desk.quiet
+        assert seat.controller.quiet
         await seat.send("add a summary")
         await seat.see("Hephaestus reads it back", "Add a summary.", "A long one goes stale.")
-        assert not seat.desk.quiet
+        assert not seat.controller.quiet
         assert not server.requests_of("techne")
         await seat.press("down", "left", "space")
         await seat.see("○ Mneme")
@@ -57,7 +57,7 @@ async def test_an_approval_takes_no_key_that_was_meant_for_the_draft(repo, serve
     typed = threading.Event()
     server.script("techne", lambda _: typed.wait(30) and command, "Told no.")
     async with open_app(repo, server, flags=ASK) as seat:
-        seat.desk.questions.clock = lambda: 100
+        seat.controller.questions.clock = lambda: 100
         await seat.send("@techne tidy up")
         await seat.type("and also")
         typed.set()
@@ -67,8 +67,8 @@ async def test_an_approval_takes_no_key_that_was_meant_for_the_draft(repo, serve
         assert seat.draft == "and also y a n 1  "
         await seat.press("enter", "enter")
         await seat.see("↳ and also y a n 1")
-        assert seat.desk.questions.card
-        seat.desk.questions.clock = lambda: 101
+        assert seat.controller.questions.card
+        seat.controller.questions.clock = lambda: 101
         await seat.press("up", "enter")
         await seat.see("Told no.")
     assert "ran" not in server.requests[1].results[0].split()
@@ -115,7 +115,7 @@ async def test_a_user_who_is_away_is_alerted_and_one_who_is_here_is_not(repo, mo
         await seat.send("!true")
         await seat.idle()
         assert not rings
-        seat.desk.last_key -= 60
-        seat.desk.submit("!true")
+        seat.controller.last_key -= 60
+        seat.controller.submit("!true")
         await seat.idle()
         assert rings == [1]

@@ -65,10 +65,10 @@ async def test_discarding_needs_a_second_thought_on_a_tiny_screen(repo, server):
         await seat.press("d")
         await seat.see("Discard the result?")
         await seat.press("enter")
-        assert seat.desk.session.waiting
+        assert seat.controller.session.waiting
         await seat.press("d", "down", "enter")
         await seat.see("Discarded")
-        assert not seat.desk.session.waiting
+        assert not seat.controller.session.waiting
     assert contents(repo) == before
 
 
@@ -80,7 +80,7 @@ async def test_a_waiting_result_is_offered_at_the_next_start_and_a_clash_keeps_i
         await seat.see("A result from earlier", "enter to review")
         await seat.send("/accept")
         await seat.see("Your own edits clash in docs/guide.md")
-        assert "A result is waiting" in seat.desk.farewell()
+        assert "A result is waiting" in seat.controller.farewell()
     assert (repo / "docs/guide.md").read_text() == "# Mine\n"
 
 

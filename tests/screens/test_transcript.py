@@ -36,7 +36,7 @@ def drawn(monkeypatch):
 async def test_a_long_message_draws_only_what_is_in_view(repo, drawn):
     async with open_app(repo) as seat:
         for number in range(3000):
-            seat.desk.session.emit(events.Delta("techne", f"- item **{number}**.\n"))
+            seat.controller.session.emit(events.Delta("techne", f"- item **{number}**.\n"))
         await seat.see("item 2999.")
         await seat.pilot.resize_terminal(70, 30)
         await seat.press("pageup")
@@ -57,7 +57,7 @@ async def test_a_long_session_draws_only_what_is_in_view_and_holds_still(repo, d
         await seat.see("more below")
         before = seat.lines[:25]
         for _ in range(200):
-            seat.desk.session.emit(events.Delta("metis", "more words\n"))
+            seat.controller.session.emit(events.Delta("metis", "more words\n"))
         await seat.pilot.pause(0.1)
         assert [row[:-1] for row in seat.lines[:25]] == [row[:-1] for row in before]
         await seat.pilot.resize_terminal(70, 30)
@@ -79,9 +79,9 @@ async def test_a_test_run_is_reported_once(shop):
 
 async def test_an_old_failure_is_not_shown_as_the_changes(repo):
     async with open_app(repo) as seat:
-        seat.desk.session.emit(events.TestsRan("", 5, 1, 0, 1, ("t::old",), old=("t::old",)))
+        seat.controller.session.emit(events.TestsRan("", 5, 1, 0, 1, ("t::old",), old=("t::old",)))
         await seat.see("! tests 5 passed, 1 failed as before")
-        seat.desk.session.emit(
+        seat.controller.session.emit(
             events.TestsRan("", 4, 2, 0, 1, ("t::old", "t::new"), old=("t::old",))
         )
         await seat.see("✗ tests 4 passed, 1 failed, 1 failed as before 1.0s t::new")
@@ -163,12 +163,12 @@ async def test_every_event_shows_markup_and_escapes_as_text(repo):
     ]
     async with open_app(repo) as seat:
         for event in happened:
-            seat.desk.session.emit(event)
+            seat.controller.session.emit(event)
             await seat.see(SHOWN)
             assert "\x1b" not in seat.screen and "\x07" not in seat.screen
-            seat.desk.replay([])
+            seat.controller.replay([])
             await seat.until(lambda: not seat.shows(SHOWN))
-        seat.desk.meters.flash(h)
+        seat.controller.meters.flash(h)
         await seat.until(lambda: SHOWN in seat.lines[-1])
 
 

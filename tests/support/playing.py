@@ -53,12 +53,12 @@ async def open_game(root, server=None, *, clock=None, visits=True, game=None, **
     chosen = {"play": True, "animation": False} if game is None else game
     config.save({f"game.{key}": value for key, value in chosen.items()})
 
-    def prepare(desk):
-        desk.game.options, desk.game.visits = {"clock": clock, "seed": 1}, visits
+    def prepare(controller):
+        controller.game.options, controller.game.visits = {"clock": clock, "seed": 1}, visits
 
     options = {"size": (120, 36), "focus": False, **options}
     async with open_app(root, server, extensions=[prepare], **options) as seat:
-        seat.host, seat.clock = seat.desk.game.host, clock
+        seat.host, seat.clock = seat.controller.game.host, clock
         if seat.host:
             await seat.host.director.do()
         yield seat
@@ -68,13 +68,17 @@ async def accept_a_fix(seat, server):
     """Give the shop's scripted order by keys, confirm it, and accept the result."""
     script_fix(server)
     await seat.send(ORDER)
-    await seat.until(lambda: seat.desk.questions.card, "the read-back")
+    await seat.until(lambda: seat.controller.questions.card, "the read-back")
     await seat.see("reads it back")
     await seat.press("enter")
-    await seat.until(lambda: seat.desk.session.waiting and not seat.desk.busy, "the result")
+    await seat.until(
+        lambda: seat.controller.session.waiting and not seat.controller.busy, "the result"
+    )
     await seat.see("enter to review")
     await seat.send("/accept")
-    await seat.until(lambda: not (seat.desk.session.waiting or seat.desk.busy), "the accept")
+    await seat.until(
+        lambda: not (seat.controller.session.waiting or seat.controller.busy), "the accept"
+    )
     await seat.see("Accepted")
     if seat.host:
         await seat.host.director.do()

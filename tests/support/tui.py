@@ -17,8 +17,8 @@ class Seat:
         self.app, self.pilot = app, pilot
 
     @property
-    def desk(self):
-        return self.app.desk
+    def controller(self):
+        return self.app.controller
 
     @property
     def draft(self):
@@ -57,7 +57,7 @@ class Seat:
         return text in " ".join(self.screen.replace("│", " ").replace("▐", " ").split())
 
     async def idle(self):
-        await self.until(lambda: not self.desk.busy, "the order to end")
+        await self.until(lambda: not self.controller.busy, "the order to end")
         await self.pilot.pause(0.05)
 
     async def type(self, text):

@@ -18,7 +18,7 @@ from kourai_tui import events
 from kourai_tui.core.errors import ConfigError, KouraiError
 from kourai_tui.game.moments import Commit, Happening
 from kourai_tui.game.play import Game
-from kourai_tui.screens.dialogs import Reader
+from kourai_tui.screens.dialogs import ScrollDialog
 from kourai_tui.screens.game import material
 from kourai_tui.screens.game.director import Director
 from kourai_tui.state import config, paths
@@ -193,7 +193,7 @@ class Pane(Screen[None], inherit_bindings=False):
                 rows += wrap(finding, width, ("! ", "warn"))
             return rows or wrap(("Nothing is wrong.", "muted"), width)
 
-        await self.director.show(Reader("Details", [Drawn(draw)]))
+        await self.director.show(ScrollDialog("Details", [Drawn(draw)]))
 
     async def _help(self) -> None:
         def draw(width: int) -> list[Row]:
@@ -201,7 +201,7 @@ class Pane(Screen[None], inherit_bindings=False):
             listed = (wrap(does, width, (f"{key:<6}", "gold")) for key, does in keys.items())
             return [row for rows in listed for row in rows]
 
-        await self.director.show(Reader("Keys", [Drawn(draw)]))
+        await self.director.show(ScrollDialog("Keys", [Drawn(draw)]))
 
     def _draw(self, width: int) -> list[Row]:
         height, watcher = self.app.size.height, self.watcher

@@ -8,7 +8,7 @@ from kourai_tui import events
 from kourai_tui.game.progress import Said
 from kourai_tui.providers.models import Models
 from kourai_tui.screens import setup
-from kourai_tui.screens.desk import Desk
+from kourai_tui.screens.controller import Controller
 from kourai_tui.screens.game.host import Host, prologue
 from kourai_tui.screens.game.lesson import CHAPTERS, Lesson
 from kourai_tui.state.settings import Permissions
@@ -28,7 +28,7 @@ class _Left(Exception):
 
 
 class Guide:
-    desk: Desk
+    controller: Controller
     host: Host
 
     def __init__(self, lesson: Lesson) -> None:
@@ -40,15 +40,15 @@ class Guide:
         self._settled: asyncio.Queue[events.Event] = asyncio.Queue()
         self._connected = False
 
-    def attach(self, desk: Desk) -> None:
-        self.desk, session = desk, desk.session
+    def attach(self, controller: Controller) -> None:
+        self.controller, session = controller, controller.session
         session.settings = dataclasses.replace(
             session.settings, agents={}, mcpServers={}, permissions=Permissions()
         )
         # Practice meters: the sample project earns nothing and uses up no first times.
-        desk.game.options, desk.game.visits = {"stored": False}, False
-        desk.listeners.append(self._hear)
-        desk.on_begin.append(self._begin)
+        controller.game.options, controller.game.visits = {"stored": False}, False
+        controller.listeners.append(self._hear)
+        controller.on_begin.append(self._begin)
         self.lesson.models.pause = self._pause
 
     def farewell(self) -> str:
@@ -58,16 +58,16 @@ class Guide:
         return f"Run `kourai` in a project of yours.{then} `kourai companion` needs no key."
 
     def _begin(self) -> None:
-        desk = self.desk
-        assert desk.game.host
-        self.host = desk.game.host
+        controller = self.controller
+        assert controller.game.host
+        self.host = controller.game.host
         self.host.actor.pose("puck", "happy")
-        desk.meters.hint = "Puck does the typing today"
-        desk.main.early.clear()
-        desk.main.prompt.put("")
-        self._controls, desk.main.press = desk.main.press, self._press
-        desk.main.query_one("#work").mount(self._banner, before=desk.main.strip)
-        desk.spawn(self._tour)
+        controller.meters.hint = "Puck does the typing today"
+        controller.main.early.clear()
+        controller.main.prompt.put("")
+        self._controls, controller.main.press = controller.main.press, self._press
+        controller.main.query_one("#work").mount(self._banner, before=controller.main.strip)
+        controller.spawn(self._tour)
 
     async def _tour(self) -> None:
         lesson = self.lesson
@@ -77,36 +77,36 @@ class Guide:
                 await asyncio.to_thread(lesson.reach, following)
         except _Left:
             pass
-        self.desk.app.exit()
+        self.controller.app.exit()
 
     async def _cast(self) -> str:
         await self._scene("cast")
         return "order"
 
     async def _order(self) -> str:
-        desk = self.desk
+        controller = self.controller
         self.lesson.models.rewind()
-        desk.main.prompt.put(self.lesson.order)
+        controller.main.prompt.put(self.lesson.order)
         await self._pause("order")
-        desk.main.prompt.put("")
+        controller.main.prompt.put("")
         self._coach("")
-        desk.submit(self.lesson.order)
+        controller.submit(self.lesson.order)
         result = await self._settled.get()
         if isinstance(result, events.Result) and result.verdict == "proven":
             return "review"
         await self._pause("mishap")
-        if desk.session.waiting:
-            await desk.hold(desk.session.discard)
+        if controller.session.waiting:
+            await controller.hold(controller.session.discard)
             await self._settled.get()
         return "order"
 
     async def _review(self) -> str:
-        if not self.desk.session.waiting:
-            return "bonds" if self.desk.session.forge.ledger.undo else "order"
+        if not self.controller.session.waiting:
+            return "bonds" if self.controller.session.forge.ledger.undo else "order"
         self._coach("proof")
         if isinstance(await self._settled.get(), events.Accepted):
             await self._pause("accepted")
-            if self.desk.main.side.display:
+            if self.controller.main.side.display:
                 await self._pause("meters")
             return "bonds"
         await self._pause("discarded")
@@ -117,17 +117,17 @@ class Guide:
         return "model"
 
     async def _model(self) -> str:
-        desk, models = self.desk, self.lesson.models
+        controller, models = self.controller, self.lesson.models
         self._coach("")
         self._banner.display = False
-        real = functools.lru_cache(1)(lambda _: Models(desk.session.settings))
-        models.real = lambda: real(id(desk.session.settings))
+        real = functools.lru_cache(1)(lambda _: Models(controller.session.settings))
+        models.real = lambda: real(id(controller.session.settings))
         self._connected = not await asyncio.to_thread(lambda: models.hint)
-        desk.meters.model = models.name("techne") * self._connected
-        if "chose.connect" in await self._scene("model", model=desk.meters.model):
-            await setup.run(desk)
-            self._connected = bool(desk.meters.model)
-        await self._scene("goodbye", optional=True, model=desk.meters.model)
+        controller.meters.model = models.name("techne") * self._connected
+        if "chose.connect" in await self._scene("model", model=controller.meters.model):
+            await setup.run(controller)
+            self._connected = bool(controller.meters.model)
+        await self._scene("goodbye", optional=True, model=controller.meters.model)
         return ""
 
     async def _scene(self, name: str, optional: bool = False, **facts: str) -> list[str]:
@@ -141,7 +141,7 @@ class Guide:
     async def _pause(self, cue: str) -> None:
         """Coach, and wait for Enter."""
         self._coach(cue)
-        self.desk.meters.gauges.activity = "Paused for Puck"
+        self.controller.meters.gauges.activity = "Paused for Puck"
         self._enter = asyncio.get_running_loop().create_future()
         try:
             await self._enter
@@ -165,22 +165,22 @@ class Guide:
                 self._settled.put_nowait(event)
 
     def _press(self, key: str) -> bool:
-        desk = self.desk
-        action = desk.keys.action("main", key)
+        controller = self.controller
+        action = controller.keys.action("main", key)
         if action in ("stop", "cancel"):
-            desk.app.exit()
+            controller.app.exit()
         elif action == "send" and self._enter:
-            desk.touched()
+            controller.touched()
             if not self._enter.done():
                 self._enter.set_result(None)
         elif action in _FREE or (action == "send" and self.cue in ("readback", "spec", "proof")):
             self._controls(key)
         elif action != "send":
-            desk.meters.flash("The script knows only this order")
+            controller.meters.flash("The script knows only this order")
         return True
 
     def _draw(self, width: int) -> list[Row]:
-        keys, lesson = self.desk.keys, self.lesson
+        keys, lesson = self.controller.keys, self.lesson
         honest = line((next((t for t in _HONEST if len(t) <= width - 6), "Scripted"), "muted"))
         leave = line((keys.shown("stop"), "gold"), (" leaves", "muted"))
         if not self.cue:

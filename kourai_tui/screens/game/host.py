@@ -47,24 +47,29 @@ def prologue(name: str, **facts: str | float) -> Play:
 
 class Host:
     def __init__(self, switch: Switch) -> None:
-        self.switch, self.desk = switch, switch.desk
-        desk, root = switch.desk, paths.project_root(switch.desk.session.start)
+        self.switch, self.controller = switch, switch.controller
+        controller, root = switch.controller, paths.project_root(switch.controller.session.start)
         self.game = Game(switch.settings, project=str(root), **switch.options)
-        self.comms = Comms(desk.main.side.portrait, switch.settings.animation)
+        self.comms = Comms(controller.main.side.portrait, switch.settings.animation)
         self.actor = self.comms.actor
-        parts = (self.actor, self.comms.hud, lambda text: desk.say(text, "warning"), self._changed)
-        self.director = Director(desk.app, self.game, root, *parts)
+        parts = (
+            self.actor,
+            self.comms.hud,
+            lambda text: controller.say(text, "warning"),
+            self._changed,
+        )
+        self.director = Director(controller.app, self.game, root, *parts)
         self._failing: tuple[str, ...] = ()
         self._chatting = self._visiting = self._asked = False
         self._not_before = 0.0
 
     async def open(self) -> None:
-        desk = self.desk
-        await desk.main.side.mount(self.comms)
-        desk.session.companions.voices = Voices(self.game.facts, self._written)
-        desk.listeners.append(self._hear)
-        desk.key_listeners.append(self._touched)
-        desk.main.screen_layout_refresh_signal.subscribe(self.comms, self._keep_plain)
+        controller = self.controller
+        await controller.main.side.mount(self.comms)
+        controller.session.companions.voices = Voices(self.game.facts, self._written)
+        controller.listeners.append(self._hear)
+        controller.key_listeners.append(self._touched)
+        controller.main.screen_layout_refresh_signal.subscribe(self.comms, self._keep_plain)
         self.director.recall()
         first = self.game.settings.play is None
         if first or not self.switch.visits:
@@ -76,11 +81,11 @@ class Host:
             self.comms.set_timer(0.2, self._look)
 
     async def close(self) -> None:
-        desk = self.desk
-        desk.session.companions.voices = None
-        desk.listeners.remove(self._hear)
-        desk.key_listeners.remove(self._touched)
-        desk.main.screen_layout_refresh_signal.unsubscribe(self.comms)
+        controller = self.controller
+        controller.session.companions.voices = None
+        controller.listeners.remove(self._hear)
+        controller.key_listeners.remove(self._touched)
+        controller.main.screen_layout_refresh_signal.unsubscribe(self.comms)
         self.director.close()
         await self.comms.remove()
 
@@ -93,7 +98,7 @@ class Host:
     async def snooze(self, words: str) -> None:
         span = _minutes(words)
         await self.director.do(lambda: self.game.snooze(span), aloud=span > 0)
-        self.desk.say(f"No nudges for {span:g} minutes." if span else "Puck may nudge again.")
+        self.controller.say(f"No nudges for {span:g} minutes." if span else "Puck may nudge again.")
 
     async def ask_romance(self) -> bool | None:
         play = prologue("romance")
@@ -111,7 +116,7 @@ class Host:
 
     def _keep_plain(self, _: object = None) -> None:
         """A question is no event, but its card takes room. No joke stands beside a permission."""
-        card = self.desk.questions.card
+        card = self.controller.questions.card
         if card and card.form.escape is STOP and (self.actor.said or self.actor.earlier):
             self.actor.hush(self.actor.agent, "focused")
 
@@ -150,15 +155,19 @@ class Host:
         )
 
     def _calm(self, lull: float) -> bool:
-        now = self.desk.clock()
-        return self.desk.quiet and now - self.desk.last_key >= lull and now >= self._not_before
+        now = self.controller.clock()
+        return (
+            self.controller.quiet
+            and now - self.controller.last_key >= lull
+            and now >= self._not_before
+        )
 
     def _look(self) -> None:
         self.director.catch_up()
         if self._visiting or not self.comms.hud.meters:  # the save is still being read
             return
         if self.game.settings.play is None and not self._asked:
-            if self._calm(LULL if self.desk.typed else 0):
+            if self._calm(LULL if self.controller.typed else 0):
                 self._visit(self._first_run)
         elif self.game.nudge_due():
             self._visit(self._nudge)
@@ -166,8 +175,8 @@ class Host:
             self._visit(lambda: self._scene(scene.id))
 
     def _open_to_scenes(self) -> bool:
-        reviewing = self.desk.session.waiting or self.actor.speaking
-        return self._calm(LULL) and self.desk.app.app_focus and not reviewing
+        reviewing = self.controller.session.waiting or self.actor.speaking
+        return self._calm(LULL) and self.controller.app.app_focus and not reviewing
 
     def _visit(self, visit: Callable[[], Awaitable[None]]) -> None:
         async def once() -> None:
@@ -177,58 +186,62 @@ class Host:
                 self._visiting = False
 
         self._visiting = True
-        self.desk.spawn(once)
+        self.controller.spawn(once)
 
     async def _scene(self, scene_id: str) -> None:
-        self._not_before = self.desk.clock() + RETRY
+        self._not_before = self.controller.clock() + RETRY
 
         def still() -> bool:
-            return self.desk.quiet and self.desk.clock() - self.desk.last_key >= LULL
+            return (
+                self.controller.quiet and self.controller.clock() - self.controller.last_key >= LULL
+            )
 
-        if await self.director.scene(scene_id, self.desk.main.prompt, still):
+        if await self.director.scene(scene_id, self.controller.main.prompt, still):
             self._not_before = 0.0
 
     async def _first_run(self) -> None:
         play = await asyncio.to_thread(_welcome)
-        if not self.desk.quiet:
+        if not self.controller.quiet:
             return
-        if not await self.director.talk(play.scene.title, play, prompt=self.desk.main.prompt):
-            self._not_before = self.desk.clock() + RETRY
+        if not await self.director.talk(play.scene.title, play, prompt=self.controller.main.prompt):
+            self._not_before = self.controller.clock() + RETRY
             return
         self._asked, chose = True, play.effects
         if "chose.focus" in chose:
             await self.switch.choose(play=False)
-            self.desk.say("The game is off. /play turns it on.")
+            self.controller.say("The game is off. /play turns it on.")
         elif "chose.play" in chose:
             await self.switch.choose(play=True, romance="chose.romance" in chose)
             if "chose.tutorial" not in chose:
                 self.actor.stir()
                 self.director.do(self.game.greeting)
-            self.desk.say("The game is on. See /journal, /minigame, /tutorial and /focus.")
+            self.controller.say("The game is on. See /journal, /minigame, /tutorial and /focus.")
         else:
-            self.desk.say("Puck asks again next time. /play or /focus settles it.")
+            self.controller.say("Puck asks again next time. /play or /focus settles it.")
         if "chose.tutorial" in chose:
             self.switch.tour()
 
     async def _nudge(self) -> None:
         from kourai_tui.screens.game import material
 
-        desk, game = self.desk, self.game
+        controller, game = self.controller, self.game
         ends = await asyncio.to_thread(material.loose_ends, self.director.root, self._failing)
-        busy, last_key = not desk.quiet, desk.last_key
+        busy, last_key = not controller.quiet, controller.last_key
         lines = (await self.director.do(lambda: game.nudge(ends, busy))).lines
         end = nudges.most_pressing(ends)
-        if not (lines and end and desk.quiet and desk.last_key == last_key):
+        if not (lines and end and controller.quiet and controller.last_key == last_key):
             return
         if game.settings.bell:
-            alerts.send(desk.app, "Puck has a word for you")
+            alerts.send(controller.app, "Puck has a word for you")
         take, text = _TAKE[end.kind]
         choices = (take, "Not now.", "Leave me be for an hour.")
-        answer = await self.director.ask("Psst", _joined(lines), choices, desk.main.prompt)
+        answer = await self.director.ask("Psst", _joined(lines), choices, controller.main.prompt)
         game.touch()
         if answer == 0:
             self.director.do(game.nudge_taken)
-            (desk.submit if text[0] == "/" else desk.main.prompt.put)(text.format(name=end.name))
+            (controller.submit if text[0] == "/" else controller.main.prompt.put)(
+                text.format(name=end.name)
+            )
         elif answer == 2:
             await self.snooze("")
 

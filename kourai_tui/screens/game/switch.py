@@ -8,7 +8,7 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 from kourai_tui.core.errors import KouraiError
-from kourai_tui.screens.desk import Command, Desk
+from kourai_tui.screens.controller import Controller, SlashCommand
 from kourai_tui.state import config
 
 if TYPE_CHECKING:
@@ -24,39 +24,45 @@ class Switch:
         wants_tutorial: The app closed so that the tutorial can open.
     """
 
-    def __init__(self, desk: Desk) -> None:
-        self.desk, self.settings = desk, desk.session.settings.game
+    def __init__(self, controller: Controller) -> None:
+        self.controller, self.settings = controller, controller.session.settings.game
         self.host: Host | None = None
         self.options: dict[str, Any] = {}
         self.visits = True
         self.wants_tutorial = False
         self._turn = asyncio.Lock()
         for command in (
-            Command("journal", "Bonds, scenes, virtues, memories and recent lines", self._journal),
-            Command("minigame", "Two minutes with Puck", self._minigame, "[bug|match|slop]"),
-            Command("snooze", "No nudges for an hour, or so many minutes", self._snooze, "[MIN]"),
-            Command("play", "Turn the game on", self._play),
-            Command("focus", "Turn the game off; your progress is kept", self._focus),
-            Command(
+            SlashCommand(
+                "journal", "Bonds, scenes, virtues, memories and recent lines", self._journal
+            ),
+            SlashCommand("minigame", "Two minutes with Puck", self._minigame, "[bug|match|slop]"),
+            SlashCommand(
+                "snooze", "No nudges for an hour, or so many minutes", self._snooze, "[MIN]"
+            ),
+            SlashCommand("play", "Turn the game on", self._play),
+            SlashCommand("focus", "Turn the game off; your progress is kept", self._focus),
+            SlashCommand(
                 "romance", "Opt in to that side of the story, or out", self._romance, "[on|off]"
             ),
-            Command("tutorial", "Puck's five-minute tour, on a sample project", self._tutorial),
+            SlashCommand(
+                "tutorial", "Puck's five-minute tour, on a sample project", self._tutorial
+            ),
         ):
-            desk.add_command(command)
+            controller.add_command(command)
 
     async def on(self) -> None:
         async with self._turn:
             if not self.host:
                 name = "kourai_tui.screens.game.host"
                 module = await asyncio.to_thread(importlib.import_module, name)
-                self.desk.main.side.play(True)
+                self.controller.main.side.play(True)
                 self.host = module.Host(self)
                 await self.host.open()
 
     async def off(self) -> None:
         async with self._turn:
             host, self.host = self.host, None
-            self.desk.main.side.play(False)
+            self.controller.main.side.play(False)
             if host:
                 await host.close()
 
@@ -69,47 +75,47 @@ class Switch:
         await asyncio.to_thread(config.save, {f"game.{k}": v for k, v in changes.items()})
 
     def tour(self) -> None:
-        self.desk.require_idle()
+        self.controller.require_idle()
         self.wants_tutorial = True
-        self.desk.app.exit()
+        self.controller.app.exit()
 
     def _playing(self) -> Host:
         if not self.host:
             raise KouraiError("The game is off. /play turns it on.")
         return self.host
 
-    async def _journal(self, desk: Desk, words: str) -> None:
+    async def _journal(self, controller: Controller, words: str) -> None:
         await self._playing().director.journal()
 
-    async def _minigame(self, desk: Desk, words: str) -> None:
+    async def _minigame(self, controller: Controller, words: str) -> None:
         host = self._playing()
-        desk.require_idle()  # a question from the run would wait unseen behind the board
+        controller.require_idle()  # a question from the run would wait unseen behind the board
         await host.director.minigame(words.lower())
 
-    async def _snooze(self, desk: Desk, words: str) -> None:
+    async def _snooze(self, controller: Controller, words: str) -> None:
         await self._playing().snooze(words)
 
-    async def _play(self, desk: Desk, words: str) -> None:
+    async def _play(self, controller: Controller, words: str) -> None:
         await self.choose(play=True)
-        cramped = " Its pane needs 80 columns and 20 rows." * (not desk.main.side.display)
-        desk.say(f"The game is on.{cramped} /focus turns it off.")
+        cramped = " Its pane needs 80 columns and 20 rows." * (not controller.main.side.display)
+        controller.say(f"The game is on.{cramped} /focus turns it off.")
 
-    async def _focus(self, desk: Desk, words: str) -> None:
+    async def _focus(self, controller: Controller, words: str) -> None:
         await self.choose(play=False)
-        desk.say("The game is off, and your progress is kept. /play turns it on.")
+        controller.say("The game is off, and your progress is kept. /play turns it on.")
 
-    async def _romance(self, desk: Desk, words: str) -> None:
+    async def _romance(self, controller: Controller, words: str) -> None:
         host, words = self._playing(), words.lower()
         if words not in ("", "on", "off"):
             raise KouraiError("Say /romance on or /romance off.")
         wanted = words == "on" if words else await host.ask_romance()
         if wanted is not None:
             await self.choose(romance=wanted)
-            desk.say(
+            controller.say(
                 "Romance is on: an arc may end in a confession, if you want it to."
                 if wanted
                 else "Every arc ends in sworn friendship. Nothing is lost."
             )
 
-    async def _tutorial(self, desk: Desk, words: str) -> None:
+    async def _tutorial(self, controller: Controller, words: str) -> None:
         self.tour()

@@ -15,7 +15,7 @@ from kourai_tui import __version__
 from kourai_tui.core.errors import KouraiError
 from kourai_tui.frontends import headless
 from kourai_tui.frontends.launch import Launch
-from kourai_tui.servers.acp.thread import Thread
+from kourai_tui.servers.acp.editor_session import EditorSession
 from kourai_tui.servers.acp.updates import fenced
 from kourai_tui.state import logs, paths, sessions
 
@@ -27,7 +27,7 @@ class Agent:
 
     def __init__(self, launch: Launch) -> None:
         self.launch = launch
-        self.threads: dict[str, Thread] = {}
+        self.sessions: dict[str, EditorSession] = {}
 
     def on_connect(self, conn: acp.Client) -> None:
         self.editor = conn
@@ -56,30 +56,30 @@ class Agent:
             saved = await asyncio.to_thread(sessions.saved, folder)
             if session_id not in (session.id for session in saved):
                 raise KouraiError(f"This project has no session {session_id}.")
-        if earlier := self.threads.pop(session_id, None):
+        if earlier := self.sessions.pop(session_id, None):
             await earlier.close()
         await self._open(cwd, mcp_servers or (), session_id)
         return schema.LoadSessionResponse()
 
     async def prompt(self, session_id: str, prompt: list[Any], **_: Any) -> schema.PromptResponse:
-        if not (thread := self.threads.get(session_id)):
+        if not (opened := self.sessions.get(session_id)):
             raise RequestError(_INVALID_PARAMS, f"There is no session {session_id}.")
-        finished = await thread.take(_order(prompt, thread.session.start))
+        finished = await opened.take(_order(prompt, opened.session.start))
         return schema.PromptResponse(stop_reason="end_turn" if finished else "cancelled")
 
     async def cancel(self, session_id: str, **_: Any) -> None:
-        if thread := self.threads.get(session_id):
-            thread.cancel()
+        if opened := self.sessions.get(session_id):
+            opened.cancel()
 
     async def _open(self, cwd: str, servers: Sequence[Any], resume: str = "") -> str:
         with _explained():
             if not os.path.isdir(cwd):
                 raise KouraiError(f"{cwd} is not a folder.")
             flags = {**self.launch.flags, "mcpServers": dict(_servers(servers))}
-            thread = Thread(self.editor, Path(cwd), flags, self.launch.pipeline)
-            await thread.open(resume)
-        self.threads[thread.id] = thread
-        return thread.id
+            opened = EditorSession(self.editor, Path(cwd), flags, self.launch.pipeline)
+            await opened.open(resume)
+        self.sessions[opened.id] = opened
+        return opened.id
 
 
 async def serve(launch: Launch) -> None:
@@ -89,7 +89,7 @@ async def serve(launch: Launch) -> None:
     listening = asyncio.create_task(acp.run_agent(cast(acp.Agent, agent)))
     headless.on_signal(listening.cancel)
     await asyncio.wait((listening,))
-    await asyncio.gather(*(thread.close() for thread in agent.threads.values()))
+    await asyncio.gather(*(opened.close() for opened in agent.sessions.values()))
 
 
 @contextlib.contextmanager

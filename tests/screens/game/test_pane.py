@@ -81,7 +81,7 @@ async def test_a_spoken_line_and_the_spinner_cost_no_layout(repo, server, monkey
         await seat.see("Looking", "Techne is writing")
         await seat.host.director.do()
         await seat.pilot.pause(0.2)
-        main, gauges, layouts, ticks = seat.app.main, seat.desk.meters.gauges, [], []
+        main, gauges, layouts, ticks = seat.app.main, seat.controller.meters.gauges, [], []
         await seat.until(lambda: not main._layout_required)
         main.screen_layout_refresh_signal.subscribe(main.prompt, layouts.append)
         draw = gauges.strip
@@ -106,7 +106,7 @@ async def test_a_failure_silences_the_joke_and_is_stated(repo, monkeypatch, trou
     async with open_game(repo, visits=False) as seat:
         seat.host.actor.say([JOKE, JOKE])
         await seat.see("Decorative.")
-        seat.desk.session.emit(trouble)
+        seat.controller.session.emit(trouble)
         await seat.until(lambda: not seat.shows("Decorative."))
         portrait = seat.app.main.side.portrait
         assert portrait.frames[0] in ("worried", "focused")
@@ -126,21 +126,21 @@ async def test_no_joke_or_nudge_stands_beside_a_deletion_that_needs_approval(
         seat.host.actor.cut_to(JOKE, JOKE)
         await seat.see("Decorative.")
         await seat.send("@techne remove the notes")
-        await seat.until(lambda: seat.desk.questions.card)
+        await seat.until(lambda: seat.controller.questions.card)
         await seat.see("asks to use delete_file", "Waiting for you")
         await seat.until(lambda: not (seat.host.actor.said or seat.host.actor.earlier))
         seat.clock.skip(minutes=16)
         await seat.until(lambda: not seat.host.game.nudge_due())
         await seat.host.director.do()
         assert not seat.shows("Decorative.") and seat.app.screen is seat.app.main
-        assert seat.desk.questions.card and not saved().nudges_ignored
+        assert seat.controller.questions.card and not saved().nudges_ignored
 
 
 async def test_an_accept_is_answered_at_once_however_much_was_left_to_say(repo, monkeypatch):
     monkeypatch.setattr(actor, "HOLD", (60.0, 0.0))
     async with open_game(repo, visits=False, size=(80, 24)) as seat:
         seat.host.actor.say([JOKE, JOKE])
-        seat.desk.session.emit(events.Accepted(("a.py",), "proven"))
+        seat.controller.session.emit(events.Accepted(("a.py",), "proven"))
         await seat.host.director.do()
         assert seat.host.actor.said == saved().recent[-1]
 
@@ -151,7 +151,7 @@ async def test_what_was_left_to_say_about_one_order_is_not_said_during_the_next(
         her = seat.host.actor
         monkeypatch.setattr(actor, "HOLD", (600, 0))
         her.cut_to(JOKE, stale)
-        seat.desk.session.emit(events.OrderGiven("fix the totals"))
+        seat.controller.session.emit(events.OrderGiven("fix the totals"))
         assert her.said == JOKE and stale in her.earlier and stale not in her._queue
 
 
@@ -219,7 +219,7 @@ async def test_focus_leaves_no_timer_or_listener_and_play_restores_everything(re
         before = SaveFile().path.read_bytes()
         await seat.send("@mneme hello")
         await seat.idle()
-        assert not seat.timers and not seat.desk.key_listeners and not seat.shows("0.27")
+        assert not seat.timers and not seat.controller.key_listeners and not seat.shows("0.27")
         assert SaveFile().path.read_bytes() == before and not server.requests
     async with open_game(repo, game={}) as seat:
         assert seat.host is None and not seat.app.main.side.display

@@ -27,7 +27,7 @@ async def test_the_first_run_asks_to_play_and_then_about_romance(repo):
         assert not settings(repo).romance
     async with open_game(repo, game={}) as seat:
         await seat.pilot.pause(0.3)
-        assert not talking(seat) and not seat.desk.game.wants_tutorial
+        assert not talking(seat) and not seat.controller.game.wants_tutorial
 
 
 async def test_choosing_focus_and_the_tour_turns_the_game_off_and_asks_for_the_tutorial(repo):
@@ -35,7 +35,7 @@ async def test_choosing_focus_and_the_tour_turns_the_game_off_and_asks_for_the_t
         await seat.see("Do you want the opinions?")
         await seat.press("down", "enter", "2")
         await asyncio.wait_for(seat.app._task, 20)
-        assert seat.desk.game.wants_tutorial and seat.desk.game.host is None
+        assert seat.controller.game.wants_tutorial and seat.controller.game.host is None
     assert settings(repo).play is False
 
 
@@ -125,7 +125,7 @@ async def test_a_nudge_names_a_real_loose_end_and_taking_it_drafts_the_order(rep
         await seat.pilot.click(offset=seat.find("Have Mneme"))
         await seat.until(lambda: seat.draft.startswith("@mneme"))
         await seat.until(lambda: saved().virtues.get("kairos"))
-        assert not seat.desk.busy and not server.requests
+        assert not seat.controller.busy and not server.requests
 
 
 async def test_a_nudge_gives_every_typed_key_to_the_prompt(repo):

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from kourai_tui.core.errors import KouraiError
 from kourai_tui.screens import editor
-from kourai_tui.screens.desk import Desk
+from kourai_tui.screens.controller import Controller
 from kourai_tui.screens.dialogs import Choice, Picker
 from kourai_tui.state import paths, prompts
 from kourai_tui.state.schema import suggestion
@@ -20,11 +20,15 @@ _QUIT_SECONDS = 2.0
 _MAX_FILES = 100_000
 
 
-class Controls:
+class KeyHandler:
     """A key goes to the completion menu, then the card, then its action `on_NAME`."""
 
-    def __init__(self, desk: Desk, history: list[str]) -> None:
-        self.desk, self.main, self.prompt = desk, desk.main, desk.main.prompt
+    def __init__(self, controller: Controller, history: list[str]) -> None:
+        self.controller, self.main, self.prompt = (
+            controller,
+            controller.main,
+            controller.main.prompt,
+        )
         self.menu = Menu()
         self.history = history
         self._recalled: int | None = None
@@ -32,37 +36,37 @@ class Controls:
         self._files: list[str] = []
         self._listed_at = self._cancelled_at = float("-inf")
         self.main.press, self.main.edited = self.press, self.edited
-        self.main.copied = lambda: desk.meters.flash("Copied the selection")
+        self.main.copied = lambda: controller.meters.flash("Copied the selection")
         self.main.menu.show(self.menu.rows)
 
     def press(self, key: str) -> bool:
-        self.desk.touched()
-        action = self.desk.keys.action("main", key)
-        if key == "question_mark" and not self.prompt.text and not self.desk.busy:
+        self.controller.touched()
+        action = self.controller.keys.action("main", key)
+        if key == "question_mark" and not self.prompt.text and not self.controller.busy:
             action = "help"
         elif key == "ctrl+d" and not self.prompt.text:
             action = "cancel"
         if action or key in ("up", "down"):
             self.edited()  # keys can arrive faster than the prompt reports its changes
-        if self._press_menu(key, action) or self.desk.questions.press(key, action):
+        if self._press_menu(key, action) or self.controller.questions.press(key, action):
             return True
         if action:
             getattr(self, f"on_{action}")()
         return bool(action) or (key in ("up", "down") and self._recall(key))
 
     def edited(self) -> None:
-        self.desk.questions.edited()
+        self.controller.questions.edited()
         text, before = self.prompt.text, (self.menu.token, self.menu.items)
         if text != self._dismissed:
             self._dismissed = ""
-        commands = {name: command.summary for name, command in self.desk.commands.items()}
+        commands = {name: command.summary for name, command in self.controller.commands.items()}
         self.menu.offer("" if self._dismissed else self.prompt.before_cursor, commands, self._files)
         if before != (self.menu.token, self.menu.items):
             self.main.menu.redraw()
-        stale = self.desk.clock() - self._listed_at > _FILES_FRESH_SECONDS
+        stale = self.controller.clock() - self._listed_at > _FILES_FRESH_SECONDS
         if self.menu.token.startswith("@") and stale:
-            self._listed_at = self.desk.clock()
-            self.desk.spawn(self._list_files)
+            self._listed_at = self.controller.clock()
+            self.controller.spawn(self._list_files)
 
     def on_send(self) -> None:
         text = self.prompt.words.strip()
@@ -70,47 +74,51 @@ class Controls:
         if self.prompt.before_cursor.endswith("\\"):
             self.prompt.replace_last(1, "\n")
         elif not text:
-            if self.desk.session.waiting and not self.desk.busy:
-                self.desk.submit("/diff")
-        elif _is_command(head) and head[1:].lower() not in self.desk.commands:
-            hint = suggestion(head[1:], self.desk.commands) or " /help lists them."
-            self.desk.say(f"There is no command {head}.{hint}", "warning")
+            if self.controller.session.waiting and not self.controller.busy:
+                self.controller.submit("/diff")
+        elif _is_command(head) and head[1:].lower() not in self.controller.commands:
+            hint = suggestion(head[1:], self.controller.commands) or " /help lists them."
+            self.controller.say(f"There is no command {head}.{hint}", "warning")
         else:
-            self.desk.submit(self._take())
+            self.controller.submit(self._take())
 
     def on_newline(self) -> None:
         self.prompt.replace("\n", *self.prompt.selection, maintain_selection_offset=False)
 
     def on_complete(self) -> None:
-        if self.desk.busy and self.prompt.text.strip() and not self.prompt.text.startswith("/"):
-            self.desk.enqueue(self._take())
+        if (
+            self.controller.busy
+            and self.prompt.text.strip()
+            and not self.prompt.text.startswith("/")
+        ):
+            self.controller.enqueue(self._take())
 
     def on_stop(self) -> None:
-        if self.desk.busy:
-            self.desk.stop()
+        if self.controller.busy:
+            self.controller.stop()
         else:
             self.on_bottom()
 
     def on_cancel(self) -> None:
         if self.prompt.selected_text:
-            self.desk.copy(self.prompt.selected_text)
+            self.controller.copy(self.prompt.selected_text)
         elif self.prompt.text:
             self.prompt.put("")
-        elif self.desk.clock() - self._cancelled_at < _QUIT_SECONDS:
+        elif self.controller.clock() - self._cancelled_at < _QUIT_SECONDS:
             self.on_quit()
         else:
-            self.desk.stop()
-            self._cancelled_at = self.desk.clock()
-            self.desk.meters.flash(f"{self.desk.keys.shown('cancel')} again quits")
+            self.controller.stop()
+            self._cancelled_at = self.controller.clock()
+            self.controller.meters.flash(f"{self.controller.keys.shown('cancel')} again quits")
 
     def on_quit(self) -> None:
-        self.desk.app.exit()
+        self.controller.app.exit()
 
     def on_help(self) -> None:
-        self.desk.submit("/help")
+        self.controller.submit("/help")
 
     def on_copy(self) -> None:
-        self.desk.submit("/copy")
+        self.controller.submit("/copy")
 
     def on_fold(self) -> None:
         self.main.transcript.fold()
@@ -129,21 +137,23 @@ class Controls:
 
     def on_palette(self) -> None:
         choices = [
-            Choice(f"/{c.name}", c.summary, f"/{c.name}") for c in self.desk.commands.values()
+            Choice(f"/{c.name}", c.summary, f"/{c.name}") for c in self.controller.commands.values()
         ]
         picker = Picker("Commands", choices)
-        self.desk.app.push_screen(picker, lambda text: self.desk.submit(text) if text else None)
+        self.controller.app.push_screen(
+            picker, lambda text: self.controller.submit(text) if text else None
+        )
 
     def on_history(self) -> None:
         choices = [Choice(text, "", text) for text in reversed(self.history)]
         picker = Picker("Earlier orders", choices)
-        self.desk.app.push_screen(picker, lambda text: self._put(text) if text else None)
+        self.controller.app.push_screen(picker, lambda text: self._put(text) if text else None)
 
     def on_editor(self) -> None:
         async def edit() -> None:
-            self._put(await editor.edit(self.desk.app, self.prompt.words))
+            self._put(await editor.edit(self.controller.app, self.prompt.words))
 
-        self.desk.spawn(edit)
+        self.controller.spawn(edit)
 
     def _press_menu(self, key: str, action: str) -> bool:
         menu = self.menu
@@ -172,7 +182,7 @@ class Controls:
         self.edited()
 
     def _take(self) -> str:
-        text, home = self.prompt.words.strip(), self.desk.session.forge.home
+        text, home = self.prompt.words.strip(), self.controller.session.forge.home
         self.prompt.put("")
         self.history = [*(other for other in self.history if other != text), text]
         self._recalled = None
@@ -181,7 +191,7 @@ class Controls:
             with contextlib.suppress(KouraiError):  # the session's log reports a full disk
                 await asyncio.to_thread(prompts.add, home, text)
 
-        self.desk.spawn(save)
+        self.controller.spawn(save)
         return text
 
     def _recall(self, key: str) -> bool:
@@ -203,7 +213,7 @@ class Controls:
         return True
 
     async def _list_files(self) -> None:
-        self._files = await asyncio.to_thread(_files, self.desk.session.start)
+        self._files = await asyncio.to_thread(_files, self.controller.session.start)
         self.edited()
 
 

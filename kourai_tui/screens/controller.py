@@ -33,16 +33,16 @@ log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
-class Command:
-    """A slash command. `run` gets the desk and the words after the name."""
+class SlashCommand:
+    """A slash command. `run` gets the controller and the words after the name."""
 
     name: str
     summary: str
-    run: Callable[["Desk", str], Awaitable[object]]
+    run: Callable[["Controller", str], Awaitable[object]]
     arguments: str = ""
 
 
-class Desk:
+class Controller:
     """What commands, screens and extensions work with.
 
     Attributes:
@@ -64,7 +64,7 @@ class Desk:
     ) -> None:
         self.main, self.app, self.keys, self.clock = main, main.app, main.keys, clock
         self.listeners: list[Callable[[events.Event], object]] = []
-        self.commands: dict[str, Command] = {}
+        self.commands: dict[str, SlashCommand] = {}
         self.queue: list[str] = []
         self.last_result: events.Result | None = None
         self.last_key = clock()
@@ -96,7 +96,7 @@ class Desk:
         engaged = self.busy or self.questions.card or self.main.prompt.text
         return not engaged and self.app.screen is self.main
 
-    def add_command(self, command: Command) -> None:
+    def add_command(self, command: SlashCommand) -> None:
         self.commands[command.name] = command
 
     def touched(self) -> None:

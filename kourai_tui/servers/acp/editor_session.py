@@ -31,7 +31,7 @@ _CANCEL: Option = ("no", "Cancel", "reject_once")
 log = logging.getLogger(__name__)
 
 
-class Thread:
+class EditorSession:
     def __init__(
         self, editor: Client, start: Path, flags: Mapping[str, Any], pipeline: tuple[str, ...]
     ) -> None:
