@@ -21,10 +21,10 @@ from kourai_tui.forge.transfer import BadTransfer
 from kourai_tui.orders import wire
 from kourai_tui.providers.base import ProviderError
 from kourai_tui.state.settings import Permissions
-from kourai_tui.tools import addressbook, peers
-from kourai_tui.tools.base import Claim
-from kourai_tui.tools.peers import Answer, Peer, PeerError
-from kourai_tui.tools.permissions.gate import COMMAND, REMOTE_COMMAND, REMOTE_PATIENCE
+from kourai_tui.tools.base import AccessClaim
+from kourai_tui.tools.network import addressbook, peers
+from kourai_tui.tools.network.peers import Peer, PeerError, PeerTask
+from kourai_tui.tools.permissions.gate import COMMAND, REMOTE_ANSWER_SECONDS, REMOTE_COMMAND
 
 
 async def stage(agent: str, brief: Brief, bench: Bench) -> Report:
@@ -56,7 +56,7 @@ class _Visit:
     def __init__(self, agent: str, bench: Bench) -> None:
         self.agent, self.bench = agent, bench
         self.address = addressbook.find(agent, bench.settings)
-        self.answer = Answer()
+        self.answer = PeerTask()
         self._open_calls: dict[str, events.ToolStarted] = {}
 
     async def make(self, brief: Brief | None) -> wire.Outcome:
@@ -134,7 +134,7 @@ class _Visit:
             await asyncio.wait((steering,))
             await peer.abandon(self.answer)
 
-    def _completed(self, answer: Answer) -> Answer:
+    def _completed(self, answer: PeerTask) -> PeerTask:
         if answer.state != "completed":
             why = " ".join(part.text for part in answer.said) or f"The task was {answer.state}."
             raise PeerError(f"On {self.address.url}: {why}")
@@ -169,7 +169,7 @@ class _Visit:
             raise wire.WireError("It asked a question that a stage does not ask.")
         gate = self.bench.toolbox.gate
         if gate.mode == "strict":
-            claim = Claim(question.subject, command=question.subject, unsandboxed=True)
+            claim = AccessClaim(question.subject, command=question.subject, unsandboxed=True)
             if question.reason == REMOTE_COMMAND:
                 claim = dataclasses.replace(claim, unsandboxed=False)
             runs = question.tool in (COMMAND, "shell_tasks")
@@ -178,7 +178,7 @@ class _Visit:
         reason = f"On {self.address.url}: {question.reason}"
         with contextlib.suppress(TimeoutError):
             # Just short of the server's patience, so that the task is still there to be told.
-            async with asyncio.timeout(REMOTE_PATIENCE - 3):
+            async with asyncio.timeout(REMOTE_ANSWER_SECONDS - 3):
                 return await self.bench.ask(dataclasses.replace(question, reason=reason))
         return "no"
 

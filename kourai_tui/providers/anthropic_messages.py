@@ -7,7 +7,7 @@ from collections.abc import Iterator, Set
 
 from kourai_tui.providers.base import Reasoning, Request, Text, ToolCall, Turn
 from kourai_tui.providers.history import valid
-from kourai_tui.providers.wire import Json, Reader, StreamError, Wire
+from kourai_tui.providers.wire import Json, ReplyReader, StreamError, Wire
 
 _CACHE = {"type": "ephemeral"}
 _THINKING = ("thinking", "redacted_thinking")
@@ -61,7 +61,7 @@ def _id(call_id: str) -> str:
     return re.sub(r"[^A-Za-z0-9_-]", "_", call_id)
 
 
-class MessagesReader(Reader):
+class MessagesReader(ReplyReader):
     def __init__(self) -> None:
         super().__init__()
         self._blocks: dict[int, Json] = {}

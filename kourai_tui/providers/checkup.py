@@ -15,7 +15,7 @@ _NOT_FOR_CHAT = re.compile(r"embed|whisper|\btts\b|dall-e|moderation|transcribe|
 
 
 @dataclass(frozen=True)
-class Check:
+class ConnectionCheck:
     """`tools` is False where they go in the prompt instead; `message` says so, or what failed."""
 
     ok: bool
@@ -49,7 +49,7 @@ async def check(
     key: str = "",
     base_url: str = "",
     settings: Settings | None = None,
-) -> Check:
+) -> ConnectionCheck:
     """Send the model at most two tiny requests. Never raises.
 
     `provider` may be a whole `provider/id`. With no model, the tier's model for Techne is tried.
@@ -61,16 +61,16 @@ async def check(
         service = catalog.find(provider, settings, base_url)
         model = model or catalog.tier_model(service, settings.tier, "techne")
     except KouraiError as error:
-        return Check(False, str(error))
+        return ConnectionCheck(False, str(error))
     connection = Connection(service, settings.stall_timeout or 120, key)
     live = LiveProvider(connection, model, settings)
     try:
         tools = await live.passes_tools("doctor")
         window = await live.context_window()
     except faults.Failure as failure:
-        return Check(False, str(failure.final()))
+        return ConnectionCheck(False, str(failure.final()))
     except KouraiError as error:
-        return Check(False, str(error))
+        return ConnectionCheck(False, str(error))
     finally:
         await connection.close()
     notes = [f"{live.model} answers."]
@@ -78,4 +78,4 @@ async def check(
         notes.append("The server passes no tools to it, so Kourai describes them in the prompt.")
     if 0 < window < _COMFORTABLE_WINDOW:
         notes.append(f"Its context of {window:,} tokens is tight. {faults.window_advice(provider)}")
-    return Check(True, " ".join(notes), tools, window)
+    return ConnectionCheck(True, " ".join(notes), tools, window)

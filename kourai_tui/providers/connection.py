@@ -21,16 +21,16 @@ _AUTHORITY_FILES = ("SSL_CERT_FILE", "REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE")
 
 
 class Connection:
-    """Calls raise `faults.Failure`. `patience` is how long a reply may stay silent.
+    """Calls raise `faults.Failure`. `stall_timeout` is how long a reply may stay silent.
 
     Replies are read as plain JSON: the SDKs' typed events cost more than the rest of a stream's
     handling, and compatible servers do not keep to them.
     """
 
-    def __init__(self, service: Service, patience: float = 0, key: str = "") -> None:
+    def __init__(self, service: Service, stall_timeout: float = 0, key: str = "") -> None:
         self.service = service
         # A local server says nothing while it reads a long prompt.
-        self.patience = patience or (600 if service.local or service.loopback else 240)
+        self.stall_timeout = stall_timeout or (600 if service.local or service.loopback else 240)
         self._key = keys.Key(key, "the set-up screen") if key else None
         self._client: Any = None
         self._stream_type: Any = None
@@ -62,7 +62,7 @@ class Connection:
 
     async def events(self, path: str, body: Json, agent: str) -> AsyncGenerator[Json]:
         await self.open()
-        with self._explained(self.patience):
+        with self._explained(self.stall_timeout):
             stream = await self._send(
                 self._client.post,
                 path,
@@ -105,13 +105,13 @@ class Connection:
         return faults.garbled(self.service)
 
     @contextlib.contextmanager
-    def _explained(self, patience: float) -> Iterator[None]:
+    def _explained(self, stall_timeout: float) -> Iterator[None]:
         try:
             yield
         except self._errors as error:
             if hasattr(error, "status_code") or getattr(error, "body", None) is not None:
                 raise self.refusal(error) from None
-            raise faults.no_answer(self.service, error, patience) from None
+            raise faults.no_answer(self.service, error, stall_timeout) from None
         except (ValueError, RecursionError):
             raise faults.garbled(self.service) from None
 
@@ -126,7 +126,7 @@ class Connection:
                 "api_key": self._secret(),
                 "base_url": self.service.base_url,
                 "max_retries": 0,
-                "timeout": httpx2.Timeout(self.patience, connect=10),
+                "timeout": httpx2.Timeout(self.stall_timeout, connect=10),
             }
             if self.service.protocol == "anthropic":
                 import anthropic

@@ -101,7 +101,7 @@ def refusal(
     return Failure("rejected", f"{who} refused the request", advice, said=said or words)
 
 
-def no_answer(service: Service, error: BaseException, patience: float) -> Failure:
+def no_answer(service: Service, error: BaseException, stall_timeout: float) -> Failure:
     """What a broken connection means."""
     who, chain = service.title, list(_causes(error))
     kinds = {type(cause).__name__ for cause in chain}
@@ -122,7 +122,7 @@ def no_answer(service: Service, error: BaseException, patience: float) -> Failur
         return Failure("unreachable", reason, "Check the network, the address and any proxy.", 4)
     if any("Timeout" in kind for kind in kinds):
         advice = "For a model that needs longer, raise stall_timeout."
-        return Failure("unreachable", f"{who} sent nothing for {patience:g} s", advice, 3)
+        return Failure("unreachable", f"{who} sent nothing for {stall_timeout:g} s", advice, 3)
     return Failure("unreachable", f"{who} dropped the connection", "Try again.", math.inf)
 
 

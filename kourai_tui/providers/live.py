@@ -21,7 +21,7 @@ from kourai_tui.providers import (
 from kourai_tui.providers.base import Chunk, Done, Fault, Request, Retry, Text, ToolSpec, Turn
 from kourai_tui.providers.connection import Connection
 from kourai_tui.providers.faults import Failure
-from kourai_tui.providers.prices import Tariff
+from kourai_tui.providers.prices import ModelPricing
 from kourai_tui.providers.wire import StreamError, Tokens
 from kourai_tui.state.settings import Settings
 
@@ -66,9 +66,9 @@ class LiveProvider:
         self._sleep = sleep
         self._jitter = jitter
         self._wire = WIRES[self._service.protocol]
-        self._tariff = Tariff(self._service, model_id, settings.prices)
+        self._pricing = ModelPricing(self._service, model_id, settings.prices)
         self._priced = False
-        self._facts: probe.Facts | None = None
+        self._facts: probe.ServerFacts | None = None
         self._preparing = asyncio.Lock()
         self._off: set[str] = set()
         self._native_tools = {"native": True, "text": False}.get(self._service.tools)
@@ -82,11 +82,11 @@ class LiveProvider:
         async with self._preparing:
             await self._connection.open()
             if not self._priced:
-                await asyncio.to_thread(self._tariff.load)
+                await asyncio.to_thread(self._pricing.load)
                 self._priced = True
             if self._facts is None:
-                known = self._tariff.window and not self._service.self_hosted
-                self._learn(probe.Facts() if known else await self._probe())
+                known = self._pricing.window and not self._service.self_hosted
+                self._learn(probe.ServerFacts() if known else await self._probe())
 
     async def context_window(self) -> int:
         if not self._settings.context_window:
@@ -166,7 +166,7 @@ class LiveProvider:
         size = history.estimate(sent)
         sent = replace(sent, max_tokens=self._reply_room(size, sent.max_tokens))
         body = history.encodable(self._wire.body(sent, self._id, {*self._off, *tally.given_up}))
-        curtain = texttools.Curtain() if as_text and request.tools else None
+        markup_filter = texttools.CallMarkupFilter() if as_text and request.tools else None
         reader, heard = self._wire.reader(), 0
         try:
             events = self._connection.events(self._wire.path, body, request.agent)
@@ -174,9 +174,9 @@ class LiveProvider:
                 async for event in events:
                     for chunk in reader.feed(event):
                         heard += len(chunk.text)
-                        if not curtain or not isinstance(chunk, Text):
+                        if not markup_filter or not isinstance(chunk, Text):
                             yield chunk
-                        elif shown := curtain.feed(chunk.text):
+                        elif shown := markup_filter.feed(chunk.text):
                             yield Text(shown)
             if reader.stop is None:
                 raise faults.unfinished(self._service)
@@ -191,10 +191,10 @@ class LiveProvider:
             self._charge(tally, reader.tokens, size, heard, complete=reader.stop is not None)
         # Only a reply shows that the option was the trouble, and an overflow passes.
         self._off.update(name for name, fault in tally.given_up.items() if fault == "rejected")
-        if curtain:
+        if markup_filter:
             turn = texttools.with_calls(turn, request)
-            if curtain.held and not turn.calls:
-                yield Text(curtain.held)
+            if markup_filter.held and not turn.calls:
+                yield Text(markup_filter.held)
         taken = {call.id for earlier in request.turns for call in earlier.calls}
         turn = history.seal(turn, self.model, after)
         turn = replace(turn, calls=history.with_fresh_ids(turn.calls, taken))
@@ -209,16 +209,16 @@ class LiveProvider:
             return
         output = tokens.output if complete and tokens.output else max(tokens.output, heard // 4)
         tokens = replace(tokens, input=tokens.input or size, output=output)
-        usage = Usage(tokens.input, tokens.output, tokens.cached, self._tariff.cost(tokens))
+        usage = Usage(tokens.input, tokens.output, tokens.cached, self._pricing.cost(tokens))
         tally.usage += usage
         tally.charge(usage)
 
     def _window(self) -> int:
         said = self._facts.window if self._facts else 0
-        return self._settings.context_window or said or self._tariff.window
+        return self._settings.context_window or said or self._pricing.window
 
     def _reply_room(self, size: int, wanted: int) -> int:
-        facts, window = self._facts or probe.Facts(), self._window()
+        facts, window = self._facts or probe.ServerFacts(), self._window()
         if facts.truncates:
             # Code runs to more tokens than the estimate, and this server would hide the excess.
             size, window = size * 6 // 5, min(window, facts.window or window)
@@ -263,10 +263,10 @@ class LiveProvider:
         except Failure:
             return False
 
-    async def _probe(self) -> probe.Facts | None:
+    async def _probe(self) -> probe.ServerFacts | None:
         return await probe.facts(self._connection, self._id)
 
-    def _learn(self, facts: probe.Facts | None) -> None:
+    def _learn(self, facts: probe.ServerFacts | None) -> None:
         self._facts = facts
         if facts and self._native_tools is None:
             self._native_tools = facts.tools

@@ -7,13 +7,13 @@ from kourai_tui.core.errors import ConfigError, KouraiError
 from kourai_tui.providers import catalog
 from kourai_tui.providers.base import Provider, ProviderError
 from kourai_tui.providers.catalog import Service, built_in
-from kourai_tui.providers.checkup import Check, check, list_models
+from kourai_tui.providers.checkup import ConnectionCheck, check, list_models
 from kourai_tui.providers.connection import Connection, no_key
 from kourai_tui.providers.live import LiveProvider
 from kourai_tui.state import keys
 from kourai_tui.state.settings import Settings
 
-__all__ = ["Check", "Models", "Service", "built_in", "check", "list_models"]
+__all__ = ["ConnectionCheck", "Models", "Service", "built_in", "check", "list_models"]
 
 NO_MODEL = "No model yet: add a key with /model, or set ANTHROPIC_API_KEY or OPENAI_API_KEY."
 # The agent whose model stands for the session's.

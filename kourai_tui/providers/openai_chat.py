@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from kourai_tui.providers.base import Reasoning, Request, Text, ToolCall, Turn
-from kourai_tui.providers.wire import Json, Reader, StreamError, Tokens, Wire, data_url
+from kourai_tui.providers.wire import Json, ReplyReader, StreamError, Tokens, Wire, data_url
 
 _OPEN, _CLOSE = "<think>", "</think>"
 
@@ -103,7 +103,7 @@ class _ThinkTags:
             yield Text(text)
 
 
-class ChatReader(Reader):
+class ChatReader(ReplyReader):
     def __init__(self) -> None:
         super().__init__()
         self._text: list[str] = []

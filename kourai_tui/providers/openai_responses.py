@@ -4,7 +4,7 @@ from collections.abc import Iterator, Set
 
 from kourai_tui.providers.base import Reasoning, Request, Text, ToolCall, Turn
 from kourai_tui.providers.history import valid
-from kourai_tui.providers.wire import Json, Reader, StreamError, Tokens, Wire, data_url
+from kourai_tui.providers.wire import Json, ReplyReader, StreamError, Tokens, Wire, data_url
 
 
 def body(request: Request, model: str, off: Set[str]) -> Json:
@@ -50,7 +50,7 @@ def _items(turn: Turn, off: Set[str]) -> Iterator[Json]:
         yield {"type": "function_call", **named}
 
 
-class ResponsesReader(Reader):
+class ResponsesReader(ReplyReader):
     def __init__(self) -> None:
         super().__init__()
         self._items: list[Json] = []

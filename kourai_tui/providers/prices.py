@@ -8,7 +8,7 @@ from kourai_tui.providers.wire import Tokens
 from kourai_tui.state.settings import Price
 
 
-class Tariff:
+class ModelPricing:
     """The user's price, else the provider's own figure, else the table's. None is unknown."""
 
     def __init__(self, service: Service, model: str, overrides: Mapping[str, Price]) -> None:

@@ -19,7 +19,7 @@ _WINDOW_FIELDS = (
 
 
 @dataclass(frozen=True)
-class Facts:
+class ServerFacts:
     """`tools` is None where the server does not say. `loaded` is False until the model is."""
 
     server: str = ""
@@ -41,7 +41,7 @@ async def models(connection: Connection, timeout: float) -> list[Json]:
     return [row for row in _rows(found, "data") if isinstance(row.get("id"), str)]
 
 
-async def facts(connection: Connection, model: str) -> Facts | None:
+async def facts(connection: Connection, model: str) -> ServerFacts | None:
     """None if the server could not be reached, so that it is worth asking again."""
     try:
         rows = await models(connection, _QUICK)
@@ -57,24 +57,26 @@ async def facts(connection: Connection, model: str) -> Facts | None:
     row = next((row for row in rows if row["id"] == model), {})
     window = next(filter(None, (_size(row.get(name)) for name in _WINDOW_FIELDS)), 0)
     server = "vllm" if "max_model_len" in row else ""
-    return Facts(server, window, _offers(row.get("supported_parameters"), "tools"))
+    return ServerFacts(server, window, _offers(row.get("supported_parameters"), "tools"))
 
 
 async def load_ollama(connection: Connection, model: str) -> None:
     """Ollama settles a model's context size only as it loads it, which an empty prompt does."""
-    await _ask(connection, "/api/generate", {"model": model, "stream": False}, connection.patience)
+    await _ask(
+        connection, "/api/generate", {"model": model, "stream": False}, connection.stall_timeout
+    )
 
 
-async def _llamacpp(connection: Connection, model: str) -> Facts | None:
+async def _llamacpp(connection: Connection, model: str) -> ServerFacts | None:
     match await _ask(connection, "/props"):
         case {"default_generation_settings": {"n_ctx": size}} as props:
             caps = props.get("chat_template_caps")
             tools = caps.get("supports_tools") if isinstance(caps, dict) else None
-            return Facts("llamacpp", _size(size), tools)
+            return ServerFacts("llamacpp", _size(size), tools)
     return None
 
 
-async def _ollama(connection: Connection, model: str) -> Facts | None:
+async def _ollama(connection: Connection, model: str) -> ServerFacts | None:
     running = await _ask(connection, "/api/ps")
     if "models" not in running:
         return None
@@ -83,15 +85,15 @@ async def _ollama(connection: Connection, model: str) -> Facts | None:
     for row in _rows(running, "models"):
         if row.get("name") in (model, f"{model}:latest"):
             # Versions that report no size had a default of 4,096 or less.
-            return Facts("ollama", _size(row.get("context_length")) or 4096, tools)
-    return Facts("ollama", 0, tools, loaded=bool(shown.get("remote_host")))
+            return ServerFacts("ollama", _size(row.get("context_length")) or 4096, tools)
+    return ServerFacts("ollama", 0, tools, loaded=bool(shown.get("remote_host")))
 
 
-async def _lmstudio(connection: Connection, model: str) -> Facts | None:
+async def _lmstudio(connection: Connection, model: str) -> ServerFacts | None:
     for row in _rows(await _ask(connection, "/api/v0/models"), "data"):
         if row.get("id") == model:
             window = _size(row.get("loaded_context_length"))
-            return Facts("lmstudio", window, loaded=row.get("state") == "loaded")
+            return ServerFacts("lmstudio", window, loaded=row.get("state") == "loaded")
     return None
 
 

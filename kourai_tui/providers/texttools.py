@@ -45,7 +45,7 @@ def with_calls(turn: Turn, request: Request) -> Turn:
     return Turn("assistant", text, calls) if calls else turn
 
 
-class Curtain:
+class CallMarkupFilter:
     """Keeps a call's markup out of the text that streams to the screen."""
 
     def __init__(self) -> None:

@@ -29,7 +29,7 @@ class StreamError(Exception):
         self.body = body
 
 
-class Reader(ABC):
+class ReplyReader(ABC):
     """Gathers one reply. `stop` stays None until the protocol's end marker has come."""
 
     def __init__(self) -> None:
@@ -53,7 +53,7 @@ class Wire:
 
     path: str
     body: Callable[[Request, str, Set[str]], Json]
-    reader: Callable[[], Reader]
+    reader: Callable[[], ReplyReader]
     options: Mapping[str, str]
 
 

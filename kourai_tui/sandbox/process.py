@@ -15,7 +15,7 @@ from pathlib import Path
 
 from kourai_tui.core.plaintext import inert
 
-KEEPER = Path(__file__).with_name("reaper.py")
+REAPER = Path(__file__).with_name("reaper.py")
 TICK = 0.1
 LIVE_BYTES = 4096
 SILENCE = 1.5
@@ -138,8 +138,8 @@ async def run(
         stack.callback(os.close, reader)
         stack.callback(os.close, writer)
         try:
-            keeper = await asyncio.create_subprocess_exec(
-                *(sys.executable, "-I", "-S", KEEPER),
+            reaper = await asyncio.create_subprocess_exec(
+                *(sys.executable, "-I", "-S", REAPER),
                 stdin=asyncio.subprocess.PIPE,
                 stdout=writer,
                 stderr=writer,
@@ -149,11 +149,11 @@ async def run(
             )
         except OSError as error:
             return Finished(127, f"Could not start {argv[0]} in {cwd}: {error.strerror}.")
-        assert keeper.stdin
-        keeper.stdin.write(marshal.dumps(([os.fspath(word) for word in argv], env)))
+        assert reaper.stdin
+        reaper.stdin.write(marshal.dumps(([os.fspath(word) for word in argv], env)))
         loop.add_reader(reader, take)
         stack.callback(loop.remove_reader, reader)
-        ended = asyncio.ensure_future(keeper.wait())
+        ended = asyncio.ensure_future(reaper.wait())
         timed_out = waiting = False
         try:
             while not (timed_out or waiting or (await asyncio.wait([ended], timeout=TICK))[0]):
@@ -162,15 +162,15 @@ async def run(
                 timed_out = now - started > timeout
                 waiting = pty and now - capture.heard > SILENCE and _awaits_keys(writer, capture)
         finally:
-            keeper.stdin.close()
+            reaper.stdin.close()
             await asyncio.wait([ended], timeout=3)
-        # Bounded, in case something that escaped the keeper is still writing.
+        # Bounded, in case something that escaped the reaper is still writing.
         for _ in range(256):
             if not capture.read(reader):
                 break
         report()
 
-    code = -1 if keeper.returncode is None else keeper.returncode
+    code = -1 if reaper.returncode is None else reaper.returncode
     ending = capture.ending()
     unanswered = code != 0 and bool(_PROMPT.search(ending) or _NO_ANSWER.search(ending))
     output = _plain(capture.text()) if pty else capture.text()

@@ -12,7 +12,7 @@ from kourai_tui.screens.controller import Controller
 from kourai_tui.screens.dialogs import Choice, Picker
 from kourai_tui.state import paths, prompts
 from kourai_tui.state.schema import suggestion
-from kourai_tui.tools import tree
+from kourai_tui.tools.filesystem import tree
 from kourai_tui.widgets.completion import Menu
 
 _FILES_FRESH_SECONDS = 10.0

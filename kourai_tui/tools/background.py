@@ -13,7 +13,7 @@ log = logging.getLogger(__name__)
 
 
 @dataclass
-class Job:
+class BackgroundJob:
     id: str
     title: str
     state: str = "running"
@@ -40,19 +40,19 @@ class Job:
             await asyncio.wait([self.task])
 
 
-class Background:
+class BackgroundJobs:
     def __init__(self, noun: str, limit: int) -> None:
         self._noun, self._limit = noun, limit
-        self._jobs: dict[str, Job] = {}
+        self._jobs: dict[str, BackgroundJob] = {}
 
-    def __iter__(self) -> Iterator[Job]:
+    def __iter__(self) -> Iterator[BackgroundJob]:
         return iter(list(self._jobs.values()))
 
-    def start(self, title: str, work: Callable[[Job], Awaitable[str]]) -> Job:
+    def start(self, title: str, work: Callable[[BackgroundJob], Awaitable[str]]) -> BackgroundJob:
         """`work` returns the job's last state."""
         if sum(not job.task.done() for job in self) >= self._limit:
             raise ToolError(f"{self._limit} are running already. Let one end first.\n{self.list()}")
-        job = Job(f"{self._noun}-{len(self._jobs) + 1}", title)
+        job = BackgroundJob(f"{self._noun}-{len(self._jobs) + 1}", title)
 
         async def watch() -> None:
             try:
@@ -67,7 +67,7 @@ class Background:
         self._jobs[job.id] = job
         return job
 
-    def get(self, id: str) -> Job:
+    def get(self, id: str) -> BackgroundJob:
         if id not in self._jobs:
             raise ToolError(f"There is no {self._noun} with the id {id!r}.\n{self.list()}")
         return self._jobs[id]

@@ -22,7 +22,7 @@ class ToolError(KouraiError):
 
 
 @dataclass(frozen=True)
-class Claim:
+class AccessClaim:
     """What a call would touch, for the gate to judge.
 
     Attributes:
@@ -38,7 +38,7 @@ class Claim:
         detail: More for the user to see in a question.
         always: The glob that "always" would allow. By default, exactly the subject.
         elsewhere: A shell command that it runs on another machine. The floor holds there too.
-        like: Another tool, whose deny and ask rules bind this call as well.
+        also_ruled_as: Another tool, whose deny and ask rules bind this call as well.
     """
 
     subject: str = ""
@@ -53,17 +53,24 @@ class Claim:
     detail: str = ""
     always: str = ""
     elsewhere: str = ""
-    like: str = ""
+    also_ruled_as: str = ""
+
+
+def _drop_class_docstring(schema: dict[str, Any]) -> None:
+    """Pydantic would send the docstring of an arguments class to the model with every request."""
+    schema.pop("description", None)
 
 
 class Args(BaseModel):
     """A tool's arguments. A subclass that touches anything says so in `claim`."""
 
-    model_config = ConfigDict(extra="forbid", frozen=True, defer_build=True)
+    model_config = ConfigDict(
+        extra="forbid", frozen=True, defer_build=True, json_schema_extra=_drop_class_docstring
+    )
 
-    def claim(self) -> Claim:
+    def claim(self) -> AccessClaim:
         first = next(iter(self.model_dump().values()), "")
-        return Claim(str(first) if first and isinstance(first, str | int) else "")
+        return AccessClaim(str(first) if first and isinstance(first, str | int) else "")
 
 
 @dataclass(frozen=True)

@@ -10,18 +10,18 @@ from kourai_tui.sandbox.workspace import Workspace
 from kourai_tui.state.board import Board
 from kourai_tui.state.keys import mask
 from kourai_tui.state.settings import Settings
-from kourai_tui.tools.background import Background
+from kourai_tui.tools.background import BackgroundJobs
 from kourai_tui.tools.base import Tool
+from kourai_tui.tools.filesystem.read_history import ReadHistory
 from kourai_tui.tools.permissions.floor import Floor
 from kourai_tui.tools.permissions.gate import Gate
-from kourai_tui.tools.reads import Reads
 
 # Starts a subagent: the parent's name, the task, and where to send its output as it comes.
 Delegate = Callable[[str, str, Callable[[str], None]], Awaitable[str]]
 
 
 @dataclass(frozen=True)
-class Shared:
+class SharedParts:
     """The parts that all calls of a session share."""
 
     workspace: Workspace
@@ -33,19 +33,19 @@ class Shared:
     delegate: Delegate | None
     headless: bool
     tools: Mapping[str, Tool]
-    jobs: Background
-    subagents: Background
+    jobs: BackgroundJobs
+    subagents: BackgroundJobs
 
 
 @dataclass(frozen=True)
 class Call:
     """`path` is the claimed path as the gate resolved it; `tools` is what the agent may use."""
 
-    shared: Shared
+    shared: SharedParts
     agent: str
     id: str
     path: Path
-    reads: Reads
+    reads: ReadHistory
     tools: tuple[Tool, ...]
 
     @property

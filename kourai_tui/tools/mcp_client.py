@@ -21,7 +21,7 @@ from kourai_tui.core.plaintext import clip
 from kourai_tui.events import Emit, Notice
 from kourai_tui.state.keys import mask
 from kourai_tui.state.schema import suggestion
-from kourai_tui.tools.base import Args, Claim, Reply, Tool, ToolError
+from kourai_tui.tools.base import AccessClaim, Args, Reply, Tool, ToolError
 from kourai_tui.tools.call import Call
 from kourai_tui.tools.permissions.addresses import is_loopback
 
@@ -55,12 +55,12 @@ class ServerArgs(Args):
 
     model_config = ConfigDict(extra="allow")
 
-    def claim(self) -> Claim:
+    def claim(self) -> AccessClaim:
         subject = json.dumps(self.model_extra, ensure_ascii=False, sort_keys=True)
-        return Claim(subject, outside=True, always="*")
+        return AccessClaim(subject, outside=True, always="*")
 
 
-class Servers:
+class McpServers:
     """`status` maps each server to `connecting`, `connected`, `disabled` or what went wrong."""
 
     def __init__(

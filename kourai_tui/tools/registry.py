@@ -6,9 +6,9 @@ from typing import Any
 from kourai_tui.state.rules import Rule
 from kourai_tui.state.schema import suggestion
 from kourai_tui.state.settings import Settings
-from kourai_tui.tools import addressbook
 from kourai_tui.tools.base import Tool
 from kourai_tui.tools.builtin import about, board, files, parsers, search, shell, subagents, web
+from kourai_tui.tools.network import addressbook
 from kourai_tui.tools.permissions.gate import UNSANDBOXED
 
 TOOLS: tuple[Tool, ...] = (
@@ -49,10 +49,16 @@ def belongs(tool: Tool, agent: str) -> bool:
 
 def every() -> tuple[Tool, ...]:
     """`TOOLS` and the remote ones, which few sessions have a use for."""
-    from kourai_tui.tools.builtin.asking import ask_agent, ask_agent_stream, ask_agents
+    from kourai_tui.tools.builtin.remote_agents import ask_agent, ask_agent_stream, ask_agents
     from kourai_tui.tools.builtin.ssh import connect, ssh_session
 
     return (*TOOLS, connect, ssh_session, ask_agent, ask_agent_stream, ask_agents)
+
+
+def named(*names: str) -> tuple[Tool, ...]:
+    """Return the local built-in tools with these names, in the order given."""
+    by_name = {tool.name: tool for tool in TOOLS}
+    return tuple(by_name[name] for name in names)
 
 
 def available(settings: Settings) -> list[Tool]:

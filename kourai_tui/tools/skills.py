@@ -33,14 +33,14 @@ class Skill:
 
 
 @dataclass(frozen=True)
-class Found:
+class FoundSkills:
     """`problems` has a line for each skill that could not be read."""
 
     skills: dict[str, Skill]
     problems: tuple[str, ...]
 
 
-def discover(project: Path) -> Found:
+def discover(project: Path) -> FoundSkills:
     """The project's skills and the user's. Where names clash, the user's own wins."""
     homes = [(project / name, True) for name in reversed(IN_PROJECT)]
     homes += [(Path.home() / ".agents/skills", False), (paths.config_dir() / "skills", False)]
@@ -56,7 +56,7 @@ def discover(project: Path) -> Found:
                 skills[skill.name] = skill
             except (SkillError, OSError) as error:
                 problems.append(f"{path} was skipped: {error}.")
-    return Found(dict(sorted(skills.items())), tuple(problems))
+    return FoundSkills(dict(sorted(skills.items())), tuple(problems))
 
 
 def invoked(order: str, project: Path) -> tuple[Skill, str] | None:

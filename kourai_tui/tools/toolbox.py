@@ -19,17 +19,17 @@ from kourai_tui.state.keys import mask
 from kourai_tui.state.rules import configured
 from kourai_tui.state.settings import Settings
 from kourai_tui.tools import arguments, registry
-from kourai_tui.tools.background import Background
+from kourai_tui.tools.background import BackgroundJobs
 from kourai_tui.tools.base import Args, Reply, Tool, ToolError
-from kourai_tui.tools.builtin.subagents import charter
-from kourai_tui.tools.call import Call, Delegate, Shared
-from kourai_tui.tools.mcp_client import Servers
+from kourai_tui.tools.builtin.subagents import subagent_scope
+from kourai_tui.tools.call import Call, Delegate, SharedParts
+from kourai_tui.tools.filesystem.read_history import ReadHistory
+from kourai_tui.tools.mcp_client import McpServers
 from kourai_tui.tools.permissions.gate import Gate
-from kourai_tui.tools.reads import Reads
 
 NOT_RUN = "This call was interrupted before it started. Nothing was run."
 CUT_SHORT = "This call was interrupted. It may have partly run; check before you repeat it."
-SERVER_PATIENCE = 15.0
+MCP_WAIT_SECONDS = 15.0
 log = logging.getLogger(__name__)
 
 
@@ -57,8 +57,8 @@ class Toolbox:
             headless=headless,
         )
         tools = {tool.name: tool for tool in registry.available(settings)}
-        self.servers = Servers(settings.mcpServers, workspace.cwd, tools, emit)
-        self._shared = Shared(
+        self.servers = McpServers(settings.mcpServers, workspace.cwd, tools, emit)
+        self._shared = SharedParts(
             workspace=workspace,
             settings=settings,
             sandbox=sandbox,
@@ -68,11 +68,11 @@ class Toolbox:
             delegate=delegate,
             headless=headless,
             tools=tools,
-            jobs=Background("job", 8),
-            subagents=Background("task", 4),
+            jobs=BackgroundJobs("job", 8),
+            subagents=BackgroundJobs("task", 4),
         )
         self._kits: dict[str, dict[str, Tool]] = {}
-        self._reads: dict[str, Reads] = collections.defaultdict(Reads)
+        self._reads: dict[str, ReadHistory] = collections.defaultdict(ReadHistory)
 
     async def start(self) -> None:
         """Begin connecting to the MCP servers, without waiting for them."""
@@ -85,7 +85,7 @@ class Toolbox:
     async def ready(self, agent: str) -> None:
         """Await this before `specs`: her list is fixed then, so MCP servers get a moment."""
         if agent not in self._kits and "MCP" in registry.KITS.get(agent, ()):
-            for name in await self.servers.wait(SERVER_PATIENCE):
+            for name in await self.servers.wait(MCP_WAIT_SECONDS):
                 text = (
                     f"The MCP server {name} is slow to start, so {agent.title()} goes without it."
                 )
@@ -150,7 +150,7 @@ class Toolbox:
         return self._kits[agent]
 
     def _check(self, agent: str, call: ToolCall) -> tuple[Tool, Args]:
-        kit, inherited = self._kit(agent), charter.get()
+        kit, inherited = self._kit(agent), subagent_scope.get()
         names = [name for name in kit if not inherited or name in inherited.allowed]
         if call.name not in names:
             raise ToolError(
@@ -176,7 +176,7 @@ class Toolbox:
             finally:
                 self._started(agent, call, subject)
             path = await self.gate.admit(agent, tool.name, args.claim())
-            inherited = charter.get()
+            inherited = subagent_scope.get()
             context = Call(
                 self._shared,
                 agent,

@@ -19,7 +19,8 @@ asyncio.run(main())
 RARELY_NEEDED = {
     *("regex", "pathspec", "tree_sitter", "tree_sitter_bash", "sqlite3", "yaml", "tomlkit"),
     *("bs4", "lxml", "markdownify", "mcp", "a2a", "keyring", "opentelemetry"),
-    *(f"kourai_tui.tools.{name}" for name in ("builtin.ssh", "builtin.asking", "peers", "fetch")),
+    *("kourai_tui.tools.builtin.ssh", "kourai_tui.tools.builtin.remote_agents"),
+    *("kourai_tui.tools.network.peers", "kourai_tui.tools.network.fetch"),
     *("kourai_tui.orders.remote", "kourai_tui.orders.wire", "kourai_tui.agents.claims.services"),
 }
 

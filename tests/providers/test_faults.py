@@ -65,8 +65,8 @@ async def test_a_lasting_fault_stops_at_once_and_is_named(
 
 @pytest.mark.parametrize("fault", ["close", "drop", "stall", "error"])
 async def test_a_broken_stream_is_retried_and_paid_for(server, connect, protocol, fault):
-    patience = 0.5 if fault == "stall" else 0
-    talk = connect(protocol, stall_timeout=patience, prices={"test-model": Price(1, 1)})
+    stall_timeout = 0.5 if fault == "stall" else 0
+    talk = connect(protocol, stall_timeout=stall_timeout, prices={"test-model": Price(1, 1)})
     server.script("techne", Reply("Half of it", fault=fault), "Whole")
     done = await talk.ask()
     assert done.turn.text == "Whole"

@@ -10,7 +10,7 @@ from kourai_tui.core.errors import ConfigError
 from kourai_tui.providers import catalog
 from kourai_tui.providers.base import Done, ProviderError, Request, Text, ToolCall, Turn
 from kourai_tui.providers.models import Models, built_in, check, list_models
-from kourai_tui.providers.prices import Tariff
+from kourai_tui.providers.prices import ModelPricing
 from kourai_tui.providers.scripted import ScriptedProvider
 from kourai_tui.providers.wire import Tokens
 from kourai_tui.state import keys
@@ -55,10 +55,10 @@ def test_an_agents_model_beats_the_main_one_which_beats_the_tier(monkeypatch):
 @pytest.mark.parametrize("service", [s for s in built_in() if s.ranks], ids=lambda s: s.name)
 def test_tiers_are_priced_and_give_metis_the_most_and_companions_the_least(service):
     def price(tier, agent):
-        tariff = Tariff(service, catalog.tier_model(service, tier, agent), {})
-        tariff.load()
-        assert tariff.window > 100_000
-        return tariff.cost(Tokens(1000, 1000))
+        pricing = ModelPricing(service, catalog.tier_model(service, tier, agent), {})
+        pricing.load()
+        assert pricing.window > 100_000
+        return pricing.cost(Tokens(1000, 1000))
 
     cheap, standard, smart = (
         {agent: price(tier, agent) for agent in CAST} for tier in ("cheap", "standard", "smart")

@@ -22,7 +22,7 @@ from tests.support.serving import TOKEN, artifact, client, free_port, message, s
 
 NOTE = call("write_file", path="NOTES.md", content="A note.\n")
 # The gate's real patience is a minute.
-IMPATIENT = "from kourai_tui.tools import gate\ngate.REMOTE_PATIENCE = 2.0\n"
+IMPATIENT = "from kourai_tui.tools.permissions import gate\ngate.REMOTE_ANSWER_SECONDS = 2.0\n"
 
 
 @pytest.fixture(scope="module")

@@ -9,8 +9,7 @@ from hypothesis import strategies as st
 
 from kourai_tui.events import FileOpened, ToolFinished
 from kourai_tui.state.textfile import MARKS
-from kourai_tui.tools import textfile
-from kourai_tui.tools.builtin import files
+from kourai_tui.tools.filesystem import textfile
 
 
 def edit(path, old, new, **more):
@@ -92,7 +91,7 @@ async def test_the_edit_that_breaks_the_syntax_is_told_so(rig, name, sound, faul
 
 
 async def test_a_write_over_the_limit_is_refused(rig, monkeypatch):
-    monkeypatch.setattr(files, "EDIT_BYTES", 100)
+    monkeypatch.setattr(textfile, "EDIT_BYTES", 100)
     path = rig.put("a", "x")
     assert "over 10 MiB" in await rig.error("write_file", path="b", content="x" * 101)
     assert "over 10 MiB" in await rig.error("edit_file", **edit("a", "x", "y" * 101))

@@ -11,7 +11,7 @@ from kourai_tui.core.errors import ConfigError, KouraiError
 from kourai_tui.state import logs
 from kourai_tui.state.rules import Rule, literal
 from kourai_tui.state.settings import Permissions, SandboxSettings, Settings
-from kourai_tui.tools.base import Claim
+from kourai_tui.tools.base import AccessClaim
 from kourai_tui.tools.permissions import gate, shellwords
 from kourai_tui.tools.permissions.floor import Refused
 
@@ -22,7 +22,7 @@ def bare(mode="default", **rules):
 
 
 def shell(command, **more):
-    return "execute_command", Claim(command, command=command, **more)
+    return "execute_command", AccessClaim(command, command=command, **more)
 
 
 def verdict(rig, command, **more):
@@ -154,7 +154,7 @@ def test_session_rules_come_first_then_deny_ask_allow(make):
     )
     commands = ("npm test", "npm install", "sudo /usr/bin/npm install -g x", "npm install -g x")
     assert [verdict(rig, c) for c in commands] == ["allow", "ask", "deny", "deny"]
-    background = Claim(commands[3], command=commands[3])
+    background = AccessClaim(commands[3], command=commands[3])
     assert rig.box.gate.judge("shell_tasks", background).action == "deny"
     rig.box.gate.add("allow", "execute_command(npm install -g x)")
     assert verdict(rig, "npm install -g x") == "allow"
@@ -166,8 +166,8 @@ def test_session_rules_come_first_then_deny_ask_allow(make):
 
 def test_rules_can_name_a_remote_target(make):
     judge = make(bare("bypass", deny=("connect(exec:prod-*)",))).box.gate.judge
-    assert judge("connect", Claim("exec:prod-1", outside=True)).action == "deny"
-    assert judge("connect", Claim("exec:dev-1", outside=True)).action == "allow"
+    assert judge("connect", AccessClaim("exec:prod-1", outside=True)).action == "deny"
+    assert judge("connect", AccessClaim("exec:dev-1", outside=True)).action == "allow"
 
 
 @pytest.mark.parametrize(
@@ -181,8 +181,15 @@ def test_rules_can_name_a_remote_target(make):
 )
 def test_the_mode_decides_what_no_rule_does(make, confined, mode, remote, expected):
     judge = make(Settings(mode=mode), remote=remote).box.gate.judge
-    calls = [("read_file", Claim("a", reads="a")), ("write_file", Claim("a", writes="a"))]
-    calls += [shell("ls"), shell("ls", unsandboxed=True), ("web_fetch", Claim("u", outside=True))]
+    calls = [
+        ("read_file", AccessClaim("a", reads="a")),
+        ("write_file", AccessClaim("a", writes="a")),
+    ]
+    calls += [
+        shell("ls"),
+        shell("ls", unsandboxed=True),
+        ("web_fetch", AccessClaim("u", outside=True)),
+    ]
     assert " ".join(judge(*call).action for call in calls) == expected
 
 
@@ -198,7 +205,7 @@ async def test_headless_or_unanswered_a_question_is_a_denial(make, monkeypatch):
     with pytest.raises(Refused, match=r"with the rule execute_command\(ls \*\)"):
         await headless.box.gate.admit("techne", *shell("ls"))
     assert not headless.questions
-    monkeypatch.setattr(gate, "REMOTE_PATIENCE", 0.01)
+    monkeypatch.setattr(gate, "REMOTE_ANSWER_SECONDS", 0.01)
     remote = make(bare(), remote=True, ask=lambda _: asyncio.Event().wait())
     with pytest.raises(Refused, match="unanswered"):
         await remote.box.gate.admit("techne", *shell("ls"))

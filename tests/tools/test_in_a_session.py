@@ -22,7 +22,7 @@ TOTALS = "src/shop/totals.py"
 
 @pytest.fixture
 def server(monkeypatch):
-    monkeypatch.setattr("kourai_tui.tools.toolbox.SERVER_PATIENCE", 120)
+    monkeypatch.setattr("kourai_tui.tools.toolbox.MCP_WAIT_SECONDS", 120)
     with ModelServer() as server:
         for name, value in server.env().items():
             monkeypatch.setenv(name, value)

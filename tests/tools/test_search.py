@@ -5,8 +5,8 @@ import shutil
 import pytest
 
 from kourai_tui.state.settings import Permissions, Settings
-from kourai_tui.tools import tree
 from kourai_tui.tools.builtin import search
+from kourai_tui.tools.filesystem import tree
 
 
 @pytest.fixture(params=["ripgrep", "python"])

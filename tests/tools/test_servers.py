@@ -93,7 +93,7 @@ async def test_dead_misconfigured_and_slow_servers_hold_nothing_up(make, monkeyp
         "not on": {"command": "x", "enabled": False, "env": {"A": "${NOT_SET}"}},
         "slow": {"command": "sh", "args": ["-c", "cat >/dev/null"]},
     }
-    monkeypatch.setattr(toolbox, "SERVER_PATIENCE", 0.01)
+    monkeypatch.setattr(toolbox, "MCP_WAIT_SECONDS", 0.01)
     rig = make(Settings(mcpServers=servers))
     await rig.box.start()
     status = rig.box.servers.status

@@ -143,7 +143,7 @@ def _restored(authors: list[str], years: list[int], **rest: str) -> Work:
 def _client(url: str) -> Any:
     import httpx2
 
-    from kourai_tui.tools.fetch import certificates
+    from kourai_tui.tools.network.fetch import certificates
 
     host = urlsplit(url).hostname or ""
     direct = is_loopback(host) or urllib.request.proxy_bypass(host)

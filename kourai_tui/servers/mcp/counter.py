@@ -29,15 +29,14 @@ from kourai_tui.proof.revision import prove_since
 from kourai_tui.proof.verdict import strictest
 from kourai_tui.providers.base import ToolCall, ToolResult
 from kourai_tui.state.keys import mask
-from kourai_tui.tools import arguments
-from kourai_tui.tools.base import Args, Claim, Tool, ToolError
-from kourai_tui.tools.builtin import files, search
+from kourai_tui.tools import arguments, registry
+from kourai_tui.tools.base import AccessClaim, Args, Tool, ToolError
+from kourai_tui.tools.filesystem import textfile
 
 # The client works with the coder's kit, under her name.
 AGENT = "techne"
-FILE_TOOLS = (
-    *(files.read_file, search.grep, search.glob, search.list_dir),
-    *(files.edit_file, files.write_file, files.delete_file),
+FILE_TOOLS = registry.named(
+    "read_file", "grep", "glob", "list_dir", "edit_file", "write_file", "delete_file"
 )
 
 
@@ -70,8 +69,10 @@ class Prose(Args):
             raise ValueError("give text or path")
         return self
 
-    def claim(self) -> Claim:
-        return Claim(self.path, reads="" if self.text else self.path, like="read_file")
+    def claim(self) -> AccessClaim:
+        return AccessClaim(
+            self.path, reads="" if self.text else self.path, also_ruled_as="read_file"
+        )
 
 
 class Counter:
@@ -90,7 +91,11 @@ class Counter:
         """The handler's docstring is what the client's model reads."""
         self._own[name], description = handler, " ".join((handler.__doc__ or "").split())
         self.tools[name] = dataclasses.replace(
-            files.read_file, name=name, description=description, args=args, read_only=read_only
+            self.tools["read_file"],
+            name=name,
+            description=description,
+            args=args,
+            read_only=read_only,
         )
 
     async def call(self, name: str, given: Mapping[str, Any]) -> Answer:
@@ -192,7 +197,7 @@ class Counter:
         if args.text:
             return Source(document.Document(args.text, "utf-8").text, args.path or "<text>")
         path = self.bench.toolbox.gate.floor.locate(args.path, write=False)
-        small = path.is_file() and path.stat().st_size <= files.EDIT_BYTES
+        small = path.is_file() and path.stat().st_size <= textfile.EDIT_BYTES
         if not small or not (found := document.read(path.read_bytes())):
             raise ToolError(f"{args.path} is not a text file of up to 10 MiB.")
         return Source(found.text, args.path)

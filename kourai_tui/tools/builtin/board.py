@@ -45,13 +45,13 @@ class IssueClose(IssueGet):
     note: str = Field("", max_length=BODY)
 
 
-class Item(Args):
+class TodoItem(Args):
     text: str = Field(min_length=1, max_length=TITLE)
     status: Literal["pending", "in_progress", "completed"] = "pending"
 
 
 class TodoWrite(Args):
-    todos: list[Item] = Field(max_length=50)
+    todos: list[TodoItem] = Field(max_length=50)
 
 
 def _line(issue: Issue) -> str:

@@ -15,52 +15,51 @@ from kourai_tui.core.plaintext import clip, count
 from kourai_tui.events import FileOpened
 from kourai_tui.state.files import write_atomic
 from kourai_tui.state.textfile import split_mark
-from kourai_tui.tools import syntax, textfile
-from kourai_tui.tools.base import Args, Claim, Reply, ToolError, tool
+from kourai_tui.tools.base import AccessClaim, Args, Reply, ToolError, tool
 from kourai_tui.tools.call import Call
-from kourai_tui.tools.textfile import Text
+from kourai_tui.tools.filesystem import syntax, textfile
+from kourai_tui.tools.filesystem.textfile import DecodedText
 
 READ_BYTES = 64 * 1024
 LINE_CHARACTERS = 2000
-EDIT_BYTES = 10 * 1024 * 1024
 
 
-class Reading(Args):
+class ReadArgs(Args):
     path: str = Field(min_length=1)
 
-    def claim(self) -> Claim:
-        return Claim(self.path, reads=self.path)
+    def claim(self) -> AccessClaim:
+        return AccessClaim(self.path, reads=self.path)
 
 
-class Writing(Args):
+class WriteArgs(Args):
     path: str = Field(min_length=1)
 
-    def claim(self) -> Claim:
-        return Claim(self.path, writes=self.path)
+    def claim(self) -> AccessClaim:
+        return AccessClaim(self.path, writes=self.path)
 
 
-class ReadFile(Reading):
+class ReadFile(ReadArgs):
     offset: int = Field(0, ge=0, description="First line, from 1")
     limit: int = Field(2000, ge=1)
     column: int = Field(0, ge=0, description="Characters to skip in long lines")
 
 
-class WriteFile(Writing):
+class WriteFile(WriteArgs):
     content: str
 
 
-class EditFile(Writing):
+class EditFile(WriteArgs):
     old_string: str
     new_string: str
     replace_all: bool = False
 
 
-class DeleteFile(Writing):
-    def claim(self) -> Claim:
-        return Claim(self.path, writes=self.path, follow=False)
+class DeleteFile(WriteArgs):
+    def claim(self) -> AccessClaim:
+        return AccessClaim(self.path, writes=self.path, follow=False)
 
 
-class OpenFile(Reading):
+class OpenFile(ReadArgs):
     line: int = Field(1, ge=1)
 
 
@@ -112,8 +111,8 @@ async def open_file(call: Call, args: OpenFile) -> Reply:
 def open_lines(path: Path) -> tuple[Iterator[str] | None, bytes | None]:
     """A file's lines (None if it is binary), and its bytes if it is small enough to edit."""
     with path.open("rb") as file:
-        data = file.read(EDIT_BYTES + 1)
-    if len(data) <= EDIT_BYTES:
+        data = file.read(textfile.EDIT_BYTES + 1)
+    if len(data) <= textfile.EDIT_BYTES:
         decoded = textfile.decode(data)
         return (io.StringIO(textfile.normalise(decoded.text)) if decoded else None), data
     mark, encoding = split_mark(data)
@@ -171,7 +170,7 @@ def _write(call: Call, args: WriteFile) -> Reply:
     if args.path.endswith("/"):
         raise ToolError("The path names a folder. Write a file in it, and the folder is made.")
     if not call.path.exists():
-        old, new = Text(""), args.content
+        old, new = DecodedText(""), args.content
     else:
         old = _load(call)
         if old.text:
@@ -196,7 +195,7 @@ def _edit(call: Call, args: EditFile) -> Reply:
 
 def _delete(call: Call) -> Reply:
     old = None
-    if not call.path.is_symlink() and _size(call) <= EDIT_BYTES:
+    if not call.path.is_symlink() and _size(call) <= textfile.EDIT_BYTES:
         data = call.path.read_bytes()
         call.reads.check_fresh(call.path, data, call.shown)
         old = textfile.decode(data)
@@ -224,8 +223,8 @@ def _instead(call: Call) -> str:
     return f"Nearby: {names}." if names else "Find the file with glob."
 
 
-def _load(call: Call) -> Text:
-    if _size(call) > EDIT_BYTES:
+def _load(call: Call) -> DecodedText:
+    if _size(call) > textfile.EDIT_BYTES:
         raise ToolError(f"{call.shown} is over 10 MiB, too large to edit. Use a command.")
     data = call.path.read_bytes()
     call.reads.check_fresh(call.path, data, call.shown)
@@ -242,7 +241,7 @@ def mode_for(path: Path) -> int:
 
 
 def _store(call: Call, data: bytes) -> bytes:
-    if len(data) > EDIT_BYTES:
+    if len(data) > textfile.EDIT_BYTES:
         raise ToolError("The result would be over 10 MiB. Generate it with a command.")
     write_atomic(call.path, data, mode_for(call.path))
     return data

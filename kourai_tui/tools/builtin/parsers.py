@@ -8,7 +8,7 @@ from typing import Any, Literal
 
 from pydantic import Field
 
-from kourai_tui.tools.base import Args, Claim, Reply, ToolError, tool
+from kourai_tui.tools.base import AccessClaim, Args, Reply, ToolError, tool
 from kourai_tui.tools.call import Call
 
 _NAME = re.compile(r"[A-Za-z_][\w-]*", re.ASCII)
@@ -23,8 +23,8 @@ class GenerateParser(Args):
     )
     kind: Literal["css", "xpath", "regex"] = "css"
 
-    def claim(self) -> Claim:
-        return Claim(f"{self.kind}: {', '.join(self.fields)}")
+    def claim(self) -> AccessClaim:
+        return AccessClaim(f"{self.kind}: {', '.join(self.fields)}")
 
 
 @tool("Gen", GenerateParser, limits="200,000 characters, 30 fields.", read_only=True)

@@ -12,11 +12,11 @@ from typing import TYPE_CHECKING, Literal
 from pydantic import Field
 
 from kourai_tui.core.plaintext import count
-from kourai_tui.tools import tree
-from kourai_tui.tools.base import Args, Claim, Reply, ToolError, tool
+from kourai_tui.tools.base import AccessClaim, Args, Reply, ToolError, tool
 from kourai_tui.tools.builtin.files import open_lines
 from kourai_tui.tools.call import Call
-from kourai_tui.tools.tree import Deadline
+from kourai_tui.tools.filesystem import tree
+from kourai_tui.tools.filesystem.tree import Deadline
 
 if TYPE_CHECKING:
     import regex
@@ -35,24 +35,24 @@ class Grep(Args):
     ignore_case: bool = False
     context: int = Field(0, ge=0, le=50, description="Lines around each match")
 
-    def claim(self) -> Claim:
-        return Claim(self.pattern, reads=self.path or ".")
+    def claim(self) -> AccessClaim:
+        return AccessClaim(self.pattern, reads=self.path or ".")
 
 
 class Glob(Args):
     glob: str = Field(min_length=1)
     path: str = ""
 
-    def claim(self) -> Claim:
-        return Claim(self.glob, reads=self.path or ".")
+    def claim(self) -> AccessClaim:
+        return AccessClaim(self.glob, reads=self.path or ".")
 
 
 class ListDir(Args):
     path: str = "."
     recursive: bool = False
 
-    def claim(self) -> Claim:
-        return Claim(self.path or ".", reads=self.path or ".")
+    def claim(self) -> AccessClaim:
+        return AccessClaim(self.path or ".", reads=self.path or ".")
 
 
 @tool("FileRead", Grep, limits="10 s, 1,000 files, 30,000 characters.", read_only=True)

@@ -11,8 +11,8 @@ from pydantic import Field
 
 from kourai_tui.sandbox import process
 from kourai_tui.state.keys import mask
-from kourai_tui.tools.background import Job
-from kourai_tui.tools.base import Args, Claim, Reply, ToolError, tool
+from kourai_tui.tools.background import BackgroundJob
+from kourai_tui.tools.base import AccessClaim, Args, Reply, ToolError, tool
 from kourai_tui.tools.call import Call
 
 _GIT_LOCK = re.compile(r"Unable to create '.*/\.git/.*\.lock'")
@@ -28,8 +28,8 @@ class ExecuteCommand(Args):
     timeout: float = Field(0, ge=0, le=3600, description="Seconds")
     unsandboxed: bool = Field(False, description="Only after the sandbox blocked it; asks the user")
 
-    def claim(self) -> Claim:
-        return Claim(self.command, command=self.command, unsandboxed=self.unsandboxed)
+    def claim(self) -> AccessClaim:
+        return AccessClaim(self.command, command=self.command, unsandboxed=self.unsandboxed)
 
 
 class ShellTasks(Args):
@@ -38,10 +38,10 @@ class ShellTasks(Args):
     command: str = Field("", max_length=100_000)
     unsandboxed: bool = False
 
-    def claim(self) -> Claim:
+    def claim(self) -> AccessClaim:
         if self.action == "start":
-            return Claim(self.command, command=self.command, unsandboxed=self.unsandboxed)
-        return Claim(f"{self.action} {self.id}".strip())
+            return AccessClaim(self.command, command=self.command, unsandboxed=self.unsandboxed)
+        return AccessClaim(f"{self.action} {self.id}".strip())
 
 
 class ShellKill(Args):
@@ -89,7 +89,7 @@ async def shell_tasks(call: Call, args: ShellTasks) -> Reply:
     if not args.command.strip():
         raise ToolError("start needs a command.")
 
-    async def work(job: Job) -> str:
+    async def work(job: BackgroundJob) -> str:
         done = await _run(call, args.command, args.unsandboxed, math.inf, job.hear)
         return "needs input" if done.needs_input else f"exit {done.code}"
 

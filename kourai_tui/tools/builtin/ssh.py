@@ -21,11 +21,11 @@ from kourai_tui.sandbox import process
 from kourai_tui.state import keys
 from kourai_tui.state.files import write_atomic
 from kourai_tui.state.settings import Settings
-from kourai_tui.tools.addressbook import unconfigured
-from kourai_tui.tools.background import Job
-from kourai_tui.tools.base import Args, Claim, Reply, ToolError, tool
+from kourai_tui.tools.background import BackgroundJob
+from kourai_tui.tools.base import AccessClaim, Args, Reply, ToolError, tool
 from kourai_tui.tools.builtin.files import mode_for
 from kourai_tui.tools.call import Call
+from kourai_tui.tools.network.addressbook import unconfigured
 
 SHARE_BYTES = 100 << 20
 OUTPUT = 30_000
@@ -53,19 +53,23 @@ class Connect(Args):
                 raise ValueError(f"{self.action} needs {name}")
         return self
 
-    def claim(self) -> Claim:
+    def claim(self) -> AccessClaim:
         subject = f"{self.action}:{self.machine}"
         if self.action == "list":
-            return Claim("list")
+            return AccessClaim("list")
         if self.action == "whoami":
-            return Claim(subject, outside=True, configured=True)
+            return AccessClaim(subject, outside=True, configured=True)
         if self.action == "exec":
-            return Claim(subject, outside=True, detail=self.command, elsewhere=self.command)
+            return AccessClaim(subject, outside=True, detail=self.command, elsewhere=self.command)
         if self.download:
             detail = f"Copy {self.remote_path} from there to {self.path}"
-            return Claim(subject, writes=self.path, outside=True, detail=detail, like="write_file")
+            return AccessClaim(
+                subject, writes=self.path, outside=True, detail=detail, also_ruled_as="write_file"
+            )
         detail = f"Copy {self.path} to {self.remote_path} there"
-        return Claim(subject, reads=self.path, outside=True, detail=detail, like="read_file")
+        return AccessClaim(
+            subject, reads=self.path, outside=True, detail=detail, also_ruled_as="read_file"
+        )
 
 
 class SshSession(Args):
@@ -74,11 +78,13 @@ class SshSession(Args):
     close: bool = Field(False, description="End the shell, after the command if there is one")
     timeout: float = Field(0, ge=0, le=3600, description="Seconds")
 
-    def claim(self) -> Claim:
+    def claim(self) -> AccessClaim:
         if not self.command.strip():
-            return Claim(f"close:{self.machine}")
+            return AccessClaim(f"close:{self.machine}")
         subject, command = f"exec:{self.machine}", self.command
-        return Claim(subject, outside=True, detail=command, elsewhere=command, like="connect")
+        return AccessClaim(
+            subject, outside=True, detail=command, elsewhere=command, also_ruled_as="connect"
+        )
 
 
 @tool(
@@ -141,7 +147,7 @@ class _Shell:
         self._child: asyncio.Future[asyncio.subprocess.Process] = asyncio.Future()
         self._turn = asyncio.Lock()
 
-    async def __call__(self, job: Job) -> str:
+    async def __call__(self, job: BackgroundJob) -> str:
         try:
             child = await asyncio.create_subprocess_exec(
                 *self._argv,

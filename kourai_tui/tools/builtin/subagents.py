@@ -9,23 +9,23 @@ from pydantic import Field
 
 from kourai_tui.core.plaintext import clip, count
 from kourai_tui.tools import skills
-from kourai_tui.tools.background import Job
+from kourai_tui.tools.background import BackgroundJob
 from kourai_tui.tools.base import Args, Reply, ToolError, tool
 from kourai_tui.tools.call import Call
-from kourai_tui.tools.reads import Reads
+from kourai_tui.tools.filesystem.read_history import ReadHistory
 
 MAX_REPORT = 20_000
 
 
 @dataclass(frozen=True)
-class Charter:
+class SubagentScope:
     """What a subagent inherits. It follows her task, so that several can run at once."""
 
     allowed: frozenset[str]
-    reads: Reads
+    reads: ReadHistory
 
 
-charter: ContextVar[Charter | None] = ContextVar("charter", default=None)
+subagent_scope: ContextVar[SubagentScope | None] = ContextVar("subagent_scope", default=None)
 
 
 class DelegateTask(Args):
@@ -100,13 +100,13 @@ async def _delegate(call: Call, title: str, task: str, background: bool) -> Repl
     # Nothing may change files behind the back of the parent, or of the proof.
     allowed = frozenset(t.name for t in call.tools if t.read_only or not background)
 
-    async def work(job: Job) -> str:
+    async def work(job: BackgroundJob) -> str:
         def hear(text: str) -> None:
             job.hear(text)
             if not background:
                 call.stream(text)
 
-        charter.set(Charter(allowed, Reads()))
+        subagent_scope.set(SubagentScope(allowed, ReadHistory()))
         job.output = clip(await start(call.agent, task, hear), MAX_REPORT)
         return "done"
 

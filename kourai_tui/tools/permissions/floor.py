@@ -7,7 +7,7 @@ from pathlib import Path
 from kourai_tui.sandbox import access
 from kourai_tui.sandbox.workspace import Workspace
 from kourai_tui.tools.base import ToolError
-from kourai_tui.tools.permissions.shellwords import Part, Script
+from kourai_tui.tools.permissions.shellwords import ShellScript, SimpleCommand
 
 _ENV_FILE = re.compile(r"(?i)\.env(?:rc|\..*)?")
 _ENV_SAMPLE = re.compile(r"(?i).*\.(?:example|sample|template|dist|defaults)")
@@ -72,7 +72,7 @@ class Floor:
             for place in (*self._keys, *self._private)
         )
 
-    def check(self, script: Script) -> None:
+    def check(self, script: ShellScript) -> None:
         """Catches the plain spellings. The sandbox is what holds against the others."""
         if script.fork_bomb:
             raise Refused("That is a fork bomb.")
@@ -88,7 +88,7 @@ class Floor:
         for word in script.writes:
             self._check_write(self._place(word, cwd))
 
-    def check_elsewhere(self, script: Script) -> None:
+    def check_elsewhere(self, script: ShellScript) -> None:
         """For another machine, where nothing here can tell whether a named `.env` exists."""
         self.check(script)
         parts = (part for part in script.parts if part.words and part.words[0] not in _NAMES_ONLY)
@@ -101,7 +101,7 @@ class Floor:
         inside = _in(self._place(word, self._workspace.cwd), self._workspace.root)
         return word in ("/dev/null", "/dev/stderr") or (inside and not re.search(r"[$`]", word))
 
-    def _check_part(self, part: Part, cwd: Path) -> None:
+    def _check_part(self, part: SimpleCommand, cwd: Path) -> None:
         program, *rest = part.words
         operands = [word for word in rest if not word.startswith("-")]
         if program == "git":

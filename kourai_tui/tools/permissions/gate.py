@@ -16,11 +16,11 @@ from kourai_tui.state import logs
 from kourai_tui.state.keys import mask
 from kourai_tui.state.rules import ACTIONS, Action, Rule, Scope, StoredRules, configured, literal
 from kourai_tui.state.settings import Mode, Settings
-from kourai_tui.tools.base import Claim
+from kourai_tui.tools.base import AccessClaim
 from kourai_tui.tools.permissions import addresses, shellwords
 from kourai_tui.tools.permissions.floor import Floor, Refused
 
-REMOTE_PATIENCE = 60.0
+REMOTE_ANSWER_SECONDS = 60.0
 REMOTE_COMMAND = "A remote caller wants to run a command."
 # Rules about commands carry these names, whichever tool runs the command.
 COMMAND, UNSANDBOXED = "execute_command", "unsandboxed"
@@ -115,7 +115,7 @@ class Gate:
 
         return test
 
-    def judge(self, tool: str, claim: Claim) -> Decision:
+    def judge(self, tool: str, claim: AccessClaim) -> Decision:
         """The verdict on a call. It asks nobody and runs nothing."""
         try:
             path, pieces = self._pieces(tool, claim)
@@ -137,7 +137,7 @@ class Gate:
         action, reason = min(verdicts, key=lambda verdict: ACTIONS.index(verdict[0]))
         return Decision(action, reason, path, tuple(dict.fromkeys(remember)) * all(remember))
 
-    async def admit(self, agent: str, tool: str, claim: Claim) -> Path | None:
+    async def admit(self, agent: str, tool: str, claim: AccessClaim) -> Path | None:
         """Return the claimed path if the call may go ahead, after asking where that is due."""
         decision = await asyncio.to_thread(self.judge, tool, claim)
         if decision.action == "ask":
@@ -158,7 +158,9 @@ class Gate:
             raise Refused(f"Refused: {decision.reason}")
         return decision.path
 
-    async def _put_to_user(self, agent: str, tool: str, claim: Claim, asked: Decision) -> Decision:
+    async def _put_to_user(
+        self, agent: str, tool: str, claim: AccessClaim, asked: Decision
+    ) -> Decision:
         rule = ", ".join(asked.remember)
         if self._headless:
             hint = f" The user can allow it with the rule {rule}." if rule else ""
@@ -166,7 +168,7 @@ class Gate:
         subject = f"{claim.subject}\n{claim.detail}".strip()
         question = Permit(agent, tool, mask(subject), asked.reason, mask(rule))
         try:
-            async with asyncio.timeout(REMOTE_PATIENCE if self._remote else None):
+            async with asyncio.timeout(REMOTE_ANSWER_SECONDS if self._remote else None):
                 answer = await self._ask(question)
         except TimeoutError:
             return Decision("deny", "The question went unanswered for 60 s.")
@@ -188,7 +190,7 @@ class Gate:
     def _guards(self, what: str) -> bool:
         return self._remote and not (what in self.unasked and self.mode == "default")
 
-    def _pieces(self, tool: str, claim: Claim) -> tuple[Path | None, list[_Piece]]:
+    def _pieces(self, tool: str, claim: AccessClaim) -> tuple[Path | None, list[_Piece]]:
         if claim.command:
             return None, self._command_pieces(tool, claim)
         if claim.elsewhere:
@@ -203,7 +205,9 @@ class Gate:
             )
             guarded = claim.writes and self._guards("writes")
             verdict = self._by_mode("A remote caller wants to change a file.") if guarded else free
-            aliases = tuple((n, p) for n in (tool, claim.like or tool) for p in (given, real))
+            aliases = tuple(
+                (n, p) for n in (tool, claim.also_ruled_as or tool) for p in (given, real)
+            )
             pieces.append(_Piece(tool, real, *verdict, literal(real), aliases))
         if claim.outside:
             listed = claim.host and addresses.listed(*claim.host, self._hosts)
@@ -211,11 +215,13 @@ class Gate:
             verdict = self._by_mode("It reaches outside the forge.")
             verdict = ("allow", "The user configured this service.") if trusted else verdict
             always = claim.always or literal(claim.subject)
-            aliases = ((claim.like, claim.subject),) if claim.like and not path else ()
+            aliases = (
+                ((claim.also_ruled_as, claim.subject),) if claim.also_ruled_as and not path else ()
+            )
             pieces.append(_Piece(tool, claim.subject, *verdict, always, aliases))
         return path, pieces or [_Piece(tool, claim.subject, *free)]
 
-    def _command_pieces(self, tool: str, claim: Claim) -> list[_Piece]:
+    def _command_pieces(self, tool: str, claim: AccessClaim) -> list[_Piece]:
         if "\0" in claim.command:
             raise Refused("A command cannot hold a NUL character. Write it as an escape.")
         script = shellwords.parse(claim.command)

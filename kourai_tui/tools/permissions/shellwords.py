@@ -27,7 +27,7 @@ _ODD_CONTINUATION = re.compile(r"(?<!\S )\\\n|\n\\|\r")
 
 
 @dataclass(frozen=True)
-class Part:
+class SimpleCommand:
     """One simple command. `words` have lost their quotes; variables are not expanded."""
 
     words: tuple[str, ...]
@@ -36,7 +36,7 @@ class Part:
     def text(self) -> str:
         return " ".join(shlex.quote(w) if re.search(r"""[\s'"]|^$""", w) else w for w in self.words)
 
-    def forms(self) -> list[Part]:
+    def forms(self) -> list[SimpleCommand]:
         """What it may come down to, without assignments, folders, `sudo`, `timeout 5` and such."""
         words = self.words
         while words and _ASSIGNMENT.match(words[0]):
@@ -44,14 +44,14 @@ class Part:
         if not words:
             return []
         starts = range(min(len(words), 40) if os.path.basename(words[0]) in WRAPPERS else 1)
-        return [Part((os.path.basename(words[n]), *words[n + 1 :])) for n in starts]
+        return [SimpleCommand((os.path.basename(words[n]), *words[n + 1 :])) for n in starts]
 
 
 @dataclass(frozen=True)
-class Script:
+class ShellScript:
     """`opaque` means that it may run more than `parts`, so no narrow rule can vouch for it."""
 
-    parts: tuple[Part, ...]
+    parts: tuple[SimpleCommand, ...]
     reads: tuple[str, ...] = ()
     writes: tuple[str, ...] = ()
     opaque: bool = False
@@ -65,17 +65,17 @@ def _syntax_tree(source: bytes) -> Node:
     return Parser(Language(tree_sitter_bash.language())).parse(source).root_node
 
 
-def parse(command: str, depth: int = 0) -> Script:
+def parse(command: str, depth: int = 0) -> ShellScript:
     root = _syntax_tree(command.replace("\n\\", "\n \\").encode(errors="replace"))
-    parts: list[Part] = []
+    parts: list[SimpleCommand] = []
     reads: list[str] = []
     writes: list[str] = []
     opaque, bomb = root.has_error or bool(_ODD_CONTINUATION.search(command)), False
     for node in _nodes(root):
         if node.type in _SIMPLE:
-            parts.append(Part(_words(node)))
+            parts.append(SimpleCommand(_words(node)))
         elif node.type == "variable_assignment" and node.parent and node.parent.type not in _SIMPLE:
-            parts.append(Part((_source(node),)))
+            parts.append(SimpleCommand((_source(node),)))
         elif node.type == "file_redirect":
             targets = [_unquote(n) for n in node.children_by_field_name("destination")[:1]]
             sign = next((n.type for n in node.children if not n.is_named), "")
@@ -91,7 +91,7 @@ def parse(command: str, depth: int = 0) -> Script:
         reads += inner.reads
         writes += inner.writes
         opaque, bomb = opaque or inner.opaque, bomb or inner.fork_bomb
-    return Script(tuple(parts), tuple(reads), tuple(writes), opaque or depth >= 5, bomb)
+    return ShellScript(tuple(parts), tuple(reads), tuple(writes), opaque or depth >= 5, bomb)
 
 
 def _nodes(root: Node) -> Iterator[Node]:
@@ -148,7 +148,7 @@ def _forks_itself(function: Node) -> bool:
     return calls >= 2 and any(node.type in ("|", "&") for node in inside)
 
 
-def _scripts(part: Part) -> Iterator[str]:
+def _scripts(part: SimpleCommand) -> Iterator[str]:
     """The text that `eval` or `bash -c` would run."""
     for form in part.forms():
         program, *rest = form.words

@@ -17,7 +17,7 @@ from google.protobuf import json_format
 from kourai_tui import tracing
 from kourai_tui.core.errors import KouraiError
 from kourai_tui.state import token
-from kourai_tui.tools.addressbook import Address
+from kourai_tui.tools.network.addressbook import Address
 
 # A Kourai server sends a comment every 15 s, so a longer silence means that it is gone.
 SILENCE = 60.0
@@ -29,7 +29,7 @@ class PeerError(KouraiError):
 
 
 @dataclass
-class Answer:
+class PeerTask:
     """How a task stands. `state` is the protocol's, as in `input_required`."""
 
     task: str = ""
@@ -100,11 +100,11 @@ class Peer:
     async def send(
         self,
         parts: Sequence[a2a.Part],
-        answer: Answer | None = None,
+        answer: PeerTask | None = None,
         hear: Callable[[a2a.StreamResponse], None] = lambda update: None,
-    ) -> Answer:
+    ) -> PeerTask:
         """Follow one message until its task ends or pauses. `answer` is a task to go on with."""
-        answer = answer or Answer()
+        answer = answer or PeerTask()
         message = a2a.Message(
             message_id=uuid.uuid4().hex, role=a2a.ROLE_USER, task_id=answer.task, parts=parts
         )
@@ -119,7 +119,7 @@ class Peer:
             raise PeerError(f"{self.address.url} was lost: it stopped before the task was done.")
         return answer
 
-    async def abandon(self, answer: Answer) -> None:
+    async def abandon(self, answer: PeerTask) -> None:
         """Cancel the task, unless it has ended, so that nothing more is spent on it."""
         if answer.task and answer.state in (*_OPEN, "input_required"):
             with contextlib.suppress(PeerError, TimeoutError), _explained(self.address, ""):

@@ -12,14 +12,14 @@ import httpx2
 
 from kourai_tui import __version__
 from kourai_tui.state.rules import literal
-from kourai_tui.tools.base import Claim, ToolError
+from kourai_tui.tools.base import AccessClaim, ToolError
 from kourai_tui.tools.call import Call
 from kourai_tui.tools.permissions import addresses
 
 MAX_REDIRECTS = 5
 
 
-def claim_for(url: str, writes: str = "") -> Claim:
+def claim_for(url: str, writes: str = "") -> AccessClaim:
     """Rules see the URL as it will be requested, and "always" covers its host."""
     try:
         parsed = httpx2.URL(url.strip())
@@ -32,7 +32,7 @@ def claim_for(url: str, writes: str = "") -> Claim:
     origin = f"{parsed.scheme}://{parsed.netloc.decode()}"
     subject, always = origin + parsed.raw_path.decode(), f"{literal(origin)}/*"
     host = (parsed.host, _port(parsed))
-    return Claim(subject, writes=writes, outside=True, always=always, host=host)
+    return AccessClaim(subject, writes=writes, outside=True, always=always, host=host)
 
 
 @contextlib.asynccontextmanager

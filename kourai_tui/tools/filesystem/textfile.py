@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from kourai_tui.state.textfile import declared, split_mark
 from kourai_tui.tools.base import ToolError
 
+EDIT_BYTES = 10 * 1024 * 1024
 _ELISION = re.compile(
     r"(?im)^[ \t]*(?:\.\.\.[ \t]*)?(?:#|//|/\*|<!--|--|\{/\*|\.\.\.|…)[ \t.…(\[]*(?:"
     r"(?:the |all )?(?:rest|remainder|remaining|other|everything else)\b.{0,50}"
@@ -22,7 +23,7 @@ _ELISION = re.compile(
 
 
 @dataclass(frozen=True)
-class Text:
+class DecodedText:
     """`text` keeps its line endings. `guessed` marks a legacy encoding that nothing declares."""
 
     text: str
@@ -47,7 +48,7 @@ class Text:
             ) from None
 
 
-def decode(data: bytes) -> Text | None:
+def decode(data: bytes) -> DecodedText | None:
     """The text that encodes back to exactly `data`, or None for a binary file."""
     mark, encoding = split_mark(data)
     if encoding == "utf-8" and b"\0" in data[:8192]:
@@ -60,7 +61,7 @@ def decode(data: bytes) -> Text | None:
         try:
             text = data[len(mark) :].decode(name)
             if mark + text.encode(name) == data:
-                return Text(text, name, mark, guessed)
+                return DecodedText(text, name, mark, guessed)
         except (UnicodeError, LookupError):
             continue
     return None

@@ -13,7 +13,7 @@ class _Seen:
     whole: bool = False
 
 
-class Reads:
+class ReadHistory:
     def __init__(self) -> None:
         self._seen: dict[Path, _Seen] = {}
 

@@ -16,10 +16,10 @@ from kourai_tui.core import extras
 from kourai_tui.core.errors import KouraiError
 from kourai_tui.core.plaintext import clip, inert
 from kourai_tui.state.keys import mask
-from kourai_tui.tools import addressbook
-from kourai_tui.tools.addressbook import Address, unconfigured
-from kourai_tui.tools.base import Args, Claim, Reply, ToolError, tool
+from kourai_tui.tools.base import AccessClaim, Args, Reply, ToolError, tool
 from kourai_tui.tools.call import Call
+from kourai_tui.tools.network import addressbook
+from kourai_tui.tools.network.addressbook import Address, unconfigured
 from kourai_tui.tools.permissions import addresses
 
 if TYPE_CHECKING:
@@ -35,7 +35,7 @@ class AskAgent(Args):
     task: str = Field("", description="The id of a task that asked you something")
     timeout: float = Field(120, gt=0, le=3600, description="Seconds")
 
-    def claim(self) -> Claim:
+    def claim(self) -> AccessClaim:
         claim = _claim(self.agent, self.message)
         if not self.task:
             return claim
@@ -49,8 +49,8 @@ class AskAgents(Args):
     message: str = Field(min_length=1, max_length=200_000)
     timeout: float = Field(120, gt=0, le=3600, description="Seconds, for each")
 
-    def claim(self) -> Claim:
-        return Claim(", ".join(self.agents))
+    def claim(self) -> AccessClaim:
+        return AccessClaim(", ".join(self.agents))
 
 
 @tool("Remote", AskAgent, limits=_LIMITS, missing=unconfigured)
@@ -93,15 +93,17 @@ async def ask_agents(call: Call, args: AskAgents) -> Reply:
     return Reply("\n\n".join(parts), f"{answered} of {len(names)} answered", answered > 0)
 
 
-def _claim(agent: str, message: str) -> Claim:
+def _claim(agent: str, message: str) -> AccessClaim:
     named = "://" not in agent
-    return Claim(agent, outside=True, configured=named, detail=clip(message, 600), like="ask_agent")
+    return AccessClaim(
+        agent, outside=True, configured=named, detail=clip(message, 600), also_ruled_as="ask_agent"
+    )
 
 
 async def _ask(call: Call, args: AskAgent, show: Callable[[str], None] | None = None) -> Reply:
     extras.require("a2a")
-    await asyncio.to_thread(importlib.import_module, "kourai_tui.tools.peers")
-    from kourai_tui.tools import peers
+    await asyncio.to_thread(importlib.import_module, "kourai_tui.tools.network.peers")
+    from kourai_tui.tools.network import peers
 
     def hear(update: StreamResponse) -> None:
         if show and (status := update.status_update.status.message.parts):
@@ -109,7 +111,7 @@ async def _ask(call: Call, args: AskAgent, show: Callable[[str], None] | None = 
         elif show and (pieces := update.artifact_update.artifact.parts):
             show(inert("".join(piece.text for piece in pieces)))
 
-    answer = peers.Answer(args.task)
+    answer = peers.PeerTask(args.task)
     try:
         async with asyncio.timeout(args.timeout):
             address = await _address(call, args.agent)

@@ -1,0 +1,1 @@
+"""What the file tools are built on: decoding, editing and listing files. No tool is here."""
