@@ -13,7 +13,7 @@ from random import Random
 
 from kourai_tui import events as ev
 from kourai_tui.game import bonds
-from kourai_tui.game.moments import Commit, Happening
+from kourai_tui.game.moments import GameEvent, UserCommit
 from kourai_tui.game.play import Game
 from kourai_tui.game.progress import MAIDENS
 from kourai_tui.game.scenes import Scene
@@ -55,7 +55,7 @@ class Run:
     affinity: dict[str, float] = field(default_factory=dict)
 
 
-def order(player: Player, rng: Random) -> Iterator[Happening]:
+def order(player: Player, rng: Random) -> Iterator[GameEvent]:
     """The events of one order, in the sequence that the engine emits them."""
     if rng.random() < player.chats:
         yield ev.OrderGiven(f"@{rng.choice(MAIDENS)} how are you?")
@@ -100,19 +100,19 @@ def order(player: Player, rng: Random) -> Iterator[Happening]:
     yield ev.Accepted(files, verdict) if rng.random() < 0.95 else ev.Discarded(files)
 
 
-def own_work(rng: Random) -> Iterator[Happening]:
+def own_work(rng: Random) -> Iterator[GameEvent]:
     """What companion mode sees between two of the player's own commits."""
     files = _files(rng)
     yield ev.LintRan(files[:1], 0, 0)
     yield from _test_runs(f"tests/test_shop.py::test_case_{rng.randrange(30)}", rng)
-    yield Commit("Round refunds to the nearest cent", files, rng.randint(5, 120))
+    yield UserCommit("Round refunds to the nearest cent", files, rng.randint(5, 120))
 
 
 def _files(rng: Random) -> tuple[str, ...]:
     return tuple(f"shop/part_{n}.py" for n in rng.sample(range(25), rng.randint(1, 4)))
 
 
-def _test_runs(test: str, rng: Random) -> Iterator[Happening]:
+def _test_runs(test: str, rng: Random) -> Iterator[GameEvent]:
     red = rng.random() < 0.25
     if red:
         yield ev.TestsRan("pytest", 41, 1, 0, 2.0, failing=(test,))

@@ -70,7 +70,7 @@ DEEDS = {
 
 
 @dataclass(frozen=True)
-class Change:
+class MeterChange:
     """A meter moved. For a virtue, `who` is the virtue's name as the player should see it."""
 
     who: str
@@ -84,7 +84,7 @@ def virtue_name(virtue: str, romance: bool) -> str:
     return "philia" if virtue == "eros" and not romance else virtue
 
 
-def earn(progress: Progress, name: str) -> list[Change]:
+def earn(progress: Progress, name: str) -> list[MeterChange]:
     deed = DEEDS[name]
     changes = [raise_virtue(progress, virtue, deed.reason) for virtue in deed.virtues]
     if deed.who:
@@ -94,14 +94,16 @@ def earn(progress: Progress, name: str) -> list[Change]:
     return changes
 
 
-def raise_virtue(progress: Progress, virtue: str, reason: str, romance: bool = False) -> Change:
+def raise_virtue(
+    progress: Progress, virtue: str, reason: str, romance: bool = False
+) -> MeterChange:
     value = progress.virtues[virtue] = round(progress.virtues.get(virtue, 0.0) + 0.01, 2)
-    return Change(virtue_name(virtue, romance), "virtue", 0.01, value, reason)
+    return MeterChange(virtue_name(virtue, romance), "virtue", 0.01, value, reason)
 
 
 def move(
     progress: Progress, who: str, meter: Literal["affinity", "jealousy"], by: float, reason: str
-) -> list[Change]:
+) -> list[MeterChange]:
     bond = progress.bonds[who]
     before = getattr(bond, meter)
     after = round(min(1.0, max(0.0, before + by)), 5)
@@ -111,10 +113,10 @@ def move(
     bond.reason = reason
     if bond.jealousy < HURT_AT:
         bond.warned = False
-    return [Change(who, meter, round(after - before, 5), after, reason)]
+    return [MeterChange(who, meter, round(after - before, 5), after, reason)]
 
 
-def drop(progress: Progress, who: str) -> list[Change]:
+def drop(progress: Progress, who: str) -> list[MeterChange]:
     """Her stage was switched off. Once is nothing; a habit stings a maiden who is close."""
     bond = progress.bonds[who]
     bond.dropped += 1
@@ -124,19 +126,19 @@ def drop(progress: Progress, who: str) -> list[Change]:
     return move(progress, who, "jealousy", 0.07, f"her stage was dropped {bond.dropped} times")
 
 
-def include(progress: Progress, who: str) -> list[Change]:
+def include(progress: Progress, who: str) -> list[MeterChange]:
     progress.bonds[who].dropped = 0
     return move(progress, who, "jealousy", -0.03, "she was part of the work")
 
 
-def attend(progress: Progress, who: str) -> list[Change]:
+def attend(progress: Progress, who: str) -> list[MeterChange]:
     eased = 0.12 * SHRINK ** min(progress.today.get(f"deed.talk_{who}", 0), 100)
     return earn(progress, f"talk_{who}") + move(
         progress, who, "jealousy", -eased, "you spoke to her"
     )
 
 
-def rivalry(progress: Progress, favoured: Collection[str]) -> list[Change]:
+def rivalry(progress: Progress, favoured: Collection[str]) -> list[MeterChange]:
     """After a piece of work, a close maiden who had no part in it eyes the leader who did."""
     if not favoured:
         return []
@@ -173,11 +175,11 @@ def title(progress: Progress, who: str, romance: bool) -> str:
     return ("new colleague", "colleague", "ally", "friend", "confidant")[passed]
 
 
-def moved(before: Progress, after: Progress) -> list[Change]:
+def moved(before: Progress, after: Progress) -> list[MeterChange]:
     """How the meters differ between two readings of the save."""
     changes = []
     for who, bond in after.bonds.items():
         for meter in ("jealousy", "affinity"):
             if delta := round(getattr(bond, meter) - getattr(before.bonds[who], meter), 5):
-                changes.append(Change(who, meter, delta, getattr(bond, meter), bond.reason))
+                changes.append(MeterChange(who, meter, delta, getattr(bond, meter), bond.reason))
     return changes

@@ -12,8 +12,8 @@ from random import Random
 
 from kourai_tui.core.bundled import ASSETS
 from kourai_tui.game import bonds
-from kourai_tui.game.progress import Progress, Said
-from kourai_tui.game.script import Facts, ScriptError, Speech, hold, parse_speech, read_toml
+from kourai_tui.game.progress import Progress, SpokenLine
+from kourai_tui.game.script import Facts, ScriptError, ScriptLine, hold, parse_speech, read_toml
 
 FOLDER = ASSETS / "dialogue"
 REST_ORDERS = 100
@@ -21,11 +21,11 @@ RECENT = 60
 
 
 @dataclass(frozen=True)
-class Line:
+class DialogueLine:
     """A remark and the replies to it. An `angle` is what its conditions look at."""
 
     id: str
-    parts: tuple[Speech, ...]
+    parts: tuple[ScriptLine, ...]
     slots: frozenset[str]
     angle: str
     rank: int
@@ -44,9 +44,9 @@ def written(folder: Path = FOLDER) -> Mapping[str, list[tuple[str, str]]]:
 
 
 @functools.cache
-def lines_of(moment: str, folder: Path = FOLDER) -> tuple[Line, ...]:
+def lines_of(moment: str, folder: Path = FOLDER) -> tuple[DialogueLine, ...]:
     """Parsed when the moment first comes, so that a start pays only for the greeting."""
-    exchanges: list[list[Speech]] = []
+    exchanges: list[list[ScriptLine]] = []
     for file, block in written(folder).get(moment, ()):
         where = f"{file}, {moment}"
         for row in filter(None, map(str.strip, block.splitlines())):
@@ -59,13 +59,13 @@ def lines_of(moment: str, folder: Path = FOLDER) -> tuple[Line, ...]:
     return tuple(map(_line, exchanges))
 
 
-def _line(parts: list[Speech]) -> Line:
+def _line(parts: list[ScriptLine]) -> DialogueLine:
     conditions = parts[0].conditions
     # A condition such as `!skipped` only keeps a line honest; it does not make it specific.
     names = sorted({c.name for c in conditions if c.test not in ("!", "!=")})
     once = any(c.name == "times" and c.test == "=" for c in conditions)
     story = any(name.startswith(("saw.", "chose.")) for name in names)
-    return Line(
+    return DialogueLine(
         id=hashlib.sha256(parts[0].text.encode()).hexdigest()[:8],
         parts=tuple(parts),
         slots=frozenset(slot for part in parts for slot in part.slots),
@@ -88,7 +88,7 @@ def world(progress: Progress, now: datetime, romance: bool) -> dict[str, str | f
     }
 
 
-def matching(progress: Progress, moment: str, facts: Facts) -> list[Line]:
+def matching(progress: Progress, moment: str, facts: Facts) -> list[DialogueLine]:
     views: dict[str, Facts] = {}
     found = []
     for line in lines_of(moment):
@@ -102,15 +102,15 @@ def matching(progress: Progress, moment: str, facts: Facts) -> list[Line]:
     return found
 
 
-def rested(progress: Progress, line: Line) -> bool:
+def rested(progress: Progress, line: DialogueLine) -> bool:
     last = progress.heard_in.get(line.id)
     return last is None or progress.orders - last >= REST_ORDERS
 
 
-def pick(progress: Progress, lines: list[Line], rng: Random) -> Line | None:
+def pick(progress: Progress, lines: list[DialogueLine], rng: Random) -> DialogueLine | None:
     """The most specific unheard line, or else the one heard longest ago."""
 
-    def rank(line: Line) -> int:
+    def rank(line: DialogueLine) -> int:
         # Without this, every line about Friday would be spent on the first Friday.
         return -1 if line.angle in progress.angles and not line.once else line.rank
 
@@ -121,7 +121,9 @@ def pick(progress: Progress, lines: list[Line], rng: Random) -> Line | None:
     return rng.choice([line for line in unheard if rank(line) == best])
 
 
-def speak(progress: Progress, line: Line, facts: Facts, now: datetime) -> tuple[Said, ...]:
+def speak(
+    progress: Progress, line: DialogueLine, facts: Facts, now: datetime
+) -> tuple[SpokenLine, ...]:
     said = tuple(part.say(facts, now.timestamp(), line.romantic) for part in line.parts)
     progress.spoken += 1
     progress.heard[line.id] = progress.spoken
@@ -133,7 +135,7 @@ def speak(progress: Progress, line: Line, facts: Facts, now: datetime) -> tuple[
 
 def answer(
     progress: Progress, moment: str, facts: Facts, now: datetime, rng: Random, speaker: str = ""
-) -> tuple[Said, ...]:
+) -> tuple[SpokenLine, ...]:
     """A line for a moment that must not be met with silence, even if it has been heard."""
     lines = [
         line for line in matching(progress, moment, facts) if speaker in ("", line.parts[0].speaker)

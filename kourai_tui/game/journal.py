@@ -10,13 +10,13 @@ from typing import Any
 from kourai_tui.core.bundled import ASSETS
 from kourai_tui.core.cast import CAST
 from kourai_tui.game import bonds, story
-from kourai_tui.game.progress import MAIDENS, Memory, Progress, Said
+from kourai_tui.game.progress import MAIDENS, CastMemory, Progress, SpokenLine
 from kourai_tui.game.scenes import Scene
 from kourai_tui.game.script import read_toml
 
 
 @dataclass(frozen=True)
-class Meter:
+class BondMeter:
     """One maiden on the HUD. `reason` is for the last change; `next_at` is her next scene."""
 
     who: str
@@ -43,10 +43,10 @@ class Virtue:
 class Journal:
     """Memories and lines come newest first."""
 
-    bonds: tuple[Meter, ...]
+    bonds: tuple[BondMeter, ...]
     virtues: tuple[Virtue, ...]
-    memories: tuple[Memory, ...]
-    heard: tuple[Said, ...]
+    memories: tuple[CastMemory, ...]
+    heard: tuple[SpokenLine, ...]
     waiting: tuple[Scene, ...]
     replay: tuple[Scene, ...]
 
@@ -60,9 +60,9 @@ def role(who: str, romance: bool) -> str:
     return f"{'romance' if romance else 'friendship'} coach" if who == "cupid" else CAST[who]
 
 
-def hud(progress: Progress, romance: bool) -> tuple[Meter, ...]:
+def hud(progress: Progress, romance: bool) -> tuple[BondMeter, ...]:
     return tuple(
-        Meter(
+        BondMeter(
             who=who,
             affinity=bond.affinity,
             jealousy=bond.jealousy,
@@ -79,9 +79,9 @@ def hud(progress: Progress, romance: bool) -> tuple[Meter, ...]:
 
 
 def journal(progress: Progress, now: datetime, romance: bool) -> Journal:
-    def shown(said: Said) -> Said:
+    def shown(said: SpokenLine) -> SpokenLine:
         hide = said.expression == "blush" and not romance
-        return Said(said.speaker, "happy", said.text, said.at) if hide else said
+        return SpokenLine(said.speaker, "happy", said.text, said.at) if hide else said
 
     return Journal(
         bonds=hud(progress, romance),

@@ -27,7 +27,7 @@ SOBER = frozenset(
 
 
 @dataclass(frozen=True)
-class Commit:
+class UserCommit:
     """A commit of the user's own. `lines` counts those added and removed."""
 
     subject: str
@@ -46,7 +46,7 @@ class Moment:
 
 
 @dataclass(frozen=True)
-class Before:
+class EarlierResults:
     """What earlier events showed: the failing tests, the last lint findings, a tested proof."""
 
     red: frozenset[str] = frozenset()
@@ -54,7 +54,7 @@ class Before:
     findings: int = 0
     tested: bool = False
 
-    def then(self, event: Happening) -> Before:
+    def then(self, event: GameEvent) -> EarlierResults:
         match event:
             case events.TestsRan(problem=""):
                 return replace(self, red=frozenset(event.failing))
@@ -67,10 +67,10 @@ class Before:
         return self
 
 
-Happening = events.Event | Commit
+GameEvent = events.Event | UserCommit
 
 
-def matters(event: Happening) -> bool:
+def matters(event: GameEvent) -> bool:
     """False for the many events that the game ignores, such as streamed text."""
     return isinstance(
         event,
@@ -83,11 +83,11 @@ def matters(event: Happening) -> bool:
         | events.Accepted
         | events.Discarded
         | events.Undone
-        | Commit,
+        | UserCommit,
     )
 
 
-def translate(event: Happening, before: Before) -> list[Moment]:
+def translate(event: GameEvent, before: EarlierResults) -> list[Moment]:
     """The moments in an event, the most remarkable first."""
     match event:
         case events.OrderGiven(steering=True):
@@ -123,12 +123,12 @@ def translate(event: Happening, before: Before) -> list[Moment]:
             return [Moment("discarded", _files(event.files))]
         case events.Undone():
             return [Moment("undone", _files(event.files))]
-        case Commit():
+        case UserCommit():
             return [_commit(event)]
     return []
 
 
-def expression(event: Happening) -> tuple[str, str] | None:
+def expression(event: GameEvent) -> tuple[str, str] | None:
     """Whose portrait fits this event and with which face, or None to leave it as it is."""
     match event:
         case events.StageStarted() | events.ToolStarted() | events.Delta():
@@ -159,7 +159,7 @@ def expression(event: Happening) -> tuple[str, str] | None:
             who, face = "techne", "worried" if event.verdict == "failed" else "happy"
         case events.Discarded() | events.Undone():
             who, face = "techne", "neutral"
-        case Commit():
+        case UserCommit():
             who, face = "mneme", "happy" if described(event.subject) else "neutral"
         case _:
             return None
@@ -265,7 +265,7 @@ def _tested(result: events.Result) -> bool:
     return result.verdict == "proven" and result.proof is not None and result.proof.kind != "docs"
 
 
-def _commit(commit: Commit) -> Moment:
+def _commit(commit: UserCommit) -> Moment:
     good = described(commit.subject)
     few = 0 < len(commit.files) <= SMALL_FILES
     earned = {

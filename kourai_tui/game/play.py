@@ -14,10 +14,10 @@ from typing import TYPE_CHECKING, Any
 from kourai_tui.core import cast
 from kourai_tui.core.errors import ConfigError, KouraiError
 from kourai_tui.game import bonds, dialogue, moments, nudges, reactions, story, talk
-from kourai_tui.game.bonds import Change
-from kourai_tui.game.journal import Journal, Meter, briefing, hud, journal, role
-from kourai_tui.game.progress import DAY, Progress, Said, from_data, to_data
-from kourai_tui.game.scenes import Play, Scene
+from kourai_tui.game.bonds import MeterChange
+from kourai_tui.game.journal import BondMeter, Journal, briefing, hud, journal, role
+from kourai_tui.game.progress import DAY, Progress, SpokenLine, from_data, to_data
+from kourai_tui.game.scenes import Scene, ScenePlay
 from kourai_tui.state.files import StorageError
 from kourai_tui.state.saves import SaveFile
 from kourai_tui.state.settings import Game as GameSettings
@@ -30,8 +30,8 @@ if TYPE_CHECKING:
 class Reaction:
     """What to show. `notices` are plain warnings."""
 
-    lines: tuple[Said, ...] = ()
-    changes: tuple[Change, ...] = ()
+    lines: tuple[SpokenLine, ...] = ()
+    changes: tuple[MeterChange, ...] = ()
     notices: tuple[str, ...] = ()
 
 
@@ -57,14 +57,14 @@ class Game:
         self._file = SaveFile(path, from_data) if stored else None
         self._clock = clock
         self._rng = Random(secrets.randbits(64) if seed is None else seed)
-        self._floor = reactions.Floor(project)
+        self._floor = reactions.ReactionState(project)
         self._progress: Progress | None = None
         self._unsaved: list[Callable[[Progress], object]] = []
         self._notices: list[str] = []
         self._idle_since: float | None = clock().timestamp()
         self._lock = threading.RLock()
 
-    def observe(self, event: moments.Happening) -> Reaction:
+    def observe(self, event: moments.GameEvent) -> Reaction:
         """React to a live event. Events replayed from a session log must not be passed in."""
         if not self.on or not moments.matters(event):
             return Reaction()
@@ -79,7 +79,7 @@ class Game:
 
             return self._react(rule)
 
-    def expression(self, event: moments.Happening) -> tuple[str, str] | None:
+    def expression(self, event: moments.GameEvent) -> tuple[str, str] | None:
         """The speaker and face that fit an event. Cheap enough for every streamed delta."""
         return moments.expression(event) if self.on else None
 
@@ -106,7 +106,7 @@ class Game:
     def role(self, agent: str) -> str:
         return role(_known(agent), self._romance)
 
-    def hud(self) -> tuple[Meter, ...]:
+    def hud(self) -> tuple[BondMeter, ...]:
         return hud(self.progress, self._romance) if self.on else ()
 
     def journal(self) -> Journal:
@@ -122,17 +122,17 @@ class Game:
             return None
         return story.offer(self.progress, self._clock(), self._romance)
 
-    def start(self, scene_id: str) -> Play:
+    def start(self, scene_id: str) -> ScenePlay:
         """Begin a waiting scene, or replay one already seen."""
         progress, now, romance = self.refresh(), self._clock(), self._romance
         waiting = story.waiting(progress, now, romance)
         for scene in (*waiting, *story.replayable(progress, romance)):
             if scene.id == scene_id:
                 facts = story.facts_for(progress, scene, now, romance)
-                return Play(scene, facts, replay=scene not in waiting)
+                return ScenePlay(scene, facts, replay=scene not in waiting)
         raise KouraiError("That scene is not open. The journal lists the ones that are.")
 
-    def finish(self, play: Play) -> Reaction:
+    def finish(self, play: ScenePlay) -> Reaction:
         """Close a scene. One left before its end is postponed, and waits in the journal."""
         romance = self._romance
 

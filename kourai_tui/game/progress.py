@@ -28,7 +28,7 @@ class Bond:
 
 
 @dataclass(frozen=True)
-class Said:
+class SpokenLine:
     """One line on screen. Narration has no speaker."""
 
     speaker: str
@@ -39,7 +39,7 @@ class Said:
 
 
 @dataclass(frozen=True)
-class Memory:
+class CastMemory:
     who: str
     text: str
     at: float
@@ -62,8 +62,8 @@ class Progress:
     heard_in: dict[str, int] = field(default_factory=dict)
     spoken: int = 0
     angles: list[str] = field(default_factory=list)
-    recent: list[Said] = field(default_factory=list)
-    memories: list[Memory] = field(default_factory=list)
+    recent: list[SpokenLine] = field(default_factory=list)
+    memories: list[CastMemory] = field(default_factory=list)
     history: dict[str, list[float]] = field(default_factory=dict)
 
     seen: dict[str, float] = field(default_factory=dict)
@@ -96,7 +96,7 @@ class Progress:
             del self.history[stale]
         return len(times) + 1
 
-    def remember(self, memory: Memory) -> None:
+    def remember(self, memory: CastMemory) -> None:
         if all((old.who, old.text) != (memory.who, memory.text) for old in self.memories):
             self.memories.append(memory)
 

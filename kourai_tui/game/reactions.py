@@ -10,9 +10,9 @@ from random import Random
 from kourai_tui import events
 from kourai_tui.core import cast
 from kourai_tui.game import bonds, dialogue, moments
-from kourai_tui.game.bonds import Change
-from kourai_tui.game.moments import SOBER, Happening, Moment
-from kourai_tui.game.progress import MAIDENS, Memory, Progress, Said
+from kourai_tui.game.bonds import MeterChange
+from kourai_tui.game.moments import SOBER, GameEvent, Moment
+from kourai_tui.game.progress import MAIDENS, CastMemory, Progress, SpokenLine
 from kourai_tui.game.script import Facts, brief
 
 LINES_AN_ORDER = 4
@@ -50,7 +50,7 @@ _FIRSTS = {
 
 
 @dataclass
-class Floor:
+class ReactionState:
     """What one window knows of the work in hand. It is not saved."""
 
     project: str = ""
@@ -62,7 +62,7 @@ class Floor:
     earned: set[str] = field(default_factory=set)
     favoured: set[str] = field(default_factory=set)
     dropped: tuple[str, ...] = ()
-    before: moments.Before = field(default_factory=moments.Before)
+    before: moments.EarlierResults = field(default_factory=moments.EarlierResults)
     trouble_at: float | None = None
     last_spoke: dict[str, float] = field(default_factory=dict)
 
@@ -70,8 +70,8 @@ class Floor:
         self.in_order, self.routed, self.said, self.trouble_at = True, False, 0, None
         self.turns, self.voiced, self.earned, self.favoured = set(), set(), set(), set()
 
-    def copy(self) -> Floor:
-        return Floor(**{name: copy.copy(value) for name, value in vars(self).items()})
+    def copy(self) -> ReactionState:
+        return ReactionState(**{name: copy.copy(value) for name, value in vars(self).items()})
 
     def troubled(self, now: datetime) -> bool:
         if self.trouble_at is None:
@@ -80,13 +80,18 @@ class Floor:
 
 
 def react(
-    progress: Progress, floor: Floor, event: Happening, now: datetime, rng: Random, romance: bool
-) -> tuple[list[Said], list[Change]]:
+    progress: Progress,
+    floor: ReactionState,
+    event: GameEvent,
+    now: datetime,
+    rng: Random,
+    romance: bool,
+) -> tuple[list[SpokenLine], list[MeterChange]]:
     changes = _keep_order(progress, floor, event, rng)
     found = moments.translate(event, floor.before)
     floor.before = floor.before.then(event)
     _note_trouble(floor, event, found, now)
-    lines: list[Said] = []
+    lines: list[SpokenLine] = []
     for moment in found:
         for deed in moment.deeds:
             if not (floor.in_order and deed in floor.earned):
@@ -97,10 +102,10 @@ def react(
         crowded = bool(lines) and ROUTINE.get(moment.name) not in floor.turns
         lines += _remark(progress, floor, moment.name, facts, now, rng, crowded)
 
-    if isinstance(event, events.Accepted | moments.Commit):
+    if isinstance(event, events.Accepted | moments.UserCommit):
         changes += bonds.rivalry(progress, floor.favoured)
         floor.favoured = set()
-    if isinstance(event, events.Result | events.Accepted | moments.Commit):
+    if isinstance(event, events.Result | events.Accepted | moments.UserCommit):
         facts = dialogue.world(progress, now, romance)
         calm = not floor.troubled(now)
         cut_short = isinstance(event, events.Result) and event.status != "done"
@@ -112,8 +117,10 @@ def react(
     return lines, changes
 
 
-def _keep_order(progress: Progress, floor: Floor, event: Happening, rng: Random) -> list[Change]:
-    changes: list[Change] = []
+def _keep_order(
+    progress: Progress, floor: ReactionState, event: GameEvent, rng: Random
+) -> list[MeterChange]:
+    changes: list[MeterChange] = []
     if isinstance(event, events.OrderGiven):
         if not event.steering:
             floor.begin()
@@ -129,12 +136,12 @@ def _keep_order(progress: Progress, floor: Floor, event: Happening, rng: Random)
                 changes += bonds.drop(progress, who)
             elif who in event.pipeline:
                 changes += _favour(progress, floor, who)
-    elif isinstance(event, moments.Commit):
+    elif isinstance(event, moments.UserCommit):
         floor.in_order, floor.routed, floor.dropped = False, False, ()
     return changes
 
 
-def _favour(progress: Progress, floor: Floor, who: str) -> list[Change]:
+def _favour(progress: Progress, floor: ReactionState, who: str) -> list[MeterChange]:
     # The proof runs tests and lint even where her stage was dropped. That is no comfort to her.
     if not who or who in floor.favoured or who in floor.dropped:
         return []
@@ -157,7 +164,9 @@ def _draw_turns(progress: Progress, event: events.Routed, rng: Random) -> set[st
     return turns
 
 
-def _note_trouble(floor: Floor, event: Happening, found: list[Moment], now: datetime) -> None:
+def _note_trouble(
+    floor: ReactionState, event: GameEvent, found: list[Moment], now: datetime
+) -> None:
     names = {moment.name for moment in found}
     stage_failed = isinstance(event, events.StageFinished) and event.outcome == "stopped"
     if stage_failed or names & (SOBER - {"lint_left"}):
@@ -167,7 +176,7 @@ def _note_trouble(floor: Floor, event: Happening, found: list[Moment], now: date
 
 
 def _record(
-    progress: Progress, floor: Floor, moment: Moment, now: datetime, romance: bool
+    progress: Progress, floor: ReactionState, moment: Moment, now: datetime, romance: bool
 ) -> Facts:
     """Count the moment, and gather everything that a line about it may say."""
     times = progress.tally(moment.name)
@@ -185,22 +194,22 @@ def _record(
     if times == 1 and moment.name in _FIRSTS:
         who, text = _FIRSTS[moment.name]
         text = text.format_map({name: brief(str(fact)) for name, fact in facts.items()})
-        progress.remember(Memory(who, text, now.timestamp()))
+        progress.remember(CastMemory(who, text, now.timestamp()))
     if moment.name == "fixed" and facts.get("again") == 3:
         text = f"The week {brief(str(facts['test']))} had to be turned green three times."
-        progress.remember(Memory("dokimasia", text, now.timestamp()))
+        progress.remember(CastMemory("dokimasia", text, now.timestamp()))
     return facts
 
 
 def _remark(
     progress: Progress,
-    floor: Floor,
+    floor: ReactionState,
     name: str,
     facts: Facts,
     now: datetime,
     rng: Random,
     crowded: bool = False,
-) -> tuple[Said, ...]:
+) -> tuple[SpokenLine, ...]:
     """Where someone has only just spoken, nothing but a milestone is worth saying."""
     if name not in SOBER and floor.troubled(now):
         return ()
@@ -221,7 +230,7 @@ def _remark(
     return dialogue.speak(progress, line, facts, now)
 
 
-def _fits(floor: Floor, name: str, line: dialogue.Line) -> bool:
+def _fits(floor: ReactionState, name: str, line: dialogue.DialogueLine) -> bool:
     if name in floor.voiced or (name == "unchanged" and not floor.routed):
         return False
     # A failure that was announced gets its ending, however much has been said.
@@ -237,7 +246,7 @@ def _fits(floor: Floor, name: str, line: dialogue.Line) -> bool:
     return name not in ROUTINE or ROUTINE[name] in floor.turns or (closing and short)
 
 
-def _beat(progress: Progress, facts: Facts, now: datetime, rng: Random) -> tuple[Said, ...]:
+def _beat(progress: Progress, facts: Facts, now: datetime, rng: Random) -> tuple[SpokenLine, ...]:
     """Puck's warning or hint, when a meter has crossed its mark."""
     for who, bond in progress.bonds.items():
         about = {**facts, "who": who, "name": who.title()}

@@ -9,12 +9,12 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from kourai_tui.core.bundled import ASSETS
-from kourai_tui.game.progress import Said
+from kourai_tui.game.progress import SpokenLine
 from kourai_tui.game.script import (
     Condition,
     Facts,
     ScriptError,
-    Speech,
+    ScriptLine,
     hold,
     parse_conditions,
     parse_speech,
@@ -26,15 +26,15 @@ _EFFECT = re.compile(r"listened|warm|later|friends|chose\.\w+")
 
 
 @dataclass(frozen=True)
-class Option:
+class SceneOption:
     text: str
     effects: tuple[str, ...]
     body: tuple[Node, ...]
 
 
 @dataclass(frozen=True)
-class Menu:
-    options: tuple[Option, ...]
+class SceneMenu:
+    options: tuple[SceneOption, ...]
 
 
 @dataclass(frozen=True)
@@ -48,7 +48,7 @@ class Effect:
     name: str
 
 
-Node = Speech | Menu | Branch | Effect
+Node = ScriptLine | SceneMenu | Branch | Effect
 
 
 @dataclass(frozen=True)
@@ -71,10 +71,10 @@ class Scene:
 
 
 @dataclass(frozen=True)
-class Step:
+class SceneStep:
     """A line to show. With `choices`, the player must pick one to go on."""
 
-    line: Said
+    line: SpokenLine
     choices: tuple[str, ...] = ()
 
 
@@ -107,12 +107,12 @@ def _parse(rows: list[str], where: str) -> tuple[Node, ...]:
     for head, inner in groups:
         if head.startswith("* "):
             text, _, effects = head[2:].partition(" => ")
-            option = Option(text, _effects(effects, where), _parse(inner, where))
+            option = SceneOption(text, _effects(effects, where), _parse(inner, where))
             last = nodes[-1] if nodes else None
-            if isinstance(last, Menu):
-                nodes[-1] = Menu((*last.options, option))
-            elif isinstance(last, Speech) and not last.conditions:
-                nodes.append(Menu((option,)))
+            if isinstance(last, SceneMenu):
+                nodes[-1] = SceneMenu((*last.options, option))
+            elif isinstance(last, ScriptLine) and not last.conditions:
+                nodes.append(SceneMenu((option,)))
             else:
                 raise ScriptError(f"{where}: `{text}` must follow a line that is always said.")
         elif head.startswith("? "):
@@ -131,7 +131,7 @@ def _effects(text: str, where: str) -> tuple[str, ...]:
     return tuple(text.split())
 
 
-class Play:
+class ScenePlay:
     """One playing of a scene. It only collects effects; `Game.finish` applies them.
 
     Show `step`, then call `advance`, until `step` is None.
@@ -141,13 +141,13 @@ class Play:
         self.scene = scene
         self.replay = replay
         self.effects: list[str] = []
-        self.step: Step | None = None
+        self.step: SceneStep | None = None
         self._facts = {**facts, "listened": 0}
         self._ahead = list(scene.body)
-        self._menu: Menu | None = None
+        self._menu: SceneMenu | None = None
         self.advance()
 
-    def advance(self, choice: int | None = None) -> Step | None:
+    def advance(self, choice: int | None = None) -> SceneStep | None:
         """Go on. `choice` counts from 0, and is needed where the step has choices."""
         if self._menu:
             if choice is None or not 0 <= choice < len(self._menu.options):
@@ -162,10 +162,12 @@ class Play:
                 self._facts[node.name] = self.effects.count(node.name)
             elif isinstance(node, Branch) and hold(node.conditions, self._facts):
                 self._ahead[:0] = node.body
-            elif isinstance(node, Speech) and hold(node.conditions, self._facts):
-                if self._ahead and isinstance(following := self._ahead[0], Menu):
+            elif isinstance(node, ScriptLine) and hold(node.conditions, self._facts):
+                if self._ahead and isinstance(following := self._ahead[0], SceneMenu):
                     self._menu = following
                     del self._ahead[0]
                 options = self._menu.options if self._menu else ()
-                self.step = Step(node.say(self._facts), tuple(option.text for option in options))
+                self.step = SceneStep(
+                    node.say(self._facts), tuple(option.text for option in options)
+                )
         return self.step

@@ -13,7 +13,7 @@ from typing import Any
 from kourai_tui.core import cast
 from kourai_tui.core.errors import KouraiError
 from kourai_tui.core.plaintext import count, inert
-from kourai_tui.game.progress import Said
+from kourai_tui.game.progress import SpokenLine
 
 EXPRESSIONS = ("neutral", "happy", "focused", "worried", "blush", "jealous")
 Facts = Mapping[str, str | float]
@@ -46,7 +46,7 @@ class Condition:
 
 
 @dataclass(frozen=True)
-class Speech:
+class ScriptLine:
     speaker: str
     expression: str
     conditions: tuple[Condition, ...]
@@ -56,11 +56,11 @@ class Speech:
     def slots(self) -> list[str]:
         return [name for name, _ in _SLOT.findall(self.text)]
 
-    def say(self, facts: Facts, at: float = 0.0, romantic: bool = False) -> Said:
+    def say(self, facts: Facts, at: float = 0.0, romantic: bool = False) -> SpokenLine:
         # The blush portrait wears a heart, which is not for players who declined romance.
         plain = self.expression == "blush" and not facts.get("romance")
         text = _SLOT.sub(lambda slot: _fill(facts[slot[1]], slot[2]), self.text)
-        return Said(self.speaker, "happy" if plain else self.expression, text, at, romantic)
+        return SpokenLine(self.speaker, "happy" if plain else self.expression, text, at, romantic)
 
 
 def hold(conditions: tuple[Condition, ...], facts: Facts) -> bool:
@@ -77,14 +77,16 @@ def parse_conditions(text: str, where: str) -> tuple[Condition, ...]:
     return tuple(found)
 
 
-def parse_speech(row: str, where: str) -> Speech:
+def parse_speech(row: str, where: str) -> ScriptLine:
     if row.startswith("> "):
-        return Speech("", "neutral", (), row[2:])
+        return ScriptLine("", "neutral", (), row[2:])
     match = _SPEECH.fullmatch(row)
     speaker = cast.resolve(match[1]) if match else None
     if not match or not speaker or (match[2] or "neutral") not in EXPRESSIONS:
         raise ScriptError(f"{where}: write `speaker expression [conditions]: text`, not `{row}`.")
-    return Speech(speaker, match[2] or "neutral", parse_conditions(match[3] or "", where), match[4])
+    return ScriptLine(
+        speaker, match[2] or "neutral", parse_conditions(match[3] or "", where), match[4]
+    )
 
 
 def read_toml(path: Path) -> dict[str, Any]:

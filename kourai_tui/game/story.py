@@ -5,9 +5,9 @@ from __future__ import annotations
 from datetime import datetime
 
 from kourai_tui.game import bonds, dialogue
-from kourai_tui.game.bonds import Change
-from kourai_tui.game.progress import DAY, MAIDENS, Memory, Progress
-from kourai_tui.game.scenes import KINDS, Play, Scene, catalogue
+from kourai_tui.game.bonds import MeterChange
+from kourai_tui.game.progress import DAY, MAIDENS, CastMemory, Progress
+from kourai_tui.game.scenes import KINDS, Scene, ScenePlay, catalogue
 from kourai_tui.game.script import Facts
 
 # Seconds between scenes that open unasked. The journal opens any of them at any time.
@@ -92,7 +92,7 @@ def postpone(progress: Progress, scene: Scene, now: datetime) -> None:
         progress.postponed.append(scene.id)
 
 
-def finish(progress: Progress, play: Play, now: datetime, romance: bool) -> list[Change]:
+def finish(progress: Progress, play: ScenePlay, now: datetime, romance: bool) -> list[MeterChange]:
     """Apply a finished scene. One that another window finished meanwhile changes nothing."""
     scene, effects, at = play.scene, play.effects, now.timestamp()
     upset = scene.who in MAIDENS and progress.bonds[scene.who].jealousy >= bonds.JEALOUS_AT
@@ -111,7 +111,7 @@ def finish(progress: Progress, play: Play, now: datetime, romance: bool) -> list
     progress.postponed = [name for name in progress.postponed if name != scene.id]
     chosen = {effect.removeprefix("chose.") for effect in effects if effect.startswith("chose.")}
     progress.flags = sorted({*progress.flags, *chosen})
-    progress.remember(Memory(scene.who, scene.memory, at, scene.kind == "confession"))
+    progress.remember(CastMemory(scene.who, scene.memory, at, scene.kind == "confession"))
 
     listened, warm = effects.count("listened"), effects.count("warm")
     reason = "you listened" if listened else "time spent together"

@@ -8,7 +8,7 @@ from random import Random
 
 from kourai_tui.core.cast import CAST
 from kourai_tui.game import bonds, dialogue, story
-from kourai_tui.game.progress import MAIDENS, Progress, Said
+from kourai_tui.game.progress import MAIDENS, Progress, SpokenLine
 
 _SMALL_TALK = re.compile(
     r"\W*$|\W*(hi|hello|hey|yo|good (morning|afternoon|evening))\b\W*$"
@@ -20,7 +20,7 @@ _SMALL_TALK = re.compile(
 
 def reply(
     progress: Progress, who: str, text: str, now: datetime, rng: Random, romance: bool
-) -> tuple[Said, ...]:
+) -> tuple[SpokenLine, ...]:
     text = text.lower().replace("’", "'")
     about = next((name for name in CAST if name != who and re.search(rf"\b{name}\b", text)), "")
     upset = max(MAIDENS, key=lambda name: progress.bonds[name].jealousy)

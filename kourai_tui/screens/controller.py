@@ -20,7 +20,7 @@ from kourai_tui.screens.meters import Meters
 from kourai_tui.screens.questions import Questions
 from kourai_tui.state import paths
 from kourai_tui.widgets import alerts, clipboard
-from kourai_tui.widgets.chronicle import Chronicle
+from kourai_tui.widgets.transcript_writer import TranscriptWriter
 
 if TYPE_CHECKING:
     from kourai_tui.screens.game.switch import Switch
@@ -71,7 +71,7 @@ class Controller:
         self.typed = False
         self.on_begin: list[Callable[[], object]] = []
         self.key_listeners: list[Callable[[], object]] = []
-        self.chronicle = Chronicle(main.transcript)
+        self.chronicle = TranscriptWriter(main.transcript)
         self.questions = Questions(main, self._asked, self.stop, clock)
         self.session = Session(
             launch.start,
@@ -194,7 +194,7 @@ class Controller:
     def replay(self, history: Sequence[events.Event]) -> None:
         """Show a conversation in place of the present one."""
         self.main.transcript.replace([self.main.welcome()])
-        self.chronicle = Chronicle(self.main.transcript)
+        self.chronicle = TranscriptWriter(self.main.transcript)
         self.meters.gauges.forget()
         for event in history:
             self._record(event)

@@ -16,7 +16,7 @@ from kourai_tui.core.errors import KouraiError
 from kourai_tui.core.plaintext import inert
 from kourai_tui.screens import editor
 from kourai_tui.widgets.completion import matching
-from kourai_tui.widgets.pager import Entry, Pager
+from kourai_tui.widgets.pager import Pager, PagerEntry
 from kourai_tui.widgets.panel import Panel
 from kourai_tui.widgets.rows import BLANK, Part, Row, hints, line, wrap
 
@@ -215,7 +215,7 @@ class Editor(Dialog[str]):
 class ScrollDialog(Dialog[None]):
     """Shows entries to scroll through, starting at the one with the index `at`."""
 
-    def __init__(self, title: str, entries: Iterable[Entry], at: int | None = None) -> None:
+    def __init__(self, title: str, entries: Iterable[PagerEntry], at: int | None = None) -> None:
         super().__init__(title, "", [("↑↓ pgup pgdn", "scroll")])
         self.pager, self._at = Pager(entries), at
 

@@ -13,7 +13,7 @@ from kourai_tui.screens.dialogs import Choice, Picker
 from kourai_tui.state import paths, prompts
 from kourai_tui.state.schema import suggestion
 from kourai_tui.tools.filesystem import tree
-from kourai_tui.widgets.completion import Menu
+from kourai_tui.widgets.completion import CompletionMenu
 
 _FILES_FRESH_SECONDS = 10.0
 _QUIT_SECONDS = 2.0
@@ -29,7 +29,7 @@ class KeyHandler:
             controller.main,
             controller.main.prompt,
         )
-        self.menu = Menu()
+        self.menu = CompletionMenu()
         self.history = history
         self._recalled: int | None = None
         self._draft = self._dismissed = ""

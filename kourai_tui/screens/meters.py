@@ -9,7 +9,7 @@ from kourai_tui.conversation.meter import dollars
 from kourai_tui.orders.session import Session
 from kourai_tui.screens.main import PLACEHOLDER, MainScreen
 from kourai_tui.widgets import entries
-from kourai_tui.widgets.gauges import TICK_SECONDS, Gauges
+from kourai_tui.widgets.order_status import TICK_SECONDS, OrderStatus
 from kourai_tui.widgets.rows import BLANK, Row, line
 
 
@@ -20,7 +20,7 @@ class Meters:
         self, main: MainScreen, session: Session, queue: Sequence[str], clock: Callable[[], float]
     ) -> None:
         self.main, self.session, self.queue = main, session, queue
-        self.gauges = Gauges(clock)
+        self.gauges = OrderStatus(clock)
         self.model = self.key_source = ""
         self.sandboxed = True
         self.hint = ""  # outranks every other hint in the prompt

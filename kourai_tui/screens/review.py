@@ -16,11 +16,11 @@ from kourai_tui.forge.forge import Selection
 from kourai_tui.screens.dialogs import InputDialog, Picker, ScrollDialog, scroll, second_thought
 from kourai_tui.screens.manual import key_rows
 from kourai_tui.widgets import clipboard, entries
-from kourai_tui.widgets.diffs import Change, File, HunkHead
-from kourai_tui.widgets.draft import Draft
+from kourai_tui.widgets.diffs import DiffFileEntry, DiffLineEntry, HunkEntry
 from kourai_tui.widgets.keys import Keymap
-from kourai_tui.widgets.pager import Drawn, Entry, Pager
+from kourai_tui.widgets.pager import Drawn, Pager, PagerEntry
 from kourai_tui.widgets.panel import Panel
+from kourai_tui.widgets.review_draft import ReviewDraft
 from kourai_tui.widgets.rows import BLANK, Row, box, hints, indent, line, wrap
 
 _MEASURED = "Proven means measured, not understood: only you can tell if this is what you meant."
@@ -56,7 +56,7 @@ class Review(Screen[ReviewDecision | None], inherit_bindings=False):
 
     CSS_PATH = "review.tcss"
 
-    def __init__(self, draft: Draft, keys: Keymap, decides: bool) -> None:
+    def __init__(self, draft: ReviewDraft, keys: Keymap, decides: bool) -> None:
         super().__init__()
         self.draft, self.keys, self.decides, self.result = draft, keys, decides, draft.result
         self.commits = self.result.commits if self.result else ()
@@ -66,7 +66,7 @@ class Review(Screen[ReviewDecision | None], inherit_bindings=False):
             (
                 n
                 for n, e in enumerate(draft.parts, 1)
-                if isinstance(e, Change) and e.line.sign != " "
+                if isinstance(e, DiffLineEntry) and e.line.sign != " "
             ),
             1,
         )
@@ -142,8 +142,8 @@ class Review(Screen[ReviewDecision | None], inherit_bindings=False):
 
     def do_tick(self) -> None:
         entry = self._entry
-        head = entry.head if isinstance(entry, Change) else entry
-        if isinstance(head, HunkHead):
+        head = entry.head if isinstance(entry, DiffLineEntry) else entry
+        if isinstance(head, HunkEntry):
             self._tick(head.file, head.file.ticked ^ {head.number})
         else:
             self.do_tick_file()
@@ -153,7 +153,7 @@ class Review(Screen[ReviewDecision | None], inherit_bindings=False):
             self._tick(file, set() if file.ticked else set(file.every))
 
     def do_comment(self) -> None:
-        if not isinstance(change := self._entry, Change):
+        if not isinstance(change := self._entry, DiffLineEntry):
             self._message = "Move to a line of the diff to comment on it."
             return
 
@@ -196,10 +196,10 @@ class Review(Screen[ReviewDecision | None], inherit_bindings=False):
         self._seek(-1, _starts_hunk)
 
     def do_next_file(self) -> None:
-        self._seek(1, lambda entry: isinstance(entry, File | Drawn))
+        self._seek(1, lambda entry: isinstance(entry, DiffFileEntry | Drawn))
 
     def do_previous_file(self) -> None:
-        self._seek(-1, lambda entry: isinstance(entry, File | Drawn))
+        self._seek(-1, lambda entry: isinstance(entry, DiffFileEntry | Drawn))
 
     def do_next_finding(self) -> None:
         if not self._seek(1, _is_marked):
@@ -210,13 +210,13 @@ class Review(Screen[ReviewDecision | None], inherit_bindings=False):
         return self.document.cursor or 0
 
     @property
-    def _entry(self) -> Entry:
+    def _entry(self) -> PagerEntry:
         return self.document.entries[self._index]
 
     @property
-    def _file(self) -> File | None:
+    def _file(self) -> DiffFileEntry | None:
         entry = self._entry
-        return entry.file if isinstance(entry, File | HunkHead | Change) else None
+        return entry.file if isinstance(entry, DiffFileEntry | HunkEntry | DiffLineEntry) else None
 
     def _decide(self, decision: ReviewDecision, doubt: Picker[bool] | None) -> None:
         def answered(sure: bool | None) -> None:
@@ -228,7 +228,7 @@ class Review(Screen[ReviewDecision | None], inherit_bindings=False):
         else:
             answered(True)
 
-    def _tick(self, file: File, ticked: set[int]) -> None:
+    def _tick(self, file: DiffFileEntry, ticked: set[int]) -> None:
         file.ticked = ticked
         for entry in (
             *(part for part in self.draft.parts if part.file is file),
@@ -246,13 +246,13 @@ class Review(Screen[ReviewDecision | None], inherit_bindings=False):
         else:
             self.document.move(step)
 
-    def _seek(self, step: int, wanted: Callable[[Entry], bool]) -> bool:
+    def _seek(self, step: int, wanted: Callable[[PagerEntry], bool]) -> bool:
         every, shown = self.document.entries, self.document.in_view()
         start = self._index if self._index in shown else shown[0]
         around = ((start + step * n) % len(every) for n in range(1, len(every) + 1))
         found = next((index for index in around if wanted(every[index])), None)
         if found is not None:
-            self._go(found, to_top=isinstance(every[found], File | Drawn))
+            self._go(found, to_top=isinstance(every[found], DiffFileEntry | Drawn))
         return found is not None
 
     def _go(self, index: int, to_top: bool = False) -> None:
@@ -290,7 +290,7 @@ class Review(Screen[ReviewDecision | None], inherit_bindings=False):
         foot = line((self.keys.shown("copy_commit"), "gold"), (" copies it", "muted"))
         return [BLANK, *box(("Commit message", "bold mneme"), rows, width, "rule", foot)]
 
-    def _listed(self, file: File, width: int) -> list[Row]:
+    def _listed(self, file: DiffFileEntry, width: int) -> list[Row]:
         edge = line((" ▲" * bool(file.marks), "warn"), file.size)
         path, room = file.diff.path, width - 4 - edge.cell_len
         folder, slash, name = (path if len(path) <= room else f"…{path[1 - room :]}").rpartition(
@@ -317,15 +317,17 @@ class Review(Screen[ReviewDecision | None], inherit_bindings=False):
         return [*(wrap(note, width) if note[0] else ()), *hints(keys, width)]
 
 
-def _starts_hunk(entry: Entry) -> bool:
+def _starts_hunk(entry: PagerEntry) -> bool:
     """A hunk's first changed line."""
-    if not isinstance(entry, Change) or entry.line.sign == " ":
+    if not isinstance(entry, DiffLineEntry) or entry.line.sign == " ":
         return False
     lines = entry.head.hunk.lines
     return all(lines[index].sign == " " for index in range(entry.index))
 
 
-def _is_marked(entry: Entry) -> bool:
+def _is_marked(entry: PagerEntry) -> bool:
     return bool(
-        entry.marks if isinstance(entry, Change) else isinstance(entry, File) and entry.unplaced
+        entry.marks
+        if isinstance(entry, DiffLineEntry)
+        else isinstance(entry, DiffFileEntry) and entry.unplaced
     )

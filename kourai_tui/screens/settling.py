@@ -7,10 +7,10 @@ from kourai_tui.core.errors import KouraiError
 from kourai_tui.events import Result
 from kourai_tui.screens.controller import Controller
 from kourai_tui.screens.review import Review, ReviewDecision, doubt_about, doubt_about_discarding
-from kourai_tui.widgets.draft import Draft
+from kourai_tui.widgets.review_draft import ReviewDraft
 
 _REVISERS = ("techne", "dokimasia", "kallos", "mneme")
-_drafts: weakref.WeakKeyDictionary[Controller, Draft] = weakref.WeakKeyDictionary()
+_drafts: weakref.WeakKeyDictionary[Controller, ReviewDraft] = weakref.WeakKeyDictionary()
 
 
 async def diff(controller: Controller, words: str) -> None:
@@ -22,7 +22,7 @@ async def diff(controller: Controller, words: str) -> None:
     result = None if controller.busy else session.waiting or applied
     draft = _drafts.get(controller)
     if not draft or (draft.diffs, draft.result) != (diffs, result):
-        draft = _drafts[controller] = await asyncio.to_thread(Draft, diffs, result)
+        draft = _drafts[controller] = await asyncio.to_thread(ReviewDraft, diffs, result)
     if isinstance(controller.app.screen, Review):
         return
     decision = await controller.show(
@@ -60,7 +60,7 @@ async def _waiting(controller: Controller) -> Result:
     return controller.session.waiting
 
 
-async def _settle(controller: Controller, draft: Draft, decision: ReviewDecision) -> None:
+async def _settle(controller: Controller, draft: ReviewDraft, decision: ReviewDecision) -> None:
     session = controller.session
     # Another Kourai in this project may have worked while the review was open.
     if await session.diff() != draft.diffs:

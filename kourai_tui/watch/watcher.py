@@ -17,7 +17,7 @@ from kourai_tui.events import Activity, LintRan, TestsRan
 from kourai_tui.forge.diff import FileDiff
 from kourai_tui.forge.forge import Forge
 from kourai_tui.forge.store import Store
-from kourai_tui.game.moments import Commit, Happening
+from kourai_tui.game.moments import GameEvent, UserCommit
 from kourai_tui.proof.languages.roles import role
 from kourai_tui.proof.linters.detect import find_linter
 from kourai_tui.proof.linters.findings import Linter
@@ -37,7 +37,7 @@ _MAX_FILES, _MAX_NEW_FOLDERS, _MAX_PAUSES = 200, 500, 20
 
 
 @dataclass(frozen=True)
-class Status:
+class WatchStatus:
     """The facts for the pane. `details` holds each failing test's output."""
 
     doing: str = "Copying the project"
@@ -59,11 +59,11 @@ class Watcher:
         self,
         start: Path,
         settings: Settings,
-        emit: Callable[[Happening], None],
+        emit: Callable[[GameEvent], None],
         changed: Callable[[], None],
     ) -> None:
         self.root = paths.project_root(start)
-        self.settings, self.status = settings, Status()
+        self.settings, self.status = settings, WatchStatus()
         self.forge = Forge(
             start, link=settings.link, home=paths.project_dir(self.root) / "companion"
         )
@@ -211,7 +211,7 @@ class Watcher:
         watch.watch(folders)
         return forge.ledger.tip
 
-    def _commits(self) -> tuple[list[Commit], bool]:
+    def _commits(self) -> tuple[list[UserCommit], bool]:
         """The user's new commits, and whether HEAD moved in any other way."""
         options = ("-30", "--no-show-signature", "--date=unix", "--format=%H %gd %gs")
         moves = self.forge.checkout.ask("log", "-g", *options).decode(errors="replace").splitlines()
@@ -226,12 +226,12 @@ class Watcher:
             self._head = sha
         return commits, moved
 
-    def _commit(self, sha: str, subject: str) -> Commit:
+    def _commit(self, sha: str, subject: str) -> UserCommit:
         asked = ("diff-tree", "-r", "--root", "--no-commit-id", "--no-renames", "--numstat", "-z")
         output = self.forge.checkout.ask(*asked, sha).decode(errors="replace")
         rows = [row.split("\t", 2) for row in output.split("\0") if row]
         lines = sum(int(count) for row in rows for count in row[:2] if count.isdecimal())
-        return Commit(subject, tuple(row[2] for row in rows), lines)
+        return UserCommit(subject, tuple(row[2] for row in rows), lines)
 
     async def _ready(self) -> Trial:
         self._trial = self._trial or await asyncio.to_thread(Trial, self.forge, self.settings)

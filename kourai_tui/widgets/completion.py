@@ -25,7 +25,7 @@ def matching(query: str, texts: Iterable[str], limit: int) -> list[str]:
     return heapq.nsmallest(limit, (text for text in texts if scattered(text.lower())), key=rank)
 
 
-class Menu:
+class CompletionMenu:
     """`token` is the word being completed; `items` are its completions and what they mean."""
 
     def __init__(self) -> None:

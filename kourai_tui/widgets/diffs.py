@@ -9,13 +9,13 @@ from kourai_tui.core.plaintext import alike
 from kourai_tui.events import Mark
 from kourai_tui.forge.diff import FileDiff, Hunk
 from kourai_tui.widgets import code
-from kourai_tui.widgets.pager import Entry
+from kourai_tui.widgets.pager import PagerEntry
 from kourai_tui.widgets.rows import BLANK, Row, line, wrap
 
 _BLOCK = 200
 
 
-class File(Entry):
+class DiffFileEntry(PagerEntry):
     """A file's heading. `ticked` holds its chosen hunks; a file without hunks counts as one."""
 
     def __init__(self, diff: FileDiff, marks: Sequence[Mark]) -> None:
@@ -38,13 +38,13 @@ class File(Entry):
         added, removed = self.diff.added, self.diff.removed
         return line((f" +{added}" * bool(added), "good"), (f" −{removed}" * bool(removed), "bad"))
 
-    def entries(self) -> Iterator["File | HunkHead | Change"]:
+    def entries(self) -> Iterator["DiffFileEntry | HunkEntry | DiffLineEntry"]:
         yield self
         for number, hunk in enumerate(self.diff.hunks):
-            head = HunkHead(self, number, hunk)
+            head = HunkEntry(self, number, hunk)
             if len(self.every) > 1:
                 yield head
-            yield from (Change(head, index) for index in range(len(hunk.lines)))
+            yield from (DiffLineEntry(head, index) for index in range(len(hunk.lines)))
 
     def draw(self, width: int, unfolded: bool) -> list[Row]:
         diff = self.diff
@@ -54,8 +54,8 @@ class File(Entry):
         return rows + [row for mark in self.unplaced for row in _mark(mark.note, width, 0)]
 
 
-class HunkHead(Entry):
-    def __init__(self, file: File, number: int, hunk: Hunk) -> None:
+class HunkEntry(PagerEntry):
+    def __init__(self, file: DiffFileEntry, number: int, hunk: Hunk) -> None:
         self.file, self.number, self.hunk = file, number, hunk
         self._blocks: dict[int, list[Text]] = {}
 
@@ -95,10 +95,10 @@ class HunkHead(Entry):
         return [Row(gutter=line(box, (f"{words} ", "muted"), ("┄" * width, "rule")))]
 
 
-class Change(Entry):
+class DiffLineEntry(PagerEntry):
     """One line of a hunk, with the proof's marks and the user's comment beneath it."""
 
-    def __init__(self, head: HunkHead, index: int) -> None:
+    def __init__(self, head: HunkEntry, index: int) -> None:
         self.head, self.file, self.index = head, head.file, index
         self.line = head.hunk.lines[index]
         self.comment = ""

@@ -9,7 +9,7 @@ from kourai_tui import events
 from kourai_tui.core.plaintext import count, inert
 from kourai_tui.widgets import code
 from kourai_tui.widgets.markdown import Markdown, inline
-from kourai_tui.widgets.pager import Entry
+from kourai_tui.widgets.pager import PagerEntry
 from kourai_tui.widgets.rows import BLANK, Row, accent, box, indent, line, name, wrap
 
 BAR = line(("│ ", "rule"))
@@ -39,7 +39,7 @@ _LIVE_CHARACTERS = 20_000
 _MAX_UNFOLDED = 2000
 
 
-class Order(Entry):
+class OrderEntry(PagerEntry):
     def __init__(self, text: str, steering: bool) -> None:
         self.text, self.steering = text, steering
 
@@ -52,7 +52,7 @@ class Order(Entry):
         return rows if self.steering else [BLANK, *rows]
 
 
-class Words(Entry):
+class StreamedEntry(PagerEntry):
     """What an agent says or thinks, which may still be arriving."""
 
     def __init__(self, agent: str) -> None:
@@ -66,7 +66,7 @@ class Words(Entry):
         return self.parts[0]
 
 
-class Speech(Words):
+class MessageEntry(StreamedEntry):
     @functools.cached_property
     def _markdown(self) -> Markdown:
         return Markdown(BAR)
@@ -78,7 +78,7 @@ class Speech(Words):
         return self._markdown.piece(number, width)
 
 
-class Thought(Words):
+class ReasoningEntry(StreamedEntry):
     """Reasoning, which is folded to one line."""
 
     def draw(self, width: int, unfolded: bool) -> list[Row]:
@@ -97,7 +97,7 @@ class Thought(Words):
         return [Row(line(("▸ ", "muted"), (words, "italic muted")), BAR)]
 
 
-class Call(Entry):
+class ToolCallEntry(PagerEntry):
     """A tool call. Folded, it shows the start of a diff, or the end of output that matters."""
 
     def __init__(self, started: events.ToolStarted) -> None:

@@ -29,7 +29,7 @@ Spot = tuple[Place, int]
 _START = Place(0)
 
 
-class Entry:
+class PagerEntry:
     """Subclasses `draw` all their rows, or, if they can be long, give them in `pieces`.
 
     `flipped` means folded the other way from the rest of the list.
@@ -57,7 +57,7 @@ class Entry:
         return self.rows(width, unfolded)
 
 
-class Drawn(Entry):
+class Drawn(PagerEntry):
     """An entry that is a function of the width."""
 
     def __init__(self, rows: Callable[[int], Sequence[Row]]) -> None:
@@ -84,7 +84,7 @@ class Pager(Widget):
         pass
 
     def __init__(
-        self, entries: Iterable[Entry] = (), *, follows: bool = False, id: str | None = None
+        self, entries: Iterable[PagerEntry] = (), *, follows: bool = False, id: str | None = None
     ) -> None:
         super().__init__(id=id)
         self.entries = list(entries)
@@ -108,11 +108,11 @@ class Pager(Widget):
     def overflows(self) -> bool:
         return self._last_top() > _START
 
-    def add(self, entry: Entry) -> None:
+    def add(self, entry: PagerEntry) -> None:
         self.entries.append(entry)
         self.changed()
 
-    def replace(self, entries: Iterable[Entry]) -> None:
+    def replace(self, entries: Iterable[PagerEntry]) -> None:
         self.entries, self._dragged = list(entries), None
         self._top = None if self.follows else _START
         self.refresh()

@@ -22,7 +22,7 @@ DEFAULT = "forge"
 _ONE_LINE = str.maketrans("\n\t", "  ")
 
 
-class Look(Console):
+class Painter(Console):
     """A Rich console only so that `Text.render` asks it for styles by the theme's names."""
 
     def __init__(self, name: str, dark: bool, colours: Mapping[str, str]) -> None:
@@ -86,7 +86,7 @@ def names() -> list[str]:
 
 
 @functools.cache
-def load(name: str, few_colours: bool = False) -> Look:
+def load(name: str, few_colours: bool = False) -> Painter:
     """A theme of the user's own needs only the colours in which it differs from a built-in one."""
     built_in = bundled.ASSETS / "themes" / f"{name}.toml"
     path = built_in if built_in.exists() else paths.config_dir() / "themes" / f"{name}.toml"
@@ -106,7 +106,7 @@ def load(name: str, few_colours: bool = False) -> Look:
         raise ConfigError(f"There is no theme {name!r}. Choose {', '.join(names())}.") from None
     except (OSError, ValueError, KeyError, TypeError) as error:
         raise ConfigError(f"The theme {path} needs a [colours] table of #RRGGBB: {error}") from None
-    return Look(name, dark, colours)
+    return Painter(name, dark, colours)
 
 
 def apply(app: App[Any], name: str) -> None:
@@ -118,7 +118,7 @@ def apply(app: App[Any], name: str) -> None:
         app.stylesheet.set_variables(app.get_css_variables())
 
 
-def of(app: App[Any]) -> Look:
+def of(app: App[Any]) -> Painter:
     return load(app.theme, _few_colours(app))
 
 

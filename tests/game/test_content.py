@@ -11,7 +11,7 @@ from kourai_tui import events as ev
 from kourai_tui.core.cast import CAST
 from kourai_tui.game import bonds, dialogue, moments, scenes
 from kourai_tui.game.progress import MAIDENS, Progress
-from kourai_tui.game.script import EXPRESSIONS, ScriptError, Speech
+from kourai_tui.game.script import EXPRESSIONS, ScriptError, ScriptLine
 from tests.support.game import ROMANTIC, Clock, library, menus
 
 LINES = [(moment, line) for moment, lines in library().items() for line in lines]
@@ -58,12 +58,12 @@ def facts_by_moment():
         *(ev.Accepted(files, verdict) for verdict in ("proven", "failed")),
         ev.Discarded(files),
         ev.Undone(files),
-        *(moments.Commit(subject, files, 1) for subject in ("wip", "Add a thing")),
+        *(moments.UserCommit(subject, files, 1) for subject in ("wip", "Add a thing")),
     ]
     known = {
         moment.name: {*moment.facts, "times", "today", *(["again"] if moment.subjects else [])}
         for event in samples
-        for moment in moments.translate(event, moments.Before())
+        for moment in moments.translate(event, moments.EarlierResults())
     }
     known["dropped"].add("streak")
     for names, facts in {
@@ -137,12 +137,12 @@ def test_a_miswritten_scene_is_reported_with_its_name(tmp_path):
     head = 'version = 1\n[mine]\ntitle = "T"\nwho = "puck"\nkind = "forge"\nmemory = ""\n'
     (tmp_path / "mine.toml").write_text(f"{head}script = '=> win'")
     with pytest.raises(ScriptError, match="mine: `win` is not an effect"):
-        scenes.Play(scenes.catalogue(tmp_path)["mine"], {})
+        scenes.ScenePlay(scenes.catalogue(tmp_path)["mine"], {})
 
 
 def speeches(nodes):
     for node in nodes:
-        if isinstance(node, Speech):
+        if isinstance(node, ScriptLine):
             yield node
         for child in getattr(node, "options", [node]):
             yield from speeches(getattr(child, "body", ()))
@@ -182,7 +182,7 @@ def test_every_branch_of_a_scene_plays_and_keeps_romance_behind_the_opt_in(scene
         facts["rival"] = "Techne" if facts.get("rival") else ""
         if scene.kind == "confession" and not facts["romance"]:
             continue
-        for steps, _ in walk(scenes.Play(scene, facts)):
+        for steps, _ in walk(scenes.ScenePlay(scene, facts)):
             assert any(len(step.choices) >= 2 for step in steps)
             shown |= {step.line.text for step in steps}
             if not facts["romance"]:

@@ -46,7 +46,7 @@ STRAY = st.one_of(
     st.builds(ev.Accepted, SOME, VERDICT, st.booleans()),
     st.builds(ev.Discarded, SOME),
     st.builds(ev.Undone, SOME),
-    st.builds(moments.Commit, NAMES, SOME, COUNT),
+    st.builds(moments.UserCommit, NAMES, SOME, COUNT),
 )
 ORDER = st.builds(
     lambda player, seed: list(pacing.order(player, Random(seed))),
@@ -165,7 +165,7 @@ def test_while_a_test_is_red_nothing_is_said_but_the_facts(standing, order, late
         game.progress.heard.clear()
         game.observe(event)
     for event in later:
-        names = {moment.name for moment in moments.translate(event, moments.Before())}
+        names = {moment.name for moment in moments.translate(event, moments.EarlierResults())}
         ends = names & {"order", "green", "fixed", "proven", "unproven"}
         if not ends and not isinstance(event, ev.OrderGiven):
             game.observe(event)

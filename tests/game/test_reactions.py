@@ -10,7 +10,7 @@ from kourai_tui import events as ev
 from kourai_tui.core.cast import CAST
 from kourai_tui.core.errors import KouraiError
 from kourai_tui.game import moments
-from kourai_tui.game.moments import Commit
+from kourai_tui.game.moments import UserCommit
 from kourai_tui.game.nudges import LooseEnd
 from kourai_tui.game.progress import MAIDENS
 from tests.support.game import Clock, library, new_game
@@ -39,8 +39,8 @@ def moments_heard(game):
         (ev.Accepted(FILES, "proven"), {"techne"}),
         (FIXED, {"dokimasia"}),
         (CLEAN, {"kallos"}),
-        (Commit("Round refunds to the cent", FILES, 9), {"metis", "techne", "mneme"}),
-        (Commit("wip", FILES, 9), {"techne"}),
+        (UserCommit("Round refunds to the cent", FILES, 9), {"metis", "techne", "mneme"}),
+        (UserCommit("wip", FILES, 9), {"techne"}),
         (ev.OrderGiven("@Doki how are you?"), {"dokimasia"}),
         (ev.OrderGiven("@cupid hello"), set()),
         (ev.OrderGiven("@shop/refund.py tidy this"), set()),
@@ -170,7 +170,7 @@ def test_rapid_saves_beside_an_editor_get_one_remark():
 
 
 def test_text_from_the_project_is_made_safe_and_short():
-    said = new_game().observe(Commit("Add \x1b[31m{x}\n" + "long " * 9, FILES, 1)).lines[0].text
+    said = new_game().observe(UserCommit("Add \x1b[31m{x}\n" + "long " * 9, FILES, 1)).lines[0].text
     assert said.startswith('"Add {x} long')
     assert "…" in said
 

@@ -5,7 +5,7 @@ from datetime import datetime, timedelta
 
 from kourai_tui.game import dialogue
 from kourai_tui.game.play import Game
-from kourai_tui.game.scenes import Menu
+from kourai_tui.game.scenes import SceneMenu
 from kourai_tui.state.settings import Game as GameSettings
 
 ROMANTIC = re.compile(
@@ -40,7 +40,7 @@ def library():
 
 def menus(nodes):
     for node in nodes:
-        if isinstance(node, Menu):
+        if isinstance(node, SceneMenu):
             yield node
             for option in node.options:
                 yield from menus(option.body)

@@ -7,7 +7,7 @@ from kourai_tui.screens.game import companion, host, lesson, scene
 from kourai_tui.state import config
 from kourai_tui.state.saves import SaveFile
 from kourai_tui.watch import watcher
-from kourai_tui.widgets.game import actor
+from kourai_tui.widgets.game import animator
 from tests.support.game import Clock, menus, new_game
 from tests.support.orders import ORDER, script_fix
 from tests.support.tui import open_app
@@ -19,7 +19,7 @@ def hurry(monkeypatch):
         (host, "LULL", 0.0),
         (companion, "LOOK_EVERY", 0.03),
         (scene, "GRACE", 0.0),
-        (actor, "HOLD", (0.01, 0.0)),
+        (animator, "HOLD", (0.01, 0.0)),
         (lesson, "WORD_SECONDS", 0.0),
         (watcher, "PAUSE", 0.05),
     ):

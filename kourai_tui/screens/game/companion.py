@@ -16,7 +16,7 @@ from textual.screen import Screen
 
 from kourai_tui import events
 from kourai_tui.core.errors import ConfigError, KouraiError
-from kourai_tui.game.moments import Commit, Happening
+from kourai_tui.game.moments import GameEvent, UserCommit
 from kourai_tui.game.play import Game
 from kourai_tui.screens.dialogs import ScrollDialog
 from kourai_tui.screens.game import material
@@ -25,8 +25,8 @@ from kourai_tui.state import config, paths
 from kourai_tui.state.settings import Settings
 from kourai_tui.watch.watcher import Watcher
 from kourai_tui.widgets import alerts, themes
-from kourai_tui.widgets.game import lookout, speech
-from kourai_tui.widgets.game.actor import Actor
+from kourai_tui.widgets.game import companion_pane, speech
+from kourai_tui.widgets.game.animator import Animator
 from kourai_tui.widgets.game.hud import Hud
 from kourai_tui.widgets.pager import Drawn
 from kourai_tui.widgets.panel import Panel
@@ -64,7 +64,7 @@ class Pane(Screen[None], inherit_bindings=False):
         self.watcher = Watcher(start, settings, self._hear, self.panel.redraw)
         self.game = Game(settings.game, project=str(self.watcher.root), **options)
         animated = self.game.on and settings.game.animation
-        self.actor = Actor(self, self.panel.retouch, animated, "puck")
+        self.actor = Animator(self, self.panel.retouch, animated, "puck")
         self.hud = Hud()
         self.notices: list[str] = []
         self._nudged = False
@@ -143,17 +143,17 @@ class Pane(Screen[None], inherit_bindings=False):
         self.notices.append(text)
         self.panel.redraw()
 
-    def _hear(self, event: Happening) -> None:
+    def _hear(self, event: GameEvent) -> None:
         if not self.game.on:
             return
         self.game.touch()
         self.director.fresh = self.watcher.status.saved
         tests = event if isinstance(event, events.TestsRan) else None
         red = self.watcher.status.tests
-        if self._nudged and (isinstance(event, Commit) or (tests and tests.fixed)):
+        if self._nudged and (isinstance(event, UserCommit) or (tests and tests.fixed)):
             self._nudged = False
             self.director.do(self.game.nudge_taken)
-        if tests or isinstance(event, Commit):
+        if tests or isinstance(event, UserCommit):
             self.hud.fresh.clear()
         if isinstance(event, events.Activity) and not self.watcher.by_hand:
             # The cast spoke in the other window, and what was said here is out of date.
@@ -217,11 +217,11 @@ class Pane(Screen[None], inherit_bindings=False):
             keys = [("y", "run tests"), ("n", "lint only"), ("q", "quit")]
             return [*speech.padded(rows, height - 1), hints(keys, width)[0]]
         room = max(2, height // 6) if self.game.on else height - 1
-        facts = lookout.facts(watcher.status, watcher.may_test, width, room)
+        facts = companion_pane.facts(watcher.status, watcher.may_test, width, room)
         room = max(2, len(facts))
         rows = speech.padded(facts, room)
         if self.game.on:
-            rows += lookout.cast(
+            rows += companion_pane.cast(
                 self.actor, self.hud, width, height - room - 1, not self.app.no_color
             )
         return [*speech.padded(rows, height - 1), self._foot(width)]

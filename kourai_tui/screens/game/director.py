@@ -16,12 +16,12 @@ from textual.widget import Widget
 from kourai_tui import events
 from kourai_tui.core.errors import KouraiError
 from kourai_tui.game.journal import Journal
-from kourai_tui.game.moments import Happening
+from kourai_tui.game.moments import GameEvent
 from kourai_tui.game.play import Game, Reaction
-from kourai_tui.game.progress import Said
-from kourai_tui.game.scenes import Scene, Step
-from kourai_tui.screens.game.scene import Question, SceneScreen, Script
-from kourai_tui.widgets.game.actor import Actor
+from kourai_tui.game.progress import SpokenLine
+from kourai_tui.game.scenes import Scene, SceneStep
+from kourai_tui.screens.game.scene import Playable, SceneScreen, SingleQuestion
+from kourai_tui.widgets.game.animator import Animator
 from kourai_tui.widgets.game.hud import Hud
 
 T = TypeVar("T")
@@ -45,7 +45,7 @@ class Director:
         app: App[Any],
         game: Game,
         root: Path,
-        actor: Actor,
+        actor: Animator,
         hud: Hud,
         warn: Callable[[str], None],
         changed: Callable[[], None],
@@ -120,7 +120,7 @@ class Director:
 
         self.call(self.game.journal).add_done_callback(show)
 
-    def observe(self, event: Happening, trouble: bool = False) -> None:
+    def observe(self, event: GameEvent, trouble: bool = False) -> None:
         """With `trouble`, whatever was being said stops, so that no joke stands beside it."""
         self.actor.stir()
         face = self.game.expression(event)
@@ -149,7 +149,7 @@ class Director:
     async def talk(
         self,
         title: str,
-        script: Script,
+        script: Playable,
         who: str = "puck",
         leave: str = "later",
         prompt: Widget | None = None,
@@ -163,9 +163,9 @@ class Director:
         return not screen.stepped_aside
 
     async def ask(
-        self, title: str, said: Said, choices: Sequence[str], prompt: Widget | None = None
+        self, title: str, said: SpokenLine, choices: Sequence[str], prompt: Widget | None = None
     ) -> int | None:
-        question = Question(Step(said, tuple(choices)))
+        question = SingleQuestion(SceneStep(said, tuple(choices)))
         await self.talk(title, question, said.speaker, "close", prompt)
         return question.answer
 
@@ -198,7 +198,7 @@ class Director:
         if name and name not in _GAMES:
             raise KouraiError(f"There is no minigame {name!r}. Choose {', '.join(_GAMES)}.")
         if not name:
-            offer = Said(
+            offer = SpokenLine(
                 "puck", "happy", "Two minutes, no stakes, and I only cheat on a copy. Pick."
             )
             picked = await self.ask("Minigames", offer, list(_GAMES.values()))

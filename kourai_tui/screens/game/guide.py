@@ -5,7 +5,7 @@ import dataclasses
 import functools
 
 from kourai_tui import events
-from kourai_tui.game.progress import Said
+from kourai_tui.game.progress import SpokenLine
 from kourai_tui.providers.models import Models
 from kourai_tui.screens import setup
 from kourai_tui.screens.controller import Controller
@@ -191,5 +191,9 @@ class Guide:
         place = f"tutorial {CHAPTERS.index(lesson.chapter or 'model') + 1} of {len(CHAPTERS)}"
         title = line(name("puck"), (f"  {place}  ", "muted"), leave)
         return box(
-            title, speech.spoken(Said("puck", "happy", text), width - 4), width, "puck", honest
+            title,
+            speech.spoken(SpokenLine("puck", "happy", text), width - 4),
+            width,
+            "puck",
+            honest,
         )

@@ -13,8 +13,8 @@ from kourai_tui.core import bundled
 from kourai_tui.core.errors import KouraiError
 from kourai_tui.game import nudges
 from kourai_tui.game.play import Game
-from kourai_tui.game.progress import Said
-from kourai_tui.game.scenes import Play, catalogue
+from kourai_tui.game.progress import SpokenLine
+from kourai_tui.game.scenes import ScenePlay, catalogue
 from kourai_tui.screens.game.director import Director
 from kourai_tui.state import paths
 from kourai_tui.state.settings import Game as GameSettings
@@ -40,9 +40,9 @@ _TAKE = {
 }
 
 
-def prologue(name: str, **facts: str | float) -> Play:
+def prologue(name: str, **facts: str | float) -> ScenePlay:
     """A scene outside the story, which changes no save."""
-    return Play(catalogue(bundled.ASSETS / "tutorial")[name], facts, replay=True)
+    return ScenePlay(catalogue(bundled.ASSETS / "tutorial")[name], facts, replay=True)
 
 
 class Host:
@@ -246,7 +246,7 @@ class Host:
             await self.snooze("")
 
 
-def _welcome() -> Play:
+def _welcome() -> ScenePlay:
     from kourai_tui.screens.game import lesson
 
     return prologue("first_run", toured=lesson.begun())
@@ -261,6 +261,6 @@ def _minutes(words: str) -> float:
     raise KouraiError("Give the time in minutes, as in /snooze 30. /snooze 0 wakes Puck.")
 
 
-def _joined(lines: tuple[Said, ...]) -> Said:
+def _joined(lines: tuple[SpokenLine, ...]) -> SpokenLine:
     own = [said.text for said in lines if said.speaker == lines[0].speaker]
     return dataclasses.replace(lines[0], text=" ".join(own))

@@ -13,7 +13,7 @@ from kourai_tui.widgets.rows import BLANK, Row, accent, indent, line, name, wrap
 
 
 @dataclass(frozen=True)
-class Item:
+class JournalItem:
     """`detail` shows under the list while the item is chosen."""
 
     who: str
@@ -23,7 +23,7 @@ class Item:
     detail: str = ""
 
 
-def _bonds(journal: Journal, width: int) -> Iterator[Item]:
+def _bonds(journal: Journal, width: int) -> Iterator[JournalItem]:
     for meter in journal.bonds:
         who, hurt = meter.who, meter.jealousy >= HURT_AT
         mood = (f"jealousy {meter.jealousy:.2f}" * bool(meter.jealousy), "bad" if hurt else "warn")
@@ -39,41 +39,43 @@ def _bonds(journal: Journal, width: int) -> Iterator[Item]:
         detail += f" Last change: {meter.reason}." * bool(meter.reason)
         detail += f" ◇ Next scene at {meter.next_at}." * bool(meter.next_at)
         face = "happy" if meter.affinity >= 0.6 and not hurt else meter.expression
-        yield Item(who, rows, face, detail=detail)
+        yield JournalItem(who, rows, face, detail=detail)
 
 
-def _scenes(journal: Journal, width: int) -> Iterator[Item]:
+def _scenes(journal: Journal, width: int) -> Iterator[JournalItem]:
     for scene in (*journal.waiting, *journal.replay):
         waits = scene in journal.waiting
         label = line((scene.title, "bold" * waits), (f"  {scene.who.title()}", accent(scene.who)))
         state = (" ◆ waiting", "gold") if waits else (" replay", "muted")
         detail = "Enter begins it." if waits else scene.memory
-        yield Item(scene.who, [Row(label, edge=line(state))], scene=scene.id, detail=detail)
+        yield JournalItem(scene.who, [Row(label, edge=line(state))], scene=scene.id, detail=detail)
 
 
-def _virtues(journal: Journal, width: int) -> Iterator[Item]:
+def _virtues(journal: Journal, width: int) -> Iterator[JournalItem]:
     for virtue in journal.virtues:
         gauge = bar(virtue.value % 1, width - 16, virtue.patron)
         label = (f"{virtue.name.title():<10}", virtue.patron)
         detail = f"{virtue.meaning[:1].upper()}{virtue.meaning[1:]}."
         detail += f" Its patron is {virtue.patron.title()}."
-        yield Item(virtue.patron, [Row(line(label, gauge, f"{virtue.value:6.2f}"))], detail=detail)
+        yield JournalItem(
+            virtue.patron, [Row(line(label, gauge, f"{virtue.value:6.2f}"))], detail=detail
+        )
 
 
-def _memories(journal: Journal, width: int) -> Iterator[Item]:
+def _memories(journal: Journal, width: int) -> Iterator[JournalItem]:
     for memory in journal.memories:
         day = line((f"{datetime.fromtimestamp(memory.at):%d %b %Y}", "muted"))
         rows = [Row(name(memory.who), edge=day), *wrap(speech.styled(memory.text), width)]
-        yield Item(memory.who, rows, "happy")
+        yield JournalItem(memory.who, rows, "happy")
 
 
-def _heard(journal: Journal, width: int) -> Iterator[Item]:
+def _heard(journal: Journal, width: int) -> Iterator[JournalItem]:
     for said in journal.heard:
-        yield Item(said.speaker or "puck", speech.quoted(said, width, ""), said.expression)
+        yield JournalItem(said.speaker or "puck", speech.quoted(said, width, ""), said.expression)
 
 
 # Each page: what lists it, and what it says while empty.
-PAGES: dict[str, tuple[Callable[[Journal, int], Iterator[Item]], str]] = {
+PAGES: dict[str, tuple[Callable[[Journal, int], Iterator[JournalItem]], str]] = {
     "Bonds": (_bonds, ""),
     "Scenes": (_scenes, "No scenes yet. A maiden's first opens at affinity 0.3."),
     "Virtues": (_virtues, ""),
@@ -90,7 +92,7 @@ class JournalScreen(Sheet[str]):
         self.journal = journal
         self.page = list(PAGES).index(page or ("Scenes" if journal.waiting else "Bonds"))
         self.chosen = 0
-        self._items: list[Item] = []
+        self._items: list[JournalItem] = []
         self._listed: tuple[int, int] | None = None
         self._targets: dict[int, int] = {}
         self._tabs: list[range] = []
@@ -125,7 +127,7 @@ class JournalScreen(Sheet[str]):
         lister, empty = list(PAGES.values())[self.page]
         if self._listed != (self.page, inner):
             self._listed, self._items = (self.page, inner), list(lister(self.journal, inner - 2))
-        item = self._items[self.chosen] if self._items else Item("mneme", [])
+        item = self._items[self.chosen] if self._items else JournalItem("mneme", [])
         head = [self._tab_row(width - 4), *[BLANK] * (self.room >= 14)]
         height = min(self.room - len(head), 16)
         detail = wrap((item.detail, "muted"), inner, "  ") if item.detail else []

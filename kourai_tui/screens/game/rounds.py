@@ -5,10 +5,10 @@ from dataclasses import replace
 
 from rich.text import Text
 
-from kourai_tui.game.bonds import Change
+from kourai_tui.game.bonds import MeterChange
 from kourai_tui.game.minigames import BugRound, MatchRound, Round, SlopRound
 from kourai_tui.game.play import Reaction
-from kourai_tui.game.progress import Said
+from kourai_tui.game.progress import SpokenLine
 from kourai_tui.screens.game.sheet import Sheet, digit, window
 from kourai_tui.widgets import code
 from kourai_tui.widgets.game import speech
@@ -19,21 +19,25 @@ TITLES = {"bug": "Spot the bug", "match": "Match the commit", "slop": "Strike th
 _STEPS = {"up": -1, "k": -1, "down": 1, "j": 1}
 
 
-class Board(Sheet[bool]):
+class MinigameBoard(Sheet[bool]):
     """`judged` hears whether the round was won. Dismissed with True for another round."""
 
     rule = ""
     moves: Sequence[tuple[str, str]] = ()
 
     def __init__(
-        self, round_: Round, opening: Sequence[Said], judged: Callable[[bool], None], animated: bool
+        self,
+        round_: Round,
+        opening: Sequence[SpokenLine],
+        judged: Callable[[bool], None],
+        animated: bool,
     ) -> None:
         super().__init__(animated)
         self.heading = TITLES[round_.game] + " · from your project" * round_.own
         self.round, self.opening, self.judged = round_, opening, judged
         self.won: bool | None = None
         self.cursor = 0
-        self._changes: Sequence[Change] = ()
+        self._changes: Sequence[MeterChange] = ()
         self._targets: dict[int, int] = {}
         self._left = 0
 
@@ -100,7 +104,7 @@ class Board(Sheet[bool]):
         return True
 
 
-class BugBoard(Board):
+class BugBoard(MinigameBoard):
     rule = "One line of this copy was changed. Which?"
     moves = (("↑↓", "move"), ("enter", "accuse"))
     round: BugRound
@@ -138,7 +142,7 @@ class BugBoard(Board):
         self.cursor = block
 
 
-class MatchBoard(Board):
+class MatchBoard(MinigameBoard):
     """One diff at a time."""
 
     rule = "Which subject belongs to this diff?"
@@ -187,7 +191,7 @@ class MatchBoard(Board):
         self.move(str(block))
 
 
-class SlopBoard(Board):
+class SlopBoard(MinigameBoard):
     rule = "Three phrases were planted. Space strikes a word; get one of each."
     moves = (("←→↑↓", "move"), ("space", "strike"), ("enter", "done"))
     round: SlopRound
@@ -232,9 +236,13 @@ class SlopBoard(Board):
 
 
 def board(
-    round_: Round, opening: Sequence[Said], judged: Callable[[bool], None], animated: bool
-) -> Board:
-    kinds: dict[str, type[Board]] = {"bug": BugBoard, "match": MatchBoard, "slop": SlopBoard}
+    round_: Round, opening: Sequence[SpokenLine], judged: Callable[[bool], None], animated: bool
+) -> MinigameBoard:
+    kinds: dict[str, type[MinigameBoard]] = {
+        "bug": BugBoard,
+        "match": MatchBoard,
+        "slop": SlopBoard,
+    }
     return kinds[round_.game](round_, opening, judged, animated)
 
 

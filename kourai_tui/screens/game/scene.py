@@ -9,8 +9,8 @@ from textual import events
 from textual.message import Message
 from textual.widget import Widget
 
-from kourai_tui.game.progress import Said
-from kourai_tui.game.scenes import Step
+from kourai_tui.game.progress import SpokenLine
+from kourai_tui.game.scenes import SceneStep
 from kourai_tui.screens.game.sheet import Sheet, digit, window
 from kourai_tui.widgets.game import speech
 from kourai_tui.widgets.portrait import emoticon
@@ -21,20 +21,20 @@ GRACE = 1.0
 _OWN_KEYS = ("enter", "up", "down", "escape", "ctrl+c", "ctrl+q")
 
 
-class Script(Protocol):
-    step: Step | None
+class Playable(Protocol):
+    step: SceneStep | None
 
-    def advance(self, choice: int | None = None) -> Step | None: ...
+    def advance(self, choice: int | None = None) -> SceneStep | None: ...
 
 
 @dataclass
-class Question:
+class SingleQuestion:
     """A script of one step."""
 
-    step: Step | None
+    step: SceneStep | None
     answer: int | None = None
 
-    def advance(self, choice: int | None = None) -> Step | None:
+    def advance(self, choice: int | None = None) -> SceneStep | None:
         self.step, self.answer = None, choice
         return None
 
@@ -49,7 +49,7 @@ class SceneScreen(Sheet[None]):
     def __init__(
         self,
         title: str,
-        script: Script,
+        script: Playable,
         role: Callable[[str], str],
         *,
         animated: bool,
@@ -64,7 +64,7 @@ class SceneScreen(Sheet[None]):
         self.chosen = 0
         self._opened = time.monotonic()
         self._held: list[events.Key] = []
-        self._before: Said | None = None
+        self._before: SpokenLine | None = None
         self._answer = ""
         self._targets: dict[int, int] = {}
 
@@ -136,7 +136,7 @@ class SceneScreen(Sheet[None]):
     def draw(self, width: int) -> list[Row]:
         actor, art = self.actor, self.art(width)
         inner = width - 4 - speech.margin(art)
-        said = actor.said or Said("", "neutral", "")
+        said = actor.said or SpokenLine("", "neutral", "")
         words = speech.spoken(said, inner, actor.typed)
         if said.speaker:
             face = "" if art else f"  {emoticon(actor.frames)}"

@@ -7,7 +7,7 @@ from textual import events
 from textual.app import ComposeResult
 from textual.screen import ModalScreen
 
-from kourai_tui.widgets.game.actor import Actor
+from kourai_tui.widgets.game.animator import Animator
 from kourai_tui.widgets.panel import Panel
 from kourai_tui.widgets.portrait import Art
 from kourai_tui.widgets.rows import Part, Row, box, hints
@@ -24,7 +24,7 @@ class Sheet(ModalScreen[T | None], inherit_bindings=False):
     def __init__(self, animated: bool, agent: str = "puck", awake: bool = True) -> None:
         super().__init__()
         self.panel = Panel(self.draw)
-        self.actor = Actor(self, self.panel.retouch, animated, agent, awake)
+        self.actor = Animator(self, self.panel.retouch, animated, agent, awake)
 
     def draw(self, width: int) -> Sequence[Row]:
         raise NotImplementedError

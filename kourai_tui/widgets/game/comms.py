@@ -2,7 +2,7 @@
 
 from textual import events
 
-from kourai_tui.widgets.game.actor import Actor
+from kourai_tui.widgets.game.animator import Animator
 from kourai_tui.widgets.game.hud import Hud
 from kourai_tui.widgets.game.speech import padded, quoted, spoken
 from kourai_tui.widgets.panel import Panel
@@ -22,7 +22,7 @@ class Comms(Panel):
     def __init__(self, portrait: Portrait, animated: bool) -> None:
         super().__init__(self._draw)
         self.portrait = portrait
-        self.actor = Actor(self, self._moved, animated, portrait.agent)
+        self.actor = Animator(self, self._moved, animated, portrait.agent)
         self.hud = Hud()
         self.waiting = 0
         self._words: object = None

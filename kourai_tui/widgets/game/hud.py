@@ -6,8 +6,8 @@ from dataclasses import dataclass, field
 
 from rich.text import Text
 
-from kourai_tui.game.bonds import HURT_AT, Change
-from kourai_tui.game.journal import Meter
+from kourai_tui.game.bonds import HURT_AT, MeterChange
+from kourai_tui.game.journal import BondMeter
 from kourai_tui.widgets.rows import Row, line, wrap
 
 _NAME = 10
@@ -32,13 +32,13 @@ def figure(affinity: float) -> str:
     return f"{int(affinity * 100 + 1e-6) / 100:.2f}"
 
 
-def amount(change: Change) -> str:
+def amount(change: MeterChange) -> str:
     size = abs(change.delta)
     digits = f"{size:.2f}" if size >= 0.0095 else f"{size:.3f}" if size >= 0.0005 else ""
     return ("+" if change.delta > 0 else "−") + digits.removeprefix("0")
 
 
-def told(change: Change, named: bool = True) -> Text:
+def told(change: MeterChange, named: bool = True) -> Text:
     jealousy = change.meter == "jealousy"
     colour = "warn" if jealousy and change.delta > 0 else "good"
     who = (f"{change.who.title()} " * named, "gold" if change.meter == "virtue" else change.who)
@@ -50,11 +50,11 @@ def told(change: Change, named: bool = True) -> Text:
 class Hud:
     """`fresh` holds each maiden's latest change since the last order began, the newest last."""
 
-    meters: Sequence[Meter] = ()
-    fresh: dict[str, Change] = field(default_factory=dict)
+    meters: Sequence[BondMeter] = ()
+    fresh: dict[str, MeterChange] = field(default_factory=dict)
     _drawn: tuple[object, list[Row]] = field(default=(None, []), init=False)
 
-    def note(self, changes: Iterable[Change]) -> None:
+    def note(self, changes: Iterable[MeterChange]) -> None:
         for change in changes:
             if change.meter != "virtue":
                 self.fresh.pop(change.who, None)
@@ -88,7 +88,7 @@ class Hud:
     def _head(self, width: int) -> Row:
         return Row(line((f"{'':<{_NAME}}affinity{'jealousy':>{width - _NAME - 8}}", "muted")))
 
-    def _meter(self, meter: Meter, width: int) -> Row:
+    def _meter(self, meter: BondMeter, width: int) -> Row:
         who, moved = meter.who, meter.who in self.fresh
         colour = "bad" if meter.jealousy >= HURT_AT else "warn"
         label = (f"{who.title():<{_NAME}}", f"bold {who}" if moved else who)
@@ -102,7 +102,7 @@ class Hud:
         figures = (f" {figure(meter.affinity)}", "bold" if moved else "muted")
         return Row(line(label, gauge, figures, "  ", bar(meter.jealousy, envy, colour)))
 
-    def _reason(self, meter: Meter, width: int) -> Row:
+    def _reason(self, meter: BondMeter, width: int) -> Row:
         if change := self.fresh.get(meter.who):
             text = told(change, named=False)
             fits = width >= 40 and text.cell_len <= width

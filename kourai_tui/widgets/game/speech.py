@@ -7,7 +7,7 @@ from itertools import zip_longest
 
 from rich.text import Text
 
-from kourai_tui.game.progress import Said
+from kourai_tui.game.progress import SpokenLine
 from kourai_tui.widgets.portrait import PIXELS, Art, half_blocks
 from kourai_tui.widgets.rows import BLANK, Row, accent, line, name, wrap
 
@@ -18,7 +18,7 @@ def styled(text: str, style: str = "") -> Text:
     return line(*((piece, "name" if odd % 2 else style) for odd, piece in enumerate(pieces)))
 
 
-def spoken(said: Said, width: int, typed: int | None = None, style: str = "") -> list[Row]:
+def spoken(said: SpokenLine, width: int, typed: int | None = None, style: str = "") -> list[Row]:
     """Wrapped as a whole, so that words do not jump while `typed` grows."""
     whole = styled(said.text, style if said.speaker else f"italic {style or 'muted'}")
     left, rows = len(said.text) if typed is None else typed, []
@@ -30,7 +30,7 @@ def spoken(said: Said, width: int, typed: int | None = None, style: str = "") ->
     return rows
 
 
-def quoted(said: Said, width: int, style: str = "muted") -> list[Row]:
+def quoted(said: SpokenLine, width: int, style: str = "muted") -> list[Row]:
     """A line from earlier, after its speaker's name."""
     if not said.speaker:
         return spoken(said, width, style=style)

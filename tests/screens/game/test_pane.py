@@ -8,21 +8,21 @@ from textual import events as ui
 from textual.screen import Screen
 
 from kourai_tui import events
-from kourai_tui.game.progress import Said
+from kourai_tui.game.progress import SpokenLine
 from kourai_tui.state import paths, trust
 from kourai_tui.state.saves import SaveFile
-from kourai_tui.widgets.game import actor
+from kourai_tui.widgets.game import animator
 from tests.support.game import ROMANTIC, new_game
 from tests.support.model_server import Reply, call
 from tests.support.orders import kourai
 from tests.support.playing import open_game, saved, set_bonds
 from tests.support.repos import write
 
-JOKE = Said("techne", "happy", "Small fire, boss. Decorative.")
+JOKE = SpokenLine("techne", "happy", "Small fire, boss. Decorative.")
 
 
 async def test_she_talks_and_blinks_and_then_every_timer_stops(repo, monkeypatch):
-    monkeypatch.setattr(actor, "_BETWEEN_BLINKS", (0.02,))
+    monkeypatch.setattr(animator, "_BETWEEN_BLINKS", (0.02,))
     async with open_game(repo, game={"play": True}, visits=False) as seat:
         portrait, seen = seat.app.main.side.portrait, set()
         pose = portrait.pose
@@ -32,7 +32,7 @@ async def test_she_talks_and_blinks_and_then_every_timer_stops(repo, monkeypatch
         await seat.press("x")
         seat.host.actor.say([JOKE])
         await seat.until(lambda: {"techne", "happy", "talk", "blink"} <= seen)
-        monkeypatch.setattr(actor, "AWAKE", 0.0)
+        monkeypatch.setattr(animator, "AWAKE", 0.0)
         await seat.until(lambda: not seat.host.actor.speaking and portrait.frames == ("happy",))
         await seat.until(lambda: not seat.timers, "the timers to stop")
         await seat.pilot.pause(0.3)
@@ -48,7 +48,7 @@ async def test_nothing_moves_with_animation_off(repo):
 
 
 async def test_nothing_moves_out_of_focus_under_a_modal_or_in_a_hidden_pane(repo, monkeypatch):
-    monkeypatch.setattr(actor, "_BETWEEN_BLINKS", (0.02,))
+    monkeypatch.setattr(animator, "_BETWEEN_BLINKS", (0.02,))
     async with open_game(repo, game={"play": True}, visits=False, size=(80, 24)) as seat:
         app, her = seat.app, seat.host.actor
 
@@ -102,7 +102,7 @@ async def test_a_spoken_line_and_the_spinner_cost_no_layout(repo, server, monkey
     ids=lambda event: event.type,
 )
 async def test_a_failure_silences_the_joke_and_is_stated(repo, monkeypatch, trouble):
-    monkeypatch.setattr(actor, "HOLD", (60.0, 0.0))
+    monkeypatch.setattr(animator, "HOLD", (60.0, 0.0))
     async with open_game(repo, visits=False) as seat:
         seat.host.actor.say([JOKE, JOKE])
         await seat.see("Decorative.")
@@ -118,7 +118,7 @@ async def test_a_failure_silences_the_joke_and_is_stated(repo, monkeypatch, trou
 async def test_no_joke_or_nudge_stands_beside_a_deletion_that_needs_approval(
     repo, server, monkeypatch
 ):
-    monkeypatch.setattr(actor, "HOLD", (60.0, 0.0))
+    monkeypatch.setattr(animator, "HOLD", (60.0, 0.0))
     write(repo, {"notes.md": "Not committed.\n"})
     server.script("techne", call("delete_file", path="notes.md"))
     flags = {"permissions": {"ask": ["delete_file(*)"]}}
@@ -137,7 +137,7 @@ async def test_no_joke_or_nudge_stands_beside_a_deletion_that_needs_approval(
 
 
 async def test_an_accept_is_answered_at_once_however_much_was_left_to_say(repo, monkeypatch):
-    monkeypatch.setattr(actor, "HOLD", (60.0, 0.0))
+    monkeypatch.setattr(animator, "HOLD", (60.0, 0.0))
     async with open_game(repo, visits=False, size=(80, 24)) as seat:
         seat.host.actor.say([JOKE, JOKE])
         seat.controller.session.emit(events.Accepted(("a.py",), "proven"))
@@ -146,10 +146,10 @@ async def test_an_accept_is_answered_at_once_however_much_was_left_to_say(repo, 
 
 
 async def test_what_was_left_to_say_about_one_order_is_not_said_during_the_next(repo, monkeypatch):
-    stale = Said("mneme", "neutral", "No changes.")
+    stale = SpokenLine("mneme", "neutral", "No changes.")
     async with open_game(repo, visits=False) as seat:
         her = seat.host.actor
-        monkeypatch.setattr(actor, "HOLD", (600, 0))
+        monkeypatch.setattr(animator, "HOLD", (600, 0))
         her.cut_to(JOKE, stale)
         seat.controller.session.emit(events.OrderGiven("fix the totals"))
         assert her.said == JOKE and stale in her.earlier and stale not in her._queue

@@ -2,7 +2,7 @@
 
 import pytest
 
-from kourai_tui.screens.game.rounds import Board
+from kourai_tui.screens.game.rounds import MinigameBoard
 from tests.support.playing import open_game, saved
 from tests.support.repos import fingerprint, git, make_repo, write
 
@@ -24,7 +24,7 @@ def ferry(tmp_path):
 
 
 async def opened(seat):
-    await seat.until(lambda: isinstance(seat.app.screen, Board))
+    await seat.until(lambda: isinstance(seat.app.screen, MinigameBoard))
     await seat.see("from your project")
     return seat.app.screen.round
 

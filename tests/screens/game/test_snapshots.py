@@ -12,44 +12,44 @@ import pytest
 
 from kourai_tui import events
 from kourai_tui.core.plaintext import inert
-from kourai_tui.game.bonds import Change
-from kourai_tui.game.journal import Journal, Meter, Virtue
+from kourai_tui.game.bonds import MeterChange
+from kourai_tui.game.journal import BondMeter, Journal, Virtue
 from kourai_tui.game.minigames import BugRound, MatchRound, SlopRound
-from kourai_tui.game.progress import MAIDENS, Memory, Said
-from kourai_tui.game.scenes import Scene, Step
+from kourai_tui.game.progress import MAIDENS, CastMemory, SpokenLine
+from kourai_tui.game.scenes import Scene, SceneStep
 from kourai_tui.screens.game.companion import CompanionApp
 from kourai_tui.screens.game.journal import JournalScreen
 from kourai_tui.screens.game.rounds import board
-from kourai_tui.screens.game.scene import Question, SceneScreen
+from kourai_tui.screens.game.scene import SceneScreen, SingleQuestion
 from kourai_tui.state import config
-from kourai_tui.watch.watcher import Status
+from kourai_tui.watch.watcher import WatchStatus
 from tests.support.playing import open_game
 from tests.support.terminal import Terminal
 from tests.support.tui import Seat
 
 FOLDER = Path(__file__).with_name("snapshots")
 UPDATE = os.environ.get("UPDATE_SNAPSHOTS")
-EARLIER = Said("techne", "happy", "Built it. Mostly on purpose.")
-LINE = Said(
+EARLIER = SpokenLine("techne", "happy", "Built it. Mostly on purpose.")
+LINE = SpokenLine(
     "dokimasia",
     "jealous",
     "`test_refund` again. That is the third time this week, and I was not consulted for two.",
 )
 CHOICES = ("Show me.", "I thought that it was flaky, and then I thought about lunch.", "Later.")
 METERS = tuple(
-    Meter(who, affinity, jealousy, "ally", "you spoke to her", "neutral", 0.75, "clean passes")
+    BondMeter(who, affinity, jealousy, "ally", "you spoke to her", "neutral", 0.75, "clean passes")
     for who, affinity, jealousy in zip(
         MAIDENS, (0.1, 0.93, 0.47, 0.62, 1.0), (0, 0, 0.65, 0.2, 0), strict=True
     )
 )
 CHANGES = (
-    Change("techne", "affinity", 0.021, 0.93, "you accepted her change"),
-    Change("dokimasia", "jealousy", 0.07, 0.65, "her stage was dropped 3 times"),
+    MeterChange("techne", "affinity", 0.021, 0.93, "you accepted her change"),
+    MeterChange("dokimasia", "jealousy", 0.07, 0.65, "her stage was dropped 3 times"),
 )
 JOURNAL = Journal(
     METERS,
     (Virtue("arete", "dokimasia", "tests written", 1.25), Virtue("mneia", "mneme", "care", 0.4)),
-    (Memory("mneme", "The first test you saw turn green: `test_refund`.", 1_800_014_400),),
+    (CastMemory("mneme", "The first test you saw turn green: `test_refund`.", 1_800_014_400),),
     (LINE, EARLIER),
     (Scene("a", "The Harbour", "dokimasia", "bond", "", ""),),
     (Scene("b", "The Vase", "kallos", "bond", "She moved it an inch.", ""),),
@@ -99,7 +99,7 @@ def furnish(actor, hud):
 
 async def modals(seat, album):
     scene = SceneScreen(
-        "Her Scene", Question(Step(LINE, CHOICES)), lambda _: "tester", animated=False
+        "Her Scene", SingleQuestion(SceneStep(LINE, CHOICES)), lambda _: "tester", animated=False
     )
     screens = [scene, *(JournalScreen(JOURNAL, False, page) for page in ("Bonds", "Scenes"))]
     screens += [JournalScreen(JOURNAL, False, page) for page in ("Virtues", "Memories", "Heard")]
@@ -152,7 +152,7 @@ async def test_the_companion(repo, monkeypatch):
         await pane.watcher.allow(True)
         tests = events.TestsRan("pytest", 3, 1, 0, 1.0, ("t.py::test_refund",))
         lint = events.LintRan(("a.py",), 0, 1, ("src/a.py:1:8: F401 `os` is unused",))
-        pane.watcher.status = replace(Status(), doing="", tests=tests, lint=lint)
+        pane.watcher.status = replace(WatchStatus(), doing="", tests=tests, lint=lint)
         furnish(pane.actor, pane.hud)
         for size in ((80, 24), (44, 44), (40, 12)):
             await pilot.resize_terminal(*size)

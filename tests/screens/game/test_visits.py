@@ -164,7 +164,7 @@ async def test_a_nudge_is_dropped_during_typing_and_streaming_and_while_snoozed(
 
 
 async def test_any_key_completes_the_typewriter_and_does_nothing_else(repo, monkeypatch):
-    monkeypatch.setattr("kourai_tui.widgets.game.actor.TICK", 60.0)
+    monkeypatch.setattr("kourai_tui.widgets.game.animator.TICK", 60.0)
     async with open_game(repo, game={"play": True}) as seat:
         await seat.send("/romance")
         await seat.until(lambda: talking(seat))

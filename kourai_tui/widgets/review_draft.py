@@ -5,18 +5,18 @@ from collections.abc import Sequence
 from kourai_tui.events import Result
 from kourai_tui.forge.diff import FileDiff
 from kourai_tui.forge.forge import Selection
-from kourai_tui.widgets.diffs import Change, File
+from kourai_tui.widgets.diffs import DiffFileEntry, DiffLineEntry
 
 
-class Draft:
+class ReviewDraft:
     """The ticks and comments on one diff, which outlast a look back at the transcript."""
 
     def __init__(self, diffs: Sequence[FileDiff], result: Result | None) -> None:
         self.diffs, self.result = diffs, result
         marks = result.proof.marks if result and result.proof else ()
-        self.files = [File(diff, marks) for diff in diffs]
+        self.files = [DiffFileEntry(diff, marks) for diff in diffs]
         self.parts = [entry for file in self.files for entry in file.entries()]
-        self.comments: dict[Change, str] = {}
+        self.comments: dict[DiffLineEntry, str] = {}
 
     @property
     def selection(self) -> Selection | None:

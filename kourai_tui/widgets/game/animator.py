@@ -7,7 +7,7 @@ from collections.abc import Callable, Sequence
 from textual.timer import Timer
 from textual.widget import Widget
 
-from kourai_tui.game.progress import Said
+from kourai_tui.game.progress import SpokenLine
 
 TICK = 0.05
 LETTERS_A_TICK = 3
@@ -19,7 +19,7 @@ _BLINK, _BETWEEN_BLINKS = 0.13, (2.9, 4.7, 3.4, 0.25, 5.3)
 _BACKLOG = 4
 
 
-class Actor:
+class Animator:
     """At rest she has no timer. Out of sight or out of focus, a line appears whole.
 
     So it does before the first `stir`: a window that was opened and left alone draws no frames.
@@ -39,10 +39,10 @@ class Actor:
     ) -> None:
         self.host, self.changed, self.animated = host, changed, animated
         self.agent, self.expression = agent, "neutral"
-        self.said: Said | None = None
+        self.said: SpokenLine | None = None
         self.typed = 0
-        self.earlier: deque[Said] = deque(maxlen=12)
-        self._queue: deque[Said] = deque()
+        self.earlier: deque[SpokenLine] = deque(maxlen=12)
+        self._queue: deque[SpokenLine] = deque()
         self._wanted: tuple[str, str] | None = None
         self._speech: Timer | None = None
         self._eyes: Timer | None = None
@@ -64,7 +64,7 @@ class Actor:
         mouth = aloud and self.typed // (3 * LETTERS_A_TICK) % 2 == 0
         return (self.expression, *["blink"] * self._shut, *["talk"] * mouth)
 
-    def say(self, lines: Sequence[Said]) -> None:
+    def say(self, lines: Sequence[SpokenLine]) -> None:
         """Speak these in turn, after whoever is speaking."""
         if lines:
             self._wanted = None  # the last speaker stays, until something new happens
@@ -78,7 +78,7 @@ class Actor:
         while len(self._queue) > keep:
             self.earlier.appendleft(self._queue.popleft())
 
-    def cut_to(self, *lines: Said) -> None:
+    def cut_to(self, *lines: SpokenLine) -> None:
         """Drop what was being said. With no lines, fall silent."""
         self._stop_speech()
         self.earlier.extendleft(filter(None, (self.said, *self._queue)))

@@ -14,7 +14,7 @@ _TODOS = {"pending": ("☐", "muted"), "in_progress": ("▶", "gold"), "complete
 TICK_SECONDS = 0.125
 
 
-class Gauges:
+class OrderStatus:
     """`stages` maps each stage of the order to its outcome, `running`, or nothing yet.
 
     Each agent has a history of her own; `context` is how full the fullest is.

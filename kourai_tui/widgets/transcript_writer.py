@@ -9,17 +9,24 @@ from kourai_tui import events
 from kourai_tui.core.cast import CAST
 from kourai_tui.core.plaintext import count
 from kourai_tui.widgets import entries, markdown
-from kourai_tui.widgets.entries import BAR, Call, Order, Speech, Thought, Words
-from kourai_tui.widgets.pager import Drawn, Entry, Pager
+from kourai_tui.widgets.entries import (
+    BAR,
+    MessageEntry,
+    OrderEntry,
+    ReasoningEntry,
+    StreamedEntry,
+    ToolCallEntry,
+)
+from kourai_tui.widgets.pager import Drawn, Pager, PagerEntry
 from kourai_tui.widgets.rows import BLANK, Part, Row, accent, indent, line, name, wrap
 
 E = TypeVar("E", bound=events.Event)
-Renderer = Callable[["Chronicle", E], None]
+Renderer = Callable[["TranscriptWriter", E], None]
 _RENDERERS: dict[type[events.Event], Renderer[Any]] = {}
 _LEVELS = {"info": ("· ", "muted"), "warning": ("! ", "warn"), "error": ("✗ ", "bad")}
 
 
-class Chronicle:
+class TranscriptWriter:
     """Nothing is shown twice.
 
     Attributes:
@@ -32,15 +39,15 @@ class Chronicle:
         self.speaker = self.measured = ""
         self.said: list[str] = []
         self.own_command = False
-        self.speeches: dict[tuple[str, str], Words] = {}
-        self.calls: dict[str, Call] = {}
+        self.speeches: dict[tuple[str, str], StreamedEntry] = {}
+        self.calls: dict[str, ToolCallEntry] = {}
 
     def observe(self, event: events.Event) -> None:
         if renderer := _RENDERERS.get(type(event)):
             renderer(self, event)
             self.pager.changed()
 
-    def add(self, entry: Entry) -> None:
+    def add(self, entry: PagerEntry) -> None:
         self.pager.add(entry)
 
     def draw(self, rows: Callable[[int], Sequence[Row]]) -> None:
@@ -62,24 +69,29 @@ class Chronicle:
             self.add(Drawn(lambda _: [BLANK, Row(line(name(agent), (role, "muted")), line(mark))]))
         self.speaker = agent
 
-    def speech(self, agent: str, channel: str) -> Words:
+    def speech(self, agent: str, channel: str) -> StreamedEntry:
         if (agent, channel) not in self.speeches:
             self.turn_to(agent)
-            self.speeches[agent, channel] = (Thought if channel == "reasoning" else Speech)(agent)
+            self.speeches[agent, channel] = (
+                ReasoningEntry if channel == "reasoning" else MessageEntry
+            )(agent)
             self.add(self.speeches[agent, channel])
         return self.speeches[agent, channel]
 
     def copyable(self) -> Iterator[tuple[str, str]]:
         """What a thing is and its source text, newest first."""
         for entry in reversed(self.pager.entries):
-            if isinstance(entry, Speech) and entry.text.strip():
+            if isinstance(entry, MessageEntry) and entry.text.strip():
                 yield entry.agent.title(), entry.text
                 yield from (("code", block) for block in markdown.code_blocks(entry.text))
-            elif isinstance(entry, Call) and entry.started.name in ("execute_command", "shell"):
+            elif isinstance(entry, ToolCallEntry) and entry.started.name in (
+                "execute_command",
+                "shell",
+            ):
                 yield "command", entry.started.subject or entry.started.summary
                 if entry.finished and entry.finished.output:
                     yield "output", entry.finished.output
-            elif isinstance(entry, Order):
+            elif isinstance(entry, OrderEntry):
                 yield "order", entry.text
 
 
@@ -92,27 +104,27 @@ def _renders(*kinds: type[events.Event]) -> Callable[[Renderer[E]], Renderer[E]]
 
 
 @_renders(events.OrderGiven)
-def _order(log: Chronicle, event: events.OrderGiven) -> None:
+def _order(log: TranscriptWriter, event: events.OrderGiven) -> None:
     if not event.steering:
         log.speaker, log.said, log.own_command = "", [], event.text.startswith("!")
-    log.add(Order(event.text, event.steering))
+    log.add(OrderEntry(event.text, event.steering))
 
 
 @_renders(events.Routed)
-def _routed(log: Chronicle, event: events.Routed) -> None:
+def _routed(log: TranscriptWriter, event: events.Routed) -> None:
     if event.readback and event.pipeline != ("hephaestus",):
         stages = event.pipeline
         log.draw(lambda w: entries.comms("hephaestus", event.readback, w, entries.route(stages)))
 
 
 @_renders(events.StageStarted)
-def _stage_started(log: Chronicle, event: events.StageStarted) -> None:
+def _stage_started(log: TranscriptWriter, event: events.StageStarted) -> None:
     log.turn_to(event.agent, event.where)
     log.measured = ""
 
 
 @_renders(events.StageFinished)
-def _stage_finished(log: Chronicle, event: events.StageFinished) -> None:
+def _stage_finished(log: TranscriptWriter, event: events.StageFinished) -> None:
     style = accent(event.agent) if event.outcome == "done" else "warn"
     if log.speaker == event.agent:
         known = event.summary.lower() in ("answered", log.measured)
@@ -125,14 +137,14 @@ def _stage_finished(log: Chronicle, event: events.StageFinished) -> None:
 
 
 @_renders(events.Delta)
-def _delta(log: Chronicle, event: events.Delta) -> None:
+def _delta(log: TranscriptWriter, event: events.Delta) -> None:
     speech = log.speech(event.agent, event.channel)
     speech.parts.append(event.text)
     speech.changed()
 
 
 @_renders(events.Message)
-def _message(log: Chronicle, event: events.Message) -> None:
+def _message(log: TranscriptWriter, event: events.Message) -> None:
     log.said.append(event.text.strip())
     if not log.speeches and re.fullmatch(rf"{re.escape(log.measured)} \(.*\)", event.text):
         return
@@ -143,7 +155,7 @@ def _message(log: Chronicle, event: events.Message) -> None:
 
 
 @_renders(events.Retrying)
-def _retrying(log: Chronicle, event: events.Retrying) -> None:
+def _retrying(log: TranscriptWriter, event: events.Retrying) -> None:
     for (agent, _), speech in log.speeches.items():
         if agent == event.agent:
             speech.parts = []
@@ -151,20 +163,20 @@ def _retrying(log: Chronicle, event: events.Retrying) -> None:
 
 
 @_renders(events.ToolStarted)
-def _tool_started(log: Chronicle, event: events.ToolStarted) -> None:
+def _tool_started(log: TranscriptWriter, event: events.ToolStarted) -> None:
     log.turn_to(event.agent)
-    log.calls[event.id] = Call(event)
+    log.calls[event.id] = ToolCallEntry(event)
     log.add(log.calls[event.id])
 
 
 @_renders(events.ToolOutput)
-def _tool_output(log: Chronicle, event: events.ToolOutput) -> None:
+def _tool_output(log: TranscriptWriter, event: events.ToolOutput) -> None:
     if call := log.calls.get(event.id):
         call.hear(event.text)
 
 
 @_renders(events.ToolFinished)
-def _tool_finished(log: Chronicle, event: events.ToolFinished) -> None:
+def _tool_finished(log: TranscriptWriter, event: events.ToolFinished) -> None:
     if event.id not in log.calls:
         _tool_started(log, events.ToolStarted(event.agent, event.id, event.name, ""))
     call = log.calls.pop(event.id)
@@ -173,7 +185,7 @@ def _tool_finished(log: Chronicle, event: events.ToolFinished) -> None:
 
 
 @_renders(events.TestsRan)
-def _tests_ran(log: Chronicle, event: events.TestsRan) -> None:
+def _tests_ran(log: TranscriptWriter, event: events.TestsRan) -> None:
     if event.problem:
         log.note(("! ", "warn"), (event.problem, "warn"))
         return
@@ -191,7 +203,7 @@ def _tests_ran(log: Chronicle, event: events.TestsRan) -> None:
 
 
 @_renders(events.LintRan)
-def _lint_ran(log: Chronicle, event: events.LintRan) -> None:
+def _lint_ran(log: TranscriptWriter, event: events.LintRan) -> None:
     log.measured = "" if event.remaining else "clean"
     log.note(
         ("! ", "warn") if event.remaining else ("✓ ", "good"),
@@ -201,18 +213,18 @@ def _lint_ran(log: Chronicle, event: events.LintRan) -> None:
 
 
 @_renders(events.Notice)
-def _notice(log: Chronicle, event: events.Notice) -> None:
+def _notice(log: TranscriptWriter, event: events.Notice) -> None:
     mark, style = _LEVELS[event.level]
     log.note((mark, style), (event.text, style))
 
 
 @_renders(events.Compacted)
-def _compacted(log: Chronicle, event: events.Compacted) -> None:
+def _compacted(log: TranscriptWriter, event: events.Compacted) -> None:
     log.note(("· ", "muted"), ("The conversation so far is now a summary.", "muted"))
 
 
 @_renders(events.Result)
-def _result(log: Chronicle, event: events.Result) -> None:
+def _result(log: TranscriptWriter, event: events.Result) -> None:
     log.speaker = ""
     log.speeches.clear()
     if event.files:
@@ -230,7 +242,7 @@ def _result(log: Chronicle, event: events.Result) -> None:
 
 
 @_renders(events.Accepted)
-def _accepted(log: Chronicle, event: events.Accepted) -> None:
+def _accepted(log: TranscriptWriter, event: events.Accepted) -> None:
     caveat = " The proof covered the whole change, not this part alone." * event.partial
     log.note(
         ("✓ ", "bold good"),
@@ -241,12 +253,12 @@ def _accepted(log: Chronicle, event: events.Accepted) -> None:
 
 
 @_renders(events.Discarded)
-def _discarded(log: Chronicle, event: events.Discarded) -> None:
+def _discarded(log: TranscriptWriter, event: events.Discarded) -> None:
     log.note(("✗ ", "muted"), f"Discarded the change to {_names(event.files)}.")
 
 
 @_renders(events.Undone)
-def _undone(log: Chronicle, event: events.Undone) -> None:
+def _undone(log: TranscriptWriter, event: events.Undone) -> None:
     log.note(("↶ ", "gold"), f"Undid the change to {_names(event.files)}.")
 
 

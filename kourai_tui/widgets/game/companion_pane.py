@@ -3,15 +3,15 @@
 from collections.abc import Sequence
 
 from kourai_tui.core.plaintext import count
-from kourai_tui.watch.watcher import Status
+from kourai_tui.watch.watcher import WatchStatus
 from kourai_tui.widgets.game import speech
-from kourai_tui.widgets.game.actor import Actor
+from kourai_tui.widgets.game.animator import Animator
 from kourai_tui.widgets.game.hud import Hud, told
 from kourai_tui.widgets.portrait import PIXELS, Art, emoticon, half_blocks
 from kourai_tui.widgets.rows import BLANK, Row, line, name, wrap
 
 
-def facts(status: Status, may_test: bool | None, width: int, room: int) -> list[Row]:
+def facts(status: WatchStatus, may_test: bool | None, width: int, room: int) -> list[Row]:
     """One row of verdicts, then as much of what is wrong as fits."""
     tests, lint, wrong = status.tests, status.lint, []
     marks = [line(("tests off", "muted"))] * (may_test is False)
@@ -39,7 +39,7 @@ def facts(status: Status, may_test: bool | None, width: int, room: int) -> list[
     return [*rows, *map(Row, wrong)][: max(1, room)]
 
 
-def cast(actor: Actor, hud: Hud, width: int, height: int, coloured: bool) -> list[Row]:
+def cast(actor: Animator, hud: Hud, width: int, height: int, coloured: bool) -> list[Row]:
     """The face, her line, earlier lines and the meters, in exactly `height` rows."""
     art: Art | None = "small" if coloured and width >= 36 and height >= 9 else None
     if art and ((width >= 70 and height >= 17) or (width >= 32 and height >= 34)):
@@ -69,7 +69,7 @@ def cast(actor: Actor, hud: Hud, width: int, height: int, coloured: bool) -> lis
     return [*rows, *meters * (not wide)]
 
 
-def _talk(actor: Actor, width: int, art: Art | None) -> list[Row]:
+def _talk(actor: Animator, width: int, art: Art | None) -> list[Row]:
     said = actor.said
     plate = Row(line(name(actor.agent), "" if art else f"  {emoticon(actor.frames)}"))
     if not said:
