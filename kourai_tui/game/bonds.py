@@ -8,19 +8,38 @@ from typing import Literal
 
 from kourai_tui.game.progress import MAIDENS, Progress
 
+# The affinities at which a maiden's four scenes open, and her title before and after each.
 SCENES_AT = (0.3, 0.45, 0.6, 0.75)
+_TITLES = ("new colleague", "colleague", "ally", "friend", "confidant")
+# The affinities at which she can feel jealous, Cupid arrives, and her last scenes open.
 CLOSE = SCENES_AT[0]
 CUPID_AT = 0.6
 VOW_AT = 0.9
+# The jealousies at which her jealousy scene opens, and at which Puck and Cupid step in.
 HURT_AT = 0.4
 JEALOUS_AT = 0.6
+# How far ahead in affinity another maiden must be to count as a rival.
 RIVAL_LEAD = 0.12
+
+# How much jealousy moves when her stage is dropped, a rival pulls ahead, she takes part in
+# the work, or the player speaks to her.
+_DROPPED_JEALOUSY = 0.07
+_RIVAL_JEALOUSY = 0.04
+_INCLUDED_RELIEF = 0.03
+_SPOKEN_TO_RELIEF = 0.12
+# From this many drops in a row, dropping her stage counts as a habit.
+_HABIT = 2
+_VIRTUE_STEP = 0.01
+# The decimal places to which the save keeps affinity and jealousy.
+_DIGITS = 5
 
 # Each repeat of a deed within a day is worth this share of the one before.
 SHRINK = 0.7
+_MAX_REPEATS = 100
 # Below each affinity, what a full day of a maiden's favourite work adds.
 PACE = ((0.3, 0.24), (0.45, 0.08), (0.6, 0.038), (0.75, 0.017), (1.01, 0.0108))
 
+# Each virtue and its patron.
 VIRTUES = {
     "synergy": "hephaestus",
     "sophia": "metis",
@@ -35,7 +54,14 @@ VIRTUES = {
 
 @dataclass(frozen=True)
 class Deed:
-    """`who` warms by `worth`, a share of one full day; each of `virtues` rises by 0.01."""
+    """Something the player does that the game rewards.
+
+    Attributes:
+        who: The maiden whose affinity rises, if any.
+        worth: How much it rises, as a share of a full day's gain.
+        reason: The words shown beside the change.
+        virtues: The virtues that each rise by 0.01.
+    """
 
     who: str
     worth: float
@@ -71,7 +97,10 @@ DEEDS = {
 
 @dataclass(frozen=True)
 class MeterChange:
-    """A meter moved. For a virtue, `who` is the virtue's name as the player should see it."""
+    """A meter moved by `delta`, and stands at `value`.
+
+    For a virtue, `who` is the virtue's name as the player should see it.
+    """
 
     who: str
     meter: Literal["affinity", "jealousy", "virtue"]
@@ -81,81 +110,102 @@ class MeterChange:
 
 
 def virtue_name(virtue: str, romance: bool) -> str:
+    """Return the name to show for a virtue: without romance, eros is called philia."""
     return "philia" if virtue == "eros" and not romance else virtue
 
 
-def earn(progress: Progress, name: str) -> list[MeterChange]:
-    deed = DEEDS[name]
+def earn(progress: Progress, deed_name: str) -> list[MeterChange]:
+    """Reward one of the `DEEDS`. Affinity gains shrink with each repeat in a day."""
+    deed = DEEDS[deed_name]
     changes = [raise_virtue(progress, virtue, deed.reason) for virtue in deed.virtues]
     if deed.who:
-        share = SHRINK ** min(progress.tally_today(f"deed.{name}") - 1, 100)
-        pace = next(rate for below, rate in PACE if progress.bonds[deed.who].affinity < below)
-        changes += move(progress, deed.who, "affinity", deed.worth * share * pace, deed.reason)
+        repeats = progress.tally_today(f"deed.{deed_name}") - 1
+        gain = deed.worth * _share_after(repeats) * _pace(progress.bonds[deed.who].affinity)
+        changes += move(progress, deed.who, "affinity", gain, deed.reason)
     return changes
+
+
+def _share_after(repeats: int) -> float:
+    """Return the share of its worth that something has after so many repeats in a day."""
+    return SHRINK ** min(repeats, _MAX_REPEATS)
+
+
+def _pace(affinity: float) -> float:
+    return next(gain for below, gain in PACE if affinity < below)
 
 
 def raise_virtue(
     progress: Progress, virtue: str, reason: str, romance: bool = False
 ) -> MeterChange:
-    value = progress.virtues[virtue] = round(progress.virtues.get(virtue, 0.0) + 0.01, 2)
-    return MeterChange(virtue_name(virtue, romance), "virtue", 0.01, value, reason)
+    """Raise a virtue by one step."""
+    value = round(progress.virtues.get(virtue, 0.0) + _VIRTUE_STEP, 2)
+    progress.virtues[virtue] = value
+    return MeterChange(virtue_name(virtue, romance), "virtue", _VIRTUE_STEP, value, reason)
 
 
 def move(
     progress: Progress, who: str, meter: Literal["affinity", "jealousy"], by: float, reason: str
 ) -> list[MeterChange]:
+    """Move one of a maiden's meters within 0 to 1. The list is empty if it stayed as it was."""
     bond = progress.bonds[who]
     before = getattr(bond, meter)
-    after = round(min(1.0, max(0.0, before + by)), 5)
+    after = round(min(1.0, max(0.0, before + by)), _DIGITS)
     if after == before:
         return []
     setattr(bond, meter, after)
     bond.reason = reason
     if bond.jealousy < HURT_AT:
         bond.warned = False
-    return [MeterChange(who, meter, round(after - before, 5), after, reason)]
+    return [MeterChange(who, meter, round(after - before, _DIGITS), after, reason)]
 
 
-def drop(progress: Progress, who: str) -> list[MeterChange]:
-    """Her stage was switched off. Once is nothing; a habit stings a maiden who is close."""
+def stage_dropped(progress: Progress, who: str) -> list[MeterChange]:
+    """Note that her stage was switched off. A habit of it makes a close maiden jealous."""
     bond = progress.bonds[who]
     bond.dropped += 1
-    if bond.affinity < CLOSE or bond.dropped < 2:
+    if bond.affinity < CLOSE or bond.dropped < _HABIT:
         return []
     bond.cause = "dropped"
-    return move(progress, who, "jealousy", 0.07, f"her stage was dropped {bond.dropped} times")
+    reason = f"her stage was dropped {bond.dropped} times"
+    return move(progress, who, "jealousy", _DROPPED_JEALOUSY, reason)
 
 
-def include(progress: Progress, who: str) -> list[MeterChange]:
+def took_part(progress: Progress, who: str) -> list[MeterChange]:
+    """Note that she was part of the work, which eases her jealousy a little."""
     progress.bonds[who].dropped = 0
-    return move(progress, who, "jealousy", -0.03, "she was part of the work")
+    return move(progress, who, "jealousy", -_INCLUDED_RELIEF, "she was part of the work")
 
 
-def attend(progress: Progress, who: str) -> list[MeterChange]:
-    eased = 0.12 * SHRINK ** min(progress.today.get(f"deed.talk_{who}", 0), 100)
-    return earn(progress, f"talk_{who}") + move(
-        progress, who, "jealousy", -eased, "you spoke to her"
-    )
+def spoken_to(progress: Progress, who: str) -> list[MeterChange]:
+    """Note that the player spoke to her, which adds affinity and eases jealousy."""
+    relief = _SPOKEN_TO_RELIEF * _share_after(progress.today.get(f"deed.talk_{who}", 0))
+    changes = earn(progress, f"talk_{who}")
+    return changes + move(progress, who, "jealousy", -relief, "you spoke to her")
 
 
-def rivalry(progress: Progress, favoured: Collection[str]) -> list[MeterChange]:
-    """After a piece of work, a close maiden who had no part in it eyes the leader who did."""
-    if not favoured:
+def rivalry(progress: Progress, involved: Collection[str]) -> list[MeterChange]:
+    """After a piece of work, make close maidens who had no part in it jealous of its leader.
+
+    The leader is the maiden with the highest affinity among those `involved`.
+    """
+    if not involved:
         return []
-    rival = max(sorted(favoured), key=lambda who: progress.bonds[who].affinity)
+    rival = max(sorted(involved), key=lambda who: progress.bonds[who].affinity)
     changes = []
     for who, bond in progress.bonds.items():
-        behind = progress.bonds[rival].affinity - bond.affinity >= RIVAL_LEAD
-        if who not in favoured and bond.affinity >= CLOSE and behind:
-            # Shrinks like a gain, so that a busy day of small orders upsets nobody.
-            by = 0.04 * SHRINK ** min(progress.tally_today(f"rival.{who}") - 1, 100)
-            bond.cause = bond.cause if bond.dropped >= 2 else rival
-            changes += move(progress, who, "jealousy", by, f"{rival.title()} pulled ahead")
+        is_behind = progress.bonds[rival].affinity - bond.affinity >= RIVAL_LEAD
+        if who in involved or bond.affinity < CLOSE or not is_behind:
+            continue
+        # Shrinks like a gain, so that a busy day of small orders upsets nobody.
+        rise = _RIVAL_JEALOUSY * _share_after(progress.tally_today(f"rival.{who}") - 1)
+        if bond.dropped < _HABIT:
+            bond.cause = rival
+        changes += move(progress, who, "jealousy", rise, f"{rival.title()} pulled ahead")
     return changes
 
 
-def standing(progress: Progress, who: str, romance: bool) -> dict[str, str | float]:
-    """The facts about the speaker's own bond."""
+def bond_facts(progress: Progress, who: str, romance: bool) -> dict[str, str | float]:
+    """Return the facts about a speaker's own bond. Only a maiden has any."""
     bond = progress.bonds.get(who)
     if bond is None:
         return {}
@@ -168,18 +218,24 @@ def standing(progress: Progress, who: str, romance: bool) -> dict[str, str | flo
 
 
 def title(progress: Progress, who: str, romance: bool) -> str:
-    facts = standing(progress, who, romance)
-    if facts["sweetheart"] or facts["sworn"]:
-        return "sweetheart" if facts["sweetheart"] else "sworn friend"
-    passed = sum(progress.bonds[who].affinity >= at for at in SCENES_AT)
-    return ("new colleague", "colleague", "ally", "friend", "confidant")[passed]
+    """Return what a maiden is to the player, such as "colleague" or "sworn friend"."""
+    facts = bond_facts(progress, who, romance)
+    if facts["sweetheart"]:
+        return "sweetheart"
+    if facts["sworn"]:
+        return "sworn friend"
+    affinity = progress.bonds[who].affinity
+    scenes_opened = sum(1 for at in SCENES_AT if affinity >= at)
+    return _TITLES[scenes_opened]
 
 
-def moved(before: Progress, after: Progress) -> list[MeterChange]:
-    """How the meters differ between two readings of the save."""
+def changes_between(before: Progress, after: Progress) -> list[MeterChange]:
+    """Return how the maidens' meters differ between two readings of the save."""
     changes = []
     for who, bond in after.bonds.items():
         for meter in ("jealousy", "affinity"):
-            if delta := round(getattr(bond, meter) - getattr(before.bonds[who], meter), 5):
-                changes.append(MeterChange(who, meter, delta, getattr(bond, meter), bond.reason))
+            value = getattr(bond, meter)
+            delta = round(value - getattr(before.bonds[who], meter), _DIGITS)
+            if delta:
+                changes.append(MeterChange(who, meter, delta, value, bond.reason))
     return changes

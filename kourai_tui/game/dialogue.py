@@ -1,4 +1,4 @@
-"""The written lines, and which one is said."""
+"""Loads the written lines, and chooses which one is said."""
 
 from __future__ import annotations
 
@@ -13,16 +13,34 @@ from random import Random
 from kourai_tui.core.bundled import ASSETS
 from kourai_tui.game import bonds
 from kourai_tui.game.progress import Progress, SpokenLine
-from kourai_tui.game.script import Facts, ScriptError, ScriptLine, hold, parse_speech, read_toml
+from kourai_tui.game.script import Facts, ScriptError, ScriptLine, all_hold, parse_line, read_toml
 
 FOLDER = ASSETS / "dialogue"
+# A line heard within an order is not repeated for this many orders.
 REST_ORDERS = 100
-RECENT = 60
+# How many of the latest lines, and of their angles, the save keeps.
+_RECENT_LINES = 60
+_RECENT_ANGLES = 40
+# What a line's rank gains, on top of one for each fact that it tests.
+_STORY_BONUS = 3
+_MILESTONE_BONUS = 6
+_WEEKDAYS = ("mon", "tue", "wed", "thu", "fri", "sat", "sun")
 
 
 @dataclass(frozen=True)
 class DialogueLine:
-    """A remark and the replies to it. An `angle` is what its conditions look at."""
+    """A written remark together with the replies to it.
+
+    Attributes:
+        id: A hash of the remark's text, by which the save knows that it was heard.
+        parts: The remark, then the replies.
+        slots: The names of the facts that any part shows.
+        angle: Its conditions as text, such as `weekday=fri`. Lines with the same angle make
+            the same kind of observation.
+        rank: How specific it is. The highest is preferred.
+        once: Whether it marks a milestone, such as `times=10`, and so has only one chance.
+        romantic: Whether it is only for players who opted in to romance.
+    """
 
     id: str
     parts: tuple[ScriptLine, ...]
@@ -32,56 +50,69 @@ class DialogueLine:
     once: bool
     romantic: bool
 
+    @property
+    def speaker(self) -> str:
+        """Who makes the remark."""
+        return self.parts[0].speaker
+
 
 @functools.cache
-def written(folder: Path = FOLDER) -> Mapping[str, list[tuple[str, str]]]:
-    """For each moment, the files that have lines for it and their text."""
-    found: dict[str, list[tuple[str, str]]] = {}
+def sources(folder: Path = FOLDER) -> Mapping[str, Mapping[str, str]]:
+    """Return the unparsed lines, by moment and then by the name of their file."""
+    found: dict[str, dict[str, str]] = {}
     for path in sorted(folder.glob("*.toml")):
-        for moment, block in read_toml(path).items():
-            found.setdefault(moment, []).append((path.name, block))
+        for moment, text in read_toml(path).items():
+            found.setdefault(moment, {})[path.name] = text
     return found
 
 
 @functools.cache
 def lines_of(moment: str, folder: Path = FOLDER) -> tuple[DialogueLine, ...]:
-    """Parsed when the moment first comes, so that a start pays only for the greeting."""
+    """Return a moment's lines, parsed on first use so that a start pays only for the greeting."""
     exchanges: list[list[ScriptLine]] = []
-    for file, block in written(folder).get(moment, ()):
+    for file, text in sources(folder).get(moment, {}).items():
         where = f"{file}, {moment}"
-        for row in filter(None, map(str.strip, block.splitlines())):
-            if not row.startswith("+ "):
-                exchanges.append([parse_speech(row, where)])
-            elif exchanges:
-                exchanges[-1].append(parse_speech(row[2:], where))
-            else:
-                raise ScriptError(f"{where}: a `+` reply needs a line before it.")
-    return tuple(map(_line, exchanges))
+        for row in text.splitlines():
+            row = row.strip()
+            if row.startswith("+ "):
+                if not exchanges:
+                    raise ScriptError(f"{where}: a `+` reply needs a line before it.")
+                exchanges[-1].append(parse_line(row.removeprefix("+ "), where))
+            elif row:
+                exchanges.append([parse_line(row, where)])
+    return tuple(_build_line(parts) for parts in exchanges)
 
 
-def _line(parts: list[ScriptLine]) -> DialogueLine:
-    conditions = parts[0].conditions
+def _build_line(parts: list[ScriptLine]) -> DialogueLine:
+    remark = parts[0]
+    conditions = remark.conditions
     # A condition such as `!skipped` only keeps a line honest; it does not make it specific.
-    names = sorted({c.name for c in conditions if c.test not in ("!", "!=")})
-    once = any(c.name == "times" and c.test == "=" for c in conditions)
-    story = any(name.startswith(("saw.", "chose.")) for name in names)
+    tested = {each.name for each in conditions if each.test not in ("!", "!=")}
+    once = any(each.name == "times" and each.test == "=" for each in conditions)
+    angle = [f"{each.name}{each.test}{each.value}" for each in conditions if each.name in tested]
+
+    rank = len(tested)
+    if any(name.startswith(("saw.", "chose.")) for name in tested):
+        rank += _STORY_BONUS
+    if once:
+        rank += _MILESTONE_BONUS
     return DialogueLine(
-        id=hashlib.sha256(parts[0].text.encode()).hexdigest()[:8],
+        id=hashlib.sha256(remark.text.encode()).hexdigest()[:8],
         parts=tuple(parts),
         slots=frozenset(slot for part in parts for slot in part.slots),
-        angle=" ".join(f"{c.name}{c.test}{c.value}" for c in conditions if c.name in names),
-        rank=len(names) + 3 * story + 6 * once,
+        angle=" ".join(angle),
+        rank=rank,
         once=once,
-        romantic=bool({"romance", "sweetheart"} & set(names)),
+        romantic="romance" in tested or "sweetheart" in tested,
     )
 
 
-def world(progress: Progress, now: datetime, romance: bool) -> dict[str, str | float]:
-    """The facts that any line or scene may test."""
+def common_facts(progress: Progress, now: datetime, romance: bool) -> dict[str, str | float]:
+    """Return the facts that any line or scene may test."""
     return {
         "romance": romance,
         "hour": now.hour,
-        "weekday": ("mon", "tue", "wed", "thu", "fri", "sat", "sun")[now.weekday()],
+        "weekday": _WEEKDAYS[now.weekday()],
         "orders": progress.orders,
         **{f"saw.{scene}": True for scene in progress.seen},
         **{f"chose.{flag}": True for flag in progress.flags},
@@ -89,56 +120,66 @@ def world(progress: Progress, now: datetime, romance: bool) -> dict[str, str | f
 
 
 def matching(progress: Progress, moment: str, facts: Facts) -> list[DialogueLine]:
-    views: dict[str, Facts] = {}
+    """Return the moment's lines whose conditions hold and whose slots can all be filled."""
+    romance = bool(facts.get("romance"))
+    facts_by_speaker: dict[str, Facts] = {}
     found = []
     for line in lines_of(moment):
-        who = line.parts[0].speaker
-        if who not in views:
-            views[who] = {**facts, **bonds.standing(progress, who, bool(facts.get("romance")))}
-        if hold(line.parts[0].conditions, views[who]) and all(
-            facts.get(slot, "") != "" for slot in line.slots
-        ):
+        who = line.speaker
+        if who not in facts_by_speaker:
+            facts_by_speaker[who] = {**facts, **bonds.bond_facts(progress, who, romance)}
+        if not all_hold(line.parts[0].conditions, facts_by_speaker[who]):
+            continue
+        if all(facts.get(slot, "") != "" for slot in line.slots):
             found.append(line)
     return found
 
 
 def rested(progress: Progress, line: DialogueLine) -> bool:
+    """Whether the line is unheard, or was heard enough orders ago to be said again."""
     last = progress.heard_in.get(line.id)
     return last is None or progress.orders - last >= REST_ORDERS
 
 
 def pick(progress: Progress, lines: list[DialogueLine], rng: Random) -> DialogueLine | None:
-    """The most specific unheard line, or else the one heard longest ago."""
+    """Choose the most specific unheard line, or else the one heard longest ago."""
 
     def rank(line: DialogueLine) -> int:
         # Without this, every line about Friday would be spent on the first Friday.
-        return -1 if line.angle in progress.angles and not line.once else line.rank
+        if line.angle in progress.angles and not line.once:
+            return -1
+        return line.rank
 
     unheard = [line for line in lines if line.id not in progress.heard]
     if not unheard:
         return min(lines, key=lambda line: progress.heard[line.id], default=None)
-    best = max(map(rank, unheard))
+    best = max(rank(line) for line in unheard)
     return rng.choice([line for line in unheard if rank(line) == best])
 
 
 def speak(
     progress: Progress, line: DialogueLine, facts: Facts, now: datetime
 ) -> tuple[SpokenLine, ...]:
+    """Fill in the line and its replies, and record that they were heard."""
     said = tuple(part.say(facts, now.timestamp(), line.romantic) for part in line.parts)
     progress.spoken += 1
     progress.heard[line.id] = progress.spoken
     progress.heard_in[line.id] = progress.orders
-    progress.angles = [*progress.angles, line.angle or "-"][-40:]
-    progress.recent = [*progress.recent, *said][-RECENT:]
+    # The dash keeps lines without conditions from counting as one angle.
+    progress.angles = [*progress.angles, line.angle or "-"][-_RECENT_ANGLES:]
+    progress.recent = [*progress.recent, *said][-_RECENT_LINES:]
     return said
 
 
 def answer(
     progress: Progress, moment: str, facts: Facts, now: datetime, rng: Random, speaker: str = ""
 ) -> tuple[SpokenLine, ...]:
-    """A line for a moment that must not be met with silence, even if it has been heard."""
-    lines = [
-        line for line in matching(progress, moment, facts) if speaker in ("", line.parts[0].speaker)
-    ]
+    """Say a line for a moment that must not be met with silence, even one heard lately.
+
+    With `speaker`, only that character's lines are considered.
+    """
+    lines = matching(progress, moment, facts)
+    if speaker:
+        lines = [line for line in lines if line.speaker == speaker]
     line = pick(progress, lines, rng)
     return speak(progress, line, facts, now) if line else ()

@@ -8,36 +8,49 @@ from dataclasses import dataclass, field, replace
 from pathlib import PurePosixPath
 
 from kourai_tui import events
-from kourai_tui.core import cast
 from kourai_tui.game.progress import MAIDENS
 from kourai_tui.game.script import Facts
 
+# The most files and changed lines that a small commit has.
 SMALL_FILES = 4
 SMALL_LINES = 150
-_VAGUE = re.compile(
+_MAX_SUBJECT = 72
+_CONVENTIONAL_PREFIX = re.compile(r"^\w+(\([^)]*\))?!?: ")
+_VAGUE_SUBJECT = re.compile(
     r"(wip|fixup!|squash!).*|((some|more|minor|small|quick|misc|various|bug) ?)*"
     r"(fix(es|ed)?|updat(e|es|ed)|changes?|stuff|things|tweaks?|clean ?up|te?mp|test)"
     r"( (it|again|stuff|things|bugs?|code|files?))*|\S*",
     re.IGNORECASE,
 )
 # Moments of failure. Their lines state facts, and nobody jokes until the trouble has passed.
-SOBER = frozenset(
+FAILURES = frozenset(
     {"red", "tests_broken", "lint_left", "failed", "error", "tampered", "flaky", "accepted_failed"}
 )
 
 
 @dataclass(frozen=True)
 class UserCommit:
-    """A commit of the user's own. `lines` counts those added and removed."""
+    """A commit that the user made. `lines` counts those added and removed."""
 
     subject: str
     files: tuple[str, ...]
     lines: int
 
 
+GameEvent = events.Event | UserCommit
+
+
 @dataclass(frozen=True)
 class Moment:
-    """`subjects` are tests or files. How often the first came up this week is the fact `again`."""
+    """Something that the cast may remark on.
+
+    Attributes:
+        name: The key under which its lines are written in `assets/dialogue`.
+        facts: What those lines may test and show.
+        deeds: What it earns, as keys of `bonds.DEEDS`.
+        subjects: The tests or files that it is about. How often the first of them came up
+            this week becomes the fact `again`.
+    """
 
     name: str
     facts: Facts = field(default_factory=dict)
@@ -47,169 +60,165 @@ class Moment:
 
 @dataclass(frozen=True)
 class EarlierResults:
-    """What earlier events showed: the failing tests, the last lint findings, a tested proof."""
+    """What earlier events showed, for judging the next one.
 
-    red: frozenset[str] = frozenset()
+    Attributes:
+        failing: The tests that failed in the last run.
+        linted: The files of the last lint run.
+        findings: How many findings that run left.
+        tested: Whether the last result was proven by running tests.
+    """
+
+    failing: frozenset[str] = frozenset()
     linted: tuple[str, ...] = ()
     findings: int = 0
     tested: bool = False
 
-    def then(self, event: GameEvent) -> EarlierResults:
+    def after(self, event: GameEvent) -> EarlierResults:
+        """Return what is known once `event` has happened too."""
         match event:
             case events.TestsRan(problem=""):
-                return replace(self, red=frozenset(event.failing))
+                return replace(self, failing=frozenset(event.failing))
             case events.LintRan():
                 return replace(self, linted=event.files, findings=event.remaining)
             case events.Routed():
                 return replace(self, findings=0)
             case events.Result() if event.files:
-                return replace(self, tested=_tested(event))
+                return replace(self, tested=_proven_by_tests(event))
         return self
 
 
-GameEvent = events.Event | UserCommit
+_EVENTS_THAT_MATTER = (
+    events.OrderGiven,
+    events.Routed,
+    events.StageFinished,
+    events.TestsRan,
+    events.LintRan,
+    events.Result,
+    events.Accepted,
+    events.Discarded,
+    events.Undone,
+    UserCommit,
+)
 
 
 def matters(event: GameEvent) -> bool:
-    """False for the many events that the game ignores, such as streamed text."""
-    return isinstance(
-        event,
-        events.OrderGiven
-        | events.Routed
-        | events.StageFinished
-        | events.TestsRan
-        | events.LintRan
-        | events.Result
-        | events.Accepted
-        | events.Discarded
-        | events.Undone
-        | UserCommit,
-    )
+    """Whether the rules look at this event. They ignore most, such as streamed text."""
+    return isinstance(event, _EVENTS_THAT_MATTER)
 
 
-def translate(event: GameEvent, before: EarlierResults) -> list[Moment]:
-    """The moments in an event, the most remarkable first."""
+def translate(event: GameEvent, earlier: EarlierResults) -> list[Moment]:
+    """Return the moments in an event, the most remarkable first."""
     match event:
         case events.OrderGiven(steering=True):
             return [Moment("steered")]
         case events.Routed():
             return _routed(event)
         case events.StageFinished(agent="metis", outcome="done"):
-            if event.data.get("edited"):
-                return [Moment("plan_edited", deeds=("planned", "plan_read", "plan_edited"))]
-            if event.data.get("approved"):
-                return [Moment("plan_read", deeds=("planned", "plan_read"))]
-            return [Moment("plan", deeds=("planned",))]
+            return [_planned(event)]
         case events.StageFinished(agent="techne", outcome="done"):
             return [Moment("built")]
         case events.TestsRan():
-            return _tests(event, before.red)
+            return [_tests_ran(event, earlier.failing)]
         case events.LintRan() if event.files:
-            facts = {**_files(event.files), "fixed": event.fixed, "left": event.remaining}
-            if event.remaining:
-                return [Moment("lint_left", facts)]
-            facts["fixed"] = event.fixed or (before.findings if event.files == before.linted else 0)
-            return [Moment("tidied" if facts["fixed"] else "clean", facts, ("clean",))]
+            return [_lint_ran(event, earlier)]
         case events.Result():
             return _result(event)
         case events.Accepted(verdict="failed"):
-            return [Moment("accepted_failed", _files(event.files))]
+            return [Moment("accepted_failed", _file_facts(event.files))]
         case events.Accepted() if event.files:
-            facts = {**_files(event.files), "partial": event.partial, "verdict": event.verdict}
-            tested = before.tested and event.verdict == "proven"
-            deeds = ("accepted", "accepted_proven") if tested else ("accepted",)
-            return [Moment("accepted", facts, deeds, event.files)]
+            return [_accepted(event, earlier)]
         case events.Discarded():
-            return [Moment("discarded", _files(event.files))]
+            return [Moment("discarded", _file_facts(event.files))]
         case events.Undone():
-            return [Moment("undone", _files(event.files))]
+            return [Moment("undone", _file_facts(event.files))]
         case UserCommit():
-            return [_commit(event)]
+            return [_user_commit(event)]
     return []
 
 
-def expression(event: GameEvent) -> tuple[str, str] | None:
-    """Whose portrait fits this event and with which face, or None to leave it as it is."""
-    match event:
-        case events.StageStarted() | events.ToolStarted() | events.Delta():
-            who, face = event.agent, "focused"
-        case events.ToolFinished():
-            who, face = event.agent, "focused" if event.ok else "worried"
-        case events.Retrying():
-            who, face = event.agent, "worried"
-        case events.StageFinished():
-            who, face = event.agent, "worried" if event.outcome == "stopped" else "neutral"
-        case events.OrderGiven():
-            who, face = cast.addressee(event.text)[0] or "hephaestus", "focused"
-        case events.TestsRan():
-            trouble = event.failed or event.problem
-            who, face = (
-                "dokimasia",
-                "worried" if trouble else "happy" if event.passed else "neutral",
-            )
-        case events.LintRan():
-            who, face = "kallos", "focused" if event.remaining else "happy"
-        case events.Result() if event.verdict == "failed" or event.status == "error":
-            who, face = "hephaestus", "worried"
-        case events.Result():
-            who, face = "hephaestus", "happy" if event.verdict == "proven" else "neutral"
-        case events.Notice(level="error"):
-            who, face = "hephaestus", "worried"
-        case events.Accepted():
-            who, face = "techne", "worried" if event.verdict == "failed" else "happy"
-        case events.Discarded() | events.Undone():
-            who, face = "techne", "neutral"
-        case UserCommit():
-            who, face = "mneme", "happy" if described(event.subject) else "neutral"
-        case _:
-            return None
-    return (who, face) if who in cast.CAST else None
-
-
 def described(subject: str) -> bool:
-    words = re.sub(r"^\w+(\([^)]*\))?!?: ", "", subject.strip()).rstrip(".! ")
-    return not _VAGUE.fullmatch(words) and len(subject) <= 72
+    """Whether a commit's subject says something, unlike "wip" or "more fixes", and is short."""
+    words = _CONVENTIONAL_PREFIX.sub("", subject.strip()).rstrip(".! ")
+    return not _VAGUE_SUBJECT.fullmatch(words) and len(subject) <= _MAX_SUBJECT
 
 
 def short_test(test_id: str) -> str:
-    return test_id.partition("[")[0].rpartition("::")[2] or test_id
+    """Return a test's bare name: `test_a` for `tests/x.py::test_a[1]`."""
+    without_parameters = test_id.partition("[")[0]
+    return without_parameters.rpartition("::")[2] or test_id
 
 
-def _files(files: tuple[str, ...]) -> dict[str, str | float]:
+def _first_test(tests: Collection[str]) -> str:
+    return short_test(next(iter(tests), ""))
+
+
+def _file_facts(files: tuple[str, ...]) -> dict[str, str | float]:
     return {"files": len(files), "file": PurePosixPath(files[0]).name if files else ""}
 
 
+def _deeds(**earned: bool) -> tuple[str, ...]:
+    """Return the names of the arguments that are true."""
+    return tuple(deed for deed, is_earned in earned.items() if is_earned)
+
+
 def _routed(event: events.Routed) -> list[Moment]:
-    facts: dict[str, str | float] = {
+    found = []
+    if event.clarified:
+        found.append(Moment("clarified", deeds=("clarified",)))
+    found += [Moment("dropped", {"who": who}) for who in event.dropped if who in MAIDENS]
+    facts: Facts = {
         "kind": event.kind or "",
         "stages": len(event.pipeline),
         **{f"with.{who}": who in event.pipeline for who in MAIDENS},
     }
-    return [
-        *([Moment("clarified", deeds=("clarified",))] if event.clarified else []),
-        *(Moment("dropped", {"who": who}) for who in event.dropped if who in MAIDENS),
-        Moment("order", facts),
-    ]
+    return [*found, Moment("order", facts)]
 
 
-def _tests(event: events.TestsRan, red: Collection[str]) -> list[Moment]:
+def _planned(event: events.StageFinished) -> Moment:
+    if event.data.get("edited"):
+        return Moment("plan_edited", deeds=("planned", "plan_read", "plan_edited"))
+    if event.data.get("approved"):
+        return Moment("plan_read", deeds=("planned", "plan_read"))
+    return Moment("plan", deeds=("planned",))
+
+
+def _tests_ran(event: events.TestsRan, failing_before: Collection[str]) -> Moment:
+    if event.problem:
+        return Moment("tests_broken")
     facts: dict[str, str | float] = {
         "passed": event.passed,
         "failed": event.failed,
         "skipped": event.skipped,
         "seconds": event.seconds,
     }
-    if event.problem:
-        return [Moment("tests_broken")]
     if event.failed:
-        new = [test for test in event.failing if test not in red]
-        facts["test"] = short_test(next(iter(new or event.failing), ""))
-        facts["still"] = bool(event.failing) and not new
-        return [Moment("red", facts, ("fixed",) if event.fixed else (), tuple(new))]
+        newly_failing = tuple(test for test in event.failing if test not in failing_before)
+        facts["test"] = _first_test(newly_failing or event.failing)
+        facts["still"] = bool(event.failing) and not newly_failing
+        return Moment("red", facts, deeds=_deeds(fixed=bool(event.fixed)), subjects=newly_failing)
     if event.fixed:
-        facts |= {"test": short_test(event.fixed[0]), "fixed": len(event.fixed)}
-        return [Moment("fixed", facts, ("green", "fixed"), event.fixed)]
-    return [Moment("green", facts, ("green",)) if event.passed else Moment("no_tests")]
+        facts["test"] = _first_test(event.fixed)
+        facts["fixed"] = len(event.fixed)
+        return Moment("fixed", facts, deeds=("green", "fixed"), subjects=event.fixed)
+    if event.passed:
+        return Moment("green", facts, deeds=("green",))
+    return Moment("no_tests")
+
+
+def _lint_ran(event: events.LintRan, earlier: EarlierResults) -> Moment:
+    facts = {**_file_facts(event.files), "fixed": event.fixed, "left": event.remaining}
+    if event.remaining:
+        return Moment("lint_left", facts)
+    if not event.fixed and event.files == earlier.linted:
+        facts["fixed"] = earlier.findings  # they were fixed by hand between the two runs
+    return Moment("tidied" if facts["fixed"] else "clean", facts, deeds=("clean",))
+
+
+def _accepted(event: events.Accepted, earlier: EarlierResults) -> Moment:
+    facts = {**_file_facts(event.files), "partial": event.partial, "verdict": event.verdict}
+    deeds = _deeds(accepted=True, accepted_proven=earlier.tested and event.verdict == "proven")
+    return Moment("accepted", facts, deeds=deeds, subjects=event.files)
 
 
 def _result(event: events.Result) -> list[Moment]:
@@ -219,67 +228,83 @@ def _result(event: events.Result) -> list[Moment]:
     if event.verdict == "none":
         return [Moment("unchanged")]
     if event.verdict == "failed":
-        failing = proof.newly_failing
-        return [Moment("failed", {"test": short_test(failing[0]) if failing else ""})]
+        return [Moment("failed", {"test": _first_test(proof.newly_failing)})]
     if proof.tampering:
         return [Moment("tampered")]
     if proof.flaky:
-        return [Moment("flaky", {"test": short_test(proof.flaky[0])})]
+        return [Moment("flaky", {"test": _first_test(proof.flaky)})]
+    found = [_verdict(event, proof)]
+    if event.commits:
+        found.append(_commit_message(event))
+    return found
 
-    tested, lines = _tested(event), event.added + event.removed
+
+def _verdict(event: events.Result, proof: events.Proof) -> Moment:
+    """Return the moment `proven` or `unproven`."""
     facts: dict[str, str | float] = {
-        **_files(event.files),
+        **_file_facts(event.files),
         "kind": proof.kind if event.proof else "",
         "added": event.added,
         "removed": event.removed,
         "shrank": max(0, event.removed - event.added),
         "new_tests": len(proof.new_tests),
-        "witness": short_test(proof.witnesses[0]) if proof.witnesses else "",
+        "witness": _first_test(proof.witnesses),
         "old_failures": len(proof.still_failing),
         "lint": proof.lint_introduced,
     }
     if proof.coverage is not None:
+        # Rounded down. The millionth keeps 0.29, which is stored a hair lower, from giving 28.
         facts["coverage"] = int(proof.coverage * 100 + 1e-6)
-    earned = {"succeeded": True, "tests_added": bool(proof.new_tests), "clean_proven": tested}
-    found = [Moment(event.verdict, facts, tuple(name for name in earned if earned[name]))]
-    if event.commits:
-        subject = event.commits[0].text.partition("\n")[0]
-        good = described(subject)
-        small = lines <= SMALL_LINES * len(event.commits) and all(
-            len(commit.files) <= SMALL_FILES for commit in event.commits
-        )
-        earned = {"described": good, "small": good and small, "recorded": good and tested}
-        told: Facts = {
-            "subject": subject,
-            "length": len(subject),
-            "commits": len(event.commits),
-            "lines": lines,
-            **_files(event.commits[0].files),
-        }
-        found.append(Moment("message", told, tuple(name for name in earned if earned[name])))
-    return found
+    deeds = _deeds(
+        succeeded=True, tests_added=bool(proof.new_tests), clean_proven=_proven_by_tests(event)
+    )
+    return Moment(event.verdict, facts, deeds=deeds)
 
 
-def _tested(result: events.Result) -> bool:
-    """A change to prose is proven without running anything, so it earns less than tested work."""
+def _commit_message(event: events.Result) -> Moment:
+    """Return the moment for the commit messages that Mneme drafted."""
+    first = event.commits[0]
+    subject = first.text.partition("\n")[0]
+    lines = event.added + event.removed
+    is_described = described(subject)
+    few_lines = lines <= SMALL_LINES * len(event.commits)
+    few_files = all(len(commit.files) <= SMALL_FILES for commit in event.commits)
+    facts: Facts = {
+        "subject": subject,
+        "length": len(subject),
+        "commits": len(event.commits),
+        "lines": lines,
+        **_file_facts(first.files),
+    }
+    deeds = _deeds(
+        described=is_described,
+        small=is_described and few_lines and few_files,
+        recorded=is_described and _proven_by_tests(event),
+    )
+    return Moment("message", facts, deeds=deeds)
+
+
+def _proven_by_tests(result: events.Result) -> bool:
+    # A change to prose is proven without running anything, so it earns less than tested work.
     return result.verdict == "proven" and result.proof is not None and result.proof.kind != "docs"
 
 
-def _commit(commit: UserCommit) -> Moment:
-    good = described(commit.subject)
-    few = 0 < len(commit.files) <= SMALL_FILES
-    earned = {
-        "shipped": bool(commit.files),
-        "one_idea": good and few,
-        "described": good,
-        "small": good and few and commit.lines <= SMALL_LINES,
-    }
+def _user_commit(commit: UserCommit) -> Moment:
+    is_described = described(commit.subject)
+    few_files = 0 < len(commit.files) <= SMALL_FILES
     facts: Facts = {
-        **_files(commit.files),
+        **_file_facts(commit.files),
         "subject": commit.subject,
         "length": len(commit.subject),
         "lines": commit.lines,
     }
-    name = "commit" if good or len(commit.subject) > 72 else "commit_vague"
-    deeds = tuple(deed for deed in earned if earned[deed])
-    return Moment(name, facts, deeds, commit.files)
+    deeds = _deeds(
+        shipped=bool(commit.files),
+        one_idea=is_described and few_files,
+        described=is_described,
+        small=is_described and few_files and commit.lines <= SMALL_LINES,
+    )
+    # A subject that is too long earns nothing, but nobody should call it vague.
+    is_vague = not is_described and len(commit.subject) <= _MAX_SUBJECT
+    name = "commit_vague" if is_vague else "commit"
+    return Moment(name, facts, deeds=deeds, subjects=commit.files)

@@ -1,4 +1,7 @@
-"""Everything the game remembers about the player, and its plain-data form."""
+"""Everything the game remembers about the player, and its conversion to and from plain data.
+
+The field names of these dataclasses are the keys in `save.json`, so they cannot be renamed.
+"""
 
 from __future__ import annotations
 
@@ -11,13 +14,27 @@ from typing import Any
 
 from kourai_tui.core.cast import CAST, SPECIALISTS
 
+# The five characters who have a bond with the player.
 MAIDENS = SPECIALISTS
 DAY = 86_400.0
+_WEEK = 7 * DAY
+_MAX_HISTORY_KEYS = 300
+# This bound keeps every timestamp inside what `datetime` can show.
+_MAX_NUMBER = 1e11
 
 
 @dataclass
 class Bond:
-    """`cause` is what last raised her jealousy: "dropped", or a rival's name."""
+    """How one maiden feels about the player.
+
+    Attributes:
+        affinity: From 0 to 1. It never falls.
+        jealousy: From 0 to 1.
+        reason: Why either meter last moved.
+        cause: What last raised her jealousy: "dropped", or a rival's name.
+        dropped: How many times her stage was switched off since she last worked.
+        warned: Whether Puck has already warned of her present jealousy.
+    """
 
     affinity: float = 0.1
     jealousy: float = 0.0
@@ -29,7 +46,7 @@ class Bond:
 
 @dataclass(frozen=True)
 class SpokenLine:
-    """One line on screen. Narration has no speaker."""
+    """One line as it appears on screen, with its slots filled. Narration has no speaker."""
 
     speaker: str
     expression: str
@@ -40,6 +57,8 @@ class SpokenLine:
 
 @dataclass(frozen=True)
 class CastMemory:
+    """Something that a character remembers about the player. The journal lists these."""
+
     who: str
     text: str
     at: float
@@ -48,7 +67,26 @@ class CastMemory:
 
 @dataclass
 class Progress:
-    """The rules change one of these in place, between a locked read and its write."""
+    """The whole save. The rules change it in place, between a locked read and its write.
+
+    Attributes:
+        counts: How often each moment has ever happened.
+        day: The date that `today` counts for.
+        today: How often each moment or deed has happened on that date.
+        last_seen: When the rules last ran.
+        heard: For each line's id, the value of `spoken` when it was last heard.
+        heard_in: For each line's id, the number of orders when it was last heard.
+        spoken: How many lines have been said.
+        angles: The conditions of the latest lines; see `DialogueLine.angle`.
+        recent: The latest lines, oldest first.
+        history: When each test or file came up in the last week.
+        seen: When each finished scene was last played.
+        postponed: Scenes that the player left, which wait in the journal.
+        not_before: When each failed scene may be tried again.
+        flags: The choices in scenes that later lines may refer to.
+        last_scene: When a scene was last finished or postponed.
+        rounds_won: The keys of the minigame material that has been rewarded.
+    """
 
     bonds: dict[str, Bond] = field(default_factory=lambda: {who: Bond() for who in MAIDENS})
     virtues: dict[str, float] = field(default_factory=dict)
@@ -57,7 +95,6 @@ class Progress:
     today: dict[str, int] = field(default_factory=dict)
     last_seen: float = 0.0
 
-    # A line's id -> how many lines, and how many orders, had gone by when it was last heard.
     heard: dict[str, int] = field(default_factory=dict)
     heard_in: dict[str, int] = field(default_factory=dict)
     spoken: int = 0
@@ -78,69 +115,82 @@ class Progress:
 
     @property
     def orders(self) -> int:
+        """How many orders the player has given."""
         return self.counts.get("order", 0)
 
     def tally(self, name: str) -> int:
+        """Count one more `name`, and return how many there have ever been."""
         self.counts[name] = self.counts.get(name, 0) + 1
         return self.counts[name]
 
     def tally_today(self, name: str) -> int:
+        """Count one more `name`, and return how many there have been today."""
         self.today[name] = self.today.get(name, 0) + 1
         return self.today[name]
 
-    def this_week(self, key: str, now: float) -> int:
-        """Record that `key` happened, and count the times it did in the last seven days."""
-        times = [at for at in self.history.pop(key, []) if now - at < 7 * DAY]
-        self.history[key] = [*times, now]
-        for stale in list(self.history)[:-300]:
+    def tally_this_week(self, key: str, now: float) -> int:
+        """Count one more `key`, and return how many there have been in the last seven days."""
+        # Taking the key out and putting it back keeps the most recent keys at the end.
+        earlier = [at for at in self.history.pop(key, []) if now - at < _WEEK]
+        self.history[key] = [*earlier, now]
+        for stale in list(self.history)[:-_MAX_HISTORY_KEYS]:
             del self.history[stale]
-        return len(times) + 1
+        return len(earlier) + 1
 
     def remember(self, memory: CastMemory) -> None:
-        if all((old.who, old.text) != (memory.who, memory.text) for old in self.memories):
+        """Add a memory, unless that character already has it."""
+        if not any(old.who == memory.who and old.text == memory.text for old in self.memories):
             self.memories.append(memory)
 
 
 def to_data(progress: Progress) -> dict[str, Any]:
+    """Return the progress as plain data, ready for JSON."""
     return dataclasses.asdict(progress)
 
 
 def from_data(data: dict[str, Any]) -> Progress:
-    """Raises ValueError where the data is not a usable save."""
+    """Build the progress from plain data. Raises ValueError if that is not a usable save."""
     progress: Progress = _load(Progress, data, "save")
     progress.bonds = {who: progress.bonds.get(who, Bond()) for who in MAIDENS}
     for who, bond in progress.bonds.items():
         if not (0 <= bond.affinity <= 1 and 0 <= bond.jealousy <= 1):
             raise ValueError(f"a meter of {who} is outside 0 to 1")
-    named = {said.speaker for said in progress.recent} | {m.who for m in progress.memories}
+    named = {line.speaker for line in progress.recent}
+    named |= {memory.who for memory in progress.memories}
     if not named <= {"", *CAST}:
         raise ValueError("it names someone who is not in the cast")
     return progress
 
 
-@functools.cache
-def _fields(kind: Any) -> dict[str, Any]:
-    return typing.get_type_hints(kind)
-
-
 def _load(kind: Any, value: Any, name: str) -> Any:
+    """Check `value` against the type `kind`, and convert it. Errors mention the field `name`."""
     if kind in (int, float):
-        # The upper bound keeps every timestamp inside what `datetime` can show.
-        if type(value) in (int, kind) and 0 <= value < 1e11 and math.isfinite(value):
+        if type(value) in (int, kind) and 0 <= value < _MAX_NUMBER and math.isfinite(value):
             return value
     elif kind in (str, bool):
         if type(value) is kind:
             return value
     elif typing.get_origin(kind) is list:
         if isinstance(value, list):
-            return [_load(kind.__args__[0], item, name) for item in value]
+            item_kind = kind.__args__[0]
+            return [_load(item_kind, item, name) for item in value]
     elif isinstance(value, dict):
         if typing.get_origin(kind) is dict:
-            return {key: _load(kind.__args__[1], item, name) for key, item in value.items()}
+            item_kind = kind.__args__[1]
+            return {key: _load(item_kind, item, name) for key, item in value.items()}
         try:
-            return kind(
-                **{k: _load(hint, value[k], k) for k, hint in _fields(kind).items() if k in value}
-            )
-        except TypeError:
+            return _load_dataclass(kind, value)
+        except TypeError:  # a field without a default is missing
             pass
     raise ValueError(f"{name} has a wrong value")
+
+
+def _load_dataclass(kind: Any, data: dict[str, Any]) -> Any:
+    hints = _field_types(kind)
+    fields = {name: _load(hint, data[name], name) for name, hint in hints.items() if name in data}
+    return kind(**fields)
+
+
+@functools.cache
+def _field_types(kind: Any) -> dict[str, Any]:
+    return typing.get_type_hints(kind)

@@ -1,4 +1,4 @@
-"""Scenes as data, and a player that steps through one."""
+"""Loads and parses the scenes in `assets/scenes`, and steps through one."""
 
 from __future__ import annotations
 
@@ -15,18 +15,22 @@ from kourai_tui.game.script import (
     Facts,
     ScriptError,
     ScriptLine,
-    hold,
+    all_hold,
     parse_conditions,
-    parse_speech,
+    parse_line,
     read_toml,
 )
 
+# The kinds of scene, the most pressing first.
 KINDS = ("arrival", "jealousy", "mediation", "bond", "forge", "coaching", "confession", "oath")
 _EFFECT = re.compile(r"listened|warm|later|friends|chose\.\w+")
+_INDENT = "  "
 
 
 @dataclass(frozen=True)
 class SceneOption:
+    """One answer that the player can choose, written `* text => effects`, and what follows it."""
+
     text: str
     effects: tuple[str, ...]
     body: tuple[Node, ...]
@@ -34,26 +38,39 @@ class SceneOption:
 
 @dataclass(frozen=True)
 class SceneMenu:
+    """The answers to the line that comes just before."""
+
     options: tuple[SceneOption, ...]
 
 
 @dataclass(frozen=True)
-class Branch:
+class SceneBranch:
+    """A part of a scene that plays only if its conditions hold, written `? conditions`."""
+
     conditions: tuple[Condition, ...]
     body: tuple[Node, ...]
 
 
 @dataclass(frozen=True)
-class Effect:
+class SceneEffect:
+    """An effect that is collected when the scene reaches it, written `=> effect`."""
+
     name: str
 
 
-Node = ScriptLine | SceneMenu | Branch | Effect
+Node = ScriptLine | SceneMenu | SceneBranch | SceneEffect
 
 
 @dataclass(frozen=True)
 class Scene:
-    """`at` is an affinity, or for Hephaestus a number of orders. `after` names an earlier scene."""
+    """One scene as its file gives it.
+
+    Attributes:
+        kind: One of `KINDS`. It decides when the scene opens.
+        memory: What `who` remembers of it afterwards.
+        at: The affinity at which it opens, or for Hephaestus the number of orders.
+        after: The id of a scene that must be played first.
+    """
 
     id: str
     title: str
@@ -66,6 +83,7 @@ class Scene:
 
     @functools.cached_property
     def body(self) -> tuple[Node, ...]:
+        """The script, parsed on first use."""
         rows = [row.rstrip() for row in self.script.splitlines() if row.strip()]
         return _parse(rows, f"The scene {self.id}")
 
@@ -80,55 +98,73 @@ class SceneStep:
 
 @functools.cache
 def catalogue(folder: Path = ASSETS / "scenes") -> Mapping[str, Scene]:
+    """Return every scene in the folder, by id."""
     found = {}
     for path in sorted(folder.glob("*.toml")):
-        for name, table in read_toml(path).items():
-            where = f"{path.name}, {name}"
+        for scene_id, table in read_toml(path).items():
+            where = f"{path.name}, {scene_id}"
             try:
-                found[name] = Scene(id=name, **table)
+                scene = Scene(id=scene_id, **table)
             except TypeError:
                 raise ScriptError(
                     f"{where}: a scene has a title, who, kind, memory and script, "
                     "and may have `at` and `after`."
                 ) from None
-            if found[name].kind not in KINDS:
+            if scene.kind not in KINDS:
                 raise ScriptError(f"{where}: kind must be one of {', '.join(KINDS)}.")
+            found[scene_id] = scene
     return found
 
 
 def _parse(rows: list[str], where: str) -> tuple[Node, ...]:
-    groups: list[tuple[str, list[str]]] = []
-    for row in rows:
-        if row.startswith("  ") and groups and groups[-1][0][0] in "*?":
-            groups[-1][1].append(row[2:])
-        else:
-            groups.append((row, []))
     nodes: list[Node] = []
-    for head, inner in groups:
+    for head, indented in _group_by_indent(rows):
         if head.startswith("* "):
-            text, _, effects = head[2:].partition(" => ")
-            option = SceneOption(text, _effects(effects, where), _parse(inner, where))
-            last = nodes[-1] if nodes else None
-            if isinstance(last, SceneMenu):
-                nodes[-1] = SceneMenu((*last.options, option))
-            elif isinstance(last, ScriptLine) and not last.conditions:
-                nodes.append(SceneMenu((option,)))
-            else:
-                raise ScriptError(f"{where}: `{text}` must follow a line that is always said.")
+            text, _, effects = head.removeprefix("* ").partition(" => ")
+            option = SceneOption(text, _parse_effects(effects, where), _parse(indented, where))
+            _add_option(nodes, option, where)
         elif head.startswith("? "):
-            nodes.append(Branch(parse_conditions(head[2:], where), _parse(inner, where)))
+            conditions = parse_conditions(head.removeprefix("? "), where)
+            nodes.append(SceneBranch(conditions, _parse(indented, where)))
         elif head.startswith("=> "):
-            nodes += map(Effect, _effects(head[3:], where))
+            names = _parse_effects(head.removeprefix("=> "), where)
+            nodes += [SceneEffect(name) for name in names]
         else:
-            nodes.append(parse_speech(head, where))
+            nodes.append(parse_line(head, where))
     return tuple(nodes)
 
 
-def _effects(text: str, where: str) -> tuple[str, ...]:
-    for word in text.split():
+def _group_by_indent(rows: list[str]) -> list[tuple[str, list[str]]]:
+    """Pair each row with the rows indented under it. Only `*` and `?` rows can have any."""
+    groups: list[tuple[str, list[str]]] = []
+    open_block: list[str] | None = None
+    for row in rows:
+        if row.startswith(_INDENT) and open_block is not None:
+            open_block.append(row.removeprefix(_INDENT))
+        else:
+            indented: list[str] = []
+            groups.append((row, indented))
+            open_block = indented if row.startswith(("*", "?")) else None
+    return groups
+
+
+def _add_option(nodes: list[Node], option: SceneOption, where: str) -> None:
+    """Add an option to the menu at the end of `nodes`, or begin a menu with it."""
+    last = nodes[-1] if nodes else None
+    if isinstance(last, SceneMenu):
+        nodes[-1] = SceneMenu((*last.options, option))
+    elif isinstance(last, ScriptLine) and not last.conditions:
+        nodes.append(SceneMenu((option,)))
+    else:
+        raise ScriptError(f"{where}: `{option.text}` must follow a line that is always said.")
+
+
+def _parse_effects(text: str, where: str) -> tuple[str, ...]:
+    words = tuple(text.split())
+    for word in words:
         if not _EFFECT.fullmatch(word):
             raise ScriptError(f"{where}: `{word}` is not an effect.")
-    return tuple(text.split())
+    return words
 
 
 class ScenePlay:
@@ -148,26 +184,38 @@ class ScenePlay:
         self.advance()
 
     def advance(self, choice: int | None = None) -> SceneStep | None:
-        """Go on. `choice` counts from 0, and is needed where the step has choices."""
+        """Go to the next step. `choice` counts from 0, and is needed where there are choices."""
         if self._menu:
-            if choice is None or not 0 <= choice < len(self._menu.options):
-                raise ValueError(f"Choose from 0 to {len(self._menu.options) - 1}.")
-            option = self._menu.options[choice]
-            self._ahead[:0] = [*map(Effect, option.effects), *option.body]
-        self.step = self._menu = None
-        while self._ahead and self.step is None:
+            self._choose(self._menu, choice)
+        self._menu = None
+        self.step = self._next_step()
+        return self.step
+
+    def _choose(self, menu: SceneMenu, choice: int | None) -> None:
+        if choice is None or not 0 <= choice < len(menu.options):
+            raise ValueError(f"Choose from 0 to {len(menu.options) - 1}.")
+        option = menu.options[choice]
+        effects = [SceneEffect(name) for name in option.effects]
+        self._ahead = [*effects, *option.body, *self._ahead]
+
+    def _next_step(self) -> SceneStep | None:
+        """Run through effects and branches as far as the next line that is said."""
+        while self._ahead:
             node = self._ahead.pop(0)
-            if isinstance(node, Effect):
+            if isinstance(node, SceneEffect):
                 self.effects.append(node.name)
                 self._facts[node.name] = self.effects.count(node.name)
-            elif isinstance(node, Branch) and hold(node.conditions, self._facts):
-                self._ahead[:0] = node.body
-            elif isinstance(node, ScriptLine) and hold(node.conditions, self._facts):
-                if self._ahead and isinstance(following := self._ahead[0], SceneMenu):
-                    self._menu = following
-                    del self._ahead[0]
-                options = self._menu.options if self._menu else ()
-                self.step = SceneStep(
-                    node.say(self._facts), tuple(option.text for option in options)
-                )
-        return self.step
+            elif isinstance(node, SceneBranch) and all_hold(node.conditions, self._facts):
+                self._ahead = [*node.body, *self._ahead]
+            elif isinstance(node, ScriptLine) and all_hold(node.conditions, self._facts):
+                return SceneStep(node.say(self._facts), self._open_menu())
+        return None
+
+    def _open_menu(self) -> tuple[str, ...]:
+        """If a menu comes next, make it the open one and return its choices."""
+        following = self._ahead[0] if self._ahead else None
+        if not isinstance(following, SceneMenu):
+            return ()
+        self._menu = following
+        del self._ahead[0]
+        return tuple(option.text for option in following.options)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from datetime import datetime
 
 from kourai_tui.game import bonds, dialogue
@@ -11,25 +12,37 @@ from kourai_tui.game.scenes import KINDS, Scene, ScenePlay, catalogue
 from kourai_tui.game.script import Facts
 
 # Seconds between scenes that open unasked. The journal opens any of them at any time.
-BREATHER = 30 * 60.0
+BETWEEN_SCENES = 30 * 60.0
+# Seconds before a scene that ended with the effect `later` can be tried again.
 RETRY_AFTER = DAY / 2
-MEDIATION_RESTS = 7 * DAY
+# Seconds before a mediation, the only scene that recurs, opens unasked again.
+BETWEEN_MEDIATIONS = 7 * DAY
+
+# How much jealousy these kinds of scene ease, and how much more each kind answer does.
+_RELIEF = {"jealousy": 0.1, "mediation": 0.45}
+_RELIEF_AN_ANSWER = 0.1
+# The affinity that an answer with each effect adds in any other scene.
+_LISTENED_GAIN = 0.006
+_WARM_GAIN = 0.003
 
 
 def waiting(progress: Progress, now: datetime, romance: bool) -> list[Scene]:
-    """The scenes that can be played for their effects, the most pressing first."""
-    found = [
-        scene
-        for scene in catalogue().values()
-        if (scene.id not in progress.seen or scene.kind == "mediation")
-        and (not scene.after or scene.after in progress.seen)
-        and now.timestamp() >= progress.not_before.get(scene.id, 0)
-        and _due(progress, scene, romance)
-    ]
+    """Return the scenes that can be played for their effects, the most pressing first."""
+    found = []
+    for scene in catalogue().values():
+        if scene.id in progress.seen and scene.kind != "mediation":
+            continue
+        if scene.after and scene.after not in progress.seen:
+            continue
+        if now.timestamp() < progress.not_before.get(scene.id, 0):
+            continue
+        if _is_earned(progress, scene, romance):
+            found.append(scene)
     return sorted(found, key=lambda scene: (KINDS.index(scene.kind), scene.at))
 
 
-def _due(progress: Progress, scene: Scene, romance: bool) -> bool:
+def _is_earned(progress: Progress, scene: Scene, romance: bool) -> bool:
+    """Whether the meters, or the number of orders, have reached what the scene needs."""
     if scene.kind == "forge":
         return progress.orders >= scene.at
     if scene.kind == "arrival":
@@ -44,49 +57,57 @@ def _due(progress: Progress, scene: Scene, romance: bool) -> bool:
         return bond.jealousy >= bonds.HURT_AT
     if scene.kind == "mediation":
         return bond.jealousy >= bonds.JEALOUS_AT
+
+    # The rest are her last scenes: the coaching, the confession and the oath.
     if bond.affinity < bonds.VOW_AT or bond.jealousy >= bonds.JEALOUS_AT:
         return False
     if scene.kind == "coaching":
         return "cupid_arrival" in progress.seen
     if scene.kind == "confession":
         return romance
-    settled = f"{scene.who}_confession" in progress.seen
-    return not romance or settled or f"friends_{scene.who}" in progress.flags
+    confessed = f"{scene.who}_confession" in progress.seen
+    chose_friendship = f"friends_{scene.who}" in progress.flags
+    return not romance or confessed or chose_friendship
 
 
 def offer(progress: Progress, now: datetime, romance: bool) -> Scene | None:
-    """The scene that may open unasked."""
-    if 0 <= now.timestamp() - progress.last_scene < BREATHER:
+    """Return the scene that may open unasked, if there is one."""
+    if 0 <= now.timestamp() - progress.last_scene < BETWEEN_SCENES:
         return None
     for scene in waiting(progress, now, romance):
-        lately = now.timestamp() - progress.seen.get(scene.id, -MEDIATION_RESTS) < MEDIATION_RESTS
-        if scene.id not in progress.postponed and not lately:
+        seen_at = progress.seen.get(scene.id)
+        seen_lately = seen_at is not None and now.timestamp() - seen_at < BETWEEN_MEDIATIONS
+        if scene.id not in progress.postponed and not seen_lately:
             return scene
     return None
 
 
 def replayable(progress: Progress, romance: bool) -> list[Scene]:
-    scenes = (catalogue().get(name) for name in progress.seen)
-    return [scene for scene in scenes if scene and (romance or scene.kind != "confession")]
+    """Return the scenes already played. Without romance, confessions are left out."""
+    known = catalogue()
+    seen = [known[scene_id] for scene_id in progress.seen if scene_id in known]
+    return [scene for scene in seen if romance or scene.kind != "confession"]
 
 
 def facts_for(progress: Progress, scene: Scene, now: datetime, romance: bool) -> Facts:
-    facts = dialogue.world(progress, now, romance) | bonds.standing(progress, scene.who, romance)
+    """Return the facts that a scene's conditions and slots may use."""
     cause = progress.bonds[scene.who].cause if scene.who in MAIDENS else ""
-    upset = any(bond.jealousy >= bonds.JEALOUS_AT for bond in progress.bonds.values())
     return {
-        **facts,
+        **dialogue.common_facts(progress, now, romance),
+        **bonds.bond_facts(progress, scene.who, romance),
         "rival": cause.title() if cause in MAIDENS else "",
         "closest": closest(progress).title(),
-        "summoned": upset,
+        "summoned": any(bond.jealousy >= bonds.JEALOUS_AT for bond in progress.bonds.values()),
     }
 
 
 def closest(progress: Progress) -> str:
+    """Return the maiden with the highest affinity."""
     return max(MAIDENS, key=lambda who: progress.bonds[who].affinity)
 
 
 def postpone(progress: Progress, scene: Scene, now: datetime) -> None:
+    """Leave a scene in the journal, so that it does not open unasked again."""
     progress.last_scene = now.timestamp()
     if scene.id not in progress.postponed:
         progress.postponed.append(scene.id)
@@ -94,32 +115,54 @@ def postpone(progress: Progress, scene: Scene, now: datetime) -> None:
 
 def finish(progress: Progress, play: ScenePlay, now: datetime, romance: bool) -> list[MeterChange]:
     """Apply a finished scene. One that another window finished meanwhile changes nothing."""
-    scene, effects, at = play.scene, play.effects, now.timestamp()
-    upset = scene.who in MAIDENS and progress.bonds[scene.who].jealousy >= bonds.JEALOUS_AT
-    if play.replay or (scene.id in progress.seen and not (scene.kind == "mediation" and upset)):
+    scene = play.scene
+    first_time = scene.id not in progress.seen
+    if play.replay or not (first_time or _mediation_is_needed(progress, scene)):
         return []
-    if "later" in effects or "friends" in effects:
+    if "later" in play.effects:
         postpone(progress, scene, now)
-        if "later" in effects:
-            progress.not_before[scene.id] = at + RETRY_AFTER
-        else:
-            progress.flags = sorted({*progress.flags, f"friends_{scene.who}"})
+        progress.not_before[scene.id] = now.timestamp() + RETRY_AFTER
         return []
+    if "friends" in play.effects:
+        postpone(progress, scene, now)
+        progress.flags = sorted({*progress.flags, f"friends_{scene.who}"})
+        return []
+    _record_as_seen(progress, scene, play.effects, now)
+    return _reward(progress, play, first_time, romance)
 
-    first = scene.id not in progress.seen
-    progress.seen[scene.id] = progress.last_scene = at
-    progress.postponed = [name for name in progress.postponed if name != scene.id]
+
+def _mediation_is_needed(progress: Progress, scene: Scene) -> bool:
+    if scene.kind != "mediation" or scene.who not in MAIDENS:
+        return False
+    return progress.bonds[scene.who].jealousy >= bonds.JEALOUS_AT
+
+
+def _record_as_seen(
+    progress: Progress, scene: Scene, effects: Sequence[str], now: datetime
+) -> None:
+    at = now.timestamp()
+    progress.seen[scene.id] = at
+    progress.last_scene = at
+    progress.postponed = [scene_id for scene_id in progress.postponed if scene_id != scene.id]
     chosen = {effect.removeprefix("chose.") for effect in effects if effect.startswith("chose.")}
     progress.flags = sorted({*progress.flags, *chosen})
-    progress.remember(CastMemory(scene.who, scene.memory, at, scene.kind == "confession"))
+    progress.remember(CastMemory(scene.who, scene.memory, at, romantic=scene.kind == "confession"))
 
-    listened, warm = effects.count("listened"), effects.count("warm")
+
+def _reward(
+    progress: Progress, play: ScenePlay, first_time: bool, romance: bool
+) -> list[MeterChange]:
+    scene = play.scene
+    listened = play.effects.count("listened")
+    warm = play.effects.count("warm")
     reason = "you listened" if listened else "time spent together"
-    changes = [bonds.raise_virtue(progress, "eros", reason, romance)] if first else []
+    changes = []
+    if first_time:
+        changes.append(bonds.raise_virtue(progress, "eros", reason, romance))
     if scene.who not in MAIDENS:
         return changes
-    if scene.kind in ("jealousy", "mediation"):
-        eased = (0.1 if scene.kind == "jealousy" else 0.45) + 0.1 * (listened + warm)
-        return changes + bonds.move(progress, scene.who, "jealousy", -eased, "you talked it out")
-    gain = 0.006 * listened + 0.003 * warm
+    if scene.kind in _RELIEF:
+        relief = _RELIEF[scene.kind] + _RELIEF_AN_ANSWER * (listened + warm)
+        return changes + bonds.move(progress, scene.who, "jealousy", -relief, "you talked it out")
+    gain = _LISTENED_GAIN * listened + _WARM_GAIN * warm
     return changes + bonds.move(progress, scene.who, "affinity", gain, reason)

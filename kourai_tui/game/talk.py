@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Iterator
 from datetime import datetime
 from random import Random
 
@@ -10,6 +11,8 @@ from kourai_tui.core.cast import CAST
 from kourai_tui.game import bonds, dialogue, story
 from kourai_tui.game.progress import MAIDENS, Progress, SpokenLine
 
+_THANKS = re.compile(r"\b(thanks?|well done|good (job|work)|nice work)\b")
+_TIRED = re.compile(r"\b(i'm|i am|so) (\w+ )?(tired|stuck|exhausted|frustrated)")
 _SMALL_TALK = re.compile(
     r"\W*$|\W*(hi|hello|hey|yo|good (morning|afternoon|evening))\b\W*$"
     r"|.*\b(how are|how's it|how is it|how do you feel|how have you|what's (up|new)|you ok"
@@ -21,24 +24,40 @@ _SMALL_TALK = re.compile(
 def reply(
     progress: Progress, who: str, text: str, now: datetime, rng: Random, romance: bool
 ) -> tuple[SpokenLine, ...]:
+    """Answer `text` as `who`, on the first of its topics for which she has a line."""
     text = text.lower().replace("’", "'")
-    about = next((name for name in CAST if name != who and re.search(rf"\b{name}\b", text)), "")
-    upset = max(MAIDENS, key=lambda name: progress.bonds[name].jealousy)
-    nearest = story.closest(progress)
+    about = _other_character_named(text, who)
+    most_jealous = max(MAIDENS, key=lambda name: progress.bonds[name].jealousy)
+    is_upset = progress.bonds[most_jealous].jealousy >= bonds.HURT_AT
+    closest = story.closest(progress)
+    is_close = progress.bonds[closest].affinity >= bonds.CLOSE
     facts = {
-        **dialogue.world(progress, now, romance),
+        **dialogue.common_facts(progress, now, romance),
         "about": about,
-        "closest": nearest.title() if progress.bonds[nearest].affinity >= bonds.CLOSE else "",
-        "upset": upset.title() if progress.bonds[upset].jealousy >= bonds.HURT_AT else "",
+        "closest": closest.title() if is_close else "",
+        "upset": most_jealous.title() if is_upset else "",
     }
-    topics = {
-        "chat_thanks": re.search(r"\b(thanks?|well done|good (job|work)|nice work)\b", text),
-        "chat_tired": re.search(r"\b(i'm|i am|so) (\w+ )?(tired|stuck|exhausted|frustrated)", text),
-        "chat_about": about,
-        "chat": _SMALL_TALK.match(text),
-        "chat_other": True,
-    }
-    for topic, raised in topics.items():
-        if raised and (said := dialogue.answer(progress, topic, facts, now, rng, who)):
+    for topic in _topics(text, about):
+        if said := dialogue.answer(progress, topic, facts, now, rng, speaker=who):
             return said
     return ()
+
+
+def _other_character_named(text: str, listener: str) -> str:
+    for name in CAST:
+        if name != listener and re.search(rf"\b{name}\b", text):
+            return name
+    return ""
+
+
+def _topics(text: str, about: str) -> Iterator[str]:
+    """Yield the moments whose lines could answer the text, the best fit first."""
+    if _THANKS.search(text):
+        yield "chat_thanks"
+    if _TIRED.search(text):
+        yield "chat_tired"
+    if about:
+        yield "chat_about"
+    if _SMALL_TALK.match(text):
+        yield "chat"
+    yield "chat_other"

@@ -25,8 +25,8 @@ FLAGS = {
     if effect.startswith("chose.")
 }
 EVERYWHERE = {
-    *dialogue.world(Progress(), Clock()(), True),
-    *bonds.standing(Progress(), "metis", True),
+    *dialogue.common_facts(Progress(), Clock()(), True),
+    *bonds.bond_facts(Progress(), "metis", True),
     *(f"saw.{name}" for name in SCENES),
     *FLAGS,
 }
@@ -114,7 +114,7 @@ def test_a_line_with_a_romantic_word_needs_the_opt_in():
 
 def test_lines_about_failure_are_single_and_straight_faced():
     for moment, line in LINES:
-        if moment in moments.SOBER:
+        if moment in moments.FAILURES:
             (part,) = line.parts
             assert part.expression in ("focused", "worried")
             assert "!" not in part.text

@@ -50,7 +50,7 @@ def test_unusable_material_falls_back_to_the_built_in_kind(junk):
     rng = Random(0)
     rounds = bug_round([junk], rng), match_round([(junk, junk)] * 4, rng), slop_round(junk, rng)
     assert [round_.own for round_ in rounds] == [False] * 3
-    assert all(new_game().host(round_).lines[0].speaker == "puck" for round_ in rounds)
+    assert all(new_game().introduce(round_).lines[0].speaker == "puck" for round_ in rounds)
 
 
 def test_a_matching_round_pairs_each_diff_with_its_own_subject():

@@ -159,7 +159,7 @@ def test_an_event_that_recurs_earns_ever_less_and_gets_no_line_twice_running(sta
 @FEW
 @given(STANDING, ORDER, st.lists(STRAY, max_size=6))
 def test_while_a_test_is_red_nothing_is_said_but_the_facts(standing, order, later):
-    sober = {line.id for moment in moments.SOBER for line in library()[moment]}
+    sober = {line.id for moment in moments.FAILURES for line in library()[moment]}
     game = begin(standing, romance=True)
     for event in (*order, ev.TestsRan("pytest", 1, 1, 0, 1.0, ("t.py::test_a",))):
         game.progress.heard.clear()

@@ -133,7 +133,7 @@ def test_after_a_failure_only_plain_lines_are_said_and_no_scene_opens(trouble):
     assert game.observe(trouble).lines
     for event in (CLEAN, ev.StageFinished("techne", "done"), ev.Accepted(FILES, "failed")):
         game.observe(event)
-    assert moments_heard(game) <= moments.SOBER
+    assert moments_heard(game) <= moments.FAILURES
     assert game.next_scene() is None
 
 
@@ -222,13 +222,13 @@ def test_an_unknown_name_lists_the_cast():
 def test_a_chat_is_told_her_own_memories_and_cupid_every_affinity():
     game = new_game(romance=True)
     game.observe(FIXED)
-    assert "test_refund" in game.facts("doki")
-    assert "test_refund" not in game.facts("kallos")
-    cupid = game.facts("cupid")
+    assert "test_refund" in game.briefing("doki")
+    assert "test_refund" not in game.briefing("kallos")
+    cupid = game.briefing("cupid")
     for meter in game.hud():
         assert f"{meter.who.title()}: {meter.title}, affinity {meter.affinity:.2f}" in cupid
         assert f"Advice on {meter.who.title()}. Timing: too early" in cupid
-    assert all("not romanceable" in game.facts(who) for who in ("puck", "cupid"))
+    assert all("not romanceable" in game.briefing(who) for who in ("puck", "cupid"))
 
 
 def test_with_the_game_off_nothing_is_said_or_saved_and_progress_waits(tmp_path):
@@ -239,7 +239,7 @@ def test_with_the_game_off_nothing_is_said_or_saved_and_progress_waits(tmp_path)
     clock.skip(hours=1)
     for reaction in (off.observe(CLEAN), off.greeting(), off.nudge([LooseEnd("issue", "x")])):
         assert (reaction.lines, reaction.changes) == ((), ())
-    assert not any((off.hud(), off.next_scene(), off.facts("puck"), off.expression(RED)))
+    assert not any((off.hud(), off.next_scene(), off.briefing("puck"), off.expression(RED)))
     assert path.read_bytes() == stored
     assert new_game(path=path).hud() == first.hud()
 

@@ -133,7 +133,7 @@ def everything_shown(game):
     parts += [memory.text for memory in journal.memories]
     parts += [(s.title, s.kind) for s in (*journal.waiting, *journal.replay)]
     for who in CAST:
-        parts += [game.facts(who), game.role(who)]
+        parts += [game.briefing(who), game.role(who)]
         for _ in range(10):
             parts += [said.text + " " + said.expression for said in game.reply(who).lines]
     return str(parts)

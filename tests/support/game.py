@@ -35,7 +35,7 @@ def new_game(clock=None, path=None, seed=1, **settings):
 
 def library():
     """Every line, by the name of its moment."""
-    return {moment: dialogue.lines_of(moment) for moment in dialogue.written()}
+    return {moment: dialogue.lines_of(moment) for moment in dialogue.sources()}
 
 
 def menus(nodes):

@@ -17,8 +17,9 @@ from kourai_tui import events
 from kourai_tui.core.errors import KouraiError
 from kourai_tui.game.journal import Journal
 from kourai_tui.game.moments import GameEvent
-from kourai_tui.game.play import Game, Reaction
+from kourai_tui.game.play import Game
 from kourai_tui.game.progress import SpokenLine
+from kourai_tui.game.reactions import Reaction
 from kourai_tui.game.scenes import Scene, SceneStep
 from kourai_tui.screens.game.scene import Playable, SceneScreen, SingleQuestion
 from kourai_tui.widgets.game.animator import Animator
@@ -212,7 +213,7 @@ class Director:
         from kourai_tui.screens.game import material, rounds
 
         round_ = await asyncio.to_thread(material.make_round, name, self.root, self.fresh, self.rng)
-        opening = await self.do(lambda: self.game.host(round_), aloud=False)
+        opening = await self.do(lambda: self.game.introduce(round_), aloud=False)
 
         def judged(won: bool) -> None:
             scored = self.do(lambda: self.game.score(round_, won), aloud=False)

@@ -66,7 +66,7 @@ class Host:
     async def open(self) -> None:
         controller = self.controller
         await controller.main.side.mount(self.comms)
-        controller.session.companions.voices = Voices(self.game.facts, self._written)
+        controller.session.companions.voices = Voices(self.game.briefing, self._written)
         controller.listeners.append(self._hear)
         controller.key_listeners.append(self._touched)
         controller.main.screen_layout_refresh_signal.subscribe(self.comms, self._keep_plain)

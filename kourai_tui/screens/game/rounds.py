@@ -7,8 +7,8 @@ from rich.text import Text
 
 from kourai_tui.game.bonds import MeterChange
 from kourai_tui.game.minigames import BugRound, MatchRound, Round, SlopRound
-from kourai_tui.game.play import Reaction
 from kourai_tui.game.progress import SpokenLine
+from kourai_tui.game.reactions import Reaction
 from kourai_tui.screens.game.sheet import Sheet, digit, window
 from kourai_tui.widgets import code
 from kourai_tui.widgets.game import speech
