@@ -1,69 +1,143 @@
 """Events as plain lines, for headless runs and screen readers. Colour is never used."""
 
+import functools
+
 from kourai_tui import events
 from kourai_tui.conversation.meter import dollars
 from kourai_tui.core.plaintext import count
 from kourai_tui.events import Event, Proof, Result, Usage
 
 STATUS = {"ok": "ok", "warn": "warning", "fail": "FAIL", "unmeasured": "not measured"}
+_NAME_COLUMN = 10
 
 
+@functools.singledispatch
 def describe(event: Event) -> str:
-    """Empty for an event that needs no line. A `Result` is put into words by `report`."""
-    match event:
-        case events.Routed(pipeline, readback):
-            return f"Hephaestus: {readback} " * bool(readback) + f"Stages: {', '.join(pipeline)}."
-        case events.StageStarted(agent, where):
-            return f"{agent.title()} starts" + f" on {where}" * bool(where) + "."
-        case events.StageFinished(agent, _, summary):
-            return f"{agent.title()}: {summary.removesuffix('.')}."
-        case events.Message(agent, text, "text"):
-            return f"{agent.title()}: {text.strip()}"
-        case events.ToolStarted(_, _, name, summary):
-            return f"  {name} {summary}"
-        case events.ToolFinished(name=name, ok=False, summary=summary):
-            return f"  {name} failed: {summary}"
-        case events.TestsRan(_, passed, failed, skipped, seconds, problem=problem):
-            counts = f"{passed} passed, {failed} failed, {skipped} skipped"
-            return f"  tests: {problem or counts} ({seconds:.1f} s)"
-        case events.Retrying(_, seconds, attempt, attempts, reason):
-            return f"{reason} Try {attempt} of {attempts} in {seconds:.0f} s."
-        case events.Notice(text, level):
-            return text if level == "info" else f"{level.title()}: {text}"
-        case events.Todos(items):
-            return "\n".join(f"  {item.status.replace('_', ' ')}: {item.text}" for item in items)
-        case events.Accepted(files, _, partial):
-            whole = " The proof covered the whole change, not this part alone." * partial
-            return f"Accepted: {', '.join(files)}.{whole}"
-        case events.Discarded(files) | events.Undone(files):
-            return f"{event.type.title()}: {', '.join(files)}."
+    """Put an event into words, with the function below that is registered for its type.
+
+    The text is empty for an event that needs no line, and for a `Result`, which `report` is for.
+    """
     return ""
 
 
+@describe.register
+def _routed(event: events.Routed) -> str:
+    stages = f"Stages: {', '.join(event.pipeline)}."
+    if event.readback:
+        return f"Hephaestus: {event.readback} {stages}"
+    return stages
+
+
+@describe.register
+def _stage_started(event: events.StageStarted) -> str:
+    if event.where:
+        return f"{event.agent.title()} starts on {event.where}."
+    return f"{event.agent.title()} starts."
+
+
+@describe.register
+def _stage_finished(event: events.StageFinished) -> str:
+    return f"{event.agent.title()}: {event.summary.removesuffix('.')}."
+
+
+@describe.register
+def _message(event: events.Message) -> str:
+    if event.channel != "text":
+        return ""
+    return f"{event.agent.title()}: {event.text.strip()}"
+
+
+@describe.register
+def _tool_started(event: events.ToolStarted) -> str:
+    return f"  {event.name} {event.summary}"
+
+
+@describe.register
+def _tool_finished(event: events.ToolFinished) -> str:
+    if event.ok:
+        return ""
+    return f"  {event.name} failed: {event.summary}"
+
+
+@describe.register
+def _tests_ran(event: events.TestsRan) -> str:
+    counts = f"{event.passed} passed, {event.failed} failed, {event.skipped} skipped"
+    return f"  tests: {event.problem or counts} ({event.seconds:.1f} s)"
+
+
+@describe.register
+def _retrying(event: events.Retrying) -> str:
+    return f"{event.reason} Try {event.attempt} of {event.attempts} in {event.seconds:.0f} s."
+
+
+@describe.register
+def _notice(event: events.Notice) -> str:
+    if event.level == "info":
+        return event.text
+    return f"{event.level.title()}: {event.text}"
+
+
+@describe.register
+def _compacted(event: events.Compacted) -> str:
+    if event.kept:  # older orders were summarised unasked, which is not worth a line
+        return ""
+    return "The conversation is summarised."
+
+
+@describe.register
+def _todos(event: events.Todos) -> str:
+    return "\n".join(f"  {item.status.replace('_', ' ')}: {item.text}" for item in event.items)
+
+
+@describe.register
+def _accepted(event: events.Accepted) -> str:
+    text = f"Accepted: {', '.join(event.files)}."
+    if event.partial:
+        text += " The proof covered the whole change, not this part alone."
+    return text
+
+
+@describe.register
+def _discarded(event: events.Discarded) -> str:
+    return f"Discarded: {', '.join(event.files)}."
+
+
+@describe.register
+def _undone(event: events.Undone) -> str:
+    return f"Undone: {', '.join(event.files)}."
+
+
 def report(result: Result) -> str:
-    parts = [result.text]
+    """A result in full: its words, the proof, the changed files and the commit messages."""
+    paragraphs = [result.text]
     if result.proof:
-        parts.append(proof_lines(result.proof))
+        paragraphs.append(proof_lines(result.proof))
     if result.files:
-        parts.append(f"{size(result)}: {', '.join(result.files)}")
-        parts += [commit.text for commit in result.commits]
-    return "\n\n".join(filter(None, parts))
+        paragraphs.append(f"{size(result)}: {', '.join(result.files)}")
+        paragraphs += [commit.text for commit in result.commits]
+    return "\n\n".join(paragraph for paragraph in paragraphs if paragraph)
 
 
 def size(result: Result) -> str:
+    """How large the change is, such as `2 files, +10 -3`."""
     return f"{count(len(result.files), 'file')}, +{result.added} -{result.removed}"
 
 
 def proof_lines(proof: Proof) -> str:
+    """The proof as a table: a row for each thing measured, with its details below it."""
     rows = []
     for line in proof.lines:
-        flag = f"{STATUS[line.status]}: " * (line.status in ("warn", "fail"))
-        rows.append(f"  {line.name:<10} {flag}{line.summary}")
-        rows += [f"  {'':<10} {detail}" for detail in line.details]
+        summary = line.summary
+        if line.status in ("warn", "fail"):
+            summary = f"{STATUS[line.status]}: {summary}"
+        rows.append(f"  {line.name:<{_NAME_COLUMN}} {summary}")
+        rows += [f"  {'':<{_NAME_COLUMN}} {detail}" for detail in line.details]
     return "\n".join(rows)
 
 
 def cost(usage: Usage) -> str:
-    cached = f" ({usage.cached_tokens / max(1, usage.input_tokens):.0%} cached)"
-    tokens = f"{usage.input_tokens:,} tokens in{cached * bool(usage.cached_tokens)}"
-    return f"{dollars(usage.cost)}, {tokens}, {usage.output_tokens:,} out"
+    """The price and the tokens, such as `$0.12, 9,000 tokens in (50% cached), 300 out`."""
+    tokens_in = f"{usage.input_tokens:,} tokens in"
+    if usage.cached_tokens:
+        tokens_in += f" ({usage.cached_tokens / max(1, usage.input_tokens):.0%} cached)"
+    return f"{dollars(usage.cost)}, {tokens_in}, {usage.output_tokens:,} out"

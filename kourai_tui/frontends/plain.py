@@ -2,14 +2,9 @@
 
 import asyncio
 import contextlib
-import functools
-import re
-import shlex
 import signal
 import sys
-import threading
-from collections.abc import Awaitable, Callable
-from pathlib import Path
+from collections.abc import Sequence
 from typing import Any
 
 from kourai_tui import events
@@ -19,238 +14,282 @@ from kourai_tui.events import Confirmation, Event, Result
 from kourai_tui.forge import diff
 from kourai_tui.frontends import headless, lines
 from kourai_tui.frontends.launch import Launch
+from kourai_tui.frontends.slash import conversation, table
+from kourai_tui.frontends.slash.dispatch import Dispatcher
+from kourai_tui.frontends.slash.frontend import AreYouSure, Choice, Frontend, Level
+from kourai_tui.frontends.typed_lines import TypedLines
 from kourai_tui.orders.session import Session
-from kourai_tui.state import logs, paths, sessions
-from kourai_tui.tools import skills
+from kourai_tui.state import logs
 
-HELP = """\
+_HOW_TO_TYPE = """\
 Type an order and press Enter. End a line with a backslash to go on in the next.
-Control C stops an order. !command runs in your own shell.
-/diff, /accept [FILE...], /discard, /undo: the waiting result.
-/retry, /init, /cost, /compact, /clear, /export [FILE], /quit.
-/model PROVIDER/ID, /tier NAME, /budget USD, /yolo."""
-_YES, _NO = ("y", "yes"), ("n", "no")
+Control C stops an order. !command runs in your own shell."""
+_YES = ("y", "yes")
+_NO = ("n", "no")
+_LETTERS = "ABCDEFGHIJ"
+# As in a shell, a program that a signal ended exits with this plus the signal's number.
+_SIGNAL_EXIT_BASE = 128
 
 
 def run(launch: Launch) -> int:
+    """Take orders and commands until the input ends, and return the exit code."""
     if not sys.stdin:
         raise ConfigError("--plain reads standard input, which is closed. Use -p ORDER.")
     logs.start_logging()
-    return asyncio.run(Plain(launch).converse())
+    return asyncio.run(PlainFrontend(launch).converse())
 
 
-def say(text: str) -> None:
+def _print(text: str) -> None:
+    """Write a text to standard output, unless it is empty."""
     if text:
         headless.write(inert(text), sys.stdout)
 
 
-class Plain:
+class PlainFrontend(Frontend):
+    """Prints events and questions as lines, and reads orders, commands and answers as lines."""
+
     def __init__(self, launch: Launch) -> None:
         self.launch = launch
         self.session = Session(
-            launch.start, launch.flags, emit=self.show, ask=self.ask, pipeline=launch.pipeline
+            launch.start, launch.flags, emit=self._show, ask=self._ask, pipeline=launch.pipeline
         )
-        self._typed: asyncio.Queue[str | None] = asyncio.Queue()
-        self._last_message = self._read_back = ""
-        self._ended_by = 0
+        self.commands = Dispatcher(self)
+        self.commands.implement("help", self._help)
+        self._input = TypedLines()
+        # Both are kept so that the same words are not read out twice.
+        self._last_message = ""
+        self._read_back = ""
+        self._quitting = False
+        self._ending_signal: int | None = None
 
     async def converse(self) -> int:
+        """Open the session, obey each line, and return the exit code."""
+        self._input.start()
         loop = asyncio.get_running_loop()
-        threading.Thread(target=self._listen, args=(loop,), daemon=True).start()
         loop.add_signal_handler(signal.SIGINT, self._interrupt)
         for number in (signal.SIGTERM, signal.SIGHUP):
-            loop.add_signal_handler(number, self._end, number)
+            loop.add_signal_handler(number, self._terminate, number)
+
         async with contextlib.aclosing(self.session):
-            for event in await self.session.open(await self._session_to_resume()):
-                say(f"You: {event.text}" if isinstance(event, events.OrderGiven) else "")
-                self.show(event)
-            say("Kourai is ready. /help lists the commands.")
-            say(self.session.models.hint)
-            say("A result is waiting: /diff shows it." * bool(self.session.waiting))
-            line: str | None = self.launch.order or await self.read("Order:")
-            while line is not None and line not in ("/quit", "/exit"):
-                try:
-                    await self._obey(line)
-                except KouraiError as error:
-                    say(f"Error: {error}")
-                except OSError as error:
-                    say(f"Error: {explain(error)}")
-                line = await self.read("Order:")
+            await self._open()
+            if self.launch.order:
+                await self._obey(self.launch.order)
+            while not self._quitting and (line := await self._read("Order:")) is not None:
+                await self._obey(line)
             if self.session.waiting:
-                say(f"The result waits in {self.session.forge.folder.path}.")
-        return self._ended_by and 128 + self._ended_by
+                _print(f"The result waits in {self.session.forge.folder.path}.")
 
-    def show(self, event: Event) -> None:
-        if isinstance(event, events.Message):
-            self._last_message = event.text
-        if isinstance(event, events.Routed) and event.readback == self._read_back != "":
-            self._read_back = ""  # it was spoken a moment ago, as the question
-            return
-        if not isinstance(event, Result):
-            say(lines.describe(event))
-            return
-        say(lines.report(event) if event.text != self._last_message else "")
-        say(lines.cost(event.usage) * bool(event.usage.input_tokens))
-        say("Next: /diff, /accept, /discard, or another order." * bool(self.session.waiting))
+        if self._ending_signal:
+            return _SIGNAL_EXIT_BASE + self._ending_signal
+        return 0
 
-    async def read(self, prompt: str) -> str | None:
-        """None at the end of input."""
-        say(prompt * (not self._ended_by))
-        line = await self._typed.get()
-        if line is None or self._ended_by:
-            self._typed.put_nowait(None)
+    # What slash commands ask of a front end.
+
+    def say(self, text: str, level: Level = "info") -> None:
+        _print(lines.describe(events.Notice(text, level)))
+
+    def show_text(self, text: str, level: Level = "info") -> None:
+        _print(text)
+
+    async def show_diff(self, diffs: Sequence[diff.FileDiff]) -> None:
+        _print(diff.unified(diffs))
+
+    def show_conversation(self, history: Sequence[Event]) -> None:
+        if not history:
+            _print("This is a new conversation.")
+        for event in history:
+            if isinstance(event, events.OrderGiven):
+                _print(f"You: {event.text}")
+            self._show(event)
+
+    async def confirm(self, question: AreYouSure) -> bool:
+        _print(f"{question.title}\n{question.reason}")
+        answer = await self._read_answer(f"Answer yes to {question.action}, or no:")
+        if answer is None or answer.lower() in _NO:
+            return False
+        if answer.lower() in _YES:
+            return True
+        _print("That counts as no.")
+        return False
+
+    async def pick(self, title: str, choices: Sequence[Choice[str]]) -> str | None:
+        _print(f"{title}:")
+        by_text = {_spell_out(choice): choice.value for choice in choices}
+        answer = await self._choose(tuple(by_text), "A letter, or Enter for none:")
+        if not answer:
             return None
-        if line.endswith("\\"):
-            return f"{line[:-1]}\n{await self.read('') or ''}"
-        return line.strip()
-
-    async def ask(self, question: events.Question[Any]) -> Any:
-        match question:
-            case events.Confirm():
-                return await self._confirm(question)
-            case events.Choose(agent, text, options):
-                say(f"{agent.title()}: {text}")
-                return await self._choose(options, "Your answer, or Enter to cancel:") or None
-            case events.Permit():
-                return await self._permit(question)
-            case events.ApproveSpec(spec):
-                words = await self.read("Enter approves the spec, no stops, or type an amendment:")
-                if words is None or words.lower() in _NO:
-                    return None
-                return spec if words.lower() in ("", *_YES) else f"{spec}\n\nThe user adds: {words}"
+        if answer in by_text:
+            return by_text[answer]
+        if answer in by_text.values():
+            return answer
+        _print("That is not in the list, so nothing is chosen.")
         return None
 
-    async def _confirm(self, card: events.Confirm) -> Confirmation:
-        say(f"Hephaestus: {card.readback} Stages: {', '.join(card.pipeline)}. {card.note}".strip())
-        self._read_back = card.readback
-        prompt = "Enter confirms, no cancels, or redirect in words:"
-        words = await self._choose(card.options, prompt)
-        if words is None or words.lower() in _NO:
-            return Confirmation("cancel")
-        if words in card.options:
-            return Confirmation("confirm", card.pipeline, card.options.index(words))
-        if words.lower() in ("", *_YES):
-            return Confirmation("confirm", card.pipeline)
-        return Confirmation("redirect", card.pipeline, text=words)
+    def quit(self) -> None:
+        self._quitting = True
 
-    async def _permit(self, asked: events.Permit) -> str:
-        say(f"{asked.agent.title()} asks for {asked.tool}: {asked.subject}\n{asked.reason}")
-        always = f", always (allows {asked.rule})" * bool(asked.rule)
-        words = (await self.read(f"Answer once{always} or no:") or "").lower()
-        if words == "always" and asked.rule:
-            return "always"
-        if words in ("once", *_YES):
-            return "once"
-        say("That counts as no." * (words not in _NO))
-        return "no"
+    # Orders and events.
 
-    async def _choose(self, options: tuple[str, ...], prompt: str) -> str | None:
-        by_letter = dict(zip("ABCDEFGHIJ", options, strict=False))
-        say("\n".join(f"{letter}: {option}" for letter, option in by_letter.items()))
-        words = await self.read(prompt)
-        return words and by_letter.get(words.upper(), words)
+    async def _open(self) -> None:
+        await self.commands.load_skills()
+        session_id = self.launch.resume
+        if self.launch.pick_session:
+            session_id = await conversation.pick_session(self) or ""
+        history = await self.session.open(session_id)
+        if history:
+            self.show_conversation(history)
+        _print("Kourai is ready. /help lists the commands.")
+        _print(self.session.models.hint)
+        if self.session.waiting:
+            _print("A result is waiting: /diff shows it.")
 
     async def _obey(self, line: str) -> None:
-        session = self.session
-        name, _, rest = line.partition(" ")
-        bare: dict[str, Callable[[], Awaitable[object]]] = {
-            "/discard": session.discard,
-            "/undo": session.undo,
-            "/retry": session.retry,
-            "/init": session.draft_guidance,
-            "/compact": session.compact,
-            "/clear": session.clear,
-            "/diff": self._diff,
-            "/cost": self._cost,
-            "/yolo": lambda: self._set("yolo", not session.settings.yolo),
-        }
-        worded: dict[str, Callable[[str], Awaitable[object]]] = {
-            "/accept": self._accept,
-            "/export": self._export,
-            "/model": functools.partial(self._set, "model"),
-            "/tier": functools.partial(self._set, "tier"),
-            "/budget": self._budget,
-        }
-        if line.startswith("!"):
-            await session.shell(line[1:])
-        elif name in bare:
-            await bare[name]()
-            say("Done." * (name in ("/compact", "/clear")))
-        elif name in worded:
-            await worded[name](rest.strip())
-        elif name == "/help":
-            say(HELP)
-        elif name[:1] == "/" and name[1:].isalpha() and not await self._is_skill(line):
-            say(f"There is no {name} here.\n{HELP}")
-        elif line:
-            await session.order(line)
-
-    async def _is_skill(self, line: str) -> bool:
-        return bool(await asyncio.to_thread(skills.invoked, line, self.session.forge.checkout.path))
-
-    async def _diff(self) -> None:
-        say(diff.unified(await self.session.diff()) or "No result is waiting.")
-
-    async def _cost(self) -> None:
-        meter = self.session.progress.meter
-        for agent, usage in {**meter.by_agent, "total": meter.total}.items():
-            say(f"{agent.title()}: {lines.cost(usage)}")
-
-    async def _accept(self, words: str) -> None:
-        waiting = self.session.waiting
+        """Act on a shell command, a slash command or an order. A problem becomes a line."""
         try:
-            names = [words] if waiting and words in waiting.files else shlex.split(words)
-        except ValueError:
-            raise KouraiError("A quote is not closed. Put each name in quotes.") from None
-        if waiting and (unknown := [name for name in names if name not in waiting.files]):
-            raise KouraiError(
-                f"{unknown[0]} did not change. These did: {', '.join(waiting.files)}."
-            )
-        await self.session.accept(dict.fromkeys(names) or None)
+            if line.startswith("!"):
+                await self.session.shell(line[1:])
+            elif self.commands.is_command(line):
+                await self.commands.run(line)
+            elif line:
+                await self.give_order(line)
+        except KouraiError as error:
+            self.say(str(error), "error")
+        except OSError as error:
+            self.say(explain(error), "error")
 
-    async def _export(self, words: str) -> None:
-        say(f"Written to {await self.session.export(Path(words) if words else None)}.")
+    async def _help(self, words: str) -> None:
+        _print(_HOW_TO_TYPE)
+        await table.list_commands(self, words)
 
-    async def _budget(self, words: str) -> None:
-        amount = words.removeprefix("$")
-        await self._set("budget", float(amount) if re.fullmatch(r"\d*\.?\d+", amount) else words)
+    def _show(self, event: Event) -> None:
+        if isinstance(event, Result):
+            self._show_result(event)
+            return
+        if isinstance(event, events.Message):
+            self._last_message = event.text
+        if (
+            isinstance(event, events.Routed)
+            and event.readback
+            and event.readback == self._read_back
+        ):
+            self._read_back = ""  # it was spoken a moment ago, as the question
+            return
+        _print(lines.describe(event))
 
-    async def _set(self, name: str, value: object) -> None:
-        """With no value, says what the setting is."""
-        if value != "":
-            await self.session.reconfigure(**{name: value})
-        now = getattr(self.session.settings, name)
-        shown = {True: "on", False: "off"}[now] if isinstance(now, bool) else now
-        say(f"{name.title()} is {'not set' if shown in (None, '') else shown}.")
-        say(self.session.models.hint * (name == "model"))
-
-    async def _session_to_resume(self) -> str:
-        if not self.launch.pick_session:
-            return self.launch.resume
-        saved = sessions.saved(paths.project_dir(self.session.forge.checkout.path))[:10]
-        by_title = {f"{session.id} {session.title}": session.id for session in saved}
-        chosen = await self._choose(tuple(by_title), "A session's letter, or Enter for a new one:")
-        return by_title.get(chosen or "", "")
+    def _show_result(self, result: Result) -> None:
+        if result.text != self._last_message:
+            _print(lines.report(result))
+        if result.usage.input_tokens:
+            _print(lines.cost(result.usage))
+        if self.session.waiting:
+            _print("Next: /diff, /accept, /discard, or another order.")
 
     def _interrupt(self) -> None:
+        """Control C stops the order, or ends the input when there is none."""
         if self.session.busy:
             self.session.interrupt()
         else:
-            self._typed.put_nowait(None)
+            self._input.end()
 
-    def _end(self, number: int) -> None:
-        self._ended_by = number
+    def _terminate(self, signal_number: int) -> None:
+        self._ending_signal = signal_number
         self.session.interrupt()
-        self._typed.put_nowait(None)
+        self._input.abort()
 
-    def _listen(self, loop: asyncio.AbstractEventLoop) -> None:
-        # Unbuffered, since Python cannot exit while a thread holds the lock of a buffered stdin.
-        with (
-            contextlib.suppress(RuntimeError),
-            open(sys.stdin.fileno(), "rb", 0, closefd=False) as raw,
-        ):
-            with contextlib.suppress(OSError):
-                for line in raw:
-                    text = line.decode(errors="replace").rstrip("\r\n")
-                    loop.call_soon_threadsafe(self._typed.put_nowait, text)
-            loop.call_soon_threadsafe(self._typed.put_nowait, None)
+    # The questions of an order.
+
+    async def _ask(self, question: events.Question[Any]) -> Any:
+        match question:
+            case events.Confirm():
+                return await self._ask_read_back(question)
+            case events.Choose():
+                return await self._ask_choice(question)
+            case events.Permit():
+                return await self._ask_permission(question)
+            case events.ApproveSpec():
+                return await self._ask_spec(question)
+        return None
+
+    async def _ask_read_back(self, question: events.Confirm) -> Confirmation:
+        stages = ", ".join(question.pipeline)
+        _print(f"Hephaestus: {question.readback} Stages: {stages}. {question.note}".strip())
+        self._read_back = question.readback
+        prompt = "Enter confirms, no cancels, or redirect in words:"
+        answer = await self._choose(question.options, prompt)
+        if answer is None or answer.lower() in _NO:
+            return Confirmation("cancel")
+        if answer in question.options:
+            return Confirmation("confirm", question.pipeline, option=question.options.index(answer))
+        if answer.lower() in ("", *_YES):
+            return Confirmation("confirm", question.pipeline)
+        return Confirmation("redirect", question.pipeline, text=answer)
+
+    async def _ask_choice(self, question: events.Choose) -> str | None:
+        _print(f"{question.agent.title()}: {question.text}")
+        return await self._choose(question.options, "Your answer, or Enter to cancel:") or None
+
+    async def _ask_permission(self, question: events.Permit) -> str:
+        _print(
+            f"{question.agent.title()} asks for {question.tool}: {question.subject}\n"
+            f"{question.reason}"
+        )
+        always = f", always (allows {question.rule})" if question.rule else ""
+        answer = await self._read_answer(f"Answer once{always} or no:")
+        if answer is None or answer.lower() in _NO:
+            return "no"
+        if answer.lower() == "always" and question.rule:
+            return "always"
+        if answer.lower() in ("once", *_YES):
+            return "once"
+        _print("That counts as no.")
+        return "no"
+
+    async def _ask_spec(self, question: events.ApproveSpec) -> str | None:
+        answer = await self._read_answer("Enter approves the spec, no stops, or type an amendment:")
+        if answer is None or answer.lower() in _NO:
+            return None
+        if answer.lower() in ("", *_YES):
+            return question.spec
+        return f"{question.spec}\n\nThe user adds: {answer}"
+
+    # Reading.
+
+    async def _choose(self, options: Sequence[str], prompt: str) -> str | None:
+        """List the options by letter. Return the one whose letter is typed, or else the words."""
+        by_letter = dict(zip(_LETTERS, options, strict=False))
+        _print("\n".join(f"{letter}: {option}" for letter, option in by_letter.items()))
+        answer = await self._read_answer(prompt)
+        if answer is None:
+            return None
+        return by_letter.get(answer.upper(), answer)
+
+    async def _read_answer(self, prompt: str) -> str | None:
+        """Read the answer to a question. None means that there is none, which counts as no.
+
+        A script that did not expect the question sends its next command instead. That line is
+        left in the input, to be obeyed at the next prompt for an order.
+        """
+        line = await self._read(prompt)
+        if line is None:
+            _print("That counts as no.")
+        elif self.commands.knows(line):
+            _print(f"That counts as no. {line.split()[0]} comes next.")
+            self._input.put_back(line)
+            return None
+        return line
+
+    async def _read(self, prompt: str) -> str | None:
+        """Print the prompt and read a line. None marks the end of the input."""
+        if not self._ending_signal:
+            _print(prompt)
+        return await self._input.next()
+
+
+def _spell_out(choice: Choice[str]) -> str:
+    """A choice on one line. It starts with its value, which the user may type instead."""
+    text = choice.value
+    if choice.label != choice.value:
+        text += f" {choice.label}"
+    if choice.detail:
+        text += f", {choice.detail}"
+    return text

@@ -1,11 +1,10 @@
-"""The session as the interface drives it: orders and their queue, questions, and events."""
+"""Connects the main screen to a session: it runs and queues orders, and shows their events."""
 
 import asyncio
 import logging
 import time
-from collections.abc import Awaitable, Callable, Sequence
-from dataclasses import dataclass
-from typing import TYPE_CHECKING, Literal, TypeVar
+from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING, TypeVar
 
 from textual.screen import Screen
 
@@ -13,44 +12,43 @@ from kourai_tui import events
 from kourai_tui.conversation.calls import ModelSource
 from kourai_tui.core.errors import KouraiError
 from kourai_tui.core.plaintext import count, inert
+from kourai_tui.forge.diff import FileDiff
 from kourai_tui.frontends.launch import Launch
+from kourai_tui.frontends.slash.dispatch import Dispatcher
+from kourai_tui.frontends.slash.frontend import AreYouSure, Choice, Frontend, Level, Step
 from kourai_tui.orders.session import Session
+from kourai_tui.screens.dialogs import LEVEL_STYLES, Picker, yes_or_no
 from kourai_tui.screens.main import MainScreen
 from kourai_tui.screens.meters import Meters
 from kourai_tui.screens.questions import Questions
+from kourai_tui.screens.review_flow import ReviewFlow
 from kourai_tui.state import paths
 from kourai_tui.widgets import alerts, clipboard
+from kourai_tui.widgets.rows import BLANK, wrap
 from kourai_tui.widgets.transcript_writer import TranscriptWriter
 
 if TYPE_CHECKING:
     from kourai_tui.screens.game.switch import Switch
 
 T = TypeVar("T")
-Job = Callable[[], Awaitable[object]]
 # Whoever has not touched a key for this long is taken to be elsewhere.
 AWAY_SECONDS = 20.0
+# A list that is longer than this can be narrowed by typing.
+_SHORT_LIST = 3
 log = logging.getLogger(__name__)
 
 
-@dataclass(frozen=True)
-class SlashCommand:
-    """A slash command. `run` gets the controller and the words after the name."""
-
-    name: str
-    summary: str
-    run: Callable[["Controller", str], Awaitable[object]]
-    arguments: str = ""
-
-
-class Controller:
-    """What commands, screens and extensions work with.
+class Controller(Frontend):
+    """The full interface's front end, which keys, commands, screens and the game all work with.
 
     Attributes:
         listeners: Each is called with every live event, after it is shown; never on a replay.
+        key_listeners: Each is called at every key on the main screen.
         on_begin: Each is called once the keys and the game are ready.
-        commands: The slash commands by name.
         queue: Orders that wait for the one under way.
         last_result: The newest result that changed files, even once it is settled.
+        last_key: When a key was last pressed, by `clock`.
+        typed: Whether any key has been pressed.
     """
 
     game: "Switch"
@@ -62,56 +60,62 @@ class Controller:
         models: ModelSource | None = None,
         clock: Callable[[], float] = time.monotonic,
     ) -> None:
-        self.main, self.app, self.keys, self.clock = main, main.app, main.keys, clock
+        self.main = main
+        self.app = main.app
+        self.keys = main.keys
+        self.clock = clock
         self.listeners: list[Callable[[events.Event], object]] = []
-        self.commands: dict[str, SlashCommand] = {}
+        self.key_listeners: list[Callable[[], object]] = []
+        self.on_begin: list[Callable[[], object]] = []
         self.queue: list[str] = []
         self.last_result: events.Result | None = None
         self.last_key = clock()
         self.typed = False
-        self.on_begin: list[Callable[[], object]] = []
-        self.key_listeners: list[Callable[[], object]] = []
-        self.chronicle = TranscriptWriter(main.transcript)
-        self.questions = Questions(main, self._asked, self.stop, clock)
+
+        self.writer = TranscriptWriter(main.transcript)
+        self.questions = Questions(main, on_change=self._card_changed, stop=self.stop, clock=clock)
         self.session = Session(
             launch.start,
             launch.flags,
-            emit=self._hear,
+            emit=self._on_event,
             ask=self.questions.ask,
             pipeline=launch.pipeline,
             models=models,
         )
+        self.commands = Dispatcher(self)
         self.meters = Meters(main, self.session, self.queue, clock)
-        self._job: asyncio.Task[None] | None = None
+        self._review = ReviewFlow(self)
+        self._order: asyncio.Task[None] | None = None
         self._tasks: set[asyncio.Task[None]] = set()
-        self._holding = self._closed = False
+        self._holding = False
+        self._closed = False
 
     @property
     def busy(self) -> bool:
-        return self._job is not None or self._holding
+        """Whether an order, or a step under `hold`, is running."""
+        return self._order is not None or self._holding
 
     @property
     def quiet(self) -> bool:
-        """No order, no question, an empty prompt, and the main screen on top."""
+        """Whether the main screen is on top, with no order, no question and an empty prompt."""
         engaged = self.busy or self.questions.card or self.main.prompt.text
         return not engaged and self.app.screen is self.main
 
-    def add_command(self, command: SlashCommand) -> None:
-        self.commands[command.name] = command
-
     def touched(self) -> None:
-        """A key was pressed on the main screen."""
-        self.last_key, self.typed = self.clock(), True
+        """Note that a key was pressed on the main screen."""
+        self.last_key = self.clock()
+        self.typed = True
         for listener in self.key_listeners:
             listener()
+
+    # Running things.
 
     def submit(self, text: str) -> None:
         """Act on words as if they were typed at the prompt."""
         text = text.strip()
-        head, *rest = text.split(None, 1) or [""]
         self.main.transcript.go_to(None)
-        if head.startswith("/") and (command := self.commands.get(head[1:].lower())):
-            self.spawn(lambda: command.run(self, "".join(rest)))
+        if self.commands.is_command(text):
+            self.spawn(lambda: self.commands.run(text))
         elif self.session.busy and not text.startswith("!"):
             self.session.steer(text)
         elif text:
@@ -120,43 +124,28 @@ class Controller:
     def enqueue(self, text: str) -> None:
         """Give an order now, or after those before it."""
         self.queue.append(text)
-        self._next()
+        self._start_next()
 
-    def start(self, job: Job) -> None:
-        """Run what holds the session, such as an order. Esc stops it."""
-        self.require_idle()
-        self.meters.gauges.begin()
-        self._job = self.spawn(job)
-        self._job.add_done_callback(self._finished)
-        self.update()
+    async def give_order(self, text: str) -> None:
+        self.enqueue(text)
 
-    async def hold(self, job: Job) -> None:
+    async def run_order(self, order: Step) -> None:
+        self._start(order)
+
+    async def hold(self, step: Step) -> None:
         """Run a short step that Esc must not cut in half. Orders given meanwhile wait for it."""
         self.require_idle()
         self._holding = True
         self.meters.gauges.begin()
         try:
-            await job()
+            await step()
         finally:
             self._holding = False
-            self._finished(None)
+            self._became_idle()
 
-    def spawn(self, job: Job) -> asyncio.Task[None]:
-        """Run in the background. An error becomes a line in the transcript."""
-
-        async def guarded() -> None:
-            try:
-                await job()
-            except KouraiError as error:
-                self.say(str(error), "error")
-            except Exception as error:
-                log.exception("A command crashed")
-                self.say(
-                    f"Kourai hit a fault of its own ({error!r}). See {paths.log_file()}.", "error"
-                )
-            self.update()
-
-        task = asyncio.create_task(guarded())
+    def spawn(self, step: Step) -> asyncio.Task[None]:
+        """Run something in the background. An error becomes a line in the transcript."""
+        task = asyncio.create_task(self._reporting_errors(step))
         self._tasks.add(task)
         task.add_done_callback(self._tasks.discard)
         return task
@@ -170,31 +159,63 @@ class Controller:
         """Stop the run. What was queued behind it goes back to the prompt."""
         if self.session.busy:
             self.session.interrupt()
-        elif self._job:
-            self._job.cancel()
-        self._hand_back()
+        elif self._order:
+            self._order.cancel()
+        self._return_queue_to_prompt()
+
+    async def settings_changed(self) -> None:
+        await self.name_model()
+        self.spawn(self.session.warm)
+        self.spawn(self.meters.check_sandbox)
+
+    def quit(self) -> None:
+        self.app.exit()
+
+    async def close(self) -> None:
+        """Close the session and end every background task. A second call does nothing."""
+        if self._closed:
+            return
+        self._closed = True
+        await self.session.close()
+        for task in self._tasks:
+            task.cancel()
+        await asyncio.gather(*self._tasks, return_exceptions=True)
+
+    # Showing and asking.
 
     async def show(self, screen: Screen[T | None]) -> T | None:
         """Open a screen, and wait for what it is dismissed with."""
         answer: asyncio.Future[T | None] = asyncio.Future()
-        self.app.push_screen(
-            screen, lambda value: None if answer.done() else answer.set_result(value)
-        )
+
+        def dismissed(value: T | None) -> None:
+            if not answer.done():  # it is done if the waiting task was cancelled
+                answer.set_result(value)
+
+        self.app.push_screen(screen, dismissed)
         return await answer
 
-    def say(self, text: str, level: Literal["info", "warning", "error"] = "info") -> None:
+    async def confirm(self, question: AreYouSure) -> bool:
+        return bool(await self.show(yes_or_no(question)))
+
+    async def pick(self, title: str, choices: Sequence[Choice[str]]) -> str | None:
+        return await self.show(Picker(title, choices, search=len(choices) > _SHORT_LIST))
+
+    def say(self, text: str, level: Level = "info") -> None:
         """Add a line to the transcript that is neither logged nor heard by listeners."""
         if not self._closed:
-            self.chronicle.observe(events.Notice(text, level))
+            self.writer.observe(events.Notice(text, level))
 
-    def copy(self, text: str) -> None:
-        clipboard.copy(self.app, text)
-        self.meters.flash(f"Copied {count(len(text), 'character')}")
+    def show_text(self, text: str, level: Level = "info") -> None:
+        styled = (text, LEVEL_STYLES[level])
+        self.writer.draw(lambda width: [BLANK, *wrap(styled, width, "  ")])
 
-    def replay(self, history: Sequence[events.Event]) -> None:
-        """Show a conversation in place of the present one."""
+    async def show_diff(self, diffs: Sequence[FileDiff]) -> None:
+        await self._review.run(diffs)
+
+    def show_conversation(self, history: Sequence[events.Event]) -> None:
+        self.last_result = None
         self.main.transcript.replace([self.main.welcome()])
-        self.chronicle = TranscriptWriter(self.main.transcript)
+        self.writer = TranscriptWriter(self.main.transcript)
         self.meters.gauges.forget()
         for event in history:
             self._record(event)
@@ -205,20 +226,23 @@ class Controller:
         self._offer_retry()
         self.update()
 
+    async def name_model(self) -> None:
+        """Put the model in the status line, or say how to add one."""
+        if hint := await self.meters.check_model():
+            self.say(hint, "warning")
+
+    def copy(self, text: str) -> None:
+        """Put a text on the clipboard, and say so in the status line."""
+        clipboard.copy(self.app, text)
+        self.meters.flash(f"Copied {count(len(text), 'character')}")
+
     def update(self) -> None:
         """Bring the strip, the status line and the prompt's hint up to date."""
         if not self._closed:
-            self.meters.update(self.busy, self.questions.placeholder)
-
-    async def close(self) -> None:
-        if not self._closed:
-            self._closed = True
-            await self.session.close()
-            for task in self._tasks:
-                task.cancel()
-            await asyncio.gather(*self._tasks, return_exceptions=True)
+            self.meters.update(busy=self.busy, question_hint=self.questions.placeholder)
 
     def farewell(self) -> str:
+        """What to print once the interface has closed: where work waits, and how to come back."""
         lines = []
         if waiting := self.session.waiting:
             lines += [
@@ -230,46 +254,63 @@ class Controller:
             lines.append("`kourai --continue` reopens this session.")
         return inert("\n".join(lines))
 
-    def _next(self) -> None:
-        if self.queue and not self.busy:
-            text, session = self.queue.pop(0), self.session
-            own = text.startswith("!")
-            self.start(
-                lambda: self._give(text, session.shell(text[1:]) if own else session.order(text))
-            )
+    # The queue.
+
+    def _start(self, order: Step) -> None:
+        self.require_idle()
+        self.meters.gauges.begin()
+        self._order = self.spawn(order)
+        self._order.add_done_callback(lambda _: self._became_idle())
         self.update()
 
-    async def _give(self, text: str, order: Awaitable[events.Result]) -> None:
+    def _start_next(self) -> None:
+        if self.queue and not self.busy:
+            text = self.queue.pop(0)
+            self._start(lambda: self._carry_out(text))
+        self.update()
+
+    async def _carry_out(self, text: str) -> None:
+        """Run a shell command or an order. If the session refuses it, the user gets it back."""
         try:
-            await order
+            if text.startswith("!"):
+                await self.session.shell(text[1:])
+            else:
+                await self.session.order(text)
         except KouraiError:
             self.queue.insert(0, text)
-            self._hand_back()
+            self._return_queue_to_prompt()
             raise
 
-    def _finished(self, _: object) -> None:
-        self._job = None
+    def _became_idle(self) -> None:
+        self._order = None
         if not self._closed:
-            self._next()
+            self._start_next()
 
-    def _hand_back(self) -> None:
+    def _return_queue_to_prompt(self) -> None:
         if self.queue:
-            self.main.prompt.put("\n\n".join(filter(None, [*self.queue, self.main.prompt.text])))
+            texts = [*self.queue, self.main.prompt.text]
+            self.main.prompt.put("\n\n".join(text for text in texts if text))
             self.queue.clear()
         self.update()
 
-    def _record(self, event: events.Event) -> None:
-        self.chronicle.observe(event)
-        self.meters.gauges.observe(event)
-        if isinstance(event, events.Result) and event.files:
-            self.last_result = event
+    async def _reporting_errors(self, step: Step) -> None:
+        try:
+            await step()
+        except KouraiError as error:
+            self.say(str(error), "error")
+        except Exception as error:
+            log.exception("A command crashed")
+            self.say(f"Kourai hit a fault of its own ({error!r}). See {paths.log_file()}.", "error")
+        self.update()
 
-    def _hear(self, event: events.Event) -> None:
+    # Events.
+
+    def _on_event(self, event: events.Event) -> None:
         if self._closed:
             return
         self._record(event)
         if isinstance(event, events.Result):
-            self._ended(event)
+            self._order_ended(event)
         if not event.transient:
             self.update()
         for listener in self.listeners:
@@ -278,24 +319,31 @@ class Controller:
             except Exception:  # a fault in the game must not end the order that it watches
                 log.exception("A listener crashed")
 
-    def _ended(self, result: events.Result) -> None:
-        self.queue[:0] = self.session.unheard
+    def _record(self, event: events.Event) -> None:
+        """Show an event, whether live or replayed."""
+        self.writer.observe(event)
+        self.meters.gauges.observe(event)
+        if isinstance(event, events.Result) and event.files:
+            self.last_result = event
+
+    def _order_ended(self, result: events.Result) -> None:
+        self.queue[:0] = self.session.unheard  # steering that came too late is the next order
         self.session.unheard.clear()
         if result.status != "done":
-            self._hand_back()
+            self._return_queue_to_prompt()
             self._offer_retry()
-        self._alert(f"Result: {result.verdict}" if result.files else "The order has ended")
+        self._alert_if_away(f"Result: {result.verdict}" if result.files else "The order has ended")
 
     def _offer_retry(self) -> None:
         if self.session.progress.unfinished:
             self.say("/retry goes on from the stage that did not finish.")
 
-    def _asked(self) -> None:
+    def _card_changed(self) -> None:
         self.update()
         if self.questions.card:
-            self._alert("A question is waiting")
+            self._alert_if_away("A question is waiting")
 
-    def _alert(self, text: str) -> None:
+    def _alert_if_away(self, text: str) -> None:
         away = not self.app.app_focus or self.clock() - self.last_key >= AWAY_SECONDS
         if away and self.session.settings.ui.notify and not self._closed:
             alerts.send(self.app, text)

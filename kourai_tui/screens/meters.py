@@ -1,92 +1,171 @@
-"""Keeps the strip, the status line and the prompt's hint true to the session."""
+"""Draws what surrounds the prompt: the strip above it, the hint in it and the status line below."""
 
+import asyncio
 from collections.abc import Callable, Sequence
 
 from rich.text import Text
 from textual.timer import Timer
 
 from kourai_tui.conversation.meter import dollars
+from kourai_tui.events import Result
 from kourai_tui.orders.session import Session
 from kourai_tui.screens.main import PLACEHOLDER, MainScreen
 from kourai_tui.widgets import entries
 from kourai_tui.widgets.order_status import TICK_SECONDS, OrderStatus
 from kourai_tui.widgets.rows import BLANK, Row, line
 
+_FLASH_SECONDS = 2.5
+# On a screen with fewer rows than this, the strip keeps to what is essential.
+_TALL_SCREEN = 24
+_TODOS_SHOWN = 5
+_QUEUED_SHOWN = 3
+_QUEUED_CHARACTERS = 200
+_CONTEXT_NEARLY_FULL = 0.8
+
 
 class Meters:
-    """Its one timer runs only while work is under way and nobody is being asked anything."""
+    """Keeps the strip, the prompt's hint and the status line true to the session.
+
+    Its one repeating timer runs only while work is under way and no question is open.
+
+    Attributes:
+        gauges: The progress of the order under way.
+        model: The name of the model in use; empty while there is none.
+        key_source: Where that model's key comes from.
+        hint: If set, it outranks every other hint in the prompt.
+    """
 
     def __init__(
         self, main: MainScreen, session: Session, queue: Sequence[str], clock: Callable[[], float]
     ) -> None:
-        self.main, self.session, self.queue = main, session, queue
+        self.main = main
+        self.session = session
+        self.queue = queue
         self.gauges = OrderStatus(clock)
-        self.model = self.key_source = ""
+        self.model = ""
+        self.key_source = ""
         self.sandboxed = True
-        self.hint = ""  # outranks every other hint in the prompt
-        self._busy = self._asking = False
+        self.hint = ""
+        self._busy = False
+        self._asking = False
         self._flash = ""
         self._ticker: Timer | None = None
-        self._fading: Timer | None = None
+        self._flash_timer: Timer | None = None
 
-    def update(self, busy: bool, question_hint: str) -> None:
-        main = self.main
-        self._busy, self._asking = busy, bool(question_hint)
-        if busy and not self._asking:
-            self._ticker = self._ticker or main.set_interval(TICK_SECONDS, main.strip.redraw)
-        elif self._ticker:
-            self._ticker.stop()
-            self._ticker = None
-        steer = f"Type to steer, or {main.keys.shown('complete')} to queue the next order"
-        idle = "Give a follow-up order" if self.session.waiting else PLACEHOLDER
-        main.prompt.placeholder = self.hint or question_hint or (steer if busy else idle)
-        main.strip.show(self._strip)
-        main.status.show(self._status)
+    async def check_model(self) -> str:
+        """Find out which model is in use. If there is none, return a hint on how to add one."""
+        models = self.session.models
+
+        def look_up() -> str:  # the system's keyring can be slow
+            hint = models.hint
+            self.model = "" if hint else models.name("techne")
+            self.key_source = models.key_source
+            return hint
+
+        return await asyncio.to_thread(look_up)
+
+    async def check_sandbox(self) -> None:
+        """Find out whether commands run in a sandbox."""
+        sandbox = (await self.session.bench()).sandbox
+        self.sandboxed = await asyncio.to_thread(lambda: sandbox.available)
+
+    def update(self, *, busy: bool, question_hint: str) -> None:
+        """Draw all three again. `question_hint` is the open question's; empty if there is none."""
+        self._busy = busy
+        self._asking = bool(question_hint)
+        self._run_ticker(busy and not self._asking)
+        self.main.prompt.placeholder = self.hint or question_hint or self._usual_hint()
+        self.main.strip.show(self._draw_strip)
+        self.main.status.show(self._draw_status)
 
     def flash(self, text: str) -> None:
         """Show a few words in the status line for a moment."""
         self._flash = text
-        if self._fading:
-            self._fading.stop()
-        self._fading = self.main.set_timer(2.5, lambda: self.flash("")) if text else None
+        if self._flash_timer:
+            self._flash_timer.stop()
+            self._flash_timer = None
+        if text:
+            self._flash_timer = self.main.set_timer(_FLASH_SECONDS, lambda: self.flash(""))
         self.main.status.redraw()
 
-    def _strip(self, width: int) -> list[Row]:
-        keys, tall = self.main.keys, self.main.app.size.height >= 24
+    def _run_ticker(self, running: bool) -> None:
+        if running and not self._ticker:
+            self._ticker = self.main.set_interval(TICK_SECONDS, self.main.strip.redraw)
+        elif not running and self._ticker:
+            self._ticker.stop()
+            self._ticker = None
+
+    def _usual_hint(self) -> str:
+        if self._busy:
+            return f"Type to steer, or {self.main.keys.shown('complete')} to queue the next order"
+        if self.session.waiting:
+            return "Give a follow-up order"
+        return PLACEHOLDER
+
+    def _draw_strip(self, width: int) -> list[Row]:
+        """The to-do list, the queued orders, and then the stages or the waiting result."""
+        tall = self.main.app.size.height >= _TALL_SCREEN
         if self._asking and not (tall and self.gauges.stages):
             return []
-        todos = self.gauges.todo_rows(5 if self._busy and tall else 1)
-        rows = [BLANK] * (tall and bool(self._busy or todos or self.session.waiting)) + todos
-        rows += [Row(line(("queued  ", "gold"), (text[:200], "muted"))) for text in self.queue[:3]]
+        waiting = self.session.waiting
+        todos = self.gauges.todo_rows(_TODOS_SHOWN if self._busy and tall else 1)
+
+        rows = []
+        if tall and (self._busy or todos or waiting):
+            rows.append(BLANK)
+        rows += todos
+        for order in self.queue[:_QUEUED_SHOWN]:
+            rows.append(Row(line(("queued  ", "gold"), (order[:_QUEUED_CHARACTERS], "muted"))))
         if self._busy:
-            return [*rows, self.gauges.strip(width, keys.shown("stop"), self._asking)]
-        if waiting := self.session.waiting:
-            label, colour = entries.VERDICTS[waiting.verdict]
-            offer = line((keys.shown("send"), "bold gold"), " to review  ", (label, colour), "  ")
-            size = entries.size(len(waiting.files), waiting.added, waiting.removed)
-            return [*rows, Row(offer + size)]
+            rows.append(self.gauges.strip(width, self.main.keys.shown("stop"), self._asking))
+        elif waiting:
+            rows.append(self._offer_of_review(waiting))
         return rows or [BLANK]
 
-    def _status(self, width: int) -> list[Row]:
-        settings, meter = self.session.settings, self.session.progress.meter
-        total, context = meter.total, self.gauges.context
-        tokens = f"{total.input_tokens + total.output_tokens:,} tokens"
-        cost = tokens if total.cost is None else dollars(total.cost)
-        if settings.budget is not None:
-            cost = f"{dollars(meter.priced)} of {dollars(settings.budget)}"
-        facts = [line((cost, "muted"))]
+    def _offer_of_review(self, result: Result) -> Row:
+        label, colour = entries.VERDICTS[result.verdict]
+        key = self.main.keys.shown("send")
+        offer = line((key, "bold gold"), " to review  ", (label, colour), "  ")
+        return Row(offer + entries.size(len(result.files), result.added, result.removed))
+
+    def _draw_status(self, width: int) -> list[Row]:
+        """The model on the left, and the cost, the context and any warnings on the right."""
+        facts = [line((self._cost(), "muted"))]
+        context = self.gauges.context
         if context is not None:
-            facts.append(line((f"context {context:.0%}", "warn" if context > 0.8 else "muted")))
-        warnings = {
-            "no sandbox": not self.sandboxed,
-            "yolo": settings.yolo,
-            "in place": settings.in_place,
-            settings.mode: settings.mode != "default",
-        }
-        facts += [line((text, "warn")) for text, holds in warnings.items() if holds]
+            colour = "warn" if context > _CONTEXT_NEARLY_FULL else "muted"
+            facts.append(line((f"context {context:.0%}", colour)))
+        facts += [line((warning, "warn")) for warning in self._warnings()]
         right = Text(" ") + line((" · ", "rule")).join(facts)
+
+        if self._flash:
+            return [Row(line((self._flash, "gold")), edge=right)]
         left = line((self.model, "muted") if self.model else ("no model: /model", "warn"))
         key = line((" · ", "rule"), (f"key from {self.key_source}", "muted"))
         if self.key_source and left.cell_len + key.cell_len + right.cell_len < width:
             left += key
-        return [Row(line((self._flash, "gold")) if self._flash else left, edge=right)]
+        return [Row(left, edge=right)]
+
+    def _cost(self) -> str:
+        meter = self.session.progress.meter
+        budget = self.session.settings.budget
+        if budget is not None:
+            return f"{dollars(meter.priced)} of {dollars(budget)}"
+        total = meter.total
+        if total.cost is None:
+            return f"{total.input_tokens + total.output_tokens:,} tokens"
+        return dollars(total.cost)
+
+    def _warnings(self) -> list[str]:
+        """The ways in which this session is less guarded than usual."""
+        settings = self.session.settings
+        warnings = []
+        if not self.sandboxed:
+            warnings.append("no sandbox")
+        if settings.yolo:
+            warnings.append("yolo")
+        if settings.in_place:
+            warnings.append("in place")
+        if settings.mode != "default":
+            warnings.append(settings.mode)
+        return warnings

@@ -3,8 +3,9 @@
 import asyncio
 import functools
 
+from kourai_tui.frontends.slash.frontend import Choice
 from kourai_tui.screens.controller import Controller
-from kourai_tui.screens.dialogs import Choice, InputDialog, Picker
+from kourai_tui.screens.dialogs import InputDialog, Picker
 from kourai_tui.screens.lists import Actions, ListScreen
 from kourai_tui.state.rules import Action, Rule, Scope
 from kourai_tui.tools.permissions.gate import Gate

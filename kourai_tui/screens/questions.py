@@ -23,11 +23,12 @@ class Questions:
     def __init__(
         self,
         main: MainScreen,
-        changed: Callable[[], None],
+        *,
+        on_change: Callable[[], None],
         stop: Callable[[], None],
         clock: Callable[[], float],
     ) -> None:
-        self.main, self._changed, self._stop, self.clock = main, changed, stop, clock
+        self.main, self._changed, self._stop, self.clock = main, on_change, stop, clock
         self.card: Card | None = None
         self._question: events.Question[Any] | None = None
         self._turn = asyncio.Lock()

@@ -3,179 +3,189 @@
 import asyncio
 import dataclasses
 from collections.abc import Awaitable
-from typing import Any, TypeVar
+from typing import TypeVar
 
 from kourai_tui.core.errors import KouraiError
+from kourai_tui.frontends.slash.frontend import Choice
+from kourai_tui.frontends.slash.settings import current_provider, use_model
 from kourai_tui.providers import catalog
 from kourai_tui.providers.models import Service, built_in, check, list_models
 from kourai_tui.screens.controller import Controller
-from kourai_tui.screens.dialogs import Choice, Dialog, InputDialog, Picker
-from kourai_tui.state import config, keys
+from kourai_tui.screens.dialogs import Dialog, InputDialog, Picker
+from kourai_tui.state import keys
 from kourai_tui.state.settings import ProviderSettings, Settings
 
 T = TypeVar("T")
-_OTHER = "custom"
+# The provider's name for a server that is not in the catalogue.
+_CUSTOM = "custom"
 
 
 class _GaveUp(Exception):
     """The user pressed Esc."""
 
 
-async def name_model(controller: Controller) -> None:
-    """Put the model in the status line, or say how to add one."""
-    models = controller.session.models
-    hint, name, source = await asyncio.to_thread(
-        lambda: (models.hint, models.name("techne"), models.key_source)
-    )
-    controller.meters.model, controller.meters.key_source = "" if hint else name, source
-    if hint:
-        controller.say(hint, "warning")
-
-
-async def probe_sandbox(controller: Controller) -> None:
-    sandbox = (await controller.session.bench()).sandbox
-    controller.meters.sandboxed = await asyncio.to_thread(lambda: sandbox.available)
-
-
-async def reconfigure(controller: Controller, **flags: Any) -> None:
-    await controller.hold(lambda: controller.session.reconfigure(**flags))
-    await name_model(controller)
-    controller.spawn(controller.session.warm)
-    controller.spawn(lambda: probe_sandbox(controller))
-
-
-async def switch(controller: Controller, model: str, address: str = "") -> None:
-    """Use this model from now on. An address set for one provider never gets another's key."""
-    provider = model.partition("/")[0]
-    if not (address or model.startswith(("claude-", "gpt-"))):
-        catalog.find(provider, controller.session.settings)
-    changes: dict[str, Any] = {"model": model}
-    flags = dict(changes)
-    if address or provider != _current(controller):
-        changes["base_url"], flags["base_url"] = None, ""
-    if address:
-        changes[f"providers.{provider}.base_url"] = address
-    await asyncio.to_thread(config.save, changes)
-    await reconfigure(controller, **flags)
-    if controller.meters.model:
-        controller.say(f"The model is now {controller.meters.model}.")
+class _TryAgain(Exception):
+    """Something failed, and the user wants to enter the address or the key again."""
 
 
 async def run(controller: Controller) -> None:
-    """Nothing is saved until the model has answered, or the user says to save it anyway."""
+    """Lead the user through the three steps.
+
+    Nothing is saved until the model has answered, or the user says to save it anyway.
+    """
     try:
-        name = await _answer(controller, await asyncio.to_thread(_providers, controller))
-        while not await _attempt(controller, name):
-            pass
+        provider = await _answer(controller, await asyncio.to_thread(_provider_picker, controller))
+        while True:
+            try:
+                await _connect(controller, provider)
+                return
+            except _TryAgain:
+                continue
     except _GaveUp:
         return
 
 
-def _current(controller: Controller) -> str:
-    return controller.session.models.name("techne").partition("/")[0]
-
-
-def _providers(controller: Controller) -> Picker[str]:
-    def state(service: Service) -> str:
-        if service.local:
-            return f"on this machine, {service.host}"
-        if service.name == _current(controller) and controller.meters.model:
-            return f"in use: {controller.meters.model}"
-        source = keys.source(service.name, service.key_env)
-        return f"key from {source}" if source else "needs a key"
-
-    choices = [Choice(service.label, state(service), service.name) for service in built_in()]
-    known = {choice.value for choice in choices} | {_OTHER}
-    own = controller.session.settings.providers.items()
-    choices += [Choice(name, mine.base_url, name) for name, mine in own if name not in known]
-    choices.append(Choice("Another server", "any OpenAI-compatible address", _OTHER))
-    choices.sort(key=lambda choice: choice.value != _current(controller))
+def _provider_picker(controller: Controller) -> Picker[str]:
+    """The built-in providers and the user's own, with the one in use first."""
+    choices = [
+        Choice(service.label, _state_of(controller, service), service.name)
+        for service in built_in()
+    ]
+    listed = {choice.value for choice in choices} | {_CUSTOM}
+    for name, own in controller.session.settings.providers.items():
+        if name not in listed:
+            choices.append(Choice(name, own.base_url, name))
+    choices.append(Choice("Another server", "any OpenAI-compatible address", _CUSTOM))
+    in_use = current_provider(controller.session)
+    choices.sort(key=lambda choice: choice.value != in_use)
     return Picker("Set up a model · 1 of 3 · provider", choices)
 
 
-async def _attempt(controller: Controller, name: str) -> bool:
-    """False means that the user wants another try."""
+def _state_of(controller: Controller, service: Service) -> str:
+    """A few words on how ready a provider is."""
+    if service.local:
+        return f"on this machine, {service.host}"
+    if service.name == current_provider(controller.session) and controller.meters.model:
+        return f"in use: {controller.meters.model}"
+    source = keys.source(service.name, service.key_env)
+    return f"key from {source}" if source else "needs a key"
+
+
+async def _connect(controller: Controller, provider: str) -> None:
+    """Ask for the address, the key and the model, test them, and save them."""
     settings = controller.session.settings
     try:
-        settings, address = await _address(controller, name, settings)
-        base_url = address or (settings.base_url if name == _current(controller) else "")
-        service = catalog.find(name, settings, base_url)
-        key = await _key(controller, service)
-        listing = list_models(name, key=key, base_url=base_url, settings=settings)
-        try:
-            ids, problem = (
-                await _wait(controller, f"Asking {service.title} for its models…", listing),
-                "",
-            )
-        except KouraiError as error:
-            if not await _go_on(controller, str(error), "Type a model's id myself"):
-                return False
-            ids, problem = [], "Type the model's id."
-        choices = [Choice(model, "", model) for model in ids]
-        if service.ranks and not service.moved:
-            choices.insert(0, Choice("By tier", f"a model for each agent; now {settings.tier}", ""))
-        title = "Set up a model · 3 of 3 · model"
-        model = await _answer(controller, Picker(title, choices, problem, typed=str))
-        trial = check(name, model, key=key, base_url=base_url, settings=settings)
-        checked = await _wait(controller, "Testing the connection…", trial)
+        new_address = ""
+        service = None if provider == _CUSTOM else catalog.find(provider, settings)
+        if service is None or service.local:
+            settings = _knowing(settings, provider)
+            new_address = await _ask_address(controller, service, settings.providers[provider])
+        base_url = new_address
+        if not base_url and provider == current_provider(controller.session):
+            base_url = settings.base_url
+
+        service = catalog.find(provider, settings, base_url)
+        key = await _ask_key(controller, service)
+        listing = list_models(provider, key=key, base_url=base_url, settings=settings)
+        model = await _ask_model(controller, service, listing)
+        testing = check(provider, model, key=key, base_url=base_url, settings=settings)
+        checked = await _wait_for(controller, testing, "Testing the connection…")
     except KouraiError as error:
-        await _go_on(controller, str(error))
-        return False
-    if not checked.ok and not await _go_on(controller, checked.message, "Save it anyway"):
-        return False
+        await _goes_on_despite(controller, str(error))
+        raise _TryAgain from error
+    if not checked.ok and not await _goes_on_despite(controller, checked.message, "Save it anyway"):
+        raise _TryAgain
+
     if key:
-        controller.say(f"The key is kept in {await asyncio.to_thread(keys.store, name, key)}.")
+        place = await asyncio.to_thread(keys.store, provider, key)
+        controller.say(f"The key is kept in {place}.")
     controller.say(checked.message, "info" if checked.ok else "warning")
-    await switch(controller, f"{name}/{model}" if model else name, address)
-    return True
+    await use_model(controller, f"{provider}/{model}" if model else provider, new_address)
 
 
-async def _address(controller: Controller, name: str, settings: Settings) -> tuple[Settings, str]:
-    """The address, where the user gives a new one, and settings that know the provider."""
-    own = settings.providers.get(name, ProviderSettings())
-    service = None if name == _OTHER else catalog.find(name, settings)
-    if service and not service.local:
-        return settings, ""
-    usual = service.base_url if service else own.base_url
-    note = "The server's address" + ", such as http://localhost:8000/v1" * (not service)
-    address = await _answer(
-        controller, InputDialog("Set up a model · 2 of 3 · address", note, usual)
-    )
-    settings = dataclasses.replace(settings, providers={**settings.providers, name: own})
-    return settings, "" if address == usual else address
+def _knowing(settings: Settings, provider: str) -> Settings:
+    """The settings with an entry for the provider, so that the catalogue accepts its name."""
+    own = settings.providers.get(provider, ProviderSettings())
+    return dataclasses.replace(settings, providers={**settings.providers, provider: own})
 
 
-async def _key(controller: Controller, service: Service) -> str:
+async def _ask_address(
+    controller: Controller, service: Service | None, own: ProviderSettings
+) -> str:
+    """The server's new address; empty if the user keeps the one that is offered."""
+    if service:
+        offered = service.base_url
+        note = "The server's address"
+    else:
+        offered = own.base_url
+        note = "The server's address, such as http://localhost:8000/v1"
+    dialog = InputDialog("Set up a model · 2 of 3 · address", note, offered)
+    address = await _answer(controller, dialog)
+    return "" if address == offered else address
+
+
+async def _ask_key(controller: Controller, service: Service) -> str:
+    """The key that the user pastes; empty if there is no new one."""
     if service.local:
         return ""
     source = await asyncio.to_thread(keys.source, service.name, service.key_env)
     note = "Paste the key. It goes into the system keyring, or a file that only you can read."
     if source:
         note += f"\nLeave this empty to use the key from {source}."
-        note += " While that variable is set, it outranks a pasted key." * source.startswith("$")
+        if source.startswith("$"):
+            note += " While that variable is set, it outranks a pasted key."
     elif not service.needs_key:
         note += "\nLeave this empty if the server needs none."
     key = await _answer(controller, InputDialog("Set up a model · 2 of 3 · key", note, secret=True))
     return keys.remember(keys.validated(key)) if key else ""
 
 
-async def _go_on(controller: Controller, problem: str, anyway: str = "") -> bool:
-    choices = [Choice("Try again", "", False)] + [Choice(anyway, "", True)] * bool(anyway)
-    return await _answer(
-        controller, Picker("That did not work", choices, (problem, "bad"), search=False)
-    )
+async def _ask_model(
+    controller: Controller, service: Service, listing: Awaitable[list[str]]
+) -> str:
+    """The id that the user picks from the server's list or types; empty for a model by tier."""
+    note = ""
+    try:
+        ids = await _wait_for(controller, listing, f"Asking {service.title} for its models…")
+    except KouraiError as error:
+        if not await _goes_on_despite(controller, str(error), "Type a model's id myself"):
+            raise _TryAgain from error
+        ids = []
+        note = "Type the model's id."
+    choices = [Choice(model, "", model) for model in ids]
+    if service.ranks and not service.moved:
+        tier = controller.session.settings.tier
+        choices.insert(0, Choice("By tier", f"a model for each agent; now {tier}", ""))
+    picker = Picker("Set up a model · 3 of 3 · model", choices, note, typed=str)
+    return await _answer(controller, picker)
+
+
+async def _goes_on_despite(controller: Controller, problem: str, way_on: str = "") -> bool:
+    """Show a problem, and return whether the user chooses `way_on` rather than another try."""
+    choices = [Choice("Try again", "", False)]
+    if way_on:
+        choices.append(Choice(way_on, "", True))
+    picker = Picker("That did not work", choices, (problem, "bad"), search=False)
+    return await _answer(controller, picker)
 
 
 async def _answer(controller: Controller, dialog: Dialog[T]) -> T:
-    if (answer := await controller.show(dialog)) is None:
+    """Show a dialog and return its answer. Esc ends the whole set-up."""
+    answer = await controller.show(dialog)
+    if answer is None:
         raise _GaveUp
     return answer
 
 
-async def _wait(controller: Controller, words: str, work: Awaitable[T]) -> T:
+async def _wait_for(controller: Controller, work: Awaitable[T], words: str) -> T:
+    """Show the words until the work is done. Esc cancels it, and ends the whole set-up."""
     dialog = Dialog[None]("Set up a model", words)
     task = asyncio.ensure_future(work)
-    await controller.app.push_screen(dialog, lambda _: None if task.done() else _cancel(task))
+
+    def dismissed(_: None) -> None:
+        task.cancel()  # does nothing once the work is done
+
+    await controller.app.push_screen(dialog, dismissed)
     try:
         await asyncio.wait((task,))
     finally:
@@ -184,7 +194,3 @@ async def _wait(controller: Controller, words: str, work: Awaitable[T]) -> T:
         raise _GaveUp
     dialog.finish(None)
     return task.result()
-
-
-def _cancel(task: asyncio.Future[Any]) -> None:
-    task.cancel()

@@ -2,76 +2,67 @@
 
 import asyncio
 import functools
-import os
 from pathlib import Path
 
 from rich.text import Text
 
 from kourai_tui import events
-from kourai_tui.core.errors import KouraiError
-from kourai_tui.screens.controller import Controller, SlashCommand
+from kourai_tui.frontends import viewable
+from kourai_tui.screens.controller import Controller
 from kourai_tui.screens.dialogs import ScrollDialog
-from kourai_tui.state import textfile
 from kourai_tui.widgets import code
 from kourai_tui.widgets.pager import Drawn
 from kourai_tui.widgets.rows import Row, wrap
 
-MAX_BYTES = 4 << 20
-_BLOCK = 200
+# Lines are highlighted in blocks of this many, and only once a block comes into view.
+_BLOCK_LINES = 200
 
 
-def offer(controller: Controller, event: events.Event) -> None:
-    """Open it at once, unless that would take the screen from under the user's hands."""
-    if not isinstance(event, events.FileOpened):
-        return
-    opened = functools.partial(show, controller, Path(event.path), event.title, event.line)
+class FileViewer:
+    """Opens files in a dialog, and remembers the last one that an agent opened."""
 
-    async def reopen(controller: Controller, words: str) -> None:
-        await (command(controller, words) if words else opened())
+    def __init__(self, controller: Controller) -> None:
+        self._controller = controller
+        self._last_opened: events.FileOpened | None = None
 
-    controller.add_command(
-        SlashCommand("open", controller.commands["open"].summary, reopen, "[PATH]")
-    )
-    if (
-        controller.main.prompt.text
-        or controller.questions.card
-        or controller.app.screen is not controller.main
-    ):
-        controller.say(f"/open shows {event.title}.")
-    else:
-        controller.spawn(opened)
+    def on_event(self, event: events.Event) -> None:
+        """Show a file that an agent opens, unless that would interrupt what the user is doing."""
+        if not isinstance(event, events.FileOpened):
+            return
+        self._last_opened = event
+        controller = self._controller
+        answering = controller.main.prompt.text or controller.questions.card
+        if answering or controller.app.screen is not controller.main:
+            controller.say(f"/open shows {event.title}.")
+        else:
+            controller.spawn(lambda: self._show(Path(event.path), event.title, event.line))
+
+    async def open(self, words: str) -> None:
+        """`/open`: show the file that the words name, or else the last that an agent opened."""
+        last = self._last_opened
+        if last and not words:
+            await self._show(Path(last.path), last.title, last.line)
+        else:
+            name = viewable.name_in(words)
+            await self._show(viewable.locate(self._controller.session.start, name), name)
+
+    async def _show(self, path: Path, title: str, line_number: int = 1) -> None:
+        lines = await asyncio.to_thread(viewable.read_lines, path)
+        start_at = min(line_number, len(lines)) - 1 if line_number > 1 else None
+        await self._controller.show(ScrollDialog(title, _numbered(lines, path.name), start_at))
 
 
-async def command(controller: Controller, words: str) -> None:
-    if not words:
-        raise KouraiError("Name a file, as in /open @README.md.")
-    name = words.removeprefix("@").strip('"')
-    await show(controller, controller.session.start / os.path.expanduser(name), name)
-
-
-async def show(controller: Controller, path: Path, title: str, at: int = 1) -> None:
-    lines = await asyncio.to_thread(_read, path)
+def _numbered(lines: list[str], file_name: str) -> list[Drawn]:
+    """An entry for each line, with its number and with colours for the file's language."""
     digits = len(str(len(lines)))
 
     @functools.cache
-    def block(number: int) -> list[Text]:
-        return code.highlight(lines[number * _BLOCK : (number + 1) * _BLOCK], path.name)
+    def highlighted(block: int) -> list[Text]:
+        first = block * _BLOCK_LINES
+        return code.highlight(lines[first : first + _BLOCK_LINES], file_name)
 
     def draw(index: int, width: int) -> list[Row]:
-        text = block(index // _BLOCK)[index % _BLOCK]
-        return wrap(text, width, (f"{index + 1:>{digits}}  ", "muted"))
+        block, offset = divmod(index, _BLOCK_LINES)
+        return wrap(highlighted(block)[offset], width, (f"{index + 1:>{digits}}  ", "muted"))
 
-    entries = (Drawn(functools.partial(draw, index)) for index in range(len(lines)))
-    await controller.show(ScrollDialog(title, entries, min(at, len(lines)) - 1 if at > 1 else None))
-
-
-def _read(path: Path) -> list[str]:
-    try:
-        if not path.is_file() or path.stat().st_size > MAX_BYTES:
-            raise KouraiError(f"{path} is not a file of at most 4 MiB, so it cannot be shown.")
-        text = textfile.decode(path.read_bytes())
-    except OSError as error:
-        raise KouraiError(f"Could not read {path}: {error.strerror}.") from error
-    if "\0" in text:
-        raise KouraiError(f"{path} is not text, so it cannot be shown.")
-    return text.replace("\r\n", "\n").removesuffix("\n").split("\n")
+    return [Drawn(functools.partial(draw, index)) for index in range(len(lines))]

@@ -2,14 +2,13 @@
 
 import asyncio
 import contextlib
-import functools
 from collections.abc import Sequence
 
 from kourai_tui.agents.slop import lists
 from kourai_tui.conversation.calls import ModelSource
 from kourai_tui.core.errors import KouraiError
 from kourai_tui.frontends.launch import Launch
-from kourai_tui.screens import commands, setup, viewer
+from kourai_tui.screens import commands
 from kourai_tui.screens.controller import Controller
 from kourai_tui.screens.game.switch import Switch
 from kourai_tui.screens.key_handler import KeyHandler
@@ -17,18 +16,20 @@ from kourai_tui.screens.main import MainScreen
 from kourai_tui.state import prompts
 from kourai_tui.widgets.markdown import Markdown
 
+_SAMPLE_MARKDOWN = "**Warm** `up`\n```python\npass\n```"
+
 
 async def open_controller(
     main: MainScreen, launch: Launch, models: ModelSource | None, problems: Sequence[str]
 ) -> Controller:
+    """Open the session and show it. `problems` are warnings from before there was a transcript."""
     controller = Controller(main, launch, models)
-    controller.commands.update((command.name, command) for command in commands.COMMANDS)
-    controller.listeners.append(functools.partial(viewer.offer, controller))
+    commands.install(controller)
     controller.game = Switch(controller)
-    controller.replay(await controller.session.open(launch.resume))
+    controller.show_conversation(await controller.session.open(launch.resume))
     for problem in (*controller.session.config.notices, *problems):
         controller.say(problem, "warning")
-    await setup.name_model(controller)
+    await controller.name_model()
     return controller
 
 
@@ -37,22 +38,27 @@ async def begin(controller: Controller, launch: Launch) -> None:
     history: list[str] = []
     with contextlib.suppress(KouraiError):
         history = await asyncio.to_thread(prompts.load, controller.session.forge.home)
-    await commands.add_skills(controller)
+    for problem in await controller.commands.load_skills():
+        controller.say(problem, "warning")
     if controller.main.side.playing:
         await controller.game.on()
-    KeyHandler(controller, history).edited()
-    for ready in controller.on_begin:
-        ready()
-    for text in filter(
-        None, ["/resume" * launch.pick_session, launch.order, *controller.main.early]
-    ):
+    KeyHandler(controller, history).attach()
+    for callback in controller.on_begin:
+        callback()
+
+    if launch.pick_session:
+        controller.submit("/resume")
+    if launch.order:
+        controller.submit(launch.order)
+    for text in controller.main.early:
         controller.submit(text)
     controller.update()
-    await controller.spawn(lambda: _warm(controller))
+    await controller.spawn(lambda: _warm_up(controller))
 
 
-async def _warm(controller: Controller) -> None:
+async def _warm_up(controller: Controller) -> None:
+    """Load now what the first order and its first message would otherwise wait for."""
     await controller.session.warm()
-    await setup.probe_sandbox(controller)
+    await controller.meters.check_sandbox()
     await asyncio.to_thread(lists.load, controller.session.settings.slop)
-    await asyncio.to_thread(Markdown().rows, "**Warm** `up`\n```python\npass\n```", 80)
+    await asyncio.to_thread(Markdown().rows, _SAMPLE_MARKDOWN, 80)

@@ -200,9 +200,10 @@ def test_plain_mode_puts_every_question_in_words(shop, server, command):
     done = command(shop, "--plain", stdin="\n".join([*answers, *after, ""]), env=server.env())
     for expected in (
         *("Write them all.", "That counts as no.", "2 files, +2 -0: a note.md, b note.md"),
-        *("Accepted: a note.md.", "Undone: a note.md.", "Budget is 2.0.", "Error: ", "Yolo is on."),
+        *("Accepted: a note.md.", "Undone: a note.md.", "The budget is $2.00;"),
+        *("Error: Give the budget in dollars", "Orders now start without a read-back."),
         "Error: typo.md did not change.",
-        *("Model is openai/test-model.", "There is no /wat here."),
+        *("The model is openai/test-model.", "There is no command /wat."),
     ):
         assert expected in done.stdout
     assert done.stdout.count("Three notes.") == 1 and not {"\x1b", "\r"} & set(done.stdout)

@@ -49,7 +49,8 @@ async def test_an_order_becomes_a_proven_diff_and_nothing_changes_before_accept(
 
 def test_the_prompt_is_built_without_the_engine(tmp_path):
     script = (
-        "import sys, pathlib; from kourai_tui import app, launch;"
+        "import sys, pathlib; from kourai_tui import app;"
+        "from kourai_tui.frontends import launch;"
         "app.KouraiApp(launch.Launch(pathlib.Path.cwd())); print(*sys.modules)"
     )
     loaded = subprocess.check_output([sys.executable, "-c", script], cwd=tmp_path, text=True)
@@ -95,7 +96,8 @@ def test_any_ending_restores_the_terminal_ends_children_and_keeps_the_work(repo,
 
 def test_a_fault_restores_the_terminal_and_prints_no_traceback(tmp_path):
     script = (
-        "import pathlib, sys; from kourai_tui import app, launch;"
+        "import pathlib, sys; from kourai_tui import app;"
+        "from kourai_tui.frontends import launch;"
         "start = launch.Launch(pathlib.Path.cwd(), focus=True);"
         "sys.exit(app.run_app(app.KouraiApp(start, extensions=[lambda controller: 1 / 0])))"
     )

@@ -5,7 +5,7 @@ from unittest.mock import AsyncMock
 from kourai_tui import events
 from kourai_tui.core import bundled
 from kourai_tui.events import Usage
-from kourai_tui.screens.commands import COMMANDS
+from kourai_tui.frontends.slash.table import COMMANDS
 from kourai_tui.state import config, keys, paths
 from kourai_tui.state.board import Board
 from kourai_tui.widgets.keys import KEYS
@@ -118,8 +118,11 @@ async def test_no_argument_breaks_a_command(repo):
         said = []
         seat.controller.say = lambda text, level="info": said.append(text)
         for command in COMMANDS:
-            for words in odd * bool(command.arguments):
-                await seat.controller.spawn(functools.partial(command.run, seat.controller, words))
+            if not command.arguments:
+                continue
+            for words in odd:
+                line = f"/{command.name} {words}"
+                await seat.controller.spawn(functools.partial(seat.controller.commands.run, line))
         assert len(said) > 70
         assert [text[:200] for text in said if "a fault of its own" in text] == []
 
@@ -251,8 +254,21 @@ async def test_the_status_line_says_when_there_is_no_sandbox(repo):
         await seat.see("no sandbox")
 
 
-def test_the_manual_lists_every_command_and_action():
+async def test_every_command_of_the_table_works_in_the_full_interface(repo):
+    async with open_app(repo) as seat:
+        commands = seat.controller.commands
+        assert [command.name for command in COMMANDS if not commands.works_here(command)] == []
+
+
+async def test_an_alias_runs_only_when_it_is_typed_in_full(repo):
+    async with open_app(repo) as seat:
+        await seat.send("/ex")
+        await seat.see("There is nothing to export yet")
+        await seat.send("/review")
+        await seat.see("No change is waiting")
+
+
+def test_the_manual_lists_every_action():
     manual = (bundled.DOCS / "usage.md").read_text()
-    names = [f"`/{command.name}" for command in COMMANDS]
-    names += [f"`{action}`" for table in KEYS.values() for action in table]
+    names = [f"`{action}`" for table in KEYS.values() for action in table]
     assert [name for name in names if name not in manual] == []

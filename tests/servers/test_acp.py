@@ -9,36 +9,10 @@ import pytest
 from acp import schema
 
 from kourai_tui.state import paths
+from tests.support.editor import Editor
 from tests.support.model_server import Reply, call
 from tests.support.orders import ORDER, TOTALS_PY, routing, script_fix
 from tests.support.repos import BUGGY, FIXED, TOTALS, contents, write
-
-
-class Editor:
-    """Takes the answers in turn; None leaves a question open until the turn is cancelled."""
-
-    def __init__(self, *answers):
-        self.answers, self.updates, self.questions = list(answers), [], []
-        self.cancelled = asyncio.Event()
-
-    async def session_update(self, session_id, update, **_):
-        self.updates.append(update)
-
-    async def request_permission(self, session_id, tool_call, options, **_):
-        self.questions.append((tool_call, [option.name for option in options]))
-        if (name := self.answers.pop(0)) is None:
-            await self.cancelled.wait()
-            return schema.RequestPermissionResponse(outcome={"outcome": "cancelled"})
-        chosen = next(option.option_id for option in options if option.name == name)
-        outcome = schema.AllowedOutcome(outcome="selected", option_id=chosen)
-        return schema.RequestPermissionResponse(outcome=outcome)
-
-    def of(self, kind):
-        return [update for update in self.updates if update.session_update == kind]
-
-    @property
-    def text(self):
-        return "".join(update.content.text for update in self.of("agent_message_chunk"))
 
 
 @contextlib.asynccontextmanager
@@ -107,7 +81,7 @@ async def test_an_editor_denies_cancels_and_is_told_of_mistakes(shop, server):
     note = call("write_file", path="NOTES.md", content="A note.\n")
     leave = call("execute_command", command="echo out", unsandboxed=True)
     server.script("techne", Reply(calls=[note, leave]), Reply("Thinking", fault="stall"))
-    editor = Editor("Confirm", "Deny", "Keep working", None)
+    editor = Editor("Confirm", "Deny", "Keep working", "Yes, discard it", None)
     async with agent_for(editor, server) as agent:
         session = (await agent.new_session(cwd=str(shop), mcp_servers=[])).session_id
         turn = asyncio.create_task(say(agent, session, "write a note"))
@@ -128,7 +102,7 @@ async def test_an_editor_denies_cancels_and_is_told_of_mistakes(shop, server):
         assert "No result is waiting" in editor.text
 
         turn = asyncio.create_task(say(agent, session, "write another"))
-        await until(lambda: len(editor.questions) == 4)
+        await until(lambda: len(editor.questions) == 5)
         await agent.cancel(session_id=session)
         editor.cancelled.set()
         assert await turn == "cancelled"

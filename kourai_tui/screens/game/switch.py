@@ -1,4 +1,4 @@
-"""Turns the game on and off, and holds its slash commands. Importing it loads none of the game."""
+"""Turns the game on and off, and runs its slash commands. Importing it loads none of the game."""
 
 from __future__ import annotations
 
@@ -8,7 +8,7 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 from kourai_tui.core.errors import KouraiError
-from kourai_tui.screens.controller import Controller, SlashCommand
+from kourai_tui.screens.controller import Controller
 from kourai_tui.state import config
 
 if TYPE_CHECKING:
@@ -31,24 +31,13 @@ class Switch:
         self.visits = True
         self.wants_tutorial = False
         self._turn = asyncio.Lock()
-        for command in (
-            SlashCommand(
-                "journal", "Bonds, scenes, virtues, memories and recent lines", self._journal
-            ),
-            SlashCommand("minigame", "Two minutes with Puck", self._minigame, "[bug|match|slop]"),
-            SlashCommand(
-                "snooze", "No nudges for an hour, or so many minutes", self._snooze, "[MIN]"
-            ),
-            SlashCommand("play", "Turn the game on", self._play),
-            SlashCommand("focus", "Turn the game off; your progress is kept", self._focus),
-            SlashCommand(
-                "romance", "Opt in to that side of the story, or out", self._romance, "[on|off]"
-            ),
-            SlashCommand(
-                "tutorial", "Puck's five-minute tour, on a sample project", self._tutorial
-            ),
-        ):
-            controller.add_command(command)
+        controller.commands.implement("journal", self._journal)
+        controller.commands.implement("minigame", self._minigame)
+        controller.commands.implement("snooze", self._snooze)
+        controller.commands.implement("play", self._play)
+        controller.commands.implement("focus", self._focus)
+        controller.commands.implement("romance", self._romance)
+        controller.commands.implement("tutorial", self._tutorial)
 
     async def on(self) -> None:
         async with self._turn:
@@ -84,38 +73,40 @@ class Switch:
             raise KouraiError("The game is off. /play turns it on.")
         return self.host
 
-    async def _journal(self, controller: Controller, words: str) -> None:
+    async def _journal(self, words: str) -> None:
         await self._playing().director.journal()
 
-    async def _minigame(self, controller: Controller, words: str) -> None:
+    async def _minigame(self, words: str) -> None:
         host = self._playing()
-        controller.require_idle()  # a question from the run would wait unseen behind the board
+        self.controller.require_idle()  # a question from the run would wait unseen behind the board
         await host.director.minigame(words.lower())
 
-    async def _snooze(self, controller: Controller, words: str) -> None:
+    async def _snooze(self, words: str) -> None:
         await self._playing().snooze(words)
 
-    async def _play(self, controller: Controller, words: str) -> None:
+    async def _play(self, words: str) -> None:
         await self.choose(play=True)
-        cramped = " Its pane needs 80 columns and 20 rows." * (not controller.main.side.display)
-        controller.say(f"The game is on.{cramped} /focus turns it off.")
+        cramped = " Its pane needs 80 columns and 20 rows." * (
+            not self.controller.main.side.display
+        )
+        self.controller.say(f"The game is on.{cramped} /focus turns it off.")
 
-    async def _focus(self, controller: Controller, words: str) -> None:
+    async def _focus(self, words: str) -> None:
         await self.choose(play=False)
-        controller.say("The game is off, and your progress is kept. /play turns it on.")
+        self.controller.say("The game is off, and your progress is kept. /play turns it on.")
 
-    async def _romance(self, controller: Controller, words: str) -> None:
+    async def _romance(self, words: str) -> None:
         host, words = self._playing(), words.lower()
         if words not in ("", "on", "off"):
             raise KouraiError("Say /romance on or /romance off.")
         wanted = words == "on" if words else await host.ask_romance()
         if wanted is not None:
             await self.choose(romance=wanted)
-            controller.say(
+            self.controller.say(
                 "Romance is on: an arc may end in a confession, if you want it to."
                 if wanted
                 else "Every arc ends in sworn friendship. Nothing is lost."
             )
 
-    async def _tutorial(self, controller: Controller, words: str) -> None:
+    async def _tutorial(self, words: str) -> None:
         self.tour()

@@ -15,8 +15,8 @@ from kourai_tui import __version__
 from kourai_tui.core.errors import KouraiError
 from kourai_tui.frontends import headless
 from kourai_tui.frontends.launch import Launch
+from kourai_tui.servers.acp.content import fenced
 from kourai_tui.servers.acp.editor_session import EditorSession
-from kourai_tui.servers.acp.updates import fenced
 from kourai_tui.state import logs, paths, sessions
 
 _INVALID_PARAMS = -32602
@@ -64,7 +64,7 @@ class Agent:
     async def prompt(self, session_id: str, prompt: list[Any], **_: Any) -> schema.PromptResponse:
         if not (opened := self.sessions.get(session_id)):
             raise RequestError(_INVALID_PARAMS, f"There is no session {session_id}.")
-        finished = await opened.take(_order(prompt, opened.session.start))
+        finished = await opened.take_turn(_order(prompt, opened.session.start))
         return schema.PromptResponse(stop_reason="end_turn" if finished else "cancelled")
 
     async def cancel(self, session_id: str, **_: Any) -> None:

@@ -1,213 +1,190 @@
-"""One conversation in an editor: its orders, its questions and the review of its results."""
+"""One conversation in an editor: its turns, its slash commands and the review of its results."""
 
 import asyncio
-import contextlib
-import logging
-from collections.abc import Awaitable, Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any
 
-from acp import Client, RequestError, schema
+from acp import Client, schema
 
-from kourai_tui import events
 from kourai_tui.core.errors import KouraiError, explain
 from kourai_tui.core.plaintext import count
-from kourai_tui.events import Confirmation, Event, Question
+from kourai_tui.events import Event, Result
+from kourai_tui.forge import diff
+from kourai_tui.frontends.slash import results
+from kourai_tui.frontends.slash.dispatch import Dispatcher
+from kourai_tui.frontends.slash.frontend import AreYouSure, Choice, Frontend, Level, Step
 from kourai_tui.orders.session import Session
-from kourai_tui.servers.acp import updates
-from kourai_tui.servers.acp.updates import Narrator, note, said
+from kourai_tui.servers.acp.content import fenced, paragraph, sendable, tool_text, whole_files
+from kourai_tui.servers.acp.outbox import Outbox
+from kourai_tui.servers.acp.questions import Button, EditorQuestions
+from kourai_tui.servers.acp.updates import Narrator
 
-COMMANDS = {
-    "review": "Show the waiting result, to accept or discard",
-    "accept": "Write the waiting result into your files",
-    "discard": "Drop the waiting result",
-    "undo": "Reverse the last accept",
-    "retry": "Go on with an order that was stopped",
-    "compact": "Summarise the conversation",
-    "init": "Draft AGENTS.md",
-}
-Option = tuple[str, str, Literal["allow_once", "allow_always", "reject_once"]]
-_CANCEL: Option = ("no", "Cancel", "reject_once")
-log = logging.getLogger(__name__)
+# An editor drops updates for a session whose id it has not been told yet.
+_SECONDS_FOR_THE_ID_TO_ARRIVE = 0.05
+_MAX_CHOICES = 10
 
 
-class EditorSession:
+class EditorSession(Frontend):
+    """A `Session` as an editor sees it: prompts come in, and updates and questions go out."""
+
     def __init__(
         self, editor: Client, start: Path, flags: Mapping[str, Any], pipeline: tuple[str, ...]
     ) -> None:
-        self.editor = editor
-        self.narrator = Narrator(start)
-        self.session = Session(start, flags, emit=self._show, ask=self._ask, pipeline=pipeline)
-        self._outbox: asyncio.Queue[Any] = asyncio.Queue()
-        self._sender: asyncio.Task[None] | None = None
+        self._narrator = Narrator(start)
+        self._outbox = Outbox(editor)
+        self._questions = EditorQuestions(editor, self._outbox, self._narrator.new_call_id)
+        self.session = Session(
+            start, flags, emit=self._show, ask=self._questions.ask, pipeline=pipeline
+        )
+        self.commands = Dispatcher(self)
         self._turn: asyncio.Task[None] | None = None
 
     @property
     def id(self) -> str:
-        return self.session.log.id
+        """The editor's name for it: the id of its first log, even after `/clear` or `/resume`."""
+        return self._outbox.session_id
 
     async def open(self, resume: str = "") -> None:
+        """Begin a conversation, or replay the one with the id `resume`, and offer the commands."""
         history = await self.session.open(resume)
+        self._outbox.session_id = self.session.log.id
         if resume:
-            self.narrator.live = False
-            for event in history:
-                self._show(event)
-            self.narrator.live = True
-            await self._flush()
-        offered = [schema.AvailableCommand(name=n, description=d) for n, d in COMMANDS.items()]
-        self._outbox.put_nowait(schema.AvailableCommandsUpdate(available_commands=offered))
-        # An editor drops updates for a session whose id it has not been told yet.
-        asyncio.get_running_loop().call_later(0.05, self._start_sending)
+            self._replay(history)
+            await self._outbox.flush()
+        await self.commands.load_skills()
+        self._outbox.put(schema.AvailableCommandsUpdate(available_commands=self._command_list()))
+        asyncio.get_running_loop().call_later(_SECONDS_FOR_THE_ID_TO_ARRIVE, self._outbox.start)
 
-    async def take(self, text: str) -> bool:
-        """One turn. False if the user cancelled it."""
-        self._start_sending()
-        if self._turn:
+    async def take_turn(self, text: str) -> bool:
+        """Act on a prompt, and return whether the turn ran to its end without being cancelled.
+
+        A prompt that comes during a turn steers that turn, and ends with it.
+        """
+        self._outbox.start()
+        if turn := self._turn:
             self.session.steer(text)
-            await asyncio.wait((turn := self._turn,))
+            await asyncio.wait((turn,))
             return not turn.cancelled()
-        turn = self._turn = asyncio.create_task(self._take(text))
+
+        turn = self._turn = asyncio.create_task(self._obey(text))
         try:
             await asyncio.wait((turn,))
-        finally:
+        finally:  # if the request itself is cancelled, its work must not go on alone
             turn.cancel()
             await asyncio.wait((turn,))
             self._turn = None
-        await self._flush()
-        if not turn.cancelled():
-            turn.result()
-        return not turn.cancelled()
+        await self._outbox.flush()
+        if turn.cancelled():
+            return False
+        turn.result()  # raises what the turn raised
+        return True
 
     def cancel(self) -> None:
+        """Stop the turn under way. The work so far is kept."""
         if self._turn:
             self._turn.cancel()
 
     async def close(self) -> None:
+        """Stop the turn under way and release the session."""
         self.cancel()
         await self.session.close()
-        if self._sender:
-            self._sender.cancel()
+        self._outbox.close()
 
-    async def _take(self, text: str) -> None:
-        session = self.session
-        actions: dict[str, Callable[[], Awaitable[Event]]]
-        actions = {"accept": session.accept, "discard": session.discard, "undo": session.undo}
-        orders = {"retry": session.retry, "init": session.draft_guidance}
-        command = text.strip().removeprefix("/") if text.strip().startswith("/") else ""
-        try:
-            if command in actions:
-                await actions[command]()
-            elif command == "compact":
-                await session.compact()
-                self._outbox.put_nowait(said("The conversation is summarised."))
-            elif command == "review":
-                await self._review()
-            else:
-                result = await orders[command]() if command in orders else await session.order(text)
-                if result.files and not result.applied:
-                    await self._review()
-            if session.unheard:
-                late, session.unheard = "\n".join(session.unheard), []
-                await self._take(late)
-        except KouraiError as error:
-            self._outbox.put_nowait(said(f"\n\n{error}\n"))
-        except OSError as error:
-            self._outbox.put_nowait(said(f"\n\n{explain(error)}\n"))
+    # What slash commands ask of a front end.
 
-    async def _review(self) -> None:
-        diffs, result = await self.session.diff(), self.session.waiting
-        if not result:
-            raise KouraiError("No result is waiting in this project.")
-        options: list[Option] = [
-            ("accept", "Accept anyway" if result.verdict == "failed" else "Accept", "allow_once"),
-            ("keep", "Keep working", "reject_once"),
+    def say(self, text: str, level: Level = "info") -> None:
+        self._outbox.put(paragraph(text))
+
+    def show_text(self, text: str, level: Level = "info") -> None:
+        self.say(fenced(text))
+
+    async def show_diff(self, diffs: Sequence[diff.FileDiff]) -> None:
+        if self.session.waiting:
+            await self._review(self.session.waiting, diffs)
+        else:  # it was done in place, so there is nothing to decide
+            self.show_text(diff.unified(diffs))
+
+    def show_conversation(self, history: Sequence[Event]) -> None:
+        if not history:
+            self.say("This is a new conversation.")
+        self._replay(history)
+
+    async def confirm(self, question: AreYouSure) -> bool:
+        buttons = [
+            Button("yes", f"Yes, {question.action}"),
+            Button("no", "No, go back", "reject_once"),
         ]
+        content = [tool_text(question.reason)]
+        pressed = await self._questions.request(question.title, content, buttons, kind="think")
+        return pressed == "yes"
+
+    async def pick(self, title: str, choices: Sequence[Choice[str]]) -> str | None:
+        offered = choices[:_MAX_CHOICES]
+        details = "\n".join(f"- {choice.label}: {choice.detail}" for choice in offered)
+        index = await self._questions.pick(title, details, [choice.label for choice in offered])
+        return None if index is None else offered[index].value
+
+    def quit(self) -> None:
+        self.say("Close this conversation in your editor. A waiting result is kept.")
+
+    async def run_order(self, order: Step) -> None:
+        """Run the order, and offer its result for review if it leaves one."""
+        outcome = await order()
+        if isinstance(outcome, Result) and outcome.files and not outcome.applied:
+            await results.diff(self, "")
+
+    async def _obey(self, text: str) -> None:
+        """Run a slash command or an order. A problem becomes a paragraph."""
+        try:
+            if self.commands.is_command(text):
+                await self.commands.run(text)
+            else:
+                await self.give_order(text)
+            if self.session.unheard:  # steering that came too late is an order of its own
+                late = "\n".join(self.session.unheard)
+                self.session.unheard.clear()
+                await self._obey(late)
+        except KouraiError as error:
+            self.say(str(error), "error")
+        except OSError as error:
+            self.say(explain(error), "error")
+
+    async def _review(self, result: Result, diffs: Sequence[diff.FileDiff]) -> None:
+        """Show the whole change as one question, and accept it if the user says so."""
         title = f"Write {count(len(diffs), 'file')} into your project ({result.verdict})"
-        content = updates.whole_files(diffs, self.session.forge.checkout.path)
-        if await self._card(title, content, options, "edit") == "accept":
+        content = whole_files(diffs, self.session.forge.checkout.path)
+        buttons = [
+            Button("accept", "Accept anyway" if result.verdict == "failed" else "Accept"),
+            Button("keep", "Keep working", "reject_once"),
+        ]
+        pressed = await self._questions.request(title, content, buttons, kind="edit")
+        if pressed == "accept" and await results.confirm_accept(self, result):
             await self.session.accept()
         else:
-            self._outbox.put_nowait(
-                said("\n\nThe result waits: give an order, /accept or /discard.\n")
-            )
+            self.say("The result waits: give an order, /accept or /discard.")
 
-    async def _ask(self, question: Question[Any], /) -> Any:
-        match question:
-            case events.Permit(agent, tool, subject, reason, rule):
-                options: list[Option] = [("once", "Allow once", "allow_once")]
-                if rule:
-                    options.append(("always", f"Always allow {rule}", "allow_always"))
-                options.append(("no", "Deny", "reject_once"))
-                content = [note(updates.fenced(subject)), note(reason)]
-                title = f"{agent.title()} asks for {tool}"
-                return await self._card(title, content, options, "execute") or "no"
-            case events.Confirm(_, readback, pipeline, choices, remark):
-                stages = f"Stages: {', '.join(agent.title() for agent in pipeline)}. {remark}"
-                picked = await self._pick(readback, stages.strip(), choices or ("Confirm",))
-                if picked is None:
-                    return Confirmation("cancel")
-                return Confirmation("confirm", pipeline, picked if choices else None)
-            case events.Choose(_, text, choices):
-                picked = await self._pick(text, "To answer in words, cancel and type.", choices)
-                return None if picked is None else choices[picked]
-            case events.ApproveSpec(spec):
-                picked = await self._pick("Build this spec?", spec, ("Approve",))
-                return None if picked is None else spec
-        return None
+    def _command_list(self) -> list[schema.AvailableCommand]:
+        """Each name that works here. Aliases are listed, since an editor may refuse other names."""
+        offered = []
+        for command in self.commands:
+            if not self.commands.works_here(command):
+                continue
+            hint: Any = {"hint": command.arguments} if command.arguments else None
+            description = sendable(command.summary)
+            offered += [
+                schema.AvailableCommand(name=name, description=description, input=hint)
+                for name in (command.name, *command.aliases)
+                if self.commands.named(name) is command
+            ]
+        return offered
 
-    async def _pick(self, title: str, text: str, choices: Sequence[str]) -> int | None:
-        options: list[Option] = [(str(n), words, "allow_once") for n, words in enumerate(choices)]
-        chosen = await self._card(title, [note(text)], [*options, _CANCEL], "think")
-        return int(chosen) if chosen.isdecimal() else None
-
-    async def _card(self, title: str, content: list[Any], options: list[Option], kind: Any) -> str:
-        """The id of the option that the user chose; empty if there is none."""
-        call, title, chosen = self.narrator.new_id(), updates.block(title).text, ""
-        card: dict[str, Any] = {
-            "tool_call_id": call,
-            "title": title,
-            "kind": kind,
-            "content": content,
-        }
-        self._outbox.put_nowait(schema.ToolCallStart(**card, status="pending"))
-        await self._flush()
-        kinds = {option[0]: option[2] for option in options}
-        try:
-            with contextlib.suppress(RequestError, ConnectionError):
-                reply = await self.editor.request_permission(
-                    session_id=self.id,
-                    tool_call=schema.ToolCallUpdate(**card),
-                    options=[
-                        schema.PermissionOption(
-                            option_id=key, name=updates.block(name).text, kind=k
-                        )
-                        for key, name, k in options
-                    ],
-                )
-                chosen = getattr(reply.outcome, "option_id", "")
-        finally:
-            agreed = kinds.get(chosen, "reject_once") != "reject_once"
-            status: Any = "completed" if agreed else "failed"
-            self._outbox.put_nowait(schema.ToolCallProgress(tool_call_id=call, status=status))
-        return chosen if chosen in kinds else ""
+    def _replay(self, history: Sequence[Event]) -> None:
+        self._narrator.live = False
+        for event in history:
+            self._show(event)
+        self._narrator.live = True
 
     def _show(self, event: Event) -> None:
-        for update in self.narrator.tell(event):
-            self._outbox.put_nowait(update)
-
-    def _start_sending(self) -> None:
-        self._sender = self._sender or asyncio.create_task(self._send())
-
-    async def _flush(self) -> None:
-        self._start_sending()
-        await self._outbox.join()
-
-    async def _send(self) -> None:
-        while True:
-            update = await self._outbox.get()
-            try:
-                await self.editor.session_update(session_id=self.id, update=update)
-            except Exception as error:  # every later turn would wait for a sender that had died
-                log.warning("An update did not reach the editor: %r", error)
-            finally:
-                self._outbox.task_done()
+        for update in self._narrator.updates_for(event):
+            self._outbox.put(update)

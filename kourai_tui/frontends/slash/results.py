@@ -1,0 +1,107 @@
+"""The commands that show, accept, discard and undo a result, and the questions that guard them.
+
+Every way to accept, discard or undo in a front end, be it a command, a key in the review or a
+button in an editor, first calls the `confirm_` function here.
+"""
+
+import asyncio
+import shlex
+
+from kourai_tui.core.errors import KouraiError
+from kourai_tui.core.plaintext import count
+from kourai_tui.events import Result
+from kourai_tui.forge.diff import Selection
+from kourai_tui.frontends.slash.frontend import AreYouSure, Frontend
+
+_FINDINGS_SHOWN = 3
+_FINDING_CHARACTERS = 150
+
+
+async def diff(frontend: Frontend, words: str) -> None:
+    """Show the waiting result, or the work so far."""
+    diffs = await frontend.session.diff()
+    if diffs:
+        await frontend.show_diff(diffs)
+    else:
+        frontend.say("No change is waiting.")
+
+
+async def accept(frontend: Frontend, words: str) -> None:
+    """Write the waiting result into the user's files: those that the words name, or all."""
+    result = await _waiting_result(frontend)
+    selection = _files_named(words, result)
+    if await confirm_accept(frontend, result):
+        await frontend.hold(lambda: frontend.session.accept(selection))
+
+
+async def discard(frontend: Frontend, words: str) -> None:
+    """Throw the waiting result away."""
+    result = await _waiting_result(frontend)
+    if await confirm_discard(frontend, result):
+        await frontend.hold(frontend.session.discard)
+
+
+async def undo(frontend: Frontend, words: str) -> None:
+    """Reverse the last accept."""
+    frontend.require_idle()
+    if await confirm_undo(frontend):
+        await frontend.hold(frontend.session.undo)
+
+
+async def confirm_accept(frontend: Frontend, result: Result, unsent_comments: int = 0) -> bool:
+    """Whether to go on and accept. The user is asked about the gravest doubt, if there is one."""
+    if result.verdict == "failed":
+        question = AreYouSure("Accept a failed result?", result.text, "accept it", "error")
+    elif result.proof and result.proof.tampering:
+        findings = [text[:_FINDING_CHARACTERS] for text in result.proof.tampering[:_FINDINGS_SHOWN]]
+        reason = "\n".join(["Tests or checks were changed:", *findings])
+        question = AreYouSure(
+            "Accept these changes to the tests?", reason, "accept them", "warning"
+        )
+    elif unsent_comments:
+        reason = f"{count(unsent_comments, 'comment')} will not be sent."
+        question = AreYouSure("Accept without sending your comments?", reason, "accept")
+    else:
+        return True
+    return await frontend.confirm(question)
+
+
+async def confirm_discard(frontend: Frontend, result: Result) -> bool:
+    """Whether to go on and discard. The user is always asked, since nothing brings it back."""
+    reason = f"The change to {count(len(result.files), 'file')} will be lost. Your own files stay."
+    return await frontend.confirm(AreYouSure("Discard the result?", reason, "discard it"))
+
+
+async def confirm_undo(frontend: Frontend) -> bool:
+    """Whether to go on and undo. No case calls for a question."""
+    return True
+
+
+async def _waiting_result(frontend: Frontend) -> Result:
+    """The result that waits on disk, where another Kourai may have changed or settled it."""
+    frontend.require_idle()
+    session = frontend.session
+    await asyncio.to_thread(session.forge.refresh)
+    if not session.waiting:
+        raise KouraiError("No result is waiting.")
+    return session.waiting
+
+
+def _files_named(words: str, result: Result) -> Selection | None:
+    """The changed files that the words name, quoted as in a shell. None stands for all."""
+    if not words:
+        return None
+    if words in result.files:  # a single name may hold spaces without quotes
+        return {words: None}
+    try:
+        names = shlex.split(words)
+    except ValueError:
+        raise KouraiError("A quote is not closed. Put each name in quotes.") from None
+    selection: dict[str, None] = {}
+    for name in names:
+        # The prompt completes a path after an @.
+        path = name if name in result.files else name.removeprefix("@")
+        if path not in result.files:
+            raise KouraiError(f"{name} did not change. These did: {', '.join(result.files)}.")
+        selection[path] = None
+    return selection

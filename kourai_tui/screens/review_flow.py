@@ -1,0 +1,74 @@
+"""Opens the review screen on a change, and carries out what the user decides there."""
+
+from __future__ import annotations
+
+import asyncio
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
+from kourai_tui.core.errors import KouraiError
+from kourai_tui.events import Result
+from kourai_tui.forge.diff import FileDiff
+from kourai_tui.screens.review import Review, ReviewDecision
+from kourai_tui.widgets.review_draft import ReviewDraft
+
+if TYPE_CHECKING:
+    from kourai_tui.screens.controller import Controller
+
+# The stages that work on comments which are sent back.
+_REVISERS = ("techne", "dokimasia", "kallos", "mneme")
+
+
+class ReviewFlow:
+    """Keeps the user's ticks and comments between two looks at the same change."""
+
+    def __init__(self, controller: Controller) -> None:
+        self._controller = controller
+        self._draft: ReviewDraft | None = None
+
+    async def run(self, diffs: Sequence[FileDiff]) -> None:
+        """Show the change, and accept it, discard it or send it back if the user says so."""
+        controller = self._controller
+        session = controller.session
+        draft = await self._draft_of(diffs, self._measured_result())
+        if isinstance(controller.app.screen, Review):  # a second key opened it meanwhile
+            return
+        can_decide = draft.result is not None and session.waiting is not None
+        review = Review(draft, controller.keys, controller, can_decide=can_decide)
+        decision = await controller.show(review)
+        if not decision:
+            return
+        if decision.action == "send_back":
+            await controller.run_order(lambda: session.order(decision.order, _REVISERS))
+        else:
+            await controller.hold(lambda: self._settle(draft, decision))
+        self._draft = None
+
+    def _measured_result(self) -> Result | None:
+        """The result that describes the diff. There is none while the work is under way."""
+        session = self._controller.session
+        if self._controller.busy:
+            return None
+        if session.waiting:
+            return session.waiting
+        if session.settings.in_place:
+            return self._controller.last_result
+        return None
+
+    async def _draft_of(self, diffs: Sequence[FileDiff], result: Result | None) -> ReviewDraft:
+        draft = self._draft
+        if not draft or draft.diffs != diffs or draft.result != result:
+            draft = self._draft = await asyncio.to_thread(ReviewDraft, diffs, result)
+        return draft
+
+    async def _settle(self, draft: ReviewDraft, decision: ReviewDecision) -> None:
+        session = self._controller.session
+        # Another Kourai in this project may have worked while the review was open.
+        if await session.diff() != draft.diffs:
+            raise KouraiError(
+                "The waiting result changed during the review. Look again with /diff."
+            )
+        if decision.action == "accept":
+            await session.accept(decision.selection)
+        else:
+            await session.discard()
