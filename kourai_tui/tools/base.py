@@ -1,4 +1,4 @@
-"""What a tool is: its arguments, what it claims from the gate, and what its handler is given."""
+"""What a tool is made of: its arguments, the access that it claims, its handler and its reply."""
 
 from __future__ import annotations
 
@@ -34,10 +34,10 @@ class AccessClaim:
         outside: It reaches beyond the forge, so the mode decides unless a rule does.
         configured: The user set up this outside service, so only `strict` holds it back.
         host: The host and port that it contacts; `web.allow_hosts` makes that configured.
-        follow: False where a final symlink is itself the target.
+        follow_link: False where a final symlink is itself the target.
         detail: More for the user to see in a question.
-        always: The glob that "always" would allow. By default, exactly the subject.
-        elsewhere: A shell command that it runs on another machine. The floor holds there too.
+        always_glob: The glob that "always" would allow. By default, exactly the subject.
+        remote_command: A shell command that it runs on another machine. The floor holds there too.
         also_ruled_as: Another tool, whose deny and ask rules bind this call as well.
     """
 
@@ -49,10 +49,10 @@ class AccessClaim:
     outside: bool = False
     configured: bool = False
     host: tuple[str, int] | None = None
-    follow: bool = True
+    follow_link: bool = True
     detail: str = ""
-    always: str = ""
-    elsewhere: str = ""
+    always_glob: str = ""
+    remote_command: str = ""
     also_ruled_as: str = ""
 
 
@@ -69,13 +69,16 @@ class Args(BaseModel):
     )
 
     def claim(self) -> AccessClaim:
+        """Say what the call would touch. By default nothing, and its first argument names it."""
         first = next(iter(self.model_dump().values()), "")
-        return AccessClaim(str(first) if first and isinstance(first, str | int) else "")
+        if first and isinstance(first, str | int):
+            return AccessClaim(str(first))
+        return AccessClaim()
 
 
 @dataclass(frozen=True)
 class Reply:
-    """`text` is for the model; `summary` and `diff` are for the user."""
+    """What a handler returns. `text` is for the model; `summary` and `diff` are for the user."""
 
     text: str
     summary: str = ""
@@ -87,59 +90,90 @@ A = TypeVar("A", bound=Args)
 Handler = Callable[["Call", A], Awaitable[Reply]]
 
 
+def _needs_no_setup(settings: Settings) -> str:
+    return ""
+
+
 @dataclass(frozen=True, eq=False)
 class Tool:
-    """`limits` is for the manual. `missing` says what the tool lacks under given settings."""
+    """Something that a model can call. `@tool` makes the built-in ones.
+
+    Attributes:
+        category: The heading under which docs/tools.md lists it.
+        description: What the model is told about it.
+        agents: The agents who get it.
+        limits: Its limits, in words, for docs/tools.md.
+        read_only: It changes nothing, so it may run in parallel with other such calls.
+        missing: Says what the user must set up first; empty when the tool is available.
+        schema: A JSON Schema to send in place of the one that `args` gives, as an MCP tool has.
+    """
 
     name: str
     category: str
     description: str
     args: type[Args]
     handler: Handler[Any]
+    agents: tuple[str, ...] = ()
     limits: str = ""
     read_only: bool = False
-    missing: Callable[[Settings], str] = lambda _: ""
+    missing: Callable[[Settings], str] = _needs_no_setup
     schema: Mapping[str, Any] | None = None
 
     @functools.cached_property
     def spec(self) -> ToolSpec:
+        """The tool as it is sent to a model."""
         if self.schema is not None:
             return ToolSpec(self.name, self.description, self.schema)
         schema = self.args.model_json_schema()
-        return ToolSpec(self.name, self.description, _lean(schema, schema.get("$defs", {})))
+        return ToolSpec(self.name, self.description, _lean_schema(schema, schema.get("$defs", {})))
 
 
 def tool(
     category: str,
     args: type[A],
     *,
+    agents: tuple[str, ...],
     limits: str,
     read_only: bool = False,
-    missing: Callable[[Settings], str] = lambda _: "",
+    missing: Callable[[Settings], str] = _needs_no_setup,
 ) -> Callable[[Handler[A]], Tool]:
-    """Make a tool of a handler. Its name and docstring are what the model reads."""
+    """Turn a handler into a `Tool`. The handler's name and docstring are what the model reads."""
 
-    def make(handler: Handler[A]) -> Tool:
-        description = " ".join((handler.__doc__ or "").split())
+    def decorate(handler: Handler[A]) -> Tool:
         return Tool(
-            handler.__name__, category, description, args, handler, limits, read_only, missing
+            name=handler.__name__,
+            category=category,
+            description=" ".join((handler.__doc__ or "").split()),
+            args=args,
+            handler=handler,
+            agents=agents,
+            limits=limits,
+            read_only=read_only,
+            missing=missing,
         )
 
-    return make
+    return decorate
 
 
-def _lean(node: Mapping[str, Any], definitions: Mapping[str, Any]) -> dict[str, Any]:
-    """The schema without what only costs tokens. Pydantic still enforces the bounds."""
+def _lean_schema(node: Mapping[str, Any], definitions: Mapping[str, Any]) -> dict[str, Any]:
+    """Return a JSON Schema without what only costs tokens: titles, bounds, nulls and references.
+
+    Pydantic still enforces the bounds.
+    """
     if "anyOf" in node:
-        node = {**next(o for o in node["anyOf"] if o.get("type") != "null"), **node}
+        not_null = next(option for option in node["anyOf"] if option.get("type") != "null")
+        node = {**not_null, **node}
     if "$ref" in node:
-        node = {**definitions[node["$ref"].rpartition("/")[2]], **node}
-    lean = {k: node[k] for k in ("type", "description", "enum", "default") if node.get(k)}
+        referenced = definitions[node["$ref"].rpartition("/")[2]]
+        node = {**referenced, **node}
+    lean = {key: node[key] for key in ("type", "description", "enum", "default") if node.get(key)}
     if "properties" in node:
-        lean["properties"] = {k: _lean(v, definitions) for k, v in node["properties"].items()}
+        lean["properties"] = {
+            name: _lean_schema(child, definitions) for name, child in node["properties"].items()
+        }
     if "required" in node:
         lean["required"] = node["required"]
     for key in ("items", "additionalProperties"):
         if isinstance(node.get(key), dict):
-            lean[key] = _lean(node[key], definitions)
+            lean[key] = _lean_schema(node[key], definitions)
     return lean

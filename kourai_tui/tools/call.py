@@ -22,7 +22,7 @@ Delegate = Callable[[str, str, Callable[[str], None]], Awaitable[str]]
 
 @dataclass(frozen=True)
 class SharedParts:
-    """The parts that all calls of a session share."""
+    """The parts that all calls of a session share. `jobs` holds the background commands."""
 
     workspace: Workspace
     settings: Settings
@@ -39,7 +39,13 @@ class SharedParts:
 
 @dataclass(frozen=True)
 class Call:
-    """`path` is the claimed path as the gate resolved it; `tools` is what the agent may use."""
+    """One call of a tool, as its handler sees it.
+
+    Attributes:
+        path: The claimed path as the gate resolved it, or else the working folder.
+        reads: What this agent has read so far.
+        tools: The tools that this agent has.
+    """
 
     shared: SharedParts
     agent: str
@@ -50,12 +56,14 @@ class Call:
 
     @property
     def floor(self) -> Floor:
+        """The gate's checks on paths."""
         return self.shared.gate.floor
 
     @property
-    def shown(self) -> str:
+    def shown_path(self) -> str:
         """The path as the model should write it."""
         return self.floor.show(self.path)
 
     def stream(self, text: str) -> None:
+        """Show the user a piece of the call's output while it runs."""
         self.shared.emit(ToolOutput(self.id, mask(text)))

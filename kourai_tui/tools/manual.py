@@ -79,41 +79,78 @@ that fails is named in a notice. OAuth and the older SSE transport are not suppo
 
 ## Adding a tool
 
-Write a subclass of `Args` whose `claim()` says what a call touches, and a handler under
-`@tool(...)` whose docstring is the description. Add it to `TOOLS` in
-`kourai_tui/tools/registry.py`, put its name or category in `KITS`, and generate this page again.
+Write an arguments class and a handler in one of the files of `kourai_tui/tools/builtin/`, then
+regenerate this page with `python -m kourai_tui.tools.manual`. The registry finds the tool by
+itself. For example, at the end of `read.py`:
+
+```python
+class CountLines(Args):
+    \"\"\"The arguments of `count_lines`.\"\"\"
+
+    path: str = Field(min_length=1)
+
+    def claim(self) -> AccessClaim:
+        return AccessClaim(self.path, reads=self.path)
+
+
+@tool("FileRead", CountLines, agents=("techne",), limits="One file.", read_only=True)
+async def count_lines(call: Call, args: CountLines) -> Reply:
+    \"\"\"Count the lines of a file.\"\"\"
+    data = await asyncio.to_thread(call.path.read_bytes)
+    return Reply(str(len(data.splitlines())))
+```
+
+- The model is told the handler's name and docstring, and the fields. The class's docstring is not
+  sent.
+- `claim()` tells the gate what the call would read, write, run or contact. Without it, the gate
+  assumes that the call touches nothing.
+- `call.path` is the claimed path, resolved and allowed. Use it, never `args.path`.
+- `agents` says who gets the tool. `agent_groups.py` names the usual groups.
+- `read_only` lets the call run in parallel with other reads, and in a background subagent.
+- To fail, raise `ToolError`. The model reads its message, so say how to do better.
+
+A new file in `builtin/` needs its name in `LOCAL_MODULES` in `registry.py`, which sets the order
+of the tools. A test fails until it is there.
 """
 
 
 def render() -> str:
+    """Return the text of docs/tools.md."""
+    tools = registry.every()
     parts = [OPENING]
-    for category in dict.fromkeys(tool.category for tool in registry.every()):
+    for category in dict.fromkeys(tool.category for tool in tools):
         parts.append(f"## {category}\n")
-        parts += [_section(tool) for tool in registry.every() if tool.category == category]
+        parts += [_tool_section(tool) for tool in tools if tool.category == category]
     return "\n".join([*parts, CLOSING])
 
 
-def _section(tool: Tool) -> str:
+def _tool_section(tool: Tool) -> str:
     schema = tool.spec.schema
     required = schema.get("required", ())
-    listed = [_argument(n, shape, n in required) for n, shape in schema["properties"].items()]
+    arguments = [
+        _describe_argument(name, argument, required=name in required)
+        for name, argument in schema["properties"].items()
+    ]
     lines = [
         f"### `{tool.name}`\n\n{tool.description}\n",
-        f"- Arguments: {', '.join(listed) or 'none'}",
+        f"- Arguments: {', '.join(arguments) or 'none'}",
         f"- Limits: {tool.limits}",
-        f"- Agents: {', '.join(a for a in registry.KITS if registry.belongs(tool, a))}",
+        f"- Agents: {', '.join(tool.agents)}",
     ]
-    if needs := tool.missing(Settings()):
-        lines.append(f"- Off by default. {needs}")
+    if setup := tool.missing(Settings()):
+        lines.append(f"- Off by default. {setup}")
     return "\n".join(lines) + "\n"
 
 
-def _argument(name: str, shape: Mapping[str, Any], required: bool) -> str:
-    notes = [" or ".join(shape.get("enum", ())) or shape["type"]]
-    notes += [f"default {json.dumps(shape['default'])}"] if "default" in shape else []
-    if text := shape.get("description"):
-        notes.append(text[0].lower() + text[1:])
-    return f"{f'**`{name}`**' if required else f'`{name}`'} ({'; '.join(notes)})"
+def _describe_argument(name: str, schema: Mapping[str, Any], *, required: bool) -> str:
+    """Return Markdown such as "`limit` (integer; default 2000)"."""
+    notes = [" or ".join(schema["enum"]) if "enum" in schema else schema["type"]]
+    if "default" in schema:
+        notes.append(f"default {json.dumps(schema['default'])}")
+    if description := schema.get("description"):
+        notes.append(description[0].lower() + description[1:])
+    label = f"**`{name}`**" if required else f"`{name}`"
+    return f"{label} ({'; '.join(notes)})"
 
 
 if __name__ == "__main__":

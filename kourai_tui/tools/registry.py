@@ -1,95 +1,96 @@
-"""The one list of tools, and which agent gets which."""
+"""Collects the built-in tools from their modules in `builtin/`."""
 
-from collections.abc import Mapping
+import importlib
+from collections.abc import Iterable
 from typing import Any
 
 from kourai_tui.state.rules import Rule
 from kourai_tui.state.schema import suggestion
 from kourai_tui.state.settings import Settings
 from kourai_tui.tools.base import Tool
-from kourai_tui.tools.builtin import about, board, files, parsers, search, shell, subagents, web
 from kourai_tui.tools.network import addressbook
 from kourai_tui.tools.permissions.gate import UNSANDBOXED
 
-TOOLS: tuple[Tool, ...] = (
-    *(files.read_file, search.grep, search.glob, search.list_dir),
-    *(files.edit_file, files.write_file, files.delete_file, shell.execute_command),
-    *(shell.shell_tasks, shell.shell_kill, files.open_file, web.download_file),
-    *(board.issue_list, board.issue_get, board.issue_create, board.issue_update, board.issue_close),
-    *(board.todo_write, subagents.skill_list, subagents.skill_run),
-    *(subagents.delegate_task, subagents.task_status),
-    *(about.read_logs, about.help, about.permissions_helper),
-    *(web.web_search, web.web_fetch, parsers.generate_parser),
+# A model sees its tools in the order of these modules, and within one, in the order of the file.
+LOCAL_MODULES = (
+    "read",
+    "search",
+    "edit",
+    "shell",
+    "viewer",
+    "download",
+    "board",
+    "subagents",
+    "about",
+    "web",
+    "parsers",
 )
-
-_EDIT = ("FileRead", "edit_file", "write_file", "delete_file", "execute_command", "issue_create")
-_SUBAGENTS = ("delegate_task", "task_status", "skill_list", "skill_run")
-# An entry is a tool or a whole category. "delegate" is a subagent.
-KITS: Mapping[str, tuple[str, ...]] = {
-    "hephaestus": ("FileRead", "Board", "Research", "Help", "open_file", "Remote"),
-    "metis": ("FileRead", "Research", "issue_list", "issue_get", "delegate_task", "task_status"),
-    "techne": (
-        *_EDIT,
-        *_SUBAGENTS,
-        *("shell_tasks", "shell_kill", "download_file", "todo_write", "Research", "Gen", "MCP"),
-        "Remote",
-    ),
-    "dokimasia": (*_EDIT, "shell_tasks", "shell_kill"),
-    "kallos": ("FileRead", "edit_file", "write_file", "execute_command", "issue_create"),
-    "puck": ("Help", "Logs", "Permissions", "skill_list"),
-    "aletheia": ("FileRead", "Research"),
-    "delegate": (*_EDIT, "download_file", "Research", "Gen", "MCP"),
-}
+# Few users list a machine or an agent, so these are imported only when they are asked for.
+REMOTE_MODULES = ("ssh", "remote_agents")
 
 
-def belongs(tool: Tool, agent: str) -> bool:
-    kit = KITS.get(agent, ())
-    return tool.name in kit or tool.category in kit
+def _tools_in(module_names: Iterable[str]) -> tuple[Tool, ...]:
+    """Import these modules of `builtin/`, and return the tools that they define."""
+    tools = []
+    for name in module_names:
+        module = importlib.import_module(f"kourai_tui.tools.builtin.{name}")
+        for value in vars(module).values():
+            if isinstance(value, Tool) and value.handler.__module__ == module.__name__:
+                tools.append(value)
+    return tuple(tools)
+
+
+LOCAL_TOOLS = _tools_in(LOCAL_MODULES)
 
 
 def every() -> tuple[Tool, ...]:
-    """`TOOLS` and the remote ones, which few sessions have a use for."""
-    from kourai_tui.tools.builtin.remote_agents import ask_agent, ask_agent_stream, ask_agents
-    from kourai_tui.tools.builtin.ssh import connect, ssh_session
-
-    return (*TOOLS, connect, ssh_session, ask_agent, ask_agent_stream, ask_agents)
+    """Return all the built-in tools, the remote ones included."""
+    return LOCAL_TOOLS + _tools_in(REMOTE_MODULES)
 
 
 def named(*names: str) -> tuple[Tool, ...]:
     """Return the local built-in tools with these names, in the order given."""
-    by_name = {tool.name: tool for tool in TOOLS}
+    by_name = {tool.name: tool for tool in LOCAL_TOOLS}
     return tuple(by_name[name] for name in names)
 
 
 def available(settings: Settings) -> list[Tool]:
-    known = TOOLS if addressbook.unconfigured(settings) else every()
+    """Return the built-in tools that have all that they need under these settings."""
+    known = LOCAL_TOOLS if addressbook.unconfigured(settings) else every()
     return [tool for tool in known if not tool.missing(settings)]
 
 
-def misnamed(rule: Rule) -> str:
-    """A hint, where a rule's tool looks like a slip: such a rule would never apply."""
-    names = [UNSANDBOXED, *(tool.name for tool in TOOLS)]
+def misspelling_hint(rule: Rule) -> str:
+    """Return a hint if the rule's tool name looks misspelt. Such a rule would never apply."""
+    names = [UNSANDBOXED, *(tool.name for tool in LOCAL_TOOLS)]
     if rule.tool.startswith("mcp_") or any(map(rule.names, names)):
         return ""
-    names += [tool.name for tool in every()]
+    names += [tool.name for tool in _tools_in(REMOTE_MODULES)]
     if any(map(rule.names, names)):
         return ""
-    # An MCP client's tools are not in this list, so an unknown name alone is no fault.
-    foreign = " `kourai tools` lists them." * (rule.tool != rule.tool.lower())
-    return suggestion(rule.tool.lower(), names) or foreign
+    if hint := suggestion(rule.tool.lower(), names):
+        return hint
+    # The tools that Kourai offers to an MCP client are not in this list, so an unknown name
+    # alone is no fault. One with capitals is, since no tool has any.
+    if rule.tool != rule.tool.lower():
+        return " `kourai tools` lists them."
+    return ""
 
 
 def listing(settings: Settings) -> list[dict[str, Any]]:
-    """Every built-in tool, for `kourai tools --json`. `reason` says why one is unavailable."""
-    return [describe(tool, tool.missing(settings)) for tool in every()]
+    """Describe every built-in tool, for `kourai tools --json`."""
+    return [_describe(tool, settings) for tool in every()]
 
 
-def describe(tool: Tool, reason: str = "") -> dict[str, Any]:
-    return {
+def _describe(tool: Tool, settings: Settings) -> dict[str, Any]:
+    reason = tool.missing(settings)
+    entry = {
         "name": tool.name,
         "category": tool.category,
         "description": tool.description,
         "schema": tool.spec.schema,
         "available": not reason,
-        **({"reason": reason} if reason else {}),
     }
+    if reason:
+        entry["reason"] = reason
+    return entry

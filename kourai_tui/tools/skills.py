@@ -11,7 +11,8 @@ from kourai_tui.state import paths, textfile
 
 MAX_BYTES = 200_000
 IN_PROJECT = (".kourai/skills", ".agents/skills", ".claude/skills")
-_FRONT = re.compile(r"\s*---[ \t]*\n(.*?)^---[ \t]*$\n?", re.DOTALL | re.MULTILINE)
+MAX_DESCRIPTION = 1024
+_FRONT_MATTER = re.compile(r"\s*---[ \t]*\n(.*?)^---[ \t]*$\n?", re.DOTALL | re.MULTILINE)
 
 
 class SkillError(KouraiError):
@@ -20,6 +21,8 @@ class SkillError(KouraiError):
 
 @dataclass(frozen=True)
 class Skill:
+    """Instructions that a user or a project has written for a recurring task."""
+
     name: str
     description: str
     body: str
@@ -34,60 +37,83 @@ class Skill:
 
 @dataclass(frozen=True)
 class FoundSkills:
-    """`problems` has a line for each skill that could not be read."""
+    """The skills by name, and a line in `problems` for each one that could not be read."""
 
     skills: dict[str, Skill]
     problems: tuple[str, ...]
 
 
 def discover(project: Path) -> FoundSkills:
-    """The project's skills and the user's. Where names clash, the user's own wins."""
-    homes = [(project / name, True) for name in reversed(IN_PROJECT)]
-    homes += [(Path.home() / ".agents/skills", False), (paths.config_dir() / "skills", False)]
-    skills, problems = {}, []
-    for home, in_project in homes:
-        for path in sorted(home.glob("*/SKILL.md")):
+    """Find the project's skills and the user's. Where names clash, the user's own wins."""
+    project_folders = [project / name for name in reversed(IN_PROJECT)]
+    user_folders = [Path.home() / ".agents/skills", paths.config_dir() / "skills"]
+    skills = {}
+    problems = []
+
+    def add_from(folder: Path, *, in_project: bool) -> None:
+        for path in sorted(folder.glob("*/SKILL.md")):
             try:
-                if in_project and not Path(os.path.realpath(path)).is_relative_to(
-                    project.resolve()
-                ):
+                if in_project and _leads_out_of(project, path):
                     raise SkillError("it is a link that leads out of the project")
                 skill = read(path)
                 skills[skill.name] = skill
             except (SkillError, OSError) as error:
                 problems.append(f"{path} was skipped: {error}.")
+
+    # A later skill replaces an earlier one of the same name.
+    for folder in project_folders:
+        add_from(folder, in_project=True)
+    for folder in user_folders:
+        add_from(folder, in_project=False)
     return FoundSkills(dict(sorted(skills.items())), tuple(problems))
 
 
+def _leads_out_of(project: Path, path: Path) -> bool:
+    return not Path(os.path.realpath(path)).is_relative_to(project.resolve())
+
+
 def invoked(order: str, project: Path) -> tuple[Skill, str] | None:
-    """The skill that an order of the form `/NAME WORDS` calls for, and its words."""
-    found = re.fullmatch(r"(?s)/([\w-]+)(?:\s+(.*))?", order.strip())
-    skill = discover(project).skills.get(found[1].lower()) if found else None
-    return (skill, found[2] or "") if found and skill else None
+    """Return the skill that an order of the form `/NAME WORDS` calls for, and the words."""
+    command = re.fullmatch(r"(?s)/(?P<name>[\w-]+)(?:\s+(?P<words>.*))?", order.strip())
+    if not command:
+        return None
+    skill = discover(project).skills.get(command["name"].lower())
+    if not skill:
+        return None
+    return skill, command["words"] or ""
 
 
 def read(path: Path) -> Skill:
+    """Read one SKILL.md, or raise a `SkillError` that says what is wrong with it."""
     if not path.is_file() or path.stat().st_size > MAX_BYTES:
         raise SkillError(f"it must be a file of at most {MAX_BYTES:,} bytes")
     text = inert(textfile.read_text(path).replace("\0", ""))
-    if not (front := _FRONT.match(text)):
+    front_matter = _FRONT_MATTER.match(text)
+    if not front_matter:
         raise SkillError("it must start with a name and a description between two --- lines")
-    fields = _fields(front[1])
-    name, description = fields.get("name") or path.parent.name, fields.get("description", "")
+    fields = _parse_front_matter(front_matter[1])
+    name = fields.get("name") or path.parent.name
     if not re.fullmatch(r"\w[\w-]{0,63}", name):
         raise SkillError(f"the name {name!r} must be up to 64 letters, digits and hyphens")
-    if not description:
+    if not fields.get("description"):
         raise SkillError("it has no description")
-    return Skill(name.lower(), description[:1024], text[front.end() :].strip(), path.parent)
+    return Skill(
+        name=name.lower(),
+        description=fields["description"][:MAX_DESCRIPTION],
+        body=text[front_matter.end() :].strip(),
+        folder=path.parent,
+    )
 
 
-def _fields(front: str) -> dict[str, str]:
+def _parse_front_matter(text: str) -> dict[str, str]:
+    """Return the fields whose values are text, each value on one line."""
     import yaml
 
     try:
-        data = yaml.load(front, yaml.BaseLoader)
+        data = yaml.load(text, yaml.BaseLoader)
     except (yaml.YAMLError, RecursionError):
         # Many published skills have a bare colon in their description, which YAML forbids.
-        data = dict(re.findall(r"(?m)^(name|description):(.*(?:\n[ \t]+.*)*)", front))
-    pairs = data.items() if isinstance(data, dict) else ()
-    return {key: " ".join(value.split()) for key, value in pairs if isinstance(value, str)}
+        data = dict(re.findall(r"(?m)^(name|description):(.*(?:\n[ \t]+.*)*)", text))
+    if not isinstance(data, dict):
+        return {}
+    return {key: " ".join(value.split()) for key, value in data.items() if isinstance(value, str)}

@@ -19,8 +19,9 @@ from kourai_tui.state.keys import mask
 from kourai_tui.state.rules import configured
 from kourai_tui.state.settings import Settings
 from kourai_tui.tools import arguments, registry
+from kourai_tui.tools.agent_groups import MCP_USERS
 from kourai_tui.tools.background import BackgroundJobs
-from kourai_tui.tools.base import Args, Reply, Tool, ToolError
+from kourai_tui.tools.base import Reply, Tool, ToolError
 from kourai_tui.tools.builtin.subagents import subagent_scope
 from kourai_tui.tools.call import Call, Delegate, SharedParts
 from kourai_tui.tools.filesystem.read_history import ReadHistory
@@ -30,10 +31,20 @@ from kourai_tui.tools.permissions.gate import Gate
 NOT_RUN = "This call was interrupted before it started. Nothing was run."
 CUT_SHORT = "This call was interrupted. It may have partly run; check before you repeat it."
 MCP_WAIT_SECONDS = 15.0
+MAX_BACKGROUND_COMMANDS = 8
+MAX_SUBAGENTS = 4
+# How much of a call goes into its events.
+_SUMMARY_CHARACTERS = 200
+_OUTPUT_CHARACTERS = 4000
 log = logging.getLogger(__name__)
 
 
 class Toolbox:
+    """The tools of one session, with the gate, the MCP servers and the background jobs.
+
+    `remote` means that the caller is on another machine, and `headless` that nobody can be asked.
+    """
+
     def __init__(
         self,
         workspace: Workspace,
@@ -68,23 +79,23 @@ class Toolbox:
             delegate=delegate,
             headless=headless,
             tools=tools,
-            jobs=BackgroundJobs("job", 8),
-            subagents=BackgroundJobs("task", 4),
+            jobs=BackgroundJobs("job", MAX_BACKGROUND_COMMANDS),
+            subagents=BackgroundJobs("task", MAX_SUBAGENTS),
         )
-        self._kits: dict[str, dict[str, Tool]] = {}
+        self._tools_by_agent: dict[str, dict[str, Tool]] = {}
         self._reads: dict[str, ReadHistory] = collections.defaultdict(ReadHistory)
 
     async def start(self) -> None:
-        """Begin connecting to the MCP servers, without waiting for them."""
+        """Warn of misspelt rules, and begin connecting to the MCP servers without waiting."""
         for rule in configured(self._shared.settings.permissions):
-            if hint := registry.misnamed(rule):
+            if hint := registry.misspelling_hint(rule):
                 text = f"The {rule.action} rule {rule.text} names no tool.{hint}"
                 self._shared.emit(Notice(text, "warning"))
         self.servers.start()
 
     async def ready(self, agent: str) -> None:
-        """Await this before `specs`: her list is fixed then, so MCP servers get a moment."""
-        if agent not in self._kits and "MCP" in registry.KITS.get(agent, ()):
+        """Give the MCP servers a moment to connect. Await it before `specs` fixes her tools."""
+        if agent not in self._tools_by_agent and agent in MCP_USERS:
             for name in await self.servers.wait(MCP_WAIT_SECONDS):
                 text = (
                     f"The MCP server {name} is slow to start, so {agent.title()} goes without it."
@@ -96,121 +107,147 @@ class Toolbox:
         await self._shared.subagents.stop()
 
     async def close(self) -> None:
+        """Stop the background commands and the subagents, and leave the MCP servers."""
         await asyncio.gather(self._shared.jobs.stop(), self.stop_subagents(), self.servers.close())
 
     def specs(self, agent: str) -> tuple[ToolSpec, ...]:
         """The agent's tools. They never change after the first call, so that caches hold."""
-        return tuple(tool.spec for tool in self._kit(agent).values())
+        return tuple(tool.spec for tool in self._fixed_tools(agent).values())
 
     def warm(self, agent: str) -> list[ToolSpec]:
         """Build her tools' schemas ahead of time, without fixing her list. It blocks."""
-        return [tool.spec for tool in self._tools_of(agent)]
+        return [tool.spec for tool in self._current_tools(agent)]
 
     def forget(self, agent: str) -> None:
-        """Her conversation starts again, so she has read nothing."""
+        """Forget which files the agent has read, because her conversation starts again."""
         self._reads.pop(agent, None)
 
     async def run(self, agent: str, calls: Sequence[ToolCall], results: list[ToolResult]) -> None:
-        """Append one result for each call, in order, even when cancelled."""
-        kit = self._kit(agent)
-        replies = [Reply(NOT_RUN, ok=False)] * len(calls)
+        """Run the calls, and append one result for each, in order, even when cancelled.
 
-        async def one(index: int) -> None:
+        Read-only calls that follow one another run in parallel; all others run one at a time.
+        """
+        tools = self._fixed_tools(agent)
+        replies = [Reply(NOT_RUN, ok=False) for _ in calls]
+
+        async def run_one(index: int) -> None:
             replies[index] = Reply(CUT_SHORT, "interrupted", ok=False)
             try:
-                replies[index] = await self._traced(agent, calls[index])
+                replies[index] = await self._run_traced(agent, calls[index])
             finally:
-                self._finished(agent, calls[index], replies[index])
+                self._report_finish(agent, calls[index], replies[index])
 
-        def reads_only(index: int) -> bool:
-            return calls[index].name in kit and kit[calls[index].name].read_only
+        def is_read_only(index: int) -> bool:
+            tool = tools.get(calls[index].name)
+            return tool is not None and tool.read_only
 
         try:
-            for together, indexes in itertools.groupby(range(len(calls)), reads_only):
+            for in_parallel, indexes in itertools.groupby(range(len(calls)), is_read_only):
                 async with asyncio.TaskGroup() as group:
                     for index in indexes:
-                        if together:
-                            group.create_task(one(index))
+                        if in_parallel:
+                            group.create_task(run_one(index))
                         else:
-                            await one(index)
+                            await run_one(index)
         finally:
             for call, reply in zip(calls, replies, strict=True):
+                # A file name that is not UTF-8 brings surrogates, which cannot be sent.
                 text = reply.text.encode(errors="backslashreplace").decode()
-                results.append(ToolResult(call.id, text, not reply.ok))
+                results.append(ToolResult(call.id, text, is_error=not reply.ok))
 
-    def _tools_of(self, agent: str) -> list[Tool]:
-        return [tool for tool in [*self._shared.tools.values()] if registry.belongs(tool, agent)]
+    def _current_tools(self, agent: str) -> list[Tool]:
+        # Copied first: `warm` runs in a thread, while an MCP server may be adding its tools.
+        tools = list(self._shared.tools.values())
+        return [tool for tool in tools if agent in tool.agents]
 
-    def _kit(self, agent: str) -> dict[str, Tool]:
-        if agent not in self._kits:
-            tools = self._tools_of(agent)
+    def _fixed_tools(self, agent: str) -> dict[str, Tool]:
+        """Return the agent's tools by name. The first call fixes them for the session."""
+        if agent not in self._tools_by_agent:
+            tools = self._current_tools(agent)
             # MCP servers connect in any order, and the list must be the same in every session.
             tools.sort(key=lambda tool: tool.name if tool.category == "MCP" else "")
-            self._kits[agent] = {tool.name: tool for tool in tools}
-        return self._kits[agent]
+            self._tools_by_agent[agent] = {tool.name: tool for tool in tools}
+        return self._tools_by_agent[agent]
 
-    def _check(self, agent: str, call: ToolCall) -> tuple[Tool, Args]:
-        kit, inherited = self._kit(agent), subagent_scope.get()
-        names = [name for name in kit if not inherited or name in inherited.allowed]
-        if call.name not in names:
+    def _find_tool(self, agent: str, name: str) -> Tool:
+        """Return the tool if the agent has it. A subagent has only those that she inherited."""
+        tools = self._fixed_tools(agent)
+        names = list(tools)
+        if scope := subagent_scope.get():
+            names = [own for own in names if own in scope.allowed]
+        if name not in names:
             raise ToolError(
-                f"You have no tool named {call.name!r}. Yours: {', '.join(names) or 'none'}."
+                f"You have no tool named {name!r}. Yours: {', '.join(names) or 'none'}."
             )
-        return kit[call.name], arguments.parse(kit[call.name], call.arguments)
+        return tools[name]
 
-    async def _traced(self, agent: str, call: ToolCall) -> Reply:
+    async def _run_traced(self, agent: str, call: ToolCall) -> Reply:
         with tracing.tool(call.name, call.id) as span:
             span.content("gen_ai.tool.call.arguments", lambda: call.arguments)
-            reply = await self._attempt(agent, call)
+            reply = await self._run_call(agent, call)
             span.content("gen_ai.tool.call.result", lambda: reply.text)
             if not reply.ok:
                 span.fail("tool_error")
             return reply
 
-    async def _attempt(self, agent: str, call: ToolCall) -> Reply:
+    async def _run_call(self, agent: str, call: ToolCall) -> Reply:
+        """Validate a call, put it to the gate and run it. Any error becomes a failed reply."""
         subject = ""
         try:
             try:
-                tool, args = self._check(agent, call)
-                subject = args.claim().subject
+                tool = self._find_tool(agent, call.name)
+                args = arguments.parse(tool, call.arguments)
+                claim = args.claim()
+                subject = claim.subject
             finally:
-                self._started(agent, call, subject)
-            path = await self.gate.admit(agent, tool.name, args.claim())
-            inherited = subagent_scope.get()
-            context = Call(
-                self._shared,
-                agent,
-                call.id,
-                path or self._shared.workspace.cwd,
-                inherited.reads if inherited else self._reads[agent],
-                tuple(self._kit(agent).values()),
-            )
-            return await tool.handler(context, args)
+                # A malformed call is shown to the user too.
+                self._report_start(agent, call, subject)
+            path = await self.gate.admit(agent, tool.name, claim)
+            return await tool.handler(self._handler_context(agent, call, path), args)
         except KouraiError as error:
             text = str(error)
         except TimeoutError:
             text = f"{call.name} ran out of time. Ask for less."
         except OSError as error:
-            text = f"{call.name} failed on {_line(subject)}: {error.strerror or error}."
+            text = f"{call.name} failed on {_one_line(subject)}: {error.strerror or error}."
         except Exception as error:
             log.exception("%s crashed", call.name, extra={"agent": agent})
             text = f"{call.name} hit a fault in Kourai ({error!r}). Try another way."
-        return Reply(text, _line(text.partition("\n")[0]), ok=False)
+        first_line = text.partition("\n")[0]
+        return Reply(text, _one_line(first_line), ok=False)
 
-    def _started(self, agent: str, call: ToolCall, subject: str) -> None:
-        summary, whole = _line(subject), inert(mask(subject))
-        whole = "" if whole == summary else whole
-        self._shared.emit(ToolStarted(agent, call.id, inert(call.name), summary, whole))
+    def _handler_context(self, agent: str, call: ToolCall, path: Path | None) -> Call:
+        scope = subagent_scope.get()
+        return Call(
+            shared=self._shared,
+            agent=agent,
+            id=call.id,
+            path=path or self._shared.workspace.cwd,
+            reads=scope.reads if scope else self._reads[agent],
+            tools=tuple(self._fixed_tools(agent).values()),
+        )
 
-    def _finished(self, agent: str, call: ToolCall, reply: Reply) -> None:
-        summary, name = _line(reply.summary), inert(call.name)
-        level = logging.INFO if reply.ok else logging.WARNING
+    def _report_start(self, agent: str, call: ToolCall, subject: str) -> None:
+        summary = _one_line(subject)
+        full_subject = inert(mask(subject))
+        if full_subject == summary:
+            full_subject = ""
+        self._shared.emit(ToolStarted(agent, call.id, inert(call.name), summary, full_subject))
+
+    def _report_finish(self, agent: str, call: ToolCall, reply: Reply) -> None:
+        name = inert(call.name)
+        summary = _one_line(reply.summary)
         if log.hasHandlers():
+            level = logging.INFO if reply.ok else logging.WARNING
             log.log(level, "%s: %s", name, summary, extra={"agent": agent})
-        output, diff = inert(clip(mask(reply.text), 4000)), inert(mask(reply.diff))
+        output = inert(clip(mask(reply.text), _OUTPUT_CHARACTERS))
+        diff = inert(mask(reply.diff))
         self._shared.emit(ToolFinished(agent, call.id, name, reply.ok, summary, output, diff))
 
 
-def _line(text: str) -> str:
+def _one_line(text: str) -> str:
+    """Return the text as one short line that is safe to show: no secrets and no escapes."""
     line = " ".join(inert(mask(text)).split())
-    return line if len(line) <= 200 else f"{line[:199]}…"
+    if len(line) <= _SUMMARY_CHARACTERS:
+        return line
+    return f"{line[: _SUMMARY_CHARACTERS - 1]}…"

@@ -1,6 +1,7 @@
 """Reading and changing files without losing a byte."""
 
 import codecs
+import dataclasses
 import os
 
 import pytest
@@ -9,7 +10,7 @@ from hypothesis import strategies as st
 
 from kourai_tui.events import FileOpened, ToolFinished
 from kourai_tui.state.textfile import MARKS
-from kourai_tui.tools.filesystem import textfile
+from kourai_tui.tools.filesystem import editing, textfile
 
 
 def edit(path, old, new, **more):
@@ -226,7 +227,7 @@ LINES = st.lists(st.tuples(st.text("ab \té\f", max_size=5), st.sampled_from(["\
 def test_an_edit_changes_only_the_matched_text(head, middle, tail, new_lines):
     before, inside, after = ("".join(map("".join, lines)) for lines in (head, middle, tail))
     old, new = f"<{inside}>".replace("\r\n", "\n"), "<" + "\n".join(new_lines) + ">"
-    result, times = textfile.replace(f"{before}<{inside}>{after}", old, new)
+    result, times = dataclasses.astuple(editing.replace(f"{before}<{inside}>{after}", old, new))
     assert times == 1 and result.startswith(before + "<") and result.endswith(">" + after)
     assert result[len(before) : len(result) - len(after)].replace("\r\n", "\n") == new
 
@@ -235,13 +236,14 @@ def test_an_edit_changes_only_the_matched_text(head, middle, tail, new_lines):
 def test_an_edit_keeps_the_trailing_spaces_of_the_lines_that_it_keeps(lines):
     real = "".join(f"{words}{spaces}\n" for words, spaces in lines)
     bare = "".join(f"{words}\n" for words, _ in lines)
-    assert textfile.replace(f"<{real}>", f"<{bare}>", f"<{bare}new>") == (f"<{real}new>", 1)
+    replaced = editing.replace(f"<{real}>", f"<{bare}>", f"<{bare}new>")
+    assert replaced == editing.Replaced(f"<{real}new>", places=1)
 
 
 @given(LINES)
 def test_rewriting_the_same_text_changes_no_ending(lines):
     text = "".join(map("".join, lines))
-    assert textfile.rewrite(text, text.replace("\r\n", "\n")) == text
+    assert editing.rewrite(text, text.replace("\r\n", "\n")) == text
 
 
 @given(st.sampled_from([b"", *(mark for mark, _ in MARKS)]), st.binary())

@@ -118,7 +118,7 @@ async def test_every_tool_works_in_the_loop(tmp_path, server, start):
         wrong = [(a, b) for (_, a), b in zip(pairs, answered, strict=True) if a not in b]
         assert wrong == []
     assert {event.name for event in outcomes(events) if event.ok} == {
-        *(tool.name for tool in registry.TOOLS),
+        *(tool.name for tool in registry.LOCAL_TOOLS),
         "mcp__rates__vat",
     }
     assert session.waiting.files == ("a.txt", "b.txt", "c.txt", "r.json") and not questions

@@ -4,6 +4,8 @@ import asyncio
 import dataclasses
 import json
 import os
+import pkgutil
+import re
 
 import jsonschema
 import pytest
@@ -12,8 +14,10 @@ from kourai_tui.core.cast import CAST
 from kourai_tui.events import ToolFinished, ToolOutput, ToolStarted
 from kourai_tui.providers.base import ToolCall
 from kourai_tui.state.settings import SandboxSettings, Settings, Web
-from kourai_tui.tools import manual, registry
+from kourai_tui.tools import builtin, manual, registry
+from kourai_tui.tools.agent_groups import MCP_USERS, SUBAGENT
 from kourai_tui.tools.base import Reply
+from kourai_tui.tools.builtin import read
 from tests.support.repos import git, make_repo
 
 BYPASS = Settings(mode="bypass")
@@ -21,6 +25,14 @@ BYPASS = Settings(mode="bypass")
 
 def calls(*pairs):
     return [ToolCall(f"c{n}", name, json.dumps(args)) for n, (name, args) in enumerate(pairs)]
+
+
+def replace_handler(monkeypatch, name, handler):
+    tools = tuple(
+        dataclasses.replace(tool, handler=handler) if tool.name == name else tool
+        for tool in registry.LOCAL_TOOLS
+    )
+    monkeypatch.setattr(registry, "LOCAL_TOOLS", tools)
 
 
 def test_the_manual_is_current():
@@ -31,10 +43,37 @@ def test_every_tool_has_a_valid_schema_limits_and_an_agent():
     for tool in registry.every():
         jsonschema.Draft202012Validator.check_schema(tool.spec.schema)
         assert set(tool.spec.schema["properties"]) == set(tool.args.model_fields)
-        assert tool.limits and any(registry.belongs(tool, agent) for agent in registry.KITS)
-    known = {"MCP", *(word for tool in registry.every() for word in (tool.name, tool.category))}
-    assert {word for kit in registry.KITS.values() for word in kit} <= known
-    assert set(registry.KITS) <= {*CAST, "delegate"}
+        assert tool.limits and tool.agents
+        assert set(tool.agents) <= {*CAST, SUBAGENT}
+    assert set(MCP_USERS) <= {*CAST, SUBAGENT}
+
+
+def test_every_module_of_tools_is_registered_and_no_two_tools_share_a_name():
+    modules = [module.name for module in pkgutil.iter_modules(builtin.__path__)]
+    assert sorted(modules) == sorted(registry.LOCAL_MODULES + registry.REMOTE_MODULES)
+    names = [tool.name for tool in registry.every()]
+    assert len(names) == len(set(names))
+
+
+async def test_the_manuals_example_becomes_a_tool_with_no_other_change(make, monkeypatch):
+    example = re.search(r"(?s)```python\n(.*?)```", manual.CLOSING)[1]
+    defined = dict(vars(read))
+    exec(example, defined)
+    monkeypatch.setattr(read, "count_lines", defined["count_lines"], raising=False)
+    monkeypatch.setattr(registry, "LOCAL_TOOLS", registry._tools_in(registry.LOCAL_MODULES))
+    rig = make()
+    rig.put("a.txt", "one\ntwo\n")
+    assert await rig.ok("count_lines", path="a.txt") == "2"
+    assert "outside the forge" in await rig.error("count_lines", path="../a.txt")
+    assert "no tool named" in await rig.error("count_lines", agent="metis", path="a.txt")
+
+
+def test_the_docstring_of_an_arguments_class_is_not_sent_to_the_model():
+    (todo_write,) = registry.named("todo_write")
+    schema = todo_write.spec.schema
+    assert todo_write.args.__doc__
+    assert "description" not in schema
+    assert "description" not in schema["properties"]["todos"]["items"]
 
 
 def test_lists_are_lean_and_fit_the_job(rig):
@@ -75,7 +114,7 @@ async def test_a_bad_call_runs_nothing_and_names_its_cause(rig, name, arguments,
 async def test_every_tool_survives_empty_and_mistyped_arguments(make):
     rig = make(Settings(web=Web(fetch=True, search="searxng", search_url="unused")))
     for tool in registry.every():
-        agent = next(agent for agent in registry.KITS if registry.belongs(tool, agent))
+        agent = tool.agents[0]
         if tool.missing(Settings()) and tool.category != "Research":
             continue
         result = await rig.call(tool.name, agent=agent)
@@ -93,11 +132,9 @@ async def test_reads_run_together_and_a_write_waits_its_turn(make, monkeypatch):
         await asyncio.wait_for(both.wait(), 10)
         return Reply(f"{args.glob} {(call.path / 'a').exists()}")
 
-    tools = [
-        dataclasses.replace(t, handler=meet) if t.name == "glob" else t for t in registry.TOOLS
-    ]
-    monkeypatch.setattr(registry, "TOOLS", tools)
-    write, read = ("write_file", {"path": "a", "content": "x"}), ("read_file", {"path": "a"})
+    replace_handler(monkeypatch, "glob", meet)
+    write = ("write_file", {"path": "a", "content": "x"})
+    read = ("read_file", {"path": "a"})
     results = []
     batch = calls(("glob", {"glob": "1"}), ("glob", {"glob": "2", "path": None}), write, read)
     await make().box.run("techne", batch, results)
@@ -129,10 +166,7 @@ async def test_a_call_that_crashes_is_answered_and_the_next_one_runs(make, monke
     async def crash(call, args):
         raise RuntimeError("boom")
 
-    tools = [
-        dataclasses.replace(t, handler=crash) if t.name == "glob" else t for t in registry.TOOLS
-    ]
-    monkeypatch.setattr(registry, "TOOLS", tools)
+    replace_handler(monkeypatch, "glob", crash)
     writes = [("write_file", {"path": name, "content": ""}) for name in "ab"]
     results = []
     await make().box.run("techne", calls(writes[0], ("glob", {"glob": "*"}), writes[1]), results)

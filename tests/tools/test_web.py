@@ -9,7 +9,7 @@ import pytest
 
 from kourai_tui.state.settings import Permissions, Settings, Web
 from kourai_tui.tools import registry
-from kourai_tui.tools.builtin import web
+from kourai_tui.tools.builtin import download
 from kourai_tui.tools.permissions import addresses
 
 
@@ -122,7 +122,7 @@ async def test_a_download_is_whole_or_absent(make, serve, monkeypatch):
     assert "exists" in await rig.error("download_file", url=f"{site.url}/a", path="data/a.bin")
     assert "outside" in await rig.error("download_file", url=f"{site.url}/a", path="../a.bin")
     assert "Could not" in await rig.error("download_file", url=f"{site.url}/cut", path="b.bin")
-    monkeypatch.setattr(web, "DOWNLOAD_BYTES", 500_000)
+    monkeypatch.setattr(download, "DOWNLOAD_BYTES", 500_000)
     assert "limit" in await rig.error("download_file", url=f"{site.url}/a", path="b.bin")
     assert sorted(os.listdir(rig.root)) == [".git", "data"]
 

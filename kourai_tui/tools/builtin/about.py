@@ -1,32 +1,34 @@
-"""The tools with which Kourai explains itself: its manual, its log and its permissions."""
+"""The tools with which Kourai explains itself: its log, its manual and its permissions."""
 
 import asyncio
 import json
-import math
-import re
+from collections.abc import Mapping
 from datetime import UTC, datetime, timedelta
 from typing import Any, Literal, get_args
 
 from pydantic import Field
 
-from kourai_tui.core import bundled
 from kourai_tui.core.plaintext import clip, count
 from kourai_tui.state import logs, paths
-from kourai_tui.tools import arguments
+from kourai_tui.tools import arguments, doc_search
 from kourai_tui.tools.base import Args, Reply, ToolError, tool
-from kourai_tui.tools.builtin import search
+from kourai_tui.tools.builtin.search import compile_pattern
 from kourai_tui.tools.call import Call
 
 Level = Literal["debug", "info", "warning", "error"]
-SECTIONS = 4
-_FILLER = frozenset(("a", "an", "the", "how", "do", "i", "to", "is", "can", "what", "my", "it"))
+_LOG_CHARACTERS = 30_000
+_HELP_CHARACTERS = 16_000
 
 
 class Help(Args):
+    """The arguments of `help`."""
+
     query: str = Field("", description="Keywords or a page's name; empty lists the pages")
 
 
 class ReadLogs(Args):
+    """The arguments of `read_logs`."""
+
     level: Level = Field("debug", description="This level and above")
     agent: str = ""
     minutes: float = Field(0, ge=0, le=1e7, description="Only the last so many")
@@ -35,82 +37,89 @@ class ReadLogs(Args):
 
 
 class PermissionsHelper(Args):
+    """The arguments of `permissions_helper`: a call to judge, or nothing."""
+
     tool: str = ""
     arguments: dict[str, Any] = Field(default_factory=dict)
 
 
-@tool("Help", Help, limits="The 4 best sections, or one page; 16,000 characters.", read_only=True)
-async def help(call: Call, args: Help) -> Reply:
-    """Look something up in Kourai's own manual."""
-    return Reply(clip(await asyncio.to_thread(_look_up, args.query), 16_000))
-
-
-def _terms(text: str) -> list[str]:
-    words = (word for word in re.findall(r"[a-z0-9]+", text.lower()) if word not in _FILLER)
-    return [re.sub(r"(?<=...)(?:ing|ed|es|e|s)$", "", word) for word in words]
-
-
-def _look_up(query: str) -> str:
-    pages = {p.stem: p.read_text("utf-8") for p in sorted(bundled.DOCS.glob("*.md"))}
-    if page := pages.get(query.strip().lower().removesuffix(".md")):
-        return page
-    sections = [
-        (f"[{name}] {text.strip()}", _terms(text.partition("\n")[0]) * 3 + _terms(text))
-        for name, page in pages.items()
-        for text in re.split(r"(?m)^(?=#{2,3} )", page)
-    ]
-    scores = [0.0] * len(sections)
-    for term in set(_terms(query)):
-        hits = [terms.count(term) for _, terms in sections]
-        rarity = math.log(1 + len(hits) / (1 + sum(map(bool, hits))))
-        for n, (_, terms) in enumerate(sections):
-            scores[n] += rarity * hits[n] / (hits[n] + 0.5 + len(terms) / 200)
-    best = sorted((n for n, score in enumerate(scores) if score), key=lambda n: -scores[n])
-    if best:
-        return "\n\n".join(clip(sections[n][0], 3900) for n in best[:SECTIONS])
-    titles = (
-        f"{name}: {page.splitlines()[0].lstrip('# ')}" for name, page in pages.items() if page
-    )
-    return "\n".join(["Nothing matches. The pages:" if query else "The pages:", *titles])
-
-
-@tool("Logs", ReadLogs, limits="500 records, 30,000 characters.", read_only=True)
+@tool("Logs", ReadLogs, agents=("puck",), limits="500 records, 30,000 characters.", read_only=True)
 async def read_logs(call: Call, args: ReadLogs) -> Reply:
     """Read the end of Kourai's own log (not the project's)."""
-    pattern = await asyncio.to_thread(search.compiled, args.pattern, ignore_case=True)
-    below = get_args(Level)[: get_args(Level).index(args.level)]
+    rows = await asyncio.to_thread(_matching_log_rows, args)
+    text = clip("\n".join(rows), _LOG_CHARACTERS)
+    return Reply(text or "No records match.", count(len(rows), "record"))
+
+
+def _matching_log_rows(args: ReadLogs) -> list[str]:
+    pattern = compile_pattern(args.pattern, ignore_case=True)
+    levels = get_args(Level)
+    lower_levels = levels[: levels.index(args.level)]
     since = (datetime.now(UTC) - timedelta(minutes=args.minutes)).isoformat(timespec="seconds")
-
-    def select() -> list[str]:
-        return [
-            " ".join(str(r[key]) for key in ("time", "level", "agent", "message") if r.get(key))
-            for r in logs.records(paths.log_file())
-            if r.get("level") not in below
-            and args.agent.lower() in ("", r.get("agent"))
-            and (not args.minutes or str(r.get("time")) >= since)
-            and pattern.search(str(r.get("message")), timeout=1, concurrent=True)
-        ][-args.limit :]
-
-    rows = await asyncio.to_thread(select)
-    return Reply(clip("\n".join(rows), 30_000) or "No records match.", count(len(rows), "record"))
+    rows = []
+    for record in logs.records(paths.log_file()):
+        if record.get("level") in lower_levels:
+            continue
+        if args.agent and args.agent.lower() != record.get("agent"):
+            continue
+        if args.minutes and str(record.get("time")) < since:
+            continue
+        if pattern.search(str(record.get("message")), timeout=1, concurrent=True):
+            rows.append(_log_row(record))
+    return rows[-args.limit :]
 
 
-@tool("Permissions", PermissionsHelper, limits="Runs nothing and asks nobody.", read_only=True)
+def _log_row(record: Mapping[str, Any]) -> str:
+    fields = ("time", "level", "agent", "message")
+    return " ".join(str(record[field]) for field in fields if record.get(field))
+
+
+@tool(
+    "Help",
+    Help,
+    agents=("hephaestus", "puck"),
+    limits="The 4 best sections, or one page; 16,000 characters.",
+    read_only=True,
+)
+async def help(call: Call, args: Help) -> Reply:
+    """Look something up in Kourai's own manual."""
+    text = await asyncio.to_thread(doc_search.look_up, args.query)
+    return Reply(clip(text, _HELP_CHARACTERS))
+
+
+@tool(
+    "Permissions",
+    PermissionsHelper,
+    agents=("puck",),
+    limits="Runs nothing and asks nobody.",
+    read_only=True,
+)
 async def permissions_helper(call: Call, args: PermissionsHelper) -> Reply:
     """Show the permission policy or, given a tool and its arguments, its verdict and why."""
-    gate, sandbox = call.shared.gate, call.shared.sandbox
     if args.tool:
-        if not (asked := call.shared.tools.get(args.tool)):
-            raise ToolError(f"No tool is named {args.tool!r}: {', '.join(call.shared.tools)}.")
-        claim = arguments.parse(asked, json.dumps(args.arguments)).claim()
-        decision = await asyncio.to_thread(gate.judge, asked.name, claim)
-        return Reply(f"{decision.action}: {decision.reason}", decision.action)
+        return await _explain_verdict(call, args)
+    return _describe_policy(call)
+
+
+async def _explain_verdict(call: Call, args: PermissionsHelper) -> Reply:
+    asked_about = call.shared.tools.get(args.tool)
+    if not asked_about:
+        raise ToolError(f"No tool is named {args.tool!r}: {', '.join(call.shared.tools)}.")
+    claim = arguments.parse(asked_about, json.dumps(args.arguments)).claim()
+    decision = await asyncio.to_thread(call.shared.gate.judge, asked_about.name, claim)
+    return Reply(f"{decision.action}: {decision.reason}", decision.action)
+
+
+def _describe_policy(call: Call) -> Reply:
+    gate = call.shared.gate
+    sandbox = call.shared.sandbox
+    rules = [f"{rule.action} {rule.text} ({rule.scope})" for rule in gate.rules()]
     rows = [
         "Never allowed: paths outside the forge, writes into .git, .env files and key folders, "
         "wiping / or the home folder, fork bombs, git push, git stash.",
         f"Mode: {gate.mode}",
         f"Sandbox: {sandbox.name} {sandbox.reason}".strip(),
         "Rules, first match wins:",
+        "\n".join(rules) or "none",
     ]
-    rules = [f"{rule.action} {rule.text} ({rule.scope})" for rule in gate.rules()]
-    return Reply("\n".join(rows + (rules or ["none"])), gate.mode)
+    return Reply("\n".join(rows), gate.mode)

@@ -11,11 +11,16 @@ from pydantic import Field
 
 from kourai_tui.sandbox import process
 from kourai_tui.state.keys import mask
+from kourai_tui.tools.agent_groups import FILE_EDITORS
 from kourai_tui.tools.background import BackgroundJob
 from kourai_tui.tools.base import AccessClaim, Args, Reply, ToolError, tool
 from kourai_tui.tools.call import Call
 
+_BACKGROUND_USERS = ("techne", "dokimasia")
+# A new job gets this long to print something or fail, so that the reply can show it.
+_FIRST_OUTPUT_SECONDS = 0.3
 _GIT_LOCK = re.compile(r"Unable to create '.*/\.git/.*\.lock'")
+# What programs print when the sandbox stops them.
 _BLOCKED = re.compile(
     r"Read-only file system|Network is unreachable|Temporary failure in name resolution"
     r"|Could not resolve host|Name or service not known|EAI_AGAIN|Connection refused"
@@ -24,6 +29,8 @@ _BLOCKED = re.compile(
 
 
 class ExecuteCommand(Args):
+    """The arguments of `execute_command`."""
+
     command: str = Field(min_length=1, max_length=100_000)
     timeout: float = Field(0, ge=0, le=3600, description="Seconds")
     unsandboxed: bool = Field(False, description="Only after the sandbox blocked it; asks the user")
@@ -33,6 +40,8 @@ class ExecuteCommand(Args):
 
 
 class ShellTasks(Args):
+    """The arguments of `shell_tasks`."""
+
     action: Literal["start", "stop", "status"]
     id: str = ""
     command: str = Field("", max_length=100_000)
@@ -45,40 +54,43 @@ class ShellTasks(Args):
 
 
 class ShellKill(Args):
+    """The arguments of `shell_kill`."""
+
     id: str
 
 
 @tool(
     "System",
     ExecuteCommand,
+    agents=FILE_EDITORS,
     limits="`command_timeout` (120 s) unless given, an hour at most; 30,000 bytes of output.",
 )
 async def execute_command(call: Call, args: ExecuteCommand) -> Reply:
     """Run a bash command in the working folder, with the project's environment active and no
     input. Each call is a new shell."""
     timeout = args.timeout or call.shared.settings.command_timeout
-    done = await _run(call, args.command, args.unsandboxed, timeout, call.stream)
-    summary, advice = f"exit {done.code}", ""
+    done = await _run(call, args, timeout, on_output=call.stream)
+    summary = f"exit {done.code}"
+    advice = ""
     if done.timed_out:
-        summary, advice = f"timed out after {timeout:g} s", "Raise timeout, or use shell_tasks."
+        summary = f"timed out after {timeout:g} s"
+        advice = "Raise timeout, or use shell_tasks."
     elif done.needs_input:
-        summary, advice = "needs input", "Nobody can type here. Use its non-interactive options."
-    elif done.code and _confined(call, args.unsandboxed) and _GIT_LOCK.search(done.output):
-        advice = (
-            "Git is read-only here, and nothing needs staging. "
-            "To restore a file: git show HEAD:./PATH > PATH"
-        )
-    elif done.code and _confined(call, args.unsandboxed) and _BLOCKED.search(done.output):
-        advice = (
-            "The sandbox may have blocked it: writes stay in the forge and the "
-            "network may be off. If the task needs it, repeat with unsandboxed=true."
-        )
+        summary = "needs input"
+        advice = "Nobody can type here. Use its non-interactive options."
+    elif done.code and _is_sandboxed(call, args):
+        advice = _sandbox_advice(done.output)
     status = f"[{summary}. {advice}]" if advice else f"[{summary}]"
     ok = done.code == 0 and not (done.timed_out or done.needs_input)
     return Reply(f"{mask(done.output).rstrip()}\n{status}".lstrip("\n"), summary, ok)
 
 
-@tool("System", ShellTasks, limits="8 jobs at once; the last 8,000 characters of each.")
+@tool(
+    "System",
+    ShellTasks,
+    agents=_BACKGROUND_USERS,
+    limits="8 jobs at once; the last 8,000 characters of each.",
+)
 async def shell_tasks(call: Call, args: ShellTasks) -> Reply:
     """Start a background command, stop it, or see its status and output."""
     jobs = call.shared.jobs
@@ -90,13 +102,13 @@ async def shell_tasks(call: Call, args: ShellTasks) -> Reply:
         raise ToolError("start needs a command.")
 
     async def work(job: BackgroundJob) -> str:
-        done = await _run(call, args.command, args.unsandboxed, math.inf, job.hear)
+        done = await _run(call, args, timeout=math.inf, on_output=job.add_output)
         return "needs input" if done.needs_input else f"exit {done.code}"
 
     job = jobs.start(args.command, work)
-    await job.wait(0.3)
+    await job.wait(_FIRST_OUTPUT_SECONDS)
     text = mask(job.report())
-    if _confined(call, args.unsandboxed) and not call.shared.settings.sandbox.network:
+    if _is_sandboxed(call, args) and not call.shared.settings.sandbox.network:
         text += (
             "\n[Each sandboxed command may have a loopback of its own. To call a server, "
             "start it with & in the same command as its client.]"
@@ -104,7 +116,12 @@ async def shell_tasks(call: Call, args: ShellTasks) -> Reply:
     return Reply(text, f"{job.id} {job.state}")
 
 
-@tool("System", ShellKill, limits="TERM to every descendant, then KILL after 1 s.")
+@tool(
+    "System",
+    ShellKill,
+    agents=_BACKGROUND_USERS,
+    limits="TERM to every descendant, then KILL after 1 s.",
+)
 async def shell_kill(call: Call, args: ShellKill) -> Reply:
     """End a background command and its children."""
     return await _stop(call, args.id)
@@ -116,17 +133,32 @@ async def _stop(call: Call, id: str) -> Reply:
     return Reply(mask(job.report()), job.state)
 
 
-def _confined(call: Call, unsandboxed: bool) -> bool:
-    return call.shared.sandbox.available and not unsandboxed
+def _is_sandboxed(call: Call, args: ExecuteCommand | ShellTasks) -> bool:
+    return call.shared.sandbox.available and not args.unsandboxed
+
+
+def _sandbox_advice(output: str) -> str:
+    """Say what to do, if the output of a failed command suggests that the sandbox stopped it."""
+    if _GIT_LOCK.search(output):
+        return (
+            "Git is read-only here, and nothing needs staging. "
+            "To restore a file: git show HEAD:./PATH > PATH"
+        )
+    if _BLOCKED.search(output):
+        return (
+            "The sandbox may have blocked it: writes stay in the forge and the "
+            "network may be off. If the task needs it, repeat with unsandboxed=true."
+        )
+    return ""
 
 
 async def _run(
-    call: Call, command: str, unsandboxed: bool, timeout: float, hear: Callable[[str], None]
+    call: Call, args: ExecuteCommand | ShellTasks, timeout: float, on_output: Callable[[str], None]
 ) -> process.Finished:
     workspace = call.shared.workspace
-    argv = [shutil.which("bash") or "/bin/sh", "-c", command]
-    if not unsandboxed:
+    argv = [shutil.which("bash") or "/bin/sh", "-c", args.command]
+    if not args.unsandboxed:
         argv = await asyncio.to_thread(call.shared.sandbox.wrap, argv, cwd=workspace.cwd)
     return await process.run(
-        argv, cwd=workspace.cwd, env=workspace.env, timeout=timeout, pty=True, on_output=hear
+        argv, cwd=workspace.cwd, env=workspace.env, timeout=timeout, pty=True, on_output=on_output
     )

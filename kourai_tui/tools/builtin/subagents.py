@@ -4,6 +4,7 @@ import asyncio
 import shutil
 from contextvars import ContextVar
 from dataclasses import dataclass
+from pathlib import Path
 
 from pydantic import Field
 
@@ -15,45 +16,87 @@ from kourai_tui.tools.call import Call
 from kourai_tui.tools.filesystem.read_history import ReadHistory
 
 MAX_REPORT = 20_000
+_TITLE_CHARACTERS = 80
+_DELEGATORS = ("metis", "techne")
 
 
 @dataclass(frozen=True)
 class SubagentScope:
-    """What a subagent inherits. It follows her task, so that several can run at once."""
+    """The names of the tools that a subagent may use, and her own record of what she has read."""
 
     allowed: frozenset[str]
     reads: ReadHistory
 
 
+# Set in each subagent's own asyncio task, so that several can run at once.
 subagent_scope: ContextVar[SubagentScope | None] = ContextVar("subagent_scope", default=None)
 
 
 class DelegateTask(Args):
+    """The arguments of `delegate_task`."""
+
     task: str = Field(min_length=1, description="Complete; she has not seen this conversation")
     background: bool = Field(False, description="Read-only; collect with task_status")
 
 
 class TaskStatus(Args):
+    """The arguments of `task_status`."""
+
     id: str = ""
     wait: float = Field(0, ge=0, le=600, description="Seconds")
 
 
 class SkillList(Args):
-    pass
+    """The arguments of `skill_list`: there are none."""
 
 
 class SkillRun(Args):
+    """The arguments of `skill_run`."""
+
     name: str
     arguments: str = ""
 
 
-@tool("Meta", DelegateTask, limits="4 at once, one level deep, with no tool that the parent lacks.")
+@tool(
+    "Meta",
+    SkillList,
+    agents=("techne", "puck"),
+    limits="200,000 bytes a `SKILL.md`.",
+    read_only=True,
+)
+async def skill_list(call: Call, args: SkillList) -> Reply:
+    """List the user's and the project's skills."""
+    found = await asyncio.to_thread(skills.discover, call.shared.workspace.checkout)
+    rows = [f"{skill.name}: {skill.description}" for skill in found.skills.values()]
+    return Reply("\n".join([*rows, *found.problems]) or "No skills.", count(len(rows), "skill"))
+
+
+@tool("Meta", SkillRun, agents=("techne",), limits="As `delegate_task`.")
+async def skill_run(call: Call, args: SkillRun) -> Reply:
+    """Have a subagent follow a skill."""
+    found = await asyncio.to_thread(skills.discover, call.shared.workspace.checkout)
+    skill = found.skills.get(args.name.lower().removeprefix("/"))
+    if not skill:
+        known = f"No skill is named {args.name!r}. Skills: {', '.join(found.skills) or 'none'}."
+        raise ToolError("\n".join([known, *found.problems]))
+    task = skill.task(args.arguments)
+    if folder := await asyncio.to_thread(_copy_skill_files, skill, call.shared.workspace.scratch):
+        task += f"\n\nThis skill's files are in {folder}. Reach them with execute_command."
+    return await _delegate(call, task, title=f"skill {skill.name}", background=False)
+
+
+@tool(
+    "Meta",
+    DelegateTask,
+    agents=_DELEGATORS,
+    limits="4 at once, one level deep, with no tool that the parent lacks.",
+)
 async def delegate_task(call: Call, args: DelegateTask) -> Reply:
     """Give a self-contained task to a subagent and get her report."""
-    return await _delegate(call, args.task, args.task, args.background)
+    return await _delegate(call, args.task, title=args.task, background=args.background)
 
 
-@tool("Meta", TaskStatus, limits="Waits 600 s at most.", read_only=True)
+@tool("Meta", TaskStatus, agents=_DELEGATORS, limits="Waits 600 s at most.", read_only=True)
 async def task_status(call: Call, args: TaskStatus) -> Reply:
     """The state and latest output of a delegated task."""
     if not args.id:
@@ -63,58 +106,52 @@ async def task_status(call: Call, args: TaskStatus) -> Reply:
     return Reply(job.report(), job.state)
 
 
-@tool("Meta", SkillList, limits="200,000 bytes a `SKILL.md`.", read_only=True)
-async def skill_list(call: Call, args: SkillList) -> Reply:
-    """List the user's and the project's skills."""
-    found = await asyncio.to_thread(skills.discover, call.shared.workspace.checkout)
-    rows = [f"{skill.name}: {skill.description}" for skill in found.skills.values()]
-    return Reply("\n".join([*rows, *found.problems]) or "No skills.", count(len(rows), "skill"))
+def _copy_skill_files(skill: skills.Skill, scratch: Path) -> Path | None:
+    """Copy a skill's scripts and references to where a sandboxed command can reach them.
 
-
-@tool("Meta", SkillRun, limits="As `delegate_task`.")
-async def skill_run(call: Call, args: SkillRun) -> Reply:
-    """Have a subagent follow a skill."""
-    found = await asyncio.to_thread(skills.discover, call.shared.workspace.checkout)
-    if not (skill := found.skills.get(args.name.lower().removeprefix("/"))):
-        known = f"No skill is named {args.name!r}. Skills: {', '.join(found.skills) or 'none'}."
-        raise ToolError("\n".join([known, *found.problems]))
-    task = skill.task(args.arguments) + await asyncio.to_thread(_lend_files, call, skill)
-    return await _delegate(call, f"skill {skill.name}", task, background=False)
-
-
-def _lend_files(call: Call, skill: skills.Skill) -> str:
-    """Copy a skill's scripts and references to where a sandboxed command can reach them."""
+    Returns the copy, or None if the skill has nothing but its SKILL.md.
+    """
     if len(list(skill.folder.iterdir())) == 1:
-        return ""
-    lent = call.shared.workspace.scratch / "skills"
-    if lent.is_symlink():
-        lent.unlink()
-    shutil.rmtree(lent / skill.name, ignore_errors=True)
-    shutil.copytree(skill.folder, lent / skill.name, symlinks=True)
-    return f"\n\nThis skill's files are in {lent / skill.name}. Reach them with execute_command."
+        return None
+    copies = scratch / "skills"
+    # A command may have left a link here, which the copy would follow out of the sandbox.
+    if copies.is_symlink():
+        copies.unlink()
+    copy = copies / skill.name
+    shutil.rmtree(copy, ignore_errors=True)
+    shutil.copytree(skill.folder, copy, symlinks=True)
+    return copy
 
 
-async def _delegate(call: Call, title: str, task: str, background: bool) -> Reply:
-    if (start := call.shared.delegate) is None:
+async def _delegate(call: Call, task: str, *, title: str, background: bool) -> Reply:
+    """Start a subagent on the task and, unless it is for the background, wait for her report."""
+    run_subagent = call.shared.delegate
+    if run_subagent is None:
         raise ToolError("No subagent can be started here. Do the task yourself.")
-    # Nothing may change files behind the back of the parent, or of the proof.
-    allowed = frozenset(t.name for t in call.tools if t.read_only or not background)
+    inherited = call.tools
+    if background:
+        # Nothing may change files behind the back of the parent, or of the proof.
+        inherited = tuple(own for own in inherited if own.read_only)
+    allowed = frozenset(own.name for own in inherited)
 
     async def work(job: BackgroundJob) -> str:
-        def hear(text: str) -> None:
-            job.hear(text)
+        def on_output(text: str) -> None:
+            job.add_output(text)
             if not background:
                 call.stream(text)
 
         subagent_scope.set(SubagentScope(allowed, ReadHistory()))
-        job.output = clip(await start(call.agent, task, hear), MAX_REPORT)
+        report = await run_subagent(call.agent, task, on_output)
+        job.output = clip(report, MAX_REPORT)
         return "done"
 
-    job = call.shared.subagents.start(" ".join(title.split())[:80], work)
+    short_title = " ".join(title.split())[:_TITLE_CHARACTERS]
+    job = call.shared.subagents.start(short_title, work)
     if background:
-        return Reply(f"{job.line()}\nCollect it with task_status before you finish.", job.id)
+        text = f"{job.status_line()}\nCollect it with task_status before you finish."
+        return Reply(text, job.id)
     try:
         await asyncio.wait([job.task])
     finally:
         await job.stop()
-    return Reply(job.output.strip() or "(no report)", job.state, job.state == "done")
+    return Reply(job.output.strip() or "(no report)", job.state, ok=job.state == "done")

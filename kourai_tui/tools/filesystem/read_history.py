@@ -7,37 +7,48 @@ from kourai_tui.tools.base import ToolError
 
 
 @dataclass
-class _Seen:
+class _SeenFile:
+    """The version of a file that the agent knows, and which of its lines she has read."""
+
     digest: int
     lines: set[int] = field(default_factory=set)
     whole: bool = False
 
 
 class ReadHistory:
-    def __init__(self) -> None:
-        self._seen: dict[Path, _Seen] = {}
+    """What one agent has seen of each file."""
 
-    def saw(self, path: Path, data: bytes, lines: set[int], total: int) -> None:
+    def __init__(self) -> None:
+        self._seen: dict[Path, _SeenFile] = {}
+
+    def record_read(self, path: Path, data: bytes, lines: set[int], total_lines: int) -> None:
+        """Note that she read these line numbers. Reads of the same version add up."""
         seen = self._seen.get(path)
         if seen is None or seen.digest != hash(data):
-            seen = self._seen[path] = _Seen(hash(data))
+            seen = _SeenFile(hash(data))
+            self._seen[path] = seen
         seen.lines |= lines
-        seen.whole |= len(seen.lines) >= total
+        if len(seen.lines) >= total_lines:
+            seen.whole = True
 
-    def wrote(self, path: Path, data: bytes) -> None:
-        self._seen[path] = _Seen(hash(data), whole=True)
+    def record_write(self, path: Path, data: bytes) -> None:
+        """Note that she wrote the file, and so knows all of it."""
+        self._seen[path] = _SeenFile(hash(data), whole=True)
 
-    def edited(self, path: Path, data: bytes) -> None:
+    def record_edit(self, path: Path, data: bytes) -> None:
+        """Note her own edit, so that it is not taken for someone else's change."""
         if seen := self._seen.get(path):
-            self._seen[path] = _Seen(hash(data), whole=seen.whole)
+            self._seen[path] = _SeenFile(hash(data), whole=seen.whole)
 
-    def check_fresh(self, path: Path, data: bytes, shown: str) -> None:
+    def check_unchanged(self, path: Path, data: bytes, shown: str) -> None:
+        """Raise a `ToolError` if she has read the file and it has changed since."""
         if path in self._seen and self._seen[path].digest != hash(data):
             raise ToolError(
                 f"{shown} has changed since you read it, so it was left alone. Read it again first."
             )
 
-    def check_whole(self, path: Path, shown: str) -> None:
+    def check_read_in_full(self, path: Path, shown: str) -> None:
+        """Raise a `ToolError` unless she has read every line of the file."""
         if path not in self._seen or not self._seen[path].whole:
             raise ToolError(
                 f"{shown} exists and you have not read all of it, so a rewrite could lose code. "

@@ -11,22 +11,27 @@ from kourai_tui.tools.permissions.addresses import is_loopback
 
 @dataclass(frozen=True)
 class Address:
+    """Where an A2A agent is. One that was given as a bare URL has no name and no token."""
+
     url: str
     name: str = ""
     token: str = field(default="", repr=False)
 
     @property
     def is_local(self) -> bool:
+        """Whether the agent is on this machine, and so is reached without a proxy."""
         return is_loopback(urlsplit(self.url).hostname)
 
 
 def unconfigured(settings: Settings) -> str:
-    configured = settings.machines or settings.agents or settings.peers
-    return "" if configured else "List a machine under [machines], or an agent under [agents]."
+    """Say what the user must set up for the remote tools; empty if something is set up."""
+    if settings.machines or settings.agents or settings.peers:
+        return ""
+    return "List a machine under [machines], or an agent under [agents]."
 
 
 def find(name: str, settings: Settings) -> Address:
-    """Kourai's own token goes only to the addresses under `[agents]`."""
+    """Look an agent up by name. Kourai's own token goes only to addresses under `[agents]`."""
     if name in settings.agents:
         url = checked(settings.agents[name], f"`agents.{name}`")
         return Address(url, name, token.of(name) or token.own())
@@ -37,10 +42,12 @@ def find(name: str, settings: Settings) -> Address:
 
 
 def checked(url: str, origin: str) -> str:
-    url = url if "://" in url else f"http://{url}"
+    """Return the URL in its full form, or raise a `ConfigError` that names its `origin`."""
+    if "://" not in url:
+        url = f"http://{url}"
     try:
-        place = urlsplit(url)
-        if place.scheme in ("http", "https") and place.hostname and place.port != 0:
+        parts = urlsplit(url)
+        if parts.scheme in ("http", "https") and parts.hostname and parts.port != 0:
             return url.rstrip("/")
     except ValueError:
         pass

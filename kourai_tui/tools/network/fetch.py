@@ -17,22 +17,31 @@ from kourai_tui.tools.call import Call
 from kourai_tui.tools.permissions import addresses
 
 MAX_REDIRECTS = 5
+_TIMEOUT_SECONDS = 30
+_MAX_PORT = 65535
 
 
 def claim_for(url: str, writes: str = "") -> AccessClaim:
-    """Rules see the URL as it will be requested, and "always" covers its host."""
+    """Return the claim for fetching a URL, or raise `ToolError` if the URL is malformed.
+
+    Rules see the URL as it will be requested, and an answer of "always" covers its whole host.
+    """
     try:
         parsed = httpx2.URL(url.strip())
     except httpx2.InvalidURL as error:
         raise ToolError(f"{url!r} is not a URL: {error}") from None
     if parsed.scheme not in ("http", "https") or not parsed.host or parsed.userinfo:
         raise ToolError("The URL must start with http:// or https:// and hold no user name.")
-    if "%" in parsed.host or not 0 < _port(parsed) < 65536:
+    if "%" in parsed.host or not 0 < _port(parsed) <= _MAX_PORT:
         raise ToolError("The URL has a malformed host or port.")
     origin = f"{parsed.scheme}://{parsed.netloc.decode()}"
-    subject, always = origin + parsed.raw_path.decode(), f"{literal(origin)}/*"
-    host = (parsed.host, _port(parsed))
-    return AccessClaim(subject, writes=writes, outside=True, always=always, host=host)
+    return AccessClaim(
+        subject=origin + parsed.raw_path.decode(),
+        writes=writes,
+        outside=True,
+        always_glob=f"{literal(origin)}/*",
+        host=(parsed.host, _port(parsed)),
+    )
 
 
 @contextlib.asynccontextmanager
@@ -47,36 +56,41 @@ async def client_for(url: httpx2.URL) -> AsyncIterator[httpx2.AsyncClient]:
 
 @functools.cache
 def certificates() -> ssl.SSLContext:
-    """Read once, since that takes longer than most requests."""
+    """Return the trusted certificates. They are read once: it takes longer than most requests."""
     return httpx2.create_ssl_context()
 
 
 def _client(url: httpx2.URL) -> httpx2.AsyncClient:
-    transport = httpx2.AsyncHTTPTransport(verify=certificates(), proxy=_proxy(url))
+    transport = httpx2.AsyncHTTPTransport(verify=certificates(), proxy=_proxy_for(url))
     headers = {"User-Agent": f"Kourai/{__version__}"}
-    return httpx2.AsyncClient(transport=transport, headers=headers, timeout=30)
+    return httpx2.AsyncClient(transport=transport, headers=headers, timeout=_TIMEOUT_SECONDS)
 
 
-def _proxy(url: httpx2.URL) -> str | None:
+def _proxy_for(url: httpx2.URL) -> str | None:
     if addresses.is_loopback(url.host) or urllib.request.proxy_bypass(url.host):
         return None
     proxies = urllib.request.getproxies()
     proxy = proxies.get(url.scheme) or proxies.get("all")
-    return f"http://{proxy}" if proxy and "://" not in proxy else proxy
+    if proxy and "://" not in proxy:
+        return f"http://{proxy}"
+    return proxy
 
 
 def _port(url: httpx2.URL) -> int:
-    return url.port if url.port is not None else 443 if url.scheme == "https" else 80
+    if url.port is not None:
+        return url.port
+    return addresses.default_port(url.scheme)
 
 
 @contextlib.asynccontextmanager
 async def opened(call: Call, tool: str, address: str) -> AsyncIterator[tuple[httpx2.Response, str]]:
-    """The successful response, not yet read, and the URL that gave it."""
+    """Follow the redirects, and give the successful response, not yet read, and its URL."""
     url = httpx2.URL(claim_for(address).subject)
     for _ in range(MAX_REDIRECTS + 1):
-        targets = await _targets(url, call.shared.settings.web.allow_hosts)
+        targets = await _checked_targets(url, call.shared.settings.web.allow_hosts)
         async with client_for(url) as client:
-            async with contextlib.aclosing(await _get(client, url, targets)) as response:
+            response = await _get_from_first_reachable(client, url, targets)
+            async with contextlib.aclosing(response):
                 if response.is_success:
                     yield response, str(url)
                     return
@@ -84,19 +98,24 @@ async def opened(call: Call, tool: str, address: str) -> AsyncIterator[tuple[htt
                     raise ToolError(
                         f"{url} answered {response.status_code} {response.reason_phrase}."
                     )
-            claim = claim_for(str(url.join(response.headers["location"])))
-        gate, previous, url = call.shared.gate, url, httpx2.URL(claim.subject)
+            redirect = claim_for(str(url.join(response.headers["location"])))
+        next_url = httpx2.URL(redirect.subject)
+        gate = call.shared.gate
         # An approval covers its host, but not a path there that a rule denies.
-        if url.netloc != previous.netloc or gate.judge(tool, claim).action == "deny":
-            await gate.admit(call.agent, tool, claim)
+        if next_url.netloc != url.netloc or gate.judge(tool, redirect).action == "deny":
+            await gate.admit(call.agent, tool, redirect)
+        url = next_url
     raise ToolError(f"{address} redirects more than {MAX_REDIRECTS} times.")
 
 
-async def _targets(url: httpx2.URL, allowed: tuple[str, ...]) -> list[httpx2.URL]:
-    """Where to connect: the very addresses that were judged, so DNS cannot change its answer."""
+async def _checked_targets(url: httpx2.URL, allowed: tuple[str, ...]) -> list[httpx2.URL]:
+    """Refuse a private host, and return the URLs to connect to.
+
+    They hold the very addresses that were checked, so that DNS cannot change its answer.
+    """
     if addresses.listed(url.host, _port(url), allowed):
         return [url]
-    proxied = await asyncio.to_thread(_proxy, url)
+    proxied = await asyncio.to_thread(_proxy_for, url)
     try:
         resolve = asyncio.get_running_loop().getaddrinfo
         found = await resolve(url.raw_host.decode(), _port(url), type=socket.SOCK_STREAM)
@@ -104,7 +123,7 @@ async def _targets(url: httpx2.URL, allowed: tuple[str, ...]) -> list[httpx2.URL
         if proxied:
             return [url]
         raise ToolError(f"The host {url.host} was not found.") from None
-    ips = list(dict.fromkeys(str(entry[4][0]) for entry in found))
+    ips = list(dict.fromkeys(str(socket_address[0]) for *_, socket_address in found))
     if not all(map(addresses.is_public, ips)):
         raise ToolError(
             f"Refused: {url.host} is a private or link-local address. "
@@ -113,15 +132,17 @@ async def _targets(url: httpx2.URL, allowed: tuple[str, ...]) -> list[httpx2.URL
     return [url] if proxied else [url.copy_with(host=ip) for ip in ips]
 
 
-async def _get(
+async def _get_from_first_reachable(
     client: httpx2.AsyncClient, url: httpx2.URL, targets: list[httpx2.URL]
 ) -> httpx2.Response:
-    headers, extensions = {"Host": url.netloc.decode()}, {"sni_hostname": url.raw_host.decode()}
-    *spares, last = (
-        client.build_request("GET", to, headers=headers, extensions={} if to == url else extensions)
-        for to in targets
-    )
-    for request in spares:
+    async def get(target: httpx2.URL) -> httpx2.Response:
+        # A request to a bare IP address must still name the host, for the server and for TLS.
+        headers = {"Host": url.netloc.decode()}
+        extensions = {} if target == url else {"sni_hostname": url.raw_host.decode()}
+        request = client.build_request("GET", target, headers=headers, extensions=extensions)
+        return await client.send(request, stream=True)
+
+    for target in targets[:-1]:
         with contextlib.suppress(httpx2.ConnectError, httpx2.ConnectTimeout):
-            return await client.send(request, stream=True)
-    return await client.send(last, stream=True)
+            return await get(target)
+    return await get(targets[-1])

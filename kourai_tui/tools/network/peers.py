@@ -20,8 +20,11 @@ from kourai_tui.state import token
 from kourai_tui.tools.network.addressbook import Address
 
 # A Kourai server sends a comment every 15 s, so a longer silence means that it is gone.
-SILENCE = 60.0
-_OPEN = ("unspecified", "submitted", "working")
+SILENCE_SECONDS = 60.0
+_CONNECT_SECONDS = 5
+_CARD_SECONDS = 10
+_CANCEL_SECONDS = 2
+_UNFINISHED_STATES = ("unspecified", "submitted", "working")
 
 
 class PeerError(KouraiError):
@@ -30,7 +33,14 @@ class PeerError(KouraiError):
 
 @dataclass
 class PeerTask:
-    """How a task stands. `state` is the protocol's, as in `input_required`."""
+    """A task on another agent, as its updates have described it so far.
+
+    Attributes:
+        task: The task's id; empty until the agent has given one.
+        state: The protocol's state in lower case, such as `input_required`.
+        said: The parts of the latest status message.
+        artifacts: The parts of each artifact, by its id.
+    """
 
     task: str = ""
     state: str = "unspecified"
@@ -39,43 +49,51 @@ class PeerTask:
 
     @property
     def parts(self) -> list[a2a.Part]:
-        return [*(part for parts in self.artifacts.values() for part in parts), *self.said]
+        """The parts of every artifact, and then those of the status message."""
+        artifact_parts = [part for parts in self.artifacts.values() for part in parts]
+        return [*artifact_parts, *self.said]
 
     @property
     def text(self) -> str:
-        return "\n".join(dict.fromkeys(filter(None, map(in_words, self._readable()))))
+        """All that the agent has sent, as text, with repeats left out."""
+        passages = []
+        for parts in (*self.artifacts.values(), self.said):
+            # Text that was streamed in pieces is joined again.
+            passages.append("".join(part.text for part in parts))
+            passages += [part_as_text(part) for part in parts if not part.HasField("text")]
+        return "\n".join(dict.fromkeys(passage for passage in passages if passage))
 
     def raw(self, media_type: str) -> bytes:
+        """Return the bytes of the first part of this media type; empty if there is none."""
         return next((part.raw for part in self.parts if part.media_type == media_type), b"")
 
-    def take(self, update: a2a.StreamResponse) -> None:
+    def apply(self, update: a2a.StreamResponse) -> None:
+        """Bring the task up to date with one update from the stream."""
         if update.HasField("message"):
-            self.state, self.said = "completed", update.message.parts
+            self.state = "completed"
+            self.said = update.message.parts
         elif update.HasField("task"):
             self.task = update.task.id
-            self.artifacts = {a.artifact_id: list(a.parts) for a in update.task.artifacts}
-            self._stand(update.task.status)
+            self.artifacts = {
+                artifact.artifact_id: list(artifact.parts) for artifact in update.task.artifacts
+            }
+            self._set_status(update.task.status)
         elif update.HasField("status_update"):
-            self._stand(update.status_update.status)
+            self._set_status(update.status_update.status)
         elif update.HasField("artifact_update"):
-            piece = update.artifact_update.artifact
-            earlier = self.artifacts.get(piece.artifact_id, []) * update.artifact_update.append
-            self.artifacts[piece.artifact_id] = [*earlier, *piece.parts]
+            artifact = update.artifact_update.artifact
+            if update.artifact_update.append:
+                self.artifacts.setdefault(artifact.artifact_id, []).extend(artifact.parts)
+            else:
+                self.artifacts[artifact.artifact_id] = list(artifact.parts)
 
-    def _stand(self, status: a2a.TaskStatus) -> None:
+    def _set_status(self, status: a2a.TaskStatus) -> None:
         self.state = a2a.TaskState.Name(status.state).removeprefix("TASK_STATE_").lower()
         self.said = status.message.parts
 
-    def _readable(self) -> list[a2a.Part]:
-        """Text that was streamed in pieces is joined again."""
-        joined: list[a2a.Part] = []
-        for parts in (*self.artifacts.values(), self.said):
-            joined.append(a2a.Part(text="".join(part.text for part in parts)))
-            joined += [part for part in parts if not part.HasField("text")]
-        return joined
 
-
-def in_words(part: a2a.Part) -> str:
+def part_as_text(part: a2a.Part) -> str:
+    """Return a part as a model can read it: text as it is, data as JSON, a file as a note."""
     if part.HasField("data"):
         return json.dumps(json_format.MessageToDict(part.data), ensure_ascii=False)
     if part.HasField("raw"):
@@ -84,15 +102,19 @@ def in_words(part: a2a.Part) -> str:
 
 
 def text(words: str) -> a2a.Part:
+    """Make a text part. Characters that UTF-8 cannot carry are replaced."""
     return a2a.Part(text=words.encode(errors="replace").decode())
 
 
 def raw(media_type: str, data: bytes) -> a2a.Part:
+    """Make a part that holds bytes."""
     return a2a.Part(raw=data, media_type=media_type)
 
 
 @dataclass
 class Peer:
+    """An open connection to an A2A agent. `reach` makes one."""
+
     address: Address
     card: a2a.AgentCard
     client: Client
@@ -101,50 +123,50 @@ class Peer:
         self,
         parts: Sequence[a2a.Part],
         answer: PeerTask | None = None,
-        hear: Callable[[a2a.StreamResponse], None] = lambda update: None,
+        on_update: Callable[[a2a.StreamResponse], None] = lambda update: None,
     ) -> PeerTask:
-        """Follow one message until its task ends or pauses. `answer` is a task to go on with."""
+        """Send a message and follow its task until that ends or pauses for input.
+
+        Give `answer` to go on with a task that paused; it is updated in place.
+        """
         answer = answer or PeerTask()
         message = a2a.Message(
             message_id=uuid.uuid4().hex, role=a2a.ROLE_USER, task_id=answer.task, parts=parts
         )
         answer.state = "unspecified"
-        with _explained(self.address, "was lost"):
+        with _as_peer_error(self.address, "was lost"):
             stream = self.client.send_message(a2a.SendMessageRequest(message=message))
             async with contextlib.aclosing(stream):  # type: ignore[type-var]
                 async for update in stream:
-                    answer.take(update)
-                    hear(update)
-        if answer.state in _OPEN:
+                    answer.apply(update)
+                    on_update(update)
+        if answer.state in _UNFINISHED_STATES:
             raise PeerError(f"{self.address.url} was lost: it stopped before the task was done.")
         return answer
 
     async def abandon(self, answer: PeerTask) -> None:
         """Cancel the task, unless it has ended, so that nothing more is spent on it."""
-        if answer.task and answer.state in (*_OPEN, "input_required"):
-            with contextlib.suppress(PeerError, TimeoutError), _explained(self.address, ""):
-                async with asyncio.timeout(2):
+        if answer.task and answer.state in (*_UNFINISHED_STATES, "input_required"):
+            with contextlib.suppress(PeerError, TimeoutError), _as_peer_error(self.address, ""):
+                async with asyncio.timeout(_CANCEL_SECONDS):
                     await self.client.cancel_task(a2a.CancelTaskRequest(id=answer.task))
 
 
 @contextlib.asynccontextmanager
-async def reach(address: Address, silence: float = SILENCE) -> AsyncIterator[Peer]:
-    headers = tracing.headers()
-    place = urlsplit(address.url)
-    http = await asyncio.to_thread(  # it reads the certificates
+async def reach(address: Address, silence: float = SILENCE_SECONDS) -> AsyncIterator[Peer]:
+    """Connect to an agent. It counts as lost once it has sent nothing for `silence` seconds."""
+    # In a thread, because it reads the certificates.
+    http = await asyncio.to_thread(
         httpx2.AsyncClient,
-        headers=headers,
-        timeout=httpx2.Timeout(silence, connect=5),
+        headers=tracing.headers(),
+        timeout=httpx2.Timeout(silence, connect=_CONNECT_SECONDS),
         trust_env=not address.is_local,
     )
     async with http:
-        with _explained(address, "cannot be reached"):
+        with _as_peer_error(address, "cannot be reached"):
             resolver = A2ACardResolver(http, address.url)
-            card = await resolver.get_agent_card(http_kwargs={"timeout": 10})
-            # Behind a tunnel a card names the wrong port, and no card may redirect the token.
-            for interface in card.supported_interfaces:
-                path = urlsplit(interface.url).path.strip("/") and urlsplit(interface.url).path
-                interface.url = f"{place.scheme}://{place.netloc}{path or place.path or '/'}"
+            card = await resolver.get_agent_card(http_kwargs={"timeout": _CARD_SECONDS})
+            _point_card_at(address, card)
             if address.token:
                 http.headers["Authorization"] = f"Bearer {address.token}"
             bindings = ["JSONRPC", "HTTP+JSON"]
@@ -153,20 +175,34 @@ async def reach(address: Address, silence: float = SILENCE) -> AsyncIterator[Pee
         yield Peer(address, card, client)
 
 
+def _point_card_at(address: Address, card: a2a.AgentCard) -> None:
+    """Replace the hosts that the card names with the one that was called.
+
+    Behind a tunnel a card names the wrong port, and no card may redirect the token.
+    """
+    called = urlsplit(address.url)
+    for interface in card.supported_interfaces:
+        path = urlsplit(interface.url).path
+        if not path.strip("/"):
+            path = called.path or "/"
+        interface.url = f"{called.scheme}://{called.netloc}{path}"
+
+
 @contextlib.contextmanager
-def _explained(address: Address, what: str) -> Iterator[None]:
+def _as_peer_error(address: Address, what: str) -> Iterator[None]:
+    """Turn the client's errors into a `PeerError` that says "URL `what`: cause"."""
     try:
         yield
     except (A2AError, httpx2.HTTPError, json_format.Error, ValueError) as error:
         cause = error.__cause__ or error
         if isinstance(cause, httpx2.HTTPStatusError):
-            raise PeerError(_refusal(address, cause.response)) from error
+            raise PeerError(_describe_refusal(address, cause.response)) from error
         if isinstance(cause, httpx2.ConnectError):
             raise PeerError(f"{address.url} cannot be reached. Is its server running?") from error
         raise PeerError(f"{address.url} {what}: {str(cause) or type(cause).__name__}.") from error
 
 
-def _refusal(address: Address, response: httpx2.Response) -> str:
+def _describe_refusal(address: Address, response: httpx2.Response) -> str:
     if response.status_code in (401, 403):
         if not address.name:
             return f"{address.url} wants a token. The user can list it under [peers] and set one."

@@ -193,12 +193,12 @@ class Gate:
     def _pieces(self, tool: str, claim: AccessClaim) -> tuple[Path | None, list[_Piece]]:
         if claim.command:
             return None, self._command_pieces(tool, claim)
-        if claim.elsewhere:
-            self.floor.check_elsewhere(shellwords.parse(claim.elsewhere))
+        if claim.remote_command:
+            self.floor.check_elsewhere(shellwords.parse(claim.remote_command))
         path, pieces = None, []
         free: tuple[Action, str] = ("allow", "It stays in the forge.")
         if raw := claim.writes or claim.reads:
-            path = self.floor.locate(raw, write=bool(claim.writes), follow=claim.follow)
+            path = self.floor.locate(raw, write=bool(claim.writes), follow=claim.follow_link)
             real, given = (
                 os.path.relpath(place, self._workspace.root)
                 for place in (path, self._workspace.cwd / raw)
@@ -214,7 +214,7 @@ class Gate:
             trusted = (claim.configured or listed) and not self._remote and self.mode != "strict"
             verdict = self._by_mode("It reaches outside the forge.")
             verdict = ("allow", "The user configured this service.") if trusted else verdict
-            always = claim.always or literal(claim.subject)
+            always = claim.always_glob or literal(claim.subject)
             aliases = (
                 ((claim.also_ruled_as, claim.subject),) if claim.also_ruled_as and not path else ()
             )
