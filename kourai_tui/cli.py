@@ -129,4 +129,7 @@ def _start(args: argparse.Namespace) -> int:
     if not (sys.stdin.isatty() and sys.stdout.isatty()):
         raise ConfigError("The interface needs a terminal. Use -p ORDER in a script, or --plain.")
     gc.disable()  # the app turns it on again once all is loaded
-    return int(importlib.import_module("kourai_tui.app").run(launch))
+    from kourai_tui import app
+    from kourai_tui.commands import tutorial
+
+    return app.run(launch, play_tutorial=lambda: tutorial.play(farewell=False))

@@ -22,10 +22,14 @@ from kourai_tui.state import keys, logs
 
 
 def run(launch: Launch, *, apply: bool = False, as_json: bool = False) -> int:
-    """Progress goes to standard error and the result to standard output, unless `as_json`."""
+    """Carry out the order, and return the exit code.
+
+    Progress goes to standard error and the result to standard output. With `as_json`, both go
+    to standard output, an event to a line. With `apply`, a sound result is accepted.
+    """
     show = print_json if as_json else print_progress
     try:
-        result = asyncio.run(_order(launch, apply, show))
+        result = asyncio.run(_carry_out(launch, show, apply=apply))
     except (KouraiError, OSError) as error:
         result = stopped_by(error)
     print_result(result, as_json)
@@ -34,21 +38,16 @@ def run(launch: Launch, *, apply: bool = False, as_json: bool = False) -> int:
     return result.exit_code
 
 
-async def _order(launch: Launch, apply: bool, show: Callable[[Event], None]) -> Result:
+async def _carry_out(launch: Launch, show: Callable[[Event], None], *, apply: bool) -> Result:
     if launch.pick_session:
         raise ConfigError("With -p, --resume needs a session's id. --continue takes the last one.")
-    order = launch.order
-    if order in ("", "-"):
-        order = sys.stdin.read() if sys.stdin and not sys.stdin.isatty() else ""
-    if not order.strip():
-        raise ConfigError('-p needs an order, as in: kourai -p "fix the rounding bug in totals"')
-
-    coded = True
+    order = _read_order(launch)
+    coder_finished = True
 
     def emit(event: Event) -> None:
-        nonlocal coded
+        nonlocal coder_finished
         if isinstance(event, events.StageFinished) and event.agent == "techne":
-            coded = event.outcome == "done"
+            coder_finished = event.outcome == "done"
         if not isinstance(event, Result):  # printed last, once it is known whether it was applied
             show(event)
 
@@ -59,45 +58,64 @@ async def _order(launch: Launch, apply: bool, show: Callable[[Event], None]) -> 
     on_signal(session.interrupt)
     async with contextlib.aclosing(session):
         await session.open(launch.resume)
-        retry = order.strip() == "/retry"
-        result = await (session.retry() if retry else session.order(order))
-        if apply and result.files and not result.applied:
-            return await _apply(session, result, coded)
-        return result
+        if order.strip() == "/retry":
+            result = await session.retry()
+        else:
+            result = await session.order(order)
+
+        if not apply or not result.files or result.applied:
+            return result
+        if result.verdict == "failed" or result.status != "done" or not coder_finished:
+            return dataclasses.replace(result, text=f"{result.text}\nIt was not applied.")
+        return await _accept(session, result)
 
 
-async def _apply(session: Session, result: Result, coded: bool) -> Result:
-    if result.verdict == "failed" or result.status != "done" or not coded:
-        return dataclasses.replace(result, text=f"{result.text}\nIt was not applied.")
+def _read_order(launch: Launch) -> str:
+    """The order on the command line, or else the one that is piped in."""
+    order = launch.order
+    if order in ("", "-"):
+        is_piped = sys.stdin is not None and not sys.stdin.isatty()
+        order = sys.stdin.read() if is_piped else ""
+    if not order.strip():
+        raise ConfigError('-p needs an order, as in: kourai -p "fix the rounding bug in totals"')
+    return order
+
+
+async def _accept(session: Session, result: Result) -> Result:
+    """Accept the result. Return it marked as applied, or with the reason why it could not be."""
     try:
         await session.accept()
     except (KouraiError, OSError) as error:
-        stop = stopped_by(error)
-        text = f"{result.text}\n{stop.text}"
-        return dataclasses.replace(result, text=text, exit_code=stop.exit_code)
+        failure = stopped_by(error)
+        text = f"{result.text}\n{failure.text}"
+        return dataclasses.replace(result, text=text, exit_code=failure.exit_code)
     return dataclasses.replace(result, applied=True)
 
 
 async def decline(question: events.Question[Any]) -> Any:
-    """With nobody to answer, a permission question is a denial."""
+    """Answer for a user who is not there: a permission is denied, and all else is cancelled."""
     return "no" if isinstance(question, events.Permit) else None
 
 
 def on_signal(stop: Callable[[], object]) -> None:
+    """Call `stop` on Ctrl+C, a termination or a hang-up, in place of dying at once."""
     for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
         asyncio.get_running_loop().add_signal_handler(number, stop)
 
 
 def print_json(event: Event) -> None:
+    """Print an event as one line of JSON."""
     write(json.dumps(events.to_json(event)), sys.stdout)
 
 
 def print_progress(event: Event) -> None:
+    """Print an event in words to standard error, if it is worth a line."""
     if line := lines.describe(event):
         write(inert(line), sys.stderr)
 
 
 def print_result(result: Result, as_json: bool) -> None:
+    """Print the result. In words, its cost and a failure to start go to standard error."""
     if as_json:
         print_json(result)
         return
@@ -108,7 +126,11 @@ def print_result(result: Result, as_json: bool) -> None:
 
 
 def write(text: str, stream: TextIO) -> None:
-    """A reader that went away must neither stop the order halfway nor change its exit code."""
+    """Print a line with any API key masked.
+
+    This never raises: a reader that went away must neither stop the order halfway nor change
+    its exit code.
+    """
     try:
         print(keys.mask(text), file=stream, flush=True)
     except BrokenPipeError:  # what is left in the buffer would fail again at the exit

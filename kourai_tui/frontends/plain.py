@@ -13,7 +13,7 @@ from kourai_tui.core.plaintext import inert
 from kourai_tui.events import Confirmation, Event, Result
 from kourai_tui.forge import diff
 from kourai_tui.frontends import headless, lines
-from kourai_tui.frontends.launch import Launch
+from kourai_tui.frontends.launch import Launch, signal_exit_code
 from kourai_tui.frontends.slash import conversation, table
 from kourai_tui.frontends.slash.dispatch import Dispatcher
 from kourai_tui.frontends.slash.frontend import AreYouSure, Choice, Frontend, Level
@@ -27,8 +27,6 @@ Control C stops an order. !command runs in your own shell."""
 _YES = ("y", "yes")
 _NO = ("n", "no")
 _LETTERS = "ABCDEFGHIJ"
-# As in a shell, a program that a signal ended exits with this plus the signal's number.
-_SIGNAL_EXIT_BASE = 128
 
 
 def run(launch: Launch) -> int:
@@ -80,7 +78,7 @@ class PlainFrontend(Frontend):
                 _print(f"The result waits in {self.session.forge.folder.path}.")
 
         if self._ending_signal:
-            return _SIGNAL_EXIT_BASE + self._ending_signal
+            return signal_exit_code(self._ending_signal)
         return 0
 
     # What slash commands ask of a front end.

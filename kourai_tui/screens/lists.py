@@ -3,6 +3,7 @@
 import asyncio
 import functools
 from collections.abc import Awaitable, Callable, Mapping, Sequence
+from dataclasses import dataclass
 from typing import Generic, TypeVar
 
 from textual import events
@@ -16,36 +17,54 @@ from kourai_tui.widgets.panel import Panel
 from kourai_tui.widgets.rows import Row, hints, line, wrap
 
 T = TypeVar("T")
-Actions = Mapping[str, tuple[str, Callable[[], Awaitable[object]]]]
+
+
+@dataclass(frozen=True)
+class ListAction:
+    """What a key does on a list, and its label in the footer."""
+
+    label: str
+    run: Callable[[], Awaitable[object]]
 
 
 class ListScreen(Screen[str | None], Generic[T], inherit_bindings=False):
-    """Subclasses load the items (in a thread), draw one, and name the keys that act on them."""
+    """The base of the list screens. The items are loaded again after every action.
+
+    Args:
+        note: A few words beside the heading.
+        when_empty: What to say if there are no items.
+    """
 
     CSS_PATH = "lists.tcss"
 
-    def __init__(self, heading: str, note: str, empty: str) -> None:
+    def __init__(self, heading: str, *, note: str, when_empty: str) -> None:
         super().__init__()
-        self.heading, self.note, self.empty = heading, note, empty
+        self.heading = heading
+        self.note = note
+        self.when_empty = when_empty
         self.items: Sequence[T] = ()
         self.pager = Pager()
-        self.footer = Panel(self._footer, id="actions")
+        self.footer = Panel(self._draw_footer, id="actions")
         self._problem = ""
 
     def load(self) -> Sequence[T]:
+        """Read the items. This runs in a thread."""
         raise NotImplementedError
 
     def draw(self, item: T, chosen: bool, width: int) -> list[Row]:
+        """The rows of one item. It is `chosen` if the cursor is on it."""
         raise NotImplementedError
 
-    def actions(self) -> Actions:
+    def actions(self) -> Mapping[str, ListAction]:
+        """The actions by their keys. One that raises `KouraiError` has its message shown."""
         raise NotImplementedError
 
     @property
     def chosen(self) -> T:
+        """The item under the cursor. Raises `KouraiError` if the list is empty."""
         if not self.items:
-            raise KouraiError(self.empty)
-        return self.items[self.pager.cursor or 0]
+            raise KouraiError(self.when_empty)
+        return self.items[self._cursor]
 
     def compose(self) -> ComposeResult:
         title = line((f"{self.heading}  ", "bold gold"), (self.note, "muted"))
@@ -54,10 +73,10 @@ class ListScreen(Screen[str | None], Generic[T], inherit_bindings=False):
         yield self.footer
 
     def on_mount(self) -> None:
-        self.run_worker(self._act(None))
+        self.run_worker(self._reload())
 
     def on_pager_clicked(self, event: Pager.Clicked) -> None:
-        self._point(event.index)
+        self._move_cursor_to(event.index)
 
     def on_key(self, event: events.Key) -> None:
         event.stop()
@@ -65,37 +84,47 @@ class ListScreen(Screen[str | None], Generic[T], inherit_bindings=False):
             return
         if event.key in ("escape", "q", "ctrl+c"):
             self.dismiss(None)
-        elif event.key in ("up", "k", "down", "j"):
-            self._point((self.pager.cursor or 0) + (1 if event.key in ("down", "j") else -1))
+        elif event.key in ("up", "k"):
+            self._move_cursor_to(self._cursor - 1)
+        elif event.key in ("down", "j"):
+            self._move_cursor_to(self._cursor + 1)
         elif action := self.actions().get(event.key):
-            self.run_worker(self._act(action[1]))
+            self.run_worker(self._reload(after=action))
         else:
             scroll(self.pager, event.key)
 
-    async def _act(self, action: Callable[[], Awaitable[object]] | None) -> None:
+    @property
+    def _cursor(self) -> int:
+        return self.pager.cursor or 0
+
+    async def _reload(self, after: ListAction | None = None) -> None:
+        """Run the action, if there is one, and show the items as they then are."""
         self._problem = ""
         try:
-            if action:
-                await action()
+            if after:
+                await after.run()
             self.items = await asyncio.to_thread(self.load)
         except KouraiError as error:
             self._problem = str(error)
-        drawn = [Drawn(functools.partial(self._draw, index)) for index in range(len(self.items))]
-        self.pager.replace(drawn or [Drawn(lambda width: wrap((self.empty, "muted"), width))])
-        self._point(self.pager.cursor or 0)
+
+        entries = [Drawn(functools.partial(self._draw_item, i)) for i in range(len(self.items))]
+        if not entries:
+            entries = [Drawn(lambda width: wrap((self.when_empty, "muted"), width))]
+        self.pager.replace(entries)
+        self._move_cursor_to(self._cursor)
         self.footer.redraw()
 
-    def _draw(self, index: int, width: int) -> list[Row]:
-        return self.draw(self.items[index], index == self.pager.cursor, width)
-
-    def _point(self, index: int) -> None:
+    def _move_cursor_to(self, index: int) -> None:
         self.pager.cursor = max(0, min(index, len(self.items) - 1)) if self.items else None
         for entry in self.pager.entries:
-            entry.changed()
+            entry.changed()  # an item looks different under the cursor
         if self.pager.cursor is not None:
             self.pager.point_at(self.pager.cursor)
 
-    def _footer(self, width: int) -> list[Row]:
-        keys = [(key, meaning) for key, (meaning, _) in self.actions().items()]
+    def _draw_item(self, index: int, width: int) -> list[Row]:
+        return self.draw(self.items[index], index == self.pager.cursor, width)
+
+    def _draw_footer(self, width: int) -> list[Row]:
+        keys = [(key, action.label) for key, action in self.actions().items()]
         problem = wrap((self._problem, "bad"), width) if self._problem else []
         return problem + hints([*keys, ("esc", "back")], width)

@@ -16,36 +16,43 @@ from kourai_tui.widgets.rows import BLANK, Row, hints, indent, line, wrap
 from kourai_tui.widgets.side import SidePane
 
 PLACEHOLDER = "Give an order, or ask about the code"
+_PROMISE = "Work happens in a copy. Your files change only when you accept."
+# Each row of the logo, with its colour.
 _WORDMARK = (
-    "█ ▄▀ ▄▀▀▄ █  █ █▀▀▄ ▄▀▀▄ █",
-    "██   █  █ █  █ █▄▄▀ █▄▄█ █",
-    "█ ▀▄ ▀▄▄▀ ▀▄▄▀ █ ▀▄ █  █ █",
+    ("█ ▄▀ ▄▀▀▄ █  █ █▀▀▄ ▄▀▀▄ █", "gold"),
+    ("██   █  █ █  █ █▄▄▀ █▄▄█ █", "warn"),
+    ("█ ▀▄ ▀▄▄▀ ▀▄▄▀ █ ▀▄ █  █ █", "hephaestus"),
 )
-_GLOW = ("gold", "warn", "hephaestus")
 
 
-def _nothing() -> None:
+def _do_nothing() -> None:
     pass
 
 
 class MainScreen(Screen[None], inherit_bindings=False):
-    """
+    """The transcript, the prompt with its strip, menu and status line, and the game's side pane.
+
+    Once the session is open, the key handler replaces `press`, `edited` and `copied`.
+
     Attributes:
         early: What was sent before the session was ready.
-        press: Sees each key before the prompt does. The controls replace it, and the two below.
+        press: Sees each key before the prompt does, and returns whether it took the key.
+        edited: Called when the draft has changed.
+        copied: Called when text was copied with the mouse.
     """
 
     AUTO_FOCUS = "#prompt"
 
-    def __init__(self, folder: Path, keys: Keymap, playing: bool) -> None:
+    def __init__(self, folder: Path, keys: Keymap, *, playing: bool) -> None:
         super().__init__(id="_default")
-        self.folder, self.keys = folder, keys
+        self.folder = folder
+        self.keys = keys
         self.early: list[str] = []
         self.press: Callable[[str], bool] = self._press_early
-        self.edited: Callable[[], None] = _nothing
-        self.copied: Callable[[], None] = _nothing
+        self.edited: Callable[[], None] = _do_nothing
+        self.copied: Callable[[], None] = _do_nothing
         self.transcript = Pager([self.welcome()], follows=True, id="transcript")
-        self.prompt = Prompt(lambda key: self.press(key))
+        self.prompt = Prompt(lambda key: self.press(key))  # whichever `press` is set by then
         self.prompt.placeholder = PLACEHOLDER
         self.strip = Panel(lambda _: [BLANK], id="strip")
         self.menu = Panel(id="menu")
@@ -59,23 +66,12 @@ class MainScreen(Screen[None], inherit_bindings=False):
         yield self.side
 
     def welcome(self) -> Drawn:
-        def draw(width: int) -> list[Row]:
-            folder = self.folder.absolute()
-            inside = folder.is_relative_to(Path.home())
-            shown = Path("~", folder.relative_to(Path.home())) if inside else folder
-            rows = [Row(gutter=line(part)) for part in zip(_WORDMARK, _GLOW, strict=True)]
-            rows += [BLANK, *wrap((str(shown), "bold"), width - 1)]
-            promise = "Work happens in a copy. Your files change only when you accept."
-            rows += [*wrap((promise, "muted"), width - 1), BLANK]
-            keys = [("/", "commands"), ("@", "files and agents"), ("!", "shell")]
-            keys += [(self.keys.shown("newline"), "new line"), (self.keys.shown("help"), "help")]
-            return [BLANK, *indent(rows + hints(keys, width - 1), " ")]
-
-        return Drawn(draw)
+        """The transcript's first entry: the logo, the folder and a few keys."""
+        return Drawn(self._draw_welcome)
 
     def on_resize(self, event: events.Resize) -> None:
         self.side.fit(event.size)
-        for card in self.query("Card"):
+        for card in self.query("Card"):  # its height depends on the screen's
             card.post_message(events.Resize(card.size, card.virtual_size))
 
     def on_text_area_changed(self) -> None:
@@ -88,7 +84,25 @@ class MainScreen(Screen[None], inherit_bindings=False):
     def on_pager_copied(self) -> None:
         self.copied()
 
+    def _draw_welcome(self, width: int) -> list[Row]:
+        inner_width = width - 1
+        keys = [
+            ("/", "commands"),
+            ("@", "files and agents"),
+            ("!", "shell"),
+            (self.keys.shown("newline"), "new line"),
+            (self.keys.shown("help"), "help"),
+        ]
+        rows = [Row(gutter=line(part)) for part in _WORDMARK]  # a gutter is never copied
+        rows.append(BLANK)
+        rows += wrap((_with_tilde(self.folder), "bold"), inner_width)
+        rows += wrap((_PROMISE, "muted"), inner_width)
+        rows.append(BLANK)
+        rows += hints(keys, inner_width)
+        return [BLANK, *indent(rows, " ")]
+
     def _press_early(self, key: str) -> bool:
+        """Handle the few actions that make sense while the session is still opening."""
         action = self.keys.action("main", key)
         if action == "send" and self.prompt.text.strip():
             self.early.append(self.prompt.words)
@@ -101,3 +115,11 @@ class MainScreen(Screen[None], inherit_bindings=False):
         elif action in ("quit", "cancel"):
             self.app.exit()
         return bool(action)
+
+
+def _with_tilde(folder: Path) -> str:
+    """The folder's absolute path, with `~` in place of the home folder."""
+    folder = folder.absolute()
+    if folder.is_relative_to(Path.home()):
+        return str(Path("~", folder.relative_to(Path.home())))
+    return str(folder)

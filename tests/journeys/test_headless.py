@@ -199,11 +199,17 @@ def test_plain_mode_puts_every_question_in_words(shop, server, command):
     ]
     done = command(shop, "--plain", stdin="\n".join([*answers, *after, ""]), env=server.env())
     for expected in (
-        *("Write them all.", "That counts as no.", "2 files, +2 -0: a note.md, b note.md"),
-        *("Accepted: a note.md.", "Undone: a note.md.", "The budget is $2.00;"),
-        *("Error: Give the budget in dollars", "Orders now start without a read-back."),
+        "Write them all.",
+        "That counts as no.",
+        "2 files, +2 -0: a note.md, b note.md",
+        "Accepted: a note.md.",
+        "Undone: a note.md.",
+        "The budget is $2.00;",
+        "Error: Give the budget in dollars",
+        "Orders now start without a read-back.",
         "Error: typo.md did not change.",
-        *("The model is openai/test-model.", "There is no command /wat."),
+        "The model is openai/test-model.",
+        "There is no command /wat.",
     ):
         assert expected in done.stdout
     assert done.stdout.count("Three notes.") == 1 and not {"\x1b", "\r"} & set(done.stdout)
@@ -214,12 +220,15 @@ def test_plain_mode_puts_every_question_in_words(shop, server, command):
 def test_in_plain_mode_control_c_stops_an_order_and_a_termination_ends_it_all(shop):
     with Terminal(shop, "--plain") as terminal:
         terminal.see("Order:")
-        for key in ("\x03", ""):
-            seen = len(terminal.output)
-            terminal.type("!sleep 600\n")
-            terminal.see("shell sleep 600", seen)
-            terminal.type(key)
-            terminal.see("Order:" * bool(key), seen)
+        seen = len(terminal.output)
+        terminal.type("!sleep 600\n")
+        terminal.see("shell sleep 600", seen)
+        terminal.type("\x03")
+        terminal.see("Order:", seen)
+
+        seen = len(terminal.output)
+        terminal.type("!sleep 600\n")
+        terminal.see("shell sleep 600", seen)
         terminal.process.terminate()
         assert terminal.end() == 128 + signal.SIGTERM
 

@@ -14,9 +14,11 @@ async def test_the_card_takes_an_option_and_stages_while_metis_notes_show(repo, 
     server.script("metis", "A long one goes stale.")
     server.default("techne", "Nothing needed.")
     heard = []
-    async with open_app(
-        repo, server, extensions=[lambda d: d.listeners.append(heard.append)]
-    ) as seat:
+
+    def listen(controller):
+        controller.listeners.append(heard.append)
+
+    async with open_app(repo, server, extensions=[listen]) as seat:
         assert seat.controller.quiet
         await seat.send("add a summary")
         await seat.see("Hephaestus reads it back", "Add a summary.", "A long one goes stale.")

@@ -68,7 +68,7 @@ class Seat:
 
     async def press(self, *keys):
         for key in keys:
-            character = " " if key == "space" else key if len(key) == 1 else None
+            character = key if len(key) == 1 else {"space": " "}.get(key)
             self.app.post_message(events.Key(key, character))
             await self.pilot.pause(0.01)
 
