@@ -19,9 +19,9 @@ from kourai_tui.frontends.slash.frontend import AreYouSure, Choice, Frontend, Le
 from kourai_tui.orders.session import Session
 from kourai_tui.screens.dialogs import LEVEL_STYLES, Picker, yes_or_no
 from kourai_tui.screens.main import MainScreen
-from kourai_tui.screens.meters import Meters
 from kourai_tui.screens.questions import Questions
 from kourai_tui.screens.review_flow import ReviewFlow
+from kourai_tui.screens.status_display import StatusDisplay
 from kourai_tui.state import paths
 from kourai_tui.widgets import alerts, clipboard
 from kourai_tui.widgets.rows import BLANK, wrap
@@ -83,7 +83,7 @@ class Controller(Frontend):
             models=models,
         )
         self.commands = Dispatcher(self)
-        self.meters = Meters(main, self.session, self.queue, clock)
+        self.status = StatusDisplay(main, self.session, self.queue, clock)
         self._review = ReviewFlow(self)
         self._order: asyncio.Task[None] | None = None
         self._tasks: set[asyncio.Task[None]] = set()
@@ -136,7 +136,7 @@ class Controller(Frontend):
         """Run a short step that Esc must not cut in half. Orders given meanwhile wait for it."""
         self.require_idle()
         self._holding = True
-        self.meters.gauges.begin()
+        self.status.order.begin()
         try:
             await step()
         finally:
@@ -166,7 +166,7 @@ class Controller(Frontend):
     async def settings_changed(self) -> None:
         await self.name_model()
         self.spawn(self.session.warm)
-        self.spawn(self.meters.check_sandbox)
+        self.spawn(self.status.check_sandbox)
 
     def quit(self) -> None:
         self.app.exit()
@@ -216,7 +216,7 @@ class Controller(Frontend):
         self.last_result = None
         self.main.transcript.replace([self.main.welcome()])
         self.writer = TranscriptWriter(self.main.transcript)
-        self.meters.gauges.forget()
+        self.status.order.forget()
         for event in history:
             self._record(event)
         waiting = self.session.waiting
@@ -228,18 +228,18 @@ class Controller(Frontend):
 
     async def name_model(self) -> None:
         """Put the model in the status line, or say how to add one."""
-        if hint := await self.meters.check_model():
+        if hint := await self.status.check_model():
             self.say(hint, "warning")
 
     def copy(self, text: str) -> None:
         """Put a text on the clipboard, and say so in the status line."""
         clipboard.copy(self.app, text)
-        self.meters.flash(f"Copied {count(len(text), 'character')}")
+        self.status.flash(f"Copied {count(len(text), 'character')}")
 
     def update(self) -> None:
         """Bring the strip, the status line and the prompt's hint up to date."""
         if not self._closed:
-            self.meters.update(busy=self.busy, question_hint=self.questions.placeholder)
+            self.status.update(busy=self.busy, question_hint=self.questions.placeholder)
 
     def farewell(self) -> str:
         """What to print once the interface has closed: where work waits, and how to come back."""
@@ -258,7 +258,7 @@ class Controller(Frontend):
 
     def _start(self, order: Step) -> None:
         self.require_idle()
-        self.meters.gauges.begin()
+        self.status.order.begin()
         self._order = self.spawn(order)
         self._order.add_done_callback(lambda _: self._became_idle())
         self.update()
@@ -322,7 +322,7 @@ class Controller(Frontend):
     def _record(self, event: events.Event) -> None:
         """Show an event, whether live or replayed."""
         self.writer.observe(event)
-        self.meters.gauges.observe(event)
+        self.status.order.observe(event)
         if isinstance(event, events.Result) and event.files:
             self.last_result = event
 

@@ -49,7 +49,7 @@ class KeyHandler:
         """Take over the main screen's keys."""
         self.main.press = self.press
         self.main.edited = self.edited
-        self.main.copied = lambda: self.controller.meters.flash("Copied the selection")
+        self.main.copied = lambda: self.controller.status.flash("Copied the selection")
         self.main.menu.show(self.menu.rows)
         self.edited()
 
@@ -129,7 +129,7 @@ class KeyHandler:
         else:
             controller.stop()
             self._cancelled_at = controller.clock()
-            controller.meters.flash(f"{controller.keys.shown('cancel')} again quits")
+            controller.status.flash(f"{controller.keys.shown('cancel')} again quits")
 
     def on_quit(self) -> None:
         """Leave Kourai."""

@@ -65,8 +65,8 @@ def _state_of(controller: Controller, service: Service) -> str:
     """A few words on how ready a provider is."""
     if service.local:
         return f"on this machine, {service.host}"
-    if service.name == current_provider(controller.session) and controller.meters.model:
-        return f"in use: {controller.meters.model}"
+    if service.name == current_provider(controller.session) and controller.status.model:
+        return f"in use: {controller.status.model}"
     source = keys.source(service.name, service.key_env)
     return f"key from {source}" if source else "needs a key"
 

@@ -59,6 +59,6 @@ async def begin(controller: Controller, launch: Launch) -> None:
 async def _warm_up(controller: Controller) -> None:
     """Load now what the first order and its first message would otherwise wait for."""
     await controller.session.warm()
-    await controller.meters.check_sandbox()
+    await controller.status.check_sandbox()
     await asyncio.to_thread(lists.load, controller.session.settings.slop)
     await asyncio.to_thread(Markdown().rows, _SAMPLE_MARKDOWN, 80)

@@ -168,7 +168,7 @@ async def test_every_event_shows_markup_and_escapes_as_text(repo):
             assert "\x1b" not in seat.screen and "\x07" not in seat.screen
             seat.controller.show_conversation([])
             await seat.until(lambda: not seat.shows(SHOWN))
-        seat.controller.meters.flash(h)
+        seat.controller.status.flash(h)
         await seat.until(lambda: SHOWN in seat.lines[-1])
 
 

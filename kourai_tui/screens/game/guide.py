@@ -62,7 +62,7 @@ class Guide:
         assert controller.game.host
         self.host = controller.game.host
         self.host.actor.pose("puck", "happy")
-        controller.meters.hint = "Puck does the typing today"
+        controller.status.hint = "Puck does the typing today"
         controller.main.early.clear()
         controller.main.prompt.put("")
         self._controls, controller.main.press = controller.main.press, self._press
@@ -123,11 +123,11 @@ class Guide:
         real = functools.lru_cache(1)(lambda _: Models(controller.session.settings))
         models.real = lambda: real(id(controller.session.settings))
         self._connected = not await asyncio.to_thread(lambda: models.hint)
-        controller.meters.model = models.name("techne") * self._connected
-        if "chose.connect" in await self._scene("model", model=controller.meters.model):
+        controller.status.model = models.name("techne") * self._connected
+        if "chose.connect" in await self._scene("model", model=controller.status.model):
             await setup.run(controller)
-            self._connected = bool(controller.meters.model)
-        await self._scene("goodbye", optional=True, model=controller.meters.model)
+            self._connected = bool(controller.status.model)
+        await self._scene("goodbye", optional=True, model=controller.status.model)
         return ""
 
     async def _scene(self, name: str, optional: bool = False, **facts: str) -> list[str]:
@@ -141,7 +141,7 @@ class Guide:
     async def _pause(self, cue: str) -> None:
         """Coach, and wait for Enter."""
         self._coach(cue)
-        self.controller.meters.gauges.activity = "Paused for Puck"
+        self.controller.status.order.activity = "Paused for Puck"
         self._enter = asyncio.get_running_loop().create_future()
         try:
             await self._enter
@@ -176,7 +176,7 @@ class Guide:
         elif action in _FREE or (action == "send" and self.cue in ("readback", "spec", "proof")):
             self._controls(key)
         elif action != "send":
-            controller.meters.flash("The script knows only this order")
+            controller.status.flash("The script knows only this order")
         return True
 
     def _draw(self, width: int) -> list[Row]:

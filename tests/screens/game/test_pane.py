@@ -81,7 +81,7 @@ async def test_a_spoken_line_and_the_spinner_cost_no_layout(repo, server, monkey
         await seat.see("Looking", "Techne is writing")
         await seat.host.director.do()
         await seat.pilot.pause(0.2)
-        main, gauges, layouts, ticks = seat.app.main, seat.controller.meters.gauges, [], []
+        main, gauges, layouts, ticks = seat.app.main, seat.controller.status.order, [], []
         await seat.until(lambda: not main._layout_required)
         main.screen_layout_refresh_signal.subscribe(main.prompt, layouts.append)
         draw = gauges.strip

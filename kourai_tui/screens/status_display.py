@@ -23,13 +23,13 @@ _QUEUED_CHARACTERS = 200
 _CONTEXT_NEARLY_FULL = 0.8
 
 
-class Meters:
+class StatusDisplay:
     """Keeps the strip, the prompt's hint and the status line true to the session.
 
     Its one repeating timer runs only while work is under way and no question is open.
 
     Attributes:
-        gauges: The progress of the order under way.
+        order: The progress of the order under way.
         model: The name of the model in use; empty while there is none.
         key_source: Where that model's key comes from.
         hint: If set, it outranks every other hint in the prompt.
@@ -41,7 +41,7 @@ class Meters:
         self.main = main
         self.session = session
         self.queue = queue
-        self.gauges = OrderStatus(clock)
+        self.order = OrderStatus(clock)
         self.model = ""
         self.key_source = ""
         self.sandboxed = True
@@ -105,10 +105,10 @@ class Meters:
     def _draw_strip(self, width: int) -> list[Row]:
         """The to-do list, the queued orders, and then the stages or the waiting result."""
         tall = self.main.app.size.height >= _TALL_SCREEN
-        if self._asking and not (tall and self.gauges.stages):
+        if self._asking and not (tall and self.order.stages):
             return []
         waiting = self.session.waiting
-        todos = self.gauges.todo_rows(_TODOS_SHOWN if self._busy and tall else 1)
+        todos = self.order.todo_rows(_TODOS_SHOWN if self._busy and tall else 1)
 
         rows = []
         if tall and (self._busy or todos or waiting):
@@ -117,7 +117,7 @@ class Meters:
         for order in self.queue[:_QUEUED_SHOWN]:
             rows.append(Row(line(("queued  ", "gold"), (order[:_QUEUED_CHARACTERS], "muted"))))
         if self._busy:
-            rows.append(self.gauges.strip(width, self.main.keys.shown("stop"), self._asking))
+            rows.append(self.order.strip(width, self.main.keys.shown("stop"), self._asking))
         elif waiting:
             rows.append(self._offer_of_review(waiting))
         return rows or [BLANK]
@@ -131,7 +131,7 @@ class Meters:
     def _draw_status(self, width: int) -> list[Row]:
         """The model on the left, and the cost, the context and any warnings on the right."""
         facts = [line((self._cost(), "muted"))]
-        context = self.gauges.context
+        context = self.order.context
         if context is not None:
             colour = "warn" if context > _CONTEXT_NEARLY_FULL else "muted"
             facts.append(line((f"context {context:.0%}", colour)))
