@@ -108,8 +108,8 @@ async def play_game(shop, server):
     async with open_game(shop, server, visits=False, **options) as seat:
         for _ in range(8):  # until one of the five has the last word
             await accept_a_fix(seat, server)
-            await seat.until(lambda: not seat.host.actor.speaking)
-            said = seat.host.actor.said
+            await seat.until(lambda: not seat.host.animator.speaking)
+            said = seat.host.animator.said
             if said.speaker in MAIDENS and said.expression == "happy":
                 break
             await seat.send("/undo")

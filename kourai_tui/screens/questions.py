@@ -7,7 +7,8 @@ from typing import Any, TypeVar, cast
 from kourai_tui import events
 from kourai_tui.screens.dialogs import Editor
 from kourai_tui.screens.main import MainScreen
-from kourai_tui.widgets.card import EDIT_SPEC, STOP, Card, form_for
+from kourai_tui.widgets.card import Card
+from kourai_tui.widgets.question_form import EDIT_SPEC, STOP, form_for
 
 T = TypeVar("T")
 # An Enter this soon after a draft was sent is a double press, not a permission.

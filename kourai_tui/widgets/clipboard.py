@@ -9,7 +9,7 @@ from typing import Any
 
 from textual.app import App
 
-# A variable that says the program has somewhere to copy to, and the program.
+# Each clipboard program, after the environment variable that says it has somewhere to copy to.
 _PROGRAMS = (
     ("TMUX", ("tmux", "load-buffer", "-w", "-")),
     ("WAYLAND_DISPLAY", ("wl-copy",)),
@@ -20,7 +20,11 @@ _PROGRAMS = (
 
 
 def copy(app: App[Any], text: str) -> None:
-    """OSC 52 crosses SSH, but tmux and some terminals drop it, so their own programs run too."""
+    """Put text on the clipboard, without waiting.
+
+    The terminal code OSC 52 crosses SSH, but tmux and some terminals drop it, so the system's own
+    clipboard programs are run too.
+    """
     data = text.encode(errors="replace")
     app.copy_to_clipboard(data.decode())
     if not app.is_headless:

@@ -3,6 +3,7 @@
 import functools
 import os
 from collections.abc import Sequence
+from typing import Any, NamedTuple
 
 from pygments.lexer import Lexer
 from pygments.lexers import find_lexer_class_by_name, find_lexer_class_for_filename
@@ -13,6 +14,7 @@ from rich.text import Text
 from kourai_tui.core.plaintext import inert
 from kourai_tui.widgets.rows import Row, line, wrap
 
+# The most characters of one line that are ever drawn.
 MAX_LINE = 4000
 # Above this many characters, colouring would hold up a frame.
 _MAX_COLOURED = 30_000
@@ -31,11 +33,20 @@ _STYLES = {
     Token.Generic.Deleted: "bad",
     Token.Generic.Heading: "bold",
 }
-SIGNS = {"+": ("good", "added"), "-": ("bad", "removed")}
+
+
+class SignColours(NamedTuple):
+    """The theme's colours for an added or removed line: of its sign, and behind its text."""
+
+    colour: str
+    ground: str
+
+
+SIGNS = {"+": SignColours("good", "added"), "-": SignColours("bad", "removed")}
 
 
 def highlight(lines: Sequence[str], language: str) -> list[Text]:
-    """`language` is a name such as `python`, or a file's path."""
+    """Return each line in colour. `language` is a name such as `python`, or a file's path."""
     safe = [shortened(inert(text)) for text in lines]
     source = "\n".join(safe)
     lexer = _lexer(os.path.basename(language)) if len(source) <= _MAX_COLOURED else None
@@ -43,28 +54,41 @@ def highlight(lines: Sequence[str], language: str) -> list[Text]:
         return [line(text) for text in safe]
     text = Text()
     for kind, value in lexer.get_tokens(source):
-        text.append(value, next((_STYLES[k] for k in reversed(kind.split()) if k in _STYLES), None))
+        text.append(value, _style_of(kind))
     if text.plain.rstrip("\n") != source.rstrip("\n"):  # a lexer must not change what is read
         return [line(text) for text in safe]
-    return [*text.split(allow_blank=True), *(Text() for _ in safe)][: len(safe)]
+    coloured = list(text.split(allow_blank=True))[: len(safe)]
+    missing = len(safe) - len(coloured)  # a lexer may drop blank lines at the end
+    return coloured + [Text() for _ in range(missing)]
+
+
+def _style_of(kind: Any) -> str | None:
+    """Return the style for a Pygments token type, or for its nearest ancestor that has one."""
+    for ancestor in reversed(kind.split()):
+        if ancestor in _STYLES:
+            return _STYLES[ancestor]
+    return None
 
 
 def shortened(text: str) -> str:
+    """Cut a line off at `MAX_LINE` characters, saying how many are left out."""
     if len(text) <= MAX_LINE:
         return text
     return f"{text[:MAX_LINE]}… ({len(text) - MAX_LINE:,} more characters)"
 
 
 def patch_rows(lines: Sequence[str], path: str, width: int) -> list[Row]:
-    """The body of a unified diff."""
+    """Draw the body of a unified diff, in the language of the file at `path`."""
     rows = []
-    for source, text in zip(lines, highlight([text[1:] for text in lines], path), strict=True):
+    without_signs = [source[1:] for source in lines]
+    for source, text in zip(lines, highlight(without_signs, path), strict=True):
         if source.startswith("@@"):
             rows.append(Row(gutter=line(("⋯", "muted"))))
         elif source[:1] in SIGNS:
             colour, ground = SIGNS[source[0]]
             style = f"{colour} on {ground}"
-            rows += wrap(text, width, (f"{source[0]} ", style), ("  ", style), f"on {ground}")
+            sign = (f"{source[0]} ", style)
+            rows += wrap(text, width, sign, hanging=("  ", style), fill=f"on {ground}")
         else:
             rows += wrap(text, width, "  ")
     return rows

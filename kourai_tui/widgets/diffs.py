@@ -1,5 +1,7 @@
 """The entries of a review: files, hunks and lines, each knowing whether it is ticked."""
 
+from __future__ import annotations
+
 import functools
 from collections.abc import Iterator, Sequence
 
@@ -12,124 +14,180 @@ from kourai_tui.widgets import code
 from kourai_tui.widgets.pager import PagerEntry
 from kourai_tui.widgets.rows import BLANK, Row, line, wrap
 
-_BLOCK = 200
+# A hunk is coloured in blocks of this many lines, each when it first comes into view.
+_BLOCK_LINES = 200
+_TICKED = ("[✓] ", "good")
+_PARTLY_TICKED = ("[~] ", "warn")
+_UNTICKED = ("[ ] ", "muted")
+
+# A line's number in the old file and in the new one. It has None where it does not appear.
+_LineNumbers = tuple[int | None, int | None]
 
 
 class DiffFileEntry(PagerEntry):
-    """A file's heading. `ticked` holds its chosen hunks; a file without hunks counts as one."""
+    """A file's heading, which also holds the ticks of its hunks.
+
+    Attributes:
+        file: Itself, so that every entry of a review has a `file`.
+        every: The numbers of all its hunks. A file without hunks counts as having one.
+        ticked: The numbers of the hunks that the user wants.
+        marks: The proof's notes on this file.
+        unplaced: The marks on lines that no hunk shows, which go under the heading.
+        digits: The width of its line numbers.
+    """
 
     def __init__(self, diff: FileDiff, marks: Sequence[Mark]) -> None:
-        self.diff, self.file = diff, self
+        self.diff = diff
+        self.file = self
         self.every = frozenset(range(len(diff.hunks) or 1))
         self.ticked = set(self.every)
         self.marks = [mark for mark in marks if mark.path == diff.path]
         shown = {row.new_number for hunk in diff.hunks for row in hunk.lines}
         self.unplaced = [mark for mark in self.marks if mark.line not in shown]
-        self.digits = len(str(max(len(diff.old_lines), len(diff.new_lines)))) if diff.edits else 1
+        last_number = max(len(diff.old_lines), len(diff.new_lines)) if diff.edits else 0
+        self.digits = len(str(last_number))
 
     @property
     def box(self) -> Text:
+        """The tick box: all of its hunks, some, or none."""
         if self.ticked == self.every:
-            return line(("[✓] ", "good"))
-        return line(("[~] ", "warn") if self.ticked else ("[ ] ", "muted"))
+            return line(_TICKED)
+        return line(_PARTLY_TICKED if self.ticked else _UNTICKED)
 
     @property
     def size(self) -> Text:
-        added, removed = self.diff.added, self.diff.removed
-        return line((f" +{added}" * bool(added), "good"), (f" −{removed}" * bool(removed), "bad"))
+        """The counts of lines added and removed, leaving out a zero."""
+        text = Text()
+        if added := self.diff.added:
+            text.append(f" +{added}", "good")
+        if removed := self.diff.removed:
+            text.append(f" −{removed}", "bad")
+        return text
 
-    def entries(self) -> Iterator["DiffFileEntry | HunkEntry | DiffLineEntry"]:
+    def entries(self) -> Iterator[DiffFileEntry | HunkEntry | DiffLineEntry]:
+        """Yield this heading, then every hunk and line. A lone hunk has no heading of its own."""
         yield self
         for number, hunk in enumerate(self.diff.hunks):
             head = HunkEntry(self, number, hunk)
             if len(self.every) > 1:
                 yield head
-            yield from (DiffLineEntry(head, index) for index in range(len(hunk.lines)))
+            for index in range(len(hunk.lines)):
+                yield DiffLineEntry(head, index)
 
     def draw(self, width: int, unfolded: bool) -> list[Row]:
         diff = self.diff
-        notes = ", ".join(filter(None, [diff.status * (diff.status != "modified"), diff.note]))
-        words = line(self.box, (diff.path, "bold"), self.size, (f"  {notes}", "muted"))
-        rows = [BLANK, *wrap(words, width, fill="on raised")]
-        return rows + [row for mark in self.unplaced for row in _mark(mark.note, width, 0)]
+        notes: list[str] = []
+        if diff.status != "modified":
+            notes.append(diff.status)
+        if diff.note:
+            notes.append(diff.note)
+        heading = line(self.box, (diff.path, "bold"), self.size, (f"  {', '.join(notes)}", "muted"))
+        rows = [BLANK, *wrap(heading, width, fill="on raised")]
+        for mark in self.unplaced:
+            rows += _mark_rows(mark, width, margin="")
+        return rows
 
 
 class HunkEntry(PagerEntry):
+    """A hunk's heading, which also colours the hunk's lines."""
+
     def __init__(self, file: DiffFileEntry, number: int, hunk: Hunk) -> None:
-        self.file, self.number, self.hunk = file, number, hunk
-        self._blocks: dict[int, list[Text]] = {}
+        self.file = file
+        self.number = number
+        self.hunk = hunk
+        self._coloured_blocks: dict[int, list[Text]] = {}
 
     @property
     def ticked(self) -> bool:
+        """Whether the user wants this hunk."""
         return self.number in self.file.ticked
 
     def text(self, index: int) -> Text:
-        """A line in colour, with what differs from its counterpart picked out."""
-        block, lines = index // _BLOCK, self.hunk.lines
-        if block not in self._blocks:
-            texts = [row.text for row in lines[block * _BLOCK : (block + 1) * _BLOCK]]
-            self._blocks[block] = code.highlight(texts, self.file.diff.path)
-        text, row = self._blocks[block][index % _BLOCK].copy(), lines[index]
-        if (other := self._counterparts.get((row.old_number, row.new_number))) is not None:
-            start = alike(row.text, other)
-            end = alike(row.text[start:][::-1], other[start:][::-1])
-            if row.text[:start].strip() or end:
-                text.stylize(f"on {code.SIGNS[row.sign][1]}_word", start, len(row.text) - end)
+        """Return a line in colour. If it replaces another, the part that differs stands out."""
+        row = self.hunk.lines[index]
+        text = self._coloured(index).copy()
+        other = self._counterparts.get((row.old_number, row.new_number))
+        if other is not None:
+            same_start = alike(row.text, other)
+            same_end = alike(row.text[same_start:][::-1], other[same_start:][::-1])
+            if row.text[:same_start].strip() or same_end:
+                style = f"on {code.SIGNS[row.sign].ground}_word"
+                text.stylize(style, same_start, len(row.text) - same_end)
         return text
 
+    def _coloured(self, index: int) -> Text:
+        block, offset = divmod(index, _BLOCK_LINES)
+        if block not in self._coloured_blocks:
+            start = block * _BLOCK_LINES
+            texts = [row.text for row in self.hunk.lines[start : start + _BLOCK_LINES]]
+            self._coloured_blocks[block] = code.highlight(texts, self.file.diff.path)
+        return self._coloured_blocks[block][offset]
+
     @functools.cached_property
-    def _counterparts(self) -> dict[tuple[int | None, int | None], str]:
-        diff, pairs = self.file.diff, dict[tuple[int | None, int | None], str]()
+    def _counterparts(self) -> dict[_LineNumbers, str]:
+        """For each line of an edit that swaps lines one for one, the text on the other side."""
+        diff = self.file.diff
+        counterparts: dict[_LineNumbers, str] = {}
         for edit in self.hunk.edits:
-            old, new = range(edit.old_start, edit.old_end), range(edit.new_start, edit.new_end)
-            for before, after in zip(old, new, strict=True) if len(old) == len(new) else ():
-                pairs[before + 1, None] = diff.new_lines[after]
-                pairs[None, after + 1] = diff.old_lines[before]
-        return pairs
+            old = range(edit.old_start, edit.old_end)
+            new = range(edit.new_start, edit.new_end)
+            if len(old) != len(new):
+                continue
+            for before, after in zip(old, new, strict=True):
+                counterparts[before + 1, None] = diff.new_lines[after]
+                counterparts[None, after + 1] = diff.old_lines[before]
+        return counterparts
 
     def draw(self, width: int, unfolded: bool) -> list[Row]:
-        box = ("[✓] ", "good") if self.ticked else ("[ ] ", "muted")
-        words = f"hunk {self.number + 1} of {len(self.file.every)}" + ", left out" * (
-            not self.ticked
-        )
-        return [Row(gutter=line(box, (f"{words} ", "muted"), ("┄" * width, "rule")))]
+        words = f"hunk {self.number + 1} of {len(self.file.every)}"
+        if not self.ticked:
+            words += ", left out"
+        tick = _TICKED if self.ticked else _UNTICKED
+        return [Row(gutter=line(tick, (f"{words} ", "muted"), ("┄" * width, "rule")))]
 
 
 class DiffLineEntry(PagerEntry):
     """One line of a hunk, with the proof's marks and the user's comment beneath it."""
 
     def __init__(self, head: HunkEntry, index: int) -> None:
-        self.head, self.file, self.index = head, head.file, index
+        self.head = head
+        self.file = head.file
+        self.index = index
         self.line = head.hunk.lines[index]
         self.comment = ""
 
     @property
     def marks(self) -> list[Mark]:
+        """The proof's notes on this line."""
         return [mark for mark in self.file.marks if mark.line == self.line.new_number]
 
     @property
     def place(self) -> str:
+        """Where the line is, as `path:number`."""
         number = self.line.new_number or f"{self.line.old_number} (removed)"
         return f"{self.file.diff.path}:{number}"
 
     def draw(self, width: int, unfolded: bool) -> list[Row]:
-        row, digits = self.line, self.file.digits
-        colour, ground = code.SIGNS.get(row.sign, ("muted", ""))
-        fill = f"on {ground}" if ground and self.head.ticked else ""
+        sign = self.line.sign
         text = self.head.text(self.index)
+        colour = "muted"
+        fill = ""
         if not self.head.ticked:
-            text, colour = (
-                line((text.plain, "strike muted" if row.sign == "+" else "muted")),
-                "muted",
-            )
-        number = f" {row.new_number or row.old_number:>{digits}} "
-        gutter = line((number, f"muted {fill}"), (f"{row.sign} ", f"bold {colour} {fill}"))
-        rows = wrap(text, width, gutter, (" " * gutter.cell_len, fill), fill)
-        rows += [drawn for mark in self.marks for drawn in _mark(mark.note, width, digits + 2)]
+            text = line((text.plain, "strike muted" if sign == "+" else "muted"))
+        elif sign in code.SIGNS:
+            colour = code.SIGNS[sign].colour
+            fill = f"on {code.SIGNS[sign].ground}"
+        number = f" {self.line.new_number or self.line.old_number:>{self.file.digits}} "
+        gutter = line((number, f"muted {fill}"), (f"{sign} ", f"bold {colour} {fill}"))
+        rows = wrap(text, width, gutter, hanging=(" " * gutter.cell_len, fill), fill=fill)
+
+        margin = " " * (self.file.digits + 2)
+        for mark in self.marks:
+            rows += _mark_rows(mark, width, margin)
         if self.comment:
-            rows += wrap((self.comment, "gold"), width, (f"{' ' * (digits + 2)}✎ ", "gold"))
+            rows += wrap((self.comment, "gold"), width, (f"{margin}✎ ", "gold"))
         return rows
 
 
-def _mark(note: str, width: int, margin: int) -> list[Row]:
-    return wrap((note, "bold warn"), width, (f"{' ' * margin}▲ ", "warn"))
+def _mark_rows(mark: Mark, width: int, margin: str) -> list[Row]:
+    return wrap((mark.note, "bold warn"), width, (f"{margin}▲ ", "warn"))

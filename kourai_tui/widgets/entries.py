@@ -1,4 +1,4 @@
-"""What the transcript is made of: speech, tool calls, comms windows and results."""
+"""What the transcript is made of: orders, messages, reasoning, tool calls and results."""
 
 import functools
 from collections.abc import Sequence
@@ -10,9 +10,14 @@ from kourai_tui.core.plaintext import count, inert
 from kourai_tui.widgets import code
 from kourai_tui.widgets.markdown import Markdown, inline
 from kourai_tui.widgets.pager import PagerEntry
-from kourai_tui.widgets.rows import BLANK, Row, accent, box, indent, line, name, wrap
+from kourai_tui.widgets.rows import BLANK, BOX_COLUMNS, Row, accent, box, indent, line, name, wrap
 
+# Runs down the left of everything that one agent says and does.
 BAR = line(("│ ", "rule"))
+# The columns that the bar takes, alone and with an indent after it.
+BAR_COLUMNS = 2
+_INDENTED_COLUMNS = 4
+# The label and colour of each verdict, and the mark and colour of each line of a proof.
 VERDICTS = {
     "proven": ("✓ PROVEN", "good"),
     "unproven": ("? UNPROVEN", "warn"),
@@ -25,6 +30,7 @@ STATUSES = {
     "fail": ("✗", "bad"),
     "unmeasured": ("–", "muted"),
 }
+# The short names shown for the common tools.
 _VERBS = {
     "read_file": "read",
     "write_file": "write",
@@ -35,25 +41,43 @@ _VERBS = {
     "shell": "run",
     "todo_write": "plan",
 }
+# Text that is still arriving is drawn again in each frame, so only this much of its end is.
 _LIVE_CHARACTERS = 20_000
-_MAX_UNFOLDED = 2000
+
+# How many lines of each thing show.
+_LONGEST_WHOLE_ORDER = 10
+_FOLDED_ORDER_LINES = 8
+_FOLDED_DIFF_LINES = 12
+_FOLDED_OUTPUT_LINES = 4
+_FOLDED_USER_OUTPUT_LINES = 30
+_UNFOLDED_LINES = 2000
+_TAMPERING_LINES = 3
+# The most rows that one line of folded output wraps to.
+_FOLDED_ROWS_A_LINE = 4
+# The columns that folded reasoning leaves for the bar and the word "thinking".
+_THINKING_COLUMNS = 20
 
 
 class OrderEntry(PagerEntry):
+    """What the user typed. With `steering`, it was typed while an order ran."""
+
     def __init__(self, text: str, steering: bool) -> None:
-        self.text, self.steering = text, steering
+        self.text = text
+        self.steering = steering
 
     def draw(self, width: int, unfolded: bool) -> list[Row]:
         lines = [code.shortened(text) for text in self.text.split("\n")]
-        shown = lines if unfolded or len(lines) <= 10 else lines[:8]
-        mark = ("↳ " if self.steering else "❯ ", "bold gold on surface")
-        rows = wrap(("\n".join(shown), "bold"), width, mark, ("  ", "on surface"), "on surface")
-        rows += indent(_more(len(lines) - len(shown)), "  ")
+        whole = unfolded or len(lines) <= _LONGEST_WHOLE_ORDER
+        shown = lines if whole else lines[:_FOLDED_ORDER_LINES]
+        fill = "on surface"
+        mark = ("↳ " if self.steering else "❯ ", f"bold gold {fill}")
+        rows = wrap(("\n".join(shown), "bold"), width, mark, hanging=("  ", fill), fill=fill)
+        rows += indent(_more_lines(len(lines) - len(shown)), "  ")
         return rows if self.steering else [BLANK, *rows]
 
 
 class StreamedEntry(PagerEntry):
-    """What an agent says or thinks, which may still be arriving."""
+    """Text from an agent that arrives in `parts`. It is `live` until the last has come."""
 
     def __init__(self, agent: str) -> None:
         self.agent = agent
@@ -62,11 +86,14 @@ class StreamedEntry(PagerEntry):
 
     @property
     def text(self) -> str:
+        """All that has arrived. The parts are joined here, once a frame, not once a chunk."""
         self.parts = ["".join(self.parts)]
         return self.parts[0]
 
 
 class MessageEntry(StreamedEntry):
+    """What an agent says, drawn as Markdown."""
+
     @functools.cached_property
     def _markdown(self) -> Markdown:
         return Markdown(BAR)
@@ -79,22 +106,22 @@ class MessageEntry(StreamedEntry):
 
 
 class ReasoningEntry(StreamedEntry):
-    """Reasoning, which is folded to one line."""
+    """What an agent thinks. Folded, it is one line: the latest words, or at the end a count."""
 
     def draw(self, width: int, unfolded: bool) -> list[Row]:
         text = self.text.strip("\n")
         if not text.strip():
             return []
         if unfolded:
-            body = wrap(
-                (text[-_LIVE_CHARACTERS:] if self.live else text, "italic muted"), width - 4
-            )
+            shown = text[-_LIVE_CHARACTERS:] if self.live else text
+            body = wrap((shown, "italic muted"), width - _INDENTED_COLUMNS)
             return [Row(line(("▾ thought", "muted")), BAR), *indent(body, BAR + "  ")]
-        latest = " ".join(text[-width:].split())[20 - width :]
-        words = (
-            f"thinking  {latest}" if self.live else f"thought, {count(len(text.split()), 'word')}"
-        )
-        return [Row(line(("▸ ", "muted"), (words, "italic muted")), BAR)]
+        if self.live:
+            latest = " ".join(text[-width:].split())
+            summary = f"thinking  {latest[_THINKING_COLUMNS - width :]}"
+        else:
+            summary = f"thought, {count(len(text.split()), 'word')}"
+        return [Row(line(("▸ ", "muted"), (summary, "italic muted")), BAR)]
 
 
 class ToolCallEntry(PagerEntry):
@@ -105,101 +132,155 @@ class ToolCallEntry(PagerEntry):
         self.finished: events.ToolFinished | None = None
         self.output = ""
 
-    def hear(self, text: str) -> None:
+    def add_output(self, text: str) -> None:
+        """Take more output from a tool that is still running."""
         self.output = (self.output + text)[-_LIVE_CHARACTERS:]
         self.changed()
 
     def draw(self, width: int, unfolded: bool) -> list[Row]:
-        call, end = self.started, self.finished
-        mark = ("… ", "gold") if not end else ("✓ ", "muted") if end.ok else ("✗ ", "bad")
-        subject = call.subject if unfolded and call.subject else call.summary
-        head = line((_VERBS.get(call.name, call.name), accent(call.agent)), f" {subject}".rstrip())
-        repeated = end and not end.ok and end.output.startswith(end.summary.rstrip("…"))
-        if end and end.summary and not repeated:
-            head += line((f"  {end.summary}", "muted" if end.ok else "bad"))
-        body = self._body(width - 4, unfolded)
-        return indent([*wrap(head, width - 2, mark), *indent(body, "  ")], BAR)
+        heading = wrap(self._heading(unfolded), width - BAR_COLUMNS, self._mark())
+        if self.finished and self.finished.diff:
+            body = self._diff_rows(self.finished.diff, width - _INDENTED_COLUMNS, unfolded)
+        else:
+            body = self._output_rows(width - _INDENTED_COLUMNS, unfolded)
+        return indent([*heading, *indent(body, "  ")], BAR)
 
-    def _body(self, width: int, unfolded: bool) -> list[Row]:
+    def _mark(self) -> tuple[str, str]:
+        if not self.finished:
+            return "… ", "gold"
+        return ("✓ ", "muted") if self.finished.ok else ("✗ ", "bad")
+
+    def _heading(self, unfolded: bool) -> Text:
+        call = self.started
+        subject = call.subject if unfolded and call.subject else call.summary
+        verb = _VERBS.get(call.name, call.name)
+        heading = line((verb, accent(call.agent)), f" {subject}".rstrip())
         end = self.finished
-        if end and end.diff:
-            lines = end.diff.rstrip("\n").split("\n")
-            lines = lines[next((n + 1 for n, t in enumerate(lines) if t.startswith("@@")), 0) :]
-            lines = lines if unfolded else _near_changes(lines)
-            shown = lines[: _MAX_UNFOLDED if unfolded else 12]
-            rows = code.patch_rows(shown, self.started.summary, width)
-            return rows + _more(len(lines) - len(shown))
-        output = inert(
-            (end.output if end else self.output).replace("\r\n", "\n").replace("\r", "\n")
-        )
-        lines = output.rstrip().split("\n") if output.strip() else []
-        own = self.started.agent == "user"
-        keep = _MAX_UNFOLDED if unfolded else 30 if own else 0 if end and end.ok else 4
-        if not (keep and lines):
+        if end and end.summary:
+            output_repeats_it = not end.ok and end.output.startswith(end.summary.rstrip("…"))
+            if not output_repeats_it:
+                heading += line((f"  {end.summary}", "muted" if end.ok else "bad"))
+        return heading
+
+    def _diff_rows(self, diff: str, width: int, unfolded: bool) -> list[Row]:
+        lines = _without_header(diff.rstrip("\n").split("\n"))
+        if unfolded:
+            shown = lines[:_UNFOLDED_LINES]
+        else:
+            lines = _near_changes(lines)
+            shown = lines[:_FOLDED_DIFF_LINES]
+        rows = code.patch_rows(shown, self.started.summary, width)
+        return rows + _more_lines(len(lines) - len(shown))
+
+    def _output_rows(self, width: int, unfolded: bool) -> list[Row]:
+        wanted = self._output_lines_wanted(unfolded)
+        if not wanted:
             return []
-        style, limit = "" if own else "muted", code.MAX_LINE if unfolded or own else width * 4
-        rows = [row for text in lines[-keep:] for row in wrap((text[:limit], style), width)]
-        return _more(len(lines) - keep) + rows
+        output = self.finished.output if self.finished else self.output
+        output = inert(output.replace("\r\n", "\n").replace("\r", "\n")).rstrip()
+        if not output:
+            return []
+        lines = output.split("\n")
+        style = "" if self._is_users_own else "muted"
+        longest = code.MAX_LINE if unfolded or self._is_users_own else width * _FOLDED_ROWS_A_LINE
+        rows = _more_lines(len(lines) - wanted)
+        for text in lines[-wanted:]:
+            rows += wrap((text[:longest], style), width)
+        return rows
+
+    def _output_lines_wanted(self, unfolded: bool) -> int:
+        if unfolded:
+            return _UNFOLDED_LINES
+        if self._is_users_own:
+            return _FOLDED_USER_OUTPUT_LINES
+        if self.finished and self.finished.ok:
+            return 0
+        return _FOLDED_OUTPUT_LINES
+
+    @property
+    def _is_users_own(self) -> bool:
+        """Whether the user ran it with `!`, and so wants to see its output."""
+        return self.started.agent == "user"
 
 
 def comms(agent: str, text: str, width: int, foot: Text | None = None) -> list[Row]:
-    """A character's words in a window of her colour."""
-    rows = wrap(inline(text), width - 4)
+    """Draw a character's words in a box of her colour."""
+    rows = wrap(inline(text), width - BOX_COLUMNS)
     return [BLANK, *box(name(agent), rows, width, accent(agent), foot or "")]
 
 
 def route(stages: Sequence[str]) -> Text:
-    return line((" → ", "muted")).join(line((s.title(), accent(s))) for s in stages)
+    """Return the stages of an order, as in `Metis → Techne`."""
+    names = [line((stage.title(), accent(stage))) for stage in stages]
+    return line((" → ", "muted")).join(names)
 
 
 def size(files: int, added: int, removed: int) -> Text:
+    """Return the size of a change, as in `2 files +10 −3`."""
     return line(
         (count(files, "file"), "muted"), (f" +{added:,}", "good"), (f" −{removed:,}", "bad")
     )
 
 
 def proof_rows(result: events.Result, width: int, details: int = 0) -> list[Row]:
-    """The verdict's words, any tampering, and each measurement with up to `details` findings."""
+    """Draw the verdict's words, any tampering, and each measurement with up to `details` notes."""
     rows = wrap(result.text or "The work has not been checked.", width)
-    if not (proof := result.proof):
+    proof = result.proof
+    if not proof:
         return rows
     if proof.tampering:
         warning = " ! TESTS OR CHECKS WERE CHANGED: judge these yourself "
         rows += [BLANK, *wrap((warning, "bold reverse bad"), width)]
-        for finding in proof.tampering[: details or 3]:
+        for finding in proof.tampering[: details or _TAMPERING_LINES]:
             rows += wrap((finding, "bad"), width, ("! ", "bold bad"))
     rows.append(BLANK)
-    column = max((len(measured.name) for measured in proof.lines), default=0) + 2
+
+    name_width = max((len(measured.name) for measured in proof.lines), default=0) + 2
+    margin = " " * (name_width + 2)
     for measured in proof.lines:
         mark, colour = STATUSES[measured.status]
-        label = line((f"{mark} ", f"bold {colour}"), (measured.name.title().ljust(column), "bold"))
-        rows += wrap((measured.summary, "muted" if mark in "✓–" else colour), width, label)
-        found = [detail for detail in measured.details if detail not in proof.tampering]
-        for detail in found[:details]:
-            rows += wrap((detail, "muted"), width, " " * (column + 2))
-        rows += indent(_more(len(found) - details if details else 0), " " * (column + 2))
+        title = measured.name.title().ljust(name_width)
+        label = line((f"{mark} ", f"bold {colour}"), (title, "bold"))
+        needs_attention = measured.status in ("warn", "fail")
+        rows += wrap((measured.summary, colour if needs_attention else "muted"), width, label)
+        if details:
+            notes = [note for note in measured.details if note not in proof.tampering]
+            for note in notes[:details]:
+                rows += wrap((note, "muted"), width, margin)
+            rows += indent(_more_lines(len(notes) - details), margin)
     return rows
 
 
 def result_rows(result: events.Result, width: int) -> list[Row]:
+    """Draw an order's result: its proof, in a box of the verdict's colour."""
     label, colour = VERDICTS[result.verdict]
     foot = size(len(result.files), result.added, result.removed)
-    foot += line((" · applied in place, /undo reverses it" * result.applied, "muted"))
-    return [
-        BLANK,
-        *box((label, f"bold {colour}"), proof_rows(result, width - 4), width, colour, foot),
-    ]
+    if result.applied:
+        foot.append(" · applied in place, /undo reverses it", "muted")
+    rows = proof_rows(result, width - BOX_COLUMNS)
+    return [BLANK, *box((label, f"bold {colour}"), rows, width, colour, foot)]
 
 
-def _near_changes(lines: list[str]) -> list[str]:
-    """A diff with one line of context, where that line is not blank."""
-    changed = {number for number, text in enumerate(lines) if text.startswith(("+", "-"))}
+def _without_header(diff: list[str]) -> list[str]:
+    """Return the lines of a diff that follow its first `@@` line."""
+    for number, text in enumerate(diff):
+        if text.startswith("@@"):
+            return diff[number + 1 :]
+    return diff
+
+
+def _near_changes(diff: list[str]) -> list[str]:
+    """Cut a diff's context down to one line, and drop that too where it is blank."""
+    changed = {number for number, text in enumerate(diff) if text.startswith(("+", "-"))}
     return [
         text
-        for number, text in enumerate(lines)
+        for number, text in enumerate(diff)
         if text.startswith("@@") or (text.strip() and changed & {number - 1, number, number + 1})
     ]
 
 
-def _more(lines: int) -> list[Row]:
-    return [Row(gutter=line((f"▸ {count(lines, 'more line')}", "muted")))] if lines > 0 else []
+def _more_lines(hidden: int) -> list[Row]:
+    """Return a row that says how many lines are folded away, if any are."""
+    if hidden <= 0:
+        return []
+    return [Row(gutter=line((f"▸ {count(hidden, 'more line')}", "muted")))]

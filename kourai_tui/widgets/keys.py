@@ -42,30 +42,39 @@ KEYS = {
         "next_finding": ("m", "Next line that the proof marked"),
     },
 }
-_SHOWN = {"escape": "esc", "pageup": "pgup", "pagedown": "pgdn", "up": "↑", "down": "↓"}
+_SHORT_NAMES = {"escape": "esc", "pageup": "pgup", "pagedown": "pgdn", "up": "↑", "down": "↓"}
 
 
 class Keymap:
-    """`problems` names each setting that binds nothing."""
+    """The default keys, with the user's `own` bindings laid over them.
+
+    Attributes:
+        problems: A message for each setting that names no action.
+    """
 
     def __init__(self, own: Mapping[str, str]) -> None:
-        known = {action: keys for table in KEYS.values() for action, (keys, _) in table.items()}
+        defaults = {action: keys for table in KEYS.values() for action, (keys, _) in table.items()}
         self.problems = [
-            f"`ui.keys.{action}` names no action.{suggestion(action, known)}"
+            f"`ui.keys.{action}` names no action.{suggestion(action, defaults)}"
             for action in own
-            if action not in known
+            if action not in defaults
         ]
-        self._keys = {a: own.get(a, k).replace(" ", "").split(",") for a, k in known.items()}
-        self._actions = {
-            (screen, key): action
-            for screen, table in KEYS.items()
-            for action in sorted(table, key=own.__contains__)  # the user's choice wins a clash
-            for key in self._keys[action]
+        self._keys = {
+            action: own.get(action, default).replace(" ", "").split(",")
+            for action, default in defaults.items()
         }
+        self._actions: dict[tuple[str, str], str] = {}
+        for screen, table in KEYS.items():
+            # The user's own bindings go in last, so that they win a clash.
+            for action in sorted(table, key=lambda action: action in own):
+                for key in self._keys[action]:
+                    self._actions[screen, key] = action
 
     def action(self, screen: str, key: str) -> str:
+        """Return the action that a key has on a screen, or "" if it has none."""
         return self._actions.get((screen, key), "")
 
     def shown(self, action: str, every: bool = False) -> str:
-        keys = self._keys[action]
-        return ", ".join(_SHOWN.get(key, key) for key in (keys if every else keys[:1]))
+        """Return the name to show for an action's first key, or with `every` for all of them."""
+        keys = self._keys[action] if every else self._keys[action][:1]
+        return ", ".join(_SHORT_NAMES.get(key, key) for key in keys)

@@ -1,4 +1,4 @@
-"""What the strip above the prompt and the status line below it show, kept from events."""
+"""Follows the running order from its events, and draws its stages, activity and to-do list."""
 
 import math
 from collections.abc import Callable, Sequence
@@ -8,16 +8,26 @@ from rich.text import Text
 from kourai_tui import events
 from kourai_tui.widgets.rows import Row, accent, line
 
-_SPINNER = "⠋⠙⠹⠸⠼⠴⠦⠧⠇⠏"
-_ENDS = {"done": "✓", "skipped": "–", "stopped": "!", "interrupted": "■"}
-_TODOS = {"pending": ("☐", "muted"), "in_progress": ("▶", "gold"), "completed": ("☑", "muted")}
 TICK_SECONDS = 0.125
+_SPINNER = "⠋⠙⠹⠸⠼⠴⠦⠧⠇⠏"
+_STAGE_MARKS = {"running": "●", "done": "✓", "skipped": "–", "stopped": "!", "interrupted": "■"}
+_TODO_MARKS = {
+    "pending": ("☐", "muted"),
+    "in_progress": ("▶", "gold"),
+    "completed": ("☑", "muted"),
+}
+# The stages lose their names before the activity gets fewer columns than this.
+_ACTIVITY_COLUMNS = 24
 
 
 class OrderStatus:
-    """`stages` maps each stage of the order to its outcome, `running`, or nothing yet.
+    """What the strip above the prompt and the status line below it show.
 
-    Each agent has a history of her own; `context` is how full the fullest is.
+    Attributes:
+        started: When the order began, by `clock`.
+        stages: For each stage, its outcome, `running`, or nothing yet.
+        activity: What is happening now, in words.
+        context: How full the fullest context window is, from 0 to 1. Each agent has her own.
     """
 
     def __init__(self, clock: Callable[[], float]) -> None:
@@ -27,85 +37,113 @@ class OrderStatus:
         self.activity = ""
         self.todos: Sequence[events.Todo] = ()
         self.context: float | None = None
-        self._filled: dict[str, float] = {}
-        self._retry: tuple[events.Retrying, float] | None = None
+        self._context_by_agent: dict[str, float] = {}
+        self._retry: events.Retrying | None = None
+        self._retry_at = 0.0
 
     def begin(self) -> None:
-        self.started, self.stages, self.activity = self.clock(), {}, "Working"
+        """Start the clock for a new piece of work."""
+        self.started = self.clock()
+        self.stages = {}
+        self.activity = "Working"
 
     def forget(self) -> None:
-        """The agents start afresh."""
-        self.context, self.todos, self._filled = None, (), {}
+        """Clear the to-do list and the context figure, as the agents start afresh."""
+        self.todos = ()
+        self.context = None
+        self._context_by_agent = {}
 
     def observe(self, event: events.Event) -> None:
+        """Take note of an event."""
         match event:
-            case events.Delta(agent, _, channel):
-                doing = "thinking" if channel == "reasoning" else "writing"
-                self.activity, self._retry = f"{agent.title()} is {doing}", None
+            case events.Delta():
+                doing = "thinking" if event.channel == "reasoning" else "writing"
+                self.activity = f"{event.agent.title()} is {doing}"
+                self._retry = None
             case events.OrderGiven(steering=False):
                 self.begin()
                 self.todos = ()
-            case events.Routed(pipeline):
-                self.started, self.stages = self.clock(), dict.fromkeys(pipeline, "")
-            case events.StageStarted(agent):
-                self.stages[agent] = "running"
-            case events.StageFinished(agent, outcome):
-                self.stages[agent] = outcome
-            case events.Activity(text):
-                self.activity, self._retry = text, None
+            case events.Routed():
+                self.started = self.clock()
+                self.stages = dict.fromkeys(event.pipeline, "")
+            case events.StageStarted():
+                self.stages[event.agent] = "running"
+            case events.StageFinished():
+                self.stages[event.agent] = event.outcome
+            case events.Activity():
+                self.activity = event.text
+                self._retry = None
             case events.Retrying():
-                self._retry = (event, self.clock() + event.seconds)
+                self._retry = event
+                self._retry_at = self.clock() + event.seconds
             case events.Todos(items):
                 self.todos = items
             case events.Spent(agent, _, usage, window) if window and agent in self.stages:
-                self._filled[agent] = (usage.input_tokens + usage.output_tokens) / window
-                self.context = max(self._filled.values())
+                self._context_by_agent[agent] = (usage.input_tokens + usage.output_tokens) / window
+                self.context = max(self._context_by_agent.values())
             case events.Compacted() | events.Accepted() | events.Discarded():
                 self.forget()
             case events.Result():
                 self._retry = None
 
     def strip(self, width: int, stop_key: str, asking: bool) -> Row:
-        """The stages, and what is happening now. Names give way on a narrow screen."""
-        seconds = self.clock() - self.started
-        spinner = _SPINNER[int(seconds / TICK_SECONDS) % len(_SPINNER)]
-        doing = line((f"{spinner} ", "gold"), (self.activity, "muted"))
-        if self._retry:
-            retry, due = self._retry
-            wait = max(0, math.ceil(due - self.clock()))
-            words = f"Attempt {retry.attempt} of {retry.attempts} in {wait}s: {retry.reason}"
-            doing = line((f"{spinner} {words}", "warn"))
-        clock = (
-            f"{seconds // 60:.0f}m {int(seconds % 60):02}s" if seconds >= 60 else f"{int(seconds)}s"
-        )
-        edge = line((f" {clock}  ", "muted"), (stop_key, "gold"), (" stop", "muted"))
+        """Draw the stages, and what is happening now. `asking` means that a question is open."""
         if asking:
-            doing, edge = line(("Waiting for you", "muted")), Text()
-        chips = self._chips(named=True)
-        if chips.cell_len + edge.cell_len + 24 > width:
-            chips = self._chips(named=False)
-        return Row(line(chips, "   " if chips else "", doing), edge=edge)
+            doing = line(("Waiting for you", "muted"))
+            edge = Text()
+        else:
+            seconds = self.clock() - self.started
+            doing = self._doing(seconds)
+            edge = line(
+                (f" {_elapsed(seconds)}  ", "muted"), (stop_key, "gold"), (" stop", "muted")
+            )
+        stages = self._stages(named=True)
+        if stages.cell_len + edge.cell_len + _ACTIVITY_COLUMNS > width:
+            stages = self._stages(named=False)
+        return Row(line(stages, "   " if stages else "", doing), edge=edge)
 
     def todo_rows(self, limit: int) -> list[Row]:
-        """The list around the first item that is not done."""
+        """Draw up to `limit` items of the to-do list, around the first that is not done."""
         todos = self.todos
-        left = [number for number, todo in enumerate(todos) if todo.status != "completed"]
-        if not left:
+        undone = [number for number, todo in enumerate(todos) if todo.status != "completed"]
+        if not undone:
             return []
-        first = max(0, min(left[0] - (limit > 2), len(todos) - limit))
+        first = undone[0]
+        if limit > 2:  # there is room for the item just finished
+            first -= 1
+        first = max(0, min(first, len(todos) - limit))
+        tally = line((f" {len(todos) - len(undone)}/{len(todos)} done", "muted"))
         rows: list[Row] = []
         for todo in todos[first : first + limit]:
-            mark, style = _TODOS[todo.status]
-            tally = line((f" {len(todos) - len(left)}/{len(todos)} done" * (not rows), "muted"))
+            mark, style = _TODO_MARKS[todo.status]
             words = (todo.text, "strike muted" if todo.status == "completed" else "")
-            rows.append(Row(line((f"{mark} ", style), words), edge=tally))
+            rows.append(Row(line((f"{mark} ", style), words), edge=Text() if rows else tally))
         return rows
 
-    def _chips(self, named: bool) -> Text:
-        chips = []
+    def _doing(self, seconds: float) -> Text:
+        """Return the spinner, with the activity or the countdown to a retry."""
+        spinner = _SPINNER[int(seconds / TICK_SECONDS) % len(_SPINNER)]
+        retry = self._retry
+        if not retry:
+            return line((f"{spinner} ", "gold"), (self.activity, "muted"))
+        wait = max(0, math.ceil(self._retry_at - self.clock()))
+        words = f"Attempt {retry.attempt} of {retry.attempts} in {wait}s: {retry.reason}"
+        return line((f"{spinner} {words}", "warn"))
+
+    def _stages(self, named: bool) -> Text:
+        """Return a mark for each stage. The running one always has its name too."""
+        labels = []
         for stage, state in self.stages.items():
-            running = state == "running"
-            mark = "●" if running else _ENDS.get(state, "○")
-            style = f"{'bold ' * running}{accent(stage)}" if state else "muted"
-            chips.append(line((mark + f" {stage.title()}" * (named or running), style)))
-        return line((" ─ " if named else " ", "rule")).join(chips)
+            label = _STAGE_MARKS.get(state, "○")
+            if named or state == "running":
+                label += f" {stage.title()}"
+            style = accent(stage) if state else "muted"
+            if state == "running":
+                style = f"bold {style}"
+            labels.append(line((label, style)))
+        return line((" ─ " if named else " ", "rule")).join(labels)
+
+
+def _elapsed(seconds: float) -> str:
+    minutes, rest = divmod(int(seconds), 60)
+    return f"{minutes}m {rest:02}s" if minutes > 0 else f"{int(seconds)}s"

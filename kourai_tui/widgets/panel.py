@@ -13,7 +13,7 @@ Draw = Callable[[int], Sequence[Row]]
 
 
 class Panel(Widget):
-    """`draw` takes the width. Call `redraw` after a change: only a new height costs a layout."""
+    """Shows the rows that `draw` returns for its width. Call `redraw` after a change."""
 
     ALLOW_SELECT = False
     DEFAULT_CSS = "Panel { height: auto; }"
@@ -21,29 +21,35 @@ class Panel(Widget):
     def __init__(self, draw: Draw | None = None, *, id: str | None = None) -> None:
         super().__init__(id=id)
         self.draw: Draw = draw or (lambda width: ())
-        self._drawn: tuple[int, Sequence[Row]] = (-1, ())
+        # The rows last drawn, and the width that they were drawn to.
+        self._drawn_rows: Sequence[Row] = ()
+        self._drawn_width: int | None = None
 
     def show(self, draw: Draw) -> None:
+        """Draw with another function from here on."""
         self.draw = draw
         self.redraw()
 
     def redraw(self) -> None:
-        width, before = self._drawn
-        self._drawn = (-1, ())
-        self.refresh(layout=width < 0 or len(self._rows(width)) != len(before))
+        """Draw the rows again. Only a new height costs a layout."""
+        width = self._drawn_width
+        before = self._drawn_rows
+        self._drawn_width = None
+        self.refresh(layout=width is None or len(self._rows(width)) != len(before))
 
     def retouch(self) -> None:
         """Like `redraw`, but paints only the rows that differ: for a frame of an animation."""
-        width, before = self._drawn
-        if width != self.size.width:
+        width = self.size.width
+        if width != self._drawn_width:
             self.redraw()
             return
-        self._drawn = (-1, ())
+        before = self._drawn_rows
+        self._drawn_width = None
         rows = self._rows(width)
         if len(rows) != len(before):
             self.refresh(layout=True)
         for y, (old, new) in enumerate(zip(before, rows, strict=False)):
-            if any(getattr(old, p) != getattr(new, p) for p in ("text", "gutter", "edge", "fill")):
+            if not _look_alike(old, new):
                 self.refresh(Region(0, y, width, 1))
 
     def get_content_height(self, container: Size, viewport: Size, width: int) -> int:
@@ -55,6 +61,16 @@ class Panel(Widget):
         return themes.of(self.app).paint(row, self.size.width, self.rich_style)
 
     def _rows(self, width: int) -> Sequence[Row]:
-        if self._drawn[0] != width:
-            self._drawn = (width, self.draw(width))
-        return self._drawn[1]
+        if self._drawn_width != width:
+            self._drawn_rows = self.draw(width)
+            self._drawn_width = width
+        return self._drawn_rows
+
+
+def _look_alike(one: Row, other: Row) -> bool:
+    return (
+        one.text == other.text
+        and one.gutter == other.gutter
+        and one.edge == other.edge
+        and one.fill == other.fill
+    )

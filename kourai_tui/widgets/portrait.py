@@ -13,6 +13,9 @@ from kourai_tui.widgets.rows import Row, line, name
 
 Art = Literal["large", "small"]
 PIXELS: dict[Art, int] = {"large": 32, "small": 16}
+_TRANSPARENT = "."
+_COLUMNS_FOR_ROLE = 26
+# The eyes and the mouth for each expression.
 _EMOTICONS = {
     "neutral": ("••", "_"),
     "happy": ("^^", "‿"),
@@ -24,44 +27,58 @@ _EMOTICONS = {
 
 
 @functools.cache
-def _file(agent: str) -> dict[str, Any]:
+def _portrait_file(agent: str) -> dict[str, Any]:
     return tomllib.loads((bundled.ASSETS / "portraits" / f"{agent}.toml").read_text("utf-8"))
 
 
 def pixels(agent: str, art: Art, frames: tuple[str, ...]) -> list[list[str]]:
-    """Colours by row, empty where the ground shows. Each frame is laid over those before it."""
-    data = _file(agent)
-    if art not in data:
+    """Return a portrait's colours by row, with "" where the background shows.
+
+    `frames` are an expression, then perhaps "blink" or "talk". Each is laid over those before it.
+    """
+    data = _portrait_file(agent)
+    if art not in data:  # there is no small drawing, so the large one is halved
         return [row[::2] for row in pixels(agent, "large", frames)[::2]]
     grid = [[""] * PIXELS[art] for _ in range(PIXELS[art])]
-    for layer in ({"grid": data[art]["base"]}, *(data[art].get(frame, {}) for frame in frames)):
+    base = {"grid": data[art]["base"]}
+    overlays = [data[art].get(frame, {}) for frame in frames]
+    for layer in (base, *overlays):
         left, top = layer.get("at", (0, 0))
         for y, row in enumerate(layer.get("grid", "").split(), top):
             for x, key in enumerate(row, left):
-                if key != ".":
+                if key != _TRANSPARENT:
                     grid[y][x] = data["palette"][key]
     return grid
 
 
 @functools.lru_cache(64)
 def half_blocks(agent: str, art: Art, frames: tuple[str, ...] = ("neutral",)) -> list[Text]:
-    grid, texts = pixels(agent, art, frames), []
+    """Return a portrait as lines of text, each of which holds two rows of pixels."""
+    grid = pixels(agent, art, frames)
+    texts = []
     for upper, lower in zip(grid[::2], grid[1::2], strict=True):
         text = Text()
         for top, bottom in zip(upper, lower, strict=True):
             if top and bottom:
                 text.append("▀", f"{top} on {bottom}")
+            elif top:
+                text.append("▀", top)
+            elif bottom:
+                text.append("▄", bottom)
             else:
-                text.append("▀" if top else "▄" if bottom else " ", top or bottom)
+                text.append(" ")
         texts.append(text)
     return texts
 
 
 def emoticon(frames: tuple[str, ...]) -> str:
-    """Stands in for a face where there are no colours to draw one."""
+    """Return a face such as `(^‿^)`, for where there are no colours to draw a portrait."""
     eyes, mouth = _EMOTICONS.get(frames[0], _EMOTICONS["neutral"])
-    eyes = "--" if "blink" in frames else eyes
-    return f"({eyes[0]}{'o' if 'talk' in frames else mouth}{eyes[1]})"
+    if "blink" in frames:
+        eyes = "--"
+    if "talk" in frames:
+        mouth = "o"
+    return f"({eyes[0]}{mouth}{eyes[1]})"
 
 
 class Portrait(Panel):
@@ -69,20 +86,31 @@ class Portrait(Panel):
 
     def __init__(self, agent: str = "hephaestus", art: Art | None = "large") -> None:
         super().__init__(self._draw)
-        self.agent, self.art = agent, art
+        self.agent = agent
+        self.art = art
         self.frames: tuple[str, ...] = ("neutral",)
 
     def pose(self, agent: str, *frames: str) -> None:
-        """For example `pose("techne", "happy")`, or `pose("techne", "happy", "blink")`."""
+        """Show a character in some frames, as in `pose("techne", "happy", "blink")`."""
         frames = frames or ("neutral",)
         if agent in CAST and (agent, frames) != (self.agent, self.frames):
-            self.agent, self.frames = agent, frames
+            self.agent = agent
+            self.frames = frames
             self.retouch()
 
     def _draw(self, width: int) -> list[Row]:
-        caption = line(name(self.agent), (f"  {CAST[self.agent]}" * (width >= 26), "muted"))
-        drawn = self.art and not self.app.no_color
-        face = half_blocks(self.agent, self.art, self.frames) if drawn else []
-        if self.art and not drawn:
-            face = [line(emoticon(self.frames))]
-        return [Row(text, line(" " * ((width - text.cell_len) // 2))) for text in (*face, caption)]
+        caption = name(self.agent)
+        if width >= _COLUMNS_FOR_ROLE:
+            caption.append(f"  {CAST[self.agent]}", "muted")
+        return [_centred(text, width) for text in (*self._face(), caption)]
+
+    def _face(self) -> list[Text]:
+        if not self.art:
+            return []
+        if self.app.no_color:
+            return [line(emoticon(self.frames))]
+        return half_blocks(self.agent, self.art, self.frames)
+
+
+def _centred(text: Text, width: int) -> Row:
+    return Row(text, gutter=line(" " * ((width - text.cell_len) // 2)))

@@ -19,7 +19,8 @@ def hurry(monkeypatch):
         (host, "LULL", 0.0),
         (companion, "LOOK_EVERY", 0.03),
         (scene, "GRACE", 0.0),
-        (animator, "HOLD", (0.01, 0.0)),
+        (animator, "HOLD_SECONDS", 0.01),
+        (animator, "HOLD_SECONDS_A_LETTER", 0.0),
         (lesson, "WORD_SECONDS", 0.0),
         (watcher, "PAUSE", 0.05),
     ):
@@ -86,7 +87,7 @@ async def accept_a_fix(seat, server):
 
 def talking(seat):
     screen = seat.app.screen
-    return screen if isinstance(screen, scene.SceneScreen) and screen.actor.said else None
+    return screen if isinstance(screen, scene.SceneScreen) and screen.animator.said else None
 
 
 async def play_out(seat, wanted=lambda text: False):

@@ -39,6 +39,20 @@ def test_wrapping_loses_nothing(text, width):
     assert "".join("\n" * (not row.joined) + row.text.plain for row in rows)[1:] == text
 
 
+@pytest.mark.parametrize(
+    ("text", "rows"),
+    [
+        ("one two three four", ["one two ", "three ", "four"]),
+        ("exactly8   next", ["exactly8   ", "next"]),
+        ("a abcdefghijklmnopqr b", ["a ", "abcdefgh", "ijklmnop", "qr b"]),
+        ("你好你好你好 a", ["你好你好", "你好 a"]),
+        (" " * 20, [" " * 20]),
+    ],
+)
+def test_text_wraps_between_words_and_only_a_word_too_wide_is_cut(text, rows):
+    assert [row.text.plain for row in wrap(text, 8)] == rows
+
+
 def test_markdown_is_drawn_without_its_marks():
     text = "# Title\n- **bold** in __init__.py\n\n| a | bb |\n|---|---|\n| ccc | [d](http://e) |"
     rows = [strip.text.rstrip() for strip in painted(Markdown().rows(text, 40), 40)]

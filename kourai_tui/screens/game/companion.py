@@ -31,7 +31,7 @@ from kourai_tui.widgets.game.hud import Hud
 from kourai_tui.widgets.pager import Drawn
 from kourai_tui.widgets.panel import Panel
 from kourai_tui.widgets.portrait import Art
-from kourai_tui.widgets.rows import BLANK, Row, hints, line, wrap
+from kourai_tui.widgets.rows import BLANK, Row, hints, line, padded, wrap
 
 LOOK_EVERY = 5.0
 log = logging.getLogger(__name__)
@@ -64,7 +64,7 @@ class Pane(Screen[None], inherit_bindings=False):
         self.watcher = Watcher(start, settings, self._hear, self.panel.redraw)
         self.game = Game(settings.game, project=str(self.watcher.root), **options)
         animated = self.game.on and settings.game.animation
-        self.actor = Animator(self, self.panel.retouch, animated, "puck")
+        self.animator = Animator(self, self.panel.retouch, animated, "puck")
         self.hud = Hud()
         self.notices: list[str] = []
         self._nudged = False
@@ -74,7 +74,7 @@ class Pane(Screen[None], inherit_bindings=False):
         yield self.panel
 
     def on_mount(self) -> None:
-        parts = (self.actor, self.hud, self._warn, self.panel.redraw)
+        parts = (self.animator, self.hud, self._warn, self.panel.redraw)
         self.director = Director(self.app, self.game, self.watcher.root, *parts)
         self._spawn(self._watch)
         if self.game.on:
@@ -94,8 +94,8 @@ class Pane(Screen[None], inherit_bindings=False):
     def on_key(self, event: ui.Key) -> None:
         key, watcher, director = event.key, self.watcher, self.director
         self.game.touch()
-        self.actor.stir()
-        self.actor.complete()
+        self.animator.wake()
+        self.animator.complete()
         jobs: dict[str, Callable[[], Awaitable[object]]] = {
             "t": lambda: watcher.allow(not watcher.may_test),
             "d": self._details,
@@ -154,12 +154,12 @@ class Pane(Screen[None], inherit_bindings=False):
             self._nudged = False
             self.director.do(self.game.nudge_taken)
         if tests or isinstance(event, UserCommit):
-            self.hud.fresh.clear()
+            self.hud.recent.clear()
         if isinstance(event, events.Activity) and not self.watcher.by_hand:
             # The cast spoke in the other window, and what was said here is out of date.
-            self.hud.fresh.clear()
-            self.actor.cut_to()
-            self.actor.pose("hephaestus", "neutral")
+            self.hud.recent.clear()
+            self.animator.cut_to()
+            self.animator.pose("hephaestus", "neutral")
             self.director.catch_up()
         elif isinstance(event, events.LintRan) and red and red.failed:
             # The failure keeps the stage.
@@ -207,7 +207,7 @@ class Pane(Screen[None], inherit_bindings=False):
         height, watcher = self.app.size.height, self.watcher
         if self.notices:
             words = wrap((self.notices[0], "warn"), width)
-            return [*speech.padded(words, height - 1), *hints([("any key", "goes on")], width)]
+            return [*padded(words, height - 1), *hints([("any key", "goes on")], width)]
         if watcher.may_test is None:
             roomy = self.game.on and width >= 38 and height >= 10 and not self.app.no_color
             art: Art | None = "small" if roomy else None
@@ -215,16 +215,16 @@ class Pane(Screen[None], inherit_bindings=False):
             words = [speech.nameplate("puck", "")] * self.game.on + words
             rows = speech.beside("puck", ("neutral",), art, words, 1)
             keys = [("y", "run tests"), ("n", "lint only"), ("q", "quit")]
-            return [*speech.padded(rows, height - 1), hints(keys, width)[0]]
+            return [*padded(rows, height - 1), hints(keys, width)[0]]
         room = max(2, height // 6) if self.game.on else height - 1
-        facts = companion_pane.facts(watcher.status, watcher.may_test, width, room)
+        facts = companion_pane.check_rows(watcher.status, watcher.may_test, width, room)
         room = max(2, len(facts))
-        rows = speech.padded(facts, room)
+        rows = padded(facts, room)
         if self.game.on:
-            rows += companion_pane.cast(
-                self.actor, self.hud, width, height - room - 1, not self.app.no_color
+            rows += companion_pane.cast_rows(
+                self.animator, self.hud, width, height - room - 1, not self.app.no_color
             )
-        return [*speech.padded(rows, height - 1), self._foot(width)]
+        return [*padded(rows, height - 1), self._foot(width)]
 
     def _foot(self, width: int) -> Row:
         status, waiting = self.watcher.status, self.director.waiting

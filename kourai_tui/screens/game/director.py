@@ -46,12 +46,12 @@ class Director:
         app: App[Any],
         game: Game,
         root: Path,
-        actor: Animator,
+        animator: Animator,
         hud: Hud,
         warn: Callable[[str], None],
         changed: Callable[[], None],
     ) -> None:
-        self.app, self.game, self.root, self.actor, self.hud = app, game, root, actor, hud
+        self.app, self.game, self.root, self.animator, self.hud = app, game, root, animator, hud
         self.waiting: Sequence[Scene] = ()
         self.fresh: Sequence[str] = ()
         self.rng = Random()
@@ -95,7 +95,7 @@ class Director:
             else:
                 reaction, self.hud.meters, self.waiting = done.result()
                 if cuts_in and reaction.lines:
-                    self.actor.cut_to()
+                    self.animator.cut_to()
                 self._show(reaction, aloud, sober)
             if not shown.done():
                 shown.set_result(reaction)
@@ -117,16 +117,16 @@ class Director:
 
         def show(done: "asyncio.Future[Journal]") -> None:
             if not (done.cancelled() or done.exception()):
-                self.actor.earlier.extend(done.result().heard[:8])
+                self.animator.earlier.extend(done.result().heard[:8])
 
         self.call(self.game.journal).add_done_callback(show)
 
     def observe(self, event: GameEvent, trouble: bool = False) -> None:
         """With `trouble`, whatever was being said stops, so that no joke stands beside it."""
-        self.actor.stir()
+        self.animator.wake()
         face = self.game.expression(event)
         if face and not trouble:
-            self.actor.pose(*face)
+            self.animator.pose(*face)
         if trouble or self.game.matters(event):
             turn = functools.partial(self.game.observe, event)
             settled = isinstance(event, events.Accepted | events.Discarded | events.Undone)
@@ -137,9 +137,9 @@ class Director:
             self._warn(notice)
         self.hud.note(reaction.changes)
         if sober:
-            self.actor.hush(*sober)
+            self.animator.hush(*sober)
         if aloud:
-            self.actor.say(reaction.lines)
+            self.animator.say(reaction.lines)
         self._changed()
 
     async def show(self, screen: Screen[T | None]) -> T | None:
@@ -178,8 +178,8 @@ class Director:
         scene, leave = play.scene, "close" if play.replay else "later, in the journal"
         if not still() or not await self.talk(scene.title, play, scene.who, leave, prompt):
             return False
-        self.actor.cut_to()
-        self.actor.pose(scene.who, "neutral" if play.step else "happy")
+        self.animator.cut_to()
+        self.animator.pose(scene.who, "neutral" if play.step else "happy")
         await self.do(lambda: self.game.finish(play))
         return True
 

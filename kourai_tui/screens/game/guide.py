@@ -61,7 +61,7 @@ class Guide:
         controller = self.controller
         assert controller.game.host
         self.host = controller.game.host
-        self.host.actor.pose("puck", "happy")
+        self.host.animator.pose("puck", "happy")
         controller.status.hint = "Puck does the typing today"
         controller.main.early.clear()
         controller.main.prompt.put("")

@@ -19,8 +19,8 @@ from kourai_tui.screens.game.director import Director
 from kourai_tui.state import paths
 from kourai_tui.state.settings import Game as GameSettings
 from kourai_tui.widgets import alerts
-from kourai_tui.widgets.card import STOP
 from kourai_tui.widgets.game.comms import Comms
+from kourai_tui.widgets.question_form import STOP
 
 if TYPE_CHECKING:
     from kourai_tui.screens.game.switch import Switch
@@ -51,9 +51,9 @@ class Host:
         controller, root = switch.controller, paths.project_root(switch.controller.session.start)
         self.game = Game(switch.settings, project=str(root), **switch.options)
         self.comms = Comms(controller.main.side.portrait, switch.settings.animation)
-        self.actor = self.comms.actor
+        self.animator = self.comms.animator
         parts = (
-            self.actor,
+            self.animator,
             self.comms.hud,
             lambda text: controller.say(text, "warning"),
             self._changed,
@@ -91,7 +91,7 @@ class Host:
 
     def settle(self, settings: GameSettings) -> None:
         if self.game.settings.romance and not settings.romance:
-            self.actor.hush(self.actor.agent, "neutral")
+            self.animator.hush(self.animator.agent, "neutral")
         self.game.settings = settings
         self.director.do()
 
@@ -112,26 +112,26 @@ class Host:
 
     def _touched(self) -> None:
         self.game.touch()
-        self.actor.stir()
+        self.animator.wake()
 
     def _keep_plain(self, _: object = None) -> None:
         """A question is no event, but its card takes room. No joke stands beside a permission."""
         card = self.controller.questions.card
-        if card and card.form.escape is STOP and (self.actor.said or self.actor.earlier):
-            self.actor.hush(self.actor.agent, "focused")
+        if card and card.form.escape is STOP and (self.animator.said or self.animator.earlier):
+            self.animator.hush(self.animator.agent, "focused")
 
     def _hear(self, event: events.Event) -> None:
         trouble = False
         match event:
             case events.OrderGiven(steering=False):
                 self._chatting = event.chat
-                self.comms.hud.fresh.clear()
-                self.actor.skip_waiting()  # they would be taken for news of this order
+                self.comms.hud.recent.clear()
+                self.animator.skip_waiting()  # they would be taken for news of this order
                 if event.chat:
-                    self.actor.cut_to()
+                    self.animator.cut_to()
             case events.Result(status="done") if self._chatting:
-                if not self.actor.speaking:
-                    self.actor.pose(self.actor.agent, "happy")
+                if not self.animator.speaking:
+                    self.animator.pose(self.animator.agent, "happy")
                 return
             case events.Result():
                 trouble = event.status == "error" or event.verdict == "failed"
@@ -175,7 +175,7 @@ class Host:
             self._visit(lambda: self._scene(scene.id))
 
     def _open_to_scenes(self) -> bool:
-        reviewing = self.controller.session.waiting or self.actor.speaking
+        reviewing = self.controller.session.waiting or self.animator.speaking
         return self._calm(LULL) and self.controller.app.app_focus and not reviewing
 
     def _visit(self, visit: Callable[[], Awaitable[None]]) -> None:
@@ -213,7 +213,7 @@ class Host:
         elif "chose.play" in chose:
             await self.switch.choose(play=True, romance="chose.romance" in chose)
             if "chose.tutorial" not in chose:
-                self.actor.stir()
+                self.animator.wake()
                 self.director.do(self.game.greeting)
             self.controller.say("The game is on. See /journal, /minigame, /tutorial and /focus.")
         else:

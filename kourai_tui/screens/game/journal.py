@@ -8,8 +8,8 @@ from kourai_tui.game.bonds import HURT_AT
 from kourai_tui.game.journal import Journal
 from kourai_tui.screens.game.sheet import Sheet, digit, window
 from kourai_tui.widgets.game import speech
-from kourai_tui.widgets.game.hud import bar, figure
-from kourai_tui.widgets.rows import BLANK, Row, accent, indent, line, name, wrap
+from kourai_tui.widgets.game.hud import bar, format_affinity
+from kourai_tui.widgets.rows import BLANK, Row, accent, indent, line, name, padded, wrap
 
 
 @dataclass(frozen=True)
@@ -31,7 +31,8 @@ def _bonds(journal: Journal, width: int) -> Iterator[JournalItem]:
             Row(line(name(who), (f"  {meter.title}", "muted")), edge=line(mood)),
             Row(
                 line(
-                    bar(meter.affinity, width - 5, who, meter.next_at), f" {figure(meter.affinity)}"
+                    bar(meter.affinity, width - 5, who, meter.next_at),
+                    f" {format_affinity(meter.affinity)}",
                 )
             ),
         ]
@@ -131,7 +132,7 @@ class JournalScreen(Sheet[str]):
         head = [self._tab_row(width - 4), *[BLANK] * (self.room >= 14)]
         height = min(self.room - len(head), 16)
         detail = wrap((item.detail, "muted"), inner, "  ") if item.detail else []
-        detail = speech.padded(detail, 4 if height >= 14 else 3) if detail else []
+        detail = padded(detail, 4 if height >= 14 else 3) if detail else []
         gap = [BLANK] * (height >= 14 and list(PAGES)[self.page] in ("Memories", "Heard"))
         blocks = [
             [*indent(each.rows, ("▌ " if number == self.chosen else "  ", "gold")), *gap]
@@ -140,8 +141,8 @@ class JournalScreen(Sheet[str]):
         shown = window(blocks, self.chosen, height - len(detail))
         self._targets = {y: number for y, (number, _) in enumerate(shown, len(head))}
         listed = [row for _, row in shown] or wrap((empty, "italic muted"), inner)
-        rows = [*speech.padded(listed, height - len(detail)), *detail]
-        rows = speech.beside(item.who, (item.expression, *self.actor.frames[1:]), art, rows)
+        rows = [*padded(listed, height - len(detail)), *detail]
+        rows = speech.beside(item.who, (item.expression, *self.animator.frames[1:]), art, rows)
         keys = [("↑↓", "move"), ("←→", "page"), *[("enter", "play")] * bool(item.scene)]
         return self.frame(("Journal", "bold gold"), head + rows, width, [*keys, ("esc", "close")])
 

@@ -12,8 +12,8 @@ from kourai_tui.game.reactions import Reaction
 from kourai_tui.screens.game.sheet import Sheet, digit, window
 from kourai_tui.widgets import code
 from kourai_tui.widgets.game import speech
-from kourai_tui.widgets.game.hud import told
-from kourai_tui.widgets.rows import BLANK, Part, Row, line, wrap
+from kourai_tui.widgets.game.hud import describe_change
+from kourai_tui.widgets.rows import BLANK, Part, Row, line, padded, wrap
 
 TITLES = {"bug": "Spot the bug", "match": "Match the commit", "slop": "Strike the slop"}
 _STEPS = {"up": -1, "k": -1, "down": 1, "j": 1}
@@ -52,7 +52,7 @@ class MinigameBoard(Sheet[bool]):
         raise NotImplementedError
 
     def on_mount(self) -> None:
-        self.actor.say(self.opening)
+        self.animator.say(self.opening)
 
     def end(self, won: bool) -> None:
         self.won = won
@@ -61,10 +61,10 @@ class MinigameBoard(Sheet[bool]):
     def react(self, reaction: Reaction) -> None:
         self._changes = [change for change in reaction.changes if change.meter != "virtue"]
         if self.is_attached:
-            self.actor.cut_to(*reaction.lines)
+            self.animator.cut_to(*reaction.lines)
 
     def press(self, key: str) -> None:
-        self.actor.complete()
+        self.animator.complete()
         if self.won is None:
             self.move(key)
         elif key == "enter":
@@ -75,27 +75,27 @@ class MinigameBoard(Sheet[bool]):
             self.point(self._targets[y], x - self._left)
 
     def draw(self, width: int) -> list[Row]:
-        actor, art = self.actor, self.art(width, "small") if width >= 96 else None
+        animator, art = self.animator, self.art(width, "small") if width >= 96 else None
         art = art or (self.art(width, "small") if width >= 78 and self.fits_beside else None)
         self._left = speech.margin(art)
         inner = width - 4 - self._left
         talk: list[Row] = []
-        if actor.said and self.room >= 16:
-            plate = speech.nameplate(actor.agent, "")
-            talk = speech.padded([plate, *speech.spoken(actor.said, inner, actor.typed)], 4)
+        if animator.said and self.room >= 16:
+            plate = speech.nameplate(animator.agent, "")
+            talk = padded([plate, *speech.spoken(animator.said, inner, animator.typed)], 4)
         if self.won is None:
             status = wrap((self.rule, "muted"), inner)
         else:
             verdict = (
                 ("✓ You win.  ", "bold good") if self.won else ("✗ Not this time.", "bold warn")
             )
-            status = wrap(line(verdict, *map(told, self._changes[:1])), inner)
+            status = wrap(line(verdict, *map(describe_change, self._changes[:1])), inner)
         blocks, focus = self.blocks(inner)
         shown = window(blocks, focus, self.room - len(talk) - len(status) - 1)
         self._targets = {y: number for y, (number, _) in enumerate(shown, len(talk))}
         rows = [*talk, *(row for _, row in shown), BLANK, *status]
         keys = [*(self.moves if self.won is None else [("enter", "another")]), ("esc", "leave")]
-        rows = speech.beside(actor.agent, actor.frames, art, rows)
+        rows = speech.beside(animator.agent, animator.frames, art, rows)
         return self.frame((self.heading, "bold gold"), rows, width, keys)
 
     @property

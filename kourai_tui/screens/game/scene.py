@@ -14,7 +14,7 @@ from kourai_tui.game.scenes import SceneStep
 from kourai_tui.screens.game.sheet import Sheet, digit, window
 from kourai_tui.widgets.game import speech
 from kourai_tui.widgets.portrait import emoticon
-from kourai_tui.widgets.rows import BLANK, Row, line, wrap
+from kourai_tui.widgets.rows import BLANK, Row, line, padded, wrap
 
 # Any key this soon after an unasked modal opens was meant for the prompt.
 GRACE = 1.0
@@ -70,7 +70,7 @@ class SceneScreen(Sheet[None]):
 
     def on_mount(self) -> None:
         if self.script.step:
-            self.actor.cut_to(self.script.step.line)
+            self.animator.cut_to(self.script.step.line)
 
     def post_message(self, message: Message) -> bool:
         # Decided here and not in a handler: once queued, a key could be overtaken by the next.
@@ -89,7 +89,7 @@ class SceneScreen(Sheet[None]):
                 # It may be an answer, or the start of "2 tests fail". The next key tells.
                 self._held.append(event)
                 self.chosen = self.chosen if number is None else number
-                self.actor.complete()
+                self.animator.complete()
                 self.panel.redraw()
                 return True
         self.stepped_aside = True
@@ -105,8 +105,8 @@ class SceneScreen(Sheet[None]):
 
     def press(self, key: str) -> None:
         choices = self._choices
-        if self.actor.typing:
-            self.actor.complete()
+        if self.animator.typing:
+            self.animator.complete()
         elif key in ("up", "down", "k", "j", "tab") and choices:
             self.chosen = (self.chosen + (-1 if key in ("up", "k") else 1)) % len(choices)
         elif (number := digit(key, len(choices))) is not None:
@@ -118,7 +118,7 @@ class SceneScreen(Sheet[None]):
         if self._prompt and time.monotonic() - self._opened < GRACE:
             return
         self._prompt = None
-        if self.actor.typing or not self._choices:
+        if self.animator.typing or not self._choices:
             self.press("enter")
         elif y in self._targets:
             self._advance(self._targets[y])
@@ -129,17 +129,17 @@ class SceneScreen(Sheet[None]):
         self._before, self._answer = step.line, step.choices[choice] if step.choices else ""
         self.chosen = 0
         if following := self.script.advance(choice if step.choices else None):
-            self.actor.cut_to(following.line)
+            self.animator.cut_to(following.line)
         else:
             self.finish()
 
     def draw(self, width: int) -> list[Row]:
-        actor, art = self.actor, self.art(width)
+        animator, art = self.animator, self.art(width)
         inner = width - 4 - speech.margin(art)
-        said = actor.said or SpokenLine("", "neutral", "")
-        words = speech.spoken(said, inner, actor.typed)
+        said = animator.said or SpokenLine("", "neutral", "")
+        words = speech.spoken(said, inner, animator.typed)
         if said.speaker:
-            face = "" if art else f"  {emoticon(actor.frames)}"
+            face = "" if art else f"  {emoticon(animator.frames)}"
             words.insert(0, speech.nameplate(said.speaker, self.role(said.speaker) + face))
         options = [self._option(number, text, inner) for number, text in enumerate(self._choices)]
         needed = len(words) + 1 + sum(map(len, options))
@@ -147,13 +147,13 @@ class SceneScreen(Sheet[None]):
         before = self._recap(inner)
         top = [*before, BLANK] if before and needed + len(before) < height else []
         if art == "large" and len(top) < 4 and needed + 4 <= height:
-            top = speech.padded(top, 4)
+            top = padded(top, 4)
         top = [*top, *words, *[BLANK] * (needed <= height)]
         top = top[-max(1, height - max(map(len, options), default=0)) :]
-        shown = [] if actor.typing else window(options, self.chosen, height - len(top))
+        shown = [] if animator.typing else window(options, self.chosen, height - len(top))
         self._targets = {y: number for y, (number, _) in enumerate(shown, len(top))}
-        rows = speech.padded([*top, *(row for _, row in shown)], height)
-        rows = speech.beside(actor.agent, actor.frames, art, rows)
+        rows = padded([*top, *(row for _, row in shown)], height)
+        rows = speech.beside(animator.agent, animator.frames, art, rows)
         return self.frame((self.heading, "bold gold"), rows, width, self._keys())
 
     def _recap(self, width: int) -> list[Row]:

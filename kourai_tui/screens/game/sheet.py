@@ -24,7 +24,7 @@ class Sheet(ModalScreen[T | None], inherit_bindings=False):
     def __init__(self, animated: bool, agent: str = "puck", awake: bool = True) -> None:
         super().__init__()
         self.panel = Panel(self.draw)
-        self.actor = Animator(self, self.panel.retouch, animated, agent, awake)
+        self.animator = Animator(self, self.panel.retouch, animated, agent, awake)
 
     def draw(self, width: int) -> Sequence[Row]:
         raise NotImplementedError
@@ -71,7 +71,7 @@ class Sheet(ModalScreen[T | None], inherit_bindings=False):
         elif event.key == "ctrl+q":
             self.app.exit()
         elif self.is_active:
-            self.actor.stir()
+            self.animator.wake()
             self.press(event.key)
             self.panel.redraw()
 

@@ -3,15 +3,22 @@
 from textual import events
 
 from kourai_tui.widgets.game.animator import Animator
-from kourai_tui.widgets.game.hud import Hud
-from kourai_tui.widgets.game.speech import padded, quoted, spoken
+from kourai_tui.widgets.game.hud import WIDE_COLUMNS, Hud
+from kourai_tui.widgets.game.speech import quoted, spoken
 from kourai_tui.widgets.panel import Panel
 from kourai_tui.widgets.portrait import Portrait
-from kourai_tui.widgets.rows import BLANK, Row, accent, box, line, name
+from kourai_tui.widgets.rows import BLANK, BOX_COLUMNS, Row, accent, box, line, name, padded
+
+# The rows kept for the line even when it is shorter, so that the meters seldom move.
+_BUBBLE_ROWS_WIDE = 6
+_BUBBLE_ROWS_NARROW = 5
+# The rows that the meters and a recent reason need. The note of waiting scenes gives way to them.
+_METER_ROWS = 5
+_REASON_ROWS = 2
 
 
 class Comms(Panel):
-    """It fills the pane, so a line being typed out never costs a layout.
+    """The comms window. It fills the pane, so a line being typed out never costs a layout.
 
     Attributes:
         waiting: How many scenes wait in the journal.
@@ -22,58 +29,81 @@ class Comms(Panel):
     def __init__(self, portrait: Portrait, animated: bool) -> None:
         super().__init__(self._draw)
         self.portrait = portrait
-        self.actor = Animator(self, self._moved, animated, portrait.agent)
+        self.animator = Animator(self, self._show_frame, animated, portrait.agent)
         self.hud = Hud()
         self.waiting = 0
-        self._words: object = None
+        self._words_drawn: object = None
 
     def on_resize(self, event: events.Resize) -> None:
         self.redraw()
 
-    def _moved(self) -> None:
-        actor = self.actor
-        self.portrait.pose(actor.agent, *actor.frames)
-        words = (actor.agent, actor.said, actor.typed, *actor.earlier)
-        if words != self._words:  # a blink changes nothing here
-            self._words = words
+    def _show_frame(self) -> None:
+        animator = self.animator
+        self.portrait.pose(animator.agent, *animator.frames)
+        words = (animator.agent, animator.said, animator.typed, *animator.earlier)
+        if words != self._words_drawn:  # a blink changes nothing here
+            self._words_drawn = words
             self.retouch()
 
     def _draw(self, width: int) -> list[Row]:
         height = self.size.height
         bubble = self._bubble(width)
-        foot = self._foot(width)
-        usual = 6 if width >= 26 else 5
-        if height - max(usual, len(bubble)) - len(foot) < 5 + 2 * bool(self.hud.fresh):
+        kept_for_bubble = _BUBBLE_ROWS_WIDE if width >= WIDE_COLUMNS else _BUBBLE_ROWS_NARROW
+        below_bubble = height - max(kept_for_bubble, len(bubble))
+
+        foot = self._waiting_scenes(width)
+        hud_needs = _METER_ROWS + _REASON_ROWS if self.hud.recent else _METER_ROWS
+        if below_bubble - len(foot) < hud_needs:
             foot = []
-        meters = self.hud.rows(width, height - max(usual, len(bubble)) - len(foot))
+        meters = self.hud.rows(width, below_bubble - len(foot))
+
         room = height - len(meters) - len(foot)
-        rows = bubble
-        for said in self.actor.earlier:
-            quote = [BLANK] * (len(rows) > len(bubble) or width < 26) + quoted(said, width)
-            if len(rows) + len(quote) >= room:
-                break
-            rows = rows + quote
-        return [*padded(rows, room), *meters, *foot]
+        talk = bubble + self._earlier_lines(width, room - len(bubble))
+        return [*padded(talk, room), *meters, *foot]
 
     def _bubble(self, width: int) -> list[Row]:
-        actor, said = self.actor, self.actor.said
+        """Draw the line on show, in a speech bubble if the pane is wide enough."""
+        animator = self.animator
+        said = animator.said
         if not said:
             return []
-        hers = said.speaker == actor.agent
-        if width < 26:
-            return spoken(said, width, actor.typed) if hers else quoted(said, width)
-        rows = spoken(said, width - 4, actor.typed, "" if hers else "muted")
-        if not hers:
+        speaker_is_on_show = said.speaker == animator.agent
+        if width < WIDE_COLUMNS:
+            return (
+                spoken(said, width, animator.typed) if speaker_is_on_show else quoted(said, width)
+            )
+        if not speaker_is_on_show:
+            rows = spoken(said, width - BOX_COLUMNS, animator.typed, style="muted")
             return box(name(said.speaker), rows, width, "rule")
-        # The notch points at the speaker.
-        left = (width - 3) // 2
-        top = f"╭{'─' * left}┴{'─' * (width - 3 - left)}╮"
         colour = accent(said.speaker)
-        return [Row(line((top, colour))), *box("", rows, width, colour)[1:]]
+        rows = box("", spoken(said, width - BOX_COLUMNS, animator.typed), width, colour)
+        rows[0] = Row(line((_notched_top(width), colour)))
+        return rows
 
-    def _foot(self, width: int) -> list[Row]:
+    def _earlier_lines(self, width: int, room: int) -> list[Row]:
+        """Quote as many earlier lines as fit in `room` with a row to spare."""
+        rows: list[Row] = []
+        for said in self.animator.earlier:
+            quote = quoted(said, width)
+            if rows or width < WIDE_COLUMNS:  # else the bubble's border sets it apart
+                quote = [BLANK, *quote]
+            if len(rows) + len(quote) >= room:
+                break
+            rows += quote
+        return rows
+
+    def _waiting_scenes(self, width: int) -> list[Row]:
         if not self.waiting:
             return []
-        words = "a scene waits" if self.waiting == 1 else f"{self.waiting} scenes wait"
-        words = words if width >= 26 else words.removeprefix("a ").partition(" wait")[0]
+        if width >= WIDE_COLUMNS:
+            words = "a scene waits" if self.waiting == 1 else f"{self.waiting} scenes wait"
+        else:
+            words = "scene" if self.waiting == 1 else f"{self.waiting} scenes"
         return [Row(line((f"◆ {words}", "gold")), edge=line(("/journal", "muted")))]
+
+
+def _notched_top(width: int) -> str:
+    """Return the top of a speech bubble, with a notch that points up at the speaker."""
+    dashes = width - len("╭┴╮")
+    left = dashes // 2
+    return f"╭{'─' * left}┴{'─' * (dashes - left)}╮"

@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field
 
 from rich.text import Text
 
@@ -10,115 +9,176 @@ from kourai_tui.game.bonds import HURT_AT, MeterChange
 from kourai_tui.game.journal import BondMeter
 from kourai_tui.widgets.rows import Row, line, wrap
 
-_NAME = 10
+# From these widths on there is room for: a bar for jealousy, a reason under each maiden,
+# a longer bar for jealousy, and the amount beside each reason.
+WIDE_COLUMNS = 26
+_COLUMNS_FOR_REASONS = 30
+_COLUMNS_FOR_LONG_BAR = 36
+_COLUMNS_FOR_AMOUNTS = 40
+_NAME_COLUMNS = 10
+_MAX_REASON_ROWS = 4
 _LEVELS = "▁▂▃▄▅▆▇█"
 
 
 def bar(value: float, width: int, colour: str, goal: float | None = None) -> Text:
-    """Filled and empty differ in weight too, for a terminal without colours. `goal` is marked."""
-    halves = max(value > 0, min(2 * width, round(value * width * 2)))
-    full = "━" * (halves // 2) + "╸" * (halves % 2)
-    rest = width - len(full)
-    if goal is None or not rest:
-        return line((full, colour), ("─" * rest, "rule"))
-    gap = max(0, min(int(goal * width) - len(full), rest - 1))
-    return line(
-        (full, colour), ("─" * gap, "rule"), ("◇", "muted"), ("─" * (rest - gap - 1), "rule")
-    )
+    """Draw a value from 0 to 1 as a bar, with a mark at `goal`.
+
+    Filled and empty differ in weight too, for a terminal without colours.
+    """
+    halves = min(2 * width, round(value * width * 2))
+    halves = max(halves, 1 if value > 0 else 0)
+    filled = "━" * (halves // 2)
+    if halves % 2:
+        filled += "╸"
+    empty = width - len(filled)
+    if goal is None or not empty:
+        return line((filled, colour), ("─" * empty, "rule"))
+    before = max(0, min(int(goal * width) - len(filled), empty - 1))
+    after = empty - before - 1
+    return line((filled, colour), ("─" * before, "rule"), ("◇", "muted"), ("─" * after, "rule"))
 
 
-def figure(affinity: float) -> str:
-    """Rounded down, so that 0.30 is never shown before the scene at 0.3 is open."""
+def format_affinity(affinity: float) -> str:
+    """Round down to two places, so that 0.30 is never shown before the scene at 0.3 is open."""
+    # The millionth keeps 0.29, which is stored a hair lower, from giving 0.28.
     return f"{int(affinity * 100 + 1e-6) / 100:.2f}"
 
 
-def amount(change: MeterChange) -> str:
-    size = abs(change.delta)
-    digits = f"{size:.2f}" if size >= 0.0095 else f"{size:.3f}" if size >= 0.0005 else ""
-    return ("+" if change.delta > 0 else "−") + digits.removeprefix("0")
+def _format_delta(delta: float) -> str:
+    """Return `+.02` or `−.004`, or only the sign for a change too small to show."""
+    sign = "+" if delta > 0 else "−"
+    size = abs(delta)
+    if size < 0.0005:
+        return sign
+    digits = f"{size:.2f}" if size >= 0.0095 else f"{size:.3f}"
+    return sign + digits.removeprefix("0")
 
 
-def told(change: MeterChange, named: bool = True) -> Text:
-    jealousy = change.meter == "jealousy"
-    colour = "warn" if jealousy and change.delta > 0 else "good"
-    who = (f"{change.who.title()} " * named, "gold" if change.meter == "virtue" else change.who)
-    size = amount(change) + " jealousy:" * jealousy
-    return line(who, (size, colour), (f" {change.reason}", "muted"))
+def _is_bad_news(change: MeterChange) -> bool:
+    return change.meter == "jealousy" and change.delta > 0
 
 
-@dataclass
+def describe_change(change: MeterChange, named: bool = True) -> Text:
+    """Return a change in words, as in `Techne +.02 you accepted her change`."""
+    who = f"{change.who.title()} " if named else ""
+    amount = _format_delta(change.delta)
+    if change.meter == "jealousy":
+        amount += " jealousy:"
+    return line(
+        (who, "gold" if change.meter == "virtue" else change.who),
+        (amount, "warn" if _is_bad_news(change) else "good"),
+        (f" {change.reason}", "muted"),
+    )
+
+
 class Hud:
-    """`fresh` holds each maiden's latest change since the last order began, the newest last."""
+    """The maidens' meters, drawn in as much detail as there is room for.
 
-    meters: Sequence[BondMeter] = ()
-    fresh: dict[str, MeterChange] = field(default_factory=dict)
-    _drawn: tuple[object, list[Row]] = field(default=(None, []), init=False)
+    Attributes:
+        recent: Each maiden's latest change since the last order began, the newest last.
+    """
+
+    def __init__(self) -> None:
+        self.meters: Sequence[BondMeter] = ()
+        self.recent: dict[str, MeterChange] = {}
+        self._drawn_for: object = None
+        self._drawn: list[Row] = []
 
     def note(self, changes: Iterable[MeterChange]) -> None:
+        """Remember changes of affinity and jealousy, to show their reasons."""
         for change in changes:
             if change.meter != "virtue":
-                self.fresh.pop(change.who, None)
-                self.fresh[change.who] = change
+                self.recent.pop(change.who, None)
+                self.recent[change.who] = change
 
     def rows(self, width: int, room: int) -> list[Row]:
-        """As much as fits in `room`: a reason under each, the newest reasons, or one row."""
-        # Every letter of a spoken line asks again.
-        if (key := (width, room, self.meters, *self.fresh.values())) != self._drawn[0]:
-            self._drawn = (key, self._rows(width, room))
-        return self._drawn[1]
+        """Draw as much as fits in `room`: a reason under each, the newest reasons, or one row."""
+        # Cached, since every letter of a spoken line asks again.
+        key = (width, room, self.meters, *self.recent.values())
+        if key != self._drawn_for:
+            self._drawn = self._draw(width, room)
+            self._drawn_for = key
+        return self._drawn
 
-    def _rows(self, width: int, room: int) -> list[Row]:
-        if not self.meters or room < 1:
+    def _draw(self, width: int, room: int) -> list[Row]:
+        maidens = len(self.meters)
+        if not maidens or room < 1:
             return []
-        if room < len(self.meters):
-            return [self._one_row(width)]
-        head = [self._head(width)] * (room > len(self.meters) + 2 and width >= 26)
-        if room > 2 * len(self.meters) and width >= 30:
-            pairs = ((self._meter(m, width), self._reason(m, width)) for m in self.meters)
-            return [*head, *(row for pair in pairs for row in pair)]
-        rows = [*head, *(self._meter(meter, width) for meter in self.meters)]
-        limit = min(room, len(rows) + 4)
-        for number, change in enumerate(reversed(self.fresh.values())):
-            reason = wrap(told(change), width)
-            if number and len(rows) + len(reason) > limit:
+        if room < maidens:
+            return [self._all_in_one_row(width)]
+        rows = []
+        if room > maidens + 2 and width >= WIDE_COLUMNS:
+            rows.append(_column_titles(width))
+        if room > 2 * maidens and width >= _COLUMNS_FOR_REASONS:
+            for meter in self.meters:
+                rows += [self._meter_row(meter, width), self._reason_row(meter, width)]
+            return rows
+        rows += [self._meter_row(meter, width) for meter in self.meters]
+        return rows + self._newest_reasons(width, min(room - len(rows), _MAX_REASON_ROWS))
+
+    def _newest_reasons(self, width: int, room: int) -> list[Row]:
+        """Draw the reasons that fit whole. The newest always shows, even if it is cut short."""
+        rows: list[Row] = []
+        for change in reversed(self.recent.values()):
+            reason = wrap(describe_change(change), width)
+            if rows and len(rows) + len(reason) > room:
                 break
             rows += reason
-        return rows[:limit]
+        return rows[:room]
 
-    def _head(self, width: int) -> Row:
-        return Row(line((f"{'':<{_NAME}}affinity{'jealousy':>{width - _NAME - 8}}", "muted")))
+    def _meter_row(self, meter: BondMeter, width: int) -> Row:
+        who = meter.who
+        moved = who in self.recent
+        label = (who.title().ljust(_NAME_COLUMNS), f"bold {who}" if moved else who)
+        jealousy_colour = "bad" if meter.jealousy >= HURT_AT else "warn"
+        figure = format_affinity(meter.affinity)
+        if width < WIDE_COLUMNS:
+            affinity = bar(meter.affinity, width - _NAME_COLUMNS - len(" .00▁"), who)
+            short_figure = (f" {figure.removeprefix('0')[:3]}", "bold" if moved else "")
+            return Row(
+                line(label, affinity, short_figure, (_level(meter.jealousy), jealousy_colour))
+            )
+        jealousy_width = 8 if width >= _COLUMNS_FOR_LONG_BAR else 4
+        affinity_width = width - _NAME_COLUMNS - len(" 0.00  ") - jealousy_width
+        affinity = bar(meter.affinity, affinity_width, who, goal=meter.next_at)
+        jealousy = bar(meter.jealousy, jealousy_width, jealousy_colour)
+        return Row(
+            line(label, affinity, (f" {figure}", "bold" if moved else "muted"), "  ", jealousy)
+        )
 
-    def _meter(self, meter: BondMeter, width: int) -> Row:
-        who, moved = meter.who, meter.who in self.fresh
-        colour = "bad" if meter.jealousy >= HURT_AT else "warn"
-        label = (f"{who.title():<{_NAME}}", f"bold {who}" if moved else who)
-        if width < 26:
-            gauge = bar(meter.affinity, width - _NAME - 5, who)
-            level = _LEVELS[min(7, int(meter.jealousy * 8))] if meter.jealousy else " "
-            shown = figure(meter.affinity).removeprefix("0")[:3]
-            return Row(line(label, gauge, (f" {shown}", "bold" * moved), (level, colour)))
-        envy = 4 if width < 36 else 8
-        gauge = bar(meter.affinity, width - _NAME - 7 - envy, who, meter.next_at)
-        figures = (f" {figure(meter.affinity)}", "bold" if moved else "muted")
-        return Row(line(label, gauge, figures, "  ", bar(meter.jealousy, envy, colour)))
-
-    def _reason(self, meter: BondMeter, width: int) -> Row:
-        if change := self.fresh.get(meter.who):
-            text = told(change, named=False)
-            fits = width >= 40 and text.cell_len <= width
-            stung = change.meter == "jealousy" and change.delta > 0
-            mark = ("! ", "warn") if stung else ("+ ", "good")
-            return Row(text if fits else line(mark, (change.reason, "muted")))
+    def _reason_row(self, meter: BondMeter, width: int) -> Row:
+        """Say why her meter last moved, or what she likes if it never has."""
+        if change := self.recent.get(meter.who):
+            in_full = describe_change(change, named=False)
+            if width >= _COLUMNS_FOR_AMOUNTS and in_full.cell_len <= width:
+                return Row(in_full)
+            mark = ("! ", "warn") if _is_bad_news(change) else ("+ ", "good")
+            return Row(line(mark, (change.reason, "muted")))
         likes = f"likes {meter.likes}"
-        likes = likes if len(likes) <= width else re.split(", | and ", likes)[0]
+        if len(likes) > width:
+            likes = re.split(", | and ", likes)[0]
         return Row(line((meter.reason or likes, "italic muted")))
 
-    def _one_row(self, width: int) -> Row:
-        cell = (width + 1) // len(self.meters) - 1
+    def _all_in_one_row(self, width: int) -> Row:
+        cell_width = (width + 1) // len(self.meters) - 1
         cells = []
         for meter in self.meters:
+            short_name = meter.who[:3].title()
+            style = f"bold {meter.who}" if meter.who in self.recent else meter.who
             mark = "!" if meter.jealousy >= HURT_AT else ""
-            gauge = bar(meter.affinity, max(1, cell - 3 - len(mark)), meter.who)
-            style = f"bold {meter.who}" if meter.who in self.fresh else meter.who
-            cells.append(line((meter.who[:3].title(), style), gauge, (mark, "bold bad")))
+            bar_width = max(1, cell_width - len(short_name) - len(mark))
+            affinity = bar(meter.affinity, bar_width, meter.who)
+            cells.append(line((short_name, style), affinity, (mark, "bold bad")))
         return Row(Text(" ").join(cells))
+
+
+def _column_titles(width: int) -> Row:
+    left = " " * _NAME_COLUMNS + "affinity"
+    return Row(line((left + "jealousy".rjust(width - len(left)), "muted")))
+
+
+def _level(value: float) -> str:
+    """Draw a value from 0 to 1 as one block of that height."""
+    if not value:
+        return " "
+    return _LEVELS[min(len(_LEVELS) - 1, int(value * len(_LEVELS)))]

@@ -72,10 +72,10 @@ async def test_an_accepted_or_undone_order_is_checked_but_earns_nothing_more(sho
     forge.finish(forge.snapshot(), None)
     async with open_companion(shop) as seat:
         await seat.press("y")
-        await seat.until(lambda: seat.app.pane.actor.said)
+        await seat.until(lambda: seat.app.pane.animator.said)
         forge.accept()
         await seat.see("passed ✓ lint")
-        assert not seat.app.pane.actor.said
+        assert not seat.app.pane.animator.said
         forge.undo()
         await seat.until(lambda: not (seat.watcher.status.lint or seat.watcher.status.doing))
         await seat.app.pane.director.do()
@@ -105,8 +105,8 @@ async def test_no_praise_stands_beside_a_failure_and_the_reason_shown_is_the_spe
             pane._hear(run)
             pane._hear(events.LintRan(("a.py",), 0, 0, ()))
             await pane.director.do()
-            pane.actor.cut_to()  # a long line leaves no room for a reason
-            pane.actor.pose("dokimasia", "neutral")
+            pane.animator.cut_to()  # a long line leaves no room for a reason
+            pane.animator.pose("dokimasia", "neutral")
             pane.panel.redraw()
             await seat.see(shown)
             assert not seat.shows("Kallos +")

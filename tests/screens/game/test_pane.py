@@ -27,13 +27,13 @@ async def test_she_talks_and_blinks_and_then_every_timer_stops(repo, monkeypatch
         portrait, seen = seat.app.main.side.portrait, set()
         pose = portrait.pose
         monkeypatch.setattr(portrait, "pose", lambda *a: (seen.update(a), pose(*a)))
-        await seat.until(lambda: not seat.host.actor.speaking)
+        await seat.until(lambda: not seat.host.animator.speaking)
         assert not seat.timers and not {"talk", "blink"} & seen, "nobody has touched a key"
         await seat.press("x")
-        seat.host.actor.say([JOKE])
+        seat.host.animator.say([JOKE])
         await seat.until(lambda: {"techne", "happy", "talk", "blink"} <= seen)
         monkeypatch.setattr(animator, "AWAKE", 0.0)
-        await seat.until(lambda: not seat.host.actor.speaking and portrait.frames == ("happy",))
+        await seat.until(lambda: not seat.host.animator.speaking and portrait.frames == ("happy",))
         await seat.until(lambda: not seat.timers, "the timers to stop")
         await seat.pilot.pause(0.3)
         assert not seat.timers and portrait.frames == ("happy",)
@@ -42,18 +42,18 @@ async def test_she_talks_and_blinks_and_then_every_timer_stops(repo, monkeypatch
 async def test_nothing_moves_with_animation_off(repo):
     async with open_game(repo, visits=False) as seat:
         await seat.press("x")
-        seat.host.actor.say([JOKE])
-        assert not seat.host.actor.typing
+        seat.host.animator.say([JOKE])
+        assert not seat.host.animator.typing
         await seat.until(lambda: not seat.timers, "the timers to stop")
 
 
 async def test_nothing_moves_out_of_focus_under_a_modal_or_in_a_hidden_pane(repo, monkeypatch):
     monkeypatch.setattr(animator, "_BETWEEN_BLINKS", (0.02,))
     async with open_game(repo, game={"play": True}, visits=False, size=(80, 24)) as seat:
-        app, her = seat.app, seat.host.actor
+        app, her = seat.app, seat.host.animator
 
         async def stands_still():
-            her.stir()
+            her.wake()
             her.cut_to(JOKE)
             assert not her.typing
             await seat.until(lambda: not seat.timers, "the timers to stop")
@@ -86,9 +86,9 @@ async def test_a_spoken_line_and_the_spinner_cost_no_layout(repo, server, monkey
         main.screen_layout_refresh_signal.subscribe(main.prompt, layouts.append)
         draw = gauges.strip
         gauges.strip = lambda *args: (ticks.append(1), draw(*args))[1]
-        seat.host.actor.cut_to(JOKE)
-        assert seat.host.actor.typing
-        await seat.until(lambda: len(ticks) >= 3 and not seat.host.actor.typing)
+        seat.host.animator.cut_to(JOKE)
+        assert seat.host.animator.typing
+        await seat.until(lambda: len(ticks) >= 3 and not seat.host.animator.typing)
         assert not layouts
 
 
@@ -102,33 +102,33 @@ async def test_a_spoken_line_and_the_spinner_cost_no_layout(repo, server, monkey
     ids=lambda event: event.type,
 )
 async def test_a_failure_silences_the_joke_and_is_stated(repo, monkeypatch, trouble):
-    monkeypatch.setattr(animator, "HOLD", (60.0, 0.0))
+    monkeypatch.setattr(animator, "HOLD_SECONDS", 60.0)
     async with open_game(repo, visits=False) as seat:
-        seat.host.actor.say([JOKE, JOKE])
+        seat.host.animator.say([JOKE, JOKE])
         await seat.see("Decorative.")
         seat.controller.session.emit(trouble)
         await seat.until(lambda: not seat.shows("Decorative."))
         portrait = seat.app.main.side.portrait
         assert portrait.frames[0] in ("worried", "focused")
         if not trouble.transient:
-            assert seat.host.actor.said == saved().recent[-1]
+            assert seat.host.animator.said == saved().recent[-1]
             assert portrait.agent == ("dokimasia" if trouble.type == "tests_ran" else "hephaestus")
 
 
 async def test_no_joke_or_nudge_stands_beside_a_deletion_that_needs_approval(
     repo, server, monkeypatch
 ):
-    monkeypatch.setattr(animator, "HOLD", (60.0, 0.0))
+    monkeypatch.setattr(animator, "HOLD_SECONDS", 60.0)
     write(repo, {"notes.md": "Not committed.\n"})
     server.script("techne", call("delete_file", path="notes.md"))
     flags = {"permissions": {"ask": ["delete_file(*)"]}}
     async with open_game(repo, server, flags=flags, size=(80, 24)) as seat:
-        seat.host.actor.cut_to(JOKE, JOKE)
+        seat.host.animator.cut_to(JOKE, JOKE)
         await seat.see("Decorative.")
         await seat.send("@techne remove the notes")
         await seat.until(lambda: seat.controller.questions.card)
         await seat.see("asks to use delete_file", "Waiting for you")
-        await seat.until(lambda: not (seat.host.actor.said or seat.host.actor.earlier))
+        await seat.until(lambda: not (seat.host.animator.said or seat.host.animator.earlier))
         seat.clock.skip(minutes=16)
         await seat.until(lambda: not seat.host.game.nudge_due())
         await seat.host.director.do()
@@ -137,19 +137,19 @@ async def test_no_joke_or_nudge_stands_beside_a_deletion_that_needs_approval(
 
 
 async def test_an_accept_is_answered_at_once_however_much_was_left_to_say(repo, monkeypatch):
-    monkeypatch.setattr(animator, "HOLD", (60.0, 0.0))
+    monkeypatch.setattr(animator, "HOLD_SECONDS", 60.0)
     async with open_game(repo, visits=False, size=(80, 24)) as seat:
-        seat.host.actor.say([JOKE, JOKE])
+        seat.host.animator.say([JOKE, JOKE])
         seat.controller.session.emit(events.Accepted(("a.py",), "proven"))
         await seat.host.director.do()
-        assert seat.host.actor.said == saved().recent[-1]
+        assert seat.host.animator.said == saved().recent[-1]
 
 
 async def test_what_was_left_to_say_about_one_order_is_not_said_during_the_next(repo, monkeypatch):
     stale = SpokenLine("mneme", "neutral", "No changes.")
     async with open_game(repo, visits=False) as seat:
-        her = seat.host.actor
-        monkeypatch.setattr(animator, "HOLD", (600, 0))
+        her = seat.host.animator
+        monkeypatch.setattr(animator, "HOLD_SECONDS", 600)
         her.cut_to(JOKE, stale)
         seat.controller.session.emit(events.OrderGiven("fix the totals"))
         assert her.said == JOKE and stale in her.earlier and stale not in her._queue

@@ -88,13 +88,13 @@ class Album:
         return "\n\n".join(self.pages) + "\n" == self.path.read_text("utf-8")
 
 
-def furnish(actor, hud):
+def furnish(animator, hud):
     hud.meters = METERS
     hud.note(CHANGES)
-    actor.cut_to()
-    actor.earlier.clear()
-    actor.cut_to(EARLIER)
-    actor.cut_to(LINE)
+    animator.cut_to()
+    animator.earlier.clear()
+    animator.cut_to(EARLIER)
+    animator.cut_to(LINE)
 
 
 async def modals(seat, album):
@@ -129,7 +129,7 @@ async def test_the_pane_and_the_modals(repo, monkeypatch, name, size, look):
         config.save({"ui.theme": look})
     async with open_game(repo, size=size, visits=False) as seat:
         seat.host.comms.waiting = 1
-        furnish(seat.host.actor, seat.host.comms.hud)
+        furnish(seat.host.animator, seat.host.comms.hud)
         album = Album(seat, name)
         await album.take(seat.app.main.side)
         _, has_face = drawn(seat, seat.app.main.side)
@@ -153,7 +153,7 @@ async def test_the_companion(repo, monkeypatch):
         tests = events.TestsRan("pytest", 3, 1, 0, 1.0, ("t.py::test_refund",))
         lint = events.LintRan(("a.py",), 0, 1, ("src/a.py:1:8: F401 `os` is unused",))
         pane.watcher.status = replace(WatchStatus(), doing="", tests=tests, lint=lint)
-        furnish(pane.actor, pane.hud)
+        furnish(pane.animator, pane.hud)
         for size in ((80, 24), (44, 44), (40, 12)):
             await pilot.resize_terminal(*size)
             await album.take(pane.panel)

@@ -168,7 +168,7 @@ async def test_any_key_completes_the_typewriter_and_does_nothing_else(repo, monk
     async with open_game(repo, game={"play": True}) as seat:
         await seat.send("/romance")
         await seat.until(lambda: talking(seat))
-        assert talking(seat).actor.typing and not seat.shows("Friendship, please.")
+        assert talking(seat).animator.typing and not seat.shows("Friendship, please.")
         await seat.press("2")
         await seat.see("Friendship, please.")
         assert not settings(repo).romance
