@@ -10,7 +10,10 @@ from kourai_tui.sandbox.workspace import Workspace
 from kourai_tui.state import paths
 
 Access = Literal["write", "read", "hide"]
+# Places with their access, outermost first.
+AccessPlan = list[tuple[Path, Access]]
 
+# All of these are relative to the home folder.
 KEY_PLACES = (
     ".ssh",
     ".gnupg",
@@ -47,61 +50,91 @@ INSTALLED_IN_CACHE = ("pypoetry/virtualenvs", "pre-commit")
 
 
 def key_places() -> list[Path]:
+    """Return the files and folders in which other programs keep the user's credentials."""
     return [_real(Path.home() / name) for name in KEY_PLACES]
 
 
 def kourai_places() -> list[Path]:
+    """Return Kourai's own config, data and cache folders."""
     return [_real(p) for p in (paths.config_dir(), paths.data_dir(), paths.cache_dir())]
 
 
 def user_cache(workspace: Workspace) -> Path:
+    """Return the cache folder that the project's commands use, usually `~/.cache`."""
     return _real(workspace.env.get("XDG_CACHE_HOME") or Path.home() / ".cache")
 
 
 def search_paths(workspace: Workspace) -> list[Path]:
-    """The folders outside the forge from which commands load programs and modules."""
-    names = ("PATH", "PYTHONPATH", "VIRTUAL_ENV", "CONDA_PREFIX")
-    entries = (e for name in names for e in workspace.env.get(name, "").split(os.pathsep))
-    folders = (Path(entry) for entry in entries if os.path.isabs(entry))
+    """Return the folders outside the forge from which commands load programs and modules."""
     # What a command can turn into a link must not decide what the next command gets to see.
-    own = (workspace.scratch, *([workspace.root] * (workspace.root != workspace.checkout)))
-    return [folder for folder in folders if not any(map(folder.is_relative_to, own))]
+    changeable = [workspace.scratch]
+    if workspace.root != workspace.checkout:
+        changeable.append(workspace.root)
+    folders = []
+    for variable in ("PATH", "PYTHONPATH", "VIRTUAL_ENV", "CONDA_PREFIX"):
+        for entry in workspace.env.get(variable, "").split(os.pathsep):
+            if os.path.isabs(entry) and not _is_under(Path(entry), changeable):
+                folders.append(Path(entry))
+    return folders
 
 
-def plan(
-    workspace: Workspace, configured: Iterable[str], writable: Sequence[Path]
-) -> list[tuple[Path, Access]]:
-    """Existing places, outermost first. The innermost decides; all the rest is read-only."""
-    cache, private = user_cache(workspace), kourai_places()
+def plan(workspace: Workspace, configured: Iterable[str], writable: Sequence[Path]) -> AccessPlan:
+    """Return the access to each place that exists and has a rule, outermost first.
+
+    The innermost rule decides, and all that has none is read-only. `configured` is the user's
+    `sandbox.writable`; `writable` holds more folders for this one command.
+    """
+    cache = user_cache(workspace)
+    kourai_folders = kourai_places()
+    work_folders = [workspace.root, workspace.scratch, *writable]
     rules: dict[Path, Access] = {}
 
     def grant(access: Access, places: Iterable[Path]) -> None:
-        rules.update((_real(place), access) for place in places)
+        for place in places:
+            rules[_real(place)] = access
 
-    caches = [cache, *(Path.home() / name for name in CACHES)]
-    wanted = [*caches, *(Path.home() / os.path.expanduser(name) for name in configured)]
-    grant("write", (p for p in wanted if not _real(p).is_relative_to(workspace.checkout)))
+    shared = [cache, *(Path.home() / name for name in CACHES)]
+    shared += [Path.home() / os.path.expanduser(name) for name in configured]
+    # For the same place, a later line overrides an earlier one.
+    grant("write", (path for path in shared if not _real(path).is_relative_to(workspace.checkout)))
     grant("read", (cache / name for name in INSTALLED_IN_CACHE))
-    # Kourai itself may be installed in a cache, as it is under uvx.
-    for folder in map(_real, [Path(sys.prefix), *search_paths(workspace)]):
-        own = any(folder.is_relative_to(p) for p in (workspace.root, workspace.scratch, *writable))
-        if not own and any(folder.is_relative_to(p) for p in (cache, *private)):
-            grant("read", [folder.parent if (folder.parent / "pyvenv.cfg").exists() else folder])
-    grant("hide", [*key_places(), *private])
+    grant("read", _environments_under([cache, *kourai_folders], workspace, work_folders))
+    grant("hide", [*key_places(), *kourai_folders])
     grant("read", [workspace.checkout, *_borrowed_objects(workspace.root)])
-    grant("write", [workspace.root, workspace.scratch, *writable])
+    grant("write", work_folders)
     grant("read", _git_places(workspace.root) + _git_places(workspace.checkout))
-    found = [(path, access) for path, access in rules.items() if os.path.exists(path)]
-    return sorted(found, key=lambda rule: len(rule[0].parts))
+    existing = [path for path in rules if os.path.exists(path)]
+    existing.sort(key=lambda path: len(path.parts))
+    return [(path, rules[path]) for path in existing]
+
+
+def _environments_under(
+    parents: Sequence[Path], workspace: Workspace, work_folders: Sequence[Path]
+) -> list[Path]:
+    """Return the installed programs in these folders, which must be neither writable nor hidden.
+
+    Kourai itself may be installed in a cache, as it is under uvx.
+    """
+    found = []
+    for folder in map(_real, [Path(sys.prefix), *search_paths(workspace)]):
+        if _is_under(folder, parents) and not _is_under(folder, work_folders):
+            in_virtualenv = (folder.parent / "pyvenv.cfg").exists()
+            found.append(folder.parent if in_virtualenv else folder)
+    return found
+
+
+def _is_under(path: Path, folders: Iterable[Path]) -> bool:
+    return any(path.is_relative_to(folder) for folder in folders)
 
 
 def _git_places(root: Path) -> list[Path]:
-    """`.git`, and the folder that it names where it is a file."""
+    """Return `.git` and, where that is a file, the folder that it names."""
+    git = root / ".git"
     try:
-        named = os.fsdecode((root / ".git").read_bytes()).removeprefix("gitdir:").strip()
+        named = os.fsdecode(git.read_bytes()).removeprefix("gitdir:").strip()
     except OSError:
-        return [root / ".git"]
-    return [root / ".git", *([root / named] if named else [])]
+        return [git]
+    return [git, root / named] if named else [git]
 
 
 def _borrowed_objects(root: Path) -> list[Path]:

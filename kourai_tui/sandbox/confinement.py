@@ -11,25 +11,33 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from kourai_tui.sandbox import access
-from kourai_tui.sandbox.access import Access
+from kourai_tui.sandbox.access import AccessPlan
 from kourai_tui.sandbox.workspace import Workspace
 from kourai_tui.state.settings import SandboxSettings
 
-Rules = list[tuple[Path, Access]]
-
 LANDLOCK = (sys.executable, "-I", "-S", str(Path(__file__).with_name("landlock.py")))
 SEATBELT = "/usr/bin/sandbox-exec"
+# Everything read-only, with devices and processes of its own. Each command adds its own mounts.
 BUBBLEWRAP = (
     *("--ro-bind", "/", "/", "--dev", "/dev", "--proc", "/proc", "--cap-drop", "ALL"),
     *("--unshare-pid", "--unshare-ipc", "--die-with-parent", "--new-session"),
 )
 # /run is emptied for its sockets (Docker, D-Bus, agents); these parts of it are plain files.
 KEPT_IN_RUN = ("current-system", "opengl-driver", "systemd/resolve/stub-resolv.conf")
+_TMPDIR_NAME = "kourai-tmp"
+_TRIAL_SECONDS = 10
 
 
 @dataclass(frozen=True)
 class Backend:
-    """A way to confine commands. `reason` says what it lacks, or why there is none."""
+    """A way to confine commands.
+
+    Attributes:
+        name: `bubblewrap`, `landlock` or `seatbelt`; empty where there is none.
+        reason: What it lacks, or why there is none.
+        program: The path of `bwrap`.
+        namespaces: False for Landlock where user namespaces are blocked.
+    """
 
     name: str = ""
     reason: str = ""
@@ -43,7 +51,9 @@ class Sandbox:
     def __init__(
         self, workspace: Workspace, settings: SandboxSettings, backend: Backend | None = None
     ) -> None:
-        self._workspace, self._settings, self._given = workspace, settings, backend
+        self._workspace = workspace
+        self._settings = settings
+        self._given = backend
 
     @functools.cached_property
     def _backend(self) -> Backend:
@@ -57,6 +67,7 @@ class Sandbox:
 
     @property
     def available(self) -> bool:
+        """Whether commands are confined at all."""
         return bool(self._backend.name)
 
     @property
@@ -70,36 +81,55 @@ class Sandbox:
         return self._backend.reason
 
     def wrap(self, argv: Sequence[str], *, cwd: Path, writable: Sequence[Path] = ()) -> list[str]:
-        """The command line that runs `argv` confined. The folders in `writable` must exist."""
+        """Return the command line that runs `argv` confined, or `argv` if there is no sandbox.
+
+        The command may also write to the folders in `writable`, which must exist.
+        """
         if not self.available:
             return list(argv)
-        workspace, network = self._workspace, self._settings.network
-        temporary = workspace.scratch / "tmp"
-        for folder in (temporary, temporary / "kourai-tmp"):
-            # A link left here by one command would open its target to the next.
-            if folder.is_symlink() or folder.is_file():
-                folder.unlink(missing_ok=True)
-            folder.mkdir(parents=True, exist_ok=True)
+        workspace = self._workspace
+        network = self._settings.network
+        temporary = self._make_temporary_folder()
         rules = access.plan(workspace, self._settings.writable, writable)
-        env = {"TMPDIR": str(temporary / "kourai-tmp")}
+        env = {"TMPDIR": str(temporary / _TMPDIR_NAME)}
         if not access.user_cache(workspace).is_dir():
             env["XDG_CACHE_HOME"] = str(workspace.scratch / "cache")
         if self.name == "bubblewrap":
             # A short name, because the path of a Unix socket may have only 107 bytes.
-            env["TMPDIR"] = "/tmp/kourai-tmp"
-            needed = [cwd, *(path for path, _ in rules), *self._programs(argv)]
-            prefix = [self._backend.program, *_mounts(rules, temporary, needed)]
-            prefix += [*([] if network else ["--unshare-net"]), "--chdir", str(cwd), "--"]
+            env["TMPDIR"] = f"/tmp/{_TMPDIR_NAME}"
+            prefix = self._bubblewrap_command(rules, temporary, argv, cwd)
         elif self.name == "landlock":
             whole = [workspace.root, workspace.scratch, *writable]
-            prefix = _landlock(rules, whole, network, self._backend.namespaces)
+            prefix = landlock_command(rules, whole, network, self._backend.namespaces)
         else:
             prefix = [SEATBELT, "-p", seatbelt_profile(rules, network)]
+        set_variables = ["/usr/bin/env", *(f"{name}={value}" for name, value in env.items())]
         # The shell gives a missing program its usual message and the code 127.
-        start = ["/usr/bin/env", *(f"{k}={v}" for k, v in env.items()), "/bin/sh", "-c"]
-        return [*prefix, *start, 'exec "$@"', "sh", *argv]
+        through_shell = ["/bin/sh", "-c", 'exec "$@"', "sh"]
+        return [*prefix, *set_variables, *through_shell, *argv]
 
-    def _programs(self, argv: Sequence[str]) -> list[Path]:
+    def _make_temporary_folder(self) -> Path:
+        """Return the folder that stands in for /tmp, with the commands' TMPDIR inside it."""
+        temporary = self._workspace.scratch / "tmp"
+        for folder in (temporary, temporary / _TMPDIR_NAME):
+            # A link left here by one command would open its target to the next.
+            if folder.is_symlink() or folder.is_file():
+                folder.unlink(missing_ok=True)
+            folder.mkdir(parents=True, exist_ok=True)
+        return temporary
+
+    def _bubblewrap_command(
+        self, rules: AccessPlan, temporary: Path, argv: Sequence[str], cwd: Path
+    ) -> list[str]:
+        needed = [cwd, *(path for path, _ in rules), *self._program_places(argv)]
+        words = [self._backend.program, *BUBBLEWRAP]
+        words += _private_tmp_and_run(temporary, needed)
+        words += _mounts_for(rules, temporary)
+        if not self._settings.network:
+            words.append("--unshare-net")
+        return [*words, "--chdir", str(cwd), "--"]
+
+    def _program_places(self, argv: Sequence[str]) -> list[Path]:
         """Places that the command is loaded from, with the targets of their links."""
         folders = access.search_paths(self._workspace)
         places = [Path.home(), Path(sys.prefix), Path(__file__), *folders]
@@ -108,31 +138,49 @@ class Sandbox:
         return places + [Path(os.path.realpath(place)) for place in places]
 
 
-def _mounts(rules: Rules, temporary: Path, needed: list[Path]) -> list[str]:
-    words = [*BUBBLEWRAP, "--bind", str(temporary), "/tmp"]
-    tops = {Path(*p.parts[:3]) for p in needed if p.parts[1:2] == ("tmp",) and len(p.parts) > 2}
+def _private_tmp_and_run(temporary: Path, needed: list[Path]) -> list[str]:
+    """Return bubblewrap's options that replace /tmp and /run, and put back what is needed there."""
+    words = ["--bind", str(temporary), "/tmp"]
+    put_back = set()
+    for path in needed:
+        if path.parts[:2] == ("/", "tmp") and len(path.parts) > 2:
+            put_back.add(Path("/tmp", path.parts[2]))
     if os.path.isdir("/run"):
         words += ["--tmpfs", "/run"]
-        kept = [*(f"/run/{name}" for name in KEPT_IN_RUN), os.path.realpath("/etc/resolv.conf")]
-        tops |= {Path(place) for place in kept if place.startswith("/run/")}
-    for top in sorted(filter(os.path.exists, tops)):
-        words += ["--ro-bind", str(top), str(top)]
-    sealed = []
-    for path, right in rules:
-        if right != "hide":
-            words += ["--bind" if right == "write" else "--ro-bind", str(path), str(path)]
+        put_back.update(Path("/run", name) for name in KEPT_IN_RUN)
+        resolver_config = os.path.realpath("/etc/resolv.conf")
+        if resolver_config.startswith("/run/"):
+            put_back.add(Path(resolver_config))
+    for path in sorted(filter(os.path.exists, put_back)):
+        words += ["--ro-bind", str(path), str(path)]
+    return words
+
+
+def _mounts_for(rules: AccessPlan, temporary: Path) -> list[str]:
+    """Return bubblewrap's options that give each place its access."""
+    words = []
+    # A hidden folder is made read-only last, after the places inside it have been mounted.
+    last = []
+    for path, level in rules:
+        if level == "write":
+            words += ["--bind", str(path), str(path)]
+        elif level == "read":
+            words += ["--ro-bind", str(path), str(path)]
         elif path.is_dir():
             words += ["--tmpfs", str(path)]
-            sealed += ["--remount-ro", str(path)]
+            last += ["--remount-ro", str(path)]
         else:
             words += ["--ro-bind", os.devnull, str(path)]
     # As a mount point, the temporary folder cannot be swapped while another command starts.
-    return [*words, "--bind", str(temporary), str(temporary), *sealed]
+    return [*words, "--bind", str(temporary), str(temporary), *last]
 
 
-def _landlock(rules: Rules, whole: list[Path], network: bool, namespaces: bool) -> list[str]:
+def landlock_command(
+    rules: AccessPlan, whole: list[Path], network: bool, namespaces: bool
+) -> list[str]:
+    """Return the words that go before a command to run it under landlock.py."""
     policy = {
-        "rules": {str(path): right for path, right in rules},
+        "rules": {str(path): level for path, level in rules},
         "whole": [str(path) for path in whole],
         "network": network,
         "namespaces": namespaces,
@@ -140,7 +188,7 @@ def _landlock(rules: Rules, whole: list[Path], network: bool, namespaces: bool) 
     return [*LANDLOCK, json.dumps(policy)]
 
 
-def seatbelt_profile(rules: Rules, network: bool) -> str:
+def seatbelt_profile(rules: AccessPlan, network: bool) -> str:
     """The policy in Apple's profile language, where the last matching line decides."""
     lines = [
         "(version 1) (allow default) (deny file-write*) (deny appleevent-send) (deny lsopen)",
@@ -151,8 +199,9 @@ def seatbelt_profile(rules: Rules, network: bool) -> str:
         "read": "(allow file-read-data {0}) (deny file-write* {0})",
         "hide": "(deny file-read-data file-write* {0})",
     }
-    for path, right in rules:
-        lines.append(forms[right].format(f"(subpath {json.dumps(str(path), ensure_ascii=False)})"))
+    for path, level in rules:
+        quoted = json.dumps(str(path), ensure_ascii=False)
+        lines.append(forms[level].format(f"(subpath {quoted})"))
     if not network:
         lines.append('(deny network-outbound) (allow network-outbound (remote ip "localhost:*"))')
     return "\n".join(lines)
@@ -160,34 +209,41 @@ def seatbelt_profile(rules: Rules, network: bool) -> str:
 
 @functools.cache
 def find_backend() -> Backend:
-    """The best confinement that works on this machine."""
+    """Return the best confinement that works on this machine, by trying each."""
     if sys.platform == "darwin":
-        problem = _try([SEATBELT, "-p", seatbelt_profile([], network=False)])
-        return Backend(reason=f"Seatbelt failed: {problem}") if problem else Backend("seatbelt")
+        if error := trial_error([SEATBELT, "-p", seatbelt_profile([], network=False)]):
+            return Backend(reason=f"Seatbelt failed: {error}")
+        return Backend("seatbelt")
     if sys.platform != "linux":
         return Backend(reason=f"Kourai has no sandbox for {sys.platform}")
-    program = shutil.which("bwrap")
-    problem = _try([program, *BUBBLEWRAP, "--unshare-net"]) if program else "it is not installed"
-    if program and not problem:
-        return Backend("bubblewrap", program=program)
-    if not _try(_landlock([(Path("/usr"), "read")], [], network=False, namespaces=True)):
+    bubblewrap_error = "it is not installed"
+    if program := shutil.which("bwrap"):
+        bubblewrap_error = trial_error([program, *BUBBLEWRAP, "--unshare-net"])
+        if not bubblewrap_error:
+            return Backend("bubblewrap", program=program)
+    # With one rule, so that mounting is tried too.
+    one_rule: AccessPlan = [(Path("/usr"), "read")]
+    if not trial_error(landlock_command(one_rule, [], network=False, namespaces=True)):
         return Backend("landlock")
-    if not (refusal := _try(_landlock([], [], network=False, namespaces=False))):
+    landlock_error = trial_error(landlock_command([], [], network=False, namespaces=False))
+    if not landlock_error:
         lack = "without bubblewrap, only TCP is limited and the forge's own .git is writable"
-        return Backend("landlock", lack, namespaces=False)
-    return Backend(reason=f"bubblewrap: {problem}; {refusal}. Install bubblewrap")
+        return Backend("landlock", reason=lack, namespaces=False)
+    return Backend(reason=f"bubblewrap: {bubblewrap_error}; {landlock_error}. Install bubblewrap")
 
 
-def _try(prefix: list[str]) -> str:
-    """What went wrong when `prefix` ran a command that does nothing, if anything did."""
+def trial_error(prefix: list[str]) -> str:
+    """Run a command that does nothing under `prefix`. Return what went wrong, if anything."""
     try:
         done = subprocess.run(
             [*prefix, "/bin/sh", "-c", ":"],
             stdin=subprocess.DEVNULL,
             capture_output=True,
             env={},
-            timeout=10,
+            timeout=_TRIAL_SECONDS,
         )
     except (OSError, subprocess.TimeoutExpired) as error:
         return str(error)
-    return "" if done.returncode == 0 else done.stderr.decode(errors="replace").strip() or "failed"
+    if done.returncode == 0:
+        return ""
+    return done.stderr.decode(errors="replace").strip() or "failed"

@@ -1,7 +1,5 @@
 """Finds the project's own Python, and builds the environment that its commands run in."""
 
-import functools
-import importlib.util
 import os
 import re
 import shutil
@@ -12,13 +10,13 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from kourai_tui.core.errors import ConfigError
+from kourai_tui.sandbox.boot_modules import install_boot
 from kourai_tui.sandbox.workspace import Workspace
 from kourai_tui.state import keys
 from kourai_tui.state.settings import Settings
 
-_BOOT = Path(__file__).with_name("boot")
-# Lent to an interpreter that has no pytest, in place of installing anything into it.
-_LENT = ("pytest", "_pytest", "py", "pluggy", "iniconfig", "packaging", "pygments")
+_POETRY_SECONDS = 20
+# Variables that describe Kourai's own process, and would mislead the project's programs.
 _NOT_INHERITED = re.compile(
     r"KOURAI_|PYTEST_(CURRENT_TEST|XDIST|VERSION)|(PYTHONHOME|VIRTUAL_ENV|PWD|OLDPWD)$"
     r"|GIT_(DIR|WORK_TREE|INDEX_FILE|COMMON_DIR|OBJECT_DIRECTORY)$"
@@ -26,28 +24,33 @@ _NOT_INHERITED = re.compile(
 
 
 def find_python(start: Path, root: Path, configured: str = "") -> Path:
-    """In order: the setting, the project's folder, an active environment, poetry, conda, PATH."""
+    """Return the interpreter for a project whose top is `root`, seen from the folder `start`.
+
+    The first of these wins: the `python` setting, a virtual environment in the project, an active
+    one, Poetry's or conda's, and PATH.
+    """
     if configured:
         path = root / os.path.expanduser(configured)
-        if not (found := shutil.which(path) or shutil.which(configured)):
+        found = shutil.which(path) or shutil.which(configured)
+        if not found:
             raise ConfigError(f"`python` is set to {configured}, which is not a program.")
         return Path(found)
     for prefix in _environments(start, root):
         for python in (prefix / "bin" / "python", prefix / "Scripts" / "python.exe"):
             if python.exists():
                 return python
-    return Path(shutil.which("python3", path=_outside_path()) or sys.executable)
+    return Path(shutil.which("python3", path=_path_without_kourai()) or sys.executable)
 
 
 def project_env(python: Path, settings: Settings) -> dict[str, str]:
-    """The user's environment with the project's Python first, less Kourai's own and any key."""
-    named = {provider.key_env for provider in settings.providers.values()}
+    """Return the user's variables without Kourai's own or any key, and `python` first on PATH."""
+    key_variables = {provider.key_env for provider in settings.providers.values()}
     env = {
         name: value
         for name, value in os.environ.items()
-        if not (_NOT_INHERITED.match(name) or keys.is_secret_name(name) or name in named)
+        if not (_NOT_INHERITED.match(name) or keys.is_secret_name(name) or name in key_variables)
     }
-    env["PATH"] = os.pathsep.join((str(python.parent), _outside_path()))
+    env["PATH"] = os.pathsep.join((str(python.parent), _path_without_kourai()))
     if (python.parent.parent / "pyvenv.cfg").exists():
         env["VIRTUAL_ENV"] = str(python.parent.parent)
     return env
@@ -56,18 +59,21 @@ def project_env(python: Path, settings: Settings) -> dict[str, str]:
 def workspace(
     root: Path, start: Path, checkout: Path, scratch: Path, python: Path, settings: Settings
 ) -> Workspace:
-    """A place to run the project's code: `root` is the copy, `start` the user's own folder."""
+    """Return the workspace for running the project's code in the copy at `root`.
+
+    `start` is the folder of the checkout in which the user started Kourai.
+    """
     cwd = root / start.relative_to(checkout)
     env = project_env(python, settings)
+    python_path = [str(install_boot(scratch))]
     # With a src layout, a plain (not editable) install would otherwise win over the copy.
-    sources = [
-        root / src.relative_to(checkout)
-        for src in dict.fromkeys((start / "src", checkout / "src"))
-        if _is_source_root(src)
-    ]
-    python_path = [install_boot(scratch), *sources, *filter(None, [env.get("PYTHONPATH")])]
+    for src in dict.fromkeys((start / "src", checkout / "src")):
+        if _is_source_root(src):
+            python_path.append(str(root / src.relative_to(checkout)))
+    if inherited := env.get("PYTHONPATH"):
+        python_path.append(inherited)
     env |= {
-        "PYTHONPATH": os.pathsep.join(map(str, python_path)),
+        "PYTHONPATH": os.pathsep.join(python_path),
         # Bytecode would be written into the user's environment, and can outlive a quick edit.
         "PYTHONDONTWRITEBYTECODE": "1",
         "KOURAI_CHECKOUT": str(checkout),
@@ -78,112 +84,96 @@ def workspace(
     return Workspace(root, cwd, checkout, scratch, env)
 
 
-def install_boot(scratch: Path) -> Path:
-    """Put the boot modules in place, afresh if project code has been at them."""
-    boot = scratch / "boot"
-    if not boot.is_symlink() and _intact(boot):
-        return boot
-    if boot.is_symlink():
-        boot.unlink()
-    shutil.rmtree(boot, ignore_errors=True)
-    (boot / "lent").mkdir(parents=True)
-    for module in _BOOT.glob("[a-z]*.py"):
-        shutil.copy(module, boot)
-    for part in _lendable():
-        (boot / "lent" / part.name).symlink_to(part)
-    return boot
-
-
-def _intact(boot: Path) -> bool:
-    try:
-        ours = {module.name: module.read_bytes() for module in _BOOT.glob("[a-z]*.py")}
-        there = {path.name: path.read_bytes() for path in boot.iterdir() if path.name != "lent"}
-        lent = {path.name: path.readlink() for path in (boot / "lent").iterdir()}
-    except OSError:
-        return False
-    return ours == there and lent == {part.name: part for part in _lendable()}
-
-
-@functools.cache
-def _lendable() -> list[Path]:
-    found: list[Path] = []
-    for name in _LENT:
-        if (spec := importlib.util.find_spec(name)) and spec.origin:
-            origin = Path(spec.origin)
-            origin = origin.parent if spec.submodule_search_locations else origin
-            found += [origin, *origin.parent.glob(f"{name}-*.dist-info")]
-    return found
-
-
 def _is_source_root(folder: Path) -> bool:
     return folder.is_dir() and not (folder / "__init__.py").exists()
 
 
 def own_environments(start: Path, root: Path) -> Iterator[Path]:
-    """The virtual environments in the project's own folders, nearest first."""
-    for folder in (folder for folder in (start, *start.parents) if folder.is_relative_to(root)):
+    """Yield the virtual environments in the project's own folders, nearest first."""
+    for folder in _folders_up_to(root, start):
         for name in (os.environ.get("UV_PROJECT_ENVIRONMENT"), ".venv", "venv", "env"):
             if name and (folder / name / "pyvenv.cfg").exists():
                 yield folder / name
 
 
+def _folders_up_to(root: Path, start: Path) -> list[Path]:
+    return [folder for folder in (start, *start.parents) if folder.is_relative_to(root)]
+
+
 def _environments(start: Path, root: Path) -> Iterator[Path]:
-    folders = [folder for folder in (start, *start.parents) if folder.is_relative_to(root)]
+    """Yield each environment that may be the project's, the likeliest first."""
+    folders = _folders_up_to(root, start)
     yield from own_environments(start, root)
-    yield from _active("VIRTUAL_ENV", folders)
+    yield from _active_environment("VIRTUAL_ENV", folders)
     for folder in folders:
         if (folder / "poetry.lock").exists():
-            yield from _poetry(folder)
-        yield from _conda(folder)
-    yield from _active("CONDA_PREFIX", folders)
+            yield from _poetry_environment(folder)
+        yield from _conda_environments(folder)
+    yield from _active_environment("CONDA_PREFIX", folders)
 
 
-def _active(variable: str, folders: list[Path]) -> Iterator[Path]:
+def _active_environment(variable: str, folders: list[Path]) -> Iterator[Path]:
+    """Yield the environment that the variable names, unless it is only Kourai's own."""
     if prefix := os.environ.get(variable):
-        ours = Path(prefix).resolve() == Path(sys.prefix).resolve()
-        if not ours or any(map(_installed_beside_kourai, folders)):
+        is_kourais = Path(prefix).resolve() == Path(sys.prefix).resolve()
+        if not is_kourais or any(map(_installed_beside_kourai, folders)):
             yield Path(prefix)
 
 
 def _installed_beside_kourai(folder: Path) -> bool:
-    """Whether Kourai's own environment is the project's too: it has the project or its needs."""
+    """Whether Kourai's own environment has the project in this folder, or all that it requires."""
     try:
         project = tomllib.loads((folder / "pyproject.toml").read_text())["project"]
-        name, needs = str(project.get("name", "")), list(map(str, project.get("dependencies", ())))
+        name = str(project.get("name", ""))
+        requirements = [str(line) for line in project.get("dependencies", ())]
     except (OSError, ValueError, LookupError, AttributeError, TypeError):
-        name, needs = "", []
-    if (listed := folder / "requirements.txt").is_file():
-        needs = [*needs, *listed.read_text(errors="replace").splitlines()]
-    names = [found[0] for need in needs if (found := re.match(r"\w[\w.-]*", need))]
-    return _installed(name) or (bool(names) and all(map(_installed, names)))
+        name = ""
+        requirements = []
+    requirements_file = folder / "requirements.txt"
+    if requirements_file.is_file():
+        requirements += requirements_file.read_text(errors="replace").splitlines()
+    matches = [re.match(r"\w[\w.-]*", line) for line in requirements]
+    required = [match[0] for match in matches if match]
+    if name and _is_installed(name):
+        return True
+    return bool(required) and all(map(_is_installed, required))
 
 
-def _installed(name: str) -> bool:
+def _is_installed(name: str) -> bool:
     from importlib.metadata import distributions
 
-    return bool(name) and any(distributions(name=name))
+    return any(distributions(name=name))
 
 
-def _poetry(folder: Path) -> Iterator[Path]:
-    env = {k: v for k, v in os.environ.items() if k != "VIRTUAL_ENV" and not keys.is_secret_name(k)}
+def _poetry_environment(folder: Path) -> Iterator[Path]:
+    # Poetry would name an active environment in place of its own.
+    env = {
+        name: value
+        for name, value in os.environ.items()
+        if name != "VIRTUAL_ENV" and not keys.is_secret_name(name)
+    }
+    command = ["poetry", "--no-plugins", "env", "info", "--path"]
     try:
-        command = ["poetry", "--no-plugins", "env", "info", "--path"]
-        done = subprocess.run(command, cwd=folder, env=env, capture_output=True, timeout=20)
+        done = subprocess.run(
+            command, cwd=folder, env=env, capture_output=True, timeout=_POETRY_SECONDS
+        )
     except (OSError, subprocess.TimeoutExpired):
         return
     if done.returncode == 0 and done.stdout.strip():
         yield Path(os.fsdecode(done.stdout.strip()))
 
 
-def _conda(folder: Path) -> Iterator[Path]:
+def _conda_environments(folder: Path) -> Iterator[Path]:
+    """Yield the user's conda environments that have the name in the folder's environment.yml."""
     known = Path.home() / ".conda" / "environments.txt"
     for file in folder.glob("environment.y*ml"):
         name = re.search(r"(?m)^name:\s*['\"]?([\w.-]+)", file.read_text(errors="replace"))
         if name and known.exists():
-            yield from (p for p in map(Path, known.read_text().splitlines()) if p.name == name[1])
+            prefixes = map(Path, known.read_text().splitlines())
+            yield from (prefix for prefix in prefixes if prefix.name == name[1])
 
 
-def _outside_path() -> str:
+def _path_without_kourai() -> str:
     """PATH without Kourai's own virtual environment."""
     own = Path(sys.prefix).resolve() / "bin" if sys.prefix != sys.base_prefix else None
     entries = os.environ.get("PATH", os.defpath).split(os.pathsep)

@@ -3,22 +3,34 @@
 import asyncio
 import codecs
 import contextlib
+import enum
 import marshal
 import os
 import re
 import sys
 import termios
 import time
-from collections.abc import Callable, Mapping, Sequence
+import tty
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 from kourai_tui.core.plaintext import inert
 
 REAPER = Path(__file__).with_name("reaper.py")
-TICK = 0.1
+# How often output is reported and the time limit is checked.
+TICK_SECONDS = 0.1
+# The most output that one report holds.
 LIVE_BYTES = 4096
-SILENCE = 1.5
+# After this long without output, a command is checked for signs that it waits for keys.
+SILENCE_SECONDS = 1.5
+_REAPER_EXIT_SECONDS = 3
+_READ_BYTES = 64 * 1024
+_MAX_FINAL_READS = 256
+# How much of the end of the output is searched for a prompt.
+_ENDING_BYTES = 400
+_TERMINAL_SIZE = (50, 160)
+_COMMAND_NOT_FOUND = 127
 
 # Nobody is at the keyboard, so pagers print, and editors and password prompts fail at once.
 UNATTENDED = {
@@ -33,10 +45,12 @@ UNATTENDED = {
     "DEBIAN_FRONTEND": "noninteractive",
     "PIP_NO_INPUT": "1",
 }
+# A question at the very end of the output.
 _PROMPT = re.compile(
     r"(?i)(?:(?:pass(?:word|phrase)|username)[^\n]{0,80}:|[\[(]y(?:es)?/no?[^\n]{0,20}[\])][?:]?"
     r"|press (?:any key|enter|return)[^\n]{0,40}) *\Z"
 )
+# What programs print when they wanted to ask something and could not.
 _NO_ANSWER = re.compile(
     r"EOF when reading a line|terminal prompts disabled|a terminal is required"
     r"|problem with the editor|getpass\.py|/dev/tty'?: No such device"
@@ -45,9 +59,13 @@ _NO_ANSWER = re.compile(
 
 @dataclass(frozen=True)
 class Finished:
-    """`output` merges stdout and stderr; with `cut`, its middle is left out.
+    """How a command ended.
 
-    A death by signal N has the code 128 + N.
+    Attributes:
+        code: The exit code. A death by signal N has the code 128 + N.
+        output: Its stdout and stderr, merged.
+        needs_input: It was stopped, or it failed, because it wanted someone at the keyboard.
+        cut: The middle of `output` was left out.
     """
 
     code: int
@@ -58,49 +76,70 @@ class Finished:
     cut: bool = False
 
 
+class _ReadOutcome(enum.Enum):
+    """What one read from a non-blocking descriptor found."""
+
+    DATA = enum.auto()
+    NOTHING_YET = enum.auto()
+    CLOSED = enum.auto()
+
+
 class _Capture:
-    """Keeps the start and the end of a stream, in constant memory."""
+    """Keeps the start and the end of a stream, `limit` bytes in all, in constant memory."""
 
     def __init__(self, limit: int) -> None:
         self._head_size = limit // 3
         self._tail_size = limit - self._head_size
-        self._head, self._tail, self._live = bytearray(), bytearray(), bytearray()
+        self._head = bytearray()
+        self._tail = bytearray()
+        self._unreported = bytearray()
         self._decoder = codecs.getincrementaldecoder("utf-8")("replace")
         self._total = 0
-        self.heard = time.monotonic()
+        self.last_output_at = time.monotonic()
 
-    def read(self, fd: int) -> bool | None:
-        """Take one chunk: True if there was one, None if there is none yet, False at the end."""
+    def read(self, fd: int) -> _ReadOutcome:
+        """Read one chunk from the descriptor, and keep what belongs to the start or the end."""
         try:
-            data = os.read(fd, 1 << 16)
+            data = os.read(fd, _READ_BYTES)
         except BlockingIOError:
-            return None
+            return _ReadOutcome.NOTHING_YET
         except OSError:
-            return False
+            return _ReadOutcome.CLOSED
         self._total += len(data)
-        self.heard = time.monotonic()
+        self.last_output_at = time.monotonic()
         room = self._head_size - len(self._head)
         self._head += data[:room]
         self._tail += data[room:]
         del self._tail[: -self._tail_size]
-        self._live += data
-        del self._live[:-LIVE_BYTES]
-        return bool(data)
+        self._unreported += data
+        del self._unreported[:-LIVE_BYTES]
+        return _ReadOutcome.DATA if data else _ReadOutcome.CLOSED
 
-    def news(self) -> str:
-        text = self._decoder.decode(bytes(self._live))
-        self._live.clear()
+    def read_rest(self, fd: int) -> None:
+        """Read what is left. This is bounded, in case something escaped the reaper and writes."""
+        for _ in range(_MAX_FINAL_READS):
+            if self.read(fd) is not _ReadOutcome.DATA:
+                return
+
+    def take_unreported(self) -> str:
+        """Return the newest of the text that has come since the last call."""
+        text = self._decoder.decode(bytes(self._unreported))
+        self._unreported.clear()
         return text
 
     def ending(self) -> str:
-        return inert((self._head[-400:] + self._tail[-400:])[-400:].decode(errors="replace"))
+        """Return the last few lines, as plain text."""
+        last = self._head[-_ENDING_BYTES:] + self._tail[-_ENDING_BYTES:]
+        return inert(last[-_ENDING_BYTES:].decode(errors="replace"))
 
     @property
-    def missing(self) -> int:
+    def dropped(self) -> int:
+        """How many bytes were left out of the middle."""
         return self._total - len(self._head) - len(self._tail)
 
     def text(self) -> str:
-        gap = f"\n[... {self.missing:,} bytes left out ...]\n".encode() if self.missing else b""
+        """Return the start and the end, with a note between them if anything was left out."""
+        gap = f"\n[... {self.dropped:,} bytes left out ...]\n".encode() if self.dropped else b""
         return (self._head + gap + self._tail).decode(errors="replace")
 
 
@@ -118,82 +157,126 @@ async def run(
 
     Standard input is empty and there is no controlling terminal, so the child can never read
     the user's keys. With `pty` it writes to a terminal, and its output is reduced to plain text.
-    `on_output` gets the newest 4 KiB, ten times a second at most.
+    `on_output` gets the newest 4 KiB, ten times a second at most. Of the whole output, `limit`
+    bytes are kept.
     """
-    started, capture = time.monotonic(), _Capture(limit)
-    loop = asyncio.get_running_loop()
-    env = {**env, **UNATTENDED, **({"TERM": "dumb", "NO_COLOR": "1"} if pty else {})}
-    reader, writer = _terminal() if pty else os.pipe()
+    started = time.monotonic()
+    capture = _Capture(limit)
+    reader, writer = _open_terminal() if pty else os.pipe()
     os.set_blocking(reader, False)
-
-    def take() -> None:
-        if capture.read(reader) is False:
-            loop.remove_reader(reader)
+    timed_out = False
+    awaits_keys = False
 
     def report() -> None:
-        if on_output and (news := capture.news()):
-            on_output(_plain(news))
+        if on_output and (text := capture.take_unreported()):
+            on_output(_as_displayed(text))
 
     with contextlib.ExitStack() as stack:
         stack.callback(os.close, reader)
         stack.callback(os.close, writer)
         try:
-            reaper = await asyncio.create_subprocess_exec(
-                *(sys.executable, "-I", "-S", REAPER),
-                stdin=asyncio.subprocess.PIPE,
-                stdout=writer,
-                stderr=writer,
-                cwd=cwd,
-                env={k: v for k, v in os.environ.items() if k.startswith(("LC_", "LANG", "LD_"))},
-                start_new_session=True,
-            )
+            reaper = await _start_reaper(cwd, output=writer)
         except OSError as error:
-            return Finished(127, f"Could not start {argv[0]} in {cwd}: {error.strerror}.")
+            message = f"Could not start {argv[0]} in {cwd}: {error.strerror}."
+            return Finished(_COMMAND_NOT_FOUND, message)
         assert reaper.stdin
-        reaper.stdin.write(marshal.dumps(([os.fspath(word) for word in argv], env)))
-        loop.add_reader(reader, take)
-        stack.callback(loop.remove_reader, reader)
+        reaper.stdin.write(_encode_command(argv, env, pty))
+        stack.enter_context(_capturing(reader, capture))
         ended = asyncio.ensure_future(reaper.wait())
-        timed_out = waiting = False
         try:
-            while not (timed_out or waiting or (await asyncio.wait([ended], timeout=TICK))[0]):
+            while not timed_out and not awaits_keys:
+                done, _ = await asyncio.wait([ended], timeout=TICK_SECONDS)
+                if done:
+                    break
                 report()
-                now = time.monotonic()
-                timed_out = now - started > timeout
-                waiting = pty and now - capture.heard > SILENCE and _awaits_keys(writer, capture)
+                timed_out = time.monotonic() - started > timeout
+                awaits_keys = pty and _awaits_keys(writer, capture)
         finally:
+            # This tells the reaper to end whatever is still running.
             reaper.stdin.close()
-            await asyncio.wait([ended], timeout=3)
-        # Bounded, in case something that escaped the reaper is still writing.
-        for _ in range(256):
-            if not capture.read(reader):
-                break
+            await asyncio.wait([ended], timeout=_REAPER_EXIT_SECONDS)
+        capture.read_rest(reader)
         report()
 
     code = -1 if reaper.returncode is None else reaper.returncode
-    ending = capture.ending()
-    unanswered = code != 0 and bool(_PROMPT.search(ending) or _NO_ANSWER.search(ending))
-    output = _plain(capture.text()) if pty else capture.text()
-    seconds = time.monotonic() - started
-    return Finished(code, output, timed_out, waiting or unanswered, seconds, bool(capture.missing))
+    return Finished(
+        code=code,
+        output=_as_displayed(capture.text()) if pty else capture.text(),
+        timed_out=timed_out,
+        needs_input=awaits_keys or (code != 0 and _ends_unanswered(capture)),
+        seconds=time.monotonic() - started,
+        cut=capture.dropped > 0,
+    )
 
 
-def _terminal() -> tuple[int, int]:
+async def _start_reaper(cwd: Path, output: int) -> asyncio.subprocess.Process:
+    """Start reaper.py, with only the variables that Python needs to load and to decode names."""
+    needed = ("LC_", "LANG", "LD_")
+    return await asyncio.create_subprocess_exec(
+        sys.executable,
+        "-I",
+        "-S",
+        REAPER,
+        stdin=asyncio.subprocess.PIPE,
+        stdout=output,
+        stderr=output,
+        cwd=cwd,
+        env={name: value for name, value in os.environ.items() if name.startswith(needed)},
+        start_new_session=True,
+    )
+
+
+def _encode_command(argv: Sequence[str], env: Mapping[str, str], pty: bool) -> bytes:
+    """Return the command and its environment as reaper.py reads them."""
+    full_env = {**env, **UNATTENDED}
+    if pty:
+        full_env |= {"TERM": "dumb", "NO_COLOR": "1"}
+    words = [os.fspath(word) for word in argv]
+    return marshal.dumps((words, full_env))
+
+
+@contextlib.contextmanager
+def _capturing(fd: int, capture: _Capture) -> Iterator[None]:
+    """Have the event loop feed the descriptor's output to `capture`."""
+    loop = asyncio.get_running_loop()
+
+    def on_readable() -> None:
+        if capture.read(fd) is _ReadOutcome.CLOSED:
+            loop.remove_reader(fd)
+
+    loop.add_reader(fd, on_readable)
+    try:
+        yield
+    finally:
+        loop.remove_reader(fd)
+
+
+def _open_terminal() -> tuple[int, int]:
+    """Open a pseudo-terminal that does not turn LF into CRLF. Return its two ends, as a pipe's."""
     reader, writer = os.openpty()
     modes = termios.tcgetattr(writer)
-    modes[1] &= ~termios.OPOST
+    modes[tty.OFLAG] &= ~termios.OPOST
     termios.tcsetattr(writer, termios.TCSANOW, modes)
-    termios.tcsetwinsize(writer, (50, 160))
+    termios.tcsetwinsize(writer, _TERMINAL_SIZE)
     return reader, writer
 
 
 def _awaits_keys(terminal: int, capture: _Capture) -> bool:
-    """Pagers, editors and password prompts turn off line editing or echo before they wait."""
+    """Whether the command has fallen silent and seems to wait for someone to type."""
+    if time.monotonic() - capture.last_output_at <= SILENCE_SECONDS:
+        return False
+    # Pagers, editors and password prompts turn off line editing or echo before they wait.
     usual = termios.ICANON | termios.ECHO
-    changed = termios.tcgetattr(terminal)[3] & usual != usual
-    return bool(changed or _PROMPT.search(capture.ending()))
+    local_modes = termios.tcgetattr(terminal)[tty.LFLAG]
+    return local_modes & usual != usual or bool(_PROMPT.search(capture.ending()))
 
 
-def _plain(text: str) -> str:
-    """What a terminal would end up showing: no escapes, and a progress bar's last state only."""
+def _ends_unanswered(capture: _Capture) -> bool:
+    """Whether the output ends in a question, or in a complaint that none could be asked."""
+    ending = capture.ending()
+    return bool(_PROMPT.search(ending) or _NO_ANSWER.search(ending))
+
+
+def _as_displayed(text: str) -> str:
+    """Return what a terminal would end up showing: no escapes, and a progress bar's last state."""
     return inert("\n".join(line.rstrip("\r").rpartition("\r")[2] for line in text.split("\n")))

@@ -7,7 +7,9 @@ from pathlib import Path
 
 @dataclass(frozen=True)
 class Workspace:
-    """All paths are absolute and resolved. In place, `root` is the checkout.
+    """The folders and the variables that a project's commands and file tools work with.
+
+    All paths are absolute and resolved. With `--in-place`, `root` is the checkout.
 
     Attributes:
         root: The top of the forge. Nothing outside it may be read or written by a file tool.

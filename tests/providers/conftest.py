@@ -15,6 +15,8 @@ READ = ToolSpec("read_file", "Read a file.", {"type": "object", "properties": {"
 
 @dataclass
 class Talk:
+    """A provider, the waits that it asked for, and the chunks of its latest reply."""
+
     provider: LiveProvider
     waits: list
     chunks: list = field(default_factory=list)
@@ -34,6 +36,7 @@ class Talk:
         return caught.value
 
     def of(self, kind):
+        """Return the chunks of one type."""
         return [chunk for chunk in self.chunks if isinstance(chunk, kind)]
 
     def joined(self, kind):
@@ -50,7 +53,8 @@ async def connect(server):
     connections = []
 
     def connect(protocol="chat", model="test-model", url="", name="", **settings) -> Talk:
-        chosen, waits = Settings(**settings), []
+        chosen = Settings(**settings)
+        waits = []
         name = name or {"chat": "openai"}.get(protocol, protocol)
         connections.append(
             Connection(catalog.find(name, chosen, url or server.url), chosen.stall_timeout)

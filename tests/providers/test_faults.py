@@ -180,7 +180,8 @@ def secure(tmp_path):
     """A server under a private authority, whose certificate is `secure.cert`."""
     if not shutil.which("openssl"):
         pytest.skip("needs openssl to make a certificate")
-    cert, key = tmp_path / "cert.pem", tmp_path / "key.pem"
+    cert = tmp_path / "cert.pem"
+    key = tmp_path / "key.pem"
     make = "openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -subj /CN=test"
     names = "subjectAltName=IP:127.0.0.1,DNS:models.invalid"
     where = ["-addext", names, "-out", cert, "-keyout", key]

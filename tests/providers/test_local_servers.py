@@ -93,7 +93,8 @@ def dropping_tools(request):
 
 async def test_a_server_that_drops_tools_silently_is_found_out(server, connect):
     server.default("*", dropping_tools)
-    talk, tool = connect(), ToolSpec("read_file", "Reads. " * 200, {"type": "object"})
+    talk = connect()
+    tool = ToolSpec("read_file", "Reads. " * 200, {"type": "object"})
     done = await talk.ask(tools=(tool,))
     assert done.stop == "tools" and "drops tools" in talk.of(Retry)[0].reason
     await talk.ask(tools=(replace(tool, description="Reads."),))

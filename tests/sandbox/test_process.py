@@ -52,7 +52,7 @@ async def test_both_streams_and_the_code_come_back(tmp_path, pty):
     live = []
     script = "echo é; echo err >&2; test -t 1 && echo tty; exit 3"
     done = await sh(tmp_path, script, pty=pty, on_output=live.append)
-    assert (done.code, done.output) == (3, "é\nerr\n" + "tty\n" * pty)
+    assert (done.code, done.output) == (3, "é\nerr\ntty\n" if pty else "é\nerr\n")
     assert "".join(live) == done.output
     assert not (done.timed_out or done.needs_input)
 
@@ -97,8 +97,11 @@ async def test_a_timeout_keeps_the_output_so_far_and_ends_stubborn_grandchildren
     tmp_path, monkeypatch
 ):
     heard = []
-    clock = types.SimpleNamespace(monotonic=lambda: time.monotonic() + 3600 * bool(heard))
-    monkeypatch.setattr(process, "time", clock)
+
+    def an_hour_later_once_heard():
+        return time.monotonic() + (3600 if heard else 0)
+
+    monkeypatch.setattr(process, "time", types.SimpleNamespace(monotonic=an_hour_later_once_heard))
     done = await sh(tmp_path, STUBBORN + "sleep 600", on_output=heard.append)
     assert done.timed_out and done.code != 0 and done.output.startswith("started\n")
     assert not alive(await grandchild(tmp_path))
@@ -140,7 +143,7 @@ async def test_killing_kourai_outright_leaves_nothing_running(tmp_path):
     ],
 )
 async def test_a_command_that_wants_keys_ends_as_needing_input(tmp_path, script, monkeypatch):
-    monkeypatch.setattr(process, "SILENCE", 0.3)
+    monkeypatch.setattr(process, "SILENCE_SECONDS", 0.3)
     done = await sh(tmp_path, script, pty=True)
     assert done.needs_input and not done.timed_out
 

@@ -23,7 +23,8 @@ def backend(request):
         found = confinement.find_backend()
         return found if found.name else pytest.skip(found.reason)
     namespaces = request.param == "landlock"
-    if problem := confinement._try(confinement._landlock([], [], False, namespaces)):
+    command = confinement.landlock_command([], [], network=False, namespaces=namespaces)
+    if problem := confinement.trial_error(command):
         pytest.skip(problem)
     return Backend("landlock") if namespaces else PORTS_ONLY
 
@@ -31,7 +32,9 @@ def backend(request):
 @pytest.fixture
 def workspace(tmp_path):
     project = paths.data_dir() / "projects" / "shop"
-    root, scratch, checkout = project / "forge", project / "scratch", tmp_path / "checkout"
+    root = project / "forge"
+    scratch = project / "scratch"
+    checkout = tmp_path / "checkout"
     for folder in (root / ".git", scratch, checkout / ".git", checkout / "vendor"):
         folder.mkdir(parents=True)
     (checkout / "vendor" / "lib.txt").write_text("vendored")

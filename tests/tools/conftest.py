@@ -16,11 +16,17 @@ from kourai_tui.tools.toolbox import Toolbox
 
 
 class Rig:
-    """`answers` are the user's, in order; with none left she says no."""
+    """A toolbox, with the events that it emitted and the questions that it asked.
+
+    `answers` are the user's, in order; with none left she says no.
+    """
 
     def __init__(self, workspace, settings, **options):
-        self.root, self.checkout = workspace.root, workspace.checkout
-        self.events, self.questions, self.answers = [], [], []
+        self.root = workspace.root
+        self.checkout = workspace.checkout
+        self.events = []
+        self.questions = []
+        self.answers = []
         self.sandbox = Sandbox(workspace, settings.sandbox)
         options = {"emit": self.events.append, "ask": self.ask, **options}
         self.project_dir = workspace.scratch.parent
@@ -33,6 +39,7 @@ class Rig:
         return self.answers.pop(0) if self.answers else "no"
 
     def put(self, name, content):
+        """Write a file in the forge."""
         path = self.root / name
         path.parent.mkdir(parents=True, exist_ok=True)
         path.write_bytes(content if isinstance(content, bytes) else content.encode())
@@ -46,25 +53,30 @@ class Rig:
         return result
 
     async def ok(self, tool, /, **arguments):
+        """Call a tool that must succeed, and return its text."""
         result = await self.call(tool, **arguments)
         assert not result.is_error, result.text
         return result.text
 
     async def error(self, tool, /, **arguments):
+        """Call a tool that must fail, and return its message."""
         result = await self.call(tool, **arguments)
         assert result.is_error, result.text
         return result.text
 
     def seen(self, kind):
+        """Return the events of one type."""
         return [event for event in self.events if isinstance(event, kind)]
 
 
 @pytest.fixture
 async def make(tmp_path):
+    """A function that makes a `Rig` with given settings."""
     rigs = []
 
     def make(settings=None, *, subfolder="", in_place=False, **options):
-        project, checkout = paths.data_dir() / "projects" / "shop", tmp_path / "checkout"
+        project = paths.data_dir() / "projects" / "shop"
+        checkout = tmp_path / "checkout"
         root = checkout if in_place else project / "forge"
         for folder in (root / ".git", root / subfolder, project / "scratch", checkout):
             folder.mkdir(parents=True, exist_ok=True)
@@ -85,4 +97,5 @@ def rig(make):
 
 @pytest.fixture
 def confined(rig):
+    """A `Rig` with a working sandbox; the test is skipped where there is none."""
     return rig if rig.sandbox.available else pytest.skip(rig.sandbox.reason)

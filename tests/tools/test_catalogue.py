@@ -15,7 +15,8 @@ from kourai_tui.state import logs, paths, settings
 from kourai_tui.state.board import Board
 from kourai_tui.state.files import StorageError
 
-HEPH, PUCK = {"agent": "hephaestus"}, {"agent": "puck"}
+HEPH = {"agent": "hephaestus"}
+PUCK = {"agent": "puck"}
 
 
 async def test_what_a_specialist_noticed_lands_on_the_board_once(rig):
@@ -57,7 +58,7 @@ async def test_the_task_list_is_replaced_and_mirrored_on_request(make, mirror):
     await rig.ok("todo_write", todos=[{"text": "read", "status": "completed"}])
     assert rig.seen(Todos)[-1] == Todos((Todo("read", "completed"),))
     children = [(i.title, i.status) for i in board.issues(closed=True) if i.parent == 1]
-    assert children == [("read", "closed"), ("fix", "open")] * mirror
+    assert children == ([("read", "closed"), ("fix", "open")] if mirror else [])
 
 
 SHOP = """<div class="item"><h2><a href="/tea">Thé</a></h2><b class="x price">3.50</b></div>

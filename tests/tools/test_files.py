@@ -226,7 +226,8 @@ LINES = st.lists(st.tuples(st.text("ab \té\f", max_size=5), st.sampled_from(["\
 @given(LINES, LINES, LINES, st.lists(st.text("xy\t", max_size=3), min_size=1))
 def test_an_edit_changes_only_the_matched_text(head, middle, tail, new_lines):
     before, inside, after = ("".join(map("".join, lines)) for lines in (head, middle, tail))
-    old, new = f"<{inside}>".replace("\r\n", "\n"), "<" + "\n".join(new_lines) + ">"
+    old = f"<{inside}>".replace("\r\n", "\n")
+    new = "<" + "\n".join(new_lines) + ">"
     result, times = dataclasses.astuple(editing.replace(f"{before}<{inside}>{after}", old, new))
     assert times == 1 and result.startswith(before + "<") and result.endswith(">" + after)
     assert result[len(before) : len(result) - len(after)].replace("\r\n", "\n") == new

@@ -16,7 +16,7 @@ from kourai_tui.tools.permissions import gate, shellwords
 from kourai_tui.tools.permissions.floor import Refused
 
 
-def bare(mode="default", **rules):
+def without_sandbox(mode="default", **rules):
     sandbox = SandboxSettings(enabled=False)
     return Settings(mode=mode, sandbox=sandbox, permissions=Permissions(**rules))
 
@@ -75,21 +75,22 @@ grep -rn 'os.environ' . --exclude=.env
 
 @pytest.mark.parametrize(("commands", "action"), [(FORBIDDEN, "deny"), (ORDINARY, "allow")])
 def test_the_floor_holds_in_any_mode_and_spares_ordinary_work(make, commands, action):
-    rig = make(bare("bypass", allow=("execute_command",)))
+    rig = make(without_sandbox("bypass", allow=("execute_command",)))
     rig.put(".env", "A=1")
     lines = commands.replace("CHECKOUT", str(rig.checkout)).strip().split("\n")
     assert [line for line in lines if verdict(rig, line) != action] == []
 
 
 def test_the_floor_sees_a_line_that_starts_with_a_backslash(make):
-    assert verdict(make(bare("bypass")), "true\n\\git push") == "deny"
+    assert verdict(make(without_sandbox("bypass")), "true\n\\git push") == "deny"
 
 
 def test_in_place_nothing_is_committed(make):
-    rig = make(bare("bypass"), in_place=True)
-    assert [verdict(rig, c) for c in ("git commit -m x", "git tag v1", "git tag", "touch a")] == [
-        *("deny", "deny", "allow", "allow")
-    ]
+    rig = make(without_sandbox("bypass"), in_place=True)
+    assert verdict(rig, "git commit -m x") == "deny"
+    assert verdict(rig, "git tag v1") == "deny"
+    assert verdict(rig, "git tag") == "allow"
+    assert verdict(rig, "touch a") == "allow"
 
 
 @pytest.mark.parametrize(
@@ -117,17 +118,17 @@ def test_in_place_nothing_is_committed(make):
     ],
 )
 def test_an_allowed_prefix_carries_nothing_else(make, command):
-    rig = make(bare(allow=("execute_command(pytest *)",)))
+    rig = make(without_sandbox(allow=("execute_command(pytest *)",)))
     assert verdict(rig, "pytest") == verdict(rig, "pytest -k 'a; b' \\\n -q >out 2>&1") == "allow"
     assert verdict(rig, command) == "ask"
 
 
 async def test_always_covers_other_arguments_and_later_sessions_but_no_chain(make):
-    rig = make(bare())
+    rig = make(without_sandbox())
     rig.answers = ["always"]
     await rig.box.gate.admit("techne", *shell("python -m pytest tests/a.py"))
     assert rig.questions[0].rule == "execute_command(python -m pytest *)"
-    later = make(bare())
+    later = make(without_sandbox())
     assert verdict(later, "python -m pytest -x tests/b.py") == "allow"
     assert verdict(later, "python -m pytest && make install") == "ask"
     assert verdict(later, "python -m pip install x") == "ask"
@@ -136,7 +137,7 @@ async def test_always_covers_other_arguments_and_later_sessions_but_no_chain(mak
 
 
 async def test_always_is_exact_for_other_commands_and_once_is_once(make):
-    rig = make(bare())
+    rig = make(without_sandbox())
     rig.answers = ["once", "always"]
     for _ in range(3):
         await rig.box.gate.admit("techne", *shell("rm *.tmp"))
@@ -145,7 +146,7 @@ async def test_always_is_exact_for_other_commands_and_once_is_once(make):
 
 def test_session_rules_come_first_then_deny_ask_allow(make):
     rig = make(
-        bare(
+        without_sandbox(
             "bypass",
             allow=("execute_command(npm *)",),
             ask=("execute_command(npm i*)",),
@@ -165,7 +166,7 @@ def test_session_rules_come_first_then_deny_ask_allow(make):
 
 
 def test_rules_can_name_a_remote_target(make):
-    judge = make(bare("bypass", deny=("connect(exec:prod-*)",))).box.gate.judge
+    judge = make(without_sandbox("bypass", deny=("connect(exec:prod-*)",))).box.gate.judge
     assert judge("connect", AccessClaim("exec:prod-1", outside=True)).action == "deny"
     assert judge("connect", AccessClaim("exec:dev-1", outside=True)).action == "allow"
 
@@ -184,8 +185,6 @@ def test_the_mode_decides_what_no_rule_does(make, confined, mode, remote, expect
     calls = [
         ("read_file", AccessClaim("a", reads="a")),
         ("write_file", AccessClaim("a", writes="a")),
-    ]
-    calls += [
         shell("ls"),
         shell("ls", unsandboxed=True),
         ("web_fetch", AccessClaim("u", outside=True)),
@@ -201,19 +200,19 @@ def test_allowing_a_command_does_not_let_it_leave_the_sandbox(confined):
 
 
 async def test_headless_or_unanswered_a_question_is_a_denial(make, monkeypatch):
-    headless = make(bare(), headless=True)
+    headless = make(without_sandbox(), headless=True)
     with pytest.raises(Refused, match=r"with the rule execute_command\(ls \*\)"):
         await headless.box.gate.admit("techne", *shell("ls"))
     assert not headless.questions
     monkeypatch.setattr(gate, "REMOTE_ANSWER_SECONDS", 0.01)
-    remote = make(bare(), remote=True, ask=lambda _: asyncio.Event().wait())
+    remote = make(without_sandbox(), remote=True, ask=lambda _: asyncio.Event().wait())
     with pytest.raises(Refused, match="unanswered"):
         await remote.box.gate.admit("techne", *shell("ls"))
 
 
 async def test_decisions_are_audited_and_no_secret_is_stored(make):
     key = "sk-ant-" + "a1B2" * 8
-    rig = make(bare())
+    rig = make(without_sandbox())
     rig.answers = ["always"]
     await rig.box.gate.admit("techne", *shell(f"deploy --key {key}"))
     with pytest.raises(Refused):
@@ -225,7 +224,7 @@ async def test_decisions_are_audited_and_no_secret_is_stored(make):
 
 async def test_a_rule_that_could_never_apply_is_pointed_out(make):
     deny = ("exec_command(rm *)", "Bash(rm *)", "*_file(a)", "mcp__a__b", "connect", "prove")
-    rig = make(bare(deny=deny))
+    rig = make(without_sandbox(deny=deny))
     await rig.box.start()
     assert [event.text for event in rig.events] == [
         "The deny rule exec_command(rm *) names no tool. Did you mean `execute_command`?",
@@ -248,13 +247,13 @@ def test_every_command_of_a_chain_is_found_with_its_words(chain):
     wanted = [(f"prog{n}", *words) for n, (words, _) in enumerate(chain)]
     text = "".join(shlex.join(words) + join for words, (_, join) in zip(wanted, chain, strict=True))
     script = shellwords.parse(text + "last")
-    assert script.opaque or [part.words for part in script.parts] == [*wanted, ("last",)]
+    assert script.opaque or [part.words for part in script.commands] == [*wanted, ("last",)]
 
 
 @given(st.text("a ;&|$(){}[]'\"`\\\n<>#=\0"))
 def test_any_text_parses_and_what_follows_it_is_never_missed(noise):
     script = shellwords.parse(f"ok {shlex.quote(noise)}; hidden")
-    assert script.opaque or ("hidden",) in [part.words for part in script.parts]
+    assert script.opaque or ("hidden",) in [part.words for part in script.commands]
     assert isinstance(shellwords.parse(noise).opaque, bool)
 
 

@@ -36,7 +36,8 @@ async def start(tmp_path, server):
     sessions = []
 
     async def start(project):
-        events, questions = [], []
+        events = []
+        questions = []
 
         async def ask(question):
             questions.append(question)

@@ -69,7 +69,8 @@ async def test_a_stdio_server_is_gated_used_and_ended(make, monkeypatch):
 
 async def test_an_http_server_works_and_its_death_is_an_error(make):
     with socket.create_server(("127.0.0.1", 0)) as listener:
-        url, fd = f"http://127.0.0.1:{listener.getsockname()[1]}/mcp", listener.fileno()
+        url = f"http://127.0.0.1:{listener.getsockname()[1]}/mcp"
+        fd = listener.fileno()
         server = subprocess.Popen([sys.executable, "-c", SERVER, str(fd)], pass_fds=[fd])
     try:
         rig = make(Settings(mode="bypass", mcpServers={"shop": {"type": "http", "url": url}}))

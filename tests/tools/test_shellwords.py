@@ -26,11 +26,12 @@ def test_bash_runs_nothing_that_the_parser_did_not_see(tmp_path):
 
     if not bash or ran("ok; zz") != {"ok", "zz"}:
         pytest.skip("needs bash 4 or later")
-    chance, tried = random.Random(1), 0
+    chance = random.Random(1)
+    tried = 0
     while tried < 400:
         command = "ok " + "".join(chance.choices(TOKENS, k=chance.randint(2, 7)))
         if "zz" not in command or (script := parse(command)).opaque:
             continue
-        if {part.words[:1] for part in script.parts} == {("ok",)}:
+        if {part.words[:1] for part in script.commands} == {("ok",)}:
             tried += 1
             assert ran(command) <= {"ok"}, command

@@ -22,7 +22,8 @@ def machines(tmp_path_factory):
     """A real sshd under three names: one whose key is known, one unknown and one changed."""
     if not (SSHD and shutil.which("ssh")):
         pytest.skip("OpenSSH's server and client are not installed")
-    folder, port = tmp_path_factory.mktemp("sshd"), free_port()
+    folder = tmp_path_factory.mktemp("sshd")
+    port = free_port()
     for name in ("host", "user"):
         subprocess.run(["ssh-keygen", "-qt", "ed25519", "-N", "", "-f", folder / name], check=True)
     (folder / "sshd_config").write_text(
@@ -86,7 +87,8 @@ async def test_a_host_key_is_checked_even_where_the_config_says_not_to(remote, m
 
 
 async def test_a_file_is_shared_both_ways_byte_for_byte(remote, tmp_path):
-    data, there = os.urandom(200_000), tmp_path / "it's $HOME.bin"
+    data = os.urandom(200_000)
+    there = tmp_path / "it's $HOME.bin"
     remote.put("a.bin", data)
     share = {"action": "share", "machine": "box", "remote_path": str(there)}
     await remote.ok("connect", **share, path="a.bin")

@@ -142,7 +142,8 @@ async def test_reads_run_together_and_a_write_waits_its_turn(make, monkeypatch):
 
 
 async def test_cancelling_answers_every_call_and_runs_no_more(make):
-    rig, results = make(BYPASS), []
+    rig = make(BYPASS)
+    results = []
     batch = calls(
         ("write_file", {"path": "a", "content": ""}),
         ("execute_command", {"command": "echo begun; sleep 600"}),
@@ -156,7 +157,9 @@ async def test_cancelling_answers_every_call_and_runs_no_more(make):
     with pytest.raises(asyncio.CancelledError):
         await task
     assert [(r.call_id, "interrupted" in r.text) for r in results] == [
-        *(("c0", False), ("c1", True), ("c2", True))
+        ("c0", False),
+        ("c1", True),
+        ("c2", True),
     ]
     assert len(rig.seen(ToolStarted)) == len(rig.seen(ToolFinished)) == 2
     assert not (rig.root / "b").exists()
@@ -213,7 +216,8 @@ async def test_a_command_reports_its_code_timeout_or_need_for_input(make, monkey
 
 
 async def test_a_blocked_command_runs_outside_only_with_consent(confined, tmp_path):
-    rig, command = confined, f"touch {tmp_path}/outside"
+    rig = confined
+    command = f"touch {tmp_path}/outside"
     assert "unsandboxed=true" in await rig.error("execute_command", command=command)
     assert not rig.questions
     await rig.error("execute_command", command=command, unsandboxed=True)

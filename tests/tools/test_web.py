@@ -37,7 +37,8 @@ def serve():
 
     def serve(pages):
         server = ThreadingHTTPServer(("127.0.0.1", 0), Handler)
-        server.pages, server.requests = pages, []
+        server.pages = pages
+        server.requests = []
         server.host = f"127.0.0.1:{server.server_port}"
         server.url = f"http://{server.host}"
         threading.Thread(target=server.serve_forever, args=(0.01,)).start()

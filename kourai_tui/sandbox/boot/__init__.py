@@ -1,1 +1,4 @@
-"""Modules that are copied into the project's interpreter. They use the standard library alone."""
+"""Modules that run in the project's own interpreter, which may be as old as Python 3.7.
+
+They are copied there by `boot_modules.py`, and can import nothing of Kourai's.
+"""

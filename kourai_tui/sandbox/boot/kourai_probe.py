@@ -13,10 +13,10 @@ from typing import Any, Generator
 import pytest
 
 trace = import_module("kourai_trace")
-LIMIT = 6000
+DETAIL_CHARACTERS = 6000
 
 if trace.plan:
-    trace.follow()
+    trace.start_tracing()
     if hasattr(gc, "freeze"):
         # pytest ends by collecting garbage, and would spend a fifth of a short run on its own.
         gc.freeze()
@@ -24,7 +24,8 @@ if trace.plan:
 
 @pytest.hookimpl(hookwrapper=True, tryfirst=True)
 def pytest_load_initial_conftests(early_config: Any, args: list[str]) -> Generator[None, Any, None]:
-    if _ours() and hasattr(early_config.known_args_namespace, "no_cov"):
+    """Switch pytest-cov off for Kourai's runs."""
+    if _started_by_kourai() and hasattr(early_config.known_args_namespace, "no_cov"):
         # pytest-cov would take over the tracer, and fail a partial run for its low total.
         early_config.known_args_namespace.no_cov = True
         args.append("--no-cov")
@@ -32,78 +33,93 @@ def pytest_load_initial_conftests(early_config: Any, args: list[str]) -> Generat
 
 
 def pytest_configure(config: Any) -> None:
-    if _ours():
+    """Register the probe, and have the run go on past failures and collection errors."""
+    if _started_by_kourai():
         config.option.maxfail = 0
         config.option.continue_on_collection_errors = True
         config.pluginmanager.register(Probe(config), "kourai-probe")
 
 
-def _ours() -> bool:
+def _started_by_kourai() -> bool:
     """False in a pytest that one of the project's own tests started."""
     return bool(trace.plan) and not os.environ.get("KOURAI_TEST")
 
 
+def _is_selected(test_id: str, wanted: set[str]) -> bool:
+    """Whether `wanted` names the test, the test without its parameters, or its file."""
+    without_parameters = test_id.partition("[")[0]
+    file = test_id.partition("::")[0]
+    return test_id in wanted or without_parameters in wanted or file in wanted
+
+
 class Probe:
+    """Writes a record for the start and end of the run, and for each phase of each test."""
+
     def __init__(self, config: Any) -> None:
-        self.worker = hasattr(config, "workerinput")
+        self.is_worker = hasattr(config, "workerinput")
         rootdir = os.path.realpath(str(getattr(config, "rootpath", None) or config.rootdir))
-        self.prefix = os.path.relpath(rootdir, trace.plan["root"])
+        self.rootdir_in_project = os.path.relpath(rootdir, trace.plan["root"])
         trace.switch("")
-        trace.record(kind="start", worker=self.worker)
-        if trace.plan["files"] is not None and int(pytest.__version__.split(".")[0]) >= 7:
+        trace.record(kind="start", worker=self.is_worker)
+        # The hook that `OnlyFiles` uses came with pytest 7.
+        major_version = int(pytest.__version__.split(".")[0])
+        if trace.plan["files"] is not None and major_version >= 7:
             config.pluginmanager.register(OnlyFiles(), "kourai-files")
 
-    def name(self, nodeid: str) -> str:
+    def test_id(self, nodeid: str) -> str:
         """The test's id, with its path from the top of the project."""
         path, colons, rest = nodeid.partition("::")
-        return os.path.normpath(os.path.join(self.prefix, path)) + colons + rest
+        return os.path.normpath(os.path.join(self.rootdir_in_project, path)) + colons + rest
 
     @pytest.hookimpl(hookwrapper=True, tryfirst=True)
     def pytest_collection_modifyitems(self, items: list[Any]) -> Generator[None, Any, None]:
+        """Record every test that was collected, and keep those that the plan asks for."""
         yield
-        names = [self.name(item.nodeid) for item in items]
+        names = [self.test_id(item.nodeid) for item in items]
         trace.record(kind="collected", tests=names)
         if trace.plan["ids"] is not None:
             wanted = set(trace.plan["ids"])
-            items[:] = [
-                item
-                for item, name in zip(items, names)
-                if not wanted.isdisjoint((name, name.partition("[")[0], name.partition("::")[0]))
-            ]
+            items[:] = [item for item, name in zip(items, names) if _is_selected(name, wanted)]
 
     def pytest_collectreport(self, report: Any) -> None:
+        """Record a file that was skipped or could not be imported."""
         if not report.passed:
-            self.outcome(self.name(report.nodeid), "collect", report.outcome, report)
+            self.record_outcome(self.test_id(report.nodeid), "collect", report.outcome, report)
 
     @pytest.hookimpl(hookwrapper=True, tryfirst=True)
     def pytest_runtest_protocol(self, item: Any) -> Generator[None, Any, None]:
-        trace.switch(self.name(item.nodeid))
-        trace.record(kind="running", test=self.name(item.nodeid))
+        """Credit the lines that run during a test to that test."""
+        trace.switch(self.test_id(item.nodeid))
+        trace.record(kind="running", test=self.test_id(item.nodeid))
         yield
         trace.switch("")
 
     @pytest.hookimpl(hookwrapper=True, tryfirst=True)
     def pytest_runtest_makereport(self, item: Any, call: Any) -> Generator[None, Any, None]:
+        """Record how a test's setup, call or teardown ended."""
         report = (yield).get_result()
         outcome = report.outcome
         # The exception is the evidence. A report is something that any conftest can rewrite.
         if outcome == "passed" and call.excinfo is not None:
             outcome = "failed"
-        self.outcome(self.name(item.nodeid), call.when, outcome, report)
+        self.record_outcome(self.test_id(item.nodeid), call.when, outcome, report)
 
-    def outcome(self, test: str, phase: str, outcome: str, report: Any) -> None:
-        detail = str(report.longrepr or "")[-LIMIT:] if outcome == "failed" else ""
+    def record_outcome(self, test: str, phase: str, outcome: str, report: Any) -> None:
+        """Write one outcome, with the end of the traceback if it is a failure."""
+        detail = str(report.longrepr or "")[-DETAIL_CHARACTERS:] if outcome == "failed" else ""
         trace.record(kind="outcome", test=test, phase=phase, outcome=outcome, detail=detail)
 
     def pytest_sessionfinish(self, exitstatus: int) -> None:
+        """Record that the run came to its end, and did not die on the way."""
         trace.switch("")
-        trace.record(kind="finish", worker=self.worker, status=int(exitstatus))
+        trace.record(kind="finish", worker=self.is_worker, status=int(exitstatus))
 
 
 class OnlyFiles:
     """Narrows the project's own collection, so that its settings still decide what is a test."""
 
     def pytest_ignore_collect(self, collection_path: Any) -> bool | None:
+        """Skip a file that the plan does not list. None leaves the choice to pytest."""
         if collection_path.is_dir() or collection_path.name in ("conftest.py", "__init__.py"):
             return None
         path = os.path.relpath(os.path.realpath(collection_path), trace.plan["root"])

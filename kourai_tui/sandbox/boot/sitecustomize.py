@@ -16,20 +16,27 @@ if TYPE_CHECKING:
 HERE = os.path.dirname(os.path.abspath(__file__))
 CHECKOUT = os.environ.get("KOURAI_CHECKOUT", "")
 COPY = os.environ.get("KOURAI_COPY", "")
-_KEPT = (sys.prefix, sys.base_prefix, COPY, HERE)
-_NOT_PROJECT_CODE = tuple(
-    real
-    for real in (os.path.join(os.path.realpath(folder), "") for folder in _KEPT)
-    if real.startswith(CHECKOUT + os.sep)
-)
 _STANDARD_LIBRARY = os.path.join(os.path.dirname(os.__file__), "")
 
 
-def moved(path: str) -> str:
-    """The same place in the copy, for project code; any other path as it is."""
+def _real_prefix(path: str) -> str:
+    """Return the real path with a slash at its end, to compare with `startswith`."""
+    return os.path.join(os.path.realpath(path), "")
+
+
+# These may lie inside the checkout, as a `.venv` does, without being the project's code.
+_NOT_PROJECT_CODE = tuple(
+    folder
+    for folder in map(_real_prefix, (sys.prefix, sys.base_prefix, COPY, HERE))
+    if folder.startswith(CHECKOUT + os.sep)
+)
+
+
+def in_copy(path: str) -> str:
+    """Return the same place in the copy for project code, and any other path as it is."""
     if path.startswith(_STANDARD_LIBRARY):
         return path
-    real = os.path.join(os.path.realpath(path), "")
+    real = _real_prefix(path)
     installed = "site-packages" in real or "dist-packages" in real
     if installed or not real.startswith(CHECKOUT + os.sep) or real.startswith(_NOT_PROJECT_CODE):
         return path
@@ -37,10 +44,11 @@ def moved(path: str) -> str:
 
 
 class Redirect:
-    """Asks the other finders first, and moves what they find in the checkout."""
+    """An import hook that asks the other finders, and swaps the checkout for the copy."""
 
     @classmethod
     def find_spec(cls, name: str, path: Any = None, target: Any = None) -> Any:
+        """Return what the first of the later finders finds, pointed at the copy."""
         for finder in sys.meta_path[sys.meta_path.index(cls) + 1 :]:
             find = getattr(finder, "find_spec", None)
             spec = find(name, path, target) if find else None
@@ -50,12 +58,17 @@ class Redirect:
 
     @staticmethod
     def move(name: str, spec: Any) -> Any:
+        """Return a spec that loads the module from the copy, if it is project code."""
         if not spec.has_location:
+            # A namespace package has folders and no file.
             places = list(spec.submodule_search_locations or ())
-            if [moved(place) for place in places] != places:
-                spec.submodule_search_locations = [moved(place) for place in places]
+            places_in_copy = [in_copy(place) for place in places]
+            if places_in_copy != places:
+                spec.submodule_search_locations = places_in_copy
             return spec
-        origin = spec.origin if "site-packages" in spec.origin else moved(spec.origin)
+        if "site-packages" in spec.origin:
+            return spec
+        origin = in_copy(spec.origin)
         if origin == spec.origin:
             return spec
         if not os.path.exists(origin):
@@ -64,13 +77,20 @@ class Redirect:
 
 
 def main() -> None:
+    """Redirect imports, lend pytest if there is none, and start tracing if it is asked for."""
     if COPY and COPY != CHECKOUT:
-        sys.path[:] = [entry and moved(entry) for entry in sys.path]
+        # An empty entry stands for the working folder, whichever that is at the time.
+        sys.path[:] = [in_copy(entry) if entry else entry for entry in sys.path]
         sys.meta_path.insert(0, Redirect)
     if sys.version_info >= (3, 11) and machinery.PathFinder.find_spec("pytest") is None:
         sys.path.append(os.path.join(HERE, "lent"))
     if os.environ.get("KOURAI_PLAN"):
         import_module("kourai_trace").start()
+    run_shadowed_sitecustomize()
+
+
+def run_shadowed_sitecustomize() -> None:
+    """Run the interpreter's or the project's own sitecustomize, which this one hides."""
     others = [entry for entry in sys.path if os.path.abspath(entry) != HERE]
     shadowed = machinery.PathFinder.find_spec("sitecustomize", others)
     if shadowed and shadowed.loader:

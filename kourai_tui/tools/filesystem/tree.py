@@ -18,9 +18,18 @@ if TYPE_CHECKING:
 SECONDS = 10.0
 # Only the .gitignore files inside the forge count, so that both ways of listing agree.
 RIPGREP_OPTIONS = (
-    *("--no-config", "--hidden", "--null", "--no-messages", "--no-require-git"),
-    *("--no-ignore-parent", "--no-ignore-global", "--no-ignore-dot", "--no-ignore-exclude"),
-    *("--no-ignore-messages", "--glob", "!.git"),
+    "--no-config",
+    "--hidden",
+    "--null",
+    "--no-messages",
+    "--no-require-git",
+    "--no-ignore-parent",
+    "--no-ignore-global",
+    "--no-ignore-dot",
+    "--no-ignore-exclude",
+    "--no-ignore-messages",
+    "--glob",
+    "!.git",
 )
 _RIPGREP_OUTPUT_BYTES = 128 * 1024 * 1024
 _GLOB_TOKEN = re.compile(r"\*\*/?|\\.|\[[^\[\]/]+\]|.", re.DOTALL)

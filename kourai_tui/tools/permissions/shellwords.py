@@ -2,21 +2,44 @@
 
 from __future__ import annotations
 
+import itertools
 import os
 import re
 import shlex
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from tree_sitter import Node
 
 SHELLS = {"sh", "bash", "zsh", "dash", "ksh"}
+# Programs that run another program, which is named somewhere among their arguments.
 WRAPPERS = {
-    *("env", "sudo", "doas", "command", "builtin", "exec", "nohup", "nice", "time", "timeout"),
-    *("xargs", "stdbuf", "setsid", "watch", "busybox", "uv", "poetry", "find"),
+    "env",
+    "sudo",
+    "doas",
+    "command",
+    "builtin",
+    "exec",
+    "nohup",
+    "nice",
+    "time",
+    "timeout",
+    "xargs",
+    "stdbuf",
+    "setsid",
+    "watch",
+    "busybox",
+    "uv",
+    "poetry",
+    "find",
 }
+# The real program is looked for among this many words after a wrapper.
+_MAX_WRAPPED_WORDS = 40
+# `eval` and `bash -c` are followed this deep. A command that nests further is opaque.
+_MAX_DEPTH = 5
+# Node types of the tree-sitter grammar.
 _SIMPLE = {"command", "declaration_command", "unset_command", "test_command"}
 # These set or evaluate variables, which can change what a later command name means.
 _EVALUATING = {"for_statement", "arithmetic_expansion", "subscript", "((", "@"}
@@ -34,28 +57,59 @@ class SimpleCommand:
 
     @property
     def text(self) -> str:
-        return " ".join(shlex.quote(w) if re.search(r"""[\s'"]|^$""", w) else w for w in self.words)
+        """The command as rules see it, quoted only where a word would otherwise be misread."""
+        return " ".join(map(_quote_if_needed, self.words))
 
-    def forms(self) -> list[SimpleCommand]:
-        """What it may come down to, without assignments, folders, `sudo`, `timeout 5` and such."""
+    def unwrapped(self) -> list[SimpleCommand]:
+        """Return what it may come down to, without assignments, folders and wrappers.
+
+        A wrapper's own options are not known, so each later word is taken for the program in
+        turn: `timeout 5 /bin/rm x` gives itself, `5 /bin/rm x`, `rm x` and `x`.
+        """
         words = self.words
         while words and _ASSIGNMENT.match(words[0]):
             words = words[1:]
         if not words:
             return []
-        starts = range(min(len(words), 40) if os.path.basename(words[0]) in WRAPPERS else 1)
-        return [SimpleCommand((os.path.basename(words[n]), *words[n + 1 :])) for n in starts]
+        is_wrapper = os.path.basename(words[0]) in WRAPPERS
+        programs = words[:_MAX_WRAPPED_WORDS] if is_wrapper else words[:1]
+        return [
+            SimpleCommand((os.path.basename(program), *words[index + 1 :]))
+            for index, program in enumerate(programs)
+        ]
 
 
-@dataclass(frozen=True)
+@dataclass
 class ShellScript:
-    """`opaque` means that it may run more than `parts`, so no narrow rule can vouch for it."""
+    """What a command line would do, as far as its syntax shows.
 
-    parts: tuple[SimpleCommand, ...]
-    reads: tuple[str, ...] = ()
-    writes: tuple[str, ...] = ()
+    Attributes:
+        commands: Its simple commands, those inside substitutions and `bash -c` included.
+        reads: The files that it redirects input from.
+        writes: The files that it redirects output to.
+        opaque: It may run more than `commands`, so no narrow rule can vouch for it.
+        fork_bomb: It defines a function that starts copies of itself.
+    """
+
+    commands: list[SimpleCommand] = field(default_factory=list)
+    reads: list[str] = field(default_factory=list)
+    writes: list[str] = field(default_factory=list)
     opaque: bool = False
     fork_bomb: bool = False
+
+    def include(self, inner: ShellScript) -> None:
+        """Add all that a script which this one runs would do."""
+        self.commands += inner.commands
+        self.reads += inner.reads
+        self.writes += inner.writes
+        self.opaque |= inner.opaque
+        self.fork_bomb |= inner.fork_bomb
+
+
+def _quote_if_needed(word: str) -> str:
+    if not word or re.search(r"""[\s'"]""", word):
+        return shlex.quote(word)
+    return word
 
 
 def _syntax_tree(source: bytes) -> Node:
@@ -66,35 +120,54 @@ def _syntax_tree(source: bytes) -> Node:
 
 
 def parse(command: str, depth: int = 0) -> ShellScript:
+    """Parse a command line without running it. `depth` counts the `eval`s around it."""
     root = _syntax_tree(command.replace("\n\\", "\n \\").encode(errors="replace"))
-    parts: list[SimpleCommand] = []
-    reads: list[str] = []
-    writes: list[str] = []
-    opaque, bomb = root.has_error or bool(_ODD_CONTINUATION.search(command)), False
+    script = ShellScript(opaque=root.has_error or bool(_ODD_CONTINUATION.search(command)))
     for node in _nodes(root):
         if node.type in _SIMPLE:
-            parts.append(SimpleCommand(_words(node)))
-        elif node.type == "variable_assignment" and node.parent and node.parent.type not in _SIMPLE:
-            parts.append(SimpleCommand((_source(node),)))
+            script.commands.append(SimpleCommand(_words(node)))
+        elif _is_lone_assignment(node):
+            script.commands.append(SimpleCommand((_source(node),)))
         elif node.type == "file_redirect":
-            targets = [_unquote(n) for n in node.children_by_field_name("destination")[:1]]
-            sign = next((n.type for n in node.children if not n.is_named), "")
-            if not (sign.endswith("&") and all(t.isdigit() or t == "-" for t in targets)):
-                (writes if ">" in sign else reads).extend(targets)
+            _add_redirect(script, node)
         elif node.type == "function_definition":
-            opaque, bomb = True, bomb or _forks_itself(node)
+            script.opaque = True
+            script.fork_bomb |= _forks_itself(node)
         elif node.type in _EVALUATING or _hides_a_command(node, command):
-            opaque = True
-    for text in [text for part in parts for text in _scripts(part)] if depth < 5 else ():
-        inner = parse(text, depth + 1)
-        parts += inner.parts
-        reads += inner.reads
-        writes += inner.writes
-        opaque, bomb = opaque or inner.opaque, bomb or inner.fork_bomb
-    return ShellScript(tuple(parts), tuple(reads), tuple(writes), opaque or depth >= 5, bomb)
+            script.opaque = True
+    if depth >= _MAX_DEPTH:
+        script.opaque = True
+        return script
+    for outer in list(script.commands):
+        for text in _inner_scripts(outer):
+            script.include(parse(text, depth + 1))
+    return script
+
+
+def _is_lone_assignment(node: Node) -> bool:
+    """Whether the node is a statement such as `PATH=.`, and not a prefix of a command."""
+    if node.type != "variable_assignment":
+        return False
+    return node.parent is not None and node.parent.type not in _SIMPLE
+
+
+def _add_redirect(script: ShellScript, redirect: Node) -> None:
+    destinations = redirect.children_by_field_name("destination")
+    if not destinations:
+        return
+    target = _unquote(destinations[0])
+    operator = next((child.type for child in redirect.children if not child.is_named), "")
+    # `2>&1` and `<&-` name a descriptor, not a file.
+    if operator.endswith("&") and (target.isdigit() or target == "-"):
+        return
+    if ">" in operator:
+        script.writes.append(target)
+    else:
+        script.reads.append(target)
 
 
 def _nodes(root: Node) -> Iterator[Node]:
+    """Yield the node and all below it, in source order."""
     stack = [root]
     while stack:
         node = stack.pop()
@@ -107,6 +180,7 @@ def _source(node: Node) -> str:
 
 
 def _words(command: Node) -> tuple[str, ...]:
+    """Return the words of a simple command, without its redirections."""
     words = [child for child in command.children if not child.type.endswith("_redirect")]
     # In `git >log push` the grammar files `push` under the redirect of the enclosing statement.
     node = command
@@ -120,6 +194,7 @@ def _words(command: Node) -> tuple[str, ...]:
 
 
 def _unquote(node: Node) -> str:
+    """Return a word without its quotes, or as it is written if it is not one plain word."""
     source = _source(node)
     try:
         pieces = shlex.split(source.removeprefix("$") if node.type == "ansi_c_string" else source)
@@ -129,9 +204,10 @@ def _unquote(node: Node) -> str:
 
 
 def _hides_a_command(node: Node, command: str) -> bool:
-    """Where the grammar is known to read less than bash runs."""
+    """Whether this is one of the places where the grammar reads less than bash runs."""
     if node.type == "heredoc_start":
-        return _source(node)[:1] not in ("'", '"') and bool(re.search(r"[`$]", command))
+        is_quoted = _source(node).startswith(("'", '"'))
+        return not is_quoted and bool(re.search(r"[`$]", command))
     if node.type == "comment":
         return bool(re.search(r"[`$;&|<>(]", _source(node)))
     if node.type == "simple_expansion":
@@ -148,12 +224,14 @@ def _forks_itself(function: Node) -> bool:
     return calls >= 2 and any(node.type in ("|", "&") for node in inside)
 
 
-def _scripts(part: SimpleCommand) -> Iterator[str]:
-    """The text that `eval` or `bash -c` would run."""
-    for form in part.forms():
-        program, *rest = form.words
+def _inner_scripts(command: SimpleCommand) -> Iterator[str]:
+    """Yield the text that `eval` or `bash -c` would run."""
+    for form in command.unwrapped():
+        program, *arguments = form.words
         if program == "eval":
-            yield " ".join(rest)
+            yield " ".join(arguments)
         elif program in SHELLS:
-            flags = [n for n, word in enumerate(rest[:-1]) if re.fullmatch(r"-[a-z]*c[a-z]*", word)]
-            yield from (rest[n + 1] for n in flags[:1])
+            for flag, script in itertools.pairwise(arguments):
+                if re.fullmatch(r"-[a-z]*c[a-z]*", flag):
+                    yield script
+                    break
