@@ -7,6 +7,7 @@ import functools
 import json
 import os
 from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 from kourai_tui import __version__
@@ -19,29 +20,35 @@ if TYPE_CHECKING:
     from opentelemetry import trace
 
 CONTENT = "OTEL_INSTRUMENTATION_GENAI_CAPTURE_MESSAGE_CONTENT"
+# The conventions' names for providers, where they differ from Kourai's.
 _PROVIDERS = {"responses": "openai", "gemini": "gcp.gemini", "xai": "x_ai", "mistral": "mistral_ai"}
+_CONTENT_CHARACTERS = 500_000
+_ATTRIBUTE_CHARACTERS = 200
+# A collector that is down holds up the exit for this long.
+_EXPORT_SECONDS = 3
 
 
 class Span:
-    """Does nothing while tracing is off."""
+    """A span that is being recorded. While tracing is off, its methods do nothing."""
 
     def __init__(self, real: trace.Span | None = None) -> None:
         self._real = real
 
     def set(self, attributes: Mapping[str, str | float | list[str]]) -> None:
+        """Add attributes to the span."""
         if self._real:
             self._real.set_attributes(attributes)
 
     def content(self, name: str, value: Callable[[], Any]) -> None:
-        """Prompts, replies and arguments, which are left out unless the user asked for them."""
+        """Add a prompt, a reply or arguments, but only if the user asked for content."""
         wanted = ("true", "span_only", "span_and_event")
         if self._real and os.environ.get(CONTENT, "").lower() in wanted:
             found = value()
             text = found if isinstance(found, str) else json.dumps(found)
-            self.set({name: clip(mask(text), 500_000).encode(errors="replace").decode()})
+            self.set({name: _encodable(clip(mask(text), _CONTENT_CHARACTERS))})
 
     def fail(self, kind: str) -> None:
-        """Only the kind is kept: an error's message may quote the project."""
+        """Mark the span as failed. Only the kind is kept: a message may quote the project."""
         if self._real:
             from opentelemetry.trace import StatusCode
 
@@ -52,39 +59,53 @@ class Span:
 _OFF = contextlib.nullcontext(Span())
 
 
+@dataclass(frozen=True)
+class _TracingSetup:
+    """The tracer if traces are sent. If they were asked for and are not, `problem` says why."""
+
+    tracer: trace.Tracer | None = None
+    problem: str = ""
+
+
 def start() -> str:
-    """Load the exporter, which blocks. Says why there will be no traces, if some were asked for."""
-    return _tracer()[1]
+    """Load the exporter, which blocks. If traces were asked for and cannot be sent, say why."""
+    return _setup().problem
 
 
 def order() -> contextlib.AbstractContextManager[Span]:
-    return _span("invoke_workflow", "order", "gen_ai.workflow.name")
+    """Return the span of a whole order."""
+    return _span("invoke_workflow", "order", name_attribute="gen_ai.workflow.name")
 
 
 def agent(name: str, address: str = "") -> contextlib.AbstractContextManager[Span]:
-    """With an `address`, the call to an agent that runs there."""
-    if address:
-        more = {"server.address": mask(address)}
-        return _span("invoke_agent", name, "gen_ai.agent.name", "CLIENT", more)
-    return _span("invoke_agent", name, "gen_ai.agent.name")
+    """Return the span of an agent's work or, with an `address`, of the call to her there."""
+    if not address:
+        return _span("invoke_agent", name, name_attribute="gen_ai.agent.name")
+    extra = {"server.address": mask(address)}
+    return _span(
+        "invoke_agent", name, name_attribute="gen_ai.agent.name", kind="CLIENT", extra=extra
+    )
 
 
 def chat(model: str, agent: str) -> contextlib.AbstractContextManager[Span]:
-    """`model` is `provider/id`."""
+    """Return the span of one request to a model, which is named as `provider/id`."""
     provider, _, name = model.partition("/")
-    more = {"gen_ai.provider.name": _PROVIDERS.get(provider, provider), "gen_ai.agent.name": agent}
-    return _span("chat", name or model, "gen_ai.request.model", "CLIENT", more)
+    extra = {"gen_ai.provider.name": _PROVIDERS.get(provider, provider), "gen_ai.agent.name": agent}
+    return _span(
+        "chat", name or model, name_attribute="gen_ai.request.model", kind="CLIENT", extra=extra
+    )
 
 
 def tool(name: str, call_id: str) -> contextlib.AbstractContextManager[Span]:
-    more = {"gen_ai.tool.call.id": call_id, "gen_ai.tool.type": "function"}
-    return _span("execute_tool", name, "gen_ai.tool.name", more=more)
+    """Return the span of one tool call."""
+    extra = {"gen_ai.tool.call.id": call_id, "gen_ai.tool.type": "function"}
+    return _span("execute_tool", name, name_attribute="gen_ai.tool.name", extra=extra)
 
 
 def headers() -> dict[str, str]:
     """What a request must carry for the other side's spans to join this trace."""
     carrier: dict[str, str] = {}
-    if _tracer()[0]:
+    if _setup().tracer:
         from opentelemetry import propagate
 
         propagate.inject(carrier)
@@ -94,7 +115,7 @@ def headers() -> dict[str, str]:
 @contextlib.contextmanager
 def continued(carrier: Mapping[str, str]) -> Iterator[None]:
     """Spans and tasks begun in this block belong to the trace that a request's headers name."""
-    if not _tracer()[0]:
+    if not _setup().tracer:
         yield
         return
     from opentelemetry import context, propagate
@@ -107,13 +128,24 @@ def continued(carrier: Mapping[str, str]) -> Iterator[None]:
 
 
 def _span(
-    operation: str, name: str, key: str, kind: str = "INTERNAL", more: Mapping[str, str] = {}
+    operation: str,
+    name: str,
+    *,
+    name_attribute: str,
+    kind: str = "INTERNAL",
+    extra: Mapping[str, str] = {},
 ) -> contextlib.AbstractContextManager[Span]:
-    if not (tracer := _tracer()[0]):
+    """Return a span called "OPERATION NAME", as the conventions have it."""
+    tracer = _setup().tracer
+    if not tracer:
         return _OFF
-    given = {"gen_ai.operation.name": operation, key: name, **more}
-    attributes = {k: v[:200].encode(errors="replace").decode() for k, v in given.items()}
-    return _recorded(tracer, f"{operation} {attributes[key]}", kind, attributes)
+    given = {"gen_ai.operation.name": operation, name_attribute: name, **extra}
+    attributes = {key: _encodable(value[:_ATTRIBUTE_CHARACTERS]) for key, value in given.items()}
+    return _recorded(tracer, f"{operation} {attributes[name_attribute]}", kind, attributes)
+
+
+def _encodable(text: str) -> str:
+    return text.encode(errors="replace").decode()
 
 
 @contextlib.contextmanager
@@ -137,27 +169,36 @@ def _recorded(
             raise
 
 
-def _variable(name: str) -> str:
+def _otlp_setting(name: str) -> str:
+    """Return an OTLP variable. The one for traces wins over the general one."""
     general = os.environ.get(f"OTEL_EXPORTER_OTLP_{name}", "")
     return os.environ.get(f"OTEL_EXPORTER_OTLP_TRACES_{name}") or general
 
 
 @functools.cache
-def _tracer() -> tuple[trace.Tracer | None, str]:
-    exporters = os.environ.get("OTEL_TRACES_EXPORTER", "")
-    wanted = "otlp" in exporters if exporters else _variable("ENDPOINT")
-    if not wanted or os.environ.get("OTEL_SDK_DISABLED", "").lower() == "true":
-        return None, ""
-    if (protocol := _variable("PROTOCOL")) not in ("", "http/protobuf"):
-        return None, f"No traces are sent: Kourai exports http/protobuf, not {protocol}."
+def _setup() -> _TracingSetup:
+    if not _traces_wanted():
+        return _TracingSetup()
+    protocol = _otlp_setting("PROTOCOL")
+    if protocol not in ("", "http/protobuf"):
+        problem = f"No traces are sent: Kourai exports http/protobuf, not {protocol}."
+        return _TracingSetup(problem=problem)
     try:
         extras.require("traces")
-        return _exporting(), ""
+        return _TracingSetup(_exporting_tracer())
     except (ConfigError, ValueError) as error:
-        return None, f"No traces are sent. {error}"
+        return _TracingSetup(problem=f"No traces are sent. {error}")
 
 
-def _exporting() -> trace.Tracer:
+def _traces_wanted() -> bool:
+    if os.environ.get("OTEL_SDK_DISABLED", "").lower() == "true":
+        return False
+    if exporters := os.environ.get("OTEL_TRACES_EXPORTER"):
+        return "otlp" in exporters
+    return bool(_otlp_setting("ENDPOINT"))
+
+
+def _exporting_tracer() -> trace.Tracer:
     from opentelemetry.exporter.otlp.proto.http.trace_exporter import OTLPSpanExporter
     from opentelemetry.sdk.resources import Resource
     from opentelemetry.sdk.trace import TracerProvider
@@ -168,7 +209,7 @@ def _exporting() -> trace.Tracer:
         resource = resource.merge(Resource({"service.name": "kourai"}))
     # Not the global provider, so that libraries add no spans, and no prompts, of their own.
     provider = TracerProvider(resource=resource)
-    # A collector that is down holds up the exit for this long.
-    exporter = OTLPSpanExporter(timeout=None if _variable("TIMEOUT") else 3)
+    # Given None, the exporter reads the user's own timeout.
+    exporter = OTLPSpanExporter(timeout=None if _otlp_setting("TIMEOUT") else _EXPORT_SECONDS)
     provider.add_span_processor(BatchSpanProcessor(exporter))
     return provider.get_tracer("kourai", __version__)

@@ -5,16 +5,23 @@ import re
 from collections import defaultdict
 from collections.abc import Iterator, Set
 
-from kourai_tui.providers.base import Reasoning, Request, Text, ToolCall, Turn
-from kourai_tui.providers.history import valid
-from kourai_tui.providers.wire import Json, ReplyReader, StreamError, Wire
+from kourai_tui.providers.base import Reasoning, Request, Text, ToolCall, ToolResult, Turn
+from kourai_tui.providers.history import valid_arguments
+from kourai_tui.providers.wire import Json, ReplyReader, StopReason, StreamError, Wire
 
 _CACHE = {"type": "ephemeral"}
-_THINKING = ("thinking", "redacted_thinking")
+_THINKING_TYPES = ("thinking", "redacted_thinking")
+# The protocol requires an output limit. This one is for a model that refused the larger one.
 _SAFE_OUTPUT = 4096
+_STOP_REASONS: dict[str, StopReason] = {
+    "max_tokens": "length",
+    "model_context_window_exceeded": "length",
+    "refusal": "refusal",
+}
 
 
 def body(request: Request, model: str, off: Set[str]) -> Json:
+    """Return the JSON of a request, without the options that are `off`."""
     limit = min(request.max_tokens, _SAFE_OUTPUT) if "max_tokens" in off else request.max_tokens
     sent: Json = {"model": model, "stream": True, "max_tokens": limit}
     if "thinking" not in off:
@@ -31,18 +38,16 @@ def body(request: Request, model: str, off: Set[str]) -> Json:
         ]
     if request.system.strip():
         sent["system"] = [{"type": "text", "text": request.system, **cache}]
-    sent["messages"] = [{"role": t.role, "content": _content(t, off)} for t in request.turns]
+    sent["messages"] = [
+        {"role": turn.role, "content": _content(turn, off)} for turn in request.turns
+    ]
     return sent
 
 
 def _content(turn: Turn, off: Set[str]) -> list[Json]:
     if turn.native and "replay" not in off:
         return list(turn.native["blocks"])
-    blocks: list[Json] = [
-        {"type": "tool_result", "tool_use_id": _id(result.call_id), "content": result.text}
-        | ({"is_error": True} if result.is_error else {})
-        for result in turn.results
-    ]
+    blocks = [_tool_result(result) for result in turn.results]
     for image in turn.images:
         source = {"type": "base64", "media_type": image.media_type, "data": image.base64}
         blocks.append({"type": "image", "source": source})
@@ -51,25 +56,40 @@ def _content(turn: Turn, off: Set[str]) -> list[Json]:
     return blocks + [_tool_use(call) for call in turn.calls]
 
 
+def _tool_result(result: ToolResult) -> Json:
+    block: Json = {
+        "type": "tool_result",
+        "tool_use_id": _safe_id(result.call_id),
+        "content": result.text,
+    }
+    if result.is_error:
+        block["is_error"] = True
+    return block
+
+
 def _tool_use(call: ToolCall) -> Json:
-    arguments = json.loads(valid(call.arguments))
-    return {"type": "tool_use", "id": _id(call.id), "name": call.name, "input": arguments}
+    arguments = json.loads(valid_arguments(call.arguments))
+    return {"type": "tool_use", "id": _safe_id(call.id), "name": call.name, "input": arguments}
 
 
-def _id(call_id: str) -> str:
-    """Ids that another provider gave may hold characters that this one refuses."""
+def _safe_id(call_id: str) -> str:
+    """Replace the characters that another provider's ids may hold and this one refuses."""
     return re.sub(r"[^A-Za-z0-9_-]", "_", call_id)
 
 
 class MessagesReader(ReplyReader):
+    """Reads a reply, which comes as numbered content blocks that deltas add to."""
+
     def __init__(self) -> None:
         super().__init__()
         self._blocks: dict[int, Json] = {}
+        # The deltas, by block and then by field.
         self._pieces: dict[int, dict[str, list[str]]] = defaultdict(lambda: defaultdict(list))
         self._usage: Json = {}
-        self._reason = ""
+        self._stop_reason = ""
 
     def feed(self, event: Json) -> Iterator[Text | Reasoning]:
+        """Take one event, and yield the text or thinking that it adds."""
         match event.get("type"):
             case "content_block_start":
                 self._blocks[event["index"]] = event["content_block"]
@@ -85,52 +105,68 @@ class MessagesReader(ReplyReader):
                 elif delta.get("thinking"):
                     yield Reasoning(delta["thinking"])
             case "message_start":
-                self._count(event["message"].get("usage"))
+                self._add_usage(event["message"].get("usage"))
             case "message_delta":
-                self._count(event.get("usage"))
-                self._reason = event["delta"].get("stop_reason") or self._reason
+                self._add_usage(event.get("usage"))
+                self._stop_reason = event["delta"].get("stop_reason") or self._stop_reason
             case "message_stop":
-                cut = self._reason in ("max_tokens", "model_context_window_exceeded")
-                self.stop = "length" if cut else "refusal" if self._reason == "refusal" else "end"
+                self.stop = _STOP_REASONS.get(self._stop_reason, "end")
             case "error":
                 raise StreamError(event)
 
-    def _count(self, usage: Json | None) -> None:
+    def _add_usage(self, usage: Json | None) -> None:
+        # The counts come in two events, and the second may give those of the first as 0 or null.
         self._usage |= {name: value for name, value in (usage or {}).items() if value}
-        tokens, count = self.tokens, self._usage.get
-        tokens.cached = int(count("cache_read_input_tokens", 0))
-        tokens.written = int(count("cache_creation_input_tokens", 0))
-        tokens.input = int(count("input_tokens", 0)) + tokens.cached + tokens.written
-        tokens.output = int(count("output_tokens", 0))
+        tokens = self.tokens
+        tokens.cached = int(self._usage.get("cache_read_input_tokens", 0))
+        tokens.cache_written = int(self._usage.get("cache_creation_input_tokens", 0))
+        uncached = int(self._usage.get("input_tokens", 0))
+        tokens.input = uncached + tokens.cached + tokens.cache_written
+        tokens.output = int(self._usage.get("output_tokens", 0))
 
     def turn(self) -> Turn:
-        text, calls, blocks = "", [], []
+        """Return the reply, with its signed thinking kept in `native`."""
+        text = ""
+        calls = []
+        replayed = []
+        for block in self._whole_blocks():
+            if block["type"] == "tool_use":
+                arguments = block.get("partial_json") or json.dumps(block.get("input") or {})
+                call = ToolCall(block.get("id") or "", block["name"], arguments)
+                calls.append(call)
+                replayed.append(_tool_use(call))
+            elif block["type"] == "text":
+                text += block.get("text", "")
+                if block.get("text", "").strip():
+                    replayed.append({"type": "text", "text": block["text"]})
+            elif block["type"] in _THINKING_TYPES:
+                replayed.append(block)
+        return Turn("assistant", text, tuple(calls), native=_native(replayed))
+
+    def _whole_blocks(self) -> Iterator[Json]:
+        """Yield each block with its deltas joined on."""
         for index in sorted(self._blocks.keys() | self._pieces.keys()):
             block = dict(self._blocks.get(index, {"type": "text"}))
             for name, pieces in self._pieces[index].items():
                 block[name] = (block.get(name) or "") + "".join(pieces)
-            if block["type"] == "tool_use":
-                arguments = block.get("partial_json") or json.dumps(block.get("input") or {})
-                calls.append(ToolCall(block.get("id") or "", block["name"], arguments))
-                blocks.append(_tool_use(calls[-1]))
-            elif block["type"] == "text":
-                text += block.get("text", "")
-                if block.get("text", "").strip():
-                    blocks.append({"type": "text", "text": block["text"]})
-            elif block["type"] in _THINKING:
-                blocks.append(block)
-        thought = any(block["type"] in _THINKING for block in blocks)
-        # Thinking that was cut off has no signature, and would be refused.
-        whole = blocks and blocks[-1]["type"] not in _THINKING
-        native = {"blocks": blocks} if thought and whole else None
-        return Turn("assistant", text, tuple(calls), native=native)
+            yield block
+
+
+def _native(blocks: list[Json]) -> Json | None:
+    """Return the blocks to send back untouched, if they hold thinking that is complete."""
+    if not any(block["type"] in _THINKING_TYPES for block in blocks):
+        return None
+    # Thinking that was cut off has no signature, and would be refused.
+    if blocks[-1]["type"] in _THINKING_TYPES:
+        return None
+    return {"blocks": blocks}
 
 
 WIRE = Wire(
-    "/v1/messages",
-    body,
-    MessagesReader,
-    {
+    path="/v1/messages",
+    body=body,
+    reader=MessagesReader,
+    options={
         "replay": r"signature|thinking.{0,40}blocks?",
         "thinking": r"thinking|adaptive",
         "effort": r"output_config|effort",

@@ -1,4 +1,4 @@
-"""The provider seam: messages and tools in, a stream of deltas and usage out."""
+"""What every provider offers: messages and tools in, a stream of deltas and usage out."""
 
 from collections.abc import AsyncIterator, Callable, Mapping
 from dataclasses import dataclass, field
@@ -10,6 +10,8 @@ from kourai_tui.events import Usage
 
 @dataclass(frozen=True)
 class ToolSpec:
+    """A tool as a model is told of it. `schema` is the JSON Schema of its arguments."""
+
     name: str
     description: str
     schema: Mapping[str, Any]
@@ -17,7 +19,7 @@ class ToolSpec:
 
 @dataclass(frozen=True)
 class ToolCall:
-    """`arguments` is the JSON text as the model wrote it, valid or not."""
+    """A model's call of a tool. `arguments` is the JSON text as it wrote it, valid or not."""
 
     id: str
     name: str
@@ -26,6 +28,8 @@ class ToolCall:
 
 @dataclass(frozen=True)
 class ToolResult:
+    """The answer to one `ToolCall`."""
+
     call_id: str
     text: str
     is_error: bool = False
@@ -33,6 +37,8 @@ class ToolResult:
 
 @dataclass(frozen=True)
 class Image:
+    """A picture in a user's turn."""
+
     media_type: str
     base64: str
 
@@ -56,7 +62,10 @@ class Turn:
 
 @dataclass(frozen=True)
 class Request:
-    """`effort` is a wish, which a provider leaves out where the model has no such setting."""
+    """All that is sent for one reply.
+
+    `effort` is a wish, which a provider leaves out where the model has no such setting.
+    """
 
     agent: str
     system: str
@@ -70,11 +79,15 @@ class Request:
 
 @dataclass(frozen=True)
 class Text:
+    """A piece of the reply's text."""
+
     text: str
 
 
 @dataclass(frozen=True)
 class Reasoning:
+    """A piece of the model's reasoning, which is not part of the reply's text."""
+
     text: str
 
 

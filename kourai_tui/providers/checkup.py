@@ -10,13 +10,22 @@ from kourai_tui.providers.connection import Connection
 from kourai_tui.providers.live import LiveProvider
 from kourai_tui.state.settings import Settings
 
+_LISTING_SECONDS = 15
+_DEFAULT_STALL_SECONDS = 120
+# A smaller context than this gets a warning.
 _COMFORTABLE_WINDOW = 8000
 _NOT_FOR_CHAT = re.compile(r"embed|whisper|\btts\b|dall-e|moderation|transcribe|gpt-image|rerank")
 
 
 @dataclass(frozen=True)
 class ConnectionCheck:
-    """`tools` is False where they go in the prompt instead; `message` says so, or what failed."""
+    """What a test of a connection found.
+
+    Attributes:
+        message: What works or what failed, for the user.
+        tools: The server passes tools to the model. If not, they are described in the prompt.
+        context_window: The model's context in tokens, or 0 where that is unknown.
+    """
 
     ok: bool
     message: str
@@ -27,13 +36,13 @@ class ConnectionCheck:
 async def list_models(
     provider: str, *, key: str = "", base_url: str = "", settings: Settings | None = None
 ) -> list[str]:
-    """The ids that the provider offers, without its prefix. Raises a `KouraiError`.
+    """Return the ids of the provider's chat models, without the `provider/` prefix.
 
-    With no `key`, the usual one is used.
+    With no `key`, the usual one is used. Raises a `KouraiError` if the server does not answer.
     """
     connection = Connection(catalog.find(provider, settings or Settings(), base_url), key=key)
     try:
-        rows = await probe.models(connection, timeout=15)
+        rows = await probe.models(connection, timeout=_LISTING_SECONDS)
     except faults.Failure as failure:
         raise failure.final() from None
     finally:
@@ -50,7 +59,7 @@ async def check(
     base_url: str = "",
     settings: Settings | None = None,
 ) -> ConnectionCheck:
-    """Send the model at most two tiny requests. Never raises.
+    """Test a model with at most two tiny requests. A failure is returned, never raised.
 
     `provider` may be a whole `provider/id`. With no model, the tier's model for Techne is tried.
     """
@@ -61,16 +70,16 @@ async def check(
         service = catalog.find(provider, settings, base_url)
         model = model or catalog.tier_model(service, settings.tier, "techne")
     except KouraiError as error:
-        return ConnectionCheck(False, str(error))
-    connection = Connection(service, settings.stall_timeout or 120, key)
+        return ConnectionCheck(ok=False, message=str(error))
+    connection = Connection(service, settings.stall_timeout or _DEFAULT_STALL_SECONDS, key)
     live = LiveProvider(connection, model, settings)
     try:
         tools = await live.passes_tools("doctor")
         window = await live.context_window()
     except faults.Failure as failure:
-        return ConnectionCheck(False, str(failure.final()))
+        return ConnectionCheck(ok=False, message=str(failure.final()))
     except KouraiError as error:
-        return ConnectionCheck(False, str(error))
+        return ConnectionCheck(ok=False, message=str(error))
     finally:
         await connection.close()
     notes = [f"{live.model} answers."]
@@ -78,4 +87,4 @@ async def check(
         notes.append("The server passes no tools to it, so Kourai describes them in the prompt.")
     if 0 < window < _COMFORTABLE_WINDOW:
         notes.append(f"Its context of {window:,} tokens is tight. {faults.window_advice(provider)}")
-    return ConnectionCheck(True, " ".join(notes), tools, window)
+    return ConnectionCheck(ok=True, message=" ".join(notes), tools=tools, context_window=window)

@@ -8,6 +8,7 @@ import os
 import ssl
 import threading
 from collections.abc import AsyncGenerator, Awaitable, Callable, Iterator
+from http import HTTPStatus
 from typing import Any
 
 from kourai_tui.core.errors import ConfigError
@@ -18,10 +19,17 @@ from kourai_tui.providers.wire import Json, StreamError
 from kourai_tui.state import keys
 
 _AUTHORITY_FILES = ("SSL_CERT_FILE", "REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE")
+_STALL_SECONDS = 240
+# A local server says nothing while it reads a long prompt.
+_LOCAL_STALL_SECONDS = 600
+_CONNECT_SECONDS = 10
 
 
 class Connection:
-    """Calls raise `faults.Failure`. `stall_timeout` is how long a reply may stay silent.
+    """Sends requests to one server. A request that fails raises `faults.Failure`.
+
+    `stall_timeout` is how long a reply may stay silent; 0 picks a default. A `key` is used in
+    place of the stored one.
 
     Replies are read as plain JSON: the SDKs' typed events cost more than the rest of a stream's
     handling, and compatible servers do not keep to them.
@@ -29,40 +37,44 @@ class Connection:
 
     def __init__(self, service: Service, stall_timeout: float = 0, key: str = "") -> None:
         self.service = service
-        # A local server says nothing while it reads a long prompt.
-        self.stall_timeout = stall_timeout or (600 if service.local or service.loopback else 240)
+        default = _LOCAL_STALL_SECONDS if service.local or service.loopback else _STALL_SECONDS
+        self.stall_timeout = stall_timeout or default
         self._key = keys.Key(key, "the set-up screen") if key else None
         self._client: Any = None
         self._stream_type: Any = None
-        self._errors: tuple[type[Exception], ...] = ()
-        self._used = False
+        self._sdk_errors: tuple[type[Exception], ...] = ()
+        self._has_sent = False
         self._building = threading.Lock()
 
     async def open(self) -> None:
+        """Import the SDK and build its client, unless that is done. Nothing is sent."""
         if self._client is None:
             await asyncio.to_thread(self._build)
 
     async def close(self) -> None:
-        client, self._client = self._client, None
+        """Close the client. A later request builds a new one."""
+        client = self._client
+        self._client = None
         if client is not None:
             await client.close()
 
     async def fetch(self, path: str, timeout: float, body: Json | None = None) -> Any:
-        """The JSON at a path or a full address; with a `body`, by POST."""
+        """Return the JSON at a path or a full address. With a `body`, the request is a POST."""
         await self.open()
         options = {"timeout": timeout}
-        with self._explained(timeout):
+        with self._as_failure(timeout):
             if body is None:
                 found = await self._send(self._client.get, path, options=options)
             else:
                 found = await self._send(self._client.post, path, body=body, options=options)
         if isinstance(found, str):
-            raise self._not_a_stream(found)
+            raise self._explain_plain_body(found)
         return found
 
     async def events(self, path: str, body: Json, agent: str) -> AsyncGenerator[Json]:
+        """Post a request for a reply, and yield each event of its stream."""
         await self.open()
-        with self._explained(self.stall_timeout):
+        with self._as_failure(self.stall_timeout):
             stream = await self._send(
                 self._client.post,
                 path,
@@ -72,43 +84,52 @@ class Connection:
                 stream_cls=self._stream_type,
             )
             async with stream:
-                kind = stream.response.headers.get("content-type", "")
-                if "html" in kind or "application/json" in kind:
+                content_type = stream.response.headers.get("content-type", "")
+                if "html" in content_type or "application/json" in content_type:
                     whole = await stream.response.aread()
-                    raise self._not_a_stream(whole.decode(errors="replace"))
+                    raise self._explain_plain_body(whole.decode(errors="replace"))
                 async for event in stream:
                     yield event
 
     def refusal(self, error: Exception) -> faults.Failure:
         """Explain an SDK's error, or a `StreamError`, that holds the server's answer."""
         response = getattr(error, "response", None)
-        status, headers = (response.status_code, response.headers) if response else (200, {})
+        # An error inside a stream has no response of its own.
+        status = response.status_code if response else HTTPStatus.OK
+        headers = response.headers if response else {}
         source = self._key.source if self._key else ""
         return faults.refusal(self.service, status, getattr(error, "body", ""), headers, source)
 
     async def _send(self, method: Callable[..., Awaitable[Any]], path: str, **given: Any) -> Any:
-        """A server may close a kept connection just as it is used again; llama.cpp often does."""
-        reused, self._used = self._used, True
+        """Make a request, and repeat it at once if a kept connection turns out to be closed.
+
+        A server may close one just as it is used again; llama.cpp often does.
+        """
+        reused = self._has_sent
+        self._has_sent = True
         try:
             return await method(path, cast_to=object, **given)
-        except self._errors as error:
+        except self._sdk_errors as error:
             if not (reused and faults.hung_up(error)):
                 raise
         return await method(path, cast_to=object, **given)
 
-    def _not_a_stream(self, text: str) -> faults.Failure:
+    def _explain_plain_body(self, text: str) -> faults.Failure:
+        """Explain a body that is not what was asked for: a web page, an error or noise."""
         if text.lstrip().startswith("<"):
             return self.refusal(StreamError(text))
         with contextlib.suppress(ValueError):
-            if isinstance(body := json.loads(text), dict) and body.get("error"):
+            body = json.loads(text)
+            if isinstance(body, dict) and body.get("error"):
                 return self.refusal(StreamError(body))
         return faults.garbled(self.service)
 
     @contextlib.contextmanager
-    def _explained(self, stall_timeout: float) -> Iterator[None]:
+    def _as_failure(self, stall_timeout: float) -> Iterator[None]:
+        """Turn the errors of the SDK, of HTTP and of JSON into a `Failure`."""
         try:
             yield
-        except self._errors as error:
+        except self._sdk_errors as error:
             if hasattr(error, "status_code") or getattr(error, "body", None) is not None:
                 raise self.refusal(error) from None
             raise faults.no_answer(self.service, error, stall_timeout) from None
@@ -116,67 +137,71 @@ class Connection:
             raise faults.garbled(self.service) from None
 
     def _build(self) -> None:
-        """Runs in a thread: imports take a second, and a keyring may wait to be unlocked."""
+        """Make the client. In a thread: imports take a second, and a keyring may be locked."""
         with self._building:
             if self._client is not None:
                 return
             import httpx2
 
             options: Json = {
-                "api_key": self._secret(),
+                "api_key": self._api_key(),
                 "base_url": self.service.base_url,
                 "max_retries": 0,
-                "timeout": httpx2.Timeout(self.stall_timeout, connect=10),
+                "timeout": httpx2.Timeout(self.stall_timeout, connect=_CONNECT_SECONDS),
             }
             if self.service.protocol == "anthropic":
                 import anthropic
 
-                options["http_client"] = self._http(anthropic.DefaultAsyncHttpxClient)
-                options["default_headers"] = self._withheld("anthropic", anthropic.omit)
+                options["http_client"] = self._http_client(anthropic.DefaultAsyncHttpxClient)
+                options["default_headers"] = self._header_overrides("anthropic", anthropic.omit)
                 client: Any = anthropic.AsyncAnthropic(open_telemetry=False, **options)
                 self._stream_type = anthropic.AsyncStream[object]
-                failed: type[Exception] = anthropic.APIError
+                api_error: type[Exception] = anthropic.APIError
             else:
                 import openai
 
-                options["http_client"] = self._http(openai.DefaultAsyncHttpxClient)
-                options["default_headers"] = self._withheld("openai", openai.omit)
+                options["http_client"] = self._http_client(openai.DefaultAsyncHttpxClient)
+                options["default_headers"] = self._header_overrides("openai", openai.omit)
                 client = openai.AsyncOpenAI(admin_api_key="", **options)
-                self._stream_type, failed = openai.AsyncStream[object], openai.APIError
-            self._errors = (failed, httpx2.HTTPError, OSError)
+                self._stream_type = openai.AsyncStream[object]
+                api_error = openai.APIError
+            self._sdk_errors = (api_error, httpx2.HTTPError, OSError)
             # The first request would import this on the event loop.
             with contextlib.suppress(ImportError):
                 importlib.import_module("anyio._backends._asyncio")
             self._client = client
 
-    def _secret(self) -> str:
+    def _api_key(self) -> str:
         service = self.service
         self._key = self._key or keys.find(service.name, service.key_env)
         if self._key:
-            return keys.remember(
-                keys.validated(self._key.value, f"The key from {self._key.source}")
-            )
+            value = keys.validated(self._key.value, f"The key from {self._key.source}")
+            return keys.remember(value)
         if service.needs_key:
             raise no_key(service)
         # Given no key, an SDK would look for credentials of its own.
         return "none"
 
-    def _withheld(self, maker: str, omit: object) -> dict[str, object]:
-        """An SDK adds headers from its maker's variables, which are not for other providers."""
+    def _header_overrides(self, maker: str, omit: object) -> dict[str, object]:
+        """Return headers that cancel those which an SDK adds from its maker's variables.
+
+        They are not for other providers. `omit` is the SDK's value for "leave this header out".
+        """
         if maker in (self.service.name, self.service.prices):
             return {}
         lines = os.environ.get(f"{maker.upper()}_CUSTOM_HEADERS", "").splitlines()
         names = [line.partition(":")[0].strip() for line in lines if ":" in line]
-        headers = dict.fromkeys([*names, "OpenAI-Organization", "OpenAI-Project"], omit)
-        own = {"authorization": f"Bearer {self._secret()}", "x-api-key": self._secret()}
-        return {name: own.get(name.lower(), value) for name, value in headers.items()}
+        names += ["OpenAI-Organization", "OpenAI-Project"]
+        # Left out, these two would take this provider's own key with them.
+        own = {"authorization": f"Bearer {self._api_key()}", "x-api-key": self._api_key()}
+        return {name: own.get(name.lower(), omit) for name in names}
 
-    def _http(self, client_type: Any) -> Any:
+    def _http_client(self, client_type: Any) -> Any:
         import httpx2
 
         try:
             return client_type(
-                verify=_authorities() or httpx2.create_ssl_context(),
+                verify=_private_authorities() or httpx2.create_ssl_context(),
                 trust_env=not self.service.loopback,
                 # A redirect would carry the key and the code to a host that nobody chose.
                 follow_redirects=False,
@@ -195,10 +220,12 @@ class Connection:
 
 
 def no_key(service: Service) -> ProviderError:
+    """Return the error for a provider that needs a key and has none."""
     return ProviderError("no_key", f"{service.label} needs a key. {faults.key_advice(service)}")
 
 
-def _authorities() -> ssl.SSLContext | None:
+def _private_authorities() -> ssl.SSLContext | None:
+    """Return the certificates of the first variable that names a file, if any does."""
     for name in _AUTHORITY_FILES:
         if path := os.environ.get(name):
             try:

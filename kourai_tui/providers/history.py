@@ -10,44 +10,62 @@ from kourai_tui.providers.base import Request, ToolCall, ToolResult, Turn
 
 INTERRUPTED = "Interrupted before a result was recorded. The call may or may not have run."
 NATIVE_VERSION = 1
+BYTES_PER_TOKEN = 4
+_TOKENS_PER_TURN = 3
 _IMAGE_TOKENS = 1000
+_FINGERPRINT_LENGTH = 16
 
 
 def prepare(request: Request, model: str, *, bound: bool) -> tuple[Request, str]:
-    """Alternating turns, from the user's to the user's, with one result for each call.
+    """Return the request in a form that any provider accepts, and its fingerprint for `seal`.
 
+    The turns alternate, begin and end with the user's, and have one result for each call.
     A turn's `native` survives only if `model` wrote it and the turn is unchanged. Where it is
     `bound` to what came before (Anthropic signs thinking so), that must be unchanged too.
-    Also returns the fingerprint of the whole, for `seal`.
     """
-    running = hashlib.sha256(ascii((request.system, request.tools)).encode())
+    so_far = hashlib.sha256(ascii((request.system, request.tools)).encode())
     turns = []
-    for turn in _paired(_alternating(request.turns)):
-        native = turn.native or {}
-        intact = (
-            native.get("version") == NATIVE_VERSION
-            and native.get("model") == model
-            and native.get("turn") == _fingerprint(turn)
-            and (not bound or native.get("after") == running.hexdigest()[:16])
+    for turn in _pair_results_with_calls(_alternating(request.turns)):
+        sealed = turn.native or {}
+        intact = _is_sealed_by(model, turn)
+        if intact and bound:
+            intact = sealed.get("after") == so_far.hexdigest()[:_FINGERPRINT_LENGTH]
+        calls = tuple(
+            replace(call, arguments=valid_arguments(call.arguments)) for call in turn.calls
         )
-        calls = tuple(replace(call, arguments=valid(call.arguments)) for call in turn.calls)
         plain = replace(turn, calls=calls, native=None)
         if bound:
-            running.update(ascii((plain, intact)).encode())
-        turns.append(replace(plain, native=native["data"]) if intact else plain)
-    return replace(request, turns=tuple(turns)), running.hexdigest()[:16]
+            so_far.update(ascii((plain, intact)).encode())
+        turns.append(replace(plain, native=sealed["data"]) if intact else plain)
+    return replace(request, turns=tuple(turns)), so_far.hexdigest()[:_FINGERPRINT_LENGTH]
 
 
 def seal(turn: Turn, model: str, after: str) -> Turn:
-    """Record who wrote a reply's `native`, and after what."""
+    """Wrap a reply's `native` with who wrote it, and the fingerprint of what it came `after`."""
     if not turn.native:
         return turn
-    marks = {"version": NATIVE_VERSION, "model": model, "after": after, "turn": _fingerprint(turn)}
-    return replace(turn, native={**marks, "data": turn.native})
+    sealed = {
+        "version": NATIVE_VERSION,
+        "model": model,
+        "after": after,
+        "turn": _fingerprint(turn),
+        "data": turn.native,
+    }
+    return replace(turn, native=sealed)
 
 
-def valid(arguments: str) -> str:
-    """The arguments if they are a JSON object, else an empty one: servers parse old calls."""
+def _is_sealed_by(model: str, turn: Turn) -> bool:
+    """Whether this model wrote the turn's `native`, and the turn has not changed since."""
+    sealed = turn.native or {}
+    return bool(
+        sealed.get("version") == NATIVE_VERSION
+        and sealed.get("model") == model
+        and sealed.get("turn") == _fingerprint(turn)
+    )
+
+
+def valid_arguments(arguments: str) -> str:
+    """Return the arguments if they are a JSON object, else `{}`: servers parse old calls."""
     try:
         parsed = json.loads(arguments)
         json.dumps(parsed, allow_nan=False)
@@ -57,14 +75,19 @@ def valid(arguments: str) -> str:
 
 
 def with_fresh_ids(calls: Sequence[ToolCall], taken: set[str]) -> tuple[ToolCall, ...]:
-    """Some servers give no ids, or the same ones in every reply. Adds to `taken`."""
+    """Return the calls with ids that are not in `taken`, and add those ids to it.
+
+    Some servers give no ids, or the same ones in every reply.
+    """
     fresh = []
     for call in calls:
-        name, number = call.id, len(taken)
-        while not name or name in taken:
-            name, number = f"call{number:05}", number + 1
-        taken.add(name)
-        fresh.append(replace(call, id=name))
+        call_id = call.id
+        number = len(taken)
+        while not call_id or call_id in taken:
+            call_id = f"call{number:05}"
+            number += 1
+        taken.add(call_id)
+        fresh.append(replace(call, id=call_id))
     return tuple(fresh)
 
 
@@ -77,56 +100,82 @@ def estimate(request: Request) -> int:
         texts += [call.name + call.arguments for call in turn.calls]
     images = sum(len(turn.images) for turn in request.turns)
     size = sum(len(text.encode(errors="replace")) for text in texts)
-    return size // 4 + 3 * len(request.turns) + images * _IMAGE_TOKENS
+    return size // BYTES_PER_TOKEN + _TOKENS_PER_TURN * len(request.turns) + images * _IMAGE_TOKENS
 
 
 def encodable(value: Any) -> Any:
-    """Without lone surrogates, which undecodable file names bring and UTF-8 cannot carry."""
+    """Replace the lone surrogates in JSON data. Odd file names bring them, and UTF-8 has none."""
     if isinstance(value, str):
         return value if value.isascii() else value.encode(errors="replace").decode()
     if isinstance(value, dict):
         return {encodable(key): encodable(item) for key, item in value.items()}
-    return [encodable(item) for item in value] if isinstance(value, list) else value
+    if isinstance(value, list):
+        return [encodable(item) for item in value]
+    return value
 
 
 def _fingerprint(turn: Turn) -> str:
-    return hashlib.sha256(ascii((turn.text, turn.calls)).encode()).hexdigest()[:16]
+    return hashlib.sha256(ascii((turn.text, turn.calls)).encode()).hexdigest()[:_FINGERPRINT_LENGTH]
 
 
 def _alternating(turns: Sequence[Turn]) -> list[Turn]:
+    """Merge neighbouring user turns, and put an empty one wherever one is missing."""
     merged = [Turn("user")]
     for turn in turns:
         last = merged[-1]
-        if turn.role == last.role == "user":
-            text = "\n\n".join(part for part in (last.text, turn.text) if part.strip())
-            results, images = (*last.results, *turn.results), (*last.images, *turn.images)
-            merged[-1] = Turn("user", text, results=results, images=images)
+        if turn.role != last.role:
+            merged.append(turn)
+        elif turn.role == "assistant":
+            merged += [Turn("user"), turn]
         else:
-            merged += [Turn("user"), turn] if turn.role == last.role else [turn]
-    return merged if merged[-1].role == "user" else [*merged, Turn("user")]
+            merged[-1] = Turn(
+                "user",
+                _paragraphs([last.text, turn.text]),
+                results=(*last.results, *turn.results),
+                images=(*last.images, *turn.images),
+            )
+    if merged[-1].role != "user":
+        merged.append(Turn("user"))
+    return merged
 
 
-def _paired(turns: list[Turn]) -> Iterator[Turn]:
+def _paragraphs(texts: Sequence[str]) -> str:
+    return "\n\n".join(text for text in texts if text.strip())
+
+
+def _pair_results_with_calls(turns: list[Turn]) -> Iterator[Turn]:
+    """Give every call an id of its own and exactly one result, and leave no turn empty."""
     taken: set[str] = set()
-    asked: list[tuple[ToolCall, ToolCall]] = []
+    stored_calls: tuple[ToolCall, ...] = ()
+    sent_calls: tuple[ToolCall, ...] = ()
     for turn in turns:
-        if turn.role == "assistant":
-            calls = with_fresh_ids(turn.calls, taken)
-            asked = list(zip(turn.calls, calls, strict=True))
-            empty = not calls and not turn.text.strip()
-            yield Turn("assistant", "(no reply)") if empty else replace(turn, calls=calls)
+        if turn.role == "user":
+            yield _answering(turn, stored_calls, sent_calls)
             continue
-        spare, results = list(turn.results), []
-        for stored, sent in asked:
-            result = next((each for each in spare if each.call_id == stored.id), None)
-            if result:
-                spare.remove(result)
-                results.append(ToolResult(sent.id, result.text or "(no output)", result.is_error))
-            else:
-                results.append(ToolResult(sent.id, INTERRUPTED, is_error=True))
-        # A result whose call was trimmed from the history is still worth reading.
-        parts = [*(f"Earlier tool output:\n{result.text}" for result in spare), turn.text]
-        text = "\n\n".join(part for part in parts if part.strip())
-        if not (text or results or turn.images):
-            text = "Continue."
-        yield Turn("user", text, results=tuple(results), images=turn.images)
+        stored_calls = turn.calls
+        sent_calls = with_fresh_ids(stored_calls, taken)
+        if sent_calls or turn.text.strip():
+            yield replace(turn, calls=sent_calls)
+        else:
+            yield Turn("assistant", "(no reply)")
+
+
+def _answering(
+    turn: Turn, stored_calls: Sequence[ToolCall], sent_calls: Sequence[ToolCall]
+) -> Turn:
+    """Return the user's turn with one result for each call, under the id that is sent."""
+    unmatched = list(turn.results)
+    results = []
+    for stored, sent in zip(stored_calls, sent_calls, strict=True):
+        result = next((each for each in unmatched if each.call_id == stored.id), None)
+        if result:
+            unmatched.remove(result)
+            results.append(ToolResult(sent.id, result.text or "(no output)", result.is_error))
+        else:
+            results.append(ToolResult(sent.id, INTERRUPTED, is_error=True))
+    # A result whose call was trimmed from the history is still worth reading.
+    orphans = [f"Earlier tool output:\n{result.text}" for result in unmatched]
+    text = _paragraphs([*orphans, turn.text])
+    if not (text or results or turn.images):
+        text = "Continue."
+    return Turn("user", text, results=tuple(results), images=turn.images)

@@ -17,12 +17,13 @@ __all__ = ["ConnectionCheck", "Models", "Service", "built_in", "check", "list_mo
 
 NO_MODEL = "No model yet: add a key with /model, or set ANTHROPIC_API_KEY or OPENAI_API_KEY."
 # The agent whose model stands for the session's.
-_MAIN = "techne"
+_MAIN_AGENT = "techne"
 
 
 class Models:
-    """An agent's model is `settings.models[agent]`, else `settings.model`, else its tier's.
+    """The providers of one session, each made when it is first needed.
 
+    An agent's model is `settings.models[agent]`, else `settings.model`, else its tier's.
     Only `provider` raises. After a change of settings or of a key, close this and make another.
     """
 
@@ -36,7 +37,7 @@ class Models:
     def hint(self) -> str:
         """One line on what is missing and how to add it; empty when nothing is."""
         try:
-            self._usable(_MAIN)
+            self._choose_usable(_MAIN_AGENT)
         except KouraiError as error:
             return str(error)
         return ""
@@ -45,7 +46,7 @@ class Models:
     def key_source(self) -> str:
         """Where the key comes from, such as `$OPENAI_API_KEY`; empty if there is none."""
         try:
-            service, _ = self._choose(_MAIN)
+            service, _ = self._choose(_MAIN_AGENT)
             return keys.source(service.name, service.key_env)
         except KouraiError:
             return ""
@@ -61,6 +62,7 @@ class Models:
         return f"{service.name}/{model}"
 
     def provider(self, agent: str) -> Provider:
+        """Return the agent's provider. Raises a `KouraiError` if she has no model or no key."""
         return self._live(agent)
 
     async def warm(self) -> None:
@@ -68,30 +70,35 @@ class Models:
         ready = set()
         for agent in CAST:
             with contextlib.suppress(KouraiError):
-                if (provider := self._live(agent)) not in ready:
+                provider = self._live(agent)
+                if provider not in ready:
                     ready.add(provider)
                     await provider.warm()
 
     async def close(self) -> None:
+        """Close every connection."""
         for connection in list(self._connections.values()):
             await connection.close()
 
     def _live(self, agent: str) -> LiveProvider:
         if agent not in self._by_agent:
-            service, model = self._usable(agent)
+            service, model = self._choose_usable(agent)
             if service.name not in self._connections:
                 self._connections[service.name] = Connection(service, self._settings.stall_timeout)
             fresh = LiveProvider(self._connections[service.name], model, self._settings)
+            # Agents on the same model share a provider, and so what it learns of the server.
             self._by_agent[agent] = self._providers.setdefault(fresh.model, fresh)
         return self._by_agent[agent]
 
-    def _usable(self, agent: str) -> tuple[Service, str]:
+    def _choose_usable(self, agent: str) -> tuple[Service, str]:
+        """Like `_choose`, but raise if the provider needs a key and has none."""
         service, model = self._choose(agent)
         if service.needs_key and not keys.source(service.name, service.key_env):
             raise no_key(service)
         return service, model
 
     def _choose(self, agent: str) -> tuple[Service, str]:
+        """Return the provider and the model id that the settings give the agent."""
         settings = self._settings
         main = settings.model.strip() or self._first_with_key()
         chosen = settings.models.get(agent, "").strip() or main
@@ -99,23 +106,27 @@ class Models:
             if settings.base_url:
                 raise ConfigError("A server's address is set, but no model. Name one as openai/ID.")
             raise ProviderError("no_key", NO_MODEL)
-        name, model = _split(chosen)
+        name, model = _split_model_name(chosen)
         # The address belongs to the main model's provider, and must not get another's key.
-        is_main = name == _split(main or chosen)[0]
-        service = catalog.find(name, settings, settings.base_url if is_main else "")
+        main_name, _ = _split_model_name(main or chosen)
+        service = catalog.find(name, settings, settings.base_url if name == main_name else "")
         return service, model or catalog.tier_model(service, settings.tier, agent)
 
     def _first_with_key(self) -> str:
-        for listed in built_in():
-            own = self._settings.providers.get(listed.name)
-            if listed.ranks and keys.source(listed.name, (own and own.key_env) or listed.key_env):
-                return listed.name
+        """Return the name of the first provider that has both tiers and a key, if there is one."""
+        for service in built_in():
+            own = self._settings.providers.get(service.name)
+            key_env = own.key_env if own and own.key_env else service.key_env
+            if service.ranks and keys.source(service.name, key_env):
+                return service.name
         return ""
 
 
-def _split(chosen: str) -> tuple[str, str]:
-    """`provider/id` or a bare provider. Claude's and GPT's ids say whose they are."""
+def _split_model_name(chosen: str) -> tuple[str, str]:
+    """Split `provider/id`. A bare word is a provider, unless it is an id of Claude or GPT."""
     name, slash, model = chosen.partition("/")
-    if not slash and name.startswith(("claude-", "gpt-")):
-        return "anthropic" if name.startswith("claude-") else "openai", name
+    if not slash and chosen.startswith("claude-"):
+        return "anthropic", chosen
+    if not slash and chosen.startswith("gpt-"):
+        return "openai", chosen
     return name, model

@@ -6,13 +6,13 @@ from collections.abc import Iterator, Set
 from dataclasses import dataclass, field
 from typing import Any
 
-from kourai_tui.providers.base import Reasoning, Request, Text, ToolCall, Turn
+from kourai_tui.providers.base import Reasoning, Request, Text, ToolCall, ToolSpec, Turn
+from kourai_tui.providers.think_tags import ThinkTagSplitter
 from kourai_tui.providers.wire import Json, ReplyReader, StreamError, Tokens, Wire, data_url
-
-_OPEN, _CLOSE = "<think>", "</think>"
 
 
 def body(request: Request, model: str, off: Set[str]) -> Json:
+    """Return the JSON of a request, without the options that are `off`."""
     sent: Json = {"model": model, "stream": True}
     if "usage" not in off:
         sent["stream_options"] = {"include_usage": True}
@@ -22,140 +22,134 @@ def body(request: Request, model: str, off: Set[str]) -> Json:
         # Behind a router, Claude still caches only when asked to.
         sent["cache_control"] = {"type": "ephemeral"}
     if request.tools:
-        sent["tools"] = [
-            {
-                "type": "function",
-                "function": {"name": tool.name, "description": tool.description}
-                | {"parameters": dict(tool.schema)},
-            }
-            for tool in request.tools
-        ]
-    system = [{"role": "system", "content": request.system}] if request.system else []
-    sent["messages"] = system + [each for turn in request.turns for each in _messages(turn, off)]
+        sent["tools"] = [_tool(tool) for tool in request.tools]
+    messages: list[Json] = []
+    if request.system:
+        messages.append({"role": "system", "content": request.system})
+    for turn in request.turns:
+        messages += _messages(turn, off)
+    sent["messages"] = messages
     return sent
+
+
+def _tool(tool: ToolSpec) -> Json:
+    function = {"name": tool.name, "description": tool.description, "parameters": dict(tool.schema)}
+    return {"type": "function", "function": function}
 
 
 def _messages(turn: Turn, off: Set[str]) -> Iterator[Json]:
     for result in turn.results:
         yield {"role": "tool", "tool_call_id": result.call_id, "content": result.text}
     if turn.role == "assistant":
-        native = {} if "replay" in off else turn.native or {}
-        message = {"role": "assistant", "content": turn.text, **native.get("fields", {})}
-        if turn.calls:
-            extras = native.get("calls") or [{}] * len(turn.calls)
-            message["tool_calls"] = [
-                {"id": call.id, "type": "function", **extra}
-                | {"function": {"name": call.name, "arguments": call.arguments}}
-                for call, extra in zip(turn.calls, extras, strict=True)
-            ]
-        yield message
+        yield _assistant_message(turn, off)
     elif turn.images:
         parts: list[Json] = [{"type": "text", "text": turn.text}] if turn.text else []
-        parts += [{"type": "image_url", "image_url": {"url": data_url(i)}} for i in turn.images]
+        for image in turn.images:
+            parts.append({"type": "image_url", "image_url": {"url": data_url(image)}})
         yield {"role": "user", "content": parts}
     elif turn.text:
         yield {"role": "user", "content": turn.text}
 
 
+def _assistant_message(turn: Turn, off: Set[str]) -> Json:
+    """Return an earlier reply, with the extra fields that the server sent on it and its calls."""
+    native = turn.native if turn.native and "replay" not in off else {}
+    message = {"role": "assistant", "content": turn.text, **native.get("fields", {})}
+    if turn.calls:
+        extras = native.get("calls") or [{} for _ in turn.calls]
+        message["tool_calls"] = [
+            {
+                "id": call.id,
+                "type": "function",
+                **extra,
+                "function": {"name": call.name, "arguments": call.arguments},
+            }
+            for call, extra in zip(turn.calls, extras, strict=True)
+        ]
+    return message
+
+
 @dataclass
-class _Call:
+class _PartialCall:
+    """A tool call whose `pieces` of arguments are still coming. `extra` must be sent back."""
+
     id: str = ""
     name: str = ""
     pieces: list[str] = field(default_factory=list)
     extra: Json = field(default_factory=dict)
 
-    def is_followed_by(self, call_id: str | None, name: str | None) -> bool:
-        """Some servers give every call one index, and some repeat the name in every piece."""
+    def is_ended_by(self, call_id: str | None, name: str | None) -> bool:
+        """Whether a delta with this id and name begins another call, in spite of its index.
+
+        Some servers give every call one index, and some repeat the name in every piece.
+        """
         if not (name and self.name):
             return False
-        return call_id != self.id if call_id else _complete("".join(self.pieces))
-
-
-class _ThinkTags:
-    """Separates the reasoning that some servers leave in <think> tags at a reply's start."""
-
-    def __init__(self) -> None:
-        self._held = ""
-        self._state = "start"
-
-    def feed(self, piece: str, last: bool = False) -> Iterator[Text | Reasoning]:
-        self._held += piece
-        if self._state == "start":
-            start = self._held.lstrip()
-            if start.startswith(_OPEN):
-                self._state, self._held = "thinking", start.removeprefix(_OPEN)
-            elif last or not _OPEN.startswith(start):
-                self._state = "text"
-        if self._state == "thinking":
-            thought, closed, rest = self._held.partition(_CLOSE)
-            if closed:
-                self._state = "closed"
-            elif not last:
-                thought, rest = thought[: -len(_CLOSE)], thought[-len(_CLOSE) :]
-            self._held = rest
-            if thought:
-                yield Reasoning(thought)
-        if self._state == "closed":
-            self._held = self._held.lstrip()
-            self._state = "text" if self._held else "closed"
-        if self._state == "text" and self._held:
-            text, self._held = self._held, ""
-            yield Text(text)
+        if call_id:
+            return call_id != self.id
+        return _is_json_object("".join(self.pieces))
 
 
 class ChatReader(ReplyReader):
+    """Reads a reply, which comes as deltas to one message."""
+
     def __init__(self) -> None:
         super().__init__()
         self._text: list[str] = []
-        self._tags = _ThinkTags()
-        self._reasoning: dict[str, list[str]] = defaultdict(list)
-        self._details: list[Json] = []
-        self._calls: list[_Call] = []
-        self._open: dict[int | None, _Call] = {}
+        self._think_tags = ThinkTagSplitter()
+        self._reasoning_by_field: dict[str, list[str]] = defaultdict(list)
+        self._reasoning_details: list[Json] = []
+        self._calls: list[_PartialCall] = []
+        self._latest_call_at: dict[int | None, _PartialCall] = {}
         self._refused = False
 
     def feed(self, event: Json) -> Iterator[Text | Reasoning]:
+        """Take one event, and yield the text or reasoning that it adds."""
         if usage := event.get("usage"):
-            self._count(usage)
-        for choice in (event.get("choices") or [])[:1]:
-            delta, reason = choice.get("delta") or {}, choice.get("finish_reason")
-            if choice.get("error") or reason in ("error", "insufficient_system_resource"):
-                raise StreamError(choice.get("error") or "the reply ended in an error")
-            for name in ("reasoning_content", "reasoning"):
-                if delta.get(name):
-                    self._reasoning[name].append(delta[name])
-                    yield Reasoning(delta[name])
-                    break
-            for detail in delta.get("reasoning_details") or ():
-                self._add_detail(detail)
-            for part in delta.get("tool_calls") or ():
-                self._add_call(part)
-            self._refused |= bool(delta.get("refusal")) or reason == "content_filter"
-            said = _plain(delta.get("content") or delta.get("refusal") or "")
-            for chunk in self._tags.feed(said, last=bool(reason)):
-                if isinstance(chunk, Text):
-                    self._text.append(chunk.text)
-                yield chunk
-            if reason and self.stop != "length":
-                cut = reason in ("length", "model_length")
-                self.stop = "length" if cut else "refusal" if self._refused else "end"
+            self.tokens = _tokens(usage)
+        if not event.get("choices"):
+            return
+        choice = event["choices"][0]
+        delta = choice.get("delta") or {}
+        finish_reason = choice.get("finish_reason")
+        if choice.get("error") or finish_reason in ("error", "insufficient_system_resource"):
+            raise StreamError(choice.get("error") or "the reply ended in an error")
+        # Servers differ in the field's name, and some send the same text in both.
+        for name in ("reasoning_content", "reasoning"):
+            if delta.get(name):
+                self._reasoning_by_field[name].append(delta[name])
+                yield Reasoning(delta[name])
+                break
+        for detail in delta.get("reasoning_details") or ():
+            self._add_reasoning_detail(detail)
+        for part in delta.get("tool_calls") or ():
+            self._add_call_part(part)
+        if delta.get("refusal") or finish_reason == "content_filter":
+            self._refused = True
+        text = _content_text(delta.get("content") or delta.get("refusal") or "")
+        for chunk in self._think_tags.feed(text, last=bool(finish_reason)):
+            if isinstance(chunk, Text):
+                self._text.append(chunk.text)
+            yield chunk
+        if finish_reason:
+            self._finish(finish_reason)
 
-    def _count(self, usage: Json) -> None:
-        details, cost = usage.get("prompt_tokens_details") or {}, usage.get("cost")
-        self.tokens = Tokens(
-            int(usage.get("prompt_tokens") or 0),
-            int(usage.get("completion_tokens") or 0),
-            int(details.get("cached_tokens") or usage.get("prompt_cache_hit_tokens") or 0),
-            int(details.get("cache_write_tokens") or 0),
-            # With the user's own upstream key, a router reports only its fee.
-            cost if isinstance(cost, int | float) and not usage.get("is_byok") else None,
-        )
+    def _finish(self, reason: str) -> None:
+        # A reply that was cut off stays so, whatever a later event says.
+        if self.stop == "length" or reason in ("length", "model_length"):
+            self.stop = "length"
+        elif self._refused:
+            self.stop = "refusal"
+        else:
+            self.stop = "end"
 
-    def _add_call(self, part: Json) -> None:
-        function, index = part.get("function") or {}, part.get("index")
-        call = self._open.get(index)
-        if call is None or call.is_followed_by(part.get("id"), function.get("name")):
-            call = self._open[index] = _Call()
+    def _add_call_part(self, part: Json) -> None:
+        function = part.get("function") or {}
+        index = part.get("index")
+        call = self._latest_call_at.get(index)
+        if call is None or call.is_ended_by(part.get("id"), function.get("name")):
+            call = _PartialCall()
+            self._latest_call_at[index] = call
             self._calls.append(call)
         call.id = call.id or part.get("id") or ""
         call.name = call.name or function.get("name") or ""
@@ -164,48 +158,70 @@ class ChatReader(ReplyReader):
         if part.get("extra_content"):
             call.extra = {"extra_content": part["extra_content"]}
 
-    def _add_detail(self, detail: Json) -> None:
-        """OpenRouter streams a signed block in pieces and wants it back whole."""
-        last = self._details[-1] if self._details else {}
-        same = all(last.get(name) == detail.get(name) for name in ("type", "index"))
-        if not last or not same or detail.get("type") == "reasoning.encrypted":
-            self._details.append(dict(detail))
+    def _add_reasoning_detail(self, detail: Json) -> None:
+        """Join the pieces in which OpenRouter streams a signed block; it wants it back whole."""
+        last = self._reasoning_details[-1] if self._reasoning_details else {}
+        same_block = all(last.get(name) == detail.get(name) for name in ("type", "index"))
+        if not last or not same_block or detail.get("type") == "reasoning.encrypted":
+            self._reasoning_details.append(dict(detail))
             return
         for name, value in detail.items():
-            if value:
-                last[name] = (
-                    (last.get(name) or "") + value if name in ("text", "summary") else value
-                )
+            if not value:
+                continue
+            if name in ("text", "summary"):
+                last[name] = (last.get(name) or "") + value
+            else:
+                last[name] = value
 
     def turn(self) -> Turn:
+        """Return the reply, with the reasoning and extra fields to send back in `native`."""
         calls = tuple(
             ToolCall(call.id, call.name or "unnamed", "".join(call.pieces) or "{}")
             for call in self._calls
         )
-        fields: Json = {name: "".join(pieces) for name, pieces in self._reasoning.items()}
-        if self._details:
-            fields = {"reasoning_details": self._details}
+        fields: Json
+        if self._reasoning_details:
+            fields = {"reasoning_details": self._reasoning_details}
+        else:
+            fields = {name: "".join(pieces) for name, pieces in self._reasoning_by_field.items()}
         extras = [call.extra for call in self._calls]
         native = {"fields": fields, "calls": extras} if fields or any(extras) else None
         return Turn("assistant", "".join(self._text), calls, native=native)
 
 
-def _plain(content: Any) -> str:
-    return content if isinstance(content, str) else "".join(p.get("text", "") for p in content)
+def _tokens(usage: Json) -> Tokens:
+    details = usage.get("prompt_tokens_details") or {}
+    cost = usage.get("cost")
+    # With the user's own upstream key, a router reports only its fee.
+    is_whole_cost = isinstance(cost, int | float) and not usage.get("is_byok")
+    return Tokens(
+        input=int(usage.get("prompt_tokens") or 0),
+        output=int(usage.get("completion_tokens") or 0),
+        cached=int(details.get("cached_tokens") or usage.get("prompt_cache_hit_tokens") or 0),
+        cache_written=int(details.get("cache_write_tokens") or 0),
+        billed=cost if is_whole_cost else None,
+    )
 
 
-def _complete(arguments: str) -> bool:
+def _content_text(content: Any) -> str:
+    """Return the text of a `content` field, which some servers send as a list of parts."""
+    if isinstance(content, str):
+        return content
+    return "".join(part.get("text", "") for part in content)
+
+
+def _is_json_object(text: str) -> bool:
     try:
-        return isinstance(json.loads(arguments), dict)
+        return isinstance(json.loads(text), dict)
     except ValueError:
         return False
 
 
 WIRE = Wire(
-    "/chat/completions",
-    body,
-    ChatReader,
-    {
+    path="/chat/completions",
+    body=body,
+    reader=ChatReader,
+    options={
         "usage": r"stream_options|include_usage",
         "max_tokens": r"max_(?:completion_|new_)?tokens",
         "cache": r"cache_control",

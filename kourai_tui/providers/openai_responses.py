@@ -3,17 +3,22 @@
 from collections.abc import Iterator, Set
 
 from kourai_tui.providers.base import Reasoning, Request, Text, ToolCall, Turn
-from kourai_tui.providers.history import valid
+from kourai_tui.providers.history import valid_arguments
 from kourai_tui.providers.wire import Json, ReplyReader, StreamError, Tokens, Wire, data_url
+
+# The protocol refuses a smaller limit.
+_MIN_OUTPUT_TOKENS = 16
 
 
 def body(request: Request, model: str, off: Set[str]) -> Json:
+    """Return the JSON of a request, without the options that are `off`."""
     sent: Json = {"model": model, "stream": True, "store": False}
     if "max_tokens" not in off:
-        sent["max_output_tokens"] = max(request.max_tokens, 16)
+        sent["max_output_tokens"] = max(request.max_tokens, _MIN_OUTPUT_TOKENS)
     if "reasoning" not in off:
-        summary = {} if "summary" in off else {"summary": "auto"}
-        sent["reasoning"] = {"effort": request.effort, **summary}
+        sent["reasoning"] = {"effort": request.effort}
+        if "summary" not in off:
+            sent["reasoning"]["summary"] = "auto"
     if "replay" not in off:
         sent["include"] = ["reasoning.encrypted_content"]
     if "cache" not in off:
@@ -21,8 +26,13 @@ def body(request: Request, model: str, off: Set[str]) -> Json:
     if request.tools:
         # Strict mode, the default, would make every optional argument a required one.
         sent["tools"] = [
-            {"type": "function", "name": tool.name, "description": tool.description}
-            | {"parameters": dict(tool.schema), "strict": False}
+            {
+                "type": "function",
+                "name": tool.name,
+                "description": tool.description,
+                "parameters": dict(tool.schema),
+                "strict": False,
+            }
             for tool in request.tools
         ]
     if request.system:
@@ -46,17 +56,24 @@ def _items(turn: Turn, off: Set[str]) -> Iterator[Json]:
     if content:
         yield {"type": "message", "role": turn.role, "content": content}
     for call in turn.calls:
-        named = {"call_id": call.id, "name": call.name, "arguments": call.arguments}
-        yield {"type": "function_call", **named}
+        yield {
+            "type": "function_call",
+            "call_id": call.id,
+            "name": call.name,
+            "arguments": call.arguments,
+        }
 
 
 class ResponsesReader(ReplyReader):
+    """Reads a reply, which comes as deltas to show and then as whole output items."""
+
     def __init__(self) -> None:
         super().__init__()
         self._items: list[Json] = []
         self._text: list[str] = []
 
     def feed(self, event: Json) -> Iterator[Text | Reasoning]:
+        """Take one event, and yield the text or reasoning that it adds."""
         match event.get("type"):
             case "response.output_text.delta" | "response.refusal.delta":
                 self._text.append(event["delta"])
@@ -68,57 +85,79 @@ class ResponsesReader(ReplyReader):
             case "response.output_item.done":
                 self._items.append(event["item"])
             case "response.completed" | "response.incomplete":
-                self._finish(event["response"], event["type"] == "response.incomplete")
+                self._finish(event["response"], incomplete=event["type"] == "response.incomplete")
+                # A server may send the text only here, with no deltas before it.
                 if not self._text and (text := self.turn().text):
                     yield Text(text)
             case "response.failed":
-                self._count(event["response"].get("usage") or {})
+                self.tokens = _tokens(event["response"])
                 raise StreamError(event["response"].get("error") or "the response failed")
             case "error":
                 raise StreamError(event)
 
     def _finish(self, response: Json, incomplete: bool) -> None:
         self._items = response.get("output") or self._items
-        self._count(response.get("usage") or {})
+        self.tokens = _tokens(response)
         reason = (response.get("incomplete_details") or {}).get("reason")
-        refused = reason == "content_filter" or any(p["type"] == "refusal" for p in self._parts())
-        self.stop = "refusal" if refused else "length" if incomplete else "end"
+        if reason == "content_filter" or self._has_refusal():
+            self.stop = "refusal"
+        elif incomplete:
+            self.stop = "length"
+        else:
+            self.stop = "end"
 
-    def _count(self, usage: Json) -> None:
-        details = usage.get("input_tokens_details") or {}
-        self.tokens = Tokens(
-            int(usage.get("input_tokens") or 0),
-            int(usage.get("output_tokens") or 0),
-            int(details.get("cached_tokens") or 0),
-            int(details.get("cache_write_tokens") or 0),
-        )
+    def _has_refusal(self) -> bool:
+        return any(part["type"] == "refusal" for part in self._message_parts())
 
-    def _parts(self) -> list[Json]:
-        return [p for item in self._items if item["type"] == "message" for p in item["content"]]
+    def _message_parts(self) -> list[Json]:
+        messages = [item for item in self._items if item["type"] == "message"]
+        return [part for message in messages for part in message["content"]]
 
     def turn(self) -> Turn:
-        said = "".join(part.get("text") or part.get("refusal") or "" for part in self._parts())
-        calls, items = [], []
+        """Return the reply, with its encrypted reasoning kept in `native`."""
+        parts = self._message_parts()
+        text = "".join(part.get("text") or part.get("refusal") or "" for part in parts)
+        calls = []
+        items = []
         for item in self._items:
             if item["type"] == "function_call":
                 arguments = item.get("arguments") or "{}"
                 calls.append(ToolCall(item.get("call_id") or "", item["name"], arguments))
-                item = {**item, "arguments": valid(arguments)}
-            # Nothing is stored, so reasoning that is only an id could not be looked up again.
-            if item["type"] != "reasoning" or item.get("encrypted_content") or item.get("content"):
-                items.append(item)
-        needed = any(item["type"] == "reasoning" or item.get("phase") for item in items)
-        # Reasoning is refused without the item that followed it.
-        whole = needed and len(items) == len(self._items) and items[-1]["type"] != "reasoning"
-        native = {"items": items} if whole else None
-        return Turn("assistant", said or "".join(self._text), tuple(calls), native=native)
+                item = {**item, "arguments": valid_arguments(arguments)}
+            items.append(item)
+        return Turn("assistant", text or "".join(self._text), tuple(calls), native=_native(items))
+
+
+def _native(items: list[Json]) -> Json | None:
+    """Return the items to send back untouched, if that is both needed and possible."""
+    reasoning = [item for item in items if item["type"] == "reasoning"]
+    if not reasoning and not any(item.get("phase") for item in items):
+        return None
+    # Nothing is stored, so reasoning that is only an id could not be looked up again.
+    if not all(item.get("encrypted_content") or item.get("content") for item in reasoning):
+        return None
+    # Reasoning is refused without the item that followed it.
+    if items[-1]["type"] == "reasoning":
+        return None
+    return {"items": items}
+
+
+def _tokens(response: Json) -> Tokens:
+    usage = response.get("usage") or {}
+    details = usage.get("input_tokens_details") or {}
+    return Tokens(
+        input=int(usage.get("input_tokens") or 0),
+        output=int(usage.get("output_tokens") or 0),
+        cached=int(details.get("cached_tokens") or 0),
+        cache_written=int(details.get("cache_write_tokens") or 0),
+    )
 
 
 WIRE = Wire(
-    "/responses",
-    body,
-    ResponsesReader,
-    {
+    path="/responses",
+    body=body,
+    reader=ResponsesReader,
+    options={
         "summary": r"reasoning.summar",
         "replay": r"encrypted.content|\bitem\b.{0,80}\brs_|'include'",
         "reasoning": r"reasoning",

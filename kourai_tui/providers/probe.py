@@ -8,7 +8,10 @@ from kourai_tui.providers.connection import Connection
 from kourai_tui.providers.faults import Failure, garbled
 from kourai_tui.providers.wire import Json
 
-_QUICK = 2.0
+_PROBE_SECONDS = 2.0
+# Versions of Ollama that report no context size had a default of this or less.
+_OLD_OLLAMA_WINDOW = 4096
+# The names under which servers give a model's context size in their list of models.
 _WINDOW_FIELDS = (
     "max_model_len",
     "context_length",
@@ -20,7 +23,14 @@ _WINDOW_FIELDS = (
 
 @dataclass(frozen=True)
 class ServerFacts:
-    """`tools` is None where the server does not say. `loaded` is False until the model is."""
+    """What a server says about itself and one model.
+
+    Attributes:
+        server: `llamacpp`, `ollama`, `lmstudio` or `vllm`; empty for any other.
+        window: The context size in tokens; 0 where it does not say.
+        tools: Whether the model takes tools; None where it does not say.
+        loaded: False while the model is not in memory.
+    """
 
     server: str = ""
     window: int = 0
@@ -34,72 +44,91 @@ class ServerFacts:
 
 
 async def models(connection: Connection, timeout: float) -> list[Json]:
-    anthropic = connection.service.protocol == "anthropic"
-    found = await connection.fetch("/v1/models?limit=1000" if anthropic else "/models", timeout)
-    if not isinstance(found, list) and not (isinstance(found, dict) and "data" in found):
+    """Return the server's list of models. Each row has an `id`."""
+    path = "/v1/models?limit=1000" if connection.service.protocol == "anthropic" else "/models"
+    found = await connection.fetch(path, timeout)
+    is_listing = isinstance(found, list) or (isinstance(found, dict) and "data" in found)
+    if not is_listing:
         raise garbled(connection.service)
     return [row for row in _rows(found, "data") if isinstance(row.get("id"), str)]
 
 
 async def facts(connection: Connection, model: str) -> ServerFacts | None:
-    """None if the server could not be reached, so that it is worth asking again."""
+    """Ask the server about a model. None means that it is not up yet, so ask again later."""
     try:
-        rows = await models(connection, _QUICK)
+        rows = await models(connection, _PROBE_SECONDS)
     except Failure as failure:
-        if failure.fault == "unreachable" and failure.attempts > 1 and connection.service.loopback:
+        may_come_up = failure.fault == "unreachable" and failure.attempts > 1
+        if may_come_up and connection.service.loopback:
             return None
         rows = []
     if connection.service.self_hosted:
-        asked = (ask(connection, model) for ask in (_llamacpp, _ollama, _lmstudio))
-        for found in await asyncio.gather(*asked):
-            if found:
-                return found
+        # Each of these asks for a path that only one kind of server has.
+        answers = await asyncio.gather(
+            _llamacpp_facts(connection),
+            _ollama_facts(connection, model),
+            _lmstudio_facts(connection, model),
+        )
+        for answer in answers:
+            if answer:
+                return answer
     row = next((row for row in rows if row["id"] == model), {})
-    window = next(filter(None, (_size(row.get(name)) for name in _WINDOW_FIELDS)), 0)
-    server = "vllm" if "max_model_len" in row else ""
-    return ServerFacts(server, window, _offers(row.get("supported_parameters"), "tools"))
+    return ServerFacts(
+        server="vllm" if "max_model_len" in row else "",
+        window=_listed_window(row),
+        tools=_offers(row.get("supported_parameters"), "tools"),
+    )
+
+
+def _listed_window(row: Json) -> int:
+    for name in _WINDOW_FIELDS:
+        if window := _positive_int(row.get(name)):
+            return window
+    return 0
 
 
 async def load_ollama(connection: Connection, model: str) -> None:
-    """Ollama settles a model's context size only as it loads it, which an empty prompt does."""
-    await _ask(
+    """Have Ollama load a model, with an empty prompt. Only then is its context size settled."""
+    await _fetch_or_empty(
         connection, "/api/generate", {"model": model, "stream": False}, connection.stall_timeout
     )
 
 
-async def _llamacpp(connection: Connection, model: str) -> ServerFacts | None:
-    match await _ask(connection, "/props"):
+async def _llamacpp_facts(connection: Connection) -> ServerFacts | None:
+    match await _fetch_or_empty(connection, "/props"):
         case {"default_generation_settings": {"n_ctx": size}} as props:
             caps = props.get("chat_template_caps")
             tools = caps.get("supports_tools") if isinstance(caps, dict) else None
-            return ServerFacts("llamacpp", _size(size), tools)
+            return ServerFacts("llamacpp", _positive_int(size), tools)
     return None
 
 
-async def _ollama(connection: Connection, model: str) -> ServerFacts | None:
-    running = await _ask(connection, "/api/ps")
+async def _ollama_facts(connection: Connection, model: str) -> ServerFacts | None:
+    running = await _fetch_or_empty(connection, "/api/ps")
     if "models" not in running:
         return None
-    shown = await _ask(connection, "/api/show", {"model": model})
+    shown = await _fetch_or_empty(connection, "/api/show", {"model": model})
     tools = _offers(shown.get("capabilities"), "tools")
     for row in _rows(running, "models"):
         if row.get("name") in (model, f"{model}:latest"):
-            # Versions that report no size had a default of 4,096 or less.
-            return ServerFacts("ollama", _size(row.get("context_length")) or 4096, tools)
-    return ServerFacts("ollama", 0, tools, loaded=bool(shown.get("remote_host")))
+            window = _positive_int(row.get("context_length")) or _OLD_OLLAMA_WINDOW
+            return ServerFacts("ollama", window, tools)
+    # A model that Ollama runs on another host never shows as loaded here.
+    return ServerFacts("ollama", window=0, tools=tools, loaded=bool(shown.get("remote_host")))
 
 
-async def _lmstudio(connection: Connection, model: str) -> ServerFacts | None:
-    for row in _rows(await _ask(connection, "/api/v0/models"), "data"):
+async def _lmstudio_facts(connection: Connection, model: str) -> ServerFacts | None:
+    for row in _rows(await _fetch_or_empty(connection, "/api/v0/models"), "data"):
         if row.get("id") == model:
-            window = _size(row.get("loaded_context_length"))
+            window = _positive_int(row.get("loaded_context_length"))
             return ServerFacts("lmstudio", window, loaded=row.get("state") == "loaded")
     return None
 
 
-async def _ask(
-    connection: Connection, path: str, body: Json | None = None, timeout: float = _QUICK
+async def _fetch_or_empty(
+    connection: Connection, path: str, body: Json | None = None, timeout: float = _PROBE_SECONDS
 ) -> Json:
+    """Return the JSON object at a path beside `/v1`, or an empty one on any failure."""
     root = connection.service.base_url.removesuffix("/v1")
     try:
         found = await connection.fetch(root + path, timeout, body)
@@ -109,13 +138,17 @@ async def _ask(
 
 
 def _rows(found: Any, name: str) -> list[Json]:
+    """Return the objects of a list, or of the list that an object has under `name`."""
     rows = found.get(name) if isinstance(found, dict) else found
-    return [row for row in rows if isinstance(row, dict)] if isinstance(rows, list) else []
+    if not isinstance(rows, list):
+        return []
+    return [row for row in rows if isinstance(row, dict)]
 
 
-def _size(value: object) -> int:
+def _positive_int(value: object) -> int:
     return value if isinstance(value, int) and value > 0 else 0
 
 
 def _offers(listed: object, name: str) -> bool | None:
+    """Whether a list of capabilities has this one; None if the server gave no list."""
     return name in listed if isinstance(listed, list) else None

@@ -19,9 +19,11 @@ class ScriptedProvider:
         self._delay = delay
 
     async def context_window(self) -> int:
+        """Return 0: a script has no limit."""
         return 0
 
     async def stream(self, request: Request) -> AsyncIterator[Chunk]:
+        """Play the agent's next turn, or raise `ProviderError` if she has none left."""
         turns = self._turns.get(request.agent)
         if not turns:
             raise ProviderError(

@@ -4,7 +4,7 @@ import json
 import re
 from dataclasses import replace
 
-from kourai_tui.providers.base import Request, Turn
+from kourai_tui.providers.base import Request, ToolSpec, Turn
 from kourai_tui.providers.textcalls import split_calls
 
 _TAG = "<tool_call>"
@@ -18,27 +18,35 @@ Never write a <tool_response> yourself. These are the tools, with their argument
 
 
 def as_text(request: Request) -> Request:
-    """The same request with no tools, calls or results but those in its text."""
-    listed = [
-        f"- {tool.name}: {tool.description} {json.dumps(tool.schema, separators=(',', ':'))}"
-        for tool in request.tools
-    ]
-    system = "\n".join([request.system, "", _GUIDE, *listed]).strip() if listed else request.system
-    return replace(request, system=system, tools=(), turns=tuple(map(_spelt, request.turns)))
+    """Return the request with its tools, calls and results written into its text."""
+    system = request.system
+    if request.tools:
+        tool_lines = [_describe(tool) for tool in request.tools]
+        system = "\n".join([system, "", _GUIDE, *tool_lines]).strip()
+    turns = tuple(_turn_as_text(turn) for turn in request.turns)
+    return replace(request, system=system, tools=(), turns=turns)
 
 
-def _spelt(turn: Turn) -> Turn:
+def _describe(tool: ToolSpec) -> str:
+    schema = json.dumps(tool.schema, separators=(",", ":"))
+    return f"- {tool.name}: {tool.description} {schema}"
+
+
+def _turn_as_text(turn: Turn) -> Turn:
     parts = [f"<tool_response>\n{result.text}\n</tool_response>" for result in turn.results]
-    parts += [turn.text] if turn.text else []
-    parts += [
-        f'{_TAG}\n{{"name": {json.dumps(call.name)}, "arguments": {call.arguments}}}\n</tool_call>'
-        for call in turn.calls
-    ]
+    if turn.text:
+        parts.append(turn.text)
+    for call in turn.calls:
+        written = f'{{"name": {json.dumps(call.name)}, "arguments": {call.arguments}}}'
+        parts.append(f"{_TAG}\n{written}\n</tool_call>")
     return Turn(turn.role, "\n".join(parts), images=turn.images)
 
 
 def with_calls(turn: Turn, request: Request) -> Turn:
-    """The reply with its printed calls made ordinary ones. What follows a call is guesswork."""
+    """Return the reply with the calls that it printed as ordinary ones.
+
+    Text after a call is dropped: the model wrote it without knowing the result.
+    """
     # Calls after a result that the model made up rest on that result.
     real = re.split(r"(?<=</tool_call>)\s*<tool_response>", turn.text, maxsplit=1)[0]
     text, calls = split_calls(real, [tool.name for tool in request.tools], any_tagged=True)
@@ -50,22 +58,25 @@ class CallMarkupFilter:
 
     def __init__(self) -> None:
         self._held = ""
-        self._drawn = False
+        self._call_has_begun = False
 
     def feed(self, piece: str) -> str:
-        """The part of the text so far that can now be shown."""
+        """Take a piece of the reply, and return the text that can now be shown."""
         self._held += piece
-        if self._drawn:
+        if self._call_has_begun:
             return ""
         end = self._held.find(_TAG)
-        self._drawn = end >= 0
-        if not self._drawn:
+        self._call_has_begun = end >= 0
+        if not self._call_has_begun:
+            # The piece may end in the middle of the tag.
             end = self._held.rfind("<")
             if end < 0 or not _TAG.startswith(self._held[end:]):
                 end = len(self._held)
-        shown, self._held = self._held[:end], self._held[end:]
+        shown = self._held[:end]
+        self._held = self._held[end:]
         return shown
 
     @property
     def held(self) -> str:
+        """The text that has not been shown."""
         return self._held

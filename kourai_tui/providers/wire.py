@@ -12,13 +12,23 @@ Json = dict[str, Any]
 
 @dataclass
 class Tokens:
-    """`input` includes the tokens read from and written to the cache."""
+    """What one reply used.
+
+    Attributes:
+        input: All the input, the tokens read from and written to the cache included.
+        cached: The input that was read from the cache.
+        cache_written: The input that was written to the cache.
+        billed: The cost in US dollars, where the provider reports one.
+    """
 
     input: int = 0
     output: int = 0
     cached: int = 0
-    written: int = 0
+    cache_written: int = 0
     billed: float | None = None
+
+
+StopReason = Literal["end", "length", "refusal"]
 
 
 class StreamError(Exception):
@@ -34,21 +44,27 @@ class ReplyReader(ABC):
 
     def __init__(self) -> None:
         self.tokens = Tokens()
-        self.stop: Literal["end", "length", "refusal"] | None = None
+        self.stop: StopReason | None = None
 
     @abstractmethod
-    def feed(self, event: Json) -> Iterator[Text | Reasoning]: ...
+    def feed(self, event: Json) -> Iterator[Text | Reasoning]:
+        """Take one event of the stream, and yield what it adds. May raise `StreamError`."""
 
     @abstractmethod
-    def turn(self) -> Turn: ...
+    def turn(self) -> Turn:
+        """Return the whole reply, once the stream has ended."""
 
 
 @dataclass(frozen=True)
 class Wire:
-    """`body` takes the request, the model's id and the options that are turned off.
+    """One wire protocol.
 
-    `options` maps each thing that a server may lack to the words by which it says so.
-    The first match is turned off and the request is sent again.
+    Attributes:
+        path: Where requests go, below the provider's address.
+        body: Builds a request's JSON from the request, the model's id and the options that are off.
+        reader: Makes the reader for one reply.
+        options: Each thing that a server may lack, with a regex for the words in which it says
+            so. The first that matches a refusal is turned off, and the request is sent again.
     """
 
     path: str
@@ -58,4 +74,5 @@ class Wire:
 
 
 def data_url(image: Image) -> str:
+    """Return the image as a `data:` URL."""
     return f"data:{image.media_type};base64,{image.base64}"
