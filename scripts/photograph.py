@@ -105,18 +105,18 @@ async def play_game(shop, server):
             game.observe(event)
         clock.skip(days=1)
     options = {"clock": clock, "size": (120, 40), "flags": {"model": "openai/scripted"}}
-    async with open_game(shop, server, visits=False, **options) as seat:
+    async with open_game(shop, server, popups=False, **options) as seat:
         for _ in range(8):  # until one of the five has the last word
             await accept_a_fix(seat, server)
-            await seat.until(lambda: not seat.host.animator.speaking)
-            said = seat.host.animator.said
+            await seat.until(lambda: not seat.main_game.animator.speaking)
+            said = seat.main_game.animator.said
             if said.speaker in MAIDENS and said.expression == "happy":
                 break
             await seat.send("/undo")
             await seat.idle()
         await save(seat, "hero")
         await seat.pilot.resize_terminal(104, 22)
-        seat.controller.spawn(lambda: seat.host.director.scene("kallos_1"))
+        seat.controller.spawn(lambda: seat.main_game.driver.play_scene("kallos_1"))
         await seat.until(lambda: talking(seat))
         while not talking(seat).script.step.choices:
             await seat.press("enter")

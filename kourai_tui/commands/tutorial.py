@@ -28,7 +28,7 @@ def play(restart: bool = False, farewell: bool = True) -> int:
     from kourai_tui.app import run_app
     from kourai_tui.screens.game import lesson
 
-    with lesson.taken(restart) as taking:
+    with lesson.open_lesson(restart) as taking:
         app, guide = build(taking)
         code = run_app(app, farewell=False)
     if farewell and not code:

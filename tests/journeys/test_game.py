@@ -33,11 +33,11 @@ async def test_a_new_save_reaches_cupid_a_jealousy_scene_and_a_confession(shop, 
     """One real order is recorded. The days after it hear those events again."""
     game = {"play": True, "romance": True, "animation": False, "nudge_minutes": 0}
     async with open_game(shop, server, game=game, **PLAINLY) as seat:
-        order, host, played = [], seat.host, []
+        order, main_game, played = [], seat.main_game, []
         seat.controller.listeners.append(order.append)
         await accept_a_fix(seat, server)
         assert saved().bonds["techne"].affinity > 0.1 and saved().recent
-        order = [event for event in order if host.game.matters(event)]
+        order = [event for event in order if main_game.game.matters(event)]
 
         def without_her(event):
             if not isinstance(event, events.Routed):
@@ -47,7 +47,7 @@ async def test_a_new_save_reaches_cupid_a_jealousy_scene_and_a_confession(shop, 
 
         async def day(heard):
             seat.clock.skip(days=1)
-            await host.director.do()
+            await main_game.driver.refresh()
             with elsewhere(seat.clock, romance=True) as game:
                 for event in heard * 4:
                     game.observe(event)
@@ -57,7 +57,7 @@ async def test_a_new_save_reaches_cupid_a_jealousy_scene_and_a_confession(shop, 
             if scene:
                 assert (await play_out(seat)).id == scene.id
                 played.append(scene.id)
-                await seat.until(lambda: not host._visiting)
+                await seat.until(lambda: not main_game.popups.is_open)
 
         while "cupid_arrival" not in played:
             await day(order)
@@ -82,7 +82,7 @@ async def test_engineering_requests_are_byte_identical_whatever_the_game_does(tm
         game = {"play": affinity is not None, "romance": bool(affinity), "animation": False}
         set_bonds(**dict.fromkeys(MAIDENS, affinity or 0.0))
         with ModelServer() as server:
-            async with open_game(shop, server, game=game, visits=False, **PLAINLY) as seat:
+            async with open_game(shop, server, game=game, popups=False, **PLAINLY) as seat:
                 if affinity:
                     server.script("techne", "Never better, boss.")
                     await seat.send("@techne how are you?")

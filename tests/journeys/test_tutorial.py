@@ -20,12 +20,12 @@ from tests.support.tui import Seat
 
 @contextlib.asynccontextmanager
 async def open_tutorial(restart=False):
-    with lesson.taken(restart) as taking:
+    with lesson.open_lesson(restart) as taking:
         app, guide = tutorial.build(taking)
         async with app.run_test(size=(80, 24)) as pilot:
             seat = Seat(app, pilot)
             seat.guide, seat.heard = guide, []
-            await seat.until(lambda: hasattr(guide, "host"))
+            await seat.until(lambda: hasattr(guide, "main_game"))
             seat.controller.listeners.append(seat.heard.append)
             yield seat
 
@@ -96,7 +96,7 @@ def test_one_key_leaves_it_and_the_own_repository_is_never_touched(shop, chapter
     before = fingerprint(shop)
     with Terminal(shop, "tutorial") as terminal:
         terminal.see(words)
-        with pytest.raises(KouraiError, match="another window"), lesson.taken():
+        with pytest.raises(KouraiError, match="another window"), lesson.open_lesson():
             pass
         terminal.type("\x1b")
         assert terminal.end() == 0

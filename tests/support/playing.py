@@ -3,7 +3,8 @@
 import contextlib
 
 from kourai_tui.game.progress import from_data, to_data
-from kourai_tui.screens.game import companion, host, lesson, scene
+from kourai_tui.screens.game import companion, lesson, main_game, scene
+from kourai_tui.screens.game import popups as popups_module
 from kourai_tui.state import config
 from kourai_tui.state.saves import SaveFile
 from kourai_tui.watch import watcher
@@ -15,9 +16,9 @@ from tests.support.tui import open_app
 
 def hurry(monkeypatch):
     for module, name, value in (
-        (host, "LOOK_EVERY", 0.03),
-        (host, "LULL", 0.0),
-        (companion, "LOOK_EVERY", 0.03),
+        (main_game, "POLL_SECONDS", 0.03),
+        (popups_module, "LULL", 0.0),
+        (companion, "POLL_SECONDS", 0.03),
         (scene, "GRACE", 0.0),
         (animator, "HOLD_SECONDS", 0.01),
         (animator, "HOLD_SECONDS_A_LETTER", 0.0),
@@ -48,20 +49,21 @@ def elsewhere(clock, **settings):
 
 
 @contextlib.asynccontextmanager
-async def open_game(root, server=None, *, clock=None, visits=True, game=None, **options):
-    """`game` holds the settings to save first. `seat.host` is the game, `seat.clock` its clock."""
+async def open_game(root, server=None, *, clock=None, popups=True, game=None, **options):
+    """`game` holds the settings to save first. The seat gains `main_game` and its `clock`."""
     clock = clock or Clock()
     chosen = {"play": True, "animation": False} if game is None else game
     config.save({f"game.{key}": value for key, value in chosen.items()})
 
     def prepare(controller):
-        controller.game.options, controller.game.visits = {"clock": clock, "seed": 1}, visits
+        controller.game.options = {"clock": clock, "seed": 1}
+        controller.game.popups = popups
 
     options = {"size": (120, 36), "focus": False, **options}
     async with open_app(root, server, extensions=[prepare], **options) as seat:
-        seat.host, seat.clock = seat.controller.game.host, clock
-        if seat.host:
-            await seat.host.director.do()
+        seat.main_game, seat.clock = seat.controller.game.main_game, clock
+        if seat.main_game:
+            await seat.main_game.driver.refresh()
         yield seat
 
 
@@ -81,8 +83,8 @@ async def accept_a_fix(seat, server):
         lambda: not (seat.controller.session.waiting or seat.controller.busy), "the accept"
     )
     await seat.see("Accepted")
-    if seat.host:
-        await seat.host.director.do()
+    if seat.main_game:
+        await seat.main_game.driver.refresh()
 
 
 def talking(seat):

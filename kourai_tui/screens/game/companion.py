@@ -20,7 +20,7 @@ from kourai_tui.game.moments import GameEvent, UserCommit
 from kourai_tui.game.play import Game
 from kourai_tui.screens.dialogs import ScrollDialog
 from kourai_tui.screens.game import material
-from kourai_tui.screens.game.director import Director
+from kourai_tui.screens.game.driver import GameDriver
 from kourai_tui.state import config, paths
 from kourai_tui.state.settings import Settings
 from kourai_tui.watch.watcher import Watcher
@@ -33,9 +33,17 @@ from kourai_tui.widgets.panel import Panel
 from kourai_tui.widgets.portrait import Art
 from kourai_tui.widgets.rows import BLANK, Row, hints, line, padded, wrap
 
-LOOK_EVERY = 5.0
+# Seconds between looks for another window's progress and for a nudge that is due.
+POLL_SECONDS = 5.0
+_MAX_OUTPUT_CHARACTERS = 4000
+# The least size at which Puck's face shows beside his question, and the widest that it wraps to.
+_COLUMNS_FOR_FACE = 38
+_ROWS_FOR_FACE = 10
+_WIDEST_QUESTION = 60
+# With the game on, the checks get a sixth of the pane, and at least this many rows.
+_MIN_CHECK_ROWS = 2
 log = logging.getLogger(__name__)
-_CONSENT = (
+_CONSENT_QUESTION = (
     "May I run this project's tests after you save? They run its code, in a private copy. "
     "Your files are never written."
 )
@@ -51,17 +59,28 @@ _GAME_KEYS = {
     "s": "snooze Puck for an hour",
 }
 
+_Job = Callable[[], Awaitable[object]]
 
-class Pane(Screen[None], inherit_bindings=False):
-    """Nothing opens unasked here: the user's hands are in another window."""
 
-    DEFAULT_CSS = "Pane { background: $background; } Pane > Panel { height: 1fr; }"
-    director: Director
+class CompanionScreen(Screen[None], inherit_bindings=False):
+    """Shows the watcher's results, and has the cast react to them.
+
+    Nothing opens unasked here: the user's hands are in another window.
+
+    Attributes:
+        notices: Warnings, each of which fills the pane until a key is pressed.
+    """
+
+    DEFAULT_CSS = """
+    CompanionScreen { background: $background; }
+    CompanionScreen > Panel { height: 1fr; }
+    """
+    driver: GameDriver
 
     def __init__(self, start: Path, settings: Settings, **options: Any) -> None:
         super().__init__(id="_default")
         self.panel = Panel(self._draw)
-        self.watcher = Watcher(start, settings, self._hear, self.panel.redraw)
+        self.watcher = Watcher(start, settings, self._on_report, self.panel.redraw)
         self.game = Game(settings.game, project=str(self.watcher.root), **options)
         animated = self.game.on and settings.game.animation
         self.animator = Animator(self, self.panel.retouch, animated, "puck")
@@ -74,15 +93,22 @@ class Pane(Screen[None], inherit_bindings=False):
         yield self.panel
 
     def on_mount(self) -> None:
-        parts = (self.animator, self.hud, self._warn, self.panel.redraw)
-        self.director = Director(self.app, self.game, self.watcher.root, *parts)
+        self.driver = GameDriver(
+            self.app,
+            self.game,
+            self.watcher.root,
+            animator=self.animator,
+            hud=self.hud,
+            warn=self._warn,
+            changed=self.panel.redraw,
+        )
         self._spawn(self._watch)
         if self.game.on:
-            self.director.do(self.game.greeting)
-            self.set_interval(LOOK_EVERY, self._look)
+            self.driver.run(self.game.greeting)
+            self.set_interval(POLL_SECONDS, self._poll)
 
     async def on_unmount(self) -> None:
-        self.director.close()
+        self.driver.close()
         for task in self._tasks:
             task.cancel()
         if self._tasks:  # a first copy of a large project ends after the terminal is given back
@@ -92,33 +118,41 @@ class Pane(Screen[None], inherit_bindings=False):
         self.panel.redraw()
 
     def on_key(self, event: ui.Key) -> None:
-        key, watcher, director = event.key, self.watcher, self.director
         self.game.touch()
         self.animator.wake()
         self.animator.complete()
-        jobs: dict[str, Callable[[], Awaitable[object]]] = {
-            "t": lambda: watcher.allow(not watcher.may_test),
-            "d": self._details,
-            "question_mark": self._help,
-        }
-        if self.game.on:
-            jobs |= {"j": director.journal, "m": director.minigame}
-            jobs["s"] = lambda: director.do(self.game.snooze)
-            if director.waiting:
-                jobs["enter"] = lambda: director.scene(director.waiting[0].id)
-        if watcher.may_test is None:
-            jobs = {"y": lambda: watcher.allow(True), "n": lambda: watcher.allow(False)}
-        if key in ("q", "ctrl+c", "ctrl+q"):
+        if event.key in ("q", "ctrl+c", "ctrl+q"):
             self.app.exit()
         elif self.notices:
             self.notices.pop(0)
-        elif key == "r" and watcher.may_test:
-            watcher.test_all()
-        elif key in jobs:
-            self._spawn(jobs[key])
+        elif event.key == "r" and self.watcher.may_test:
+            self.watcher.test_all()
+        elif job := self._jobs_by_key().get(event.key):
+            self._spawn(job)
         self.panel.redraw()
 
-    def _spawn(self, job: Callable[[], Awaitable[object]]) -> None:
+    def _jobs_by_key(self) -> dict[str, _Job]:
+        """Return what each key does at this moment."""
+        watcher = self.watcher
+        driver = self.driver
+        if watcher.may_test is None:
+            return {"y": lambda: watcher.allow(True), "n": lambda: watcher.allow(False)}
+        jobs: dict[str, _Job] = {
+            "t": lambda: watcher.allow(not watcher.may_test),
+            "d": self._show_details,
+            "question_mark": self._show_keys,
+        }
+        if self.game.on:
+            jobs["j"] = driver.open_journal
+            jobs["m"] = driver.play_minigame
+            jobs["s"] = lambda: driver.run(self.game.snooze)
+            if driver.waiting:
+                jobs["enter"] = lambda: driver.play_scene(driver.waiting[0].id)
+        return jobs
+
+    def _spawn(self, job: _Job) -> None:
+        """Run a job in the background. An expected error is a notice; any other ends the app."""
+
         async def guarded() -> None:
             try:
                 await job()
@@ -143,32 +177,49 @@ class Pane(Screen[None], inherit_bindings=False):
         self.notices.append(text)
         self.panel.redraw()
 
-    def _hear(self, event: GameEvent) -> None:
+    def _on_report(self, event: GameEvent) -> None:
+        """Pass what the watcher has found on to the game."""
         if not self.game.on:
             return
         self.game.touch()
-        self.director.fresh = self.watcher.status.saved
-        tests = event if isinstance(event, events.TestsRan) else None
-        red = self.watcher.status.tests
-        if self._nudged and (isinstance(event, UserCommit) or (tests and tests.fixed)):
-            self._nudged = False
-            self.director.do(self.game.nudge_taken)
-        if tests or isinstance(event, UserCommit):
-            self.hud.recent.clear()
-        if isinstance(event, events.Activity) and not self.watcher.by_hand:
-            # The cast spoke in the other window, and what was said here is out of date.
-            self.hud.recent.clear()
-            self.animator.cut_to()
-            self.animator.pose("hephaestus", "neutral")
-            self.director.catch_up()
-        elif isinstance(event, events.LintRan) and red and red.failed:
-            # The failure keeps the stage.
-            self.director.do(lambda: replace(self.game.observe(event), lines=(), changes=()))
-        else:
-            self.director.observe(event, bool(tests and (tests.failed or tests.problem)))
+        self.driver.recent_files = self.watcher.status.saved
+        match event:
+            case events.Activity() if not self.watcher.by_hand:
+                self._defer_to_other_window()
+            case events.LintRan() if self._tests_are_failing:
+                # It is counted, but nothing is shown: the failure stays in view.
+                self.driver.run(lambda: replace(self.game.observe(event), lines=(), changes=()))
+            case events.TestsRan():
+                if event.fixed:
+                    self._count_nudge_as_taken()
+                self.hud.recent.clear()
+                self.driver.observe(event, trouble=bool(event.failed or event.problem))
+            case UserCommit():
+                self._count_nudge_as_taken()
+                self.hud.recent.clear()
+                self.driver.observe(event)
+            case _:
+                self.driver.observe(event)
 
-    def _look(self) -> None:
-        self.director.catch_up()
+    @property
+    def _tests_are_failing(self) -> bool:
+        tests = self.watcher.status.tests
+        return bool(tests and tests.failed)
+
+    def _defer_to_other_window(self) -> None:
+        """An order made the change, so the cast spoke there, and what was said here is stale."""
+        self.hud.recent.clear()
+        self.animator.cut_to()
+        self.animator.pose("hephaestus", "neutral")
+        self.driver.catch_up()
+
+    def _count_nudge_as_taken(self) -> None:
+        if self._nudged:
+            self._nudged = False
+            self.driver.run(self.game.nudge_taken)
+
+    def _poll(self) -> None:
+        self.driver.catch_up()
         if self.game.nudge_due():
             self._spawn(self._nudge)
 
@@ -177,66 +228,94 @@ class Pane(Screen[None], inherit_bindings=False):
         failing = status.tests.failing if status.tests else ()
         ends = await asyncio.to_thread(material.loose_ends, self.watcher.root, failing)
         busy = bool(status.doing) or not self.is_active
-        if (await self.director.do(lambda: self.game.nudge(ends, busy))).lines:
+        reaction = await self.driver.run(lambda: self.game.nudge(ends, busy))
+        if reaction.lines:
             self._nudged = True
             if self.game.settings.bell:
                 alerts.send(self.app, "Puck has a word for you")
 
-    async def _details(self) -> None:
+    async def _show_details(self) -> None:
         status = self.watcher.status
+        findings = status.lint.findings if status.lint else ()
 
         def draw(width: int) -> list[Row]:
             rows = wrap((status.problem, "bad"), width) if status.problem else []
             for test, output in status.details:
-                rows += [*wrap((test, "bold bad"), width), *wrap(output[-4000:], width), BLANK]
-            for finding in status.lint.findings if status.lint else ():
+                rows += wrap((test, "bold bad"), width)
+                rows += wrap(output[-_MAX_OUTPUT_CHARACTERS:], width)
+                rows.append(BLANK)
+            for finding in findings:
                 rows += wrap(finding, width, ("! ", "warn"))
             return rows or wrap(("Nothing is wrong.", "muted"), width)
 
-        await self.director.show(ScrollDialog("Details", [Drawn(draw)]))
+        await self.driver.show(ScrollDialog("Details", [Drawn(draw)]))
 
-    async def _help(self) -> None:
+    async def _show_keys(self) -> None:
+        keys = dict(_KEYS)
+        if self.game.on:
+            keys |= _GAME_KEYS
+        keys["q"] = "quit"
+
         def draw(width: int) -> list[Row]:
-            keys = {**_KEYS, **(_GAME_KEYS if self.game.on else {}), "q": "quit"}
-            listed = (wrap(does, width, (f"{key:<6}", "gold")) for key, does in keys.items())
-            return [row for rows in listed for row in rows]
+            rows = []
+            for key, meaning in keys.items():
+                rows += wrap(meaning, width, (f"{key:<6}", "gold"))
+            return rows
 
-        await self.director.show(ScrollDialog("Keys", [Drawn(draw)]))
+        await self.driver.show(ScrollDialog("Keys", [Drawn(draw)]))
 
     def _draw(self, width: int) -> list[Row]:
-        height, watcher = self.app.size.height, self.watcher
+        height = self.app.size.height - 1  # the last row lists keys
         if self.notices:
-            words = wrap((self.notices[0], "warn"), width)
-            return [*padded(words, height - 1), *hints([("any key", "goes on")], width)]
-        if watcher.may_test is None:
-            roomy = self.game.on and width >= 38 and height >= 10 and not self.app.no_color
-            art: Art | None = "small" if roomy else None
-            words = wrap(_CONSENT, min(60, width - speech.margin(art, 1)))
-            words = [speech.nameplate("puck", "")] * self.game.on + words
-            rows = speech.beside("puck", ("neutral",), art, words, 1)
-            keys = [("y", "run tests"), ("n", "lint only"), ("q", "quit")]
-            return [*padded(rows, height - 1), hints(keys, width)[0]]
-        room = max(2, height // 6) if self.game.on else height - 1
-        facts = companion_pane.check_rows(watcher.status, watcher.may_test, width, room)
-        room = max(2, len(facts))
-        rows = padded(facts, room)
-        if self.game.on:
-            rows += companion_pane.cast_rows(
-                self.animator, self.hud, width, height - room - 1, not self.app.no_color
-            )
-        return [*padded(rows, height - 1), self._foot(width)]
+            body = wrap((self.notices[0], "warn"), width)
+            foot = hints([("any key", "goes on")], width)[0]
+        elif self.watcher.may_test is None:
+            body = self._consent_rows(width)
+            foot = hints([("y", "run tests"), ("n", "lint only"), ("q", "quit")], width)[0]
+        else:
+            body = self._watching_rows(width, height)
+            foot = self._watching_keys(width)
+        return [*padded(body, height), foot]
 
-    def _foot(self, width: int) -> Row:
-        status, waiting = self.watcher.status, self.director.waiting
-        keys = [("d", "details")] * bool(status.details or (status.lint and status.lint.findings))
-        if waiting:
-            keys.append(("◆ enter", f"{waiting[0].who.title()} is waiting"))
-        keys += [("j", "journal"), ("m", "minigame")] * self.game.on
-        return Row(hints(keys, width - 7)[0].text, edge=line(("?", "gold"), (" keys", "muted")))
+    def _consent_rows(self, width: int) -> list[Row]:
+        if not self.game.on:
+            return wrap(_CONSENT_QUESTION, min(_WIDEST_QUESTION, width))
+        fits_face = width >= _COLUMNS_FOR_FACE and self.app.size.height >= _ROWS_FOR_FACE
+        art: Art | None = "small" if fits_face and not self.app.no_color else None
+        room = width - speech.margin(art, companion_pane.GAP)
+        rows = [speech.nameplate("puck"), *wrap(_CONSENT_QUESTION, min(_WIDEST_QUESTION, room))]
+        return speech.beside("puck", ("neutral",), art, rows, companion_pane.GAP)
+
+    def _watching_rows(self, width: int, height: int) -> list[Row]:
+        watcher = self.watcher
+        if not self.game.on:
+            return companion_pane.check_rows(watcher.status, watcher.may_test, width, height)
+        room = max(_MIN_CHECK_ROWS, self.app.size.height // 6)
+        checks = companion_pane.check_rows(watcher.status, watcher.may_test, width, room)
+        checks = padded(checks, max(_MIN_CHECK_ROWS, len(checks)))
+        return checks + companion_pane.cast_rows(
+            self.animator, self.hud, width, height - len(checks), coloured=not self.app.no_color
+        )
+
+    def _watching_keys(self, width: int) -> Row:
+        status = self.watcher.status
+        keys = []
+        if status.details or (status.lint and status.lint.findings):
+            keys.append(("d", "details"))
+        if self.driver.waiting:
+            keys.append(("◆ enter", f"{self.driver.waiting[0].who.title()} is waiting"))
+        if self.game.on:
+            keys += [("j", "journal"), ("m", "minigame")]
+        edge = line(("?", "gold"), (" keys", "muted"))
+        return Row(hints(keys, width - edge.cell_len - 1)[0].text, edge=edge)
 
 
 class CompanionApp(App[None], inherit_bindings=False):
-    """`options` are passed on to `Game`."""
+    """The app behind `kourai companion`. `options` are passed on to `Game`.
+
+    Attributes:
+        fault: Why it had to close, to be printed afterwards.
+    """
 
     TITLE = "Kourai companion"
     ENABLE_COMMAND_PALETTE = False
@@ -244,8 +323,9 @@ class CompanionApp(App[None], inherit_bindings=False):
     def __init__(self, start: Path, **options: Any) -> None:
         loaded = config.load(start)
         super().__init__(ansi_color=True if "NO_COLOR" in os.environ else None)
-        self.settings, self.fault = loaded.settings, ""
-        self.pane = Pane(start, self.settings, **options)
+        self.settings = loaded.settings
+        self.fault = ""
+        self.pane = CompanionScreen(start, self.settings, **options)
         self.pane.notices += loaded.notices
         try:
             themes.apply(self, self.settings.ui.theme)
@@ -253,20 +333,24 @@ class CompanionApp(App[None], inherit_bindings=False):
             self.pane.notices.append(str(error))
             themes.apply(self, themes.DEFAULT)
 
-    def get_default_screen(self) -> Pane:
+    def get_default_screen(self) -> CompanionScreen:
         return self.pane
 
     def run_until_stopped(self) -> None:
+        """Run until the user quits or a signal comes."""
+
         async def main() -> None:
+            loop = asyncio.get_running_loop()
             for number in (signal.SIGTERM, signal.SIGHUP, signal.SIGINT):
-                asyncio.get_running_loop().add_signal_handler(number, self.exit, None, 128 + number)
+                exit_code = 128 + number  # as a shell reports a death by that signal
+                loop.add_signal_handler(number, self.exit, None, exit_code)
             await self.run_async(mouse=self.settings.ui.mouse)
 
         with contextlib.suppress(OSError):  # after a hang-up there is no terminal
             asyncio.run(main())
 
     def _fatal_error(self) -> None:
-        """Textual's own report prints local variables."""
+        """Log a crash and close, in place of Textual's own report, which prints local variables."""
         log.error("The companion crashed", exc_info=self._exception)
         self.fault = f"Kourai hit a fault of its own ({self._exception!r}). See {paths.log_file()}."
         self._close_messages_no_wait()

@@ -4,17 +4,41 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from datetime import datetime
 
-from kourai_tui.game.bonds import HURT_AT
-from kourai_tui.game.journal import Journal
-from kourai_tui.screens.game.sheet import Sheet, digit, window
+from kourai_tui.game.bonds import CUPID_AT, HURT_AT
+from kourai_tui.game.journal import BondMeter, Journal
+from kourai_tui.screens.game.modal import GameModal, digit_index, scrolled
 from kourai_tui.widgets.game import speech
 from kourai_tui.widgets.game.hud import bar, format_affinity
-from kourai_tui.widgets.rows import BLANK, Row, accent, indent, line, name, padded, wrap
+from kourai_tui.widgets.rows import (
+    BLANK,
+    BOX_COLUMNS,
+    Row,
+    accent,
+    indent,
+    line,
+    name,
+    padded,
+    wrap,
+)
+
+_MOVES = {"up": -1, "k": -1, "down": 1, "j": 1, "pageup": -6, "pagedown": 6}
+_PAGE_TURNS = {"left": -1, "shift+tab": -1, "right": 1, "tab": 1}
+_MAX_LIST_HEIGHT = 16
+# With less than this the journal goes without blank rows, and without padding around its tabs.
+_ROOMY_ROWS = 14
+_ROOMY_COLUMNS = 46
+_CURSOR = "▌ "
 
 
 @dataclass(frozen=True)
 class JournalItem:
-    """`detail` shows under the list while the item is chosen."""
+    """One item on a page.
+
+    Attributes:
+        who: Whose portrait shows, with `expression`, while the item is chosen.
+        scene: The id of the scene that Enter plays.
+        detail: What shows under the list while the item is chosen.
+    """
 
     who: str
     rows: list[Row]
@@ -23,44 +47,70 @@ class JournalItem:
     detail: str = ""
 
 
+@dataclass(frozen=True)
+class JournalPage:
+    """One tab of the journal.
+
+    Attributes:
+        items: Draws the items, given the journal and a width.
+        when_empty: What the page says while it has none.
+        spaced: Whether a blank row parts the items, where there is room.
+    """
+
+    title: str
+    items: Callable[[Journal, int], Iterator[JournalItem]]
+    when_empty: str = ""
+    spaced: bool = False
+
+
 def _bonds(journal: Journal, width: int) -> Iterator[JournalItem]:
     for meter in journal.bonds:
-        who, hurt = meter.who, meter.jealousy >= HURT_AT
-        mood = (f"jealousy {meter.jealousy:.2f}" * bool(meter.jealousy), "bad" if hurt else "warn")
-        rows = [
-            Row(line(name(who), (f"  {meter.title}", "muted")), edge=line(mood)),
-            Row(
-                line(
-                    bar(meter.affinity, width - 5, who, meter.next_at),
-                    f" {format_affinity(meter.affinity)}",
-                )
-            ),
-        ]
-        detail = f"Warms to {meter.likes}."
-        detail += f" Last change: {meter.reason}." * bool(meter.reason)
-        detail += f" ◇ Next scene at {meter.next_at}." * bool(meter.next_at)
-        face = "happy" if meter.affinity >= 0.6 and not hurt else meter.expression
-        yield JournalItem(who, rows, face, detail=detail)
+        hurt = meter.jealousy >= HURT_AT
+        jealousy = f"jealousy {meter.jealousy:.2f}" if meter.jealousy else ""
+        heading = Row(
+            line(name(meter.who), (f"  {meter.title}", "muted")),
+            edge=line((jealousy, "bad" if hurt else "warn")),
+        )
+        figure = f" {format_affinity(meter.affinity)}"
+        affinity = bar(meter.affinity, width - len(figure), meter.who, goal=meter.next_at)
+        face = "happy" if meter.affinity >= CUPID_AT and not hurt else meter.expression
+        rows = [heading, Row(line(affinity, figure))]
+        yield JournalItem(meter.who, rows, face, detail=_bond_detail(meter))
+
+
+def _bond_detail(meter: BondMeter) -> str:
+    detail = f"Warms to {meter.likes}."
+    if meter.reason:
+        detail += f" Last change: {meter.reason}."
+    if meter.next_at:
+        detail += f" ◇ Next scene at {meter.next_at}."
+    return detail
 
 
 def _scenes(journal: Journal, width: int) -> Iterator[JournalItem]:
     for scene in (*journal.waiting, *journal.replay):
-        waits = scene in journal.waiting
-        label = line((scene.title, "bold" * waits), (f"  {scene.who.title()}", accent(scene.who)))
-        state = (" ◆ waiting", "gold") if waits else (" replay", "muted")
-        detail = "Enter begins it." if waits else scene.memory
-        yield JournalItem(scene.who, [Row(label, edge=line(state))], scene=scene.id, detail=detail)
+        who = (f"  {scene.who.title()}", accent(scene.who))
+        if scene in journal.waiting:
+            row = Row(line((scene.title, "bold"), who), edge=line((" ◆ waiting", "gold")))
+            detail = "Enter begins it."
+        else:
+            row = Row(line(scene.title, who), edge=line((" replay", "muted")))
+            detail = scene.memory
+        yield JournalItem(scene.who, [row], scene=scene.id, detail=detail)
 
 
 def _virtues(journal: Journal, width: int) -> Iterator[JournalItem]:
+    name_columns = 10
+    value_columns = 6
     for virtue in journal.virtues:
-        gauge = bar(virtue.value % 1, width - 16, virtue.patron)
-        label = (f"{virtue.name.title():<10}", virtue.patron)
-        detail = f"{virtue.meaning[:1].upper()}{virtue.meaning[1:]}."
-        detail += f" Its patron is {virtue.patron.title()}."
-        yield JournalItem(
-            virtue.patron, [Row(line(label, gauge, f"{virtue.value:6.2f}"))], detail=detail
+        label = (virtue.name.title().ljust(name_columns), virtue.patron)
+        toward_next_rank = bar(
+            virtue.value % 1, width - name_columns - value_columns, virtue.patron
         )
+        row = Row(line(label, toward_next_rank, f"{virtue.value:{value_columns}.2f}"))
+        meaning = virtue.meaning[:1].upper() + virtue.meaning[1:]
+        detail = f"{meaning}. Its patron is {virtue.patron.title()}."
+        yield JournalItem(virtue.patron, [row], detail=detail)
 
 
 def _memories(journal: Journal, width: int) -> Iterator[JournalItem]:
@@ -72,86 +122,111 @@ def _memories(journal: Journal, width: int) -> Iterator[JournalItem]:
 
 def _heard(journal: Journal, width: int) -> Iterator[JournalItem]:
     for said in journal.heard:
-        yield JournalItem(said.speaker or "puck", speech.quoted(said, width, ""), said.expression)
+        rows = speech.quoted(said, width, style="")
+        yield JournalItem(said.speaker or "puck", rows, said.expression)
 
 
-# Each page: what lists it, and what it says while empty.
-PAGES: dict[str, tuple[Callable[[Journal, int], Iterator[JournalItem]], str]] = {
-    "Bonds": (_bonds, ""),
-    "Scenes": (_scenes, "No scenes yet. A maiden's first opens at affinity 0.3."),
-    "Virtues": (_virtues, ""),
-    "Memories": (_memories, "Blank pages. Mneme has the pen ready."),
-    "Heard": (_heard, "Nobody has said a word. Enjoy it while it lasts."),
-}
+PAGES = (
+    JournalPage("Bonds", _bonds),
+    JournalPage("Scenes", _scenes, "No scenes yet. A maiden's first opens at affinity 0.3."),
+    JournalPage("Virtues", _virtues),
+    JournalPage("Memories", _memories, "Blank pages. Mneme has the pen ready.", spaced=True),
+    JournalPage("Heard", _heard, "Nobody has said a word. Enjoy it while it lasts.", spaced=True),
+)
 
 
-class JournalScreen(Sheet[str]):
-    """Dismissed with the id of a scene to play."""
+class JournalScreen(GameModal[str]):
+    """The journal's modal. It is dismissed with the id of a scene to play, or with None.
+
+    It opens at the page titled `page`; by default at the scenes if one waits, else at the bonds.
+    """
 
     def __init__(self, journal: Journal, animated: bool, page: str = "") -> None:
         super().__init__(animated, "mneme")
         self.journal = journal
-        self.page = list(PAGES).index(page or ("Scenes" if journal.waiting else "Bonds"))
+        default = "Scenes" if journal.waiting else "Bonds"
+        self.page = [each.title for each in PAGES].index(page or default)
         self.chosen = 0
         self._items: list[JournalItem] = []
-        self._listed: tuple[int, int] | None = None
-        self._targets: dict[int, int] = {}
-        self._tabs: list[range] = []
+        # The page and width that `_items` were drawn for.
+        self._items_for: tuple[int, int] | None = None
+        self._click_targets: dict[int, int] = {}
+        self._tab_columns: list[range] = []
 
     def press(self, key: str) -> None:
-        steps = {"up": -1, "k": -1, "down": 1, "j": 1, "pageup": -6, "pagedown": 6}
-        if key in ("left", "right", "tab", "shift+tab"):
-            self._turn((self.page + (1 if key in ("right", "tab") else -1)) % len(PAGES))
-        elif (number := digit(key, len(PAGES))) is not None:
-            self._turn(number)
-        elif key in steps:
-            self.chosen = max(0, min(self.chosen + steps[key], len(self._items) - 1))
-        elif key == "enter" and self._items and self._items[self.chosen].scene:
-            self.finish(self._items[self.chosen].scene)
+        numbered_page = digit_index(key, len(PAGES))
+        if key in _PAGE_TURNS:
+            self._turn_to((self.page + _PAGE_TURNS[key]) % len(PAGES))
+        elif numbered_page is not None:
+            self._turn_to(numbered_page)
+        elif key in _MOVES:
+            self.chosen = max(0, min(self.chosen + _MOVES[key], len(self._items) - 1))
+        elif key == "enter" and self._chosen_item.scene:
+            self.finish(self._chosen_item.scene)
         elif key == "q":
             self.finish()
 
     def click(self, x: int, y: int) -> None:
         if y == 0:
-            self._turn(next((n for n, span in enumerate(self._tabs) if x in span), self.page))
-        elif self._targets.get(y) == self.chosen:
+            clicked = (page for page, columns in enumerate(self._tab_columns) if x in columns)
+            self._turn_to(next(clicked, self.page))
+        elif self._click_targets.get(y) == self.chosen:
             self.press("enter")
         else:
-            self.chosen = self._targets.get(y, self.chosen)
+            self.chosen = self._click_targets.get(y, self.chosen)
 
-    def _turn(self, page: int) -> None:
-        self.page, self.chosen = page, 0
+    def _turn_to(self, page: int) -> None:
+        self.page = page
+        self.chosen = 0
+
+    @property
+    def _chosen_item(self) -> JournalItem:
+        return self._items[self.chosen] if self._items else JournalItem("mneme", [])
 
     def draw(self, width: int) -> list[Row]:
         art = self.art(width)
-        inner = width - 4 - speech.margin(art)
-        lister, empty = list(PAGES.values())[self.page]
-        if self._listed != (self.page, inner):
-            self._listed, self._items = (self.page, inner), list(lister(self.journal, inner - 2))
-        item = self._items[self.chosen] if self._items else JournalItem("mneme", [])
-        head = [self._tab_row(width - 4), *[BLANK] * (self.room >= 14)]
-        height = min(self.room - len(head), 16)
-        detail = wrap((item.detail, "muted"), inner, "  ") if item.detail else []
-        detail = padded(detail, 4 if height >= 14 else 3) if detail else []
-        gap = [BLANK] * (height >= 14 and list(PAGES)[self.page] in ("Memories", "Heard"))
-        blocks = [
-            [*indent(each.rows, ("▌ " if number == self.chosen else "  ", "gold")), *gap]
-            for number, each in enumerate(self._items)
-        ]
-        shown = window(blocks, self.chosen, height - len(detail))
-        self._targets = {y: number for y, (number, _) in enumerate(shown, len(head))}
-        listed = [row for _, row in shown] or wrap((empty, "italic muted"), inner)
-        rows = [*padded(listed, height - len(detail)), *detail]
-        rows = speech.beside(item.who, (item.expression, *self.animator.frames[1:]), art, rows)
-        keys = [("↑↓", "move"), ("←→", "page"), *[("enter", "play")] * bool(item.scene)]
-        return self.frame(("Journal", "bold gold"), head + rows, width, [*keys, ("esc", "close")])
+        inner = width - BOX_COLUMNS - speech.margin(art)
+        if self._items_for != (self.page, inner):
+            self._items = list(PAGES[self.page].items(self.journal, inner - len(_CURSOR)))
+            self._items_for = (self.page, inner)
+        item = self._chosen_item
+
+        head = [self._tab_row(width - BOX_COLUMNS)]
+        if self.room >= _ROOMY_ROWS:
+            head.append(BLANK)
+        height = min(self.room - len(head), _MAX_LIST_HEIGHT)
+        roomy = height >= _ROOMY_ROWS
+        detail: list[Row] = []
+        if item.detail:
+            detail = padded(wrap((item.detail, "muted"), inner, "  "), 4 if roomy else 3)
+        listed = self._list_rows(inner, height - len(detail), roomy, top=len(head))
+
+        frames = (item.expression, *self.animator.frames[1:])
+        rows = speech.beside(item.who, frames, art, listed + detail)
+        keys = [("↑↓", "move"), ("←→", "page")]
+        if item.scene:
+            keys.append(("enter", "play"))
+        return self.frame("Journal", head + rows, width, [*keys, ("esc", "close")])
+
+    def _list_rows(self, width: int, height: int, roomy: bool, top: int) -> list[Row]:
+        """Draw the items around the chosen one. `top` is the row at which they will stand."""
+        page = PAGES[self.page]
+        blocks = []
+        for index, item in enumerate(self._items):
+            block = indent(item.rows, (_CURSOR if index == self.chosen else "  ", "gold"))
+            if page.spaced and roomy:
+                block.append(BLANK)
+            blocks.append(block)
+        visible = scrolled(blocks, self.chosen, height)
+        self._click_targets = visible.click_targets(top)
+        return padded(visible.rows or wrap((page.when_empty, "italic muted"), width), height)
 
     def _tab_row(self, width: int) -> Row:
-        text, self._tabs = line(), []
-        for number, title in enumerate(PAGES):
-            here = number == self.page
-            label = f" {title} " if width >= 46 else title
+        text = line()
+        self._tab_columns = []
+        for index, page in enumerate(PAGES):
+            label = f" {page.title} " if width >= _ROOMY_COLUMNS else page.title
             start = text.cell_len
-            text += line((label, "bold reverse gold" if here else "muted"), " ")
-            self._tabs.append(range(start, text.cell_len))
+            text += line((label, "bold reverse gold" if index == self.page else "muted"), " ")
+            self._tab_columns.append(range(start, text.cell_len))
         return Row(text)

@@ -21,28 +21,40 @@ from kourai_tui.state import files, paths
 
 VERSION = 1
 CHAPTERS = ("cast", "order", "review", "bonds", "model")
+# How long the scripted model takes over each word.
 WORD_SECONDS = 0.035
 _AUTHOR = {
-    f"GIT_{role}_{key}": value
-    for role in ("AUTHOR", "COMMITTER")
-    for key, value in (("NAME", "Puck"), ("EMAIL", "puck@example.invalid"))
+    "GIT_AUTHOR_NAME": "Puck",
+    "GIT_AUTHOR_EMAIL": "puck@example.invalid",
+    "GIT_COMMITTER_NAME": "Puck",
+    "GIT_COMMITTER_EMAIL": "puck@example.invalid",
 }
 
 
-def _place() -> Path:
+def _bookmark_file() -> Path:
     return paths.data_dir() / "tutorial.json"
 
 
 def begun() -> bool:
-    """Whoever has seen the tutorial is not offered it again."""
-    return _place().exists()
+    """Whether the player has ever opened the tutorial, and so is not offered it again."""
+    return _bookmark_file().exists()
 
 
-class Playbook:
-    """A `ModelSource` that plays the script, until `real` is set.
+def _saved_chapter() -> str:
+    """Return the chapter at which the player paused, or else the first."""
+    with contextlib.suppress(KouraiError):
+        saved = files.read_json(_bookmark_file(), VERSION).get("chapter")
+        if saved in CHAPTERS:
+            return str(saved)
+    return CHAPTERS[0]
+
+
+class TutorialModels:
+    """A `ModelSource`, and its own `Provider`, that plays the lesson's scripted turns.
 
     Attributes:
         pause: Awaited before each turn that names a cue, so that the player sets the pace.
+        real: Gives the user's own models. Once it is set, the hint and the names come from them.
     """
 
     model = ScriptedProvider.model
@@ -54,6 +66,7 @@ class Playbook:
         self.rewind()
 
     def rewind(self) -> None:
+        """Start the script again from its first turn."""
         script: dict[str, list[Turn]] = {}
         self._cues: dict[str, list[str]] = {}
         for number, turn in enumerate(self._turns):
@@ -61,55 +74,66 @@ class Playbook:
                 ToolCall(f"call_{number}_{index}", call["tool"], json.dumps(call["with"]))
                 for index, call in enumerate(turn.get("calls", ()))
             )
-            script.setdefault(turn["agent"], []).append(
-                Turn("assistant", turn.get("text", "").strip(), calls)
-            )
-            self._cues.setdefault(turn["agent"], []).append(turn.get("cue", ""))
+            agent = turn["agent"]
+            text = turn.get("text", "").strip()
+            script.setdefault(agent, []).append(Turn("assistant", text, calls))
+            self._cues.setdefault(agent, []).append(turn.get("cue", ""))
         self._scripted = ScriptedProvider(script, WORD_SECONDS)
 
     @property
     def hint(self) -> str:
+        """What the user must do to connect a model, or "" if there is one."""
         return self.real().hint if self.real else ""
 
     @property
     def key_source(self) -> str:
+        """Where the key for the user's own model comes from."""
         return self.real().key_source if self.real else ""
 
     def name(self, agent: str) -> str:
+        """Return the name of the model to show for an agent."""
         return self.real().name(agent) if self.real else self.model
 
     def provider(self, agent: str) -> Provider:
+        """Return this same object, which speaks for every agent."""
         return self
 
     async def context_window(self) -> int:
+        """Return 0: the script has no context window."""
         return 0
 
     async def stream(self, request: Request) -> AsyncIterator[Chunk]:
+        """Stream the agent's next scripted turn, after the pause for its cue."""
         cues = self._cues.get(request.agent)
-        if cues and (cue := cues.pop(0)) and self.pause:
+        cue = cues.pop(0) if cues else ""
+        if cue and self.pause:
             await self.pause(cue)
         async for chunk in self._scripted.stream(request):
             yield chunk
 
     async def warm(self) -> None:
-        pass
+        """Do nothing: there is no connection to open."""
 
     async def close(self) -> None:
-        pass
+        """Do nothing: there is no connection to close."""
 
 
 class Lesson:
-    """
+    """One run of the tutorial. Making it writes the sample project afresh, unless it is in review.
+
     Attributes:
-        chapter: Where the player is; empty once they have finished.
+        order: The order that the player gives.
         coaching: What Puck says at each cue.
+        folder: The sample project.
+        flags: The settings that the session is given.
+        chapter: Where the player is; empty once they have finished.
     """
 
     def __init__(self, restart: bool = False) -> None:
         data = tomllib.loads((bundled.ASSETS / "tutorial/sample/lesson.toml").read_text("utf-8"))
         self.order: str = data["order"]
         self.coaching: dict[str, str] = data["coaching"]
-        self.models = Playbook(data["turn"])
+        self.models = TutorialModels(data["turn"])
         self.folder = paths.cache_dir() / "tutorial" / "tavern"
         # The player's own settings must not send the sample's order off its script.
         self.flags = {
@@ -118,26 +142,27 @@ class Lesson:
             "in_place": False,
             "mode": "default",
             "python": sys.executable,
-            **dict.fromkeys(("test_command", "lint_command", "setup_command"), ""),
+            "test_command": "",
+            "lint_command": "",
+            "setup_command": "",
             "game": {"play": True, "romance": False},
         }
         self._files: dict[str, str] = data["files"]
-        self.chapter = CHAPTERS[0]
-        with contextlib.suppress(KouraiError):
-            saved = files.read_json(_place(), VERSION).get("chapter")
-            self.chapter = saved if saved in CHAPTERS and not restart else self.chapter
+        self.chapter = CHAPTERS[0] if restart else _saved_chapter()
+        # The review goes on with the result that waits, so it needs the project as it was left.
         if self.chapter == "review" and not (self.folder / ".git").exists():
             self.chapter = "order"
         if self.chapter != "review":
-            self._lay_out()
+            self._create_sample_project()
         self.reach(self.chapter)
 
     def reach(self, chapter: str) -> None:
+        """Move on to a chapter, and save that for the next `kourai tutorial`."""
         self.chapter = chapter
         with contextlib.suppress(KouraiError):  # at worst, the tour starts over
-            files.write_json(_place(), VERSION, {"chapter": chapter})
+            files.write_json(_bookmark_file(), VERSION, {"chapter": chapter})
 
-    def _lay_out(self) -> None:
+    def _create_sample_project(self) -> None:
         try:
             for old in (paths.project_dir(self.folder.resolve()), self.folder):
                 shutil.rmtree(old, ignore_errors=True)
@@ -151,8 +176,8 @@ class Lesson:
 
 
 @contextlib.contextmanager
-def taken(restart: bool = False) -> Iterator[Lesson]:
-    """There is one sample project, so there is one tutorial at a time."""
+def open_lesson(restart: bool = False) -> Iterator[Lesson]:
+    """Open the lesson under a lock: there is one sample project, so one tutorial at a time."""
     lock = filelock.FileLock(paths.cache_dir() / "tutorial.lock", timeout=0)
     try:
         lock.acquire()

@@ -14,24 +14,40 @@ from kourai_tui.game.nudges import LooseEnd
 from kourai_tui.state import keys, ledger, paths
 from kourai_tui.state.board import Board
 
-_FILES, _BYTES, _COMMITS = 12, 200_000, 30
+# How much of the project is read, so that a round starts quickly in a large one.
+_MAX_FILES = 12
+_MAX_FILE_BYTES = 200_000
+_MAX_FOLDERS = 200
+_RECENT_COMMITS = 30
+_COMMITS_READ = 6
+_MAX_DIFF_CHARACTERS = 20_000
+# These keep `git log` and `git show` from running programs that the project configures.
+_PLAIN_OUTPUT = ("--no-show-signature", "--no-ext-diff", "--no-textconv", "--no-color")
 
 
-def make_round(game: str, root: Path, fresh: Sequence[str], rng: Random) -> minigames.Round:
-    """`fresh` names the files that the player last accepted or saved; they are tried first."""
+def make_round(game: str, root: Path, recent_files: Sequence[str], rng: Random) -> minigames.Round:
+    """Make a round of the minigame `game` from the project at `root`.
+
+    `recent_files` are those that the player last accepted or saved. They are tried first.
+    """
     if game == "match":
-        return minigames.match_round(_commits(root, rng), rng)
+        return minigames.match_round(_some_commits(root, rng), rng)
     if game == "slop":
-        return minigames.slop_round("\n\n".join(_texts(root, _listed(root), ".md")), rng)
-    recent = _ask(root, "log", f"-{_COMMITS}", "-z", "--name-only", "--format=").split("\0")
-    for names in (fresh, recent, _listed(root)):
-        if (found := minigames.bug_round(_texts(root, names, ".py"), rng)).own:
+        pages = _read_files(root, _all_files(root), ".md")
+        return minigames.slop_round("\n\n".join(pages), rng)
+    log = _git_output(root, "log", f"-{_RECENT_COMMITS}", "-z", "--name-only", "--format=")
+    committed_lately = log.split("\0")
+    for names in (recent_files, committed_lately, _all_files(root)):
+        round_ = minigames.bug_round(_read_files(root, names, ".py"), rng)
+        if round_.own:
             break
-    return found
+    return round_
 
 
 def loose_ends(root: Path, failing: Iterable[str]) -> list[LooseEnd]:
-    ends, home = [LooseEnd("failing_test", test) for test in failing], paths.project_dir(root)
+    """List the unfinished work in the project, given the tests that are `failing`."""
+    home = paths.project_dir(root)
+    ends = [LooseEnd("failing_test", test) for test in failing]
     with contextlib.suppress(KouraiError):
         work = ledger.load(home)
         if work.result and work.base != work.tip:
@@ -43,42 +59,56 @@ def loose_ends(root: Path, failing: Iterable[str]) -> list[LooseEnd]:
     return ends
 
 
-def _ask(root: Path, command: str, *args: str) -> str:
+def _git_output(root: Path, command: str, *args: str) -> str:
+    """Return what a git command prints, or "" if it fails or there is no repository."""
     if not (root / ".git").exists():
         return ""
-    plain = ("--no-show-signature", "--no-ext-diff", "--no-textconv", "--no-color")
-    done = git.call(root, command, *plain * (command in ("log", "show")), *args)
+    options = _PLAIN_OUTPUT if command in ("log", "show") else ()
+    done = git.call(root, command, *options, *args)
     return "" if done.returncode else done.stdout.decode(errors="replace")
 
 
-def _listed(root: Path) -> Iterator[str]:
-    """The files nearest the top come first."""
-    names = _ask(root, "ls-files", "-z", "-co", "--exclude-standard").split("\0")[:-1]
-    if not names:
-        for folder, folders, files in itertools.islice(os.walk(root), 200):
-            folders[:] = [f for f in folders if f[0] != "." and f not in ("node_modules", "venv")]
-            names += [os.path.relpath(os.path.join(folder, file), root) for file in files]
-    yield from sorted(names, key=lambda name: name.count("/"))
+def _all_files(root: Path) -> Iterator[str]:
+    """Yield the project's files, those nearest the top first. None is listed until asked for."""
+    names = _git_output(root, "ls-files", "-z", "-co", "--exclude-standard").split("\0")[:-1]
+    yield from sorted(names or _walk(root), key=lambda name: name.count("/"))
 
 
-def _texts(root: Path, names: Iterable[str], suffix: str) -> list[str]:
+def _walk(root: Path) -> list[str]:
+    """List the files of a project that has no git repository."""
+    names = []
+    for folder, subfolders, files in itertools.islice(os.walk(root), _MAX_FOLDERS):
+        subfolders[:] = [
+            name
+            for name in subfolders
+            if not name.startswith(".") and name not in ("node_modules", "venv")
+        ]
+        names += [os.path.relpath(os.path.join(folder, file), root) for file in files]
+    return names
+
+
+def _read_files(root: Path, names: Iterable[str], suffix: str) -> list[str]:
+    """Read the first few of the files with this suffix, skipping tests and masking any keys."""
     texts: list[str] = []
     for name in dict.fromkeys(name.strip("\n") for name in names):
         path = root / name
         if name.endswith(suffix) and not path.name.startswith("test") and not path.is_symlink():
             with contextlib.suppress(OSError):
-                if path.is_file() and path.stat().st_size <= _BYTES:
+                if path.is_file() and path.stat().st_size <= _MAX_FILE_BYTES:
                     texts.append(keys.mask(path.read_text("utf-8", errors="replace")))
-        if len(texts) == _FILES:
+        if len(texts) == _MAX_FILES:
             break
     return texts
 
 
-def _commits(root: Path, rng: Random) -> list[tuple[str, str]]:
-    rows = _ask(root, "log", f"-{_COMMITS}", "--no-merges", "--format=%H %s").splitlines()
+def _some_commits(root: Path, rng: Random) -> list[tuple[str, str]]:
+    """Return the subject and the diff of a few recent commits, chosen at random."""
+    rows = _git_output(
+        root, "log", f"-{_RECENT_COMMITS}", "--no-merges", "--format=%H %s"
+    ).splitlines()
     found = []
-    for row in rng.sample(rows, min(6, len(rows))):
+    for row in rng.sample(rows, min(_COMMITS_READ, len(rows))):
         sha, _, subject = row.partition(" ")
-        patch = _ask(root, "show", "--format=", "-U0", sha, "--", ":!*.lock", ":!*.env*")
-        found.append((subject, keys.mask(patch[:20_000])))
+        patch = _git_output(root, "show", "--format=", "-U0", sha, "--", ":!*.lock", ":!*.env*")
+        found.append((subject, keys.mask(patch[:_MAX_DIFF_CHARACTERS])))
     return found

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
+from typing import NamedTuple
 
 from rich.text import Text
 
@@ -9,21 +10,36 @@ from kourai_tui.game.bonds import MeterChange
 from kourai_tui.game.minigames import BugRound, MatchRound, Round, SlopRound
 from kourai_tui.game.progress import SpokenLine
 from kourai_tui.game.reactions import Reaction
-from kourai_tui.screens.game.sheet import Sheet, digit, window
+from kourai_tui.screens.game.modal import LARGE_ART_COLUMNS, GameModal, digit_index, scrolled
 from kourai_tui.widgets import code
 from kourai_tui.widgets.game import speech
 from kourai_tui.widgets.game.hud import describe_change
-from kourai_tui.widgets.rows import BLANK, Part, Row, line, padded, wrap
+from kourai_tui.widgets.portrait import Art
+from kourai_tui.widgets.rows import BLANK, BOX_COLUMNS, Part, Row, line, padded, wrap
 
 TITLES = {"bug": "Spot the bug", "match": "Match the commit", "slop": "Strike the slop"}
-_STEPS = {"up": -1, "k": -1, "down": 1, "j": 1}
+_VERTICAL_MOVES = {"up": -1, "k": -1, "down": 1, "j": 1}
+_HORIZONTAL_MOVES = {"left": -1, "h": -1, "right": 1, "l": 1}
+# From this width on, every board has a face beside it.
+_COLUMNS_FOR_FACE = 96
+# Puck's line takes this many rows, and shows only if the frame has room for so many.
+_TALK_ROWS = 4
+_ROOM_FOR_TALK = 16
 
 
-class MinigameBoard(Sheet[bool]):
-    """`judged` hears whether the round was won. Dismissed with True for another round."""
+class MinigameBoard(GameModal[bool]):
+    """What the three boards share. It is dismissed with True if the player wants another round.
 
-    rule = ""
-    moves: Sequence[tuple[str, str]] = ()
+    Args:
+        opening: The lines that introduce the round.
+        judged: Is told whether the round was won, as soon as it ends.
+
+    Attributes:
+        won: None until the round has ended.
+    """
+
+    instructions = ""
+    key_hints: Sequence[tuple[str, str]] = ()
 
     def __init__(
         self,
@@ -33,194 +49,261 @@ class MinigameBoard(Sheet[bool]):
         animated: bool,
     ) -> None:
         super().__init__(animated)
-        self.heading = TITLES[round_.game] + " · from your project" * round_.own
-        self.round, self.opening, self.judged = round_, opening, judged
+        self.heading = TITLES[round_.game]
+        if round_.own:
+            self.heading += " · from your project"
+        self.round = round_
+        self.opening = opening
+        self.judged = judged
         self.won: bool | None = None
         self.cursor = 0
-        self._changes: Sequence[MeterChange] = ()
-        self._targets: dict[int, int] = {}
-        self._left = 0
+        self._reward: MeterChange | None = None
+        self._click_targets: dict[int, int] = {}
+        self._face_columns = 0
 
     def blocks(self, width: int) -> tuple[list[list[Row]], int]:
-        """The board, and the block to keep in view."""
+        """Draw the board as blocks of rows, and return them with the index to keep in view."""
         raise NotImplementedError
 
     def move(self, key: str) -> None:
+        """Act on a key while the round is being played."""
         raise NotImplementedError
 
     def point(self, block: int, x: int) -> None:
+        """Act on a click at column `x` of a block while the round is being played."""
         raise NotImplementedError
+
+    @property
+    def is_narrow(self) -> bool:
+        """Whether the board can spare the columns for a face on a terminal of modest width."""
+        return True
+
+    @property
+    def playing(self) -> bool:
+        """Whether the round still waits for its answer."""
+        return self.won is None
 
     def on_mount(self) -> None:
         self.animator.say(self.opening)
 
     def end(self, won: bool) -> None:
+        """End the round."""
         self.won = won
         self.judged(won)
 
     def react(self, reaction: Reaction) -> None:
-        self._changes = [change for change in reaction.changes if change.meter != "virtue"]
+        """Show what the cast says about the outcome, and what it earned."""
+        self._reward = next((each for each in reaction.changes if each.meter != "virtue"), None)
         if self.is_attached:
             self.animator.cut_to(*reaction.lines)
 
     def press(self, key: str) -> None:
         self.animator.complete()
-        if self.won is None:
+        if self.playing:
             self.move(key)
         elif key == "enter":
             self.finish(True)
 
     def click(self, x: int, y: int) -> None:
-        if self.won is None and y in self._targets:
-            self.point(self._targets[y], x - self._left)
+        if self.playing and y in self._click_targets:
+            self.point(self._click_targets[y], x - self._face_columns)
 
     def draw(self, width: int) -> list[Row]:
-        animator, art = self.animator, self.art(width, "small") if width >= 96 else None
-        art = art or (self.art(width, "small") if width >= 78 and self.fits_beside else None)
-        self._left = speech.margin(art)
-        inner = width - 4 - self._left
-        talk: list[Row] = []
-        if animator.said and self.room >= 16:
-            plate = speech.nameplate(animator.agent, "")
-            talk = padded([plate, *speech.spoken(animator.said, inner, animator.typed)], 4)
-        if self.won is None:
-            status = wrap((self.rule, "muted"), inner)
-        else:
-            verdict = (
-                ("✓ You win.  ", "bold good") if self.won else ("✗ Not this time.", "bold warn")
-            )
-            status = wrap(line(verdict, *map(describe_change, self._changes[:1])), inner)
-        blocks, focus = self.blocks(inner)
-        shown = window(blocks, focus, self.room - len(talk) - len(status) - 1)
-        self._targets = {y: number for y, (number, _) in enumerate(shown, len(talk))}
-        rows = [*talk, *(row for _, row in shown), BLANK, *status]
-        keys = [*(self.moves if self.won is None else [("enter", "another")]), ("esc", "leave")]
-        rows = speech.beside(animator.agent, animator.frames, art, rows)
-        return self.frame((self.heading, "bold gold"), rows, width, keys)
+        art = self._face_size(width)
+        self._face_columns = speech.margin(art)
+        inner = width - BOX_COLUMNS - self._face_columns
+        talk = self._talk_rows(inner)
+        status = [BLANK, *wrap(self._status(), inner)]
+        blocks, in_view = self.blocks(inner)
+        visible = scrolled(blocks, in_view, self.room - len(talk) - len(status))
+        self._click_targets = visible.click_targets(top=len(talk))
 
-    @property
-    def fits_beside(self) -> bool:
-        """Whether the board can spare the columns for a face."""
-        return True
+        rows = talk + visible.rows + status
+        rows = speech.beside(self.animator.agent, self.animator.frames, art, rows)
+        keys = self.key_hints if self.playing else [("enter", "another")]
+        return self.frame(self.heading, rows, width, [*keys, ("esc", "leave")])
+
+    def _face_size(self, width: int) -> Art | None:
+        if width >= _COLUMNS_FOR_FACE or (width >= LARGE_ART_COLUMNS and self.is_narrow):
+            return self.art(width, largest="small")
+        return None
+
+    def _talk_rows(self, width: int) -> list[Row]:
+        animator = self.animator
+        if not animator.said or self.room < _ROOM_FOR_TALK:
+            return []
+        words = speech.spoken(animator.said, width, animator.typed)
+        return padded([speech.nameplate(animator.agent), *words], _TALK_ROWS)
+
+    def _status(self) -> Text:
+        if self.playing:
+            return line((self.instructions, "muted"))
+        verdict = ("✓ You win.  ", "bold good") if self.won else ("✗ Not this time.", "bold warn")
+        return line(verdict, describe_change(self._reward) if self._reward else "")
 
 
 class BugBoard(MinigameBoard):
-    rule = "One line of this copy was changed. Which?"
-    moves = (("↑↓", "move"), ("enter", "accuse"))
+    """A function, with a block for each line. The player accuses one of them."""
+
+    instructions = "One line of this copy was changed. Which?"
+    key_hints = (("↑↓", "move"), ("enter", "accuse"))
     round: BugRound
+    _LONGEST_LINE_BESIDE_FACE = 52
 
     @property
-    def fits_beside(self) -> bool:
-        return max(map(len, self.round.lines)) <= 52
+    def is_narrow(self) -> bool:
+        return all(len(text) <= self._LONGEST_LINE_BESIDE_FACE for text in self.round.lines)
 
     def blocks(self, width: int) -> tuple[list[list[Row]], int]:
-        round_, blocks = self.round, []
-        for index, text in enumerate(code.highlight(round_.lines, "python")):
-            here = index == self.cursor
-            if self.won is not None and index + 1 == round_.line:
-                blocks.append(
-                    _code(text, width, ("bug  ", "bold bad"), "on removed")
-                    + _code(line(round_.original), width, ("was  ", "bold good"), "on added")
-                )
+        bug_index = self.round.line - 1
+        blocks = []
+        for index, text in enumerate(code.highlight(self.round.lines, "python")):
+            number = (f"{index + 1:>2}  ", "muted")
+            if not self.playing and index == bug_index:
+                bug = _code_rows(text, width, ("bug  ", "bold bad"), "on removed")
+                original = line(self.round.original)
+                blocks.append(bug + _code_rows(original, width, ("was  ", "bold good"), "on added"))
+            elif index == self.cursor:
+                blocks.append(_code_rows(text, width, line(("❯", "gold"), number), "on raised"))
             else:
-                lead = line(("❯" if here else " ", "gold"), (f"{index + 1:>2}  ", "muted"))
-                blocks.append(_code(text, width, lead, "on raised" * here))
-        return blocks, self.cursor if self.won is None else round_.line - 1
+                blocks.append(_code_rows(text, width, line((" ", "gold"), number)))
+        return blocks, self.cursor if self.playing else bug_index
 
     def move(self, key: str) -> None:
         count = len(self.round.lines)
-        if key in _STEPS:
-            self.cursor = (self.cursor + _STEPS[key]) % count
-        elif (number := digit(key, count)) is not None:
-            self.cursor = number
+        numbered_line = digit_index(key, count)
+        if key in _VERTICAL_MOVES:
+            self.cursor = (self.cursor + _VERTICAL_MOVES[key]) % count
+        elif numbered_line is not None:
+            self.cursor = numbered_line
         elif key == "enter":
             self.end(self.round.won(self.cursor + 1))
 
     def point(self, block: int, x: int) -> None:
-        if block == self.cursor:
+        if block == self.cursor:  # a second click accuses
             self.move("enter")
         self.cursor = block
 
 
 class MatchBoard(MinigameBoard):
-    """One diff at a time."""
+    """One diff at a time, above the subjects. The diff is block 0, and each subject a block.
 
-    rule = "Which subject belongs to this diff?"
-    moves = (("↑↓ 1-3", "pick"), ("enter", "choose"))
+    Attributes:
+        guesses: The index of the subject that was chosen for each diff so far.
+    """
+
+    instructions = "Which subject belongs to this diff?"
+    key_hints = (("↑↓ 1-3", "pick"), ("enter", "choose"))
     round: MatchRound
     guesses: tuple[int, ...] = ()
+    # The diff's title, the three subjects, the instructions, and two blank rows.
+    _ROWS_AROUND_DIFF = 7
 
     def blocks(self, width: int) -> tuple[list[list[Row]], int]:
-        round_ = self.round
-        if self.won is not None:
-            return [self._outcome(index, width) for index in range(len(round_.diffs))], 0
-        at = len(self.guesses)
-        title = Row(line((f"Diff {at + 1} of {len(round_.diffs)}", "gold")))
-        patch = [_patch_row(text) for text in round_.diffs[at].split("\n")]
-        room = max(2, self.room - 7 - 4 * (self.room >= 16))
-        blocks = [[title, *patch[:room], BLANK]]
-        for number, subject in enumerate(round_.subjects):
-            here = number == self.cursor
-            lead = line((f"{'❯' if here else ' '} {number + 1} ", "gold"))
-            style = "strike muted" if number in self.guesses else "bold" * here
-            blocks.append([Row(line((subject, style)), lead, fill="on raised" * here)])
-        return blocks, self.cursor + 1
+        if not self.playing:
+            return [self._outcome_rows(index, width) for index in range(len(self.round.diffs))], 0
+        subjects = [[self._subject_row(index)] for index in range(len(self.round.subjects))]
+        return [self._diff_rows(), *subjects], self.cursor + 1
 
-    def _outcome(self, index: int, width: int) -> list[Row]:
-        round_ = self.round
-        right = self.guesses[index] == round_.answer[index]
+    def _diff_rows(self) -> list[Row]:
+        diffs = self.round.diffs
+        index = len(self.guesses)
+        room = self.room - self._ROWS_AROUND_DIFF
+        if self.room >= _ROOM_FOR_TALK:
+            room -= _TALK_ROWS
+        title = Row(line((f"Diff {index + 1} of {len(diffs)}", "gold")))
+        excerpt = diffs[index].split("\n")[: max(2, room)]
+        return [title, *(_diff_row(text) for text in excerpt), BLANK]
+
+    def _subject_row(self, index: int) -> Row:
+        chosen = index == self.cursor
+        style = "bold" if chosen else ""
+        if index in self.guesses:
+            style = "strike muted"
+        gutter = line((f"{'❯' if chosen else ' '} {index + 1} ", "gold"))
+        fill = "on raised" if chosen else ""
+        return Row(line((self.round.subjects[index], style)), gutter, fill=fill)
+
+    def _outcome_rows(self, index: int, width: int) -> list[Row]:
+        """Draw a diff's true subject above its first two rows."""
+        answer = self.round.answer[index]
+        right = self.guesses[index] == answer
         mark = (f"✓ {index + 1} ", "good") if right else (f"✗ {index + 1} ", "bad")
-        start = [_patch_row(text) for text in round_.diffs[index].split("\n")[:2]]
-        subject = wrap((round_.subjects[round_.answer[index]], "bold"), width, mark)
-        return subject + [replace(row, gutter=line("    ")) for row in start]
+        rows = wrap((self.round.subjects[answer], "bold"), width, mark)
+        for text in self.round.diffs[index].split("\n")[:2]:
+            rows.append(replace(_diff_row(text), gutter=line("    ")))
+        return rows
 
     def move(self, key: str) -> None:
-        count = len(self.round.subjects)
-        if key in _STEPS:
-            free = [n for n in range(count) if n not in self.guesses]
-            self.cursor = free[(free.index(self.cursor) + _STEPS[key]) % len(free)]
-        elif (number := self.cursor if key == "enter" else digit(key, count)) is not None:
-            if number in self.guesses:
-                return
-            self.guesses += (number,)
-            self.cursor = next((n for n in range(count) if n not in self.guesses), 0)
-            if len(self.guesses) == len(self.round.diffs):
-                self.end(self.round.won(self.guesses))
+        numbered_subject = digit_index(key, len(self.round.subjects))
+        if key in _VERTICAL_MOVES:
+            unused = self._unused_subjects()
+            self.cursor = unused[(unused.index(self.cursor) + _VERTICAL_MOVES[key]) % len(unused)]
+        elif key == "enter":
+            self._guess(self.cursor)
+        elif numbered_subject is not None:
+            self._guess(numbered_subject)
 
     def point(self, block: int, x: int) -> None:
-        self.move(str(block))
+        if block > 0:
+            self._guess(block - 1)
+
+    def _guess(self, subject: int) -> None:
+        if subject in self.guesses:
+            return
+        self.guesses += (subject,)
+        self.cursor = min(self._unused_subjects(), default=0)
+        if len(self.guesses) == len(self.round.diffs):
+            self.end(self.round.won(self.guesses))
+
+    def _unused_subjects(self) -> list[int]:
+        return [index for index in range(len(self.round.subjects)) if index not in self.guesses]
+
+
+class _WordPosition(NamedTuple):
+    row: int
+    column: int
 
 
 class SlopBoard(MinigameBoard):
-    rule = "Three phrases were planted. Space strikes a word; get one of each."
-    moves = (("←→↑↓", "move"), ("space", "strike"), ("enter", "done"))
+    """A paragraph, with a block for each row. The cursor moves from word to word.
+
+    Attributes:
+        struck: The indexes of the words that the player has struck.
+    """
+
+    instructions = "Three phrases were planted. Space strikes a word; get one of each."
+    key_hints = (("←→↑↓", "move"), ("space", "strike"), ("enter", "done"))
     round: SlopRound
     struck: frozenset[int] = frozenset()
-    _places: Sequence[tuple[int, int]] = ()
+    _positions: Sequence[_WordPosition] = ()
 
     def blocks(self, width: int) -> tuple[list[list[Row]], int]:
-        slop = {index for phrase in self.round.planted for index in phrase}
-        texts, places = [line()], []
+        slop = self.round.slop
+        texts = [line()]
+        positions = []
         for index, word in enumerate(self.round.words):
             if texts[-1] and texts[-1].cell_len + len(word) + 1 > width:
                 texts.append(line())
-            places.append((len(texts) - 1, texts[-1].cell_len))
-            style = "strike bad" if index in self.struck else ""
-            if self.won is None:
-                style += " reverse" * (index == self.cursor)
-            elif index in slop:
-                style = f"{style or 'underline warn'} on removed"
-            texts[-1] += line((word, style), " ")
-        self._places = places
-        return [[Row(text)] for text in texts], places[self.cursor][0]
+            positions.append(_WordPosition(len(texts) - 1, texts[-1].cell_len))
+            texts[-1] += line((word, self._word_style(index, index in slop)), " ")
+        self._positions = positions
+        return [[Row(text)] for text in texts], positions[self.cursor].row
+
+    def _word_style(self, index: int, is_slop: bool) -> str:
+        style = "strike bad" if index in self.struck else ""
+        if self.playing:
+            return f"{style} reverse" if index == self.cursor else style
+        if is_slop:
+            return f"{style or 'underline warn'} on removed"
+        return style
 
     def move(self, key: str) -> None:
-        if key in ("left", "right", "h", "l"):
-            step = -1 if key in ("left", "h") else 1
-            self.cursor = (self.cursor + step) % len(self.round.words)
-        elif key in _STEPS and self._places:
-            row, x = self._places[self.cursor]
-            self.cursor = self._word_at(row + _STEPS[key], x)
+        if key in _HORIZONTAL_MOVES:
+            self.cursor = (self.cursor + _HORIZONTAL_MOVES[key]) % len(self.round.words)
+        elif key in _VERTICAL_MOVES and self._positions:
+            here = self._positions[self.cursor]
+            self.cursor = self._word_at(here.row + _VERTICAL_MOVES[key], here.column)
         elif key in ("space", "x"):
             self.struck ^= {self.cursor}
         elif key == "enter" and self.struck:
@@ -230,31 +313,36 @@ class SlopBoard(MinigameBoard):
         self.cursor = self._word_at(block, max(0, x))
         self.move("space")
 
-    def _word_at(self, row: int, x: int) -> int:
-        found = [i for i, place in enumerate(self._places) if place[0] == row and place[1] <= x]
-        return found[-1] if found else self.cursor
+    def _word_at(self, row: int, column: int) -> int:
+        """Return the index of the word at or before that column, or the cursor's if none is."""
+        found = self.cursor
+        for index, position in enumerate(self._positions):
+            if position.row == row and position.column <= column:
+                found = index
+        return found
 
 
-def board(
+def board_for(
     round_: Round, opening: Sequence[SpokenLine], judged: Callable[[bool], None], animated: bool
 ) -> MinigameBoard:
-    kinds: dict[str, type[MinigameBoard]] = {
+    """Make the board on which this kind of round is played."""
+    boards: dict[str, type[MinigameBoard]] = {
         "bug": BugBoard,
         "match": MatchBoard,
         "slop": SlopBoard,
     }
-    return kinds[round_.game](round_, opening, judged, animated)
+    return boards[round_.game](round_, opening, judged, animated)
 
 
-def _code(text: Text, width: int, lead: Part, fill: str) -> list[Row]:
-    """A line that is too long goes on under its own indentation, so that the blocks still show."""
+def _code_rows(text: Text, width: int, gutter: Part, fill: str = "") -> list[Row]:
+    """Wrap a line of code under its own indentation, so that the blocks still show."""
     depth = min(len(text) - len(text.plain.lstrip(" ")), width // 3)
-    return wrap(text[depth:], width, line(lead, " " * depth), fill=fill)
+    return wrap(text[depth:], width, line(gutter, " " * depth), fill=fill)
 
 
-def _patch_row(text: str) -> Row:
-    colour, ground = code.SIGNS.get(text[:1], ("bold", ""))
-    return Row(
-        line((text[:1], colour), (text[1:], "" if ground else colour)),
-        fill=ground and f"on {ground}",
-    )
+def _diff_row(text: str) -> Row:
+    """Draw an added line, a removed line, or a file's name."""
+    colours = code.SIGNS.get(text[:1])
+    if colours is None:
+        return Row(line((text, "bold")))
+    return Row(line((text[0], colours.colour), text[1:]), fill=f"on {colours.ground}")

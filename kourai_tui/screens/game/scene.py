@@ -9,41 +9,66 @@ from textual import events
 from textual.message import Message
 from textual.widget import Widget
 
+from kourai_tui.core import bundled
 from kourai_tui.game.progress import SpokenLine
-from kourai_tui.game.scenes import SceneStep
-from kourai_tui.screens.game.sheet import Sheet, digit, window
+from kourai_tui.game.scenes import ScenePlay, SceneStep, catalogue
+from kourai_tui.screens.game.modal import GameModal, digit_index, scrolled
 from kourai_tui.widgets.game import speech
-from kourai_tui.widgets.portrait import emoticon
-from kourai_tui.widgets.rows import BLANK, Row, line, padded, wrap
+from kourai_tui.widgets.portrait import Art, emoticon
+from kourai_tui.widgets.rows import BLANK, BOX_COLUMNS, Row, line, padded, wrap
 
-# Any key this soon after an unasked modal opens was meant for the prompt.
+# Any key this many seconds after an unasked modal opens was meant for the prompt.
 GRACE = 1.0
+# The keys that cannot be the start of an order, and so are meant for the modal.
 _OWN_KEYS = ("enter", "up", "down", "escape", "ctrl+c", "ctrl+q")
+_MOVES = {"up": -1, "k": -1, "down": 1, "j": 1, "tab": 1}
+# The least height inside the frame, beside the large portrait and otherwise.
+_LARGE_HEIGHT = 16
+_SMALL_HEIGHT = 10
+# Beside the large portrait, the line starts this far down, so that it does not jump about.
+_RECAP_ROWS = 4
 
 
 class Playable(Protocol):
+    """What the modal can play: show `step`, then call `advance`, until `step` is None."""
+
     step: SceneStep | None
 
-    def advance(self, choice: int | None = None) -> SceneStep | None: ...
+    def advance(self, choice: int | None = None) -> SceneStep | None:
+        """Go to the next step, given the index of the choice if there were any."""
 
 
 @dataclass
 class SingleQuestion:
-    """A script of one step."""
+    """A `Playable` of one step. `answer` is the index chosen, or None if the player left."""
 
     step: SceneStep | None
     answer: int | None = None
 
     def advance(self, choice: int | None = None) -> SceneStep | None:
-        self.step, self.answer = None, choice
+        """Take the answer, and end."""
+        self.step = None
+        self.answer = choice
         return None
 
 
-class SceneScreen(Sheet[None]):
-    """Plays `script`; its `step` is None afterwards unless the player left early.
+def standalone_scene(name: str, **facts: str | float) -> ScenePlay:
+    """Begin a scene from `assets/tutorial`, which is outside the story and changes no save."""
+    return ScenePlay(catalogue(bundled.ASSETS / "tutorial")[name], facts, replay=True)
 
-    Given a `prompt`, the modal came unasked. Until the player turns to it with Enter, an arrow or
-    a click, typing closes it and goes to the prompt, and `stepped_aside` is set.
+
+class SceneScreen(GameModal[None]):
+    """Plays `script`. Its `step` is None afterwards, unless the player left early.
+
+    Args:
+        role: Gives the words to show after a speaker's name.
+        leave: What the hint says that Esc does.
+        prompt: Given if the modal came unasked. Until the player turns to the modal with Enter,
+            an arrow or a click, typing closes it and goes to this prompt.
+
+    Attributes:
+        stepped_aside: Whether typing closed it.
+        chosen: The index of the choice under the cursor.
     """
 
     def __init__(
@@ -57,16 +82,19 @@ class SceneScreen(Sheet[None]):
         leave: str = "later",
         prompt: Widget | None = None,
     ) -> None:
-        self._prompt = prompt
+        self._prompt = prompt  # set first, since Textual may post messages during `__init__`
         super().__init__(animated, who, awake=prompt is None)
-        self.heading, self.script, self.role, self.leave = title, script, role, leave
+        self.heading = title
+        self.script = script
+        self.role = role
+        self.leave = leave
         self.stepped_aside = False
         self.chosen = 0
-        self._opened = time.monotonic()
-        self._held: list[events.Key] = []
-        self._before: SpokenLine | None = None
-        self._answer = ""
-        self._targets: dict[int, int] = {}
+        self._opened_at = time.monotonic()
+        self._held_key: events.Key | None = None
+        self._last_line: SpokenLine | None = None
+        self._last_answer = ""
+        self._click_targets: dict[int, int] = {}
 
     def on_mount(self) -> None:
         if self.script.step:
@@ -75,29 +103,43 @@ class SceneScreen(Sheet[None]):
     def post_message(self, message: Message) -> bool:
         # Decided here and not in a handler: once queued, a key could be overtaken by the next.
         if self._prompt and isinstance(message, events.Key | events.Paste):
-            return self._sort(message, self._prompt)
+            return self._route_input(message, self._prompt)
         return super().post_message(message)
 
-    def _sort(self, event: events.Key | events.Paste, prompt: Widget) -> bool:
+    def _route_input(self, event: events.Key | events.Paste, prompt: Widget) -> bool:
+        """Decide whether input to an unasked modal is meant for it or for the prompt."""
         if isinstance(event, events.Key) and not self.stepped_aside:
-            settled = time.monotonic() - self._opened >= GRACE
-            if event.key == "escape" or (settled and event.key in _OWN_KEYS):
+            if event.key == "escape" or (self._past_grace and event.key in _OWN_KEYS):
                 self._prompt = None
                 return super().post_message(event)
-            number = digit(event.key, len(self._choices))
-            if settled and not self._held and (number is not None or event.key == "space"):
-                # It may be an answer, or the start of "2 tests fail". The next key tells.
-                self._held.append(event)
-                self.chosen = self.chosen if number is None else number
-                self.animator.complete()
-                self.panel.redraw()
+            if self._past_grace and self._hold_if_ambiguous(event):
                 return True
         self.stepped_aside = True
         self.finish()
-        for held in (*self._held, event):
-            prompt.post_message(held)
-        self._held.clear()
+        if self._held_key:
+            prompt.post_message(self._held_key)
+            self._held_key = None
+        prompt.post_message(event)
         return True
+
+    def _hold_if_ambiguous(self, event: events.Key) -> bool:
+        """Hold back a first number or space, and return whether this key was one.
+
+        It may be an answer, or the start of "2 tests fail". The next key tells.
+        """
+        index = digit_index(event.key, len(self._choices))
+        if self._held_key or (index is None and event.key != "space"):
+            return False
+        self._held_key = event
+        if index is not None:
+            self.chosen = index
+        self.animator.complete()
+        self.panel.redraw()
+        return True
+
+    @property
+    def _past_grace(self) -> bool:
+        return time.monotonic() - self._opened_at >= GRACE
 
     @property
     def _choices(self) -> tuple[str, ...]:
@@ -105,69 +147,99 @@ class SceneScreen(Sheet[None]):
 
     def press(self, key: str) -> None:
         choices = self._choices
+        index = digit_index(key, len(choices))
         if self.animator.typing:
             self.animator.complete()
-        elif key in ("up", "down", "k", "j", "tab") and choices:
-            self.chosen = (self.chosen + (-1 if key in ("up", "k") else 1)) % len(choices)
-        elif (number := digit(key, len(choices))) is not None:
-            self._advance(number)
+        elif key in _MOVES and choices:
+            self.chosen = (self.chosen + _MOVES[key]) % len(choices)
+        elif index is not None:
+            self._advance(index)
         elif key == "enter" or (key in ("space", "right") and not choices):
             self._advance(self.chosen)
 
     def click(self, x: int, y: int) -> None:
-        if self._prompt and time.monotonic() - self._opened < GRACE:
+        if self._prompt and not self._past_grace:
             return
         self._prompt = None
         if self.animator.typing or not self._choices:
             self.press("enter")
-        elif y in self._targets:
-            self._advance(self._targets[y])
+        elif y in self._click_targets:
+            self._advance(self._click_targets[y])
 
     def _advance(self, choice: int) -> None:
-        if not (step := self.script.step):
+        step = self.script.step
+        if not step:
             return
-        self._before, self._answer = step.line, step.choices[choice] if step.choices else ""
+        self._last_line = step.line
+        self._last_answer = step.choices[choice] if step.choices else ""
         self.chosen = 0
-        if following := self.script.advance(choice if step.choices else None):
+        following = self.script.advance(choice if step.choices else None)
+        if following:
             self.animator.cut_to(following.line)
         else:
             self.finish()
 
     def draw(self, width: int) -> list[Row]:
-        animator, art = self.animator, self.art(width)
-        inner = width - 4 - speech.margin(art)
-        said = animator.said or SpokenLine("", "neutral", "")
-        words = speech.spoken(said, inner, animator.typed)
-        if said.speaker:
-            face = "" if art else f"  {emoticon(animator.frames)}"
-            words.insert(0, speech.nameplate(said.speaker, self.role(said.speaker) + face))
-        options = [self._option(number, text, inner) for number, text in enumerate(self._choices)]
-        needed = len(words) + 1 + sum(map(len, options))
-        height = min(self.room, max(needed, 16 if art == "large" else 10))
-        before = self._recap(inner)
-        top = [*before, BLANK] if before and needed + len(before) < height else []
-        if art == "large" and len(top) < 4 and needed + 4 <= height:
-            top = padded(top, 4)
-        top = [*top, *words, *[BLANK] * (needed <= height)]
-        top = top[-max(1, height - max(map(len, options), default=0)) :]
-        shown = [] if animator.typing else window(options, self.chosen, height - len(top))
-        self._targets = {y: number for y, (number, _) in enumerate(shown, len(top))}
-        rows = padded([*top, *(row for _, row in shown)], height)
-        rows = speech.beside(animator.agent, animator.frames, art, rows)
-        return self.frame((self.heading, "bold gold"), rows, width, self._keys())
+        art = self.art(width)
+        inner = width - BOX_COLUMNS - speech.margin(art)
+        words = self._line_rows(inner, art)
+        options = [
+            self._option_rows(index, text, inner) for index, text in enumerate(self._choices)
+        ]
+        needed = len(words) + 1 + sum(len(option) for option in options)
+        height = min(self.room, max(needed, _LARGE_HEIGHT if art == "large" else _SMALL_HEIGHT))
+        spare = height - needed
 
-    def _recap(self, width: int) -> list[Row]:
-        if self._answer:
-            return wrap(line(("You ", "gold"), (self._answer, "muted")), width)
-        return speech.quoted(self._before, width) if self._before else []
+        rows = self._rows_above_line(inner, art, spare) + words
+        if spare >= 0:
+            rows.append(BLANK)
+        # On a short terminal the start of the line gives way, so that a choice can be read whole.
+        tallest_option = max((len(option) for option in options), default=0)
+        rows = rows[-max(1, height - tallest_option) :]
 
-    def _option(self, number: int, text: str, width: int) -> list[Row]:
-        chosen = number == self.chosen
-        lead = line(("❯ " if chosen else "  ", "gold"), (f"{number + 1} ", "gold"))
-        return wrap(speech.styled(text, "bold" * chosen), width, lead, fill="on raised" * chosen)
+        self._click_targets = {}
+        if not self.animator.typing:
+            visible = scrolled(options, self.chosen, height - len(rows))
+            self._click_targets = visible.click_targets(top=len(rows))
+            rows += visible.rows
+        rows = speech.beside(self.animator.agent, self.animator.frames, art, padded(rows, height))
+        return self.frame(self.heading, rows, width, self._key_hints())
 
-    def _keys(self) -> list[tuple[str, str]]:
-        keys = [("enter", "choose" if self._choices else "go on"), ("esc", self.leave)]
+    def _line_rows(self, width: int, art: Art | None) -> list[Row]:
+        """Draw the line as far as it is typed, under its speaker's name."""
+        said = self.animator.said or SpokenLine("", "neutral", "")
+        rows = speech.spoken(said, width, self.animator.typed)
+        if not said.speaker:
+            return rows
+        role = self.role(said.speaker)
+        if not art:
+            role += f"  {emoticon(self.animator.frames)}"
+        return [speech.nameplate(said.speaker, role), *rows]
+
+    def _rows_above_line(self, width: int, art: Art | None, spare: int) -> list[Row]:
+        """Recall the player's last answer or the last line, if it fits in the `spare` rows."""
+        recap: list[Row] = []
+        if self._last_answer:
+            recap = wrap(line(("You ", "gold"), (self._last_answer, "muted")), width)
+        elif self._last_line:
+            recap = speech.quoted(self._last_line, width)
+        rows = [*recap, BLANK] if recap and len(recap) < spare else []
+        if art == "large" and len(rows) < _RECAP_ROWS <= spare:
+            return padded(rows, _RECAP_ROWS)
+        return rows
+
+    def _option_rows(self, index: int, text: str, width: int) -> list[Row]:
+        if index == self.chosen:
+            gutter = (f"❯ {index + 1} ", "gold")
+            return wrap(speech.styled(text, "bold"), width, gutter, fill="on raised")
+        return wrap(speech.styled(text), width, (f"  {index + 1} ", "gold"))
+
+    def _key_hints(self) -> list[tuple[str, str]]:
         if self._choices:
-            keys.insert(0, (f"↑↓ 1-{len(self._choices)}", "pick"))
-        return [*keys, ("or", "just keep typing")] if self._prompt else keys
+            keys = [(f"↑↓ 1-{len(self._choices)}", "pick"), ("enter", "choose")]
+        else:
+            keys = [("enter", "go on")]
+        keys.append(("esc", self.leave))
+        if self._prompt:
+            keys.append(("or", "just keep typing"))
+        return keys

@@ -12,23 +12,23 @@ from kourai_tui.screens.controller import Controller
 from kourai_tui.state import config
 
 if TYPE_CHECKING:
-    from kourai_tui.screens.game.host import Host
+    from kourai_tui.screens.game.main_game import MainScreenGame
 
 
 class Switch:
     """
     Attributes:
-        host: The game, while it is on.
+        main_game: The game, while it is on.
         options: Passed on to `Game`, such as a clock.
-        visits: Whether scenes, nudges and the first-run question may open unasked.
+        popups: Whether scenes, nudges and the first-run question may open unasked.
         wants_tutorial: The app closed so that the tutorial can open.
     """
 
     def __init__(self, controller: Controller) -> None:
         self.controller, self.settings = controller, controller.session.settings.game
-        self.host: Host | None = None
+        self.main_game: MainScreenGame | None = None
         self.options: dict[str, Any] = {}
-        self.visits = True
+        self.popups = True
         self.wants_tutorial = False
         self._turn = asyncio.Lock()
         controller.commands.implement("journal", self._journal)
@@ -41,25 +41,25 @@ class Switch:
 
     async def on(self) -> None:
         async with self._turn:
-            if not self.host:
-                name = "kourai_tui.screens.game.host"
+            if not self.main_game:
+                name = "kourai_tui.screens.game.main_game"
                 module = await asyncio.to_thread(importlib.import_module, name)
                 self.controller.main.side.play(True)
-                self.host = module.Host(self)
-                await self.host.open()
+                self.main_game = module.MainScreenGame(self)
+                await self.main_game.open()
 
     async def off(self) -> None:
         async with self._turn:
-            host, self.host = self.host, None
+            main_game, self.main_game = self.main_game, None
             self.controller.main.side.play(False)
-            if host:
-                await host.close()
+            if main_game:
+                await main_game.close()
 
     async def choose(self, **changes: Any) -> None:
         """Change the player's settings, for this run even if they cannot be saved."""
         self.settings = dataclasses.replace(self.settings, **changes)
-        if self.host:
-            self.host.settle(self.settings)
+        if self.main_game:
+            self.main_game.apply_settings(self.settings)
         await (self.off() if self.settings.play is False else self.on())
         await asyncio.to_thread(config.save, {f"game.{k}": v for k, v in changes.items()})
 
@@ -68,18 +68,18 @@ class Switch:
         self.wants_tutorial = True
         self.controller.app.exit()
 
-    def _playing(self) -> Host:
-        if not self.host:
+    def _playing(self) -> MainScreenGame:
+        if not self.main_game:
             raise KouraiError("The game is off. /play turns it on.")
-        return self.host
+        return self.main_game
 
     async def _journal(self, words: str) -> None:
-        await self._playing().director.journal()
+        await self._playing().driver.open_journal()
 
     async def _minigame(self, words: str) -> None:
-        host = self._playing()
+        main_game = self._playing()
         self.controller.require_idle()  # a question from the run would wait unseen behind the board
-        await host.director.minigame(words.lower())
+        await main_game.driver.play_minigame(words.lower())
 
     async def _snooze(self, words: str) -> None:
         await self._playing().snooze(words)
@@ -96,10 +96,10 @@ class Switch:
         self.controller.say("The game is off, and your progress is kept. /play turns it on.")
 
     async def _romance(self, words: str) -> None:
-        host, words = self._playing(), words.lower()
+        main_game, words = self._playing(), words.lower()
         if words not in ("", "on", "off"):
             raise KouraiError("Say /romance on or /romance off.")
-        wanted = words == "on" if words else await host.ask_romance()
+        wanted = words == "on" if words else await main_game.ask_romance()
         if wanted is not None:
             await self.choose(romance=wanted)
             self.controller.say(

@@ -78,7 +78,7 @@ async def test_an_accepted_or_undone_order_is_checked_but_earns_nothing_more(sho
         assert not seat.app.pane.animator.said
         forge.undo()
         await seat.until(lambda: not (seat.watcher.status.lint or seat.watcher.status.doing))
-        await seat.app.pane.director.do()
+        await seat.app.pane.driver.refresh()
         assert {bond.affinity for bond in saved().bonds.values()} == {0.1}
         write(shop, {"a.py": "X = 1\n"})
         await seat.until(lambda: saved().bonds["kallos"].affinity > 0.1)
@@ -102,9 +102,9 @@ async def test_no_praise_stands_beside_a_failure_and_the_reason_shown_is_the_spe
         green = events.TestsRan("pytest", 1, 0, 0, 1.0, (), ("t.py::test_a",))
         for run, shown in ((red, "1 failed"), (green, "Dokimasia +")):
             pane.watcher._show(tests=run)
-            pane._hear(run)
-            pane._hear(events.LintRan(("a.py",), 0, 0, ()))
-            await pane.director.do()
+            pane._on_report(run)
+            pane._on_report(events.LintRan(("a.py",), 0, 0, ()))
+            await pane.driver.refresh()
             pane.animator.cut_to()  # a long line leaves no room for a reason
             pane.animator.pose("dokimasia", "neutral")
             pane.panel.redraw()

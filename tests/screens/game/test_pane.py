@@ -23,34 +23,36 @@ JOKE = SpokenLine("techne", "happy", "Small fire, boss. Decorative.")
 
 async def test_she_talks_and_blinks_and_then_every_timer_stops(repo, monkeypatch):
     monkeypatch.setattr(animator, "_BETWEEN_BLINKS", (0.02,))
-    async with open_game(repo, game={"play": True}, visits=False) as seat:
+    async with open_game(repo, game={"play": True}, popups=False) as seat:
         portrait, seen = seat.app.main.side.portrait, set()
         pose = portrait.pose
         monkeypatch.setattr(portrait, "pose", lambda *a: (seen.update(a), pose(*a)))
-        await seat.until(lambda: not seat.host.animator.speaking)
+        await seat.until(lambda: not seat.main_game.animator.speaking)
         assert not seat.timers and not {"talk", "blink"} & seen, "nobody has touched a key"
         await seat.press("x")
-        seat.host.animator.say([JOKE])
+        seat.main_game.animator.say([JOKE])
         await seat.until(lambda: {"techne", "happy", "talk", "blink"} <= seen)
         monkeypatch.setattr(animator, "AWAKE", 0.0)
-        await seat.until(lambda: not seat.host.animator.speaking and portrait.frames == ("happy",))
+        await seat.until(
+            lambda: not seat.main_game.animator.speaking and portrait.frames == ("happy",)
+        )
         await seat.until(lambda: not seat.timers, "the timers to stop")
         await seat.pilot.pause(0.3)
         assert not seat.timers and portrait.frames == ("happy",)
 
 
 async def test_nothing_moves_with_animation_off(repo):
-    async with open_game(repo, visits=False) as seat:
+    async with open_game(repo, popups=False) as seat:
         await seat.press("x")
-        seat.host.animator.say([JOKE])
-        assert not seat.host.animator.typing
+        seat.main_game.animator.say([JOKE])
+        assert not seat.main_game.animator.typing
         await seat.until(lambda: not seat.timers, "the timers to stop")
 
 
 async def test_nothing_moves_out_of_focus_under_a_modal_or_in_a_hidden_pane(repo, monkeypatch):
     monkeypatch.setattr(animator, "_BETWEEN_BLINKS", (0.02,))
-    async with open_game(repo, game={"play": True}, visits=False, size=(80, 24)) as seat:
-        app, her = seat.app, seat.host.animator
+    async with open_game(repo, game={"play": True}, popups=False, size=(80, 24)) as seat:
+        app, her = seat.app, seat.main_game.animator
 
         async def stands_still():
             her.wake()
@@ -76,19 +78,19 @@ async def test_nothing_moves_out_of_focus_under_a_modal_or_in_a_hidden_pane(repo
 
 async def test_a_spoken_line_and_the_spinner_cost_no_layout(repo, server, monkeypatch):
     server.script("techne", Reply("Looking", fault="stall"))
-    async with open_game(repo, server, game={"play": True}, visits=False, size=(80, 24)) as seat:
+    async with open_game(repo, server, game={"play": True}, popups=False, size=(80, 24)) as seat:
         await seat.send("@techne what is here?")
         await seat.see("Looking", "Techne is writing")
-        await seat.host.director.do()
+        await seat.main_game.driver.refresh()
         await seat.pilot.pause(0.2)
         main, gauges, layouts, ticks = seat.app.main, seat.controller.status.order, [], []
         await seat.until(lambda: not main._layout_required)
         main.screen_layout_refresh_signal.subscribe(main.prompt, layouts.append)
         draw = gauges.strip
         gauges.strip = lambda *args: (ticks.append(1), draw(*args))[1]
-        seat.host.animator.cut_to(JOKE)
-        assert seat.host.animator.typing
-        await seat.until(lambda: len(ticks) >= 3 and not seat.host.animator.typing)
+        seat.main_game.animator.cut_to(JOKE)
+        assert seat.main_game.animator.typing
+        await seat.until(lambda: len(ticks) >= 3 and not seat.main_game.animator.typing)
         assert not layouts
 
 
@@ -103,15 +105,15 @@ async def test_a_spoken_line_and_the_spinner_cost_no_layout(repo, server, monkey
 )
 async def test_a_failure_silences_the_joke_and_is_stated(repo, monkeypatch, trouble):
     monkeypatch.setattr(animator, "HOLD_SECONDS", 60.0)
-    async with open_game(repo, visits=False) as seat:
-        seat.host.animator.say([JOKE, JOKE])
+    async with open_game(repo, popups=False) as seat:
+        seat.main_game.animator.say([JOKE, JOKE])
         await seat.see("Decorative.")
         seat.controller.session.emit(trouble)
         await seat.until(lambda: not seat.shows("Decorative."))
         portrait = seat.app.main.side.portrait
         assert portrait.frames[0] in ("worried", "focused")
         if not trouble.transient:
-            assert seat.host.animator.said == saved().recent[-1]
+            assert seat.main_game.animator.said == saved().recent[-1]
             assert portrait.agent == ("dokimasia" if trouble.type == "tests_ran" else "hephaestus")
 
 
@@ -123,32 +125,34 @@ async def test_no_joke_or_nudge_stands_beside_a_deletion_that_needs_approval(
     server.script("techne", call("delete_file", path="notes.md"))
     flags = {"permissions": {"ask": ["delete_file(*)"]}}
     async with open_game(repo, server, flags=flags, size=(80, 24)) as seat:
-        seat.host.animator.cut_to(JOKE, JOKE)
+        seat.main_game.animator.cut_to(JOKE, JOKE)
         await seat.see("Decorative.")
         await seat.send("@techne remove the notes")
         await seat.until(lambda: seat.controller.questions.card)
         await seat.see("asks to use delete_file", "Waiting for you")
-        await seat.until(lambda: not (seat.host.animator.said or seat.host.animator.earlier))
+        await seat.until(
+            lambda: not (seat.main_game.animator.said or seat.main_game.animator.earlier)
+        )
         seat.clock.skip(minutes=16)
-        await seat.until(lambda: not seat.host.game.nudge_due())
-        await seat.host.director.do()
+        await seat.until(lambda: not seat.main_game.game.nudge_due())
+        await seat.main_game.driver.refresh()
         assert not seat.shows("Decorative.") and seat.app.screen is seat.app.main
         assert seat.controller.questions.card and not saved().nudges_ignored
 
 
 async def test_an_accept_is_answered_at_once_however_much_was_left_to_say(repo, monkeypatch):
     monkeypatch.setattr(animator, "HOLD_SECONDS", 60.0)
-    async with open_game(repo, visits=False, size=(80, 24)) as seat:
-        seat.host.animator.say([JOKE, JOKE])
+    async with open_game(repo, popups=False, size=(80, 24)) as seat:
+        seat.main_game.animator.say([JOKE, JOKE])
         seat.controller.session.emit(events.Accepted(("a.py",), "proven"))
-        await seat.host.director.do()
-        assert seat.host.animator.said == saved().recent[-1]
+        await seat.main_game.driver.refresh()
+        assert seat.main_game.animator.said == saved().recent[-1]
 
 
 async def test_what_was_left_to_say_about_one_order_is_not_said_during_the_next(repo, monkeypatch):
     stale = SpokenLine("mneme", "neutral", "No changes.")
-    async with open_game(repo, visits=False) as seat:
-        her = seat.host.animator
+    async with open_game(repo, popups=False) as seat:
+        her = seat.main_game.animator
         monkeypatch.setattr(animator, "HOLD_SECONDS", 600)
         her.cut_to(JOKE, stale)
         seat.controller.session.emit(events.OrderGiven("fix the totals"))
@@ -163,7 +167,7 @@ async def test_what_the_companion_earned_shows_without_a_key_being_pressed(repo)
 
 
 async def test_without_a_model_she_answers_from_her_lines_and_the_journal_keeps_them(repo):
-    async with open_game(repo, visits=False) as seat:
+    async with open_game(repo, popups=False) as seat:
         for who in ("kallos", "puck", "cupid"):
             await seat.send(f"@{who} how are you?")
             await seat.until(lambda who=who: who in [said.speaker for said in saved().recent])
@@ -180,7 +184,7 @@ async def test_with_a_model_she_is_told_who_she_is_and_where_you_stand(repo, ser
     set_bonds(kallos=0.62)
     server.script("kallos", "Radiant, as the margins are even.")
     server.script("cupid", "Not yet.")
-    async with open_game(repo, server, visits=False) as seat:
+    async with open_game(repo, server, popups=False) as seat:
         await seat.send("@kallos how are you?")
         await seat.see("Radiant, as the margins are even.")
         await seat.idle()
@@ -196,7 +200,7 @@ async def test_the_closest_bonds_show_no_romantic_word_until_it_is_asked_for(rep
     set_bonds(metis=1, techne=1, dokimasia=1, kallos=1, mneme=1)
     write(repo, {".kourai.toml": "[game]\nromance = true\n"})
     trust.grant(repo, {"game": {"romance": True}})
-    async with open_game(repo, visits=False) as seat:
+    async with open_game(repo, popups=False) as seat:
         await seat.type("@cu")
         shown = [seat.screen]
         await seat.send("pid hello")
@@ -222,7 +226,7 @@ async def test_focus_leaves_no_timer_or_listener_and_play_restores_everything(re
         assert not seat.timers and not seat.controller.key_listeners and not seat.shows("0.27")
         assert SaveFile().path.read_bytes() == before and not server.requests
     async with open_game(repo, game={}) as seat:
-        assert seat.host is None and not seat.app.main.side.display
+        assert seat.main_game is None and not seat.app.main.side.display
         await seat.until(lambda: not seat.timers, "the timers to stop")
         await seat.send("/journal")
         await seat.see("/play turns it on")
@@ -232,7 +236,7 @@ async def test_focus_leaves_no_timer_or_listener_and_play_restores_everything(re
 
 def test_the_game_is_not_imported_until_it_is_on_nor_a_minigame_until_it_is_played():
     script = "import sys, kourai_tui.app, kourai_tui.screens.wiring; print(*sys.modules);"
-    script += "import kourai_tui.screens.game.host; print(*sys.modules)"
+    script += "import kourai_tui.screens.game.main_game; print(*sys.modules)"
     off, on = subprocess.check_output([sys.executable, "-c", script], text=True).splitlines()
     game = [name for name in off.split() if name.startswith("kourai_tui") and ".game" in name]
     assert sorted(game) == ["kourai_tui.screens.game", "kourai_tui.screens.game.switch"]

@@ -31,7 +31,7 @@ async def opened(seat):
 
 async def test_all_three_are_won_on_the_own_project_which_stays_untouched(ferry):
     before = fingerprint(ferry)
-    async with open_game(ferry, visits=False) as seat:
+    async with open_game(ferry, popups=False) as seat:
         await seat.send("/minigame")
         await seat.see("Spot the bug")
         await seat.press("1")
@@ -59,7 +59,7 @@ async def test_all_three_are_won_on_the_own_project_which_stays_untouched(ferry)
 
 
 async def test_a_miss_shows_the_answer_and_costs_nothing(ferry):
-    async with open_game(ferry, visits=False, size=(80, 24)) as seat:
+    async with open_game(ferry, popups=False, size=(80, 24)) as seat:
         await seat.send("/minigame chess")
         await seat.see("Choose bug, match, slop.")
         await seat.send("/minigame bug")

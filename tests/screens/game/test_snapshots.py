@@ -19,7 +19,7 @@ from kourai_tui.game.progress import MAIDENS, CastMemory, SpokenLine
 from kourai_tui.game.scenes import Scene, SceneStep
 from kourai_tui.screens.game.companion import CompanionApp
 from kourai_tui.screens.game.journal import JournalScreen
-from kourai_tui.screens.game.rounds import board
+from kourai_tui.screens.game.rounds import board_for
 from kourai_tui.screens.game.scene import SceneScreen, SingleQuestion
 from kourai_tui.state import config
 from kourai_tui.watch.watcher import WatchStatus
@@ -88,7 +88,7 @@ class Album:
         return "\n\n".join(self.pages) + "\n" == self.path.read_text("utf-8")
 
 
-def furnish(animator, hud):
+def fill_pane(animator, hud):
     hud.meters = METERS
     hud.note(CHANGES)
     animator.cut_to()
@@ -103,7 +103,7 @@ async def modals(seat, album):
     )
     screens = [scene, *(JournalScreen(JOURNAL, False, page) for page in ("Bonds", "Scenes"))]
     screens += [JournalScreen(JOURNAL, False, page) for page in ("Virtues", "Memories", "Heard")]
-    screens += [board(round_, [EARLIER], print, False) for round_ in ROUNDS]
+    screens += [board_for(round_, [EARLIER], print, False) for round_ in ROUNDS]
     for screen in screens:
         await seat.app.push_screen(screen)
         await seat.pilot.pause()
@@ -127,9 +127,9 @@ async def test_the_pane_and_the_modals(repo, monkeypatch, name, size, look):
         monkeypatch.setenv(look, "1")
     else:
         config.save({"ui.theme": look})
-    async with open_game(repo, size=size, visits=False) as seat:
-        seat.host.comms.waiting = 1
-        furnish(seat.host.animator, seat.host.comms.hud)
+    async with open_game(repo, size=size, popups=False) as seat:
+        seat.main_game.comms.waiting = 1
+        fill_pane(seat.main_game.animator, seat.main_game.comms.hud)
         album = Album(seat, name)
         await album.take(seat.app.main.side)
         _, has_face = drawn(seat, seat.app.main.side)
@@ -140,20 +140,20 @@ async def test_the_pane_and_the_modals(repo, monkeypatch, name, size, look):
 
 async def test_the_companion(repo, monkeypatch):
     # A look at the save would replace the meters that are set below.
-    monkeypatch.setattr("kourai_tui.screens.game.companion.LOOK_EVERY", 3600)
+    monkeypatch.setattr("kourai_tui.screens.game.companion.POLL_SECONDS", 3600)
     config.save({"game.animation": False})
     app = CompanionApp(repo)
     async with app.run_test(size=(40, 12)) as pilot:
         seat, pane = Seat(app, pilot), app.pane
         await seat.until(lambda: not pane.watcher.status.doing)
-        await pane.director.do()
+        await pane.driver.refresh()
         album = Album(seat, "companion")
         await album.take(pane.panel)
         await pane.watcher.allow(True)
         tests = events.TestsRan("pytest", 3, 1, 0, 1.0, ("t.py::test_refund",))
         lint = events.LintRan(("a.py",), 0, 1, ("src/a.py:1:8: F401 `os` is unused",))
         pane.watcher.status = replace(WatchStatus(), doing="", tests=tests, lint=lint)
-        furnish(pane.animator, pane.hud)
+        fill_pane(pane.animator, pane.hud)
         for size in ((80, 24), (44, 44), (40, 12)):
             await pilot.resize_terminal(*size)
             await album.take(pane.panel)

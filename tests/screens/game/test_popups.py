@@ -5,7 +5,7 @@ import asyncio
 import pytest
 from textual import events as ui
 
-from kourai_tui.screens.game import host, scene
+from kourai_tui.screens.game import popups, scene
 from kourai_tui.screens.game.lesson import Lesson
 from kourai_tui.state import config
 from tests.support.model_server import Reply
@@ -35,7 +35,7 @@ async def test_choosing_focus_and_the_tour_turns_the_game_off_and_asks_for_the_t
         await seat.see("Do you want the opinions?")
         await seat.press("down", "enter", "2")
         await asyncio.wait_for(seat.app._task, 20)
-        assert seat.controller.game.wants_tutorial and seat.controller.game.host is None
+        assert seat.controller.game.wants_tutorial and seat.controller.game.main_game is None
     assert settings(repo).play is False
 
 
@@ -50,7 +50,7 @@ async def test_whoever_has_begun_the_tutorial_is_not_offered_it_again(repo):
 async def test_the_focus_flag_skips_the_question_and_saves_no_answer(repo):
     async with open_game(repo, game=STILL, focus=True) as seat:
         await seat.pilot.pause(0.3)
-        assert seat.host is None and not talking(seat)
+        assert seat.main_game is None and not talking(seat)
     assert settings(repo).play is None
 
 
@@ -69,10 +69,10 @@ async def test_a_modal_gives_every_typed_key_to_the_prompt(repo, monkeypatch, gr
 async def test_typing_that_begins_just_as_a_scene_opens_arrives_whole(repo, monkeypatch, turns):
     set_bonds(kallos=0.3)
     text = "1 more thing to fix"
-    async with open_game(repo, visits=False) as seat:
+    async with open_game(repo, popups=False) as seat:
         push, opened = seat.app.push_screen, asyncio.Event()
         monkeypatch.setattr(seat.app, "push_screen", lambda *a: (opened.set(), push(*a))[1])
-        seat.host._look()
+        seat.main_game._poll()
         await opened.wait()
         for _ in range(turns):
             await asyncio.sleep(0)
@@ -85,7 +85,7 @@ async def test_typing_that_begins_just_as_a_scene_opens_arrives_whole(repo, monk
 
 async def test_a_paste_and_an_early_enter_are_not_answers(repo, monkeypatch):
     monkeypatch.setattr(scene, "GRACE", 60.0)
-    monkeypatch.setattr(host, "RETRY", 0.0)
+    monkeypatch.setattr(popups, "RETRY", 0.0)
     async with open_game(repo, game=STILL) as seat:
         await seat.see("Do you want the opinions?")
         first = talking(seat)
@@ -100,7 +100,7 @@ async def test_a_scene_waits_for_an_empty_prompt_and_esc_leaves_it_in_the_journa
     async with open_game(repo) as seat:
         await seat.type("half a thought")
         set_bonds(kallos=0.3)
-        await seat.host.director.do(seat.host.game.greeting)
+        await seat.main_game.driver.run(seat.main_game.game.greeting)
         await seat.see("a scene waits")
         await seat.pilot.pause(0.2)
         assert not talking(seat)
@@ -145,7 +145,7 @@ async def test_a_nudge_is_dropped_during_typing_and_streaming_and_while_snoozed(
 
         async def no_nudge():
             seat.clock.skip(minutes=16)
-            await seat.until(lambda: not seat.host.game.nudge_due())
+            await seat.until(lambda: not seat.main_game.game.nudge_due())
             await seat.pilot.pause(0.1)
             assert not talking(seat) and saved().nudges_ignored == 0
 

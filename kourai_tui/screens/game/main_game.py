@@ -1,0 +1,173 @@
+"""The game beside the main screen: it follows the session, and has the cast react to it."""
+
+from __future__ import annotations
+
+import math
+from typing import TYPE_CHECKING
+
+from kourai_tui import events
+from kourai_tui.agents.companions import Voices
+from kourai_tui.core.errors import KouraiError
+from kourai_tui.game.play import Game
+from kourai_tui.screens.game.driver import GameDriver
+from kourai_tui.screens.game.popups import Popups
+from kourai_tui.screens.game.scene import standalone_scene
+from kourai_tui.state import paths
+from kourai_tui.state.settings import Game as GameSettings
+from kourai_tui.widgets.game.comms import Comms
+from kourai_tui.widgets.question_form import STOP
+
+if TYPE_CHECKING:
+    from kourai_tui.screens.game.switch import Switch
+
+# Seconds between looks for another window's progress and for a popup that is due.
+POLL_SECONDS = 1.0
+_FIRST_POLL_SECONDS = 0.2
+_DEFAULT_SNOOZE_MINUTES = 60
+
+
+class MainScreenGame:
+    """The game while it is on. `open` hooks it into the main screen, and `close` takes it out.
+
+    Attributes:
+        failing_tests: Those of the last run, for Puck's nudge.
+    """
+
+    def __init__(self, switch: Switch) -> None:
+        self.switch = switch
+        self.controller = switch.controller
+        root = paths.project_root(self.controller.session.start)
+        self.game = Game(switch.settings, project=str(root), **switch.options)
+        self.comms = Comms(self.controller.main.side.portrait, switch.settings.animation)
+        self.animator = self.comms.animator
+        self.driver = GameDriver(
+            self.controller.app,
+            self.game,
+            root,
+            animator=self.animator,
+            hud=self.comms.hud,
+            warn=lambda text: self.controller.say(text, "warning"),
+            changed=self._redraw,
+        )
+        self.popups = Popups(self)
+        self.failing_tests: tuple[str, ...] = ()
+        self._chatting = False
+
+    async def open(self) -> None:
+        """Show the comms window, start listening, and greet the player."""
+        controller = self.controller
+        await controller.main.side.mount(self.comms)
+        controller.session.companions.voices = Voices(self.game.briefing, self._written_reply)
+        controller.listeners.append(self._on_event)
+        controller.key_listeners.append(self._on_key)
+        # A question is no event, but its card changes the layout.
+        controller.main.screen_layout_refresh_signal.subscribe(self.comms, self._hush_if_asking)
+        self.driver.recall_lines()
+        is_first_run = self.game.settings.play is None
+        if self.switch.popups and not is_first_run:
+            self.driver.run(self.game.greeting)
+        else:
+            self.driver.refresh()
+        if self.switch.popups:
+            self.comms.set_interval(POLL_SECONDS, self._poll)
+            self.comms.set_timer(_FIRST_POLL_SECONDS, self._poll)
+
+    async def close(self) -> None:
+        """Undo `open`, leaving no listener or timer behind."""
+        controller = self.controller
+        controller.session.companions.voices = None
+        controller.listeners.remove(self._on_event)
+        controller.key_listeners.remove(self._on_key)
+        controller.main.screen_layout_refresh_signal.unsubscribe(self.comms)
+        self.driver.close()
+        await self.comms.remove()
+
+    def apply_settings(self, settings: GameSettings) -> None:
+        """Take new settings. Turning romance off clears the lines on show, which may have some."""
+        if self.game.settings.romance and not settings.romance:
+            self.animator.hush(self.animator.agent, "neutral")
+        self.game.settings = settings
+        self.driver.refresh()
+
+    async def snooze(self, words: str) -> None:
+        """Hold back nudges for the minutes that `words` give, or for an hour."""
+        minutes = _parse_minutes(words)
+        await self.driver.run(lambda: self.game.snooze(minutes), aloud=minutes > 0)
+        if minutes:
+            self.controller.say(f"No nudges for {minutes:g} minutes.")
+        else:
+            self.controller.say("Puck may nudge again.")
+
+    async def ask_romance(self) -> bool | None:
+        """Ask whether the player wants romance. Return None if they leave without answering."""
+        play = standalone_scene("romance")
+        await self.driver.talk(play.scene.title, play, leave="leave it as it is")
+        return None if play.step else "chose.romance" in play.effects
+
+    def _redraw(self) -> None:
+        self._hush_if_asking()
+        self.comms.waiting = len(self.driver.waiting)
+        self.comms.redraw()
+
+    def _hush_if_asking(self, _screen: object = None) -> None:
+        """Clear the lines while a permission is asked for, so that no joke stands beside it."""
+        card = self.controller.questions.card
+        if card and card.form.escape is STOP and (self.animator.said or self.animator.earlier):
+            self.animator.hush(self.animator.agent, "focused")
+
+    def _poll(self) -> None:
+        self.driver.catch_up()
+        if self.comms.hud.meters:  # else the save is still being read
+            self.popups.open_if_due()
+
+    def _on_key(self) -> None:
+        self.game.touch()
+        self.animator.wake()
+
+    def _on_event(self, event: events.Event) -> None:
+        trouble = False
+        match event:
+            case events.OrderGiven(steering=False):
+                self._chatting = event.chat
+                self.comms.hud.recent.clear()
+                self.animator.skip_waiting()  # they would be taken for news of this order
+                if event.chat:
+                    self.animator.cut_to()
+            case events.Result(status="done") if self._chatting:
+                # A chat is no work to react to, and whoever answered stays on show.
+                if not self.animator.speaking:
+                    self.animator.pose(self.animator.agent, "happy")
+                return
+            case events.Result():
+                trouble = event.status == "error" or event.verdict == "failed"
+            case events.TestsRan():
+                self.failing_tests = event.failing
+                trouble = bool(event.failed or event.problem)
+            case events.Notice(level="error") | events.Retrying():
+                trouble = True
+            case events.Accepted():
+                self.driver.recent_files = event.files
+            case events.Discarded() | events.Undone():
+                self.failing_tests = ()
+        if not event.transient:
+            self.game.touch()
+        self.driver.observe(event, trouble)
+
+    async def _written_reply(self, agent: str, words: str) -> str:
+        """Answer a chat from the written lines, as Markdown in which other speakers are named."""
+        reaction = await self.driver.run(lambda: self.game.reply(agent, words))
+        return "\n\n".join(
+            said.text if said.speaker == agent else f"**{said.speaker.title()}:** {said.text}"
+            for said in reaction.lines
+        )
+
+
+def _parse_minutes(words: str) -> float:
+    """Read `30` or `30m`. Nothing at all means an hour."""
+    try:
+        minutes = float(words.removesuffix("m") or _DEFAULT_SNOOZE_MINUTES)
+        if math.isfinite(minutes) and minutes >= 0:
+            return minutes
+    except ValueError:
+        pass
+    raise KouraiError("Give the time in minutes, as in /snooze 30. /snooze 0 wakes Puck.")
