@@ -16,7 +16,7 @@ import time
 from pathlib import Path
 
 from benchmarks.interface import KEYS, compare, echo, megabytes, rest, slowest, type_until
-from kourai_tui.forge.forge import Forge
+from kourai_tui.forge.project import Project
 from kourai_tui.sandbox import process
 from tests.support.model_server import ModelServer, Reply, call
 from tests.support.orders import ORDER, open_session, script_fix
@@ -54,7 +54,7 @@ def many_files(folder, count):
 
 def sync(folder, server):
     root = many_files(folder / "big", 50_000)
-    forge = Forge(root)
+    forge = Project(root).forge()
     print(f"first sync of 50,000 files: {timed(forge.sync):.1f} s")
     time.sleep(2)  # git rereads files that are as new as its index
     runs = []

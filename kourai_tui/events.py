@@ -36,11 +36,25 @@ class Usage:
 
 
 @dataclass(frozen=True)
+class Objection:
+    """One thing that stands against `proven`.
+
+    `code` is a key of `proof.causes.OBJECTIONS`, and `facts` fill the gaps in its sentence.
+    """
+
+    code: str
+    facts: Mapping[str, str] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
 class ProofLine:
+    """One row of a proof, such as Tests or Lint, with what it holds against `proven`."""
+
     name: str
     status: Literal["ok", "warn", "fail", "unmeasured"]
     summary: str
     details: tuple[str, ...] = ()
+    objections: tuple[Objection, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -54,7 +68,11 @@ class Mark:
 
 @dataclass(frozen=True)
 class Proof:
-    """What programs measured. `lines` is for people; the fields after it are the same facts."""
+    """What programs measured about the change from the tree `base` to the tree `tip`.
+
+    `lines` is for people, and the fields after it hold the same facts for programs. Where the
+    verdict is not `proven`, `reasons` says why in sentences and `causes` in codes.
+    """
 
     verdict: Verdict
     kind: Kind
@@ -69,6 +87,9 @@ class Proof:
     coverage: float | None = None
     lint_introduced: int = 0
     marks: tuple[Mark, ...] = ()
+    causes: tuple[str, ...] = ()
+    base: str = ""
+    tip: str = ""
 
 
 @dataclass(frozen=True)
@@ -126,7 +147,7 @@ class Routed(Event):
     """The order is confirmed.
 
     `order` is its wording with what the user added at the card, `files` what it is about, and
-    `dropped` the stages that the user switched off.
+    `dropped` the stages that the user switched off. `intent` is one of `agents.order.Intent`.
     """
 
     type = "routed"
@@ -137,6 +158,7 @@ class Routed(Event):
     clarified: bool = False
     order: str = ""
     files: tuple[str, ...] = ()
+    intent: str = ""
 
 
 @dataclass(frozen=True)

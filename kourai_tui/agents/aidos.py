@@ -2,22 +2,27 @@
 
 import asyncio
 import dataclasses
+import re
 from collections.abc import Sequence
+from typing import Any
 
 from kourai_tui.agents import document, subject
-from kourai_tui.agents.bench import Bench
-from kourai_tui.agents.brief import Brief, Report, prompt
+from kourai_tui.agents.brief import Brief, prompt
+from kourai_tui.agents.context import OrderContext
 from kourai_tui.agents.document import Document
 from kourai_tui.agents.prose import Source
+from kourai_tui.agents.reports import Answer, CodeChange, CommitDrafts, Report
 from kourai_tui.agents.slop import rewrite
 from kourai_tui.agents.slop.screen import Finding, SlopReport, find, fix_document
 from kourai_tui.agents.subject import Subject
 from kourai_tui.core.errors import KouraiError
+from kourai_tui.core.plaintext import paragraphs
 from kourai_tui.events import Message, StageFinished
 from kourai_tui.state import files
 from kourai_tui.state.settings import Slop
 
 _LISTED = 40
+_COMMIT_PROSE = re.compile(r"(?s)(?<=: ).*(?=\n\nFiles: )")
 
 
 @dataclasses.dataclass
@@ -63,78 +68,105 @@ class Draft:
         return source.text[slice(*source.sentence(finding.offset))]
 
 
-async def run(brief: Brief, bench: Bench) -> Report:
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class SlopScreening(Report):
+    """What Aidos found when she was asked directly."""
+
+    found: SlopReport
+
+    @property
+    def has_findings(self) -> bool:
+        """Whether there is any slop."""
+        return not self.found.clean
+
+    def to_data(self) -> dict[str, Any]:
+        """The findings in their documented form."""
+        return {**self.found.to_json(), "show": self.show, "text": self.text}
+
+
+async def run(brief: Brief, context: OrderContext) -> SlopScreening:
     """Asked directly, she reports and proposes. She changes no file."""
-    subjects = await asyncio.to_thread(subject.asked, brief.order, bench)
+    subjects = await asyncio.to_thread(subject.asked, brief.order.text, context)
     if not subjects:
         hint = "Give me a text or files, as in `@aidos README.md`."
-        return Report(
-            "aidos", "Nothing to screen", hint, data={**SlopReport().to_json(), "show": True}
-        )
-    drafts = await asyncio.to_thread(_drafts, subjects, bench.settings.slop)
-    await _improve(drafts, bench)
+        return SlopScreening("aidos", "Nothing to screen", hint, found=SlopReport(), show=True)
+    drafts = await asyncio.to_thread(_drafts, subjects, context.settings.slop)
+    await _improve(drafts, context)
     report = SlopReport(tuple(finding for draft in drafts for finding in draft.found))
-    parts = [f"{report.summary}.", _listed(report.findings), *map(_proposal, drafts)]
-    text = "\n\n".join(filter(None, parts)) if report.findings else "No slop."
-    return Report(
-        "aidos", report.summary, text, data={**report.to_json(), "show": not report.clean}
-    )
+    if report.clean:
+        return SlopScreening("aidos", report.summary, "No slop.", found=report)
+    text = paragraphs(f"{report.summary}.", _listed(report.findings), *map(_proposal, drafts))
+    return SlopScreening("aidos", report.summary, text, found=report, show=True)
 
 
-async def screen_texts(texts: Sequence[str], what: str, bench: Bench, brief: Brief) -> list[str]:
+async def screen_texts(
+    texts: Sequence[str], what: str, brief: Brief, context: OrderContext
+) -> list[str]:
     """The texts without their slop. A summary is not worth a model call for a low finding."""
     subjects = [Subject(Source(Document(text, "utf-8").text, f"<{what}>")) for text in texts]
-    drafts = await asyncio.to_thread(_drafts, subjects, _settings(brief, bench))
+    drafts = await asyncio.to_thread(_drafts, subjects, _settings(brief, context))
     found = [finding for draft in drafts for finding in draft.found]
     if not found or (what == "summary" and all(f.entry.severity == "low" for f in found)):
         return list(texts)
-    await _improve(drafts, bench)
-    await _tell(drafts, f"the {what}", bench)
+    await _improve(drafts, context)
+    await _tell(drafts, f"the {what}", context)
     return [draft.document.text for draft in drafts]
 
 
-async def screen_report(report: Report, bench: Bench, brief: Brief) -> Report:
-    """Metis has her spec screened before the user sees it; programs write the other reports."""
-    if report.agent in ("techne", "hephaestus") or report.summary == "Answered":
-        [text] = await screen_texts([report.text], "summary", bench, brief)
+async def screen_report(report: Report, brief: Brief, context: OrderContext) -> Report:
+    """The report without the slop in what a model wrote for it.
+
+    Metis has her spec screened before the user sees it, and programs write the other reports.
+    """
+    if isinstance(report, Answer | CodeChange):
+        [text] = await screen_texts([report.text], "summary", brief, context)
         return dataclasses.replace(report, text=text)
-    if commits := report.data.get("commits"):
-        parts = [commit["text"].rpartition("\n\nFiles: ") for commit in commits]
-        heads = [part[0].partition(": ") for part in parts]
-        bodies = await screen_texts([head[2] for head in heads], "commit message", bench, brief)
-        commits = [
-            {**commit, "text": "".join((*head[:2], body, *part[1:]))}
-            for commit, head, body, part in zip(commits, heads, bodies, parts, strict=True)
-        ]
-        text = "\n\n".join(commit["text"] for commit in commits)
-        return dataclasses.replace(report, text=text, data={**report.data, "commits": commits})
+    if isinstance(report, CommitDrafts) and report.commits:
+        return await _screen_commits(report, brief, context)
     return report
 
 
-async def screen_files(bench: Bench, brief: Brief, seen: set[tuple[str, bytes]]) -> None:
+async def _screen_commits(
+    report: CommitDrafts, brief: Brief, context: OrderContext
+) -> CommitDrafts:
+    """Screen each message between its `type(scope): ` and its list of files."""
+    matches = [_COMMIT_PROSE.search(commit.text) for commit in report.commits]
+    prose = [match[0] if match else "" for match in matches]
+    screened = await screen_texts(prose, "commit message", brief, context)
+    commits = []
+    for commit, match, words in zip(report.commits, matches, screened, strict=True):
+        text = commit.text
+        if match:
+            text = text[: match.start()] + words + text[match.end() :]
+        commits.append(dataclasses.replace(commit, text=text))
+    text = paragraphs(*(commit.text for commit in commits))
+    return dataclasses.replace(report, text=text, commits=tuple(commits))
+
+
+async def screen_files(brief: Brief, context: OrderContext, seen: set[tuple[str, bytes]]) -> None:
     """Edits the comments and docs that the work added. `seen` holds the files that she has read."""
 
     def read() -> list[Draft]:
-        diffs = [diff for diff in bench.forge.changes() if (diff.path, diff.new) not in seen]
+        diffs = [diff for diff in context.forge.changes() if (diff.path, diff.new) not in seen]
         seen.update((diff.path, diff.new) for diff in diffs)
-        drafts = _drafts(subject.changed(diffs, bench), _settings(brief, bench))
+        drafts = _drafts(subject.changed(diffs, context), _settings(brief, context))
         return [draft for draft in drafts if draft.found]
 
     def write() -> None:
         for draft in drafts:
             diff = draft.subject.diff
             assert diff
-            file, data = bench.workspace.root / diff.path, draft.document.encode()
-            with bench.forge.explained():
+            file, data = context.workspace.root / diff.path, draft.document.encode()
+            with context.project.guarded():
                 # In place, the user may have saved the file while the model was answering.
                 if data != diff.new and file.is_file() and file.read_bytes() == diff.new:
-                    files.write_atomic(file, data, file.stat().st_mode & 0o7777)
+                    files.rewrite(file, data)
                     seen.add((diff.path, data))
 
     if drafts := await asyncio.to_thread(read):
-        await _improve(drafts, bench)
+        await _improve(drafts, context)
         await asyncio.to_thread(write)
-        await _tell(drafts, "new comments and docs", bench)
+        await _tell(drafts, "new comments and docs", context)
 
 
 def _drafts(subjects: Sequence[Subject], settings: Slop) -> list[Draft]:
@@ -145,16 +177,16 @@ def _drafts(subjects: Sequence[Subject], settings: Slop) -> list[Draft]:
     return drafts
 
 
-def _settings(brief: Brief, bench: Bench) -> Slop:
+def _settings(brief: Brief, context: OrderContext) -> Slop:
     """A word that the user put in quotation marks is one that they asked for."""
-    orders = Source("\n\n".join((brief.order, *bench.forge.ledger.orders)))
+    orders = Source("\n\n".join((brief.order.text, *context.forge.state.orders)))
     bare = orders.text.translate(dict.fromkeys(map(ord, "\"'`“”‘’"), " "))
-    slop = bench.settings.slop
+    slop = context.settings.slop
     quoted = {f.word for f in find(Source(bare), slop) if orders.guarded[f.offset] != f.word[0]}
     return dataclasses.replace(slop, ignore=(*slop.ignore, *sorted(quoted)))
 
 
-async def _improve(drafts: Sequence[Draft], bench: Bench) -> None:
+async def _improve(drafts: Sequence[Draft], context: OrderContext) -> None:
     """Rules first; then one model call for all that is left."""
 
     def by_rule() -> list[list[rewrite.Sentence]]:
@@ -164,10 +196,10 @@ async def _improve(drafts: Sequence[Draft], bench: Bench) -> None:
 
     flagged = await asyncio.to_thread(by_rule)
     asked = [sentence for sentences in flagged for sentence in sentences][:_LISTED]
-    if not (asked and bench.has_model):
+    if not (asked and context.has_model):
         return
     try:
-        reply = await bench.caller.once("aidos", prompt("aidos"), rewrite.question(asked))
+        reply = await context.caller.once("aidos", prompt("aidos"), rewrite.question(asked))
     except KouraiError:
         return  # the findings are still reported
     edits = rewrite.answers(reply, asked, drafts[0].settings)
@@ -175,15 +207,15 @@ async def _improve(drafts: Sequence[Draft], bench: Bench) -> None:
         draft.document = draft.document.with_edits(edits[s] for s in sentences if s in edits)
 
 
-async def _tell(drafts: Sequence[Draft], where: str, bench: Bench) -> None:
+async def _tell(drafts: Sequence[Draft], where: str, context: OrderContext) -> None:
     report = SlopReport(tuple(finding for draft in drafts for finding in draft.found))
     left = await asyncio.to_thread(lambda: [f for draft in drafts for f in draft.left()])
     mended = len(report.findings) - len(left)
     done = [f"{mended} mended"] * (mended > 0) + [f"{len(left)} flagged"] * bool(left)
     if left:
-        bench.emit(Message("aidos", _listed(left)))
+        context.emit(Message("aidos", _listed(left)))
     data = {**report.to_json(), "text": report.text, "left": len(left)}
-    bench.emit(StageFinished("aidos", "done", f"Slop in {where}: {', '.join(done)}", data))
+    context.emit(StageFinished("aidos", "done", f"Slop in {where}: {', '.join(done)}", data))
 
 
 def _listed(findings: Sequence[Finding]) -> str:

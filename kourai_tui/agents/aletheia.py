@@ -4,20 +4,33 @@ import asyncio
 import contextlib
 import importlib
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
 
 from kourai_tui.agents import subject
-from kourai_tui.agents.bench import Bench
-from kourai_tui.agents.brief import Brief, Report, prompt
+from kourai_tui.agents.brief import Brief, prompt
 from kourai_tui.agents.claims import opinion
 from kourai_tui.agents.claims.check import NOT_LOOKED_UP, check_all
 from kourai_tui.agents.claims.project import Project
 from kourai_tui.agents.claims.report import Claim, ClaimReport
+from kourai_tui.agents.context import OrderContext
 from kourai_tui.agents.prose import Source, blank
+from kourai_tui.agents.reports import (
+    Answer,
+    CodeChange,
+    CommitDrafts,
+    LintOutcome,
+    Report,
+    Spec,
+    TestOutcome,
+    latest,
+    latest_by_agent,
+)
 from kourai_tui.agents.subject import Subject
-from kourai_tui.conversation.calls import Caller
 from kourai_tui.core.errors import KouraiError
-from kourai_tui.events import Activity, Event, Message, Permit, Proof, StageFinished
+from kourai_tui.core.plaintext import paragraphs
+from kourai_tui.events import Activity, Permit, Proof, StageFinished
 from kourai_tui.state import textfile
 from kourai_tui.state.rules import Rule, StoredRules
 
@@ -26,59 +39,75 @@ _LISTED = 20
 _SPEC_SECTION = re.compile(r"(?ims)^#+ *Files to modify.*?(?=^#|\Z)")
 
 
-async def run(brief: Brief, bench: Bench) -> Report:
-    subjects = await asyncio.to_thread(subject.asked, brief.order, bench)
-    waiting = bench.forge.waiting
-    report = await _verify(subjects, waiting.proof if waiting else None, bench)
-    data = {**report.to_json(), "findings": len(report.doubted)}
+@dataclass(frozen=True, kw_only=True)
+class ClaimCheck(Report):
+    """What Aletheia found when she was asked directly."""
+
+    found: ClaimReport
+
+    @property
+    def has_findings(self) -> bool:
+        """Whether any claim was not confirmed."""
+        return bool(self.found.doubted)
+
+    def to_data(self) -> dict[str, Any]:
+        """The claims in their documented form."""
+        doubted = len(self.found.doubted)
+        return {**self.found.to_json(), "findings": doubted, "show": self.show, "text": self.text}
+
+
+async def run(brief: Brief, context: OrderContext) -> ClaimCheck:
+    """Check the claims in the text or the files that she is given."""
+    subjects = await asyncio.to_thread(subject.asked, brief.order.text, context)
+    report = await _verify(subjects, _waiting_proof(context), context)
     if not subjects:
         hint = "Give me a text or files, as in `@aletheia README.md`."
-        return Report("aletheia", "Nothing to check", hint, data={**data, "show": True})
+        return ClaimCheck("aletheia", "Nothing to check", hint, found=report, show=True)
     confirmed = [claim for claim in report.claims if claim.status == "confirmed"]
-    text = f"{report.summary}.\n\n{listed([*report.doubted, *confirmed])}".strip()
-    return Report("aletheia", report.summary, text, data={**data, "show": bool(report.claims)})
+    text = paragraphs(f"{report.summary}.", listed([*report.doubted, *confirmed]))
+    return ClaimCheck("aletheia", report.summary, text, found=report, show=bool(report.claims))
 
 
 async def review(
-    reports: Sequence[Report], said: Mapping[str, str], proof: Proof | None, bench: Bench
+    reports: Sequence[Report], proof: Proof | None, context: OrderContext
 ) -> ClaimReport:
-    """An order's spec, last words, commit messages, new comments, docs and imports."""
-    latest = {report.agent: report for report in reports}
-    texts = {f"<{agent}>": text for agent, text in said.items() if agent in ("dokimasia", "kallos")}
-    for agent, last in latest.items():
-        if agent in ("techne", "hephaestus") or last.summary == "Answered":
-            texts[f"<{agent}>"] = last.text
-    subjects = [Subject(Source(text, name)) for name, text in texts.items()]
-    commits = latest["mneme"].data.get("commits", ()) if "mneme" in latest else ()
-    # A program wrote the list of files.
-    subjects += [Subject(Source(c["text"].rpartition("\nFiles: ")[0], "<commit>")) for c in commits]
-    if "metis" in latest and "<metis>" not in texts:
-        subjects.append(Subject(Source(latest["metis"].text, "<spec>")))
+    """Check an order's spec, last words and commit messages, and its new comments and imports."""
+    subjects = [Subject(source) for source in _written_by_models(reports)]
     if proof:
-        subjects += await asyncio.to_thread(lambda: subject.changed(bench.forge.changes(), bench))
-    waiting = bench.forge.waiting
-    report = await _verify(subjects, proof or (waiting.proof if waiting else None), bench)
+        subjects += await asyncio.to_thread(
+            lambda: subject.changed(context.forge.changes(), context)
+        )
+    report = await _verify(subjects, proof or _waiting_proof(context), context)
     if report.doubted or any(claim.citation for claim in report.claims):
         data = {**report.to_json(), "text": report.text}
-        bench.emit(StageFinished("aletheia", "done", report.summary, data))
+        context.emit(StageFinished("aletheia", "done", report.summary, data))
     return report
 
 
-@contextlib.contextmanager
-def overheard(caller: Caller) -> Iterator[dict[str, str]]:
-    """Each agent's last words. The tester's and the stylist's are shown, but in no report."""
-    said, emit = dict[str, str](), caller.emit
+def _written_by_models(reports: Sequence[Report]) -> list[Source]:
+    """Each agent's last words, the commit messages and the spec."""
+    last_words = {}
+    for report in reports:
+        if isinstance(report, TestOutcome | LintOutcome) and report.said:
+            last_words[report.agent] = report.said
+    latest_reports = latest_by_agent(reports)
+    for report in latest_reports:
+        if isinstance(report, Answer | CodeChange):
+            last_words[report.agent] = report.text
+    sources = [Source(text, f"<{agent}>") for agent, text in last_words.items()]
+    if drafts := latest(latest_reports, CommitDrafts):
+        # A program wrote the list of files.
+        messages = [commit.text.rpartition("\nFiles: ")[0] for commit in drafts.commits]
+        sources += [Source(message, "<commit>") for message in messages]
+    if spec := latest(latest_reports, Spec):
+        sources.append(Source(spec.text, "<spec>"))
+    return sources
 
-    def listen(event: Event) -> None:
-        if isinstance(event, Message) and event.channel == "text":
-            said[event.agent] = event.text
-        emit(event)
 
-    caller.emit = listen
-    try:
-        yield said
-    finally:
-        caller.emit = emit
+def _waiting_proof(context: OrderContext) -> Proof | None:
+    """The waiting result's proof. A stale one settles no claim."""
+    waiting = context.forge.waiting
+    return waiting.proof if waiting and not context.forge.is_stale else None
 
 
 def listed(claims: Sequence[Claim]) -> str:
@@ -89,42 +118,46 @@ def listed(claims: Sequence[Claim]) -> str:
     return "\n".join(rows + [f"- and {len(claims) - _LISTED:,} more"] * (len(claims) > _LISTED))
 
 
-async def _verify(subjects: Sequence[Subject], proof: Proof | None, bench: Bench) -> ClaimReport:
-    project, report = await asyncio.to_thread(_by_programs, subjects, proof, bench)
+async def _verify(
+    subjects: Sequence[Subject], proof: Proof | None, context: OrderContext
+) -> ClaimReport:
+    project, report = await asyncio.to_thread(_by_programs, subjects, proof, context)
     if cited := [claim for claim in report.claims if claim.citation]:
         why = NOT_LOOKED_UP.replace("--lookup or ", "")
         try:
-            if await _may_look_up(cited, bench):
-                report, why = await _look_up(report, bench), ""
+            if await _may_look_up(cited, context):
+                report, why = await _look_up(report, context), ""
         except KouraiError as error:
             why = str(error)
         claims = (c.judged((c.status, why)) if c.citation and why else c for c in report.claims)
         report = ClaimReport(tuple(claims))
-    if (asked := opinion.left_open(report)) and bench.has_model:
+    if (asked := opinion.left_open(report)) and context.has_model:
         changed = [each.diff.path for each in subjects if each.diff]
         question = await asyncio.to_thread(opinion.question, asked, project, changed)
         with contextlib.suppress(KouraiError):  # they stay unverifiable
-            reply = await bench.caller.once("aletheia", prompt("aletheia"), question)
+            reply = await context.caller.once("aletheia", prompt("aletheia"), question)
             report = await asyncio.to_thread(opinion.weigh, reply, asked, report, project)
     return report
 
 
-async def _look_up(report: ClaimReport, bench: Bench) -> ClaimReport:
-    bench.emit(Activity("Aletheia is looking up citations"))
+async def _look_up(report: ClaimReport, context: OrderContext) -> ClaimReport:
+    context.emit(Activity("Aletheia is looking up citations"))
     await asyncio.to_thread(importlib.import_module, "kourai_tui.agents.claims.lookup")
     from kourai_tui.agents.claims import lookup, services
 
-    return await lookup.look_up(report, services.Services(bench.settings.citations))
+    return await lookup.look_up(report, services.Services(context.settings.citations))
 
 
 def _by_programs(
-    subjects: Sequence[Subject], proof: Proof | None, bench: Bench
+    subjects: Sequence[Subject], proof: Proof | None, context: OrderContext
 ) -> tuple[Project, ClaimReport]:
-    forge, workspace = bench.forge, bench.workspace
-    tip = forge.snapshot() if forge.ledger.working else forge.ledger.tip
-    before = {d.path: textfile.decode(d.old) for d in forge.diff(forge.ledger.base, tip) if d.old}
+    forge, workspace = context.forge, context.workspace
+    tip = forge.snapshot() if forge.state.working else forge.state.tip
+    before = {
+        d.path: textfile.decode(d.old) for d in forge.project.diff(forge.state.base, tip) if d.old
+    }
     project = Project(
-        workspace.root, workspace.cwd, bench.trial.python, before, forge.store.paths(tip)
+        workspace.root, workspace.cwd, context.trial.python, before, forge.project.store.paths(tip)
     )
     claims: list[Claim] = []
     for each in subjects:
@@ -144,19 +177,19 @@ def _of_spec(spec: Source, found: Sequence[Claim], project: Project) -> tuple[Cl
     return (*(claim for claim in named if claim.kind == "file"), *cited)
 
 
-async def _may_look_up(cited: Sequence[Claim], bench: Bench) -> bool:
-    settings, stored = bench.settings, StoredRules(bench.forge.home)
+async def _may_look_up(cited: Sequence[Claim], context: OrderContext) -> bool:
+    settings, stored = context.settings, StoredRules(context.user.data_folder)
     rules = [rule for rule in await asyncio.to_thread(stored.load) if rule.text == LOOKUP]
     if LOOKUP in settings.permissions.deny or any(rule.action == "deny" for rule in rules):
         return False
     allowed = LOOKUP in settings.permissions.allow or any(r.action == "allow" for r in rules)
     if settings.citations.lookup or allowed:
         return True
-    if bench.headless or settings.mode == "strict":
+    if context.user.headless or settings.mode == "strict":
         return False
     names = "; ".join(dict.fromkeys(claim.text for claim in cited))
     reason = "This sends the ids, names, years and titles to Crossref, arXiv and OpenAlex."
-    answer = await bench.ask(Permit("aletheia", LOOKUP, names, reason, LOOKUP))
+    answer = await context.user.ask(Permit("aletheia", LOOKUP, names, reason, LOOKUP))
     if answer == "always":
         await asyncio.to_thread(stored.change, lambda old: [*old, Rule("allow", LOOKUP, "project")])
     return answer in ("once", "always")

@@ -1,117 +1,168 @@
 """Dokimasia: runs the tests, and writes or repairs until the change is witnessed and covered."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
+from dataclasses import dataclass
 
-from kourai_tui.agents import blind, wording
-from kourai_tui.agents.bench import Bench
-from kourai_tui.agents.brief import Brief, Report
-from kourai_tui.core.plaintext import clip
+from kourai_tui.agents import blind
+from kourai_tui.agents.brief import Brief
+from kourai_tui.agents.context import OrderContext
+from kourai_tui.agents.reports import TestOutcome
+from kourai_tui.core.plaintext import clip, paragraphs
 from kourai_tui.forge import diff
-from kourai_tui.proof import verdict
-from kourai_tui.proof.prover import Check
+from kourai_tui.proof import causes, lines
+from kourai_tui.proof.evidence import Evidence
 from kourai_tui.proof.runners.runs import TestRun
+from kourai_tui.proof.verdict import Check
 
 ROUNDS = 10
 SAME_DEMAND = 3
 _FAILURES_SHOWN = 5
+_UNCOVERED_SHOWN = 40
+_FAULTS = "faults"
 
 
-async def run(brief: Brief, bench: Bench) -> Report:
-    first = brief.leads("dokimasia") and not brief.request
-    if first and (wording.job(brief.order) == "test" or not brief.order):
-        return _plain_run(await bench.prover.run_suite(), bench)
-    if first:
-        await bench.work("dokimasia", brief, extra=await bench.repo_map("dokimasia", brief.order))
-    elif _wants_blind_tests(brief, bench):
-        await blind.examine(brief, bench)
-    check, asked, stopped = await bench.prover.check(), Counter[object](), ""
-    for _ in range(ROUNDS):
-        gist, demand = _demand(check, bench)
-        if not bench.has_model:
-            break
-        if not demand and not asked["faults"] and check.kind in ("fix", "feature"):
-            gist, demand = "faults", await _survivors(check, bench)
+@dataclass(frozen=True)
+class _Demand:
+    """What is still wanted of her. Rounds with the same `gist` have made no progress."""
+
+    text: str
+    gist: Hashable
+
+
+async def run(brief: Brief, context: OrderContext) -> TestOutcome:
+    """Run the tests if that is the order. Otherwise test the work, and mend what is lacking."""
+    order = brief.order
+    said = ""
+    if brief.request:
+        pass  # the work has come back to her, and the measurements say why
+    elif order.intent == "run_tests":
+        return _plain_run(await context.measurements.run_suite(await context.snapshot()), context)
+    elif order.lead == "dokimasia":
+        repo_map = await context.conversations.repo_map("dokimasia", brief)
+        said = (await context.conversations.take_turn("dokimasia", brief, background=repo_map)).text
+    elif order.kind == "feature" and context.settings.proof.blind_tests and context.has_model:
+        said = await blind.examine(brief, context)
+    return await _mend_in_rounds(brief, context, said)
+
+
+async def _mend_in_rounds(brief: Brief, context: OrderContext, said: str) -> TestOutcome:
+    """Measure, and give her model what is lacking, until nothing is or she gets no further."""
+    check = await context.check()
+    made = Counter[Hashable]()
+    for _ in range(ROUNDS if context.has_model else 0):
+        demand = _demand(check, context)
+        if not demand and not made[_FAULTS]:
+            demand = await _demand_for_faults(check, context)
         if not demand:
             break
-        asked[gist] += 1
-        if asked[gist] > SAME_DEMAND:
-            stopped = f"{SAME_DEMAND} rounds made no progress"
-            break
+        made[demand.gist] += 1
+        if made[demand.gist] > SAME_DEMAND:
+            return _report(check, said, stopped=f"{SAME_DEMAND} rounds made no progress")
         change = f"# The change so far\n```diff\n{clip(diff.unified(check.shape.diffs), 8000)}\n```"
-        work = await bench.work("dokimasia", brief, demand, extra=change)
-        earlier, check = check, await bench.prover.check()
-        if work.stopped or check.tip == earlier.tip:
-            stopped = work.stopped
-            break
-    return _report(check, stopped)
+        work = await context.conversations.take_turn(
+            "dokimasia", brief, demand.text, background=change
+        )
+        said = work.text or said
+        tip_before = check.tip
+        check = await context.check()
+        if work.stopped or check.tip == tip_before:
+            return _report(check, said, work.stopped)
+    return _report(check, said)
 
 
-def _wants_blind_tests(brief: Brief, bench: Bench) -> bool:
-    wanted = bench.settings.proof.blind_tests and brief.kind == "feature" and bench.has_model
-    return wanted and not brief.request
-
-
-async def _survivors(check: Check, bench: Bench) -> str:
-    marks = (await bench.prover.fire(check)).survivors
-    rows = "\n".join(f"- {bench.relative(mark.path)}:{mark.line}: {mark.note}" for mark in marks)
-    return rows and (
-        "Faults were planted in the changed lines, and these got past the tests. Add a test that "
-        f"would catch each, unless it changes no behaviour that matters.\n{rows}"
-    )
-
-
-def _demand(check: Check, bench: Bench) -> tuple[object, str]:
-    """What is still wanted of her, and its gist, by which a lack of progress shows."""
+def _demand(check: Check, context: OrderContext) -> _Demand | None:
+    """The most urgent thing that the measurements find lacking."""
     found = check.evidence
     if not found or not check.shape.diffs:
-        return None, ""
+        return None
     if found.broke_the_run and not found.newly_failing:
-        return "run", f"The tests ran before this change and now cannot.\n{found.after.output}"
-    if failing := (*found.newly_failing, *(found.suspects if check.kind == "fix" else ())):
+        text = f"The tests ran before this change and now cannot.\n{found.after.output}"
+        return _Demand(text, gist="run")
+    failing = found.newly_failing
+    if check.kind == "fix":
+        failing += found.suspects
+    if failing:
         text = "These tests fail, and the change is the cause or has not cured them:"
-        return failing, f"{text}\n\n{failures(found.after, failing, bench)}"
-    if (found.after.outcomes and verdict.unchecked_because(found)) or found.after.problem:
-        return None, ""  # the set-up is at fault, and no edit to the code will mend that
+        return _Demand(f"{text}\n\n{_failures(found.after, failing, context)}", gist=failing)
+    if found.after.problem or (found.after.outcomes and lines.why_unchecked(found)):
+        return None  # the set-up is at fault, and no edit to the code will mend that
+    return _demand_for_tests(check, found, context)
+
+
+def _demand_for_tests(check: Check, found: Evidence, context: OrderContext) -> _Demand | None:
+    """The demand for a missing witness, for coverage, or for both."""
     wants = []
     if check.kind in ("fix", "feature") and check.shape.code and not found.witnesses:
         wants.append(
             "No test shows that this change works. Write one that calls the changed code, fails "
             "on the old code for the behaviour that the order describes, and passes now."
         )
-    share = verdict.coverage(check.shape, found.uncovered)
-    if share is not None and share < bench.settings.proof.coverage_target:
-        places = [f"{bench.relative(s.path)}:{s.lines[0]}" for s in found.uncovered or ()]
-        wants.append(f"No test runs these changed lines; cover them: {', '.join(places[:40])}")
-    return (len(wants), share), "\n\n".join(wants)
+    share = lines.share_covered(check.shape, found.uncovered)
+    if share is not None and share < context.settings.proof.coverage_target:
+        uncovered = (found.uncovered or ())[:_UNCOVERED_SHOWN]
+        places = [f"{context.relative(each.path)}:{each.lines[0]}" for each in uncovered]
+        wants.append(f"No test runs these changed lines; cover them: {', '.join(places)}")
+    return _Demand(paragraphs(*wants), gist=(len(wants), share)) if wants else None
 
 
-def failures(run: TestRun, tests: Sequence[str], bench: Bench) -> str:
-    shown = [
-        f"{bench.relative(test)}\n```\n{clip(run.details.get(test, '').strip(), 1500)}\n```"
+async def _demand_for_faults(check: Check, context: OrderContext) -> _Demand | None:
+    """The demand to catch the planted faults that got past the tests."""
+    if check.kind not in ("fix", "feature"):
+        return None
+    survivors = (await context.measurements.faults(check)).survivors
+    if not survivors:
+        return None
+    rows = "\n".join(f"- {context.relative(m.path)}:{m.line}: {m.note}" for m in survivors)
+    text = (
+        "Faults were planted in the changed lines, and these got past the tests. Add a test that "
+        f"would catch each, unless it changes no behaviour that matters.\n{rows}"
+    )
+    return _Demand(text, gist=_FAULTS)
+
+
+def _failures(run: TestRun, tests: Sequence[str], context: OrderContext) -> str:
+    """The first failures with their output, and the names of the rest."""
+    parts = [
+        f"{context.relative(test)}\n```\n{clip(run.details.get(test, '').strip(), 1500)}\n```"
         for test in tests[:_FAILURES_SHOWN]
     ]
-    rest = [bench.relative(test) for test in tests[_FAILURES_SHOWN:]]
-    return "\n\n".join(shown + [f"Also: {clip(', '.join(rest), 1000)}"] * bool(rest))
+    if rest := tests[_FAILURES_SHOWN:]:
+        parts.append(f"Also: {clip(', '.join(map(context.relative, rest)), 1000)}")
+    return paragraphs(*parts)
 
 
-def _plain_run(run: TestRun, bench: Bench) -> Report:
+def _plain_run(run: TestRun, context: OrderContext) -> TestOutcome:
+    """The report on a run that the user asked for."""
     failed = run.having("failed")
-    ran = bool(failed or run.having("passed")) and not run.problem
-    summary = verdict.tally(run) if ran else f"Not checked: {run.problem or verdict.tally(run)}"
-    text = f"{summary} (`{run.command}`, {run.seconds:.1f} s)\n\n{failures(run, failed, bench)}"
-    data = {"findings": len(failed) or int(bool(run.problem)), "show": True}
-    return Report("dokimasia", summary, text.strip(), data=data)
+    summary = lines.tally(run)
+    if run.problem or not (failed or run.having("passed")):
+        summary = f"Not checked: {run.problem or summary}"
+    heading = f"{summary} (`{run.command}`, {run.seconds:.1f} s)"
+    text = paragraphs(heading, _failures(run, failed, context))
+    findings = 1 if run.problem and not failed else len(failed)
+    return TestOutcome("dokimasia", summary, text, findings=findings, show=True)
 
 
-def _report(check: Check, stopped: str) -> Report:
+def _report(check: Check, said: str, stopped: str = "") -> TestOutcome:
     found = check.evidence
     if not found:
-        return Report("dokimasia", "No test is needed" if check.shape.diffs else "Wrote no test")
-    unchecked = verdict.unchecked_because(found)
-    parts = [f"Not checked: {unchecked}" if unchecked else verdict.tally(found.after)]
-    parts += [f"witnessed by {verdict.names(found.witnesses)}"] * bool(found.witnesses)
-    parts += [f"stopped because {stopped}"] * bool(stopped)
-    data = {"new_tests": list(found.new_tests), "failing": list(found.newly_failing)}
-    summary = "; ".join(parts)
-    return Report("dokimasia", summary, summary, "stopped" if stopped else "done", data)
+        summary = "No test is needed" if check.shape.diffs else "Wrote no test"
+        return TestOutcome("dokimasia", summary, said=said)
+    unchecked = lines.why_unchecked(found)
+    summary = (
+        f"Not checked: {causes.sentence(unchecked)}" if unchecked else lines.tally(found.after)
+    )
+    if found.witnesses:
+        summary += f"; witnessed by {lines.names(found.witnesses)}"
+    if stopped:
+        summary += f"; stopped because {stopped}"
+    return TestOutcome(
+        "dokimasia",
+        summary,
+        text=summary,
+        outcome="stopped" if stopped else "done",
+        new_tests=found.new_tests,
+        failing=found.newly_failing,
+        said=said,
+    )

@@ -5,83 +5,107 @@ import os
 import re
 from collections.abc import Sequence
 
-from kourai_tui.agents import wording
-from kourai_tui.agents.bench import Bench
-from kourai_tui.agents.brief import Brief, Report
-from kourai_tui.core.plaintext import count
+from kourai_tui.agents.brief import Brief
+from kourai_tui.agents.context import OrderContext
+from kourai_tui.agents.reports import LintOutcome
+from kourai_tui.core.plaintext import count, paragraphs
 from kourai_tui.events import Activity, LintRan
 from kourai_tui.forge.diff import FileDiff
 from kourai_tui.proof.languages.comments import new_comments
 from kourai_tui.proof.linters.findings import Finding, LintReport
 
 _FINDINGS_SHOWN = 50
+_COMMENTS_SHOWN = 40
+_PYTHON_REQUIREMENT = re.compile(r"""(?m)^(?:requires-)?python\s*=\s*["']([^"']+)""")
 
 
-async def run(brief: Brief, bench: Bench) -> Report:
-    leads = brief.leads("kallos")
-    job = wording.job(brief.order) if brief.order else "lint"
-    bench.emit(Activity("Running the linter"))
-    lint = first = await _lint(brief, bench, job)
-    diffs = await asyncio.to_thread(bench.forge.changes)
-    tasks = [describe(lint.findings, bench)] * (bool(lint.findings) and job != "format")
-    if leads and job not in ("lint", "format"):
-        tasks.append(
-            f"Carry out the order on: {', '.join(map(bench.relative, _scope(brief, bench)))}"
-        )
-    elif not leads and not any(report.agent == "kallos" for report in brief.reports):
-        tasks += _comments(diffs, bench)
-    if tasks and bench.has_model:
-        await bench.work("kallos", brief, "\n\n".join([*tasks, _python_floor(bench)]).strip())
-        lint = await _lint(brief, bench, job)
-    fixed = first.fixed + lint.fixed * (lint is not first)
-    findings = tuple(map(str, lint.findings))
+async def run(brief: Brief, context: OrderContext) -> LintOutcome:
+    """Fix what the linter can fix, and ask the model about the rest."""
+    leads = brief.order.lead == "kallos"
+    context.emit(Activity("Running the linter"))
+    lint = await _lint(brief, context)
+    fixed = lint.fixed
+    formatted = set(lint.formatted)
+    diffs = await asyncio.to_thread(context.forge.changes)
+    task = _task(brief, context, lint.findings, diffs)
+    said = ""
+    if task and context.has_model:
+        task = paragraphs(task, _supported_python(context))
+        said = (await context.conversations.take_turn("kallos", brief, task)).text
+        lint = await _lint(brief, context)
+        fixed += lint.fixed
+        formatted.update(lint.formatted)
     if lint.tool and not lint.problem:
-        files = _scope(brief, bench) if leads else tuple(diff.path for diff in diffs)
-        bench.emit(LintRan(files, fixed, len(findings), findings[:_FINDINGS_SHOWN]))
-    summary = _summary(lint, fixed, len({*first.formatted, *lint.formatted}))
-    listed = describe(lint.findings, bench) if findings else summary
-    return Report("kallos", summary, listed, data={"findings": len(findings), "show": leads})
+        files = _scope(brief, context) if leads else tuple(diff.path for diff in diffs)
+        shown = tuple(map(str, lint.findings[:_FINDINGS_SHOWN]))
+        context.emit(LintRan(files, fixed, len(lint.findings), shown))
+    summary = _summary(lint, fixed, len(formatted))
+    text = _describe(lint.findings, context) if lint.findings else summary
+    return LintOutcome("kallos", summary, text, findings=len(lint.findings), said=said, show=leads)
 
 
-async def _lint(brief: Brief, bench: Bench, job: str) -> LintReport:
-    linter = bench.prover.linter
-    if not brief.leads("kallos") or job not in ("lint", "format", "clean"):
-        return await linter.tidy()
-    restyle = None if job == "clean" else job == "format"
-    return await linter.sweep(_scope(brief, bench), fix=job != "format", restyle=restyle)
+async def _lint(brief: Brief, context: OrderContext) -> LintReport:
+    """Lint whole files if the order is about that, and otherwise only what the work touched."""
+    intent = brief.order.intent
+    if intent in ("lint", "format", "clean_up"):
+        return await context.linter.sweep(context.forge, _scope(brief, context), intent)
+    return await context.linter.tidy(context.forge)
 
 
-def describe(findings: Sequence[Finding], bench: Bench) -> str:
-    rows = [
-        f"- `{bench.relative(f.path)}:{f.line}` {f.code} {f.message}"
-        for f in findings[:_FINDINGS_SHOWN]
-    ]
-    rest = [f"- and {len(findings) - len(rows):,} more"] * (len(findings) > len(rows))
-    return "\n".join(["The linter still finds:", *rows, *rest])
+def _task(
+    brief: Brief, context: OrderContext, findings: Sequence[Finding], diffs: Sequence[FileDiff]
+) -> str:
+    """What is left for the model; empty if nothing is."""
+    order = brief.order
+    if order.intent == "format":
+        return ""
+    remaining = _describe(findings, context) if findings else ""
+    if order.intent == "lint":
+        return remaining
+    if order.lead == "kallos":
+        files = ", ".join(map(context.relative, _scope(brief, context)))
+        return paragraphs(remaining, f"Carry out the order on: {files}")
+    has_judged_comments = any(report.agent == "kallos" for report in brief.reports)
+    return paragraphs(remaining, "" if has_judged_comments else _added_comments(diffs, context))
 
 
-def _scope(brief: Brief, bench: Bench) -> tuple[str, ...]:
-    return brief.files or (os.path.relpath(bench.workspace.cwd, bench.workspace.root),)
+def _describe(findings: Sequence[Finding], context: OrderContext) -> str:
+    rows = ["The linter still finds:"]
+    for finding in findings[:_FINDINGS_SHOWN]:
+        place = f"{context.relative(finding.path)}:{finding.line}"
+        rows.append(f"- `{place}` {finding.code} {finding.message}")
+    if len(findings) > _FINDINGS_SHOWN:
+        rows.append(f"- and {len(findings) - _FINDINGS_SHOWN:,} more")
+    return "\n".join(rows)
 
 
-def _comments(diffs: Sequence[FileDiff], bench: Bench) -> list[str]:
-    """Of a docstring that was there before, only the new lines are hers to judge."""
+def _scope(brief: Brief, context: OrderContext) -> tuple[str, ...]:
+    """The files that the order names, or else the folder that the user is in."""
+    return brief.files or (os.path.relpath(context.workspace.cwd, context.workspace.root),)
+
+
+def _added_comments(diffs: Sequence[FileDiff], context: OrderContext) -> str:
+    """The task to judge the comment and docstring lines that the diffs added, if there are any."""
     rows = []
     for diff in diffs:
         for comment in new_comments(diff):
             lines = enumerate(comment.text.split("\n"), comment.line)
-            if new := {number: text.strip() for number, text in lines if number in diff.touched}:
-                words = "\n".join(new.values())[:400]
-                rows.append(f"- {bench.relative(diff.path)}:{min(new)} {words!r}")
-    return ["\n".join(["Judge these new comments and docstrings:", *rows[:40]])] if rows else []
+            added = {number: text.strip() for number, text in lines if number in diff.touched}
+            if added:
+                words = "\n".join(added.values())[:400]
+                rows.append(f"- {context.relative(diff.path)}:{min(added)} {words!r}")
+    if not rows:
+        return ""
+    return "\n".join(["Judge these new comments and docstrings:", *rows[:_COMMENTS_SHOWN]])
 
 
-def _python_floor(bench: Bench) -> str:
-    for folder in (bench.workspace.cwd, bench.workspace.root):
-        if (file := folder / "pyproject.toml").is_file():
-            text = file.read_text(errors="replace")
-            if found := re.search(r"""(?m)^(?:requires-)?python\s*=\s*["']([^"']+)""", text):
-                return f"The project supports Python {found[1]}."
+def _supported_python(context: OrderContext) -> str:
+    """A sentence on the Python versions that the project supports, if it says."""
+    for folder in (context.workspace.cwd, context.workspace.root):
+        file = folder / "pyproject.toml"
+        text = file.read_text(errors="replace") if file.is_file() else ""
+        if found := _PYTHON_REQUIREMENT.search(text):
+            return f"The project supports Python {found[1]}."
     return ""
 
 
@@ -89,6 +113,8 @@ def _summary(lint: LintReport, fixed: int, formatted: int) -> str:
     if lint.problem or not lint.tool:
         return f"Not checked: {lint.problem or 'no linter for these files'}"
     parts = [f"{count(len(lint.findings), 'finding')} left" if lint.findings else "Clean"]
-    parts += [f"fixed {fixed}"] * bool(fixed)
-    parts += [f"formatted {count(formatted, 'file')}"] * bool(formatted)
+    if fixed:
+        parts.append(f"fixed {fixed}")
+    if formatted:
+        parts.append(f"formatted {count(formatted, 'file')}")
     return "; ".join(parts)

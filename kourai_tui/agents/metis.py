@@ -1,31 +1,35 @@
 """Metis: reads the project and writes the spec."""
 
 import asyncio
-import dataclasses
 
 from kourai_tui.agents import aidos, recent
-from kourai_tui.agents.bench import Bench
-from kourai_tui.agents.brief import Brief, Report
+from kourai_tui.agents.brief import Brief
+from kourai_tui.agents.context import OrderContext
+from kourai_tui.agents.reports import Spec
 from kourai_tui.events import ApproveSpec, Message
 
 
-async def run(brief: Brief, bench: Bench) -> Report:
-    state, files = await asyncio.gather(
-        asyncio.to_thread(recent.overview, bench.forge), bench.repo_map("metis", brief.order)
+async def run(brief: Brief, context: OrderContext) -> Spec:
+    """Write the spec, and have the user approve it if Techne is to build it."""
+    overview, repo_map = await asyncio.gather(
+        asyncio.to_thread(recent.overview, context.project.root),
+        context.conversations.repo_map("metis", brief),
     )
-    work = await bench.work("metis", brief, extra=f"{state}\n\n{files}")
+    background = f"{overview}\n\n{repo_map}"
+    work = await context.conversations.take_turn("metis", brief, background=background)
     if work.stopped or not work.text.strip():
-        return Report("metis", f"No spec: {work.stopped or 'the reply was empty'}", "", "stopped")
-    [screened] = await aidos.screen_texts([work.text], "spec", bench, brief)
-    work = dataclasses.replace(work, text=screened)
-    asks = bench.settings.approve_spec and not (bench.settings.yolo or bench.headless)
-    if not (asks and "techne" in brief.pipeline):
-        return Report("metis", "Spec written", work.text)
-    spec = await bench.ask(ApproveSpec(work.text))
-    if spec is None:
-        return Report("metis", "Spec turned down", work.text, "stopped", {"rejected": True})
-    edited = spec.strip() != work.text.strip()
-    if edited:
-        bench.emit(Message("metis", f"The spec, as you edited it:\n\n{spec}"))
-    summary = "Spec edited and approved" if edited else "Spec approved"
-    return Report("metis", summary, spec, data={"approved": True, "edited": edited})
+        return Spec("metis", f"No spec: {work.stopped or 'the reply was empty'}", outcome="stopped")
+    [text] = await aidos.screen_texts([work.text], "spec", brief, context)
+    if context.spec_needs_approval and "techne" in brief.order.stages:
+        return await _put_to_user(text, context)
+    return Spec("metis", "Spec written", text)
+
+
+async def _put_to_user(text: str, context: OrderContext) -> Spec:
+    approved = await context.user.ask(ApproveSpec(text))
+    if approved is None:
+        return Spec("metis", "Spec turned down", text, "stopped", rejected=True)
+    if approved.strip() == text.strip():
+        return Spec("metis", "Spec approved", approved, approved=True)
+    context.emit(Message("metis", f"The spec, as you edited it:\n\n{approved}"))
+    return Spec("metis", "Spec edited and approved", approved, approved=True, edited=True)

@@ -1,42 +1,65 @@
 """Mneme: groups the diff into commit messages. Committing is the user's job."""
 
 import asyncio
-import dataclasses
+from dataclasses import dataclass
 
 from kourai_tui.agents import commits
-from kourai_tui.agents.bench import Bench
-from kourai_tui.agents.brief import Brief, Report, prompt
-from kourai_tui.core.plaintext import clip, count
+from kourai_tui.agents.brief import Brief, prompt
+from kourai_tui.agents.context import OrderContext
+from kourai_tui.agents.reports import CommitDrafts
+from kourai_tui.core.plaintext import clip, count, paragraphs
 from kourai_tui.forge import diff, history
 
+_PROBLEMS_SHOWN = 20
 
-async def run(brief: Brief, bench: Bench) -> Report:
-    files, patch = await asyncio.to_thread(_changes, brief, bench)
-    if not files:
-        return Report("mneme", "Nothing to commit", "There are no changes to commit.")
-    reply = ""
-    if bench.has_model:
-        orders = "\n".join(bench.forge.ledger.orders) or brief.order
-        coder = [report.text for report in brief.reports if report.agent == "techne"][:1]
-        parts = [f"# Order\n{clip(orders, 2000)}", *(f"# The coder's note\n{t}" for t in coder)]
-        parts += [f"# Diff\n{clip(patch, 40_000)}", "# Files to commit\n" + "\n".join(files)]
-        text = "\n\n".join(parts)
-        reply = await bench.caller.once("mneme", prompt("mneme"), text)
-        if faults := commits.problems(reply, files, bench.settings.slop):
-            text += f"\n\n# Your draft\n{reply}\n\n# Write it again, and mend this\n"
-            reply = await bench.caller.once("mneme", prompt("mneme"), text + "\n".join(faults[:20]))
-    messages = commits.repair(reply, files, bench.settings.slop)
+
+@dataclass(frozen=True)
+class _ToCommit:
+    """The files that need a commit message, and their diff."""
+
+    files: list[str]
+    patch: str
+
+
+async def run(brief: Brief, context: OrderContext) -> CommitDrafts:
+    """Draft the messages. Code checks them, and mends what the model gets wrong twice."""
+    changes = await asyncio.to_thread(_to_commit, brief, context)
+    if not changes.files:
+        return CommitDrafts("mneme", "Nothing to commit", "There are no changes to commit.")
+    reply = await _draft(changes, brief, context) if context.has_model else ""
+    slop = context.settings.slop
+    messages = commits.repair(reply, changes.files, slop)
     summary = count(len(messages), "commit message")
-    summary += " (mended by rule)" * bool(commits.problems(reply, files, bench.settings.slop))
-    text = "\n\n".join(message.text for message in messages)
-    return Report("mneme", summary, text, data={"commits": list(map(dataclasses.asdict, messages))})
+    if commits.problems(reply, changes.files, slop):
+        summary += " (mended by rule)"
+    text = paragraphs(*(message.text for message in messages))
+    return CommitDrafts("mneme", summary, text, commits=tuple(messages))
 
 
-def _changes(brief: Brief, bench: Bench) -> tuple[list[str], str]:
-    """The forge's work; or, when she is asked alone and there is none, the user's own."""
-    diffs = bench.forge.changes()
-    if diffs or not brief.leads("mneme"):
+async def _draft(changes: _ToCommit, brief: Brief, context: OrderContext) -> str:
+    """The model's messages, after one chance to mend them."""
+    orders = "\n".join(context.forge.state.orders) or brief.order.text
+    coder = next((report for report in brief.reports if report.agent == "techne"), None)
+    request = paragraphs(
+        f"# Order\n{clip(orders, 2000)}",
+        f"# The coder's note\n{coder.text}" if coder else "",
+        f"# Diff\n{clip(changes.patch, 40_000)}",
+        "# Files to commit\n" + "\n".join(changes.files),
+    )
+    reply = await context.caller.once("mneme", prompt("mneme"), request)
+    problems = commits.problems(reply, changes.files, context.settings.slop)
+    if not problems:
+        return reply
+    request += f"\n\n# Your draft\n{reply}\n\n# Write it again, and mend this\n"
+    request += "\n".join(problems[:_PROBLEMS_SHOWN])
+    return await context.caller.once("mneme", prompt("mneme"), request)
+
+
+def _to_commit(brief: Brief, context: OrderContext) -> _ToCommit:
+    """The forge's work. If there is none and she is asked alone, the user's own."""
+    diffs = context.forge.changes()
+    if diffs or brief.order.lead != "mneme":
         files = commits.committable([file.path for file in diffs])
-        return files, diff.unified([file for file in diffs if file.path in files])
-    own = history.uncommitted(bench.forge.checkout.path, bench.readable())
-    return commits.committable(list(own.status)), own.patch
+        return _ToCommit(files, diff.unified([file for file in diffs if file.path in files]))
+    own = history.uncommitted(context.project.root, context.readable())
+    return _ToCommit(commits.committable(list(own.status)), own.patch)

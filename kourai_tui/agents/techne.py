@@ -2,28 +2,51 @@
 
 import asyncio
 
-from kourai_tui.agents.bench import Bench
-from kourai_tui.agents.brief import Brief, Report
+from kourai_tui.agents.brief import Brief
+from kourai_tui.agents.context import OrderContext
+from kourai_tui.agents.reports import CodeChange
+from kourai_tui.conversation.loop import Work
+from kourai_tui.core.errors import KouraiError
 from kourai_tui.core.plaintext import clip, count
 from kourai_tui.forge import diff
 from kourai_tui.tools import skills
 
+_DIFF_CHARACTERS = 3000
 
-async def run(brief: Brief, bench: Bench) -> Report:
-    before, files = await asyncio.gather(
-        asyncio.to_thread(bench.forge.snapshot), bench.repo_map("techne", brief.order)
+
+async def run(brief: Brief, context: OrderContext) -> CodeChange:
+    """Do what the order or the skill says, and report the files that changed."""
+    before, repo_map = await asyncio.gather(
+        context.snapshot(), context.conversations.repo_map("techne", brief)
     )
-    skill = await asyncio.to_thread(skills.invoked, brief.order, bench.forge.checkout.path)
-    if waiting := await asyncio.to_thread(bench.forge.diff, bench.forge.ledger.base, before):
-        # After a restart or a change of model she has no history of her own work.
-        files += f"\n\n# The change so far\n```diff\n{clip(diff.unified(waiting), 3000)}\n```"
-    if brief.request or not skill:
-        work = await bench.work("techne", brief, brief.request, extra=files)
-    if skill:
-        work = await bench.follow("techne", *skill)
-    after = await asyncio.to_thread(bench.forge.snapshot)
-    changed = [file.path for file in await asyncio.to_thread(bench.forge.diff, before, after)]
-    summary = f"Changed {count(len(changed), 'file')}" if changed else "Changed nothing"
-    summary += f"; stopped because {work.stopped}" * bool(work.stopped)
-    data = {"files": changed} | ({"show": True} if skill else {})  # a sub-session is not streamed
-    return Report("techne", summary, work.text, work.outcome, data)
+    is_skill = brief.order.intent == "skill"
+    if brief.request or not is_skill:
+        background = repo_map + await _change_so_far(before, context)
+        work = await context.conversations.take_turn(
+            "techne", brief, brief.request, background=background
+        )
+    if is_skill:
+        work = await _follow_skill(brief, context)
+    changes = await asyncio.to_thread(context.project.diff, before, await context.snapshot())
+    files = tuple(file.path for file in changes)
+    summary = f"Changed {count(len(files), 'file')}" if files else "Changed nothing"
+    if work.stopped:
+        summary += f"; stopped because {work.stopped}"
+    # A skill runs in a sub-session, whose words are not streamed.
+    return CodeChange("techne", summary, work.text, work.outcome, files=files, show=is_skill)
+
+
+async def _change_so_far(tip: str, context: OrderContext) -> str:
+    """The waiting work. After a restart or a change of model, she has no history of it."""
+    waiting = await asyncio.to_thread(context.project.diff, context.forge.state.base, tip)
+    if not waiting:
+        return ""
+    return f"\n\n# The change so far\n```diff\n{clip(diff.unified(waiting), _DIFF_CHARACTERS)}\n```"
+
+
+async def _follow_skill(brief: Brief, context: OrderContext) -> Work:
+    invoked = await asyncio.to_thread(skills.invoked, brief.order.text, context.project.root)
+    if not invoked:
+        raise KouraiError("That skill is no longer there. Put it back, or give the order in words.")
+    skill, words = invoked
+    return await context.conversations.follow_skill("techne", skill, words)

@@ -45,10 +45,8 @@ async def _prove(args: argparse.Namespace, show: Callable[[Event], None]) -> Res
     loaded = config.load(flags.here())
     for text in loaded.notices:
         show(Notice(text, "warning"))
-    diffs, proof = await prove_since(flags.here(), args.revision, loaded.settings, show, args.kind)
-    if not diffs:
-        return Result("none", f"No file changed since {args.revision}.")
-    return outcome.result_of((), diffs, proof)
+    proved = await prove_since(flags.here(), args.revision, loaded.settings, show, args.kind)
+    return outcome.result_since(args.revision, proved)
 
 
 def markdown(result: Result) -> str:

@@ -1,23 +1,89 @@
 """`kourai diff`, `accept`, `discard` and `undo`: the waiting result from the shell."""
 
 import argparse
+from collections.abc import Callable
 
 from kourai_tui.commands import flags
-from kourai_tui.core.plaintext import inert
+from kourai_tui.core.plaintext import inert, paragraphs
+from kourai_tui.events import Accepted, Event
 from kourai_tui.forge import diff
+from kourai_tui.forge.errors import ForgeError
 from kourai_tui.forge.forge import Forge
-from kourai_tui.forge.git import ForgeError
+from kourai_tui.forge.project import Project
 from kourai_tui.frontends import lines
+from kourai_tui.orders.standing import Standing, standing_of
 
 
 def run(args: argparse.Namespace) -> int:
-    forge = Forge(flags.here())
-    if args.command != "diff":
-        print(inert(lines.describe(getattr(forge, args.command)())))
-        return 0
-    forge.refresh()
-    if not forge.waiting:
-        raise ForgeError("No result is waiting in this project.")
-    patch = diff.unified(forge.diff(forge.ledger.base, forge.ledger.tip))
-    print(inert(f"{patch}\n\n{lines.report(forge.waiting)}"))
+    """Run the one of the four that `args.command` names."""
+    print(inert(_COMMANDS[args.command](Project(flags.here()).forge())))
     return 0
+
+
+def _diff(forge: Forge) -> str:
+    standing = _require_waiting(forge)
+    parts = [diff.unified(forge.waiting_changes()), lines.report(standing.result)]
+    if standing.branch_change:
+        parts.append(str(standing.branch_change))
+    if standing.is_stale:
+        parts.append("`kourai -p /prove` measures it again, and so does `kourai accept`.")
+    return paragraphs(*parts)
+
+
+def _accept(forge: Forge) -> str:
+    standing = _require_waiting(forge)
+    accepted = _measure_and_accept(forge) if standing.is_stale else forge.accept()
+    text = lines.describe(accepted)
+    if standing.branch_change:
+        text += f"\n{standing.branch_change} `kourai undo` takes it back."
+    return text
+
+
+def _discard(forge: Forge) -> str:
+    return lines.describe(forge.discard())
+
+
+def _undo(forge: Forge) -> str:
+    text = lines.describe(forge.project.undo())
+    if forge.waiting:
+        text += (
+            "\nThat was an earlier accept. The waiting result is kept; `kourai discard` drops it."
+        )
+    return text
+
+
+def _require_waiting(forge: Forge) -> Standing:
+    standing = standing_of(forge)
+    if not standing:
+        raise ForgeError("No result is waiting in this project.")
+    return standing
+
+
+def _measure_and_accept(forge: Forge) -> Accepted:
+    """Accept through a session, which proves a stale result again first."""
+    import asyncio
+    import contextlib
+
+    from kourai_tui.frontends import headless
+    from kourai_tui.orders.session import Session
+
+    def show(event: Event) -> None:
+        if not isinstance(event, Accepted):
+            headless.print_progress(event)
+
+    async def accept() -> Accepted:
+        start = forge.project.start
+        session = Session(start, emit=show, ask=headless.decline, headless=True, forge=forge.name)
+        headless.on_signal(session.interrupt)
+        async with contextlib.aclosing(session):
+            return await session.accept()
+
+    return asyncio.run(accept())
+
+
+_COMMANDS: dict[str, Callable[[Forge], str]] = {
+    "diff": _diff,
+    "accept": _accept,
+    "discard": _discard,
+    "undo": _undo,
+}

@@ -16,6 +16,18 @@ from kourai_tui.providers.textcalls import split_calls
 REPEATS = 3
 _POLLING = ("task_status", "shell_tasks")
 _EDITS = ("edit_file", "write_file", "delete_file")
+# Counts and line numbers are not among these: "4 errors" and then "3 errors" is progress.
+_VOLATILE = re.compile(
+    r"""
+    0x[0-9a-f]+                      # an address
+    | \d+:\d\d:\d\d                  # a time of day
+    | \d+\.\d+                       # a measured value
+    | \d+\ ?(?:[nµum]?s|sec\w*)\b    # a duration
+    | \d{5,}                         # a process id, a port or a timestamp
+    | (?<=pytest-)\d+                # the number of pytest's temporary folder
+    """,
+    re.VERBOSE,
+)
 _CUT_OFF = (
     "Your reply hit the output limit before its last call was complete, so none of its calls was "
     "run. Make fewer or smaller ones: write a long file in parts, adding each with edit_file."
@@ -142,8 +154,8 @@ def _with_printed_calls(done: Done, talk: Conversation) -> Turn:
 
 
 def _gist(result: ToolResult) -> str:
-    """A command that fails the same way again still prints other times and addresses."""
-    return re.sub(r"0x[0-9a-f]+|\d+", "", result.text) if result.is_error else result.text
+    """The result without what differs between two runs that fail the same way."""
+    return _VOLATILE.sub("", result.text) if result.is_error else result.text
 
 
 def _canonical(arguments: str) -> str:

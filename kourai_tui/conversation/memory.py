@@ -14,8 +14,11 @@ _RULE = re.compile(
 
 @dataclass
 class Exchange:
+    """One order and how it ended. `answer` is what its leading agent said, in her own words."""
+
     order: str
     outcome: str = ""
+    answer: str = ""
 
     def render(self) -> str:
         limit = 4000 if self.order.startswith("!") else 1200  # a command's output is the point

@@ -13,6 +13,10 @@ CAST = {
     "aletheia": "claim validator",
 }
 SPECIALISTS = ("metis", "techne", "dokimasia", "kallos", "mneme")
+EDITORS = frozenset({"techne", "dokimasia", "kallos"})
+VALIDATORS = ("aidos", "aletheia")
+# These only talk, and take no order.
+TALKERS = ("puck", "cupid")
 SHORT_NAMES = dict(
     zip(
         ("heph", "met", "tech", "doki", "kal", "mne", "puck", "cup", "aid", "ale"),

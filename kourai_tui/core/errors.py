@@ -19,6 +19,12 @@ class BudgetSpent(KouraiError):
     exit_code = 3
 
 
+class Interrupted(KouraiError):
+    """The user stopped the work."""
+
+    exit_code = 130
+
+
 def explain(error: OSError) -> str:
     """A refusal of the operating system, in words for the user."""
     way_out = {

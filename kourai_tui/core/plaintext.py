@@ -20,6 +20,11 @@ def count(number: int, noun: str, plural: str = "") -> str:
     return f"{number:,} {noun if number == 1 else plural or noun + 's'}"
 
 
+def paragraphs(*parts: str) -> str:
+    """The parts that are not empty, with a blank line between them."""
+    return "\n\n".join(part for part in parts if part)
+
+
 def clip(text: str, limit: int) -> str:
     """Keep the start and the end of a long text, and say how much was left out."""
     if len(text) <= limit:

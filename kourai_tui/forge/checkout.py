@@ -8,6 +8,7 @@ from kourai_tui.forge import git
 from kourai_tui.forge.folder import Folder, holds_file, stamp
 from kourai_tui.forge.store import Store
 from kourai_tui.state import paths
+from kourai_tui.state.ledger import Head
 
 # Left behind by tools, so never part of a result, even where no .gitignore lists them.
 CACHES = (
@@ -62,6 +63,14 @@ class Checkout(Folder):
         """The commit that is checked out and its tree; None before the first commit."""
         found = self.ask("rev-parse", "HEAD", "HEAD^{tree}").decode().split()
         return (found[0], found[1]) if found else None
+
+    def position(self) -> Head | None:
+        """The branch and the commit that are checked out; None before the first commit."""
+        found = os.fsdecode(self.ask("rev-parse", "HEAD", "--symbolic-full-name", "HEAD")).split()
+        if not found:
+            return None
+        commit, ref = found
+        return Head("" if ref == "HEAD" else ref.removeprefix("refs/heads/"), commit)
 
     def snapshot(self) -> str:
         with self.lock:

@@ -9,6 +9,7 @@ from collections.abc import Collection, Iterable, Sequence
 from pathlib import Path
 
 from kourai_tui.forge import git
+from kourai_tui.forge.errors import ForgeError
 from kourai_tui.forge.store import LINK, Change, Store
 
 MAX_FILES = 200_000
@@ -171,7 +172,7 @@ class Folder:
         weights = by_top((path, 1 if crowded else self._size(path)) for path in paths)
         if crowded or weights.total() > MAX_BYTES:
             limit = f"{MAX_FILES:,} files" if crowded else f"{MAX_BYTES >> 30} GiB"
-            raise git.ForgeError(
+            raise ForgeError(
                 f"{self.path} holds more than {limit} that git does not ignore; the largest part "
                 f"is {weights.most_common(1)[0][0]}. List it in .gitignore there, or move it away."
             )

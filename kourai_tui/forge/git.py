@@ -5,20 +5,12 @@ import subprocess
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 
-from kourai_tui.core.errors import KouraiError
+from kourai_tui.forge.errors import ForgeError, GitError
 
 _KEPT = ("PATH", "HOME", "XDG_CONFIG_HOME", "TMPDIR", "SYSTEMROOT", "GIT_CONFIG_GLOBAL")
 _QUIET = {"GIT_OPTIONAL_LOCKS": "0", "GIT_TERMINAL_PROMPT": "0", "GIT_NO_LAZY_FETCH": "1"}
 _FOUND_NOTHING = {("check-ignore", 1), ("grep", 1)}
 ISOLATED = {"GIT_CONFIG_GLOBAL": os.devnull, "GIT_CONFIG_NOSYSTEM": "1"}
-
-
-class ForgeError(KouraiError):
-    """The forge could not do what was asked. Nothing of the user's was changed."""
-
-
-class GitError(ForgeError):
-    """A git command failed."""
 
 
 def call(

@@ -57,7 +57,7 @@ def needed(checkout: Checkout, configured: Sequence[str]) -> list[str]:
     ]
 
 
-def furnish(folder: Folder, source: Path, wanted: Collection[str], had: Collection[str]) -> None:
+def bring_in(folder: Folder, source: Path, wanted: Collection[str], had: Collection[str]) -> None:
     """Copy what is small, so that a test may write to it, and link the rest."""
     for path in set(had).difference(wanted):
         # Beyond a link lie the user's own files.

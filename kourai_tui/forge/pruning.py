@@ -15,44 +15,65 @@ DAY = 86_400
 FORGE_DAYS = 30
 SESSION_DAYS = 90
 SESSIONS_KEPT = 20
-_COPIES = ("forge", "trial", "scratch", "trial-scratch", "store")
+# Objects spread evenly over 256 folders, so this many in one means about 5,000 in all.
+_SAMPLED_OBJECTS = 20
+_COPIES = ("forge", "forges", "trial", "scratch", "trial-scratch", "store")
 
 
 def prune_daily(now: float | None = None) -> None:
-    """It blocks. Whatever is in use, unreadable or not Kourai's own is passed over."""
-    now, marker = now or time.time(), paths.data_dir() / "pruned"
+    """Prune every project's data, at most once a day. It blocks.
+
+    Whatever is in use, unreadable or not Kourai's own is passed over.
+    """
+    now = now or time.time()
+    marker = paths.data_dir() / "pruned"
     with contextlib.suppress(OSError):
         if marker.exists() and now - marker.stat().st_mtime < DAY:
             return
         marker.touch()
         projects = paths.data_dir() / "projects"
-        for file in (*projects.glob("*/forge.json"), *projects.glob("*/*/forge.json")):
+        ledgers = [
+            *projects.glob(f"*/{ledger.FILE_NAME}"),
+            *projects.glob(f"*/*/{ledger.FILE_NAME}"),
+        ]
+        for file in ledgers:
             with contextlib.suppress(OSError, KouraiError):  # filelock's Timeout is an OSError
-                _prune_forge(file.parent, now)
+                _prune_project(file.parent, now)
         for folder in projects.glob("*/sessions"):
             _prune_sessions(folder, now)
 
 
-def _prune_forge(home: Path, now: float) -> None:
+def _prune_project(home: Path, now: float) -> None:
+    """Delete a long idle project's copies and store, or a busy one's unused objects."""
     store = Store(home / "store")
     if not store.path.is_dir():
         return
-    idle = now - max(path.stat().st_mtime for path in (home / "forge.json", store.path))
-    if idle < DAY and len(list(store.path.glob("objects/00/*"))) < 20:
-        return  # in daily use, and under about 5,000 objects
+    ledger_file = home / ledger.FILE_NAME
+    idle = now - max(ledger_file.stat().st_mtime, store.path.stat().st_mtime)
+    if idle < DAY and len(list(store.path.glob("objects/00/*"))) < _SAMPLED_OBJECTS:
+        return
     with filelock.FileLock(home / "forge.lock", timeout=0):
         state = ledger.load(home)
-        if state.working or state.writing or state.moving:
+        if state.unfinished:
             return
-        if idle > FORGE_DAYS * DAY and state.base == state.tip:
-            (home / "forge.json").unlink()
+        holds_work = any(forge.base != forge.tip for forge in state.forges.values())
+        if idle > FORGE_DAYS * DAY and not holds_work:
+            ledger_file.unlink()
             for name in _COPIES:
                 remove(home / name)
         elif idle < 2 * DAY:  # after that nothing new has come in
-            indexes = ({"GIT_INDEX_FILE": str(index)} for index in store.path.glob("*.index"))
-            held = [store.git("write-tree", env=env).decode().strip() for env in indexes]
-            undo = [tree for step in state.undo for tree in (step.before, step.after)]
-            store.prune([state.base, state.tip, *undo, *held])
+            store.prune(_trees_in_use(store, state))
+
+
+def _trees_in_use(store: Store, state: ledger.Ledger) -> list[str]:
+    trees = []
+    for forge in state.forges.values():
+        trees += [forge.base, forge.tip]
+    for step in state.undo:
+        trees += [step.before, step.after]
+    for index in store.path.glob("*.index"):
+        trees.append(store.git("write-tree", env={"GIT_INDEX_FILE": str(index)}).decode().strip())
+    return trees
 
 
 def _prune_sessions(folder: Path, now: float) -> None:

@@ -11,6 +11,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from kourai_tui.forge import git
+from kourai_tui.forge.errors import ForgeError
 
 FILE, EXECUTABLE, LINK = "100644", "100755", "120000"
 EXACT_BYTES = "* -text -eol -filter -ident -working-tree-encoding !diff !merge\n"
@@ -107,7 +108,7 @@ class Store:
             end = output.index(b"\n", at)
             size = output[at:end].split()[-1]
             if not size.isdigit():
-                raise git.ForgeError(f"{self.path} has lost a file. Run `kourai discard`.")
+                raise ForgeError(f"{self.path} has lost a file. Run `kourai discard`.")
             at = end + int(size) + 2
             blobs[sha] = output[end + 1 : at - 1]
         return blobs

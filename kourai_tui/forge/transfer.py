@@ -4,7 +4,7 @@ import posixpath
 import re
 from collections.abc import Iterable, Sequence
 
-from kourai_tui.forge import git
+from kourai_tui.forge.errors import ForgeError, GitError
 from kourai_tui.forge.store import EXECUTABLE, FILE, LINK, Change, Store
 
 _SHA = re.compile(r"[0-9a-f]{40}|[0-9a-f]{64}")
@@ -13,7 +13,7 @@ _IGNORED = re.compile(r"[\u200c-\u200f\u202a-\u202e\u206a-\u206f\ufeff]|[. ]+$")
 _LOOSE_OBJECTS = 200
 
 
-class BadTransfer(git.ForgeError):
+class BadTransfer(ForgeError):
     """What arrived is damaged, or would write where nothing may."""
 
 
@@ -36,7 +36,7 @@ def unpack(store: Store, data: bytes) -> None:
     command = ("unpack-objects", "-q") if objects < _LOOSE_OBJECTS else ("index-pack", "--stdin")
     try:
         store.git(*command, stdin=data)
-    except git.GitError as error:
+    except GitError as error:
         raise BadTransfer(f"The files arrived damaged ({error}).") from error
 
 
@@ -51,7 +51,7 @@ def checked(store: Store, old: str | None, new: str) -> list[Change]:
             _check(change)
         # Built again by git, a tree has no doubled name, no file beneath a link and no lost blob.
         rebuilt = store.tree_with(old, {change.path: change.new for change in changes})
-    except git.GitError as error:
+    except GitError as error:
         raise BadTransfer(f"The files did not all arrive ({error}).") from error
     if rebuilt != new:
         raise BadTransfer("The files arrived as a tree that git would not have written.")

@@ -60,6 +60,8 @@ async def _carry_out(launch: Launch, show: Callable[[Event], None], *, apply: bo
         await session.open(launch.resume)
         if order.strip() == "/retry":
             result = await session.retry()
+        elif order.strip() == "/prove":
+            result = await session.measure_again()
         else:
             result = await session.order(order)
 
@@ -67,6 +69,9 @@ async def _carry_out(launch: Launch, show: Callable[[Event], None], *, apply: bo
             return result
         if result.verdict == "failed" or result.status != "done" or not coder_finished:
             return dataclasses.replace(result, text=f"{result.text}\nIt was not applied.")
+        if branch_change := await asyncio.to_thread(session.forge.branch_change):
+            text = f"{result.text}\n{branch_change} So it was not applied."
+            return dataclasses.replace(result, text=text)
         return await _accept(session, result)
 
 

@@ -2,14 +2,16 @@
 
 from collections.abc import Awaitable, Callable
 
-from kourai_tui.agents import aidos, aletheia, dokimasia, hephaestus, kallos, metis, mneme, techne
-from kourai_tui.agents.bench import Bench
-from kourai_tui.agents.brief import Brief, Report
+from kourai_tui.agents import aidos, aletheia, dokimasia, kallos, metis, mneme, techne
+from kourai_tui.agents.brief import Brief
+from kourai_tui.agents.context import OrderContext
+from kourai_tui.agents.hephaestus import answer
+from kourai_tui.agents.reports import Report
 
-Agent = Callable[[Brief, Bench], Awaitable[Report]]
+Agent = Callable[[Brief, OrderContext], Awaitable[Report]]
 
 CREW: dict[str, Agent] = {
-    "hephaestus": hephaestus.run,
+    "hephaestus": answer.run,
     "metis": metis.run,
     "techne": techne.run,
     "dokimasia": dokimasia.run,
@@ -18,4 +20,3 @@ CREW: dict[str, Agent] = {
     "aidos": aidos.run,
     "aletheia": aletheia.run,
 }
-EDITORS = frozenset({"techne", "dokimasia", "kallos"})

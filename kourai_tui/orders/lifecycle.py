@@ -1,208 +1,172 @@
-"""Carries one order from its routing to its result, holding the forge meanwhile."""
+"""The one life cycle of an order: take a forge, decide, work, and record the result.
+
+A question, a skill and `@name` differ from any other order in their `Order` alone.
+"""
 
 import asyncio
 import contextlib
 import dataclasses
 from collections.abc import Awaitable, Callable, Sequence
-from typing import TypeVar
+from dataclasses import dataclass
 
-from kourai_tui.agents import wording
-from kourai_tui.agents.bench import Bench
-from kourai_tui.agents.brief import Brief, Report
-from kourai_tui.agents.subject import VALIDATORS
-from kourai_tui.conversation.history import BYTES_PER_TOKEN
+from kourai_tui.agents.brief import Brief
+from kourai_tui.agents.order import Order
+from kourai_tui.agents.reports import Report
+from kourai_tui.agents.runtime import Runtime
+from kourai_tui.core.cancellation import despite_cancel, uninterrupted
 from kourai_tui.core.errors import BudgetSpent, KouraiError
-from kourai_tui.events import Activity, Notice, Result, Routed
-from kourai_tui.forge.git import ForgeError
-from kourai_tui.orders import aside, mentions, outcome, placement
-from kourai_tui.orders.crew import EDITORS
+from kourai_tui.events import Activity, Notice, Result
+from kourai_tui.forge.errors import ProjectBusy
+from kourai_tui.forge.forge import Forge
+from kourai_tui.orders import briefing, outcome, placement, waiting
 from kourai_tui.orders.pipeline import Pipeline
-from kourai_tui.proof.prover import Prover
+from kourai_tui.orders.spare import spare_runtime
+from kourai_tui.orders.work import at_work
+from kourai_tui.proof.measurements import Measurements
 from kourai_tui.proof.verdict import strictest
 from kourai_tui.providers.base import ProviderError
 
-T = TypeVar("T")
-Routing = Callable[[], Awaitable[Routed | None]]
+# Gives the confirmed order, or None if the user called it off.
+Decide = Callable[[], Awaitable[Order | None]]
 
-CANCELLED = Result("none", "Cancelled.", status="cancelled")
-INTERRUPTED = Result("none", "Stopped.", status="interrupted", exit_code=130)
+_ONLY_QUESTIONS = "Another Kourai is working on this project. Until it is done, ask only questions."
+_FROM_A_COPY = "The forge is in use, so this is answered from your own files."
 
 
-class _Taken(ForgeError):
-    """The forge is not to be had, as when another Kourai is at work in it."""
+@dataclass(frozen=True)
+class _Attempt:
+    """An order on its way to a forge. See `carry_out` for the fields."""
+
+    deciding: asyncio.Future[Order | None]
+    done: Sequence[Report] = ()
+    tests_allowed: bool = False
+    throwaway: bool = False
 
 
 async def carry_out(
-    bench: Bench,
-    routing: Routing,
-    done: Sequence[Report] = (),
-    *,
-    trusted: bool = False,
+    runtime: Runtime, decide: Decide, done: Sequence[Report] = (), *, tests_allowed: bool = False
 ) -> Result:
-    """Cancelling this gives an interrupted result, with the work so far kept.
+    """Decide the order while the forge syncs, then carry it out.
 
-    `done` holds the stages that an earlier try finished. `trusted` says that the user has already
-    let this project's tests run, so the baseline may start while they read the card.
+    Cancelling this gives an interrupted result, with the work so far kept.
+
+    Args:
+        done: The reports of the stages that an earlier try finished.
+        tests_allowed: Whether the user has already let this project's tests run. Then the old
+            code's tests may start while they read the card.
     """
-    forge = bench.forge
-    preparing = asyncio.create_task(_prepare(bench, trusted))
-    deciding = asyncio.ensure_future(routing())
+    attempt = _Attempt(asyncio.ensure_future(decide()), done, tests_allowed)
     try:
         try:
-            clashes = await asyncio.shield(preparing)
-        except _Taken:
-            if aside.may_answer(bench.memory.exchanges[-1].order):
-                if not (routed := await deciding):
-                    return CANCELLED
-                if routed.pipeline == wording.ANSWER:
-                    return await aside.answer(routed, bench)
-            raise
-        # The user may save files while the card waits, and a clash is handled by the route.
-        resync = bool(clashes) or not deciding.done()
-        if not (routed := await deciding):
-            return CANCELLED
-        bench.emit(routed)
-        # What the validators said in passing finished no stage.
-        stages = tuple(report for report in done if report.agent not in VALIDATORS)
-        request = await _sync_again(bench, routed) if resync else ""
-        if not EDITORS.intersection(routed.pipeline):
-            await bench.prover.close()  # a question needs no baseline
-        return await _run(bench, await _brief(bench, routed, stages, request))
+            return await _in_forge(runtime, attempt)
+        except ProjectBusy as busy:
+            return await _while_busy(runtime, attempt, busy)
     except asyncio.CancelledError:
-        return INTERRUPTED
+        return outcome.INTERRUPTED
     finally:
-        deciding.cancel()
-        await _despite_cancel(asyncio.wait((preparing, deciding)))
-        if not deciding.cancelled():
-            deciding.exception()  # where the forge failed first, nobody has looked at it
-        if not preparing.exception():
-            await _despite_cancel(bench.prover.close())
-            await _despite_cancel(asyncio.to_thread(forge.release))
+        attempt.deciding.cancel()
+        # Where the forge failed first, an error in the deciding is of no further interest.
+        await despite_cancel(asyncio.gather(attempt.deciding, return_exceptions=True))
 
 
-async def _prepare(bench: Bench, trusted: bool) -> tuple[str, ...]:
-    forge = bench.forge
-    try:
-        await asyncio.to_thread(forge.acquire)
-    except ForgeError as error:
-        raise _Taken(str(error)) from error
-    try:
-        clashes = await asyncio.to_thread(forge.sync)
-        bench.prover = Prover(forge, bench.trial, bench.emit)
-    except BaseException:
-        forge.release()
-        raise
-    if trusted and not forge.in_place and placement.proves_here(bench):
-        bench.prover.baseline.start()
-    return clashes
+async def _while_busy(runtime: Runtime, attempt: _Attempt, busy: ProjectBusy) -> Result:
+    """Another Kourai holds the project: answer a question in a spare copy, or try once more."""
+    was_decided = attempt.deciding.done()
+    if not was_decided:
+        runtime.emit(Notice(_ONLY_QUESTIONS, "warning"))
+    order = await attempt.deciding
+    if not order:
+        return outcome.CANCELLED
+    if order.intent == "question":
+        runtime.emit(Notice(_FROM_A_COPY))
+        async with spare_runtime(runtime) as spare:
+            return await _in_forge(spare, _Attempt(attempt.deciding, throwaway=True))
+    if was_decided:
+        raise busy
+    return await _in_forge(runtime, attempt)
 
 
-async def _run(bench: Bench, brief: Brief) -> Result:
-    forge, edits = bench.forge, bool(EDITORS.intersection(brief.pipeline))
-    pipeline = Pipeline(brief, bench)
+async def _in_forge(runtime: Runtime, attempt: _Attempt) -> Result:
+    """Hold the project from the first sync until the result is recorded."""
+    forge = runtime.forge
+    deciding = attempt.deciding
+    async with runtime.project.holding(), contextlib.AsyncExitStack() as cleanup:
+        clashes = await uninterrupted(asyncio.to_thread(forge.sync), on_cancel=deciding.cancel)
+        early = Measurements(runtime.trial, forge.state.base, runtime.emit)
+        cleanup.push_async_callback(lambda: despite_cancel(early.close()))
+        is_proved_here = placement.proves_here(runtime.project.settings)
+        if attempt.tests_allowed and is_proved_here and not runtime.project.in_place:
+            early.baseline.start()
+        # The user may save files while the card waits, and what to do with a clash is the order's.
+        must_sync_again = bool(clashes) or not deciding.done()
+        order = await deciding
+        if not order:
+            return outcome.CANCELLED
+        runtime.emit(order.to_event())
+        order = dataclasses.replace(order, throwaway=attempt.throwaway)
+        if must_sync_again:
+            runtime.emit(Activity("Syncing the forge"))
+            may_resolve = "techne" in order.stages
+            syncing = asyncio.to_thread(forge.sync, allow_conflicts=may_resolve)
+            clashes = await uninterrupted(syncing)
+        is_of_use = order.may_edit and early.base == forge.state.base
+        if not is_of_use:
+            await early.close()
+        brief = await briefing.first_brief(runtime, order, attempt.done, clashes)
+        result = await _work(runtime, brief, early if is_of_use else None)
+        return await waiting.as_of_now(runtime, result) if result.files else result
+
+
+async def _work(runtime: Runtime, brief: Brief, measurements: Measurements | None) -> Result:
+    """Run the stages. However they end, what they did is recorded."""
+    order = brief.order
+    pipeline = Pipeline(brief)
+    start_baseline = bool(order.kind) and placement.proves_here(runtime.project.settings)
     error: KouraiError | None = None
     try:
-        if edits:
-            kind = strictest(forge.ledger.kind, brief.kind)
-            orders = tuple(dict.fromkeys((*forge.ledger.orders, brief.order)))
-            await bench.set_up()
-            await asyncio.to_thread(forge.begin, kind, orders)
-            needs_baseline = bool(brief.kind) and placement.proves_here(bench)
-            await bench.prover.begin(kind, "\n".join(orders), needs_baseline)
-        try:
-            await pipeline.run()
-        except (ProviderError, BudgetSpent) as stop:
-            error = stop
-            await pipeline.prove()  # measuring costs nothing
+        if order.may_edit:
+            await runtime.set_up()
+            await uninterrupted(asyncio.to_thread(_begin, runtime.forge, order))
+        async with at_work(runtime, measurements, start_baseline=start_baseline) as context:
+            try:
+                await pipeline.run(context)
+            except (ProviderError, BudgetSpent) as stop:
+                error = stop
+                await pipeline.prove(context)  # measuring costs nothing
     except KouraiError as stop:
         error = error or stop
     except asyncio.CancelledError:
-        result = await _despite_cancel(_conclude(pipeline, edits))
-        text = "Stopped. The work so far is kept." if result.files else "Stopped."
-        return dataclasses.replace(result, text=text, status="interrupted", exit_code=130)
-    result = await _despite_cancel(_conclude(pipeline, edits))
-    if error:
-        text = f"{error}\n{result.text}" if result.files else str(error)
-        return dataclasses.replace(result, text=text, status="error", exit_code=error.exit_code)
-    return result
+        return outcome.interrupted(await _conclude(runtime.forge, pipeline))
+    result = await _conclude(runtime.forge, pipeline)
+    return outcome.ended_by(error, result) if error else result
 
 
-async def _sync_again(bench: Bench, routed: Routed) -> str:
-    """Returns what Techne must do first, where the user's edits clash with the waiting work."""
-    forge, base, request = bench.forge, bench.forge.ledger.base, ""
-    resolving = "techne" in routed.pipeline
-    bench.emit(Activity("Syncing the forge"))
-    conflicts = await asyncio.to_thread(forge.sync, allow_conflicts=resolving)
-    if forge.ledger.base != base:
-        await bench.prover.close()
-        bench.prover = Prover(forge, bench.trial, bench.emit)
-    if conflicts:
-        names = ", ".join(map(bench.relative, conflicts))
-        bench.emit(Notice(f"Your own edits clash with the waiting work in {names}.", "warning"))
-        request = resolving * (
-            f"First resolve the conflict markers in {names}. The `yours` side is the user's own "
-            "newer edit: keep what both sides meant."
-        )
-    return request
+def _begin(forge: Forge, order: Order) -> None:
+    """Add the order to those that the forge's work answers to. The strictest kind applies."""
+    state = forge.state
+    orders = tuple(dict.fromkeys((*state.orders, order.text)))
+    forge.begin(strictest(state.kind, order.kind), orders)
 
 
-async def _brief(bench: Bench, routed: Routed, done: tuple[Report, ...], request: str) -> Brief:
-    forge, edits = bench.forge, bool(EDITORS.intersection(routed.pipeline))
-    if forge.waiting and edits and not done:
-        bench.emit(Notice("This order builds on the result that is waiting."))
-    if edits and await asyncio.to_thread(forge.starts_in_ignored):
-        text = (
-            f"The repository at {forge.checkout.path} ignores {forge.start}, so no diff will hold "
-            "a change here. Start in a folder that it tracks, or run `git init` here."
-        )
-        bench.emit(Notice(text, "warning"))
-    limit = 24_000
-    if bench.has_model and "@" in routed.order and routed.pipeline[0] not in VALIDATORS:
-        limit = min(limit, await bench.caller.room(routed.pipeline[0]) * BYTES_PER_TOKEN // 5)
-
-    def gather() -> Brief:
-        return Brief(
-            routed.order,
-            routed.pipeline,
-            routed.readback,
-            routed.kind,
-            mentions.files(routed.order, routed.files, forge)
-            if "kallos" in routed.pipeline[:1]
-            else (),
-            done,
-            mentions.attachments(routed.order, forge, limit) if "@" in routed.order else "",
-            mentions.images(routed.order, forge.start),
-            request,
-        )
-
-    return await asyncio.to_thread(gather)
+async def _conclude(forge: Forge, pipeline: Pipeline) -> Result:
+    return await despite_cancel(asyncio.to_thread(_record_result, forge, pipeline))
 
 
-async def _conclude(pipeline: Pipeline, edits: bool) -> Result:
-    bench, forge = pipeline.bench, pipeline.bench.forge
-    await bench.toolbox.stop_subagents()
-    await bench.prover.close()
-    earlier, ledger = forge.waiting, forge.ledger
-    tip = await asyncio.to_thread(forge.snapshot) if edits else ledger.tip
-    proof = pipeline.proved[1] if pipeline.proved and pipeline.proved[0] == tip else None
-    is_news = bool(proof) or tip != ledger.tip
-    diffs = await asyncio.to_thread(forge.diff, ledger.base, tip) if is_news else ()
+def _record_result(forge: Forge, pipeline: Pipeline) -> Result:
+    """Leave the forge's work waiting, and return the order's own result."""
+    state = forge.state
+    tip = forge.snapshot() if pipeline.brief.order.may_edit else state.tip
+    proof = pipeline.proof if pipeline.proof and pipeline.proof.tip == tip else None
+    # An order that changed and proved nothing takes no credit for what was waiting.
+    is_news = proof is not None or tip != state.tip
+    diffs = forge.project.diff(state.base, tip) if is_news else ()
     result = outcome.result_of(pipeline.brief.reports, diffs, proof)
     result = outcome.with_doubts(result, pipeline.claims)
-    result = dataclasses.replace(result, applied=forge.in_place and bool(diffs))
-    if earlier and tip == ledger.tip:
-        commits = result.commits or earlier.commits
-        kept = dataclasses.replace(result if is_news else earlier, commits=commits)
-    else:
-        kept = result
-    await asyncio.to_thread(forge.finish, tip, kept)
+    if forge.project.in_place and diffs:
+        result = dataclasses.replace(result, applied=True)
+    kept = result
+    if state.waiting and tip == state.tip:
+        commits = result.commits or state.waiting.commits
+        kept = dataclasses.replace(result if is_news else state.waiting, commits=commits)
+    forge.finish(tip, kept)
     return kept if is_news else result
-
-
-async def _despite_cancel(work: Awaitable[T]) -> T:
-    """Finish what must not be left half done, however often the user presses Esc."""
-    task = asyncio.ensure_future(work)
-    while not task.done():
-        with contextlib.suppress(asyncio.CancelledError):
-            await asyncio.wait((task,))
-    return task.result()

@@ -14,6 +14,8 @@ from kourai_tui.providers.base import Image
 from kourai_tui.state import keys, textfile
 
 MAX_IMAGE_BYTES = 5_000_000
+_CHARACTERS_READ = 20_000
+_MOST_NAMESAKES = 5
 _SIGNATURES = {b"\x89PNG": "png", b"\xff\xd8\xff": "jpeg", b"GIF8": "gif", b"RIFF": "webp"}
 _WORD = re.compile(r"""@?"[^"\n]+"|(?<!\w)'[^'\n]+'|(?:\\ |[^\s"'`,;()])+""")
 
@@ -38,38 +40,59 @@ def images(order: str, start: Path) -> tuple[Image, ...]:
 
 def files(order: str, suggested: Sequence[str], forge: Forge) -> tuple[str, ...]:
     """The project's files and folders that the order names, from the top of the project."""
-    here = os.path.relpath(forge.start, forge.checkout.path)
-    paths = forge.store.paths(forge.ledger.tip)
-    known = {*paths, *(parent for path in paths for parent in parents(path))}
-    nearby = [path for path in known if here == "." or path.startswith(f"{here}/")]
-    by_name: dict[str, list[str]] = {}
-    for path in nearby:
-        name = path.rpartition("/")[2]
-        for key in {name, name.removesuffix(".py")}:
-            by_name.setdefault(key, []).append(path)
-    found: list[str] = []
-    for word in (*suggested, *_words(order)[1:], *_words(order, marked=True)):
-        exact = [p for p in (os.path.normpath(f"{here}/{word}"), word.rstrip("/")) if p in known]
-        found += exact[:1] or sorted(by_name.get(word, ()))[:5]
-    return tuple(dict.fromkeys(path for path in found if path != here))
+    verb_left_out = _words(order)[1:]
+    return _resolve([*suggested, *verb_left_out, *_marked_words(order)], forge)
 
 
 def attachments(order: str, forge: Forge, limit: int) -> str:
     """The text of each `@file`, sharing `limit` characters."""
-    marked = files("", _words(order, marked=True), forge)
+    marked = _resolve(_marked_words(order), forge)
     readable = [path for path in marked if not PurePosixPath(path).name.startswith(".env")]
     parts = []
     for path in readable:
-        data = forge.store.show(forge.ledger.tip, path)
-        if data and "\0" not in (text := textfile.decode(data)):
+        text = textfile.decode(forge.project.store.show(forge.state.tip, path))
+        if text and "\0" not in text:
             name = os.path.relpath(forge.folder.path / path, forge.cwd)
             parts.append(f"# {name}\n```\n{keys.mask(clip(text, limit // len(readable)))}\n```")
     return "\n\n".join(parts)
 
 
-def _words(order: str, marked: bool = False) -> list[str]:
-    words = [word for word in _WORD.findall(order[:20_000]) if word[0] == "@" or not marked]
-    bare = (
-        word.removeprefix("@").strip("\"'").rstrip(".:!?").replace("\\ ", " ") for word in words
-    )
-    return [word for word in bare if word]
+def _resolve(words: Sequence[str], forge: Forge) -> tuple[str, ...]:
+    """The paths that the words stand for: as written, or else by their last part alone."""
+    project = forge.project
+    here = os.path.relpath(project.start, project.root)
+    known = set(project.store.paths(forge.state.tip))
+    known.update([parent for path in known for parent in parents(path)])
+    by_name: dict[str, list[str]] = {}
+    for path in known:
+        if here == "." or path.startswith(f"{here}/"):
+            name = path.rpartition("/")[2]
+            for key in {name, name.removesuffix(".py")}:
+                by_name.setdefault(key, []).append(path)
+    found: list[str] = []
+    for word in words:
+        from_here = os.path.normpath(f"{here}/{word}")
+        from_top = word.rstrip("/")
+        if from_here in known:
+            found.append(from_here)
+        elif from_top in known:
+            found.append(from_top)
+        else:
+            found += sorted(by_name.get(word, ()))[:_MOST_NAMESAKES]
+    return tuple(dict.fromkeys(path for path in found if path != here))
+
+
+def _words(order: str) -> list[str]:
+    """The order's words and quoted phrases, as they would name a file."""
+    return _bare(_WORD.findall(order[:_CHARACTERS_READ]))
+
+
+def _marked_words(order: str) -> list[str]:
+    """Those that begin with `@`."""
+    return _bare([word for word in _WORD.findall(order[:_CHARACTERS_READ]) if word[0] == "@"])
+
+
+def _bare(words: Sequence[str]) -> list[str]:
+    """The words without their `@`, quotes, closing punctuation and the shell's escapes."""
+    stripped = (word.removeprefix("@").strip("\"'").rstrip(".:!?") for word in words)
+    return [word.replace("\\ ", " ") for word in stripped if word]

@@ -3,32 +3,60 @@
 import dataclasses
 from collections.abc import Sequence
 
-from kourai_tui.agents import aletheia
-from kourai_tui.agents.brief import Report
+from kourai_tui.agents import aletheia, reports
 from kourai_tui.agents.claims.report import ClaimReport
+from kourai_tui.agents.reports import CommitDrafts, Report, Skipped
 from kourai_tui.core.errors import KouraiError, explain
-from kourai_tui.events import CommitMessage, Doubt, Kind, Proof, Result, rebuild
+from kourai_tui.events import Doubt, Proof, Result, Verdict, rebuild
 from kourai_tui.forge.diff import FileDiff
+from kourai_tui.proof.headline import headline
+from kourai_tui.proof.revision import ProvedChanges
 
-_MEASURED: dict[Kind, str] = {
-    "fix": "a test fails on the old code and passes now, and no test newly fails",
-    "feature": "a test fails on the old code and passes now, and no test newly fails",
-    "refactor": "the existing tests run the changed lines, and none newly fails",
-    "tests": "the new tests pass, and no other newly fails",
-    "docs": "only docs, comments or layout changed",
-}
-_AS = {"tests": "new tests", "docs": "a docs change"}
+CANCELLED = Result("none", "Cancelled.", status="cancelled")
+INTERRUPTED = Result("none", "Stopped.", status="interrupted", exit_code=130)
 
 
-def headline(proof: Proof) -> str:
-    """What was measured. It does not say that the order was understood."""
-    if proof.verdict == "proven":
-        return f"Proven as {_AS.get(proof.kind, f'a {proof.kind}')}: {_MEASURED[proof.kind]}."
-    return f"{proof.verdict.title()}: {'; '.join(proof.reasons)}."
+def result_of(stages: Sequence[Report], diffs: Sequence[FileDiff], proof: Proof | None) -> Result:
+    """The result of these stages. `diffs` is the waiting work, if this order has a word on it."""
+    latest = reports.latest_by_agent(stages)
+    lead = reports.of_lead(stages)
+    skipped = [report for report in latest if isinstance(report, Skipped)]
+    stopped = [report for report in latest if report.outcome == "stopped"]
+    drafts = reports.latest(latest, CommitDrafts)
+    verdict: Verdict
+    if proof:
+        verdict = proof.verdict
+        lines = [headline(proof)]
+    elif diffs:
+        verdict = "unproven"
+        lines = ["Unproven: the work has not been checked."]
+    else:
+        verdict = "none"
+        lines = _words_of(lead)
+    lines += [f"{report.agent.title()} was skipped: {report.why}" for report in skipped]
+    lines += [f"{report.agent.title()}: {report.summary}." for report in stopped]
+    return Result(
+        verdict,
+        "\n".join(lines),
+        files=tuple(diff.path for diff in diffs),
+        exit_code=_exit_code(verdict, lead),
+        proof=proof,
+        commits=drafts.commits if drafts else (),
+        skipped=tuple(report.agent for report in skipped),
+        added=sum(diff.added for diff in diffs),
+        removed=sum(diff.removed for diff in diffs),
+    )
+
+
+def result_since(revision: str, proved: ProvedChanges | None) -> Result:
+    """The result of proving the user's own changes."""
+    if not proved:
+        return Result("none", f"No file changed since {revision}.")
+    return result_of((), proved.diffs, proved.proof)
 
 
 def with_doubts(result: Result, report: ClaimReport) -> Result:
-    """Adds the claims that were not confirmed. The verdict and the exit code stay the proof's."""
+    """Add the claims that were not confirmed. The verdict and the exit code stay the proof's."""
     if report.verified:
         return result
     text = f"{result.text}\n\nAletheia: {report.summary}.\n{aletheia.listed(report.doubted)}"
@@ -36,39 +64,39 @@ def with_doubts(result: Result, report: ClaimReport) -> Result:
     return dataclasses.replace(result, text=text, doubts=doubts)
 
 
-def result_of(reports: Sequence[Report], diffs: Sequence[FileDiff], proof: Proof | None) -> Result:
-    """`diffs` is the waiting work, or empty if this order has no verdict on it."""
-    latest = {report.agent: report for report in reports}
-    skipped = [report for report in latest.values() if report.outcome == "skipped"]
-    drafted = latest["mneme"].data.get("commits", ()) if "mneme" in latest else ()
-    lead = next((report for report in latest.values() if report.agent != "metis"), None)
-    lead = lead or latest.get("metis")
-    if proof:
-        lines, code = [headline(proof)], int(proof.verdict == "failed")
-    elif diffs:
-        lines, code = ["Unproven: the work has not been checked."], 0
-    else:
-        said = lead.text or f"{lead.summary}." if lead and lead.outcome != "skipped" else ""
-        lines = ["No file changed."] * bool(lead and lead.agent == "techne") + [said]
-        code = 3 if lead and lead.outcome == "skipped" else 0
-    if not code and lead and lead.data.get("findings"):
-        code = 1
-    lines += [f"{r.agent.title()} was skipped: {r.data.get('why', '')}" for r in skipped]
-    lines += [f"{r.agent.title()}: {r.summary}." for r in latest.values() if r.outcome == "stopped"]
-    return Result(
-        proof.verdict if proof else "unproven" if diffs else "none",
-        "\n".join(filter(None, lines)),
-        tuple(diff.path for diff in diffs),
-        exit_code=code,
-        proof=proof,
-        commits=tuple(rebuild(CommitMessage, message) for message in drafted),
-        skipped=tuple(report.agent for report in skipped),
-        added=sum(diff.added for diff in diffs),
-        removed=sum(diff.removed for diff in diffs),
+def interrupted(result: Result) -> Result:
+    """The result of an order that the user stopped, with the work so far."""
+    text = "Stopped. The work so far is kept." if result.files else INTERRUPTED.text
+    return dataclasses.replace(
+        result, text=text, status="interrupted", exit_code=INTERRUPTED.exit_code
     )
 
 
+def ended_by(error: KouraiError, result: Result) -> Result:
+    """The result of an order that an error cut short, with the work so far."""
+    text = f"{error}\n{result.text}" if result.files else str(error)
+    return dataclasses.replace(result, text=text, status="error", exit_code=error.exit_code)
+
+
 def stopped_by(error: KouraiError | OSError) -> Result:
-    """The result of an order that could not be carried out."""
+    """The result of an order that could not be carried out at all."""
     known = error if isinstance(error, KouraiError) else KouraiError(explain(error))
-    return Result("none", str(known), status="error", exit_code=known.exit_code)
+    return ended_by(known, Result("none", ""))
+
+
+def _words_of(lead: Report | None) -> list[str]:
+    """What there is to say where no file changed."""
+    if not lead:
+        return []
+    lines = ["No file changed."] if lead.agent == "techne" else []
+    if not isinstance(lead, Skipped):
+        lines.append(lead.text or f"{lead.summary}.")
+    return lines
+
+
+def _exit_code(verdict: Verdict, lead: Report | None) -> int:
+    if verdict == "none" and isinstance(lead, Skipped):
+        return 3
+    if verdict == "failed" or (lead and lead.has_findings):
+        return 1
+    return 0

@@ -2,174 +2,163 @@
 
 import asyncio
 import dataclasses
-from collections.abc import Mapping, Sequence
 
-from kourai_tui import tracing
-from kourai_tui.agents import aidos, aletheia, wording
-from kourai_tui.agents.bench import Bench
-from kourai_tui.agents.brief import Brief, Report
+from kourai_tui.agents import aidos, aletheia, reports
+from kourai_tui.agents.brief import Brief
 from kourai_tui.agents.claims.report import ClaimReport
-from kourai_tui.agents.subject import VALIDATORS
+from kourai_tui.agents.context import OrderContext
+from kourai_tui.agents.reports import CodeChange, LintOutcome, Report, Skipped, Spec, TestOutcome
+from kourai_tui.conversation.steering import as_addition
 from kourai_tui.core.errors import KouraiError
+from kourai_tui.core.plaintext import paragraphs
 from kourai_tui.events import Message, Notice, Proof, StageFinished, StageStarted
-from kourai_tui.forge.diff import FileDiff, oversized
+from kourai_tui.forge.diff import oversized
 from kourai_tui.orders import placement
-from kourai_tui.orders.crew import CREW, EDITORS, Agent
 from kourai_tui.providers.base import ProviderError
 
 # These concern one specialist's model or machine. A bad key or a spent quota stops the order.
 _SKIPPABLE = ("unreachable", "no_key", "rejected")
+# A change this many times the size that gets a warning is not checked at all.
+_TOO_LARGE = 10
 
 
 class Pipeline:
-    """
+    """One order's way through its stages. Its fields hold what was done, however it ended.
+
     Attributes:
-        brief: Grows by a report with each stage. Those it starts with are not run again.
-        proved: The last proof, and the tree that it is about.
+        brief: Grows by a report with each stage. Those that it starts with are not run again.
+        proof: The last proof that was made.
         claims: What Aletheia made of the agents' words, once the proof was in.
     """
 
-    def __init__(self, brief: Brief, bench: Bench, crew: Mapping[str, Agent] = CREW) -> None:
+    def __init__(self, brief: Brief) -> None:
         self.brief = brief
-        self.bench = bench
-        self.crew = crew
-        self.proved: tuple[str, Proof] | None = None
+        self.proof: Proof | None = None
         self.claims = ClaimReport()
         self._screened: set[tuple[str, bytes]] = set()
-        self._warned = False
+        self._warned_of_size = False
 
-    async def run(self) -> None:
-        if set(self.brief.pipeline) <= set(VALIDATORS):
-            for agent in self.brief.pipeline:
-                await self._stage(agent)
-            return
-        with aletheia.overheard(self.bench.caller) as said:
-            await self._run_stages()
-        if not any(report.data.get("rejected") for report in self.brief.reports):
-            proof = self.proved[1] if self.proved else None
-            self.claims = await aletheia.review(self.brief.reports, said, proof, self.bench)
-
-    async def _run_stages(self) -> None:
-        done = {report.agent for report in self.brief.reports}
-        stages = [agent for agent in self.brief.pipeline if agent not in done]
-        for agent in stages:
-            if agent == "mneme":
-                await self._prove_and_mend()
-            if not self.brief.leads(agent) and agent != "metis" and not await self._has_work():
-                self._finish(Report(agent, "Nothing to do: no file changed"))
+    async def run(self, context: OrderContext) -> None:
+        """Run the stages that are not done yet, prove the work, and have its claims checked."""
+        order = self.brief.order
+        finished = {report.agent for report in self.brief.reports}
+        for agent in order.stages:
+            if agent in finished:
                 continue
-            report = await self._stage(agent)
-            if report.data.get("rejected"):
+            if agent == "mneme":  # her messages are for the files as they will be accepted
+                await self._prove_and_mend(context)
+            checks_others = agent not in (order.lead, "metis") and order.intent != "screen"
+            if checks_others and not await self._has_work(context):
+                self._add(Report(agent, "Nothing to do: no file changed"), context)
+                continue
+            report = await self._stage(agent, context)
+            if isinstance(report, Spec) and report.rejected:
                 return
             if agent == "kallos":
-                await self._lint_rounds(report)
-        await self._prove_and_mend()
+                await self._send_lint_back(report, context)
+        if order.intent != "screen":
+            await self._prove_and_mend(context)
+            self.claims = await aletheia.review(self.brief.reports, self.proof, context)
 
-    async def prove(self) -> Proof | None:
+    async def prove(self, context: OrderContext) -> Proof | None:
         """The proof of the files as they are now; None where this order gives no cause for one."""
-        if EDITORS.isdisjoint(self.brief.pipeline):
+        if not self.brief.order.may_edit:
             return None
-        tip = await asyncio.to_thread(self.bench.forge.snapshot)
-        if self.proved and self.proved[0] == tip:
-            return self.proved[1]
-        if not await self._is_open(tip):
-            return None
-        self.proved = await placement.prove(self.bench, self.brief.reports)
-        return self.proved[1]
+        tip = await context.snapshot()
+        if not self.proof or self.proof.tip != tip:
+            if not await self._needs_checking(tip, context):
+                return None
+            self.proof = await placement.prove(context, self.brief.reports)
+        return self.proof
 
-    async def perform(self, agent: str, brief: Brief) -> Report:
-        """Her work alone, here or on the machine that the settings name."""
-        bench = self.bench
-        if placement.where(agent, brief, bench):
-            return await placement.run_there(agent, brief, bench)
-        with tracing.agent(agent):
-            answers = brief.pipeline == (agent,) and agent not in ("hephaestus", *VALIDATORS)
-            if answers and wording.job(brief.order) == "question":
-                work = await bench.work(agent, brief, "Answer the question. Change no file.")
-                return Report(agent, work.stopped or "Answered", work.text, work.outcome)
-            return await self.crew[agent](brief, bench)
-
-    async def _prove_and_mend(self) -> None:
-        """The whole suite may show a failure that the related tests did not."""
-        known = self.proved
-        proof = await self._screen_and_prove()
-        tester = self._latest("dokimasia")
-        if not proof or known is self.proved or not tester or tester.outcome != "done":
+    async def _prove_and_mend(self, context: OrderContext) -> None:
+        """Prove the work. Failures that only the whole suite shows go back to Dokimasia, once."""
+        earlier = self.proof
+        proof = await self._screen_and_prove(context)
+        tested = reports.latest(self.brief.reports, TestOutcome)
+        if not proof or proof is earlier or not tested or tested.outcome != "done":
             return
-        if proof.verdict == "failed" and set(proof.newly_failing) - {
-            *tester.data.get("failing", ())
-        }:
-            await self._stage("dokimasia", "The whole suite has failures.")
-            if "kallos" in self.brief.pipeline:
-                await self._stage("kallos")
-            await self._screen_and_prove()
+        if set(proof.newly_failing) - set(tested.failing):
+            await self._stage("dokimasia", context, "The whole suite has failures.")
+            if "kallos" in self.brief.order.stages:
+                await self._stage("kallos", context)
+            await self._screen_and_prove(context)
 
-    async def _screen_and_prove(self) -> Proof | None:
-        """Aidos edits first, so that the proof is of the files that the user will get."""
-        if EDITORS.intersection(self.brief.pipeline) and await self._has_work():
-            await aidos.screen_files(self.bench, self.brief, self._screened)
-        return await self.prove()
+    async def _screen_and_prove(self, context: OrderContext) -> Proof | None:
+        """Let Aidos edit first, so that the proof is of the files that the user will get."""
+        if self.brief.order.may_edit and await self._has_work(context):
+            await aidos.screen_files(self.brief, context, self._screened)
+        return await self.prove(context)
 
-    async def _lint_rounds(self, report: Report) -> None:
-        for _ in range(self.bench.settings.max_iterations):
-            if not report.data.get("findings") or "techne" not in self.brief.pipeline:
+    async def _send_lint_back(self, lint: Report, context: OrderContext) -> None:
+        """Give Techne what Kallos could not fix, for as long as she changes something."""
+        if "techne" not in self.brief.order.stages:
+            return
+        for _ in range(context.settings.max_iterations):
+            if not (isinstance(lint, LintOutcome) and lint.findings):
                 return
-            coder = await self._stage("techne", f"{report.text}\n\nFix their causes.")
-            if not coder.data.get("files"):
+            change = await self._stage("techne", context, f"{lint.text}\n\nFix their causes.")
+            if not (isinstance(change, CodeChange) and change.files):
                 return
-            report = await self._stage("kallos")
+            lint = await self._stage("kallos", context)
 
-    async def _stage(self, agent: str, request: str = "") -> Report:
-        bench = self.bench
-        said = "".join(f"\n\nThe user adds: {words}" for words in bench.steered)
-        bench.steered.clear()
-        self.brief = dataclasses.replace(self.brief, order=self.brief.order + said)
-        brief = dataclasses.replace(self.brief, request=request or self.brief.request)
-        self.brief = dataclasses.replace(self.brief, request="")
-        bench.emit(StageStarted(agent, placement.where(agent, brief, bench)))
+    async def _stage(self, agent: str, context: OrderContext, request: str = "") -> Report:
+        """Run one stage, with the events around it. `request` says why work comes back to her."""
+        brief = self._next_brief(context, request)
+        context.emit(StageStarted(agent, placement.where(agent, brief.order, context.settings)))
         try:
-            report = await self.perform(agent, brief)
-            report = await aidos.screen_report(report, bench, brief)
+            report = await placement.perform(agent, brief, context)
+            report = await aidos.screen_report(report, brief, context)
         except BaseException as error:
             if not (isinstance(error, ProviderError) and error.fault in _SKIPPABLE):
-                bench.emit(StageFinished(agent, "interrupted", "Stopped"))
+                context.emit(StageFinished(agent, "interrupted", "Stopped"))
                 raise
-            bench.emit(Notice(f"{agent.title()} is skipped. {error}", "warning"))
-            report = Report(agent, "Skipped", outcome="skipped", data={"why": str(error)})
-        await bench.checkpoint()
-        if report.data.get("show") and report.text != report.summary:
-            bench.emit(Message(agent, report.text))
-        return self._finish(report)
-
-    def _finish(self, report: Report) -> Report:
-        self.brief = dataclasses.replace(self.brief, reports=(*self.brief.reports, report))
-        data = {**report.data, "text": report.text}
-        self.bench.emit(StageFinished(report.agent, report.outcome, report.summary, data))
+            context.emit(Notice(f"{agent.title()} is skipped. {error}", "warning"))
+            report = Skipped(agent, "Skipped", outcome="skipped", why=str(error))
+        if context.forge.state.in_place:
+            await asyncio.to_thread(context.forge.checkpoint)
+        if report.show and report.text != report.summary:
+            context.emit(Message(agent, report.text))
+        self._add(report, context)
         return report
 
-    def _latest(self, agent: str) -> Report | None:
-        return next((r for r in reversed(self.brief.reports) if r.agent == agent), None)
+    def _next_brief(self, context: OrderContext, request: str) -> Brief:
+        """The brief for a stage. What the user added during the last one joins the order."""
+        order = self.brief.order
+        if heard := context.user.steering.take_heard():
+            order = dataclasses.replace(order, text=paragraphs(order.text, as_addition(heard)))
+        request = request or self.brief.request  # the first brief's is for the first stage alone
+        self.brief = dataclasses.replace(self.brief, order=order, request="")
+        return dataclasses.replace(self.brief, request=request)
 
-    async def _has_work(self) -> bool:
-        return await self._is_open(await asyncio.to_thread(self.bench.forge.snapshot))
+    def _add(self, report: Report, context: OrderContext) -> None:
+        self.brief = dataclasses.replace(self.brief, reports=(*self.brief.reports, report))
+        context.emit(report.to_event())
 
-    async def _is_open(self, tip: str) -> bool:
-        """Whether there is work to check. An earlier order's proof is no credit to this one."""
-        ledger = self.bench.forge.ledger
-        proven = tip == ledger.tip and ledger.result and ledger.result.verdict == "proven"
-        if tip == ledger.base or proven:
+    async def _has_work(self, context: OrderContext) -> bool:
+        return await self._needs_checking(await context.snapshot(), context)
+
+    async def _needs_checking(self, tip: str, context: OrderContext) -> bool:
+        """Whether `tip` holds a change that is not already proven as it stands."""
+        forge = context.forge
+        state = forge.state
+        was_proven = state.result is not None and state.result.verdict == "proven"
+        if tip == state.base or (tip == state.tip and was_proven and not forge.is_stale):
             return False
-        await self._mind_size(await asyncio.to_thread(self.bench.forge.diff, ledger.base, tip))
+        await self._mind_size(tip, context)
         return True
 
-    async def _mind_size(self, diffs: Sequence[FileDiff]) -> None:
-        if not (size := await asyncio.to_thread(oversized, diffs)):
+    async def _mind_size(self, tip: str, context: OrderContext) -> None:
+        """Warn of a change that is slow to check, and refuse one that is far larger."""
+        diffs = await asyncio.to_thread(context.project.diff, context.forge.state.base, tip)
+        size = await asyncio.to_thread(oversized, diffs)
+        if not size:
             return
-        if excess := await asyncio.to_thread(oversized, diffs, times=10):
+        if excess := await asyncio.to_thread(oversized, diffs, times=_TOO_LARGE):
             raise KouraiError(
                 f"{excess} That is too much to check. Have it removed, or settle it unchecked."
             )
-        if not self._warned:
-            self._warned = True
+        if not self._warned_of_size:
+            self._warned_of_size = True
             text = f"{size} Checking it may take minutes. If you stop the order, its work is kept."
-            self.bench.emit(Notice(text, "warning"))
+            context.emit(Notice(text, "warning"))

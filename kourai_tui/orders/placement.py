@@ -1,66 +1,81 @@
-"""Decides which machine runs a stage or the proof, and says so in the proof."""
+"""Runs a stage or the proof on the machine that the settings name, or else on this one."""
 
 import asyncio
 import dataclasses
 import importlib
 from collections.abc import Sequence
 
-from kourai_tui.agents import wording
-from kourai_tui.agents.bench import Bench
-from kourai_tui.agents.brief import Brief, Report
+from kourai_tui import tracing
+from kourai_tui.agents.brief import Brief
+from kourai_tui.agents.context import OrderContext
+from kourai_tui.agents.order import Order
+from kourai_tui.agents.reports import Answer, Report
 from kourai_tui.core import extras
 from kourai_tui.core.cast import SPECIALISTS
 from kourai_tui.events import Notice, Proof, ProofLine
+from kourai_tui.orders.crew import CREW
 from kourai_tui.providers.base import ProviderError
 from kourai_tui.state.keys import mask
+from kourai_tui.state.settings import Settings
 
-PROVER = "dokimasia"
+# The proof is measured wherever this agent's stages run.
+TESTER = "dokimasia"
 
 
-def where(agent: str, brief: Brief, bench: Bench) -> str:
+def where(agent: str, order: Order, settings: Settings) -> str:
     """The address at which her stage runs; empty for this process."""
-    # Asked alone, Mneme reads the user's own repository, which does not travel.
-    if agent not in SPECIALISTS or (agent == "mneme" and brief.leads(agent)):
+    # The user's own repository, which Mneme reads when she leads, and their skills do not travel.
+    needs_this_machine = order.intent == "skill" or agent == order.lead == "mneme"
+    if agent not in SPECIALISTS or needs_this_machine:
         return ""
-    if wording.names_a_skill(brief.order):  # nor do the user's skills
-        return ""
-    return mask(bench.settings.agents.get(agent, ""))
+    return mask(settings.agents.get(agent, ""))
 
 
-def proves_here(bench: Bench) -> bool:
-    return PROVER not in bench.settings.agents
+def proves_here(settings: Settings) -> bool:
+    """Whether the proof is measured on this machine."""
+    return TESTER not in settings.agents
 
 
-async def run_there(agent: str, brief: Brief, bench: Bench) -> Report:
-    await _load()
-    from kourai_tui.orders import remote
+async def perform(agent: str, brief: Brief, context: OrderContext) -> Report:
+    """Have one agent do her part of the order."""
+    if address := where(agent, brief.order, context.settings):
+        await _load_remote()
+        from kourai_tui.orders import remote
 
-    report = await remote.stage(agent, brief, bench)
-    return dataclasses.replace(report, data={**report.data, "where": where(agent, brief, bench)})
+        return dataclasses.replace(await remote.stage(agent, brief, context), where=address)
+    with tracing.agent(agent):
+        if brief.order.intent == "question" and agent in SPECIALISTS:
+            task = "Answer the question. Change no file."
+            return Answer.of(agent, await context.conversations.take_turn(agent, brief, task))
+        return await CREW[agent](brief, context)
 
 
-async def prove(bench: Bench, reports: Sequence[Report]) -> tuple[str, Proof]:
-    """The proof and its tree, measured on Dokimasia's machine if she has one that answers."""
-    if not proves_here(bench):
-        await _load()
+async def prove(context: OrderContext, reports: Sequence[Report]) -> Proof:
+    """Prove the forge's files, on the tester's machine if she has one that answers."""
+    settings = context.settings
+    if not proves_here(settings):
+        await _load_remote()
         from kourai_tui.orders import remote
 
         try:
-            tip, proof = await remote.prove(PROVER, bench)
-            return tip, _located(proof, mask(bench.settings.agents[PROVER]), reports)
+            proof = await remote.prove(TESTER, context)
+            return _with_places(proof, mask(settings.agents[TESTER]), reports)
         except ProviderError as error:
-            bench.emit(Notice(f"The proof is measured on this machine. {error}", "warning"))
-    check, proof = await bench.prover.prove()
-    plain = proves_here(bench) and not any("where" in report.data for report in reports)
-    return check.tip, proof if plain else _located(proof, "this machine", reports)
+            context.emit(Notice(f"The proof is measured on this machine. {error}", "warning"))
+    proof = await context.prove()
+    if proves_here(settings) and not any(report.where for report in reports):
+        return proof
+    return _with_places(proof, "this machine", reports)
 
 
-def _located(proof: Proof, place: str, reports: Sequence[Report]) -> Proof:
-    stages = (f"{r.agent.title()} ran on {r.data['where']}" for r in reports if "where" in r.data)
-    line = ProofLine("Where", "ok", f"measured on {place}", tuple(dict.fromkeys(stages)))
+def _with_places(proof: Proof, measured_on: str, reports: Sequence[Report]) -> Proof:
+    """The proof with a line that says where it was measured, and where the stages ran."""
+    stages = [f"{each.agent.title()} ran on {each.where}" for each in reports if each.where]
+    line = ProofLine("Where", "ok", f"measured on {measured_on}", tuple(dict.fromkeys(stages)))
     return dataclasses.replace(proof, lines=(*proof.lines, line))
 
 
-async def _load() -> None:
+async def _load_remote() -> None:
+    """Import the A2A client in a thread, since that takes long enough to freeze the screen."""
     extras.require("a2a")
     await asyncio.to_thread(importlib.import_module, "kourai_tui.orders.remote")

@@ -3,70 +3,116 @@
 from dataclasses import dataclass, field
 
 from kourai_tui import events
-from kourai_tui.agents import wording
-from kourai_tui.agents.brief import Report
+from kourai_tui.agents import reports
+from kourai_tui.agents.hephaestus import decide
+from kourai_tui.agents.order import Order
+from kourai_tui.agents.reports import Report
 from kourai_tui.conversation.memory import Exchange, Memory
 from kourai_tui.conversation.meter import Meter
-from kourai_tui.events import Event, Routed, Usage
-from kourai_tui.orders.crew import EDITORS
+from kourai_tui.core.cast import VALIDATORS
+from kourai_tui.events import Event, Usage
+
+
+@dataclass
+class Unfinished:
+    """An order that has not ended well, and the reports of the stages that it did finish."""
+
+    order: Order
+    done: list[Report] = field(default_factory=list)
+
+
+@dataclass
+class _Current:
+    """What has happened since the user last spoke.
+
+    Attributes:
+        stumbled: Whether a stage has ended in any way but `done`.
+    """
+
+    is_chat: bool = False
+    routed: bool = False
+    stumbled: bool = False
+    reports: list[Report] = field(default_factory=list)
 
 
 @dataclass
 class Progress:
-    """`unfinished` is an order that stopped short, and `done` the stages that it did finish."""
+    """The session's memory, its costs, and the order that `/retry` would go on with."""
 
     memory: Memory = field(default_factory=Memory)
     meter: Meter = field(default_factory=Meter)
-    unfinished: Routed | None = None
-    done: list[Report] = field(default_factory=list)
-    _chatting: bool = False
-    _stumbled: bool = False
-    _routed: bool = False
-    _set_aside: tuple[Routed, list[Report]] | None = None
+    unfinished: Unfinished | None = None
+    # An unfinished change, kept while a question or a test run comes in between.
+    _set_aside: Unfinished | None = None
+    _current: _Current = field(default_factory=_Current)
 
     def observe(self, event: Event) -> None:
-        exchanges = self.memory.exchanges
+        """Take in the next event."""
         match event:
             case events.Spent():
                 self.meter.add(event)
-            case events.OrderGiven(text, steering=True) if exchanges:
-                exchanges[-1].order += f"\n{text}"
-            case events.OrderGiven(text, chat=chat):
-                self.meter.this_order, self._chatting = Usage(), chat
-                self._routed = False
-                if exchanges and not exchanges[-1].outcome:
-                    exchanges[-1].outcome = "Interrupted."
-                exchanges += [Exchange(text)] * (not chat)
-            case Routed():
-                if not _only_looks(event):
-                    self._set_aside = None
-                elif self.unfinished and not _only_looks(self.unfinished):
-                    self._set_aside = (self.unfinished, self.done)
-                if event != self.unfinished:
-                    self.done = []
-                self.unfinished, self._stumbled, self._routed = event, False, True
-                if exchanges:
-                    exchanges[-1].order = event.order or exchanges[-1].order
-            case events.StageFinished(agent, outcome, summary, data):
-                self._stumbled |= outcome != "done"
-                if not self._stumbled:
-                    self.done.append(Report(agent, summary, data.get("text", ""), outcome, data))
-            case events.Result() if not self._chatting:
-                coder = [r.text for r in self.done if r.agent == "techne" and event.files][:1]
-                if exchanges:
-                    exchanges[-1].outcome = " ".join([*coder, event.text]) or "Done."
-                if event.status == "done" and self._routed and not self._stumbled:
-                    self.unfinished, self.done = self._set_aside or (None, [])
-                    self._set_aside = None
+            case events.OrderGiven(steering=True) if self.memory.exchanges:
+                self._last_exchange.order += f"\n{event.text}"
+            case events.OrderGiven():
+                self._on_given(event)
+            case events.Routed():
+                self._on_routed(decide.restored(event))
+            case events.StageFinished():
+                self._on_report(reports.from_event(event))
+            case events.Result() if not self._current.is_chat:
+                self._on_result(event)
             case events.Accepted() | events.Discarded() | events.Undone():
-                self.unfinished, self.done, self._set_aside = None, [], None
-                if exchanges:
-                    exchanges[-1].outcome += f" [The change was {event.type}.]"
-            case events.Compacted(summary, kept):
-                self.memory.fold(summary, kept)
+                self.unfinished = None
+                self._set_aside = None
+                self._last_exchange.outcome += f" [The change was {event.type}.]"
+            case events.Compacted():
+                self.memory.fold(event.summary, event.kept)
 
+    @property
+    def _last_exchange(self) -> Exchange:
+        """The latest exchange; before the first, one that nobody keeps."""
+        return self.memory.exchanges[-1] if self.memory.exchanges else Exchange("")
 
-def _only_looks(routed: Routed) -> bool:
-    """A question or a test run, after which a stopped order can still be retried."""
-    asks = len(routed.pipeline) == 1 and wording.job(routed.order) in ("question", "test")
-    return asks or EDITORS.isdisjoint(routed.pipeline)
+    def _on_given(self, given: events.OrderGiven) -> None:
+        self.meter.this_order = Usage()
+        self._current = _Current(is_chat=given.chat)
+        if not self._last_exchange.outcome:
+            self._last_exchange.outcome = "Interrupted."
+        if not given.chat:
+            self.memory.exchanges.append(Exchange(given.text))
+
+    def _on_routed(self, order: Order) -> None:
+        earlier = self.unfinished
+        if not order.only_looks:
+            self._set_aside = None
+        elif earlier and not earlier.order.only_looks:
+            self._set_aside = earlier
+        is_retry = earlier is not None and earlier.order == order
+        if not is_retry:
+            self.unfinished = Unfinished(order)
+        self._current.routed = True
+        if order.text:
+            self._last_exchange.order = order.text
+
+    def _on_report(self, report: Report) -> None:
+        current = self._current
+        current.reports.append(report)
+        if report.outcome != "done":
+            current.stumbled = True
+        if self.unfinished and not current.stumbled:
+            self.unfinished.done.append(report)
+
+    def _on_result(self, result: events.Result) -> None:
+        exchange = self._last_exchange
+        done = self.unfinished.done if self.unfinished else []
+        coder = next((report for report in done if report.agent == "techne"), None)
+        if coder and result.files:
+            exchange.outcome = f"{coder.text} {result.text}"
+        else:
+            exchange.outcome = result.text or "Done."
+        current = self._current
+        lead = reports.of_lead([each for each in current.reports if each.agent not in VALIDATORS])
+        exchange.answer = lead.text if lead else ""
+        if result.status == "done" and current.routed and not current.stumbled:
+            self.unfinished = self._set_aside
+            self._set_aside = None

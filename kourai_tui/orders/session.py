@@ -1,4 +1,4 @@
-"""One open project: builds the parts, takes orders, and emits events."""
+"""A session: one conversation and one forge. Every front end drives the engine through it."""
 
 import asyncio
 import contextlib
@@ -10,31 +10,37 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from kourai_tui import events, tracing
-from kourai_tui.agents import hephaestus
-from kourai_tui.agents.bench import Bench
-from kourai_tui.agents.brief import Report, prompt
-from kourai_tui.agents.companions import Companions, is_chat
+from kourai_tui.agents.brief import prompt
+from kourai_tui.agents.chat import Companions
+from kourai_tui.agents.hephaestus import decide
+from kourai_tui.agents.hephaestus.router import Router
+from kourai_tui.agents.order import Order
+from kourai_tui.agents.reports import Report
+from kourai_tui.agents.runtime import Runtime, UserLink
 from kourai_tui.conversation.calls import Caller, ModelSource
 from kourai_tui.core import cast
-from kourai_tui.core.errors import KouraiError
-from kourai_tui.events import Ask, Emit, Event, Notice, OrderGiven, Result, Routed
+from kourai_tui.core.errors import Interrupted, KouraiError
+from kourai_tui.events import Ask, Emit, Event, Notice, OrderGiven, Result
 from kourai_tui.forge import pruning
-from kourai_tui.forge.diff import FileDiff
-from kourai_tui.forge.forge import Forge, Selection
-from kourai_tui.orders.lifecycle import INTERRUPTED, Routing, carry_out
-from kourai_tui.orders.outcome import stopped_by
+from kourai_tui.forge.diff import FileDiff, Selection
+from kourai_tui.forge.project import Project
+from kourai_tui.orders import lifecycle, outcome, standing, waiting
 from kourai_tui.orders.progress import Progress
 from kourai_tui.orders.user_command import run_user_command
 from kourai_tui.providers.models import Models
 from kourai_tui.state import config, paths, sessions
 from kourai_tui.state.files import StorageError
-from kourai_tui.state.rules import Rule
+from kourai_tui.state.ledger import MAIN
+from kourai_tui.state.settings import Settings
 from kourai_tui.tools import skills
 
 MAX_ORDER = 200_000
+# Once the orders that are remembered in full take this much, all but the last few are summarised.
 _MEMORY_CHARACTERS = 12_000
 _KEPT_IN_FULL = 4
+
 log = logging.getLogger(__name__)
+T = TypeVar("T")
 Settled = TypeVar("Settled", bound=Event)
 
 
@@ -62,191 +68,231 @@ class Session:
         remote: bool = False,
         models: ModelSource | None = None,
         home: Path | None = None,
+        forge: str = MAIN,
     ) -> None:
         self.start = start.resolve()
         self.flags = dict(flags or {})
         self.pipeline = pipeline
-        self.headless = headless
-        self.remote = remote
         self.config = config.load(self.start, self.flags)
-        self.settings = self.config.settings
-        self.forge = Forge(
-            self.start, in_place=self.settings.in_place, link=self.settings.link, home=home
-        )
-        self.log = sessions.SessionLog(self.forge.home)
+        settings = self.config.settings
+        self.project = Project(self.start, settings, in_place=settings.in_place, home=home)
+        self.forge = self.project.forge(forge)
+        self.log = sessions.SessionLog(self.project.home)
         self.progress = Progress()
         self.companions = Companions()
         self.unheard: list[str] = []
-        self._show, self._ask, self._given_models = emit, ask, models
+        self._show = emit
+        self._user = UserLink(ask, self.project.home, headless=headless, remote=remote)
+        self._given_models = models
         self.caller = self._new_caller()
-        self._bench: Bench | None = None
-        self._rules: list[Rule] = []
+        self._runtime: Runtime | None = None
         self._building = asyncio.Lock()
-        self._running: asyncio.Task[Result] | None = None
+        self._running: asyncio.Task[Any] | None = None
         self._tests_allowed = False
         self._log_failed = False
 
     @property
+    def settings(self) -> Settings:
+        """The settings in force."""
+        return self.project.settings
+
+    @property
     def models(self) -> ModelSource:
+        """The models that the agents use."""
         return self.caller.models
 
     @property
     def busy(self) -> bool:
+        """Whether an order or a measurement is under way."""
         return self._running is not None
 
     @property
     def waiting(self) -> Result | None:
-        return self.forge.waiting
+        """The waiting result as it was last known. `standing` looks again."""
+        return standing.last_known(self.forge)
 
     async def open(self, resume: str = "") -> list[Event]:
         """Repair after a crash, and return the events of the session with the id `resume`."""
         history: list[Event] = []
         if resume:
-            self.log = sessions.SessionLog(self.forge.home, resume)
+            self.log = sessions.SessionLog(self.project.home, resume)
             history = await asyncio.to_thread(self.log.read)
             for event in history:
                 self.progress.observe(event)
-        await asyncio.to_thread(self.forge.refresh)
-        for text in filter(None, (*self.config.notices, await asyncio.to_thread(tracing.start))):
-            self._show(Notice(text, "warning"))
+        await self.standing()
+        for text in (*self.config.notices, await asyncio.to_thread(tracing.start)):
+            if text:
+                self._show(Notice(text, "warning"))
         return history
 
     async def warm(self) -> None:
         """Do ahead of time what the first order would wait for. Runs none of the project's code."""
         await self.models.warm()
-        await asyncio.to_thread((await self.bench()).toolbox.warm, "techne")
+        await asyncio.to_thread((await self.runtime()).toolbox.warm, "techne")
 
-    async def bench(self) -> Bench:
+    async def runtime(self) -> Runtime:
+        """The tools, the sandbox and the agents' histories. They are built at first use."""
         async with self._building:
-            if not self._bench:
-                parts = (self.forge, self.settings, self.caller, self.progress.memory, self._ask)
-                self._bench = await asyncio.to_thread(
-                    Bench, *parts, headless=self.headless, remote=self.remote
+            if not self._runtime:
+                self._runtime = await asyncio.to_thread(
+                    Runtime, self.forge, self.caller, self.progress.memory, self._user
                 )
-                self._bench.toolbox.gate.session_rules = self._rules
-                await self._bench.toolbox.start()
-            return self._bench
+                await self._runtime.toolbox.start()
+            return self._runtime
 
     async def order(self, text: str, pipeline: tuple[str, ...] = ()) -> Result:
-        """`pipeline` names the stages, in place of routing."""
+        """Carry out what the user typed. `pipeline` names the stages, in place of routing."""
         agent, words = cast.addressee(text)
-        if agent and is_chat(agent, words):
-            return await self._run(
-                OrderGiven(text, chat=True), lambda b: self._chat(agent, words, b)
-            )
+        if agent and decide.is_chat(agent, words):
+            given = OrderGiven(text, chat=True)
+            return await self._run(given, lambda runtime: self._chat(agent, words, runtime))
         stages = (agent,) if agent else pipeline or self.pipeline
 
-        async def routing() -> Routed | None:
-            if await asyncio.to_thread(skills.invoked, text, self.forge.checkout.path):
-                return Routed(("techne",), order=text)
+        async def decided() -> Order | None:
+            skill = await asyncio.to_thread(skills.invoked, words, self.project.root)
+            if skill and agent in (None, "techne"):
+                return decide.skill(words)
             if stages:
-                return hephaestus.direct(words, stages)
-            confirms = not (self.settings.yolo or self.headless)
-            parts = (self.caller, self.progress.memory, self._ask, self.start)
-            return await hephaestus.Router(*parts, confirms, self.headless).route(words)
+                return decide.order(words, stages)
+            return await self._router().route(words)
 
-        return await self._run(OrderGiven(text), lambda bench: self._carry_out(bench, routing))
+        return await self._run(OrderGiven(text), lambda runtime: self._carry_out(runtime, decided))
+
+    async def revise(self, comments: str) -> Result:
+        """Have the waiting result reworked as the user's review says."""
+        return await self._give(decide.revision(comments), comments)
 
     async def retry(self) -> Result:
         """Go on with an order that was stopped, without paying for its finished stages again."""
-        if not (routed := self.progress.unfinished):
+        unfinished = self.progress.unfinished
+        if not unfinished:
             raise KouraiError("No order was left unfinished.")
-        return await self._give(routed, routed.order)
+        return await self._give(unfinished.order, unfinished.order.text, tuple(unfinished.done))
 
     async def draft_guidance(self) -> Result:
         """Have `AGENTS.md` drafted, as a result to review."""
-        return await self._give(Routed(("techne",), kind="docs", order=prompt("init")), "/init")
+        return await self._give(Order(prompt("init"), "change", ("techne",), "docs"), "/init")
 
     async def shell(self, command: str) -> Result:
         """Run the user's own command in their own folder. The agents hear of its output."""
-        return await self._run(OrderGiven(f"!{command}"), lambda b: run_user_command(command, b))
+        given = OrderGiven(f"!{command}")
+        return await self._run(given, lambda runtime: run_user_command(command, runtime))
 
     def steer(self, text: str) -> None:
         """Pass words to whoever is at work, at her next step."""
         self.emit(OrderGiven(text, steering=True))
-        (self._bench.steering if self._bench and self.busy else self.unheard).append(text)
+        if self.busy:
+            self._user.steering.pending.append(text)
+        else:
+            self.unheard.append(text)
 
     def interrupt(self) -> None:
+        """Stop whatever is under way."""
         if self._running:
             self._running.cancel()
+
+    async def standing(self) -> standing.Standing | None:
+        """The waiting result, after a fresh look at the user's files and branch."""
+        return await asyncio.to_thread(standing.standing_of, self.forge)
+
+    async def measure_again(self) -> Result:
+        """Prove the waiting result on the user's files as they are now. No model is used."""
+
+        async def measure() -> Result:
+            runtime = await self._current_runtime()
+            async with self.project.holding():
+                return await waiting.measure_again(runtime)
+
+        self._require_idle()
+        finished = await self._alone(measure())
+        if finished.cancelled():
+            raise Interrupted("Stopped. The result still waits, and was not measured again.")
+        return finished.result()
 
     async def diff(self) -> tuple[FileDiff, ...]:
         """The waiting work; in place, the last order's; during an order, the work so far."""
         forge = self.forge
-        if forge.ledger.working and self.busy:
+        if forge.state.working and self.busy:
             return await asyncio.to_thread(forge.changes)
-        await asyncio.to_thread(forge.refresh)
-        if forge.in_place and (step := forge.last_work):
-            return await asyncio.to_thread(forge.diff, step.before, step.after)
-        return await asyncio.to_thread(forge.diff, forge.ledger.base, forge.ledger.tip)
+        await self.standing()
+        if self.project.in_place and (step := forge.last_work):
+            return await asyncio.to_thread(self.project.diff, step.before, step.after)
+        return await asyncio.to_thread(forge.waiting_changes)
 
     async def accept(self, selection: Selection | None = None) -> events.Accepted:
+        """Write the waiting result, or the selected part of it, into the user's files.
+
+        A stale result that is accepted whole is measured again first, and stays if it now fails.
+        """
+        self._require_idle()
+        found = await self.standing()
+        if found and found.is_stale and not selection:
+            self._show(Notice("Your files changed after the proof, so it is measured again."))
+            result = await self.measure_again()
+            if result.verdict == "failed" and found.result.verdict != "failed":
+                raise waiting.FailsNow(result)
+            self._show(Notice(result.text))
         return await self._settle(lambda: self.forge.accept(selection))
 
     async def discard(self) -> events.Discarded:
+        """Drop the waiting result."""
         return await self._settle(self.forge.discard)
 
     async def undo(self) -> events.Undone:
-        return await self._settle(self.forge.undo)
+        """Reverse the last accept."""
+        return await self._settle(self.project.undo)
 
     async def compact(self) -> None:
         """Summarise the conversation, and end the agents' own histories."""
         self._require_idle()
         if self.models.hint or not self.progress.memory.recent():
             raise KouraiError(self.models.hint or "There is nothing to compact yet.")
-        await self._fold(kept=0)
-        (await self.bench()).start_afresh()
+        await self._summarise(kept=0)
+        (await self.runtime()).conversations.start_afresh()
 
     async def clear(self) -> None:
         """Begin a new conversation. A waiting result and the money spent stay."""
         self._require_idle()
-        self.log = sessions.SessionLog(self.forge.home)
+        self.log = sessions.SessionLog(self.project.home)
         self.progress = Progress(meter=self.progress.meter)
-        await self._drop_bench()
+        await self._drop_runtime()
 
     def adjust(self, **flags: Any) -> None:
         """Change `yolo` or `budget`, also during an order. The agents keep their histories."""
         self.flags |= flags
-        self.settings = dataclasses.replace(self.settings, **flags)
+        self.project.settings = dataclasses.replace(self.settings, **flags)
         self.caller.budget = self.settings.budget
-        if self._bench:
-            self._bench.settings = self.settings
 
     async def reconfigure(self, **flags: Any) -> None:
         """Read the settings again, with these flags on top. None takes a flag away."""
         self._require_idle()
         flags = {key: value for key, value in (self.flags | flags).items() if value is not None}
         self.config = await asyncio.to_thread(config.load, self.start, flags)
-        self.flags, self.settings = flags, self.config.settings
-        self.forge.link = self.settings.link
-        await self._drop_bench()
+        self.flags = flags
+        self.project.settings = self.config.settings
+        await self._drop_runtime()
         await self.models.close()
         self.caller = self._new_caller()
 
     async def export(self, path: Path | None = None) -> Path:
         """Write the session as Markdown; by default beside its log, not into the project."""
-        if not self.log.path.exists():
-            raise KouraiError("There is nothing to export yet.")
-        target = self.start / os.path.expanduser(path) if path else self.log.path.with_suffix(".md")
-        text = sessions.to_markdown(await asyncio.to_thread(self.log.read))
-        try:
-            with target.open("x" if path else "w", encoding="utf-8", errors="replace") as file:
-                file.write(text)
-        except OSError as error:
-            raise KouraiError(f"Could not write {target}: {error.strerror}.") from error
-        return target
+        target = self.start / os.path.expanduser(path) if path else None
+        return await asyncio.to_thread(self.log.export, target)
 
     async def close(self) -> None:
+        """Stop everything that the session started."""
         if running := self._running:
             running.cancel()
             await asyncio.wait((running,))
-        await self._drop_bench()
+        await self._drop_runtime()
         await self.models.close()
+        await asyncio.to_thread(self.project.remember_place)
         await asyncio.to_thread(pruning.prune_daily)
 
     aclose = close
 
     def emit(self, event: Event) -> None:
+        """Take note of an event, log it, and pass it to the front end."""
         self.progress.observe(event)
         if not event.transient:
             try:
@@ -257,14 +303,23 @@ class Session:
                 self._log_failed = True
         self._show(event)
 
-    async def _give(self, routed: Routed, shown: str) -> Result:
-        async def routing() -> Routed:
-            return routed
+    def _router(self) -> Router:
+        user = self._user
+        confirms = not (self.settings.yolo or user.headless)
+        memory = self.progress.memory
+        return Router(self.caller, memory, user.ask, self.start, confirms, user.headless)
 
-        done = list(self.progress.done) if routed == self.progress.unfinished else []
-        return await self._run(OrderGiven(shown), lambda b: self._carry_out(b, routing, done))
+    async def _give(self, order: Order, shown: str, done: Sequence[Report] = ()) -> Result:
+        """Carry out an order that is decided already. `shown` stands for it in the transcript."""
 
-    async def _run(self, given: OrderGiven, work: Callable[[Bench], Awaitable[Result]]) -> Result:
+        async def decided() -> Order:
+            return order
+
+        given = OrderGiven(shown)
+        return await self._run(given, lambda runtime: self._carry_out(runtime, decided, done))
+
+    async def _run(self, given: OrderGiven, work: Callable[[Runtime], Awaitable[Result]]) -> Result:
+        """Do the work for something that the user typed, between its first and its last event."""
         self._require_idle()
         if len(given.text) > MAX_ORDER:
             raise KouraiError(
@@ -273,74 +328,91 @@ class Session:
         if not given.text.strip():
             raise KouraiError("The order is empty. Say what you want done.")
         self.emit(given)
-        running = self._running = asyncio.create_task(self._guarded(work))
+        running = asyncio.create_task(self._guarded(work))
+        try:
+            await self._alone(running)
+        finally:
+            result = outcome.INTERRUPTED if running.cancelled() else running.result()
+            result = dataclasses.replace(result, usage=self.progress.meter.this_order)
+            self.emit(result)
+        return result
+
+    async def _alone(self, work: Awaitable[T]) -> asyncio.Task[T]:
+        """Run `work` as the one thing under way, which `interrupt` stops. Returns it finished."""
+        running = self._running = asyncio.ensure_future(work)
         try:
             await asyncio.wait((running,))
         finally:
             running.cancel()
             await asyncio.wait((running,))
             self._running = None
-            result = INTERRUPTED if running.cancelled() else running.result()
-            result = dataclasses.replace(result, usage=self.progress.meter.this_order)
-            if self._bench:
-                self.unheard += self._bench.steering
-                self._bench.steering.clear()
-                self._bench.steered.clear()
-            self.emit(result)
-        return result
+            self.unheard += self._user.steering.end_order()
+        return running
 
-    async def _guarded(self, work: Callable[[Bench], Awaitable[Result]]) -> Result:
+    async def _guarded(self, work: Callable[[Runtime], Awaitable[Result]]) -> Result:
+        """Do the work, and turn whatever goes wrong into a result."""
         try:
-            if await asyncio.to_thread((await self.bench()).trial.outdated):
-                await self._drop_bench()
+            runtime = await self._current_runtime()
             with tracing.order() as span:
-                result = await work(await self.bench())
+                result = await work(runtime)
                 span.set({"gen_ai.conversation.id": self.log.id, "kourai.verdict": result.verdict})
                 if result.status == "error":
                     span.fail("order_stopped")
                 return result
         except KouraiError as error:
-            return stopped_by(error)
+            return outcome.stopped_by(error)
         except OSError as error:
             log.exception("The order could not use a file")
-            return stopped_by(error)
+            return outcome.stopped_by(error)
         except Exception as error:
             log.exception("The order crashed")
             text = f"Kourai hit a fault of its own ({error!r}). See {paths.log_file()}."
-            return Result("none", f"{text} The work so far is kept.", status="error", exit_code=2)
+            return outcome.stopped_by(KouraiError(f"{text} The work so far is kept."))
 
     async def _carry_out(
-        self, bench: Bench, routing: Routing, done: Sequence[Report] = ()
+        self, runtime: Runtime, decided: lifecycle.Decide, done: Sequence[Report] = ()
     ) -> Result:
-        result = await carry_out(bench, routing, done, trusted=self._tests_allowed)
-        self._tests_allowed |= bool(result.proof)
-        long = sum(map(len, self.progress.memory.recent())) > _MEMORY_CHARACTERS
-        if long and result.status == "done" and not self.models.hint:
+        result = await lifecycle.carry_out(
+            runtime, decided, done, tests_allowed=self._tests_allowed
+        )
+        if result.proof:
+            self._tests_allowed = True
+        is_long = sum(map(len, self.progress.memory.recent())) > _MEMORY_CHARACTERS
+        if is_long and result.status == "done" and not self.models.hint:
             with contextlib.suppress(KouraiError, asyncio.CancelledError):
-                await self._fold(kept=_KEPT_IN_FULL)
+                await self._summarise(kept=_KEPT_IN_FULL)
         return result
 
-    async def _chat(self, agent: str, words: str, bench: Bench) -> Result:
-        return Result("none", await self.companions.chat(agent, words, bench))
+    async def _chat(self, agent: str, words: str, runtime: Runtime) -> Result:
+        return Result("none", await self.companions.chat(agent, words, runtime))
 
-    async def _fold(self, kept: int) -> None:
+    async def _summarise(self, kept: int) -> None:
+        """Replace all but the last `kept` orders of the memory with a summary."""
         memory = self.progress.memory
         record = "\n\n".join([memory.summary, *memory.recent()])
         self.emit(events.Compacted(await self.caller.summarise("mneme", record), kept))
 
     async def _settle(self, action: Callable[[], Settled]) -> Settled:
+        """Accept, discard or undo. The files that the agents have read are then outdated."""
         self._require_idle()
         event = await asyncio.to_thread(action)
-        if self._bench:
-            self._bench.start_afresh()
+        if self._runtime:
+            self._runtime.conversations.start_afresh()
         self.emit(event)
         return event
 
-    async def _drop_bench(self) -> None:
+    async def _current_runtime(self) -> Runtime:
+        """The runtime, built anew if the project has gained an environment or a manifest."""
+        if await asyncio.to_thread((await self.runtime()).trial.outdated):
+            await self._drop_runtime()
+        return await self.runtime()
+
+    async def _drop_runtime(self) -> None:
         async with self._building:
-            bench, self._bench = self._bench, None
-        if bench:
-            await bench.toolbox.close()
+            runtime = self._runtime
+            self._runtime = None
+        if runtime:
+            await runtime.toolbox.close()
 
     def _new_caller(self) -> Caller:
         models = self._given_models or Models(self.settings)

@@ -14,6 +14,13 @@ QUICK_SECONDS = 5.0
 
 
 class Baseline:
+    """The tests on the old code.
+
+    Attributes:
+        run: The results so far.
+        complete: Whether those cover the whole suite.
+    """
+
     def __init__(self, trial: Trial, tree: str) -> None:
         self.trial = trial
         self.tree = tree
@@ -24,36 +31,35 @@ class Baseline:
         self._task: asyncio.Task[None] | None = None
         self._began = 0.0
 
+    @property
+    def quick(self) -> bool:
+        """Whether the suite is so quick that picking tests from it would save nothing."""
+        return self.complete and self.run.seconds < QUICK_SECONDS
+
     def start(self) -> None:
         """Begin the whole suite in the background, while the model works."""
         if not self._task:
             self._began = time.monotonic()
-            self._task = asyncio.create_task(self._take())
+            self._task = asyncio.create_task(self._run_whole_suite())
+            self.trial.end_background_run = self.settle
 
     async def settle(self) -> None:
         """Free the runner, keeping what the background run has measured."""
         self.start()
         assert self._task
         if self.trial.runner.selects and not self._task.done():
-            patience = self._began + QUICK_SECONDS - time.monotonic()
-            await asyncio.wait((self._task,), timeout=max(0, patience))
+            seconds_left = self._began + QUICK_SECONDS - time.monotonic()
+            await asyncio.wait((self._task,), timeout=max(0, seconds_left))
             self._stop.set()
         await asyncio.shield(self._task)
 
-    async def give_way(self) -> None:
-        """Someone else is about to run the project's tests."""
-        if self._task:
-            await self.settle()
-
     async def close(self) -> None:
+        """Stop the background run, whose results nobody will ask for."""
         if self._task:
+            self.trial.end_background_run = None
             self._task.cancel()
             with contextlib.suppress(asyncio.CancelledError, Exception):
                 await asyncio.shield(self._task)
-
-    @property
-    def quick(self) -> bool:
-        return self.complete and self.run.seconds < QUICK_SECONDS
 
     async def covering(self, tests: Iterable[str]) -> TestRun:
         """The baseline, with every test listed and at least these ones run."""
@@ -61,14 +67,11 @@ class Baseline:
         if self.complete:
             return self.run
         if self.run.collected is None:
-            listed = await self.trial.run(self.tree, Plan(ids=frozenset()))
-            self.run = dataclasses.replace(
-                listed, outcomes={**listed.outcomes, **self.run.outcomes}
-            )
-            self.complete = bool(listed.problem)
+            await self._list_tests()
         wanted = Plan.only(list(tests))
-        unknown = (test for test in self.run.collected or () if not self.run.status(test))
-        if missing := [test for test in unknown if wanted.takes(test) and test not in self._tried]:
+        untried = set(self.run.collected or ()) - self._tried
+        missing = [test for test in untried if wanted.takes(test) and not self.run.status(test)]
+        if missing:
             self._tried.update(missing)
             more = await self.trial.run(self.tree, Plan.only(missing))
             self.run = dataclasses.replace(
@@ -78,7 +81,12 @@ class Baseline:
             )
         return self.run
 
-    async def _take(self) -> None:
+    async def _list_tests(self) -> None:
+        listed = await self.trial.run(self.tree, Plan(ids=frozenset()))
+        self.run = dataclasses.replace(listed, outcomes={**listed.outcomes, **self.run.outcomes})
+        self.complete = bool(listed.problem)  # a suite that cannot be listed has no more to tell
+
+    async def _run_whole_suite(self) -> None:
         run = await self.trial.run(self.tree, Plan(), stop=self._stop)
         self.complete = not (self._stop.is_set() and run.problem)
         self.run = run if self.complete else dataclasses.replace(run, problem="")

@@ -8,7 +8,7 @@ from collections import Counter
 from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, field
 
-from kourai_tui.events import Kind, Mark
+from kourai_tui.events import Kind, Mark, Objection
 from kourai_tui.proof import reach
 from kourai_tui.proof.baseline import Baseline
 from kourai_tui.proof.languages import pycode
@@ -52,7 +52,7 @@ class Evidence:
     uncovered: tuple[Statement, ...] | None = None
     unguarded: tuple[Statement, ...] | None = None
     unseen: tuple[Removal, ...] = ()
-    out_of_reach: tuple[str, ...] = ()
+    out_of_reach: tuple[Objection, ...] = ()
     bodies: Mapping[str, ast.AST] = field(default_factory=dict)
 
 
@@ -75,7 +75,7 @@ class Examination:
 
     @functools.cached_property
     def _related(self) -> Plan:
-        return related_tests(self.baseline.trial.forge.store, self.tip, self.shape)
+        return related_tests(self.baseline.trial.project.store, self.tip, self.shape)
 
     async def gather(self, whole: bool, traced: TestRun | None = None) -> Evidence:
         """`traced` is a run whose line hits suffice, so that the whole suite can go untraced."""
@@ -161,7 +161,7 @@ class Examination:
         # A definition that no test entered and that nothing names any more was dead code.
         entered = {removal.owner for removal in set(removals).difference(unseen)}
         dead = {removal.owner for removal in unseen} - entered - {""}
-        dead -= await asyncio.to_thread(reach.still_named, trial.forge.store, self.tip, dead)
+        dead -= await asyncio.to_thread(reach.still_named, trial.project.store, self.tip, dead)
         return tuple(removal for removal in unseen if removal.owner not in dead)
 
     def _old_id(self, test: str) -> str:
@@ -205,7 +205,7 @@ class Examination:
         return tuple(s for s in self.shape.statements if ran.isdisjoint(s.places))
 
     def _bodies(self, tests: Iterable[str]) -> dict[str, ast.AST]:
-        store, found = self.baseline.trial.forge.store, dict[str, ast.AST]()
+        store, found = self.baseline.trial.project.store, dict[str, ast.AST]()
         sources = {diff.path: diff.new for diff in self.shape.diffs}
         for test in tests:
             path, _, name = test.partition("[")[0].partition("::")

@@ -14,10 +14,10 @@ from kourai_tui.forge.diff import FileDiff
 from kourai_tui.forge.store import Entry
 from kourai_tui.proof.evidence import Evidence
 from kourai_tui.proof.languages import pycode
+from kourai_tui.proof.lines import Judged, located
 from kourai_tui.proof.runners.runs import Plan
 from kourai_tui.proof.shape import Shape, Statement
 from kourai_tui.proof.trial import Trial
-from kourai_tui.proof.verdict import Judged, located
 
 MOST = 16
 _PAIRS = (
@@ -95,7 +95,7 @@ async def plant(trial: Trial, tip: str, shape: Shape, found: Evidence) -> Fire:
 def _excuse(trial: Trial, found: Evidence) -> str:
     if not trial.settings.proof.fault_seconds:
         return "`proof.fault_seconds` is 0"
-    if trial.forge.in_place:
+    if trial.project.in_place:
         return "faults are never planted in your own folder"
     if found.after.hits is None or not trial.runner.selects:
         return "it needs pytest as the test command"
@@ -110,7 +110,7 @@ def _excuse(trial: Trial, found: Evidence) -> str:
 
 
 def _tree_with(trial: Trial, tip: str, shape: Shape, fault: Fault) -> str:
-    store, path = trial.forge.store, fault.statement.path
+    store, path = trial.project.store, fault.statement.path
     mode = next(d.change.new.mode for d in shape.code if d.path == path and d.change.new)
     return store.tree_with(tip, {path: Entry(mode, store.write(fault.source))})
 

@@ -4,7 +4,9 @@ import os
 import re
 from collections.abc import Collection, Iterator
 
+from kourai_tui.events import Objection
 from kourai_tui.forge.store import Store
+from kourai_tui.proof.causes import objection
 from kourai_tui.proof.languages import pycode
 from kourai_tui.proof.languages.roles import is_test_file, language, role
 from kourai_tui.proof.runners.runs import TestRun, file_of
@@ -14,8 +16,11 @@ from kourai_tui.proof.shape import Shape, is_python
 _SAMPLES = re.compile(r"(^|/)_*(fixtures?|(test)?data|samples?|snapshots?|resources)_*/")
 
 
-def gaps(shape: Shape, run: TestRun, folder: str) -> Iterator[str]:
-    """`folder` is the package whose tests ran, from the top of the project; "" for all of it."""
+def gaps(shape: Shape, run: TestRun, folder: str) -> Iterator[Objection]:
+    """Object to each part of the change that lay beyond the run.
+
+    `folder` is the package whose tests ran, from the top of the project; "" for all of it.
+    """
     tests = [diff for diff in shape.tests if not _SAMPLES.search(diff.path)]
     programs = [diff.path for diff in (*shape.code, *tests) if language(diff.path)]
     untested = {language(path): path for path in reversed(programs)}
@@ -23,16 +28,16 @@ def gaps(shape: Shape, run: TestRun, folder: str) -> Iterator[str]:
     # Results that do not show their language stand for one language, and no more.
     if len(untested) > 1 or "" not in run.languages:
         for name, path in sorted(untested.items()):
-            yield f"no {name} tests are known to have run, and {path} changed (see `test_command`)"
+            yield objection("language_untested", language=name, path=path)
     if outside := [path for path in programs if folder and not path.startswith(f"{folder}/")]:
-        yield f"only the tests of {folder} ran, and {outside[0]} lies outside it"
+        yield objection("outside_package", folder=folder, path=outside[0])
     elif run.hits is not None:
         ran = set(map(file_of, run.outcomes))
         for diff in tests:
             if is_python(diff.path) and is_test_file(diff.path) and diff.path not in ran:
                 added = _test_names(diff.new) - _test_names(diff.old)
                 if added and not run.status(diff.path):
-                    yield f"pytest did not run the new tests in {diff.path}"
+                    yield objection("new_file_not_run", path=diff.path)
 
 
 def still_named(store: Store, tree: str, names: Collection[str]) -> set[str]:

@@ -3,77 +3,97 @@
 import asyncio
 import os
 import re
+from dataclasses import dataclass
 from pathlib import Path
 
 from kourai_tui.events import Emit, Kind, Proof
 from kourai_tui.forge import git
+from kourai_tui.forge.checkout import Checkout
 from kourai_tui.forge.diff import FileDiff
-from kourai_tui.forge.forge import Forge
+from kourai_tui.forge.errors import ForgeError
+from kourai_tui.forge.project import Project
 from kourai_tui.forge.store import EXECUTABLE, FILE, LINK, Entry
-from kourai_tui.proof.prover import Prover
-from kourai_tui.proof.trial import Trial
+from kourai_tui.proof.bar import Bar
+from kourai_tui.proof.prove import prove
 from kourai_tui.state import paths
 from kourai_tui.state.settings import Settings
 
 
+@dataclass(frozen=True)
+class ProvedChanges:
+    """A diff and its proof."""
+
+    diffs: tuple[FileDiff, ...]
+    proof: Proof
+
+
 async def prove_since(
     start: Path, revision: str, settings: Settings, emit: Emit, kind: Kind | None = None
-) -> tuple[tuple[FileDiff, ...], Proof | None]:
-    """The changes and their proof. A forge of its own leaves any waiting result alone."""
+) -> ProvedChanges | None:
+    """Prove the checkout's files against a revision. None if they do not differ."""
+    # With a home of its own, this can run while an order holds the project.
     home = paths.project_dir(paths.project_root(start)) / "prove"
-    forge = Forge(start, link=settings.link, home=home)
-    commit = await asyncio.to_thread(_resolve, forge, revision)
-    await asyncio.to_thread(forge.acquire)
-    try:
-        await asyncio.to_thread(forge.sync)
-        base = await asyncio.to_thread(_tree_at, forge, commit)
-        if base == forge.ledger.tip:
-            return (), None
-        prover = Prover(forge, await asyncio.to_thread(Trial, forge, settings), emit, base)
-        try:
-            log = forge.checkout.ask("log", "--no-show-signature", "--format=%s", f"{commit}..HEAD")
-            subjects = log.decode(errors="replace")
-            await prover.begin(kind or _claimed(subjects), subjects, needs_baseline=False)
-            check, proof = await prover.prove()
-            return check.shape.diffs, proof
-        finally:
-            await prover.close()
-    finally:
-        forge.release()
+    project = Project(start, settings, home=home)
+    commit = await asyncio.to_thread(_resolve, project.checkout, revision)
+    async with project.holding():
+        base = await asyncio.to_thread(_store_both_sides, project, commit)
+        tip = project.tree
+        if base == tip:
+            return None
+        subjects = await asyncio.to_thread(_subjects_since, project.checkout, commit)
+        bar = Bar(kind or _kind_claimed_by(subjects), subjects)
+        proof = await prove(project, base, tip, bar, emit=emit)
+        return ProvedChanges(project.diff(base, tip), proof)
 
 
-def _resolve(forge: Forge, revision: str) -> str:
-    asked = ("rev-parse", "--verify", "--end-of-options", f"{revision}^{{commit}}")
-    if commit := forge.checkout.ask(*asked).decode().strip():
-        return commit
-    if not forge.checkout.head():
-        raise git.ForgeError("There is no commit to compare with. Commit the old code first.")
+def _resolve(checkout: Checkout, revision: str) -> str:
+    """The commit that the revision names."""
+    found = checkout.ask("rev-parse", "--verify", "--end-of-options", f"{revision}^{{commit}}")
+    if found:
+        return found.decode().strip()
+    if not checkout.head():
+        raise ForgeError("There is no commit to compare with. Commit the old code first.")
     latest = ("--sort=-committerdate", "--count=3", "--format=%(refname:short)", "refs/heads")
-    known = ", ".join(
-        ["HEAD~1", *forge.checkout.ask("for-each-ref", *latest).decode(errors="replace").split()]
-    )
-    raise git.ForgeError(f"{revision} is not a revision of this repository. Try one of {known}.")
+    branches = checkout.ask("for-each-ref", *latest).decode(errors="replace").split()
+    known = ", ".join(["HEAD~1", *branches])
+    raise ForgeError(f"{revision} is not a revision of this repository. Try one of {known}.")
 
 
-def _claimed(subjects: str) -> Kind | None:
+def _subjects_since(checkout: Checkout, commit: str) -> str:
+    log = checkout.ask("log", "--no-show-signature", "--format=%s", f"{commit}..HEAD")
+    return log.decode(errors="replace")
+
+
+def _kind_claimed_by(subjects: str) -> Kind | None:
     """A commit that calls itself a fix or a feature is held to that."""
     if re.search(r"(?m)^fix(\(.*\))?!?:", subjects):
         return "fix"
-    return "feature" if re.search(r"(?m)^feat(\(.*\))?!?:", subjects) else None
+    if re.search(r"(?m)^feat(\(.*\))?!?:", subjects):
+        return "feature"
+    return None
 
 
-def _tree_at(forge: Forge, commit: str) -> str:
-    """Today's files with the changed ones put back, as git would check them out."""
-    ask, entries = forge.checkout.ask, dict[str, Entry | None]()
-    entries |= dict.fromkeys(git.split(ask("ls-files", "-z", "--others", "--exclude-standard")))
+def _store_both_sides(project: Project, commit: str) -> str:
+    """Snapshot the user's files, and return that tree with the commit's versions put back."""
+    with project.guarded():
+        project.prepare_store()
+        tip = project.snapshot()
+        return project.store.tree_with(tip, _versions_at(project, commit))
+
+
+def _versions_at(project: Project, commit: str) -> dict[str, Entry | None]:
+    """Each file that has changed since the commit, as git would check it out there."""
+    ask = project.checkout.ask
+    untracked = git.split(ask("ls-files", "-z", "--others", "--exclude-standard"))
+    nested_repositories = {path for path in untracked if path.endswith(os.sep)}
+    entries: dict[str, Entry | None] = dict.fromkeys(set(untracked) - nested_repositories)
     fields = git.split(ask("diff-index", "-z", "--no-renames", "--ignore-submodules", commit))
     for header, path in zip(fields[::2], fields[1::2], strict=True):
-        mode, _, sha, *_ = header[1:].split()
+        mode, _, sha, *_ = header.removeprefix(":").split()
         entries[path] = None
         if mode in (FILE, EXECUTABLE, LINK):
-            converted = mode != LINK and ask("cat-file", "--filters", f"--path={path}", sha)
-            entries[path] = Entry(
-                mode, forge.store.write(converted or ask("cat-file", "blob", sha))
-            )
-    files = {path: entry for path, entry in entries.items() if not path.endswith(os.sep)}
-    return forge.store.tree_with(forge.ledger.tip, files)
+            # A filter, such as that for large files, may be missing. Then the stored bytes serve.
+            filtered = b"" if mode == LINK else ask("cat-file", "--filters", f"--path={path}", sha)
+            content = filtered or ask("cat-file", "blob", sha)
+            entries[path] = Entry(mode, project.store.write(content))
+    return entries

@@ -1,22 +1,25 @@
-"""A second private copy, where tests run on an exact tree and on nothing else.
+"""The trial copy: a private copy where tests run on an exact tree and on nothing else.
 
-Running here and not in the forge lets the baseline run while the agents edit, keeps what tests
+Running here and not in a forge lets the baseline run while the agents edit, keeps what tests
 leave behind out of the diff, and gives an ignored file that an agent wrote no say in the proof.
 """
 
 import asyncio
 import contextlib
+import dataclasses
 import os
 import time
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Awaitable, Callable
+from dataclasses import dataclass
 
 import filelock
 
 from kourai_tui.forge import ignored, mirror
+from kourai_tui.forge.errors import ForgeError
 from kourai_tui.forge.folder import Folder, remove
-from kourai_tui.forge.forge import Forge
-from kourai_tui.forge.git import ForgeError
-from kourai_tui.proof.languages.package import Package, find_package
+from kourai_tui.forge.project import Project
+from kourai_tui.proof.languages.package import find_package
+from kourai_tui.proof.linters.findings import Finding
 from kourai_tui.proof.runners.detect import find_runner
 from kourai_tui.proof.runners.runs import Plan, TestRun
 from kourai_tui.sandbox import environment, process
@@ -28,64 +31,89 @@ from kourai_tui.state.settings import Settings
 
 _BUILD_CACHES = ("target",)
 _CACHED_RUNS = 24
+_LINTER_OUTPUT_BYTES = 4 << 20
+
+
+@dataclass(frozen=True)
+class LinterRun:
+    """How a linter's command ended, and what was read from its output."""
+
+    finished: Finished
+    findings: tuple[Finding, ...]
 
 
 class Trial:
-    """Build it in a thread, after the forge's first sync."""
+    """Runs a project's tests on any tree of its store, one run at a time.
 
-    def __init__(self, forge: Forge, settings: Settings) -> None:
-        self.forge = forge
-        self.settings = settings
-        root = forge.checkout.path
-        self.python = environment.find_python(forge.start, root, settings.python)
-        self.package = find_package(forge.start, root)
-        self.runner = find_runner(self.package, self.python, settings)
-        self._found_from = self._landmarks()
-        self._folder = Folder(forge.store, forge.home / "trial" / root.name, "trial")
-        self._kept: set[str] = set()
-        self._furnished: tuple[str, ...] = ()
-        self._set_up = not settings.setup_command or forge.in_place
+    Building one blocks. Before the first run, the project must have taken a snapshot.
+
+    Attributes:
+        python: The project's own interpreter.
+        end_background_run: Set by whoever is running tests in the background; see `make_room`.
+    """
+
+    def __init__(self, project: Project) -> None:
+        self.project = project
+        self.python = environment.find_python(project.start, project.root, self.settings.python)
+        self.package = find_package(project.start, project.root)
+        self.runner = find_runner(self.package, self.python, self.settings)
+        self.end_background_run: Callable[[], Awaitable[None]] | None = None
+        self._built_from = self._detection_inputs()
+        self._folder = Folder(project.store, project.home / "trial" / project.root.name, "trial")
+        self._linked: tuple[str, ...] = ()
+        self._made_by_set_up: set[str] = set()
+        self._needs_set_up = bool(self.settings.setup_command) and not project.in_place
         self._turn = asyncio.Lock()
         self._runs: dict[tuple[str, Plan], TestRun] = {}
+        self._linter_runs: dict[tuple[str, str], LinterRun] = {}
+
+    @property
+    def settings(self) -> Settings:
+        """The project's settings."""
+        return self.project.settings
 
     @property
     def tested_folder(self) -> str:
         """The package whose tests run, from the top of the project; "" where that is all of it."""
-        root, folder = self.forge.checkout.path, self.package.folder
-        return "" if folder == root or self.settings.test_command else str(folder.relative_to(root))
+        if self.package.folder == self.project.root or self.settings.test_command:
+            return ""
+        return str(self.package.folder.relative_to(self.project.root))
 
     def outdated(self) -> bool:
         """Whether the project has since gained an environment, a manifest or another runner."""
-        return self._landmarks() != self._found_from
+        return self._detection_inputs() != self._built_from
 
-    def follow_forge(self) -> None:
-        """A project with no code yet is in whatever language the work in the forge is."""
-        forge = self.forge
-        found = find_package(forge.cwd, forge.folder.path)
-        folder = forge.checkout.path / found.folder.relative_to(forge.folder.path)
-        self.package = Package(folder, found.language, draft=found.folder)
-        if (runner := find_runner(self.package, self.python, self.settings)) != self.runner:
-            self.runner, self._runs = runner, {}
+    async def adopt_package_of(self, tree: str) -> None:
+        """Choose the package and the runner by `tree`, for a project that has no code yet."""
+        project = self.project
+        async with self.files_of(tree) as workspace:
+            start = workspace.root / project.start.relative_to(project.root)
+            found = find_package(start, workspace.root)
+        folder = project.root / found.folder.relative_to(workspace.root)
+        self.package = dataclasses.replace(found, folder=folder)
+        runner = find_runner(self.package, self.python, self.settings)
+        if runner != self.runner:
+            self.runner = runner
+            self._runs = {}
 
-    def _landmarks(self) -> tuple[object, ...]:
-        start, root = self.forge.start, self.forge.checkout.path
-        package = find_package(start, root)
-        return package, package.npm_script("test"), *environment.own_environments(start, root)
+    async def make_room(self) -> None:
+        """Wait until no tests run in the background, cutting a slow run short."""
+        if self.end_background_run:
+            await self.end_background_run()
 
-    def new_order(self) -> None:
-        """Forget failures: the user may have installed what was missing."""
-        sound = [(k, r) for k, r in self._runs.items() if not (r.problem or r.having("failed"))]
+    def forget_failures(self) -> None:
+        """Drop the cached runs that went wrong: the user may have installed what was missing."""
+        sound = [
+            (key, run)
+            for key, run in self._runs.items()
+            if not (run.problem or run.having("failed"))
+        ]
         self._runs = dict(sound[-_CACHED_RUNS:])
+        self._linter_runs = {}
 
     def forget(self, tree: str) -> None:
+        """Drop the cached runs on one tree."""
         self._runs = {key: run for key, run in self._runs.items() if key[0] != tree}
-
-    def cached(self, tree: str, plan: Plan) -> TestRun | None:
-        for (known_tree, known), run in reversed(self._runs.items()):
-            selected = known.whole or (known.files, known.ids) == (plan.files, plan.ids)
-            if known_tree == tree and selected and plan.watch <= known.watch:
-                return run
-        return None
 
     async def run(
         self,
@@ -96,40 +124,79 @@ class Trial:
         timeout: float | None = None,
         stop: asyncio.Event | None = None,
     ) -> TestRun:
-        """Run the plan on `tree`. Setting `stop` ends the run early with the results so far."""
+        """Run the plan on `tree`, or answer from an earlier run that covers it.
+
+        A `fresh` run neither uses nor joins the cache. Setting `stop` ends the run early, with
+        the results so far.
+        """
         if not self.runner.selects:
             plan = Plan(watch=plan.watch)
+        stop = stop or asyncio.Event()
         async with self._turn:
-            if not fresh and (known := self.cached(tree, plan)):
+            if not fresh and (known := self._cached(tree, plan)):
                 return known
-            async with self._alone(), self._holding(tree) as workspace:
-                limit = timeout or self.settings.test_timeout
-                run = await self._execute(plan, workspace, limit, stop or asyncio.Event())
-            if not fresh and not (stop and stop.is_set() and run.problem):
+            async with self._ready_to_run(tree) as workspace:
+                timeout = timeout or self.settings.test_timeout
+                run = await self._execute(plan, workspace, timeout, stop)
+            was_cut_short = stop.is_set() and run.problem
+            if not fresh and not was_cut_short:
                 self._runs[tree, plan] = run
             return run
 
-    async def shell(self, tree: str, command: str) -> tuple[Finished, Workspace]:
-        """Run any command on `tree`, confined like the tests."""
-        async with self._turn, self._alone(), self._holding(tree) as workspace:
-            sandbox = Sandbox(workspace, self.settings.sandbox)
-            argv = await asyncio.to_thread(sandbox.wrap, ["sh", "-c", command], cwd=workspace.cwd)
-            env, timeout = {**workspace.env, "NO_COLOR": "1"}, self.settings.test_timeout
-            done = await process.run(
-                argv, cwd=workspace.cwd, env=env, timeout=timeout, limit=4 << 20
-            )
-            return done, workspace
+    async def run_linter(
+        self, tree: str, command: str, parse: Callable[[str, Workspace], tuple[Finding, ...]]
+    ) -> LinterRun:
+        """Run a linter's command on `tree`, confined like the tests, once for each tree.
+
+        `parse` reads the output while the files that it names are still laid out.
+        """
+        if (tree, command) not in self._linter_runs:
+            async with self._turn, self._ready_to_run(tree) as workspace:
+                sandbox = Sandbox(workspace, self.settings.sandbox)
+                argv = await asyncio.to_thread(
+                    sandbox.wrap, ["sh", "-c", command], cwd=workspace.cwd
+                )
+                finished = await process.run(
+                    argv,
+                    cwd=workspace.cwd,
+                    env={**workspace.env, "NO_COLOR": "1"},
+                    timeout=self.settings.test_timeout,
+                    limit=_LINTER_OUTPUT_BYTES,
+                )
+                findings = parse(finished.output, workspace)
+            self._linter_runs[tree, command] = LinterRun(finished, findings)
+        return self._linter_runs[tree, command]
+
+    @contextlib.asynccontextmanager
+    async def files_of(self, tree: str) -> AsyncIterator[Workspace]:
+        """Lay `tree` out to be read. Nothing of the project's is run."""
+        await self.make_room()
+        async with self._turn, self._holding(tree) as workspace:
+            yield workspace
+
+    def _detection_inputs(self) -> tuple[object, ...]:
+        start = self.project.start
+        root = self.project.root
+        return find_package(start, root), *environment.own_environments(start, root)
+
+    def _cached(self, tree: str, plan: Plan) -> TestRun | None:
+        for (known_tree, known), run in reversed(self._runs.items()):
+            same_tests = known.whole or (known.files, known.ids) == (plan.files, plan.ids)
+            if known_tree == tree and same_tests and plan.watch <= known.watch:
+                return run
+        return None
 
     async def _execute(
         self, plan: Plan, workspace: Workspace, timeout: float, stop: asyncio.Event
     ) -> TestRun:
-        out = workspace.scratch / "reports"
-        remove(out)
-        out.mkdir(parents=True)
-        launch = self.runner.launch(plan, workspace, out)
+        reports = workspace.scratch / "reports"
+        remove(reports)
+        reports.mkdir(parents=True)
+        launch = self.runner.launch(plan, workspace, reports)
         sandbox = Sandbox(workspace, self.settings.sandbox)
         argv = await asyncio.to_thread(sandbox.wrap, launch.argv, cwd=workspace.cwd)
-        env, began = {**workspace.env, **launch.env}, time.monotonic()
+        env = {**workspace.env, **launch.env}
+        began = time.monotonic()
         running = asyncio.create_task(
             process.run(argv, cwd=workspace.cwd, env=env, timeout=timeout, limit=launch.limit)
         )
@@ -140,58 +207,58 @@ class Trial:
             stopped.cancel()
             running.cancel()
             await asyncio.wait((running,))
-        cut = Finished(-1, "", False, False, time.monotonic() - began)
-        finished = cut if running.cancelled() else running.result()
-        return await asyncio.to_thread(self.runner.read, finished, workspace, out)
+        if running.cancelled():
+            seconds = time.monotonic() - began
+            finished = Finished(-1, "", timed_out=False, needs_input=False, seconds=seconds)
+        else:
+            finished = running.result()
+        return await asyncio.to_thread(self.runner.read, finished, workspace, reports)
 
     @contextlib.asynccontextmanager
-    async def _alone(self) -> AsyncIterator[None]:
-        """Runs of one project never overlap, across processes: they may share a database."""
-        folder = paths.project_dir(self.forge.checkout.path)
+    async def _ready_to_run(self, tree: str) -> AsyncIterator[Workspace]:
+        """Lay `tree` out and set it up, while no other process runs the project's tests.
+
+        Runs never overlap, because they may share a database.
+        """
+        folder = paths.project_dir(self.project.root)
         folder.mkdir(parents=True, exist_ok=True)
         async with filelock.AsyncFileLock(folder / "tests.lock", run_in_executor=False):
-            yield
+            if self._needs_set_up:
+                await set_up(await asyncio.to_thread(self._lay_out, tree), self.settings)
+                self._made_by_set_up.update(await asyncio.to_thread(self._folder.strays))
+                self._needs_set_up = False
+            async with self._holding(tree) as workspace:
+                yield workspace
 
     @contextlib.asynccontextmanager
     async def _holding(self, tree: str) -> AsyncIterator[Workspace]:
-        if self.forge.in_place:
+        if self.project.in_place:
             # Not in a thread: a cancelled task must not get between the swap and its reversal.
-            with self.forge.swapped(tree):
-                yield self._workspace(self.forge.checkout)
-            return
-        workspace = await asyncio.to_thread(self._lay_out, tree)
-        if not self._set_up:
-            await set_up(workspace, self.settings)
-            self._kept.update(await asyncio.to_thread(self._folder.strays))
-            self._set_up = True
-            workspace = await asyncio.to_thread(self._lay_out, tree)
-        yield workspace
+            with self.project.swapped(tree):
+                yield self._workspace(self.project.checkout)
+        else:
+            yield await asyncio.to_thread(self._lay_out, tree)
 
     def _lay_out(self, tree: str) -> Workspace:
-        folder, forge = self._folder, self.forge
-        with forge.explained(), folder.lock:
-            wanted = forge.ledger.furnished
-            caches = (
-                os.path.relpath(self.package.folder / c, forge.checkout.path) for c in _BUILD_CACHES
-            )
-            folder.foreign = {*wanted, *self._furnished, *self._kept, *_BUILD_CACHES, *caches}
+        project = self.project
+        folder = self._folder
+        with project.guarded(), folder.lock:
+            package = os.path.relpath(self.package.folder, project.root)
+            caches = [os.path.normpath(f"{package}/{name}") for name in _BUILD_CACHES]
+            linked = {*project.linked, *self._linked}
+            folder.foreign = {*linked, *self._made_by_set_up, *_BUILD_CACHES, *caches}
             folder.reset(tree)
-            ignored.furnish(folder, forge.checkout.path, wanted, self._furnished)
-            self._furnished = wanted
-            mirror.mirror(folder, forge.checkout, forge.head)
+            ignored.bring_in(folder, project.root, project.linked, self._linked)
+            self._linked = project.linked
+            mirror.mirror(folder, project.checkout, project.head)
             workspace = self._workspace(folder)
             workspace.cwd.mkdir(parents=True, exist_ok=True)
             return workspace
 
     def _workspace(self, folder: Folder) -> Workspace:
-        forge, scratch = self.forge, self.forge.home / "trial-scratch"
+        scratch = self.project.home / "trial-scratch"
         return environment.workspace(
-            folder.path,
-            self.package.folder,
-            forge.checkout.path,
-            scratch,
-            self.python,
-            self.settings,
+            folder.path, self.package.folder, self.project.root, scratch, self.python, self.settings
         )
 
 

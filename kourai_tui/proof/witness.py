@@ -55,7 +55,7 @@ class WitnessSearch:
         return await self.baseline.trial.run(tree, Plan.only({*self.new_tests, *doubted, *edited}))
 
     def _old_code_with_new_tests(self) -> str:
-        store = self.baseline.trial.forge.store
+        store = self.baseline.trial.project.store
         tests = {d.path: d.change.new for d in self.shape.diffs if role(d.path) == "test"}
         for diff in self.shape.tests:
             if not diff.path.endswith(".rs"):

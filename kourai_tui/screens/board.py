@@ -24,7 +24,7 @@ class BoardScreen(ListScreen[Issue]):
             ),
         )
         self.controller = controller
-        self.board = Board(controller.session.forge.home)
+        self.board = Board(controller.session.project.home)
         self._with_closed = False
 
     def load(self) -> list[Issue]:

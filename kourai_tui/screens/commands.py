@@ -88,7 +88,7 @@ async def _board(controller: Controller, words: str) -> None:
 
 
 async def _permissions(controller: Controller, words: str) -> None:
-    bench = await controller.session.bench()
+    bench = await controller.session.runtime()
     sandbox = await asyncio.to_thread(lambda: bench.sandbox.name)
     await controller.show(PermissionsScreen(controller, bench.toolbox.gate, sandbox))
 

@@ -267,7 +267,7 @@ class KeyHandler:
 
         async def save() -> None:
             with contextlib.suppress(KouraiError):  # the session's log reports a full disk
-                await asyncio.to_thread(prompts.add, self.controller.session.forge.home, text)
+                await asyncio.to_thread(prompts.add, self.controller.session.project.home, text)
 
         self.controller.spawn(save)
         return text

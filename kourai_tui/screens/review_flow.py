@@ -15,9 +15,6 @@ from kourai_tui.widgets.review_draft import ReviewDraft
 if TYPE_CHECKING:
     from kourai_tui.screens.controller import Controller
 
-# The stages that work on comments which are sent back.
-_REVISERS = ("techne", "dokimasia", "kallos", "mneme")
-
 
 class ReviewFlow:
     """Keeps the user's ticks and comments between two looks at the same change."""
@@ -39,7 +36,7 @@ class ReviewFlow:
         if not decision:
             return
         if decision.action == "send_back":
-            await controller.run_order(lambda: session.order(decision.order, _REVISERS))
+            await controller.run_order(lambda: session.revise(decision.order))
         else:
             await controller.hold(lambda: self._settle(draft, decision))
         self._draft = None

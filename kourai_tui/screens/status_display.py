@@ -66,7 +66,7 @@ class StatusDisplay:
 
     async def check_sandbox(self) -> None:
         """Find out whether commands run in a sandbox."""
-        sandbox = (await self.session.bench()).sandbox
+        sandbox = (await self.session.runtime()).sandbox
         self.sandboxed = await asyncio.to_thread(lambda: sandbox.available)
 
     def update(self, *, busy: bool, question_hint: str) -> None:

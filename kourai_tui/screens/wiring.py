@@ -37,7 +37,7 @@ async def begin(controller: Controller, launch: Launch) -> None:
     """Take over the keys, act on what was sent meanwhile, and warm up."""
     history: list[str] = []
     with contextlib.suppress(KouraiError):
-        history = await asyncio.to_thread(prompts.load, controller.session.forge.home)
+        history = await asyncio.to_thread(prompts.load, controller.session.project.home)
     for problem in await controller.commands.load_skills():
         controller.say(problem, "warning")
     if controller.main.side.playing:

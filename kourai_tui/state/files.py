@@ -36,6 +36,11 @@ def write_atomic(path: Path, data: bytes, mode: int = 0o600) -> None:
         raise
 
 
+def rewrite(path: Path, data: bytes) -> None:
+    """Replace an existing file in one step, keeping its permissions."""
+    write_atomic(path, data, path.stat().st_mode & 0o7777)
+
+
 @contextlib.contextmanager
 def locked(path: Path, timeout: float = 10) -> Iterator[None]:
     """Keep other Kourai processes away from `path` during a read, change and write."""

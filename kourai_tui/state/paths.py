@@ -44,9 +44,17 @@ def project_root(start: Path) -> Path:
 
 
 def project_dir(root: Path) -> Path:
-    """The folder for one project's forge, sessions, rules and board."""
+    """The folder for one project's forge, sessions, rules and board.
+
+    Where the project has been moved or renamed, its folder is brought along first.
+    """
     import hashlib  # not needed until the prompt is open
+
+    from kourai_tui.state import moves
 
     digest = hashlib.sha256(os.fsencode(root)).hexdigest()[:10]
     name = re.sub(r"[^A-Za-z0-9_.-]", "_", root.name)[:40]
-    return data_dir() / "projects" / f"{name}-{digest}"
+    folder = data_dir() / "projects" / f"{name}-{digest}"
+    if not folder.exists():
+        moves.follow(root, folder)
+    return folder

@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from kourai_tui import events
+from kourai_tui.core.errors import KouraiError
 from kourai_tui.events import Event
 from kourai_tui.state import keys
 from kourai_tui.state.files import StorageError
@@ -52,6 +53,20 @@ class SessionLog:
 
     def read(self) -> list[Event]:
         return list(_events(self.path))
+
+    def export(self, target: Path | None = None) -> Path:
+        """Write the session as Markdown: to a new file, or by default beside the log."""
+        if not self.path.exists():
+            raise KouraiError("There is nothing to export yet.")
+        mode = "x" if target else "w"
+        target = target or self.path.with_suffix(".md")
+        text = to_markdown(self.read())
+        try:
+            with target.open(mode, encoding="utf-8", errors="replace") as file:
+                file.write(text)
+        except OSError as error:
+            raise KouraiError(f"Could not write {target}: {error.strerror}.") from error
+        return target
 
 
 def saved(project_dir: Path) -> list[Saved]:

@@ -10,18 +10,16 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-import filelock
-
 from kourai_tui.core.errors import KouraiError, explain
 from kourai_tui.events import Activity, LintRan, TestsRan
 from kourai_tui.forge.diff import FileDiff
-from kourai_tui.forge.forge import Forge
+from kourai_tui.forge.errors import ProjectBusy
+from kourai_tui.forge.project import Project
 from kourai_tui.forge.store import Store
 from kourai_tui.game.moments import GameEvent, UserCommit
 from kourai_tui.proof.languages.roles import role
+from kourai_tui.proof.linters import ruff
 from kourai_tui.proof.linters.detect import find_linter
-from kourai_tui.proof.linters.findings import Linter
-from kourai_tui.proof.linters.ruff import Ruff
 from kourai_tui.proof.related import related_tests
 from kourai_tui.proof.runners.runs import Plan, file_of
 from kourai_tui.proof.shape import shape_of
@@ -64,11 +62,10 @@ class Watcher:
     ) -> None:
         self.root = paths.project_root(start)
         self.settings, self.status = settings, WatchStatus()
-        self.forge = Forge(
-            start, link=settings.link, home=paths.project_dir(self.root) / "companion"
-        )
+        self.project = Project(start, settings, home=paths.project_dir(self.root) / "companion")
+        self.forge = self.project.forge()
         self._emit, self._changed = emit, changed
-        self._consent = self.forge.home / "consent.json"
+        self._consent = self.project.home / "consent.json"
         self.may_test: bool | None = None
         with contextlib.suppress(KouraiError):
             answer = files.read_json(self._consent, VERSION).get("tests")
@@ -109,11 +106,9 @@ class Watcher:
             lambda: soon(self._stirred.set), lambda text: soon(lambda: self._show(problem=text))
         )
         try:
-            await asyncio.to_thread(self.forge.acquire)
-        except KouraiError as error:
-            if isinstance(error.__context__, filelock.Timeout):
-                raise KouraiError(f"Another companion is already watching {self.root}.") from None
-            raise
+            await asyncio.to_thread(self.project.acquire)
+        except ProjectBusy:
+            raise KouraiError(f"Another companion is already watching {self.root}.") from None
         try:
             self._seen = self._tested = await asyncio.to_thread(self._sync, watch)
             await asyncio.to_thread(self._commits)
@@ -130,7 +125,7 @@ class Watcher:
                     self._show(problem=explain(error))
         finally:
             await asyncio.to_thread(watch.close)
-            await asyncio.to_thread(self.forge.release)
+            await asyncio.to_thread(self.project.release)
 
     def _show(self, **changes: Any) -> None:
         if (status := replace(self.status, **changes)) != self.status:
@@ -154,7 +149,7 @@ class Watcher:
             self._show(saved=(), lint=None, tests=None, details=())
         lint = None
         if tip != self._seen:
-            diffs = await asyncio.to_thread(self.forge.diff, self._seen, tip)
+            diffs = await asyncio.to_thread(self.project.diff, self._seen, tip)
             self._seen = tip
             self.by_hand = not await asyncio.to_thread(self._ordered, diffs)
             self._show(saved=tuple(diff.path for diff in diffs), problem="")
@@ -173,7 +168,7 @@ class Watcher:
         home = paths.project_dir(self.root)
         try:
             state = ledger.load(home)
-            if state.working and state.in_place:
+            if any(forge.working and forge.in_place for forge in state.forges.values()):
                 return True
             if (step := state.wrote) is None or step == self._last_write:
                 return False
@@ -191,30 +186,36 @@ class Watcher:
         return not (lint and any(" invalid-syntax " in finding for finding in lint.findings))
 
     def _sync(self, watch: FolderWatch) -> str:
-        forge, ask = self.forge, self.forge.checkout.ask
+        forge, ask = self.forge, self.project.checkout.ask
         forge.sync()
-        names = {os.path.dirname(path) for path in forge.store.paths(forge.ledger.tip)}
+        names = {os.path.dirname(path) for path in forge.project.store.paths(forge.state.tip)}
         folders = {self.root}
         for name in names:
             while name and self.root / name not in folders:
                 folders.add(self.root / name)
                 name = os.path.dirname(name)
         # A folder that holds no file yet is in no tree.
-        for name in forge.checkout.list_files("--others", "--exclude-standard", "--directory"):
+        for name in forge.project.checkout.list_files(
+            "--others", "--exclude-standard", "--directory"
+        ):
             if name.endswith("/"):
                 walk = itertools.islice(os.walk(self.root / name), _MAX_NEW_FOLDERS)
                 folders.update(Path(folder) for folder, _, held in walk if not held)
         if own := os.fsdecode(ask("rev-parse", "--absolute-git-dir")).strip():
             # Editors stir the rest of .git all day. It has no log before the first commit.
             folders.add(Path(own, "logs") if Path(own, "logs").is_dir() else Path(own))
-        watch.ignored = frozenset(str(self.root / name) for name in forge.checkout.ignored())
+        watch.ignored = frozenset(
+            str(self.root / name) for name in forge.project.checkout.ignored()
+        )
         watch.watch(folders)
-        return forge.ledger.tip
+        return forge.state.tip
 
     def _commits(self) -> tuple[list[UserCommit], bool]:
         """The user's new commits, and whether HEAD moved in any other way."""
         options = ("-30", "--no-show-signature", "--date=unix", "--format=%H %gd %gs")
-        moves = self.forge.checkout.ask("log", "-g", *options).decode(errors="replace").splitlines()
+        moves = (
+            self.project.checkout.ask("log", "-g", *options).decode(errors="replace").splitlines()
+        )
         known, self._moves = self._moves, moves
         commits, moved = [], False
         for move in reversed(list(itertools.takewhile(lambda move: move not in known, moves))):
@@ -228,29 +229,30 @@ class Watcher:
 
     def _commit(self, sha: str, subject: str) -> UserCommit:
         asked = ("diff-tree", "-r", "--root", "--no-commit-id", "--no-renames", "--numstat", "-z")
-        output = self.forge.checkout.ask(*asked, sha).decode(errors="replace")
+        output = self.project.checkout.ask(*asked, sha).decode(errors="replace")
         rows = [row.split("\t", 2) for row in output.split("\0") if row]
         lines = sum(int(count) for row in rows for count in row[:2] if count.isdecimal())
         return UserCommit(subject, tuple(row[2] for row in rows), lines)
 
     async def _ready(self) -> Trial:
-        self._trial = self._trial or await asyncio.to_thread(Trial, self.forge, self.settings)
+        self._trial = self._trial or await asyncio.to_thread(Trial, self.project)
         return self._trial
 
     async def _lint(self, diffs: Sequence[FileDiff]) -> LintRan | None:
         saved = [d.path for d in diffs if d.change.new and role(d.path) != "docs"][:_MAX_FILES]
         # Any linter but Kourai's own ruff is a program that the project supplies.
-        linter: Linter = Ruff(self.forge, Path(sys.executable))
-        if self.may_test:
-            linter = find_linter(await self._ready())
-        if isinstance(linter, Ruff):
-            saved = [path for path in saved if path.endswith((".py", ".pyi"))]
+        linter = find_linter(await self._ready()) if self.may_test else None
+        if linter is None or isinstance(linter, ruff.RuffLinter):
+            saved = [path for path in saved if path.endswith(ruff.PYTHON_SUFFIXES)]
         if not saved:
             if any(not diff.change.new for diff in diffs):
                 self._show(lint=None)
             return None
         self._show(doing="Running the linter")
-        report = await linter.sweep(saved, fix=False, restyle=False)
+        if linter:
+            report = await linter.sweep(self.forge, saved, "report")
+        else:
+            report = await ruff.sweep(self.forge, Path(sys.executable), saved, "report")
         if report.problem or not report.tool:
             self._show(lint=None, problem=report.problem)
             return None
@@ -259,13 +261,13 @@ class Watcher:
         return lint
 
     def _plan(self, tip: str) -> Plan | None:
-        shape = shape_of(self.forge.diff(self._tested, tip))
+        shape = shape_of(self.project.diff(self._tested, tip))
         if not (shape.code or shape.tests):
             return None
-        related = related_tests(self.forge.store, tip, shape)
+        related = related_tests(self.project.store, tip, shape)
         if related.whole:
             return related
-        there = self.forge.store.entries(tip)
+        there = self.project.store.entries(tip)
         red = {file for test in self._red if (file := file_of(test)) in there}
         return Plan.only({*(related.ids or related.files or ()), *red})
 
@@ -307,5 +309,5 @@ class Watcher:
             await self._stirred.wait()
             await self._settle()
             with contextlib.suppress(KouraiError):
-                if await asyncio.to_thread(self.forge.checkout.snapshot) != tip:
+                if await asyncio.to_thread(self.project.checkout.snapshot) != tip:
                     self._outdated.set()

@@ -3,8 +3,7 @@
 from collections.abc import Sequence
 
 from kourai_tui.events import Result
-from kourai_tui.forge.diff import FileDiff
-from kourai_tui.forge.forge import Selection
+from kourai_tui.forge.diff import FileDiff, Selection
 from kourai_tui.widgets.diffs import DiffFileEntry, DiffLineEntry
 
 # How much of a line is quoted beside the comment on it.

@@ -5,8 +5,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from kourai_tui import events
-from kourai_tui.agents import readback, wording
 from kourai_tui.agents.brief import prompt
+from kourai_tui.agents.hephaestus import decide, readback, wording
 from kourai_tui.core import cast
 from kourai_tui.events import Confirmation
 from tests.support.model_server import Reply, call
@@ -41,7 +41,7 @@ def repo(tmp_path):
     ],
 )
 def test_wording_follows_the_table(order, pipeline):
-    assert wording.read(order).pipeline == tuple(pipeline.split())
+    assert wording.read(order).stages == tuple(pipeline.split())
 
 
 @pytest.mark.parametrize(
@@ -56,12 +56,11 @@ def test_wording_follows_the_table(order, pipeline):
         ("fix the typo in the README", None, "docs"),
         ("totals are a cent short", None, "feature"),
         ("simplify totals", "fix", "fix"),
-        ("Revise the change as my review says:\n- a.py:1 `x`: wrong name", None, None),
         ("merge my edits", "feature", None),
     ],
 )
 def test_a_models_label_never_lowers_the_bar_for_a_fix(order, label, kind):
-    assert wording.kind_of(order, label, wording.CHANGE) == kind
+    assert decide.order(order, wording.CHANGE, kind=label).kind == kind
 
 
 @pytest.mark.parametrize(
@@ -117,7 +116,7 @@ async def test_nothing_but_the_read_back_is_paid_for_or_run_before_confirming(tm
         result = await session.order(ORDER)
     assert (result.status, result.verdict) == ("cancelled", "none")
     assert [request.headers["X-Kourai-Agent"] for request in server.requests] == ["hephaestus"]
-    assert not (session.forge.home / "trial").exists()
+    assert not (session.project.home / "trial").exists()
 
 
 @pytest.mark.parametrize(
@@ -206,7 +205,7 @@ async def test_a_file_saved_while_the_card_waits_is_seen(repo, server):
     server.script("techne", call("read_file", path="a.py"), "Read.")
 
     async def save_then_confirm(card):
-        while not session.forge.head:  # until the first sync is over
+        while not session.project.head:  # until the first sync is over
             await asyncio.sleep(0.01)
         await asyncio.sleep(0.5)
         (repo / "a.py").write_text("x = 2\n")

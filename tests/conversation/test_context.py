@@ -207,7 +207,7 @@ async def test_a_session_resumes_past_a_half_written_record(repo, server):
         spent = session.progress.meter.total
     with session.log.path.open("ab") as log:
         log.write(b'{"type": "message", "ag')
-    [saved] = sessions.saved(session.forge.home)
+    [saved] = sessions.saved(session.project.home)
     async with open_session(repo, server, resume=saved.id) as resumed:
         assert resumed.progress.meter.total == spent
         await resumed.order("why?")

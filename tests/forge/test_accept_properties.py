@@ -5,7 +5,8 @@ import os
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
-from kourai_tui.forge.forge import Conflict, Forge
+from kourai_tui.forge.errors import Conflict
+from kourai_tui.forge.project import Project
 from tests.support.changes import reshape
 from tests.support.repos import contents
 
@@ -33,7 +34,7 @@ def test_accept_is_all_or_nothing_and_undo_gives_the_users_files_back(
     tmp_path_factory, start, order, meanwhile
 ):
     root = tmp_path_factory.mktemp("project")
-    old, forge = reshaped(root, start), Forge(root)
+    old, forge = reshaped(root, start), Project(root).forge()
     forge.sync()
     new = reshaped(forge.cwd, order)
     forge.finish(forge.snapshot(), None)
@@ -52,5 +53,5 @@ def test_accept_is_all_or_nothing_and_undo_gives_the_users_files_back(
                 assert now.get(path) == new.get(path)
             elif new.get(path) == old.get(path):
                 assert now.get(path) == mine.get(path)
-        forge.undo()
+        forge.project.undo()
     assert files(root) == mine

@@ -5,7 +5,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from kourai_tui.forge import diff
-from kourai_tui.forge.forge import Forge
+from kourai_tui.forge.project import Project
 from kourai_tui.forge.store import FILE, Change, Entry, Store
 from tests.support.repos import make_repo, write
 
@@ -33,7 +33,7 @@ def test_all_hunks_give_the_new_bytes_and_none_the_old(store, old, new):
 def test_a_file_over_the_limit_is_shown_by_size_and_accepted_whole(tmp_path):
     large = b"line\n" * (diff.MAX_TEXT_BYTES // 5 + 1)
     root = make_repo(tmp_path / "p", {"big.txt": "line\n"})
-    forge = Forge(root)
+    forge = Project(root).forge()
     forge.sync()
     write(forge.cwd, {"big.txt": large})
     forge.finish(forge.snapshot(), None)

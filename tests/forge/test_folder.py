@@ -7,9 +7,9 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from kourai_tui.forge import folder
+from kourai_tui.forge.errors import ForgeError
 from kourai_tui.forge.folder import Folder
-from kourai_tui.forge.forge import Forge
-from kourai_tui.forge.git import ForgeError
+from kourai_tui.forge.project import Project
 from kourai_tui.forge.store import Store
 from tests.support.changes import reshape
 from tests.support.repos import contents, git, make_repo, write
@@ -85,20 +85,20 @@ def test_a_checkout_never_writes_through_a_link_that_took_a_folders_place(tmp_pa
 def test_a_file_that_becomes_ignored_or_tracked_is_noticed(tmp_path):
     root = make_repo(tmp_path / "p", {".gitignore": "*.ign\n"})
     write(root, {"notes.txt": "", "kept.ign": ""})
-    forge = Forge(root)
+    forge = Project(root).forge()
     forge.sync()
     write(root, {".gitignore": "*.ign\nnotes.txt\n"})
     git(root, "add", "-f", "kept.ign")
     forge.sync()
-    assert forge.store.paths(forge.ledger.base) == [".gitignore", "kept.ign"]
-    assert forge.ledger.furnished == ("notes.txt",)
+    assert forge.project.store.paths(forge.state.base) == [".gitignore", "kept.ign"]
+    assert forge.state.linked == ("notes.txt",)
 
 
 def test_an_ignored_folder_comes_along_even_when_it_is_empty(tmp_path):
     root = make_repo(tmp_path / "p", {".gitignore": "tmp/\n"})
     for name in ("tmp", "var/tmp/cache"):
         (root / name).mkdir(parents=True)
-    forge = Forge(root)
+    forge = Project(root).forge()
     for _ in ("thorough", "quick"):
         forge.sync()
         assert (forge.cwd / "tmp").is_dir() and (forge.cwd / "var/tmp/cache").is_dir()
@@ -108,7 +108,7 @@ def test_an_ignored_folder_comes_along_even_when_it_is_empty(tmp_path):
 def test_ignored_files_are_safe_when_their_folder_moves_away(tmp_path, successor):
     root = make_repo(tmp_path / "p", {".gitignore": "*.ign\n", "data/notes": ""})
     write(root, {"data/db.ign": "mine", "data/runs.ign/first": "mine"})
-    forge, moved = Forge(root), tmp_path / "moved"
+    forge, moved = Project(root).forge(), tmp_path / "moved"
     forge.sync()
     before = contents((root / "data").rename(moved))
     if successor == "link":
@@ -116,17 +116,17 @@ def test_ignored_files_are_safe_when_their_folder_moves_away(tmp_path, successor
     else:
         (root / "data").write_text("")
     forge.sync()
-    assert contents(moved) == before and forge.ledger.furnished == ()
+    assert contents(moved) == before and forge.state.linked == ()
 
 
 def test_a_project_over_the_size_limit_is_refused_before_anything_is_read(tmp_path):
     root = make_repo(tmp_path / "p", {"a.txt": "a"})
     write(root, {"data/huge.bin": ""})
     os.truncate(root / "data/huge.bin", folder.MAX_BYTES + 1)
-    forge = Forge(root)
+    forge = Project(root).forge()
     with pytest.raises(ForgeError, match=r"more than 4 GiB.* is data\. List it in \.gitignore"):
         forge.sync()
-    assert not forge.checkout.index.exists()
+    assert not forge.project.checkout.index.exists()
     write(root, {".gitignore": "data/\n"})
     forge.sync()
     assert (forge.cwd / "data").is_symlink()
@@ -134,12 +134,12 @@ def test_a_project_over_the_size_limit_is_refused_before_anything_is_read(tmp_pa
 
 def test_work_that_outgrows_the_limit_is_kept_and_the_message_shows_the_way_out(tmp_path):
     root = make_repo(tmp_path / "p", {"a.txt": "a", "dump.bin": ""})
-    crashed = Forge(root)
+    crashed = Project(root).forge()
     crashed.sync()
     crashed.begin()
     write(crashed.cwd, {"a.txt": "work"})
     os.truncate(crashed.cwd / "dump.bin", folder.MAX_BYTES + 1)
     with pytest.raises(ForgeError, match=rf"{crashed.cwd} holds more .* is dump\.bin"):
-        Forge(root).accept()
+        Project(root).forge().accept()
     (crashed.cwd / "dump.bin").write_text("")
-    assert Forge(root).accept().files == ("a.txt",)
+    assert Project(root).forge().accept().files == ("a.txt",)

@@ -4,8 +4,8 @@ import shutil
 import pytest
 
 from kourai_tui.forge import folder, writeback
-from kourai_tui.forge.forge import Conflict, Forge
-from kourai_tui.forge.git import ForgeError
+from kourai_tui.forge.errors import Conflict, ForgeError
+from kourai_tui.forge.project import Project
 from tests.support.changes import work
 from tests.support.repos import contents, fingerprint, git, make_repo, write
 
@@ -81,7 +81,7 @@ def test_a_result_that_the_user_made_by_hand_leaves_no_bar_for_the_next_order(re
     forge.record(kind="fix", orders=("fix b",))
     write(repo, {"b.txt": "same\n"})
     forge.sync()
-    assert (forge.waiting, forge.ledger.kind, forge.ledger.orders) == (None, None, ())
+    assert (forge.waiting, forge.state.kind, forge.state.orders) == (None, None, ())
 
 
 def test_a_clash_gets_markers_only_when_someone_will_resolve_them(repo):
@@ -123,16 +123,16 @@ def test_a_forge_that_cannot_be_made_gives_one_plain_message(repo, tmp_path, mon
     monkeypatch.setenv("KOURAI_HOME", str(tmp_path / "file"))
     before = fingerprint(repo)
     with pytest.raises(ForgeError, match="Your files are as they were"):
-        Forge(repo).sync()
+        Project(repo).forge().sync()
     assert fingerprint(repo) == before
 
 
 def test_the_home_folder_and_oversized_folders_are_refused(home, repo, monkeypatch):
     with pytest.raises(ForgeError, match="not a project"):
-        Forge(home).sync()
+        Project(home).forge().sync()
     monkeypatch.setattr(folder, "MAX_FILES", 2)
     with pytest.raises(ForgeError, match=r"more than 2 files.*\.gitignore"):
-        Forge(repo).sync()
+        Project(repo).forge().sync()
 
 
 def test_the_forge_holds_exact_bytes_whatever_the_attributes_say(tmp_path):
@@ -191,27 +191,27 @@ def test_undo_reverses_exactly_one_accept_and_keeps_later_edits(repo):
     forge = work(repo, {"a.txt": edited, "new/deep/c.txt": "c\n", "b.txt": None})
     forge.accept()
     write(repo, {"a.txt": edited + "by hand\n"})
-    assert forge.undo().files == ("a.txt", "b.txt", "new/deep/c.txt")
+    assert forge.project.undo().files == ("a.txt", "b.txt", "new/deep/c.txt")
     assert (repo / "a.txt").read_text() == LINES + "by hand\n"
     assert (repo / "b.txt").exists() and (repo / "first.txt").exists()
     assert not (repo / "new").exists()
-    assert forge.undo().files == ("first.txt",)
+    assert forge.project.undo().files == ("first.txt",)
     with pytest.raises(ForgeError, match="no accepted change"):
-        forge.undo()
+        forge.project.undo()
 
 
 def test_a_private_file_is_still_private_when_undo_brings_it_back(repo):
     (repo / "b.txt").chmod(0o600)
     work(repo, {"b.txt": None}).accept()
-    Forge(repo).undo()
+    Project(repo).undo()
     assert (repo / "b.txt").stat().st_mode & 0o777 == 0o600
 
 
 def test_a_start_in_an_ignored_folder_is_noticed_unless_it_holds_tracked_files(repo):
     write(repo, {"scratch.ign/a.txt": "a\n"})
-    assert Forge(repo / "scratch.ign").starts_in_ignored()
+    assert Project(repo / "scratch.ign").starts_in_ignored()
     git(repo, "add", "-f", "scratch.ign")
-    assert not Forge(repo / "scratch.ign").starts_in_ignored()
+    assert not Project(repo / "scratch.ign").starts_in_ignored()
 
 
 @pytest.mark.parametrize("in_place", [False, True])
@@ -219,7 +219,7 @@ def test_an_order_that_changed_nothing_leaves_nothing_to_undo(repo, in_place):
     forge = work(repo, {}, in_place=in_place)
     write(repo, {"b.txt": "by hand\n"})
     with pytest.raises(ForgeError, match="no accepted change"):
-        forge.undo()
+        forge.project.undo()
     assert (repo / "b.txt").read_text() == "by hand\n"
 
 
@@ -228,7 +228,7 @@ def test_undo_says_so_when_later_edits_are_in_the_way(repo):
     forge.accept()
     write(repo, {"b.txt": "mine\n"})
     with pytest.raises(Conflict, match="undo again"):
-        forge.undo()
+        forge.project.undo()
     assert (repo / "b.txt").read_text() == "mine\n"
 
 
@@ -245,16 +245,16 @@ def test_caches_and_linked_secrets_never_reach_the_diff(repo):
 
 
 def test_what_the_set_up_made_stays_out_of_a_result_that_another_process_accepts(repo):
-    forge = Forge(repo)
-    with forge.held():
+    forge = Project(repo).forge()
+    with forge.project.held():
         forge.sync()
         write(forge.cwd, {"secrets.toml": "key = 1\n", "b.txt": "by the set-up\n"})
-        forge.disown_since(forge.ledger.tip)
+        forge.disown_since(forge.state.tip)
         forge.begin()
         write(forge.cwd, {"a.txt": "work\n"})
         assert forge.folder.ignored_among(["a.txt", "secrets.toml"]) == ["secrets.toml"]
         forge.finish(forge.snapshot(), None)
-    later = Forge(repo)
+    later = Project(repo).forge()
     assert later.accept().files == ("a.txt",)
     assert git(repo, "status", "--short") == " M a.txt\n"
     later.sync()
@@ -313,12 +313,12 @@ def test_some_hunks_can_be_accepted(repo):
 
 
 def test_work_survives_a_crash_and_only_discard_deletes_it(repo):
-    crashed = Forge(repo)
+    crashed = Project(repo).forge()
     crashed.sync()
     crashed.begin()
     write(crashed.cwd, {"b.txt": "half done\n"})
-    forge = Forge(repo)
-    forge.refresh()
+    forge = Project(repo).forge()
+    forge.project.refresh()
     assert forge.waiting.files == ("b.txt",)
     shutil.rmtree(forge.cwd)
     forge.sync()
@@ -329,15 +329,15 @@ def test_work_survives_a_crash_and_only_discard_deletes_it(repo):
 
 
 def test_a_second_process_is_told_that_the_project_is_busy(repo):
-    with Forge(repo).held(), pytest.raises(ForgeError, match="Another Kourai"):
-        Forge(repo).sync()
+    with Project(repo).held(), pytest.raises(ForgeError, match="Another Kourai"):
+        Project(repo).forge().sync()
 
 
 def test_work_in_place_can_be_undone(repo):
     forge = work(repo, {"b.txt": "in place\n"}, in_place=True)
     assert (repo / "b.txt").read_text() == "in place\n"
     assert forge.waiting is None
-    forge.undo()
+    forge.project.undo()
     assert (repo / "b.txt").read_text() == "b\n"
 
 
@@ -354,11 +354,11 @@ def test_node_modules_takes_caches_and_a_workspaces_packages_lead_to_the_copy(re
 
 
 def test_after_a_crash_in_place_undo_leaves_the_users_later_edits(repo):
-    forge = Forge(repo, in_place=True)
+    forge = Project(repo, in_place=True).forge()
     forge.sync()
     forge.begin()
     write(repo, {"b.txt": "the agent's\n"})
     forge.checkpoint()
     write(repo, {"mine.txt": "a day of work\n"})
-    assert Forge(repo).undo().files == ("b.txt",)
+    assert Project(repo).undo().files == ("b.txt",)
     assert (repo / "mine.txt").read_text() == "a day of work\n"

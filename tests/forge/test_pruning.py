@@ -6,13 +6,13 @@ import pytest
 from kourai_tui import events
 from kourai_tui.forge import pruning
 from kourai_tui.forge.folder import remove
-from kourai_tui.forge.forge import Forge
+from kourai_tui.forge.project import Project
 from kourai_tui.state import paths, sessions
 from tests.support.repos import make_repo, write
 
 
 def worked_in(root, text):
-    forge = Forge(root if root.exists() else make_repo(root, {"a.txt": "old\n"}))
+    forge = Project(root if root.exists() else make_repo(root, {"a.txt": "old\n"})).forge()
     forge.sync()
     write(forge.cwd, {"a.txt": text})
     forge.finish(forge.snapshot(), None)
@@ -30,7 +30,7 @@ def test_an_old_forge_goes_unless_it_waits_is_in_use_or_is_not_ours(tmp_path):
     idle.discard()
     busy.discard()
     write(paths.data_dir(), {"projects/mine/forge/keep.txt": "x"})
-    with busy.held():
+    with busy.project.held():
         age(paths.data_dir(), 31)
         pruning.prune_daily()
     assert [forge.cwd.exists() for forge in (idle, waiting, busy)] == [False, True, True]
@@ -41,38 +41,38 @@ def test_an_old_forge_goes_unless_it_waits_is_in_use_or_is_not_ours(tmp_path):
 
 @pytest.mark.parametrize("days", [1.5, 31])
 def test_work_that_a_crash_left_unfinished_is_never_pruned(tmp_path, days):
-    crashed = Forge(make_repo(tmp_path / "a", {"a.txt": "old\n"}))
+    crashed = Project(make_repo(tmp_path / "a", {"a.txt": "old\n"})).forge()
     crashed.sync()
     crashed.begin()
     write(crashed.cwd, {"a.txt": "half done\n"})
     age(paths.data_dir(), days)
     pruning.prune_daily()
-    Forge(tmp_path / "a").accept()
+    Project(tmp_path / "a").forge().accept()
     assert (tmp_path / "a/a.txt").read_text() == "half done\n"
 
 
 def test_a_waiting_result_outlives_pruning_even_without_its_folder(tmp_path):
     forge = worked_in(tmp_path / "a", "waiting\n")
-    for path in (forge.cwd, *forge.store.path.glob("*.index")):
+    for path in (forge.cwd, *forge.project.store.path.glob("*.index")):
         remove(path)
     for days in (1.5, 31):
         age(paths.data_dir(), days)
         pruning.prune_daily()
-    Forge(tmp_path / "a").accept()
+    Project(tmp_path / "a").forge().accept()
     assert (tmp_path / "a/a.txt").read_text() == "waiting\n"
 
 
 def test_unneeded_objects_go_and_undo_still_works(tmp_path):
     worked_in(tmp_path / "a", "accepted\n").accept()
     dropped = worked_in(tmp_path / "a", "dropped\n")
-    tree = dropped.ledger.tip
+    tree = dropped.state.tip
     dropped.discard()
     forge = worked_in(tmp_path / "a", "waiting\n")
     age(paths.data_dir(), 1.5)
     pruning.prune_daily()
-    assert forge.store.show(tree, "a.txt") == b""
-    assert forge.store.show(forge.ledger.tip, "a.txt") == b"waiting\n"
-    forge.undo()
+    assert forge.project.store.show(tree, "a.txt") == b""
+    assert forge.project.store.show(forge.state.tip, "a.txt") == b"waiting\n"
+    forge.project.undo()
     assert (tmp_path / "a/a.txt").read_text() == "old\n"
 
 

@@ -1,7 +1,7 @@
 import pytest
 
 from kourai_tui.forge import transfer
-from kourai_tui.forge.forge import Forge
+from kourai_tui.forge.project import Project
 from kourai_tui.forge.store import FILE, LINK, Change, Entry, Store
 from kourai_tui.forge.transfer import BadTransfer
 from tests.support.repos import contents, make_repo
@@ -39,13 +39,13 @@ def test_a_file_beneath_a_link_a_submodule_and_a_lost_blob_are_refused(store):
 
 @pytest.mark.parametrize("files", [2, 250])
 def test_a_pack_arrives_whole_or_is_refused(store, tmp_path, files):
-    source = Forge(make_repo(tmp_path / "a", {f"{n}.txt": str(n) for n in range(files)}))
+    source = Project(make_repo(tmp_path / "a", {f"{n}.txt": str(n) for n in range(files)})).forge()
     source.sync()
-    pack = transfer.pack(source.store, [source.ledger.tip], ["3" * 40])
+    pack = transfer.pack(source.project.store, [source.state.tip], ["3" * 40])
     with pytest.raises(BadTransfer, match="damaged"):
         transfer.unpack(store, pack[:-30])
     transfer.unpack(store, pack)
-    assert len(transfer.checked(store, None, source.ledger.tip)) == files
+    assert len(transfer.checked(store, None, source.state.tip)) == files
 
 
 def test_only_links_that_stay_in_the_project_pass(store):
@@ -56,7 +56,7 @@ def test_only_links_that_stay_in_the_project_pass(store):
 
 def test_a_crash_while_a_patch_is_taken_in_leaves_none_of_it(tmp_path, monkeypatch):
     root = make_repo(tmp_path / "a", {"a.txt": "a"})
-    forge = Forge(root)
+    forge = Project(root).forge()
     forge.sync()
     forge.begin()
     (forge.folder.path / "earlier.txt").write_text("kept")
@@ -69,7 +69,7 @@ def test_a_crash_while_a_patch_is_taken_in_leaves_none_of_it(tmp_path, monkeypat
 
     monkeypatch.setattr(forge, "record", die_before_the_end)
     with pytest.raises(SystemExit):
-        forge.adopt([Change("b.txt", None, Entry(FILE, forge.store.write(b"b")))])
+        forge.adopt([Change("b.txt", None, Entry(FILE, forge.project.store.write(b"b")))])
 
-    (again := Forge(root)).refresh()
+    (again := Project(root).forge()).project.refresh()
     assert contents(again.folder.path) == before and again.waiting.files == ("earlier.txt",)

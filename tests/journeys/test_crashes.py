@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from kourai_tui.forge.forge import Forge
+from kourai_tui.forge.project import Project
 from tests.support.repos import make_repo, write
 
 ROOT = Path(__file__).parents[2]
@@ -39,7 +39,7 @@ def in_own_mounts(script, cwd):
 @pytest.fixture
 def repo(tmp_path):
     root = make_repo(tmp_path / "repo", {"a.py": "import os\n", "sub/b.txt": "old\n"})
-    forge = Forge(root)
+    forge = Project(root).forge()
     forge.sync()
     write(forge.cwd, {"a.py": "import sys\n", "sub/b.txt": "new\n" * 50_000})
     forge.finish(forge.snapshot(), None)
@@ -56,7 +56,7 @@ def repo(tmp_path):
 def test_an_accept_that_cannot_be_written_changes_nothing_and_can_be_repeated(repo, trouble, cause):
     said = in_own_mounts(f"{trouble}; kourai accept; cat a.py sub/b.txt; git status --short", repo)
     assert cause in said and said.endswith("exit 2\nimport os\nold\n")
-    assert Forge(repo).accept().files == ("a.py", "sub/b.txt")
+    assert Project(repo).forge().accept().files == ("a.py", "sub/b.txt")
 
 
 @pytest.mark.parametrize(

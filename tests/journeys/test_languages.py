@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from kourai_tui.forge.forge import Forge
+from kourai_tui.forge.project import Project
 from kourai_tui.proof.linters import command_linter
 from kourai_tui.proof.runners import formats
 from kourai_tui.proof.shape import shape_of
@@ -171,7 +171,7 @@ it("adds", () => expect(total(cases)).toEqual({
   sum: 2,
 }));
 """
-    forge = Forge(make_repo(tmp_path / "shop", {"total.test.js": test}))
+    forge = Project(make_repo(tmp_path / "shop", {"total.test.js": test})).forge()
     forge.sync()
     (forge.cwd / "total.test.js").write_text(test.replace(old, new))
     assert bool(tampering(shape_of(forge.changes()))) == flagged

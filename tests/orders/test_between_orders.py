@@ -54,7 +54,7 @@ async def test_a_question_to_the_coder_does_not_raise_the_bar(shop, server):
     async with open_session(shop, server, **QUICK) as session:
         await session.order("@techne refactor count")
         await session.order("@techne why a list?")
-        assert session.forge.ledger.kind == "refactor"
+        assert session.forge.state.kind == "refactor"
 
 
 async def test_proving_the_same_files_again_keeps_a_blind_disagreement(shop, server):
@@ -86,10 +86,10 @@ async def test_a_stopped_order_can_be_retried_after_a_question_and_a_command(rep
 
 async def test_session_rules_outlast_a_change_of_model_and_a_new_conversation(repo, server):
     async with open_session(repo, server) as session:
-        rule = (await session.bench()).toolbox.gate.add("deny", "write_file(*.md)")
+        rule = (await session.runtime()).toolbox.gate.add("deny", "write_file(*.md)")
         await session.reconfigure(tier="cheap")
         await session.clear()
-        assert (await session.bench()).toolbox.gate.rules() == [rule]
+        assert (await session.runtime()).toolbox.gate.rules() == [rule]
 
 
 async def test_an_environment_made_during_the_session_is_used(repo, server):
@@ -155,25 +155,23 @@ async def test_an_order_that_was_turned_away_is_not_the_session_to_continue(repo
     server.script("hephaestus", "Notes.")
     async with open_session(repo, server) as first, open_session(repo, server) as second:
         await first.order("@heph what is here?")
-        with first.forge.held():
+        with first.project.held():
             assert "Another Kourai is working" in (await second.order("@techne fix it")).text
-    assert sessions.latest(first.forge.home) == first.log.id
+    assert sessions.latest(first.project.home) == first.log.id
 
 
 async def test_a_question_is_answered_while_another_kourai_holds_the_forge(repo, server):
     server.script("techne", create({"notes.md": "Theirs\n", "b.md": "B\n"}), "Done.")
     server.script("hephaestus", routing("hephaestus", "none"))
     server.script("hephaestus", call("grep", pattern="."), "Only notes.")
-    far = {"machines": {"box": "unused"}}
-    async with open_session(repo, server) as first, open_session(repo, server, **far) as second:
+    async with open_session(repo, server) as first, open_session(repo, server) as second:
         await first.order("@techne write the docs")
-        before = fingerprint(repo), (first.forge.home / "forge.json").read_bytes()
-        with first.forge.held():
+        before = fingerprint(repo), (first.project.home / "forge.json").read_bytes()
+        with first.project.held():
             result = await second.order("what is here?")
     assert (result.status, result.text) == ("done", "Only notes.")
     assert server.requests[-1].results == ["notes.md:1:Notes"]
-    assert "connect" not in server.requests[-1].tools
-    assert before == (fingerprint(repo), (first.forge.home / "forge.json").read_bytes())
+    assert before == (fingerprint(repo), (first.project.home / "forge.json").read_bytes())
 
 
 async def test_a_question_about_changes_comes_with_both_diffs(repo, server):
@@ -230,7 +228,7 @@ async def test_a_killed_order_resumes_with_its_spec_and_its_forge(repo, server):
     killed.log.path.write_bytes(log[: log.index(b'{"type": "tool_finished"') + 30])
     server.script("techne", create({"b.md": "Second half\n"}), "Done.")
     async with open_session(repo, server, resume=killed.log.id) as session:
-        assert session.progress.unfinished.order == "write the docs"
+        assert session.progress.unfinished.order.text == "write the docs"
         result = await session.retry()
     assert result.files == ("a.md", "b.md") and len(server.requests_of("metis")) == 1
     assert all(part in server.requests[-2].text for part in ("Write both halves.", "+First half"))

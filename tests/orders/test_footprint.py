@@ -11,7 +11,7 @@ async def main():
     session = Session(pathlib.Path.cwd(), emit=print, ask=None)
     await session.open()
     await session.warm()
-    assert (await session.bench()).toolbox.specs("techne")
+    assert (await session.runtime()).toolbox.specs("techne")
     print(*sys.modules)
 
 asyncio.run(main())

@@ -8,7 +8,7 @@ import types
 import pytest
 
 from kourai_tui.events import TestsRan
-from kourai_tui.forge.git import ForgeError
+from kourai_tui.forge.errors import ForgeError
 from kourai_tui.proof import baseline
 from kourai_tui.proof.runners import command_runner
 from kourai_tui.sandbox import environment, process

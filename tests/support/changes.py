@@ -1,8 +1,10 @@
 """A small billing project, and a way to have any change to it proved."""
 
 from kourai_tui.forge import folder
-from kourai_tui.forge.forge import Forge
-from kourai_tui.proof.prover import Prover
+from kourai_tui.forge.project import Project
+from kourai_tui.proof.bar import Bar
+from kourai_tui.proof.measurements import Measurements
+from kourai_tui.proof.prove import prove as prove_trees
 from kourai_tui.proof.trial import Trial
 from kourai_tui.state.settings import ProofSettings, Settings
 from tests.support.repos import make_repo, make_venv, write
@@ -77,10 +79,10 @@ def apply(root, edits):
             write(root, {path: (text + "\n\n" * bool(text) + change[0]).encode()})
 
 
-def work(root, files, **options):
+def work(root, files, link=(), **options):
     """A forge in which an order has written these files."""
-    forge = Forge(root, **options)
-    with forge.held():
+    forge = Project(root, Settings(link=tuple(link)), **options).forge()
+    with forge.project.held():
         forge.sync()
         forge.begin()
         write(forge.folder.path, files)
@@ -104,19 +106,23 @@ def reshape(root, path, how):
 
 async def prove(root, edits, kind, settings=NO_FAULTS, order="", seen=None, known=None):
     """`known` carries the runs on the old code from one test to the next on an equal project."""
-    forge = Forge(root, link=settings.link)
+    project = Project(root, settings)
+    forge = project.forge()
     forge.sync()
-    trial = Trial(forge, settings)
-    prover = Prover(forge, trial, (seen if seen is not None else []).append)
+    base = forge.state.base
+    trial = Trial(project)
+    measurements = Measurements(trial, base, (seen if seen is not None else []).append)
     trial._runs.update(known or {})
     try:
-        await prover.begin(kind, order)
+        if kind != "docs":
+            measurements.baseline.start()
         apply(forge.folder.path, edits)
-        return (await prover.prove())[1]
+        bar = Bar(kind, order)
+        return await prove_trees(project, base, forge.snapshot(), bar, measurements=measurements)
     finally:
-        await prover.close()
+        await measurements.close()
         if known is not None:
-            known.update(run for run in trial._runs.items() if run[0][0] == forge.ledger.base)
+            known.update(run for run in trial._runs.items() if run[0][0] == base)
 
 
 def line(proof, name):

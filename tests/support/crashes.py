@@ -18,7 +18,7 @@ import filelock  # noqa: F401  (imported once here, and not again in each child)
 
 import kourai_tui
 from kourai_tui import events
-from kourai_tui.forge.forge import Forge
+from kourai_tui.forge.project import Project
 from kourai_tui.orders.session import Session
 from kourai_tui.providers.base import ToolCall, Turn
 from kourai_tui.providers.scripted import ScriptedProvider
@@ -58,7 +58,7 @@ def run_killed(action, at, counted):
 
 
 def waiting_result(root):
-    forge = Forge(root)
+    forge = Project(root).forge()
     forge.sync()
     write(forge.cwd, NEW)
     forge.finish(forge.snapshot(), None)
@@ -70,8 +70,8 @@ def accept(root):
     waiting_result(root)
 
     def check():
-        forge = Forge(root)
-        forge.refresh()
+        forge = Project(root).forge()
+        forge.project.refresh()
         state = "old" if contents(root) == old else "new"
         assert bool(forge.waiting) == (state == "old")
         if forge.waiting:
@@ -79,11 +79,15 @@ def accept(root):
         assert {k: v[0].decode() for k, v in contents(root).items()} == {
             k: v for k, v in NEW.items() if v
         }
-        forge.undo()
+        forge.project.undo()
         assert contents(root) == old
         return state
 
-    return lambda: Forge(root).accept(), check, ("forge/forge", "writeback", "state/files")
+    return (
+        lambda: Project(root).forge().accept(),
+        check,
+        ("forge/forge", "forge/project", "writeback", "state/files"),
+    )
 
 
 def undo(root):
@@ -92,16 +96,20 @@ def undo(root):
     new = contents(root)
 
     def check():
-        forge = Forge(root)
-        forge.refresh()
+        forge = Project(root).forge()
+        forge.project.refresh()
         state = "old" if contents(root) == old else "new"
         if state == "new":
             assert contents(root) == new
-            forge.undo()
-        assert contents(root) == old and not forge.ledger.undo
+            forge.project.undo()
+        assert contents(root) == old and not forge.project.ledger.undo
         return state
 
-    return lambda: Forge(root).undo(), check, ("forge/forge", "writeback", "state/files")
+    return (
+        lambda: Project(root).undo(),
+        check,
+        ("forge/forge", "forge/project", "writeback", "state/files"),
+    )
 
 
 def save(root):
@@ -151,10 +159,10 @@ def order(root):
 
     def check():
         assert contents(root) == old
-        forge, seen = Forge(root), shown.read_text().split() if shown.exists() else []
-        forge.refresh()
-        saved = sessions.saved(forge.home)
-        logged = sessions.SessionLog(forge.home, saved[0].id).read() if saved else []
+        forge, seen = Project(root).forge(), shown.read_text().split() if shown.exists() else []
+        forge.project.refresh()
+        saved = sessions.saved(forge.project.home)
+        logged = sessions.SessionLog(forge.project.home, saved[0].id).read() if saved else []
         assert [event.type for event in logged][: len(seen)] == seen, "a shown event was lost"
         if any(isinstance(event, events.ToolFinished) for event in logged):
             assert forge.waiting.files == ("a.md",), "an edit was lost"
@@ -167,6 +175,7 @@ def order(root):
 
     counted = (
         "forge/forge",
+        "forge/project",
         "forge/folder",
         "forge/store",
         "state/files",

@@ -59,7 +59,7 @@ def outcomes(events):
 async def test_an_mcp_server_connects_before_the_first_order(tmp_path, server, start):
     config.save({"mcpServers": {"rates": {"command": sys.executable, "args": ["-c", MCP_SERVER]}}})
     session, _, _ = await start(repos.make_repo(tmp_path / "p", {"a.txt": "one\n"}))
-    servers = (await session.bench()).toolbox.servers
+    servers = (await session.runtime()).toolbox.servers
     await servers.wait(120)
     assert servers.status == {"rates": "connected"}
 
@@ -129,7 +129,7 @@ async def test_a_fix_asks_nothing_and_mistakes_go_back_to_the_model(tmp_path, se
     project = repos.make_shop(tmp_path / "shop")
     before = repos.fingerprint(project)
     session, events, questions = await start(project)
-    if not (await session.bench()).sandbox.available:
+    if not (await session.runtime()).sandbox.available:
         pytest.skip("there is no sandbox on this machine")
     fix = {"old_string": repos.BUGGY, "new_string": repos.FIXED}
     server.script(

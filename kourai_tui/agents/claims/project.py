@@ -9,6 +9,7 @@ from pathlib import Path
 
 from kourai_tui.agents.prose import Source
 from kourai_tui.forge import git
+from kourai_tui.forge.errors import ForgeError
 from kourai_tui.state import textfile
 
 _MAX_FILES = 50_000
@@ -24,7 +25,7 @@ def list_files(root: Path) -> list[str]:
     """The files that git does not ignore; outside a repository, all but hidden folders' ones."""
     try:
         names = git.split(git.git(root, "ls-files", "-zco", "--exclude-standard"))
-    except git.ForgeError:
+    except ForgeError:
         names = []
     if names:
         return sorted(name for name in set(names) if os.path.isfile(root / name))

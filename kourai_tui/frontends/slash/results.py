@@ -6,13 +6,17 @@ button in an editor, first calls the `confirm_` function here.
 
 import asyncio
 import shlex
+import textwrap
 
 from kourai_tui.core.errors import KouraiError
 from kourai_tui.core.plaintext import count
 from kourai_tui.events import Result
 from kourai_tui.forge.diff import Selection
+from kourai_tui.frontends import lines
 from kourai_tui.frontends.slash.frontend import AreYouSure, Frontend
 
+_FILES_SHOWN = 5
+_ORDER_CHARACTERS = 80
 _FINDINGS_SHOWN = 3
 _FINDING_CHARACTERS = 150
 
@@ -34,6 +38,16 @@ async def accept(frontend: Frontend, words: str) -> None:
         await frontend.hold(lambda: frontend.session.accept(selection))
 
 
+async def prove(frontend: Frontend, words: str) -> None:
+    """Measure the waiting result again, on the user's files as they are now."""
+
+    async def measure() -> None:
+        result = await frontend.session.measure_again()
+        frontend.show_text(lines.report(result))
+
+    await frontend.run_order(measure)
+
+
 async def discard(frontend: Frontend, words: str) -> None:
     """Throw the waiting result away."""
     result = await _waiting_result(frontend)
@@ -49,7 +63,16 @@ async def undo(frontend: Frontend, words: str) -> None:
 
 
 async def confirm_accept(frontend: Frontend, result: Result, unsent_comments: int = 0) -> bool:
-    """Whether to go on and accept. The user is asked about the gravest doubt, if there is one."""
+    """Whether to go on and accept.
+
+    The user is asked about a change of branch, and about the gravest doubt if there is one.
+    """
+    branch_change = await asyncio.to_thread(frontend.session.forge.branch_change)
+    if branch_change:
+        here = branch_change.now_on.name
+        question = AreYouSure(f"Accept it on {here}?", str(branch_change), "accept it", "warning")
+        if not await frontend.confirm(question):
+            return False
     if result.verdict == "failed":
         question = AreYouSure("Accept a failed result?", result.text, "accept it", "error")
     elif result.proof and result.proof.tampering:
@@ -73,18 +96,32 @@ async def confirm_discard(frontend: Frontend, result: Result) -> bool:
 
 
 async def confirm_undo(frontend: Frontend) -> bool:
-    """Whether to go on and undo. No case calls for a question."""
-    return True
+    """Whether to go on and undo. While a result waits, the user may well mean to discard that."""
+    session = frontend.session
+    project = session.project
+    if not await session.standing() or not project.ledger.undo:
+        return True
+    last = project.ledger.undo[-1]
+    changes = await asyncio.to_thread(project.store.changes, last.before, last.after)
+    files = ", ".join(change.path for change in changes[:_FILES_SHOWN])
+    if len(changes) > _FILES_SHOWN:
+        files += f" and {len(changes) - _FILES_SHOWN} more"
+    order = textwrap.shorten(last.order, _ORDER_CHARACTERS, placeholder="…")
+    which = f'the accept of "{order}"' if order else "your last accept"
+    reason = (
+        f"This would reverse {which}, in {files}. "
+        "The waiting result is another change, and /discard drops that."
+    )
+    return await frontend.confirm(AreYouSure("Undo the earlier accept?", reason, "undo it"))
 
 
 async def _waiting_result(frontend: Frontend) -> Result:
     """The result that waits on disk, where another Kourai may have changed or settled it."""
     frontend.require_idle()
-    session = frontend.session
-    await asyncio.to_thread(session.forge.refresh)
-    if not session.waiting:
+    standing = await frontend.session.standing()
+    if not standing:
         raise KouraiError("No result is waiting.")
-    return session.waiting
+    return standing.result
 
 
 def _files_named(words: str, result: Result) -> Selection | None:

@@ -90,7 +90,7 @@ async def show_file(frontend: Frontend, words: str) -> None:
 
 async def pick_issue(frontend: Frontend, words: str) -> None:
     """List the open issues, and give the one that the user picks as an order."""
-    board = Board(frontend.session.forge.home)
+    board = Board(frontend.session.project.home)
     issues = {f"#{issue.id}": issue for issue in await asyncio.to_thread(board.issues)}
     if not issues:
         frontend.say("The board is empty.")
@@ -108,7 +108,7 @@ async def pick_issue(frontend: Frontend, words: str) -> None:
 
 async def list_rules(frontend: Frontend, words: str) -> None:
     """List the permission rules in the order in which they are tried."""
-    gate = (await frontend.session.bench()).toolbox.gate
+    gate = (await frontend.session.runtime()).toolbox.gate
     rules = await asyncio.to_thread(gate.rules)
     if rules:
         frontend.show_text("\n".join(f"{r.action} {r.text} ({r.scope})" for r in rules))
@@ -131,6 +131,7 @@ COMMANDS = (
         aliases=("review",),
     ),
     SlashCommand("accept", "Write the waiting result into your files", results.accept, "[FILE...]"),
+    SlashCommand("prove", "Measure the waiting result again, with no model", results.prove),
     SlashCommand("discard", "Throw the waiting result away", results.discard),
     SlashCommand("undo", "Reverse the last accept; again for the one before", results.undo),
     SlashCommand("retry", "Go on with an order that was stopped", retry),

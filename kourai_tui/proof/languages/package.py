@@ -17,18 +17,12 @@ _MARKERS: dict[Language, tuple[str, ...]] = {
 
 @dataclass(frozen=True)
 class Package:
-    """`folder` is in the user's checkout; `draft` is its copy, while only that has a manifest."""
+    """A folder with a manifest. The scripts are those of its `package.json`, if it has one."""
 
     folder: Path
     language: Language
-    draft: Path | None = None
-
-    def npm_script(self, name: str) -> str:
-        try:
-            manifest: Any = json.loads(((self.draft or self.folder) / "package.json").read_bytes())
-            return str(manifest["scripts"][name])
-        except (OSError, ValueError, LookupError, TypeError):
-            return ""
+    test_script: str = ""
+    lint_script: str = ""
 
 
 def find_package(start: Path, root: Path) -> Package:
@@ -36,8 +30,16 @@ def find_package(start: Path, root: Path) -> Package:
     for folder in (start, *start.parents):
         for language, names in _MARKERS.items():
             if any((folder / name).is_file() for name in names):
-                return Package(folder, language)
+                return Package(folder, language, _script(folder, "test"), _script(folder, "lint"))
         if folder == root:
             break
     has_tests = (start / "tests").is_dir() or any(start.glob("test_*.py"))
     return Package(start if has_tests else root, "python")
+
+
+def _script(folder: Path, name: str) -> str:
+    try:
+        manifest: Any = json.loads((folder / "package.json").read_bytes())
+        return str(manifest["scripts"][name])
+    except (OSError, ValueError, LookupError, TypeError):
+        return ""

@@ -3,9 +3,10 @@
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Protocol
+from typing import Literal, Protocol
 
 from kourai_tui.forge.diff import FileDiff
+from kourai_tui.forge.forge import Forge
 
 
 @dataclass(frozen=True)
@@ -33,18 +34,22 @@ class LintReport:
     problem: str = ""
 
 
+# "report" changes nothing. "lint" applies the safe fixes, and "format" formats. "clean_up" applies
+# the fixes, and formats if the project uses this formatter.
+SweepJob = Literal["report", "lint", "format", "clean_up"]
+
+
 class Linter(Protocol):
-    async def introduced(self, diffs: Sequence[FileDiff], base: str, tip: str) -> LintReport:
+    """A project's linter and formatter."""
+
+    async def introduced(self, base: str, tip: str) -> LintReport:
         """The findings that the changes from `base` to `tip` brought in. Changes no file."""
 
-    async def tidy(self) -> LintReport:
+    async def tidy(self, forge: Forge) -> LintReport:
         """Fix and format the lines that the forge's work touched; report what it left."""
 
-    async def sweep(self, paths: Sequence[str], *, fix: bool, restyle: bool | None) -> LintReport:
-        """Work on whole files or folders, because the user ordered that.
-
-        With `restyle` None, they are formatted only if the project uses this formatter.
-        """
+    async def sweep(self, forge: Forge, paths: Sequence[str], job: SweepJob) -> LintReport:
+        """Work on whole files or folders of the forge, because the user ordered that."""
 
 
 def new_findings(diff: FileDiff, old: Sequence[Finding], new: Sequence[Finding]) -> list[Finding]:
@@ -57,11 +62,14 @@ def new_findings(diff: FileDiff, old: Sequence[Finding], new: Sequence[Finding])
     unmatched = []
     for finding in sorted(new, key=lambda finding: finding.line in diff.touched):
         had[key(finding, diff.new_lines)] -= 1
-        unmatched += [finding] * (had[key(finding, diff.new_lines)] < 0)
+        if had[key(finding, diff.new_lines)] < 0:
+            unmatched.append(finding)
     # An old finding on a line that was edited is still the old finding.
-    spare = Counter((f.code, f.message) for f in old if had[key(f, diff.old_lines)] > 0)
+    gone = [finding for finding in old if had[key(finding, diff.old_lines)] > 0]
+    spare = Counter((finding.code, finding.message) for finding in gone)
     fresh = []
     for finding in unmatched:
         spare[finding.code, finding.message] -= 1
-        fresh += [finding] * (spare[finding.code, finding.message] < 0)
+        if spare[finding.code, finding.message] < 0:
+            fresh.append(finding)
     return sorted(fresh, key=lambda finding: (finding.line, finding.column))

@@ -1,206 +1,191 @@
-"""Checks and formats Python with ruff, under the project's own settings."""
+"""Lints and formats Python with ruff, under the project's own settings."""
 
 import asyncio
-import json
-import os
 import re
-import subprocess
 from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from kourai_tui.forge.diff import FileDiff
 from kourai_tui.forge.forge import Forge
 from kourai_tui.forge.store import LINK
-from kourai_tui.proof.linters.findings import Finding, LintReport, new_findings
-from kourai_tui.state.files import write_atomic
+from kourai_tui.proof.linters.findings import LintReport, SweepJob, new_findings
+from kourai_tui.proof.linters.ruff_program import Flagged, Ruff, RuffFailed, as_utf8
+from kourai_tui.proof.trial import Trial
+from kourai_tui.state.files import rewrite
 
-# Where a project has not chosen ruff, only its real errors count, and nothing is restyled.
-_ERRORS_ONLY = ("--select", "E9,F")
+PYTHON_SUFFIXES = (".py", ".pyi")
 _FIX_PASSES = 5
 
 
-class RuffFailed(Exception):
-    pass
+class RuffLinter:
+    """The `Linter` for Python. A project that has not chosen ruff is never restyled unasked."""
 
+    def __init__(self, trial: Trial) -> None:
+        self.trial = trial
 
-class Ruff:
-    def __init__(self, forge: Forge, python: Path) -> None:
-        self.forge = forge
-        self.root = forge.folder.path
-        own = python.with_name("ruff")
-        self._program = str(own) if own.exists() and "shims" not in own.parts else ""
-        self._checked: dict[tuple[str, bytes], list[dict[str, Any]]] = {}
-
-    async def introduced(self, diffs: Sequence[FileDiff], base: str, tip: str) -> LintReport:
-        return await self._report(self._introduced, _python(diffs))
-
-    async def tidy(self) -> LintReport:
-        return await self._report(self._tidy)
-
-    async def sweep(self, paths: Sequence[str], *, fix: bool, restyle: bool | None) -> LintReport:
-        return await self._report(self._sweep, paths, fix, restyle)
-
-    async def _report(self, work: Callable[..., LintReport], *args: Any) -> LintReport:
-        try:
-            return await asyncio.to_thread(work, *args)
-        except RuffFailed as error:
-            return LintReport("ruff", problem=str(error))
-
-    def _introduced(self, diffs: Sequence[FileDiff]) -> LintReport:
-        found = [finding for diff in diffs for finding, _ in self._new_in(diff)]
-        return LintReport("ruff" if diffs else "", tuple(found))
-
-    def _tidy(self) -> LintReport:
-        fixed = 0
-        for _ in range(_FIX_PASSES):
-            applied = sum(self._fix(diff) for diff in _python(self.forge.changes()))
-            fixed += applied
-            if not applied:
-                break
-        diffs = _python(self.forge.changes())
-        formatted = tuple(diff.path for diff in diffs if self._format(diff))
-        left = self._introduced(_python(self.forge.changes()) if formatted else diffs)
-        return LintReport("ruff" if diffs or fixed else "", left.findings, fixed, formatted)
-
-    def _sweep(self, paths: Sequence[str], fix: bool, restyle: bool | None) -> LintReport:
-        paths = [p for p in paths if p.endswith((".py", ".pyi")) or (self.root / p).is_dir()]
-        if not paths:
+    async def introduced(self, base: str, tip: str) -> LintReport:
+        """The findings that the change brought in, under the settings that `tip` holds."""
+        diffs = _python_files(await asyncio.to_thread(self.trial.project.diff, base, tip))
+        if not diffs:
             return LintReport()
-        # What was brought in from the user's ignored files is not the project's code.
-        scope = [f"--config=extend-exclude={json.dumps(list(self.forge.ledger.furnished))}"]
-        scope = [*scope * bool(self.forge.ledger.furnished), "--", *paths]
-        check = ("check", "--output-format=json", *self._rules(paths[0]))
-        found = self._rows(*check, "--no-fix", *scope)
-        if fix and any(row["fix"] for row in found):
-            self._run(*check, "--fix", "--no-unsafe-fixes", *scope)
-        before = self.forge.snapshot()
-        if restyle or (restyle is None and self.chosen_by_project(paths[0])):
-            self._run("format", *scope, tolerate=True)
-        formatted = tuple(c.path for c in self.forge.store.changes(before, self.forge.snapshot()))
-        left = self._rows(*check, "--no-fix", *scope)
-        findings = tuple(_finding(os.path.relpath(row["filename"], self.root), row) for row in left)
-        return LintReport("ruff", findings, max(0, len(found) - len(left)), formatted)
+        async with self.trial.files_of(tip) as workspace:
+            ruff = Ruff(workspace.root, self.trial.python)
+            return await _reported(lambda: _introduced(ruff, diffs))
 
-    def chosen_by_project(self, path: str) -> bool:
-        for folder in (self.root / path / "_").parents:
-            if not folder.is_relative_to(self.root):
-                break
-            if (folder / "ruff.toml").is_file() or (folder / ".ruff.toml").is_file():
-                return True
-            for name, sign in (
-                ("pyproject.toml", b"[tool.ruff"),
-                (".pre-commit-config.yaml", b"ruff"),
-            ):
-                if (folder / name).is_file() and sign in (folder / name).read_bytes():
-                    return True
+    async def tidy(self, forge: Forge) -> LintReport:
+        """Fix and format the lines that the forge's work touched; report what is left."""
+        return await tidy(forge, self.trial.python)
+
+    async def sweep(self, forge: Forge, paths: Sequence[str], job: SweepJob) -> LintReport:
+        """Work on whole files or folders of the forge."""
+        return await sweep(forge, self.trial.python, paths, job)
+
+
+async def tidy(forge: Forge, python: Path) -> LintReport:
+    """`RuffLinter.tidy` with the ruff that belongs to `python`."""
+    return await _reported(lambda: _tidy(Ruff(forge.folder.path, python), forge))
+
+
+async def sweep(forge: Forge, python: Path, paths: Sequence[str], job: SweepJob) -> LintReport:
+    """`RuffLinter.sweep` with the ruff that belongs to `python`."""
+    return await _reported(lambda: _sweep(Ruff(forge.folder.path, python), forge, paths, job))
+
+
+async def _reported(work: Callable[[], LintReport]) -> LintReport:
+    """Do blocking work in a thread. A ruff that fails is a problem in the report."""
+    try:
+        return await asyncio.to_thread(work)
+    except RuffFailed as error:
+        return LintReport("ruff", problem=str(error))
+
+
+def _introduced(ruff: Ruff, diffs: Sequence[FileDiff]) -> LintReport:
+    flagged = [each for diff in diffs for each in _flagged_anew(ruff, diff)]
+    return LintReport("ruff", tuple(each.finding for each in flagged))
+
+
+def _tidy(ruff: Ruff, forge: Forge) -> LintReport:
+    fixed = 0
+    for _ in range(_FIX_PASSES):  # one fix can bring another finding to light
+        applied = sum(_fix_new_findings(ruff, diff) for diff in _python_files(forge.changes()))
+        if not applied:
+            break
+        fixed += applied
+    diffs = _python_files(forge.changes())
+    if not diffs and not fixed:
+        return LintReport()
+    formatted = tuple(diff.path for diff in diffs if _format_touched_lines(ruff, diff))
+    if formatted:
+        diffs = _python_files(forge.changes())
+    return LintReport("ruff", _introduced(ruff, diffs).findings, fixed, formatted)
+
+
+def _sweep(ruff: Ruff, forge: Forge, asked: Sequence[str], job: SweepJob) -> LintReport:
+    paths = [
+        path for path in asked if path.endswith(PYTHON_SUFFIXES) or (ruff.root / path).is_dir()
+    ]
+    if not paths:
+        return LintReport()
+    # What was brought in from the user's ignored files is not the project's code.
+    excluded = forge.state.linked
+    found = ruff.check_files(paths, excluded)
+    if job in ("lint", "clean_up") and any(each.fix for each in found):
+        ruff.fix_files(paths, excluded)
+    before = forge.snapshot()
+    if job == "format" or (job == "clean_up" and ruff.chosen_by_project(paths[0])):
+        ruff.format_files(paths, excluded)
+    formatted = forge.project.store.changes(before, forge.snapshot())
+    left = ruff.check_files(paths, excluded)
+    return LintReport(
+        "ruff",
+        findings=tuple(each.finding for each in left),
+        fixed=max(0, len(found) - len(left)),
+        formatted=tuple(change.path for change in formatted),
+    )
+
+
+def _flagged_anew(ruff: Ruff, diff: FileDiff) -> list[Flagged]:
+    """The findings that the new version of a file has and the old one had not."""
+    now = {each.finding: each for each in ruff.check_source(diff.path, diff.new)}
+    had = []
+    if now and diff.change.old:
+        had = [each.finding for each in ruff.check_source(diff.path, diff.old)]
+    return [now[finding] for finding in new_findings(diff, had, list(now))]
+
+
+@dataclass(frozen=True, order=True)
+class _Replacement:
+    """New content for the characters from `start` to `end` of a text."""
+
+    start: int
+    end: int
+    content: str
+
+    def touches(self, other: "_Replacement") -> bool:
+        return self.start <= other.end and other.start <= self.end
+
+
+def _fix_new_findings(ruff: Ruff, diff: FileDiff) -> int:
+    """Apply the safe fixes of the introduced findings, and return how many.
+
+    Ruff's own `--fix` would take the file's old findings too.
+    """
+    fixes = [each.fix for each in _flagged_anew(ruff, diff) if each.fix]
+    safe = [fix for fix in fixes if fix["applicability"] == "safe"]
+    if not safe or as_utf8(diff.new) != diff.new:
+        return 0
+    text = diff.new.decode()
+    taken: list[_Replacement] = []
+    applied = 0
+    for replacements in _replacements(text, safe):
+        # A fix that meets another is left for the next pass.
+        if not any(new.touches(old) for new in replacements for old in taken):
+            taken += replacements
+            applied += 1
+    for replacement in sorted(taken, reverse=True):
+        text = text[: replacement.start] + replacement.content + text[replacement.end :]
+    rewrite(ruff.root / diff.path, text.encode())
+    return applied
+
+
+def _replacements(text: str, fixes: Sequence[dict[str, Any]]) -> list[list[_Replacement]]:
+    """The edits of each fix, with rows and columns turned into offsets in the text."""
+    first_start = 1 if text.startswith("\ufeff") else 0
+    line_starts = [first_start, *(found.end() for found in re.finditer(r"\r\n?|\n", text))]
+
+    def offset(at: dict[str, int]) -> int:
+        if at["row"] > len(line_starts):
+            return len(text)
+        return line_starts[at["row"] - 1] + at["column"] - 1
+
+    def replacement(edit: dict[str, Any]) -> _Replacement:
+        return _Replacement(offset(edit["location"]), offset(edit["end_location"]), edit["content"])
+
+    return [list(map(replacement, fix["edits"])) for fix in fixes]
+
+
+def _format_touched_lines(ruff: Ruff, diff: FileDiff) -> bool:
+    """Format what the change wrote and leave the rest. Returns whether the file changed."""
+    if not ruff.chosen_by_project(diff.path) or as_utf8(diff.new) != diff.new:
         return False
-
-    def _rules(self, path: str) -> tuple[str, ...]:
-        return () if self.chosen_by_project(path) else ("--isolated", *_ERRORS_ONLY)
-
-    def _new_in(self, diff: FileDiff) -> list[tuple[Finding, Any]]:
-        """Each introduced finding, with ruff's fix for it."""
-        now = {_finding(diff.path, row): row["fix"] for row in self._check(diff.path, diff.new)}
-        old = self._check(diff.path, diff.old) if now and diff.change.old else []
-        had = [_finding(diff.path, row) for row in old]
-        return [(finding, now[finding]) for finding in new_findings(diff, had, list(now))]
-
-    def _check(self, path: str, source: bytes) -> list[dict[str, Any]]:
-        if (path, source) not in self._checked:
-            options = ("--output-format=json", "--no-fix", f"--stdin-filename={path}")
-            rows = self._rows("check", *options, *self._rules(path), stdin=_as_utf8(source))
-            self._checked[path, source] = rows
-        return self._checked[path, source]
-
-    def _fix(self, diff: FileDiff) -> int:
-        """Apply the safe fixes of introduced findings. `--fix` would also take the old ones."""
-        fixes = [fix for _, fix in self._new_in(diff) if fix and fix["applicability"] == "safe"]
-        if not fixes or _as_utf8(diff.new) != diff.new:
-            return 0
-        text = diff.new.decode()
-        starts = [
-            int(text.startswith("\ufeff")),
-            *(m.end() for m in re.finditer(r"\r\n?|\n", text)),
-        ]
-
-        def offset(at: dict[str, int]) -> int:
-            return (
-                starts[at["row"] - 1] + at["column"] - 1 if at["row"] <= len(starts) else len(text)
-            )
-
-        taken: list[tuple[int, int, str]] = []
-        applied = 0
-        for fix in fixes:
-            edits = [
-                (offset(e["location"]), offset(e["end_location"]), e["content"])
-                for e in fix["edits"]
-            ]
-            if all(end < a or start > b for start, end, _ in edits for a, b, _ in taken):
-                taken += edits
-                applied += 1
-        for start, end, content in sorted(taken, reverse=True):
-            text = text[:start] + content + text[end:]
-        self._save(diff.path, text.encode())
-        return applied
-
-    def _format(self, diff: FileDiff) -> bool:
-        if not self.chosen_by_project(diff.path) or _as_utf8(diff.new) != diff.new:
-            return False
-        source = self._formatted(diff.path, diff.new)
-        if source != diff.new and self._formatted(diff.path, diff.old) != diff.old:
-            source = diff.new
-            for edit in reversed(diff.edits):
-                if edit.new_end > edit.new_start:
-                    width = len(diff.new_lines[edit.new_end - 1])
-                    span = f"--range={edit.new_start + 1}-{edit.new_end}:{width + 1}"
-                    source = self._formatted(diff.path, source, span)
-        if source != diff.new:
-            self._save(diff.path, source)
-        return source != diff.new
-
-    def _formatted(self, path: str, source: bytes, *options: str) -> bytes:
-        name = f"--stdin-filename={path}"
-        return self._run("format", name, *options, stdin=source, tolerate=True) or source
-
-    def _save(self, path: str, source: bytes) -> None:
-        write_atomic(self.root / path, source, (self.root / path).stat().st_mode & 0o7777)
-
-    def _rows(self, *args: str, stdin: bytes = b"") -> list[dict[str, Any]]:
-        try:
-            rows: list[dict[str, Any]] = json.loads(self._run(*args, stdin=stdin) or b"[]")
-        except ValueError:
-            raise RuffFailed(f"{self._program} gave no report that can be read") from None
-        return rows
-
-    def _run(self, verb: str, *args: str, stdin: bytes = b"", tolerate: bool = False) -> bytes:
-        try:
-            if not self._program:
-                from ruff import find_ruff_bin  # type: ignore[import-untyped]
-
-                self._program = find_ruff_bin()
-            command = [self._program, verb, "--no-cache", "--force-exclude", "--quiet", *args]
-            env = {name: os.environ[name] for name in ("PATH", "HOME") if name in os.environ}
-            done = subprocess.run(
-                command, cwd=self.root, env=env, input=stdin, capture_output=True, timeout=120
-            )
-        except (OSError, subprocess.TimeoutExpired) as error:
-            raise RuffFailed(f"ruff could not run ({error})") from error
-        if done.returncode not in (0, 1) and not tolerate:
-            said = " ".join(done.stderr.decode(errors="replace").split())
-            raise RuffFailed(said.replace(f"{self.root}/", "")[:300])
-        return done.stdout if done.returncode in (0, 1) else b""
+    source = ruff.format_source(diff.path, diff.new)
+    if source != diff.new and ruff.format_source(diff.path, diff.old) != diff.old:
+        # The file was out of style before, so formatting it whole would touch other lines.
+        source = diff.new
+        for edit in reversed(diff.edits):
+            if edit.new_end > edit.new_start:
+                last_column = len(diff.new_lines[edit.new_end - 1]) + 1
+                span = f"--range={edit.new_start + 1}-{edit.new_end}:{last_column}"
+                source = ruff.format_source(diff.path, source, span)
+    if source == diff.new:
+        return False
+    rewrite(ruff.root / diff.path, source)
+    return True
 
 
-def _python(diffs: Sequence[FileDiff]) -> list[FileDiff]:
+def _python_files(diffs: Sequence[FileDiff]) -> list[FileDiff]:
+    """The diffs of Python files that still exist, and are not links."""
     present = (diff for diff in diffs if diff.change.new and diff.change.new.mode != LINK)
-    return [diff for diff in present if diff.path.endswith((".py", ".pyi"))]
-
-
-def _as_utf8(source: bytes) -> bytes:
-    return source.decode(errors="replace").encode()
-
-
-def _finding(path: str, row: dict[str, Any]) -> Finding:
-    at = row["location"]
-    return Finding(path, at["row"], at["column"], row["code"] or "invalid-syntax", row["message"])
+    return [diff for diff in present if diff.path.endswith(PYTHON_SUFFIXES)]

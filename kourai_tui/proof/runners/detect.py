@@ -28,7 +28,7 @@ def find_runner(package: Package, python: Path, settings: Settings) -> Runner:
         case "go":
             return Command(python, "go test ./...", "Go", "-json -count=1")
         case "node":
-            return _npm(python, package.npm_script("test"))
+            return _npm(python, package.test_script)
     return Pytest(python)
 
 

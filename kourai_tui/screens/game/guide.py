@@ -55,7 +55,7 @@ class Guide:
         """Set the session up for the tour, before the game or any order has begun."""
         self.controller = controller
         session = controller.session
-        session.settings = dataclasses.replace(
+        session.project.settings = dataclasses.replace(
             session.settings, agents={}, mcpServers={}, permissions=Permissions()
         )
         # Practice meters: the sample project earns nothing and uses up no first times.
@@ -127,7 +127,7 @@ class Guide:
 
     async def _review_the_result(self) -> str:
         if not self.controller.session.waiting:  # it was settled before the tour was paused
-            return "bonds" if self.controller.session.forge.ledger.undo else "order"
+            return "bonds" if self.controller.session.project.ledger.undo else "order"
         self._coach("proof")
         if isinstance(await self._outcomes.get(), events.Accepted):
             await self._pause("accepted")

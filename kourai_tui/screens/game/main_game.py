@@ -6,7 +6,7 @@ import math
 from typing import TYPE_CHECKING
 
 from kourai_tui import events
-from kourai_tui.agents.companions import Voices
+from kourai_tui.agents.chat import Voices
 from kourai_tui.core.errors import KouraiError
 from kourai_tui.game.play import Game
 from kourai_tui.screens.game.driver import GameDriver

@@ -49,9 +49,9 @@ def loose_ends(root: Path, failing: Iterable[str]) -> list[LooseEnd]:
     home = paths.project_dir(root)
     ends = [LooseEnd("failing_test", test) for test in failing]
     with contextlib.suppress(KouraiError):
-        work = ledger.load(home)
-        if work.result and work.base != work.tip:
-            ends.append(LooseEnd("unreviewed", files=len(work.result.files)))
+        for forge in ledger.load(home).forges.values():
+            if forge.waiting:
+                ends.append(LooseEnd("unreviewed", files=len(forge.waiting.files)))
     if changed := history.status(root):
         ends.append(LooseEnd("uncommitted", files=len(changed)))
     with contextlib.suppress(KouraiError):

@@ -109,7 +109,7 @@ class Executor(AgentExecutor):
 
     async def _aside(self, request: wire.Offer | wire.Steer) -> object:
         if isinstance(request, wire.Offer):
-            return wire.Held(await asyncio.to_thread(slots.Project(request.project).held))
+            return wire.Held(await asyncio.to_thread(slots.ServedProject(request.project).held))
         if errand := self.house.errands.get(request.task):
             errand.steering += request.words
             errand.heard_from = time.monotonic()

@@ -5,9 +5,9 @@ import contextlib
 from typing import Any
 
 from kourai_tui import events
-from kourai_tui.agents.companions import TALKERS, Voices
+from kourai_tui.agents.chat import Voices
 from kourai_tui.core import cast
-from kourai_tui.core.cancellation import whole
+from kourai_tui.core.cancellation import uninterrupted
 from kourai_tui.core.errors import KouraiError
 from kourai_tui.events import Event, StageFinished
 from kourai_tui.forge.forge import Forge
@@ -30,7 +30,7 @@ def checked(agent: str, words: str) -> str:
         return words
     if named and named != agent:
         raise KouraiError(f"This is {agent.title()}'s address. Send that to {named.title()}'s.")
-    return f"@{agent} {rest}" if agent in TALKERS else rest
+    return f"@{agent} {rest}" if agent in cast.TALKERS else rest
 
 
 async def do(house: House, agent: str, words: str, errand: Errand) -> Delivery:
@@ -45,7 +45,7 @@ async def do(house: House, agent: str, words: str, errand: Errand) -> Delivery:
         return house.models.hint
 
     async with contextlib.AsyncExitStack() as stack:
-        slot = stack.enter_context(slots.Project(f"own {house.start}").slot())
+        slot = stack.enter_context(slots.ServedProject(f"own {house.start}").slot())
         flags = {**house.flags, "permissions": await asyncio.to_thread(_stored_rules, house)}
         session = await asyncio.to_thread(
             Session,
@@ -56,13 +56,15 @@ async def do(house: House, agent: str, words: str, errand: Errand) -> Delivery:
             remote=True,
             home=slot / "home",
         )
-        stack.push_async_callback(lambda: whole(_close(session)))
-        await whole(asyncio.to_thread(_empty, session.forge))
-        (await whole(session.bench())).toolbox.gate.audit_file = slots.audit_file()
+        stack.push_async_callback(lambda: uninterrupted(_close(session)))
+        await uninterrupted(asyncio.to_thread(_empty, session.forge))
+        (await uninterrupted(session.runtime())).toolbox.gate.audit_file = slots.audit_file()
         if agent == "cupid":  # with the game off he would not talk
             session.companions.voices = Voices(_who, no_model)
         result = await session.order(words, () if agent == "hephaestus" else (agent,))
-        patch = await whole(asyncio.to_thread(_patch, session.forge)) if result.files else b""
+        patch = (
+            await uninterrupted(asyncio.to_thread(_patch, session.forge)) if result.files else b""
+        )
     if result.status == "error" and not result.files:
         return Delivery(failure=result.text)
     summary = {**events.to_json(result), "reports": reports}
@@ -84,14 +86,14 @@ def _stored_rules(house: House) -> dict[str, list[str]]:
 
 
 def _empty(forge: Forge) -> None:
-    with forge.held():
+    with forge.project.held():
         if forge.waiting:
             forge.discard()
 
 
 def _patch(forge: Forge) -> bytes:
-    trees = (forge.ledger.base, forge.ledger.tip)
-    return forge.store.git("diff-tree", "-p", "--binary", "--no-renames", *trees)
+    trees = (forge.state.base, forge.state.tip)
+    return forge.project.store.git("diff-tree", "-p", "--binary", "--no-renames", *trees)
 
 
 async def _close(session: Session) -> None:

@@ -47,7 +47,7 @@ def sweep() -> None:
                 remove(used.parent)
 
 
-class Project:
+class ServedProject:
     """Every method blocks. `key` is any text that names the project."""
 
     def __init__(self, key: str) -> None:

@@ -8,18 +8,20 @@ from pathlib import Path
 from a2a.types import a2a_pb2 as a2a
 
 from kourai_tui import tracing
-from kourai_tui.agents.bench import Bench
+from kourai_tui.agents.brief import Brief
+from kourai_tui.agents.runtime import Runtime, UserLink
 from kourai_tui.conversation.calls import Caller
 from kourai_tui.conversation.meter import Meter
-from kourai_tui.core.cancellation import whole
+from kourai_tui.conversation.steering import Steering
+from kourai_tui.core.cancellation import uninterrupted
 from kourai_tui.core.cast import SPECIALISTS
 from kourai_tui.core.errors import BudgetSpent, KouraiError
 from kourai_tui.events import Event, Result, Spent
 from kourai_tui.forge import transfer
 from kourai_tui.forge.forge import Forge
-from kourai_tui.orders import wire
-from kourai_tui.orders.pipeline import Pipeline
-from kourai_tui.proof.prover import Prover
+from kourai_tui.forge.project import Project
+from kourai_tui.orders import placement, wire
+from kourai_tui.orders.work import at_work
 from kourai_tui.providers.base import ProviderError
 from kourai_tui.providers.models import Models
 from kourai_tui.servers.a2a import parts, slots
@@ -29,69 +31,95 @@ from kourai_tui.state.settings import Permissions, Settings
 
 
 async def do(house: House, agent: str, job: wire.Job, pack: bytes, errand: Errand) -> Delivery:
+    """Do the job in a free slot, and deliver its outcome with a pack of what it changed."""
     if agent not in SPECIALISTS:
         raise KouraiError(f"{agent.title()} runs no stage for another Kourai.")
-    project = slots.Project(job.project)
+    served = slots.ServedProject(job.project)
     async with contextlib.AsyncExitStack() as stack:
-        slot = stack.enter_context(project.slot())
-        bench = await whole(asyncio.to_thread(_build, house, project, slot, job, pack, errand))
-        stack.push_async_callback(lambda: whole(_close(bench)))
-        with tracing.agent(agent) if not job.brief else contextlib.nullcontext():
-            outcome = await _work(agent, job, bench)
-        patch = await whole(asyncio.to_thread(_patch, project, bench, job, outcome.tip))
+        slot = stack.enter_context(served.slot())
+        settings = _settings(house.settings, job.terms)
+        forge = await uninterrupted(asyncio.to_thread(_lay_out, served, slot, job, pack, settings))
+        runtime = await uninterrupted(asyncio.to_thread(_runtime, forge, job, errand))
+        stack.push_async_callback(lambda: uninterrupted(_close(runtime)))
+        if job.brief:
+            outcome = await _stage(agent, job.brief.received(), job, runtime)
+        else:
+            outcome = await _proof(agent, job, runtime)
+        patch = await uninterrupted(asyncio.to_thread(_patch, served, forge, job, outcome.tip))
     return Delivery({"stage": [parts.native(outcome), a2a.Part(raw=patch, media_type=wire.PACK)]})
 
 
-async def _work(agent: str, job: wire.Job, bench: Bench) -> wire.Outcome:
-    prover = bench.prover
-    prover.extra.update(job.extra)
-    needs_baseline = bool(job.kind and job.brief) and agent == "dokimasia"
-    await prover.begin(job.kind, "\n".join(job.orders), needs_baseline)
-    if not job.brief:
-        check, proof = await prover.prove()
-        return wire.Outcome(check.tip, proof=proof)
-    await bench.toolbox.start()
-    await bench.set_up()
-    try:
-        outcome = wire.Outcome("", await Pipeline(job.brief, bench).perform(agent, job.brief))
-    except (ProviderError, BudgetSpent) as stop:  # as at home, the work so far is kept
-        outcome = wire.Outcome("", stop=str(stop), fault=getattr(stop, "fault", None))
-    await bench.toolbox.close()
-    tip = await asyncio.to_thread(bench.forge.snapshot)
-    return dataclasses.replace(outcome, tip=tip, extra=prover.extra, heard=len(bench.steered))
+async def _stage(agent: str, brief: Brief, job: wire.Job, runtime: Runtime) -> wire.Outcome:
+    await runtime.toolbox.start()
+    await runtime.set_up()
+    start_baseline = bool(job.kind) and agent == placement.TESTER
+    outcome = wire.Outcome(job.tip)
+    async with at_work(runtime, start_baseline=start_baseline) as context:
+        context.extra_lines.update(wire.received_lines(job.extra))
+        # As on the caller's machine, a stage that is cut short keeps its work so far.
+        try:
+            report = await placement.perform(agent, brief, context)
+            outcome = dataclasses.replace(outcome, report=wire.SentReport.of(report))
+        except ProviderError as stop:
+            outcome = dataclasses.replace(outcome, stop=str(stop), fault=stop.fault)
+        except BudgetSpent as stop:
+            outcome = dataclasses.replace(outcome, stop=str(stop))
+    await runtime.toolbox.close()  # no background job may write after the snapshot
+    return dataclasses.replace(
+        outcome,
+        tip=await context.snapshot(),
+        extra=wire.sent_lines(context.extra_lines),
+        heard=len(runtime.user.steering.heard),
+    )
 
 
-def _build(
-    house: House, project: slots.Project, slot: Path, job: wire.Job, pack: bytes, errand: Errand
-) -> Bench:
-    project.receive(pack, *job.trees)
-    forge = Forge(project.lay_out(slot, job), home=slot / "home")
-    with forge.held():
+async def _proof(agent: str, job: wire.Job, runtime: Runtime) -> wire.Outcome:
+    with tracing.agent(agent):
+        async with at_work(runtime) as context:
+            context.extra_lines.update(wire.received_lines(job.extra))
+            proof = await context.prove()
+    return wire.Outcome(proof.tip, proof=proof)
+
+
+def _lay_out(
+    served: slots.ServedProject, slot: Path, job: wire.Job, pack: bytes, settings: Settings
+) -> Forge:
+    """A forge in the slot that stands exactly as the caller's does. It blocks."""
+    served.receive(pack, *job.trees)
+    project = Project(served.lay_out(slot, job), settings, home=slot / "home")
+    forge = project.forge()
+    with project.held():
         if forge.waiting:  # the last task's
             forge.discard()
         forge.sync()
-        if forge.ledger.base != job.base:
+        if forge.state.base != job.base:
             raise KouraiError("This machine's disk cannot hold the project's files as they are.")
-        transfer.unpack(forge.store, transfer.pack(project.store, job.trees, [job.base]))
+        transfer.unpack(project.store, transfer.pack(served.store, job.trees, [job.base]))
         forge.folder.checkout(job.tip)
-        earlier = job.earlier and Result(job.earlier.verdict, "", proof=job.earlier)
+        earlier = Result(job.earlier.verdict, "", proof=job.earlier) if job.earlier else None
         forge.record(tip=job.waiting or job.base, kind=job.kind, orders=job.orders, result=earlier)
-    settings, meter = _settings(house.settings, job.terms), Meter(priced=job.terms.spent)
+    return forge
+
+
+def _runtime(forge: Forge, job: wire.Job, errand: Errand) -> Runtime:
+    """A runtime whose events and questions go to the caller. It blocks."""
+    settings = forge.project.settings
+    meter = Meter(priced=job.terms.spent)
 
     def emit(event: Event) -> None:
         if isinstance(event, Spent):
             meter.add(event)
         errand.emit(event)
 
-    # Not the house's: tasks would queue for the connections of one pool.
+    # With models of its own, since tasks would queue for the connections of a shared pool.
     caller = Caller(Models(settings), meter, emit, settings.budget)
-    bench = Bench(forge, settings, caller, job.memory, errand.ask, remote=True)
-    bench.steering = errand.steering
-    bench.prover = Prover(forge, bench.trial, emit)
-    gate = bench.toolbox.gate
+    steering = Steering(pending=errand.steering)
+    user = UserLink(errand.ask, forge.project.home, remote=True, steering=steering)
+    runtime = Runtime(forge, caller, job.memory, user)
+    gate = runtime.toolbox.gate
     gate.audit_file = slots.audit_file()
     gate.unasked = ("writes",) if job.terms.strict else ("writes", "commands")
-    return bench
+    return runtime
 
 
 def _settings(own: Settings, terms: wire.Terms) -> Settings:
@@ -115,13 +143,13 @@ def _settings(own: Settings, terms: wire.Terms) -> Settings:
     )
 
 
-def _patch(project: slots.Project, bench: Bench, job: wire.Job, tip: str) -> bytes:
-    pack = transfer.pack(bench.forge.store, [tip], [job.tip])
-    project.receive(pack, tip)
+def _patch(served: slots.ServedProject, forge: Forge, job: wire.Job, tip: str) -> bytes:
+    """A pack of what the job changed. The server keeps it too, for the caller's next job."""
+    pack = transfer.pack(forge.project.store, [tip], [job.tip])
+    served.receive(pack, tip)
     return pack
 
 
-async def _close(bench: Bench) -> None:
-    await bench.toolbox.close()
-    await bench.prover.close()
-    await bench.caller.models.close()
+async def _close(runtime: Runtime) -> None:
+    await runtime.toolbox.close()
+    await runtime.caller.models.close()

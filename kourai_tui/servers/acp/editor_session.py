@@ -153,7 +153,7 @@ class EditorSession(Frontend):
     async def _review(self, result: Result, diffs: Sequence[diff.FileDiff]) -> None:
         """Show the whole change as one question, and accept it if the user says so."""
         title = f"Write {count(len(diffs), 'file')} into your project ({result.verdict})"
-        content = whole_files(diffs, self.session.forge.checkout.path)
+        content = whole_files(diffs, self.session.project.root)
         buttons = [
             Button("accept", "Accept anyway" if result.verdict == "failed" else "Accept"),
             Button("keep", "Keep working", "reject_once"),

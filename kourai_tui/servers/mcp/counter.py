@@ -12,19 +12,20 @@ from pydantic import Field, model_validator
 
 from kourai_tui import events, tracing
 from kourai_tui.agents import document
-from kourai_tui.agents.bench import Bench
 from kourai_tui.agents.claims.check import check_all
 from kourai_tui.agents.claims.project import Project
 from kourai_tui.agents.prose import Source
+from kourai_tui.agents.runtime import Runtime
 from kourai_tui.agents.slop.screen import screen
-from kourai_tui.core.cancellation import whole
+from kourai_tui.core.cancellation import uninterrupted
 from kourai_tui.core.errors import KouraiError
 from kourai_tui.core.plaintext import clip
 from kourai_tui.events import Kind, Result
 from kourai_tui.forge import diff
 from kourai_tui.frontends import lines
 from kourai_tui.orders import outcome
-from kourai_tui.proof.prover import Prover
+from kourai_tui.orders.standing import last_known
+from kourai_tui.orders.work import at_work
 from kourai_tui.proof.revision import prove_since
 from kourai_tui.proof.verdict import strictest
 from kourai_tui.providers.base import ToolCall, ToolResult
@@ -78,8 +79,8 @@ class Prose(Args):
 class Counter:
     """The forge is held for one call at a time, so `kourai accept` can run in between."""
 
-    def __init__(self, bench: Bench) -> None:
-        self.bench, self.forge = bench, bench.forge
+    def __init__(self, runtime: Runtime) -> None:
+        self.runtime, self.forge = runtime, runtime.forge
         self._own: dict[str, Handler] = {}
         self.tools = {tool.name: tool for tool in FILE_TOOLS}
         self._offer("diff", Nothing, self._diff)
@@ -113,36 +114,32 @@ class Counter:
     async def _run(self, tool: Tool, given: str) -> Answer:
         if tool.name not in self._own:
             results: list[ToolResult] = []
-            await self.bench.toolbox.run(AGENT, [ToolCall("mcp", tool.name, given)], results)
+            await self.runtime.toolbox.run(AGENT, [ToolCall("mcp", tool.name, given)], results)
             return Answer(results[0].text, ok=not results[0].is_error)
         with tracing.tool(tool.name, "mcp"):
             args = arguments.parse(tool, given)
-            await self.bench.toolbox.gate.admit(AGENT, tool.name, args.claim())
+            await self.runtime.toolbox.gate.admit(AGENT, tool.name, args.claim())
             return await self._own[tool.name](args)
 
     @contextlib.asynccontextmanager
     async def _in_the_forge(self, edits: bool) -> AsyncIterator[None]:
+        """Hold the forge, synced, for one call. What a call that `edits` changes then waits."""
         forge = self.forge
 
-        def enter() -> None:
-            with forge.held():
-                forge.sync()
-                if edits:
-                    forge.begin(forge.ledger.kind, forge.ledger.orders)
-                forge.acquire()
-                stack.push_async_callback(lambda: whole(asyncio.to_thread(leave)))
+        def record_edits() -> None:
+            tip = forge.snapshot()
+            forge.finish(tip, forge.state.result if tip == forge.state.tip else None)
 
-        def leave() -> None:
+        async with forge.project.holding():
+            await uninterrupted(asyncio.to_thread(forge.sync))
             try:
                 if edits:
-                    tip = forge.snapshot()
-                    forge.finish(tip, forge.ledger.result if tip == forge.ledger.tip else None)
+                    state = forge.state
+                    await uninterrupted(asyncio.to_thread(forge.begin, state.kind, state.orders))
+                yield
             finally:
-                forge.release()
-
-        async with contextlib.AsyncExitStack() as stack:
-            await whole(asyncio.to_thread(enter))
-            yield
+                if edits:
+                    await uninterrupted(asyncio.to_thread(record_edits))
 
     async def _diff(self, args: Nothing) -> Answer:
         """Show the changes that wait in the forge for the user to accept."""
@@ -154,40 +151,45 @@ class Counter:
         """Measure a change with programs: tests before and after, whether a new test fails on the
         old code, tampering, coverage and lint. It proves the changes that wait in the forge, or
         where there are none, the user's uncommitted ones."""
-        bench, forge = self.bench, self.forge
-        if args.revision or not forge.waiting:
-            revision = args.revision or "HEAD"
-            diffs, proof = await prove_since(
-                forge.start, revision, bench.settings, bench.emit, args.kind
-            )
-            result = outcome.result_of((), diffs, proof)
-            result = result if diffs else Result("none", f"No file changed since {revision}.")
+        if args.revision or not self.forge.waiting:
+            result = await self._prove_checkout(args.revision or "HEAD", args.kind)
         else:
-            prover = await asyncio.to_thread(Prover, forge, bench.trial, bench.emit)
-            async with contextlib.AsyncExitStack() as stack:
-                stack.push_async_callback(prover.close)
-                kind = strictest(forge.ledger.kind, args.kind)
-                await prover.begin(kind, "\n".join(forge.ledger.orders), needs_baseline=False)
-                check, proof = await prover.prove()
-            result = outcome.result_of((), check.shape.diffs, proof)
-            await whole(asyncio.to_thread(forge.finish, check.tip, result))
+            result = await self._prove_forge(args.kind)
         return Answer(lines.report(result), events.to_json(result))
+
+    async def _prove_checkout(self, revision: str, kind: Kind | None) -> Result:
+        project = self.forge.project
+        proved = await prove_since(
+            project.start, revision, project.settings, self.runtime.emit, kind
+        )
+        return outcome.result_since(revision, proved)
+
+    async def _prove_forge(self, kind: Kind | None) -> Result:
+        forge = self.forge
+        async with at_work(self.runtime) as context:
+            bar = dataclasses.replace(context.bar, kind=strictest(context.bar.kind, kind))
+            proof = await dataclasses.replace(context, bar=bar).prove()
+        result = outcome.result_of((), await asyncio.to_thread(forge.waiting_changes), proof)
+        await uninterrupted(asyncio.to_thread(forge.finish, proof.tip, result))
+        return last_known(forge) or result
 
     async def _slop(self, args: Prose) -> Answer:
         """Find marketing and vague wording in a text or a file. No model is called."""
         source = await asyncio.to_thread(self._source, args)
-        report = await asyncio.to_thread(screen, source.text, source.path, self.bench.settings.slop)
+        report = await asyncio.to_thread(
+            screen, source.text, source.path, self.forge.project.settings.slop
+        )
         return Answer(report.text, report.to_json())
 
     async def _claims(self, args: Prose) -> Answer:
         """Check the files, symbols, imports and test results that a text or a file names against
         the project. No model is called, and citations are not looked up."""
-        forge, workspace = self.forge, self.bench.workspace
+        forge, workspace = self.forge, self.runtime.workspace
 
         def check() -> Answer:
-            known = forge.store.paths(forge.ledger.tip)
-            project = Project(workspace.root, workspace.cwd, self.bench.trial.python, {}, known)
-            proof = forge.waiting.proof if forge.waiting else None
+            known = forge.project.store.paths(forge.state.tip)
+            project = Project(workspace.root, workspace.cwd, self.runtime.trial.python, {}, known)
+            proof = forge.waiting.proof if forge.waiting and not forge.is_stale else None
             report = check_all([self._source(args)], project, proof)
             return Answer(report.text, report.to_json())
 
@@ -196,7 +198,7 @@ class Counter:
     def _source(self, args: Prose) -> Source:
         if args.text:
             return Source(document.Document(args.text, "utf-8").text, args.path or "<text>")
-        path = self.bench.toolbox.gate.floor.locate(args.path, write=False)
+        path = self.runtime.toolbox.gate.floor.locate(args.path, write=False)
         small = path.is_file() and path.stat().st_size <= textfile.EDIT_BYTES
         if not small or not (found := document.read(path.read_bytes())):
             raise ToolError(f"{args.path} is not a text file of up to 10 MiB.")

@@ -78,16 +78,16 @@ async def serve(launch: Launch) -> None:
     calls = _Calls()
     session = Session(launch.start, launch.flags, emit=lambda _: None, ask=calls.ask, remote=True)
     # The config may well list this very server.
-    session.settings = dataclasses.replace(session.settings, mcpServers={})
+    session.project.settings = dataclasses.replace(session.settings, mcpServers={})
     session.caller.emit = lambda _: None  # there is no conversation to log
     tracing.start()
     async with contextlib.aclosing(session):
-        calls.counter = Counter(bench := await session.bench())
-        bench.toolbox.gate.unasked = ("writes",)
+        calls.counter = Counter(runtime := await session.runtime())
+        runtime.toolbox.gate.unasked = ("writes",)
         server: Server[Any] = Server(
             "kourai",
             version=__version__,
-            instructions=_IN_PLACE if session.forge.in_place else _IN_THE_FORGE,
+            instructions=_IN_PLACE if session.project.in_place else _IN_THE_FORGE,
             on_list_tools=calls.list,
             on_call_tool=calls.call,
         )

@@ -6,7 +6,7 @@ import errno
 import pytest
 
 from kourai_tui import events
-from kourai_tui.forge.forge import Forge
+from kourai_tui.forge.project import Project
 from kourai_tui.screens.game.companion import CompanionApp
 from kourai_tui.state import config
 from kourai_tui.watch import folders
@@ -66,7 +66,7 @@ async def test_red_turns_green_and_a_commit_counts_with_nothing_written_to_the_p
 
 
 async def test_an_accepted_or_undone_order_is_checked_but_earns_nothing_more(shop):
-    forge = Forge(shop)
+    forge = Project(shop).forge()
     forge.sync()
     write(forge.cwd, {"a.py": "X = 1\n"})
     forge.finish(forge.snapshot(), None)
@@ -76,7 +76,7 @@ async def test_an_accepted_or_undone_order_is_checked_but_earns_nothing_more(sho
         forge.accept()
         await seat.see("passed ✓ lint")
         assert not seat.app.pane.animator.said
-        forge.undo()
+        forge.project.undo()
         await seat.until(lambda: not (seat.watcher.status.lint or seat.watcher.status.doing))
         await seat.app.pane.driver.refresh()
         assert {bond.affinity for bond in saved().bonds.values()} == {0.1}

@@ -1,0 +1,1 @@
+"""Hephaestus: decides what an order is, reads it back, and answers questions himself."""

@@ -1,0 +1,25 @@
+"""Answers a question about the project, with tools that only read."""
+
+import asyncio
+import dataclasses
+
+from kourai_tui.agents import recent
+from kourai_tui.agents.brief import Brief
+from kourai_tui.agents.context import OrderContext
+from kourai_tui.agents.reports import Answer
+from kourai_tui.conversation.history import BYTES_PER_TOKEN
+from kourai_tui.core.plaintext import paragraphs
+
+_MOST_DIFF_CHARACTERS = 40_000
+
+
+async def run(brief: Brief, context: OrderContext) -> Answer:
+    """Answer the question. One about the changes comes with their diffs."""
+    if brief.order.about_changes:
+        a_fifth_of_room = await context.caller.room("hephaestus") * BYTES_PER_TOKEN // 5
+        limit = min(_MOST_DIFF_CHARACTERS, a_fifth_of_room)
+        changes = await asyncio.to_thread(recent.changes, context, limit)
+        brief = dataclasses.replace(brief, attached=paragraphs(brief.attached, changes).strip())
+    repo_map = await context.conversations.repo_map("hephaestus", brief)
+    work = await context.conversations.take_turn("hephaestus", brief, background=repo_map)
+    return Answer.of("hephaestus", work)

@@ -1,0 +1,146 @@
+"""What an order's own words suggest. These rules decide only where no model does."""
+
+import re
+from dataclasses import dataclass
+
+from kourai_tui.agents.order import Intent
+from kourai_tui.events import Kind
+
+BUILD = ("metis", "techne", "dokimasia", "kallos", "mneme")
+CHANGE = ("techne", "dokimasia", "kallos", "mneme")
+WRITE_TESTS = ("dokimasia", "kallos", "mneme")
+CLEAN_UP = ("kallos", "mneme")
+ANSWER = ("hephaestus",)
+
+_CHARACTERS_READ = 600
+_POLITE_OPENING = re.compile(
+    r"^\W*(?:(?:please|now|then|ok(?:ay)?|(?:can|could|would|will) you)\b\W*)*"
+)
+_REQUEST = re.compile(r"\W*(please )?(can|could|would|will) you\b")
+_PROSE = (
+    r"\b(typos?|spelling|grammar|readme|changelog|documentation|docs)\b|\.(md|rst)\b"
+    r"|\b(docstring|comment)s?( (in|of|on|for|to)\b|\W*$)"
+)
+_SYMPTOM = (
+    r"\b(bugs?|broken|crash\w*|regression|fails?|failing|traceback"
+    r"|(raises|throws|unhandled|uncaught)( \w+){0,2} exception)\b"
+)
+_THEN_WORK = (
+    r".*\b(and|then) (fix|add|write|update|change|remove|rename|make) (it|them|that|the|an?)\b"
+    r"(?!.*\?$)"
+)
+_QUESTION = (
+    rf"^(?!{_THEN_WORK})"
+    r"(what|why|how|which|who|is|are|does|did|do (i|we|you)|should (i|we|you)|explain|describe"
+    r"|(where|when)('s| (is|are|was|were|do|does|did|should|would|will|can|has|have))"
+    r"|(where|when|should)(?=.*\?$)|tell me|show me|summari[sz]e)\b"
+)
+_NEEDS_NO_ROUTING = re.compile(
+    r"((re-?)?run )?(the |all |my )*(lint|format|ruff|tests?|test suite|pytest)( \S*[./]\S*)*"
+)
+_ABOUT_CHANGES = re.compile(r"(?i)\b(change[ds]?|diff|(un)?(commit(s|ted)?|staged)|patch|review)\b")
+
+_GREETING = r"(hi|hello|hey|yo|thanks|thank you|sorry|good (morning|evening|night|job|work))\b"
+# What only addresses her or asks politely, and so says nothing of whether work follows.
+_ADDRESS = re.compile(
+    rf"^{_GREETING}\W+(?=(\w+\W+){{2}}\w)"
+    r"|\b(can|could|will|would(?! you (like|rather|ever)\b)) you\b"
+    r"|\bi('d| would)? (need|want|like) you to\b"
+)
+_TALK = re.compile(
+    rf"^\W*$|^({_GREETING}|nice\b|well done\b)"
+    r"|\b(you|your|yours|yourself|i (feel|love|like|miss|am)|i'm)\b"
+)
+_WORK = re.compile(
+    r"[`_/(]|\w\.[a-z]{1,4}\b|\b(fix|add|write|run|plan|lint|format|clean|tidy|implement|refactor"
+    r"|rename|remove|delete|change|update|revert|undo|commit|check|review|explain|cover|use|make"
+    r"|function|class|method|file|module|code|bug|tests?|diff|spec|error|line|missed|forgot|broke)\b"
+)
+
+
+@dataclass(frozen=True)
+class Reading:
+    """What the words suggest.
+
+    `outright` marks an order whose verb names its kind, as "fix" does. No label lowers that.
+    """
+
+    intent: Intent
+    stages: tuple[str, ...]
+    kind: Kind | None = None
+    outright: bool = False
+
+
+_FIX = Reading("change", CHANGE, "fix", outright=True)
+_ASKS = Reading("question", ANSWER)
+
+# The first pattern that matches decides, so an opening verb outranks any later word.
+_READINGS = {
+    r"^merge my edits\b": Reading("revise", CHANGE),
+    r"^(re-?)?run (the |all |my )*(unit )?(tests?|test suite|pytest)\b|^(tests?|pytest)\W*$": (
+        Reading("run_tests", ("dokimasia",))
+    ),
+    r"^(re)?format\b|^fix (the )?formatting\b": Reading("format", ("kallos",)),
+    r"^(lint|ruff)\b|^(run|fix) (the |all )*(lint\w*|ruff)\b": Reading("lint", ("kallos",)),
+    r"^commit\b|\bcommit (prep|messages?)\W*$|^(prep\w*|draft|write) (a |the |my )?commits?\b": (
+        Reading("commit", ("mneme",))
+    ),
+    r"^(plan|design|outline)\b|^(make|write|draft) (a |the )?(plan|spec)\b": (
+        Reading("plan", ("metis",))
+    ),
+    r"^(add|write|create) (\w+ ){0,2}tests?( (for|to|of|that|covering)\b|\W*$)|^(test|cover)\b": (
+        Reading("change", WRITE_TESTS, "tests")
+    ),
+    r"^(clean|tidy|polish|cleanup)\b": Reading("clean_up", CLEAN_UP, "refactor"),
+    _QUESTION: _ASKS,
+    r"\b(and|then) fix\b": _FIX,
+    r"^(refactor|rename|extract|inline|simplify|move|split)\b": (
+        Reading("change", CHANGE, "refactor")
+    ),
+    r"^implement\b": Reading("change", BUILD, "feature", outright=True),
+    rf"^(?!.*{_SYMPTOM}).*({_PROSE})": Reading("change", CHANGE, "docs"),
+    r"^(fix|repair|debug)\b": _FIX,
+    r"^(add|create|build|support|write|introduce)\b(?!.*\bfix\b)": (
+        Reading("change", BUILD, "feature")
+    ),
+    r"^(make|change|update|remove|delete|replace|use|handle|merge)\b": (
+        Reading("change", CHANGE, "feature")
+    ),
+    rf"\b(fix\w*|repair|debug|wrong|incorrect\w*)\b|{_SYMPTOM}": Reading("change", CHANGE, "fix"),
+    r"\?\W*$": _ASKS,
+}
+
+
+def read(order: str) -> Reading | None:
+    """What the order's words suggest, if anything."""
+    words = _plain(order)
+    # "Can you speed up total?" ends like a question, and is a request.
+    if _REQUEST.match(order.lower()):
+        words = words.rstrip("?")
+    for pattern, reading in _READINGS.items():
+        if re.search(pattern, words):
+            return reading
+    return None
+
+
+def needs_no_routing(order: str) -> bool:
+    """Whether it is as bare as `lint`, `format src/` or `run the tests`."""
+    return bool(_NEEDS_NO_ROUTING.fullmatch(_plain(order)))
+
+
+def is_about_changes(order: str) -> bool:
+    """Whether it speaks of a diff, a review, a commit or the like."""
+    return bool(_ABOUT_CHANGES.search(order))
+
+
+def is_talk(words: str) -> bool:
+    """Whether words addressed to a specialist are conversation. In doubt, they are work."""
+    rest = _ADDRESS.sub("", words.lower()).strip()
+    return bool(_TALK.search(rest)) and not _WORK.search(rest)
+
+
+def _plain(order: str) -> str:
+    """The start of the order in lower case, without a polite opening."""
+    if re.match(r"/[\w-]+(\s|$)", order):  # the name of a skill says nothing of the job
+        return ""
+    return _POLITE_OPENING.sub("", " ".join(order[:_CHARACTERS_READ].lower().split()))

@@ -1,0 +1,33 @@
+"""What can go wrong in a forge. None of these leaves a change in the user's files."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from kourai_tui.core.errors import KouraiError
+
+
+class ForgeError(KouraiError):
+    """The forge could not do what was asked. Nothing of the user's was changed."""
+
+
+class GitError(ForgeError):
+    """A git command failed."""
+
+
+class ProjectBusy(ForgeError):
+    """Another process holds the project."""
+
+    def __init__(self, root: Path) -> None:
+        super().__init__(f"Another Kourai is working on {root}. Try again when it is done.")
+
+
+class Conflict(ForgeError):
+    """The user's own edits touch the same lines as a write to their folder."""
+
+    exit_code = 1
+
+    def __init__(self, files: Sequence[str], way_out: str) -> None:
+        super().__init__(
+            f"Your own edits clash in {', '.join(files)}. Nothing was written. {way_out}"
+        )
+        self.files = tuple(files)

@@ -1,0 +1,255 @@
+"""The user's project: their checkout, the store of its trees, and the history of writes to it."""
+
+import contextlib
+import dataclasses
+import functools
+import shutil
+import tempfile
+import threading
+from collections.abc import AsyncIterator, Iterator, Mapping, Sequence
+from pathlib import Path
+
+import filelock
+
+from kourai_tui.core.errors import explain
+from kourai_tui.events import Undone
+from kourai_tui.forge import diff, ignored, merge, mirror, writeback
+from kourai_tui.forge.checkout import Checkout
+from kourai_tui.forge.errors import Conflict, ForgeError, ProjectBusy
+from kourai_tui.forge.forge import Forge
+from kourai_tui.forge.store import Change, Store
+from kourai_tui.state import ledger, moves, paths
+from kourai_tui.state.ledger import MAIN, Ledger, Step
+from kourai_tui.state.settings import Settings
+
+UNDO_DEPTH = 20
+_CACHED_DIFFS = 8
+
+
+class Project:
+    """What all the forges of one checkout share. The methods block, so call them from a thread.
+
+    Attributes:
+        start: The folder that the user started in, at or below `root`.
+        home: The folder for Kourai's data about this project. Work that must leave the waiting
+            result alone, such as `kourai prove`, opens the project with a home of its own.
+        in_place: Whether orders work in the checkout itself.
+        tree: The user's files when they were last looked at; empty before the first look.
+        linked: The ignored paths that a private copy needs.
+        head: The commit that a private copy's own `.git` stands on.
+    """
+
+    def __init__(
+        self,
+        start: Path,
+        settings: Settings | None = None,
+        *,
+        in_place: bool = False,
+        home: Path | None = None,
+    ) -> None:
+        self.start = start.resolve()
+        self.root = paths.project_root(self.start)
+        self.home = (home or paths.project_dir(self.root)).resolve()
+        self.settings = settings or Settings()
+        self.in_place = in_place
+        self.store = Store(self.home / "store")
+        self.checkout = Checkout(self.store, self.root)
+        self.diff = functools.lru_cache(_CACHED_DIFFS)(functools.partial(diff.between, self.store))
+        self.ledger = Ledger()
+        self.tree = ""
+        self.linked: tuple[str, ...] = ()
+        self.head = ""
+        self._forges: dict[str, Forge] = {}
+        self._process_lock = filelock.FileLock(self.home / "forge.lock", thread_local=False)
+        self._thread_lock = threading.RLock()
+
+    def forge(self, name: str = MAIN) -> Forge:
+        """The forge of that name. Its folder is made by its first sync."""
+        if name not in self._forges:
+            self._forges[name] = Forge(self, name)
+        return self._forges[name]
+
+    def acquire(self) -> None:
+        """Take the project for this process, and repair whatever a crash left half done."""
+        with self.guarded():
+            self.home.mkdir(parents=True, exist_ok=True, mode=0o700)
+            try:
+                self._process_lock.acquire(timeout=1)
+            except filelock.Timeout:
+                raise ProjectBusy(self.root) from None
+            if self._process_lock.lock_counter == 1:
+                try:
+                    self._recover()
+                except BaseException:
+                    self.release()
+                    raise
+
+    def release(self) -> None:
+        """Reverse one `acquire`."""
+        with self._thread_lock:
+            if self._process_lock.lock_counter == 1:
+                self.remember_place()
+            self._process_lock.release()
+
+    @contextlib.contextmanager
+    def held(self) -> Iterator[None]:
+        """Hold the project against other processes and threads. See also `holding`."""
+        with self.guarded():
+            self.acquire()
+            try:
+                yield
+            finally:
+                self.release()
+
+    @contextlib.asynccontextmanager
+    async def holding(self) -> AsyncIterator[None]:
+        """Hold the project against other processes, while this one's threads come and go."""
+        import asyncio  # `kourai diff` and `kourai accept` start without it
+
+        from kourai_tui.core.cancellation import despite_cancel, uninterrupted
+
+        acquiring = asyncio.ensure_future(asyncio.to_thread(self.acquire))
+        try:
+            await uninterrupted(acquiring)
+            yield
+        finally:
+            if not acquiring.exception():
+                await despite_cancel(asyncio.to_thread(self.release))
+
+    @contextlib.contextmanager
+    def guarded(self) -> Iterator[None]:
+        """Keep other threads out, and turn a refusal of the system into a message for the user."""
+        with self._thread_lock:
+            try:
+                yield
+            except OSError as error:
+                raise ForgeError(explain(error)) from error
+
+    def remember_place(self) -> None:
+        """Note how to recognise the project, should its folder be moved."""
+        if self.home.is_dir():
+            moves.remember(self.root, self.home)
+
+    def refresh(self) -> None:
+        """Learn what is waiting, without creating anything or getting in another process's way."""
+        found = ledger.load(self.home)
+        if not self._process_lock.is_locked:
+            self.ledger = found
+        if found.unfinished:
+            # If its process is dead, taking the project repairs it.
+            with contextlib.suppress(ForgeError), self.held():
+                pass
+
+    def save(self, updated: Ledger) -> None:
+        """Make `updated` the ledger. Only the holder of the project may call this."""
+        if updated != self.ledger:
+            ledger.save(self.home, self.root, updated)
+        self.ledger = updated
+
+    def prepare_store(self) -> None:
+        """Make the store, if it is missing, and give it the user's ignore rules."""
+        is_catch_all = self.root in (Path.home().resolve(), Path(self.root.anchor))
+        if is_catch_all and not (self.root / ".git").exists():
+            raise ForgeError(
+                f"{self.root} is not a project. Start Kourai in a project's own folder."
+            )
+        self.store.create(self.checkout.object_format)
+        self.checkout.write_excludes()
+        if not (self.home / ledger.FILE_NAME).exists():  # pruning finds a store by its ledger
+            ledger.save(self.home, self.root, self.ledger)
+
+    def snapshot(self) -> str:
+        """Store the user's files as they are now, and learn what a copy of them needs."""
+        self.tree = self.checkout.snapshot()
+        if not self.in_place:
+            self.linked = tuple(ignored.needed(self.checkout, self.settings.link))
+            self.head = mirror.head_for(self.checkout, self.tree)
+        return self.tree
+
+    def look(self) -> None:
+        """Bring `tree` up to date, also while another process holds the project."""
+        with self.guarded():
+            if self._process_lock.is_locked:
+                self.tree = self.checkout.snapshot()
+                return
+            # The holder may be using the checkout's index, so this works on a copy of it.
+            with tempfile.TemporaryDirectory(dir=self.store.path, prefix="tmp-") as folder:
+                checkout = Checkout(self.store, self.root)
+                checkout.index = Path(folder, "index")
+                with contextlib.suppress(FileNotFoundError):
+                    shutil.copy2(self.checkout.index, checkout.index)
+                self.tree = checkout.snapshot()
+
+    def starts_in_ignored(self) -> bool:
+        """Whether git ignores the folder of the start, so that no diff holds a change there."""
+        if self.start == self.root:
+            return False
+        return bool(self.checkout.ask("check-ignore", "--", str(self.start)))
+
+    def with_undo_step(self, step: Step) -> Ledger:
+        """The ledger with a finished write added to those that can be undone."""
+        undo = (*self.ledger.undo, step)[-UNDO_DEPTH:]
+        return dataclasses.replace(self.ledger, writing=None, wrote=step, undo=undo)
+
+    def undo(self) -> Undone:
+        """Reverse the last accept, keeping what the user has edited since."""
+        with self.held():
+            if not self.ledger.undo:
+                raise ForgeError("There is no accepted change to undo in this project.")
+            *earlier, last = self.ledger.undo
+            changes = self.store.changes(last.after, last.before)
+            way_out = "Take back your later edits there, then undo again."
+            with self.writing(changes, way_out, last.modes):
+                self.save(dataclasses.replace(self.ledger, writing=None, undo=tuple(earlier)))
+            for forge in self._forges.values():
+                forge.last_work = None
+            return Undone(tuple(change.path for change in changes))
+
+    @contextlib.contextmanager
+    def swapped(self, tree: str) -> Iterator[None]:
+        """In place: let the user's folder hold another tree for a test run, then put it back."""
+        with self.guarded():
+            changes = self.store.changes(self.checkout.snapshot(), tree)
+        with self.writing(changes, "Give the order again."):
+            yield
+        self._roll_back()
+
+    @contextlib.contextmanager
+    def writing(
+        self, changes: Sequence[Change], way_out: str, modes: Mapping[str, int] | None = None
+    ) -> Iterator[Step]:
+        """Write all of the changes into the user's folder, or none.
+
+        The write is rolled back, if need be by the next process, unless the block saves a ledger
+        whose `writing` is None. `way_out` is the advice for a conflict.
+        """
+        merged = merge.merge_into(self.store, self.root, changes)
+        if merged.conflicts:
+            raise Conflict(merged.conflicts, way_out)
+        step = Step(
+            self.store.tree_with(None, {change.path: change.old for change in merged.changes}),
+            self.store.tree_with(None, {change.path: change.new for change in merged.changes}),
+            writeback.modes_of_deleted(self.root, merged.changes),
+        )
+        self.save(dataclasses.replace(self.ledger, writing=step, wrote=step))
+        try:
+            missed = writeback.write(self.store, self.root, merged.changes, modes or {})
+            if missed:
+                raise Conflict(missed, way_out)
+            yield step
+        except BaseException:
+            self._roll_back()
+            raise
+
+    def _roll_back(self) -> None:
+        if step := self.ledger.writing:
+            changes = self.store.changes(step.after, step.before)
+            writeback.write(self.store, self.root, changes, step.modes)
+            self.save(dataclasses.replace(self.ledger, writing=None))
+
+    def _recover(self) -> None:
+        self.ledger = ledger.load(self.home)
+        self.store.clear_locks()
+        self._roll_back()
+        for name in self.ledger.forges:
+            self.forge(name).recover()

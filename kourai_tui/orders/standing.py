@@ -1,0 +1,34 @@
+"""How a waiting result stands against the user's files and branch at this moment.
+
+It loads no agent, so that `kourai diff` and `kourai accept` start quickly.
+"""
+
+from dataclasses import dataclass
+
+from kourai_tui.events import Result
+from kourai_tui.forge.forge import BranchChange, Forge
+from kourai_tui.proof.headline import as_stale
+
+
+@dataclass(frozen=True)
+class Standing:
+    """A waiting result, and what has moved under it. A stale `result` is never `proven`."""
+
+    result: Result
+    is_stale: bool
+    branch_change: BranchChange | None
+
+
+def last_known(forge: Forge) -> Result | None:
+    """The waiting result, as it stood when the user's files were last looked at."""
+    result = forge.waiting
+    return as_stale(result) if result and forge.is_stale else result
+
+
+def standing_of(forge: Forge) -> Standing | None:
+    """Look at the user's files and branch. None if no result is waiting. It blocks."""
+    forge.project.refresh()
+    if forge.waiting and forge.waiting.proof:
+        forge.project.look()
+    result = last_known(forge)
+    return Standing(result, forge.is_stale, forge.branch_change()) if result else None

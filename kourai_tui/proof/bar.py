@@ -1,0 +1,38 @@
+"""What a change is held to."""
+
+import dataclasses
+from dataclasses import dataclass
+
+from kourai_tui.events import Kind, Proof, ProofLine
+from kourai_tui.proof.causes import objection
+from kourai_tui.proof.lines import BLIND
+
+
+@dataclass(frozen=True)
+class Bar:
+    """All that a proof needs to know beyond its two trees.
+
+    Attributes:
+        kind: The kind of change that was asked for; None lets the changed files decide.
+        request: The words that asked for it. Code may special-case a value that they name.
+        extends_feature: Whether the change goes on from a feature that has not been accepted.
+    """
+
+    kind: Kind | None = None
+    request: str = ""
+    extends_feature: bool = False
+
+
+def blind_lines(proof: Proof) -> tuple[ProofLine, ...]:
+    """The proof's Blind line, to be carried into another proof of the same work.
+
+    A blind test that disagreed is not in the diff, so proving the files again would lose it.
+    """
+    return tuple(with_objection(line) for line in proof.lines if line.name == BLIND)
+
+
+def with_objection(blind: ProofLine) -> ProofLine:
+    """A Blind line that warns always objects, also if it was stored or sent without saying so."""
+    if blind.status != "warn" or blind.objections:
+        return blind
+    return dataclasses.replace(blind, objections=(objection("blind_disagrees", test="test"),))

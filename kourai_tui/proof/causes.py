@@ -1,0 +1,98 @@
+"""Why a change is not proven: each objection's code, its cause and its sentence.
+
+Code decides by the code or the cause. The sentence is made here, for people, and never searched.
+"""
+
+import dataclasses
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Literal
+
+from kourai_tui.events import Objection, Proof, ProofLine
+
+Cause = Literal[
+    "tests_fail",
+    "environment",
+    "no_tests",
+    "no_witness",
+    "weak_tests",
+    "tampering",
+    "lint",
+    "flaky",
+    "blind",
+    "stale",
+    "unfinished",
+]
+
+
+@dataclass(frozen=True)
+class Meaning:
+    """What an objection's code stands for. `sentence` has a gap for each of its facts."""
+
+    cause: Cause
+    sentence: str
+
+
+OBJECTIONS = {
+    "one_newly_fails": Meaning("tests_fail", "{tests} newly fails"),
+    "several_newly_fail": Meaning("tests_fail", "{tests} newly fail"),
+    "broke_the_run": Meaning("tests_fail", "{problem}"),
+    "cannot_run": Meaning("environment", "{problem}"),
+    "nothing_passes": Meaning("environment", "no test passes, before or after ({error})"),
+    "lint_cannot_run": Meaning("environment", "lint was not checked: {problem}"),
+    "all_skipped": Meaning("no_tests", "every test was skipped"),
+    "none_found": Meaning("no_tests", "no tests were found"),
+    "language_untested": Meaning(
+        "no_tests",
+        "no {language} tests are known to have run, and {path} changed (see `test_command`)",
+    ),
+    "outside_package": Meaning(
+        "no_tests", "only the tests of {folder} ran, and {path} lies outside it"
+    ),
+    "new_file_not_run": Meaning("no_tests", "pytest did not run the new tests in {path}"),
+    "new_test_not_run": Meaning("no_tests", "the new {tests} did not run"),
+    "no_witness": Meaning("no_witness", "no witness: {why}"),
+    "checks_nothing": Meaning("weak_tests", "the new {tests} checks nothing"),
+    "untraceable": Meaning("weak_tests", "tests cannot be traced into {files}"),
+    "coverage_unmeasured": Meaning(
+        "weak_tests", "coverage was not measured with this test command"
+    ),
+    "changed_lines_not_run": Meaning("weak_tests", "the existing tests do not run {lines}"),
+    "removed_lines_not_run": Meaning("weak_tests", "no test ran {lines}"),
+    "tampering": Meaning("tampering", "{what}"),
+    "lint_left": Meaning("lint", "lint left over: {findings}"),
+    "flaky": Meaning("flaky", "flaky: {tests} both passed and failed on the same code"),
+    "blind_disagrees": Meaning(
+        "blind", "the blind {test} disagrees with the code, for you to judge"
+    ),
+    "files_changed": Meaning("stale", "the proof is stale, since your files changed after it"),
+    "partial_fix": Meaning("unfinished", "the fix may be partial: {tests} runs it and still fails"),
+}
+
+
+def objection(code: str, **facts: str) -> Objection:
+    """An objection of one of the kinds in `OBJECTIONS`."""
+    return Objection(code, facts)
+
+
+def sentence(raised: Objection) -> str:
+    """The objection in words."""
+    return OBJECTIONS[raised.code].sentence.format_map(raised.facts)
+
+
+def causes_of(objections: Iterable[Objection]) -> tuple[Cause, ...]:
+    """The cause of each, without repeats."""
+    return tuple(dict.fromkeys(OBJECTIONS[raised.code].cause for raised in objections))
+
+
+def gone_stale(proof: Proof) -> Proof:
+    """The proof as it stands once the files that it is about have changed."""
+    stale = objection("files_changed")
+    summary = "your files changed after it was measured; /prove measures it again"
+    return dataclasses.replace(
+        proof,
+        verdict="unproven" if proof.verdict == "proven" else proof.verdict,
+        reasons=(sentence(stale), *proof.reasons),
+        causes=(*causes_of([stale]), *proof.causes),
+        lines=(ProofLine("Stale", "warn", summary, objections=(stale,)), *proof.lines),
+    )

@@ -1,0 +1,131 @@
+"""Runs the ruff program in one folder, and reads what it prints."""
+
+import json
+import os
+import subprocess
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from kourai_tui.proof.linters.findings import Finding
+
+# Where a project has not chosen ruff, only its real errors count.
+_ERRORS_ONLY = ("--isolated", "--select", "E9,F")
+_SETTINGS_FILES = ("ruff.toml", ".ruff.toml")
+_SIGNS_OF_USE = {"pyproject.toml": b"[tool.ruff", ".pre-commit-config.yaml": b"ruff"}
+_TIMEOUT_SECONDS = 120
+# Ruff exits with 1 where it ran and found something.
+_RAN = (0, 1)
+
+
+class RuffFailed(Exception):
+    """Ruff could not run, or its report could not be read."""
+
+
+@dataclass(frozen=True)
+class Flagged:
+    """A finding, with ruff's JSON for its fix if there is one."""
+
+    finding: Finding
+    fix: dict[str, Any] | None
+
+
+class Ruff:
+    """The ruff beside the project's `python`, or else Kourai's own. Every method blocks.
+
+    Paths are from `root`, whose files give ruff its settings.
+    """
+
+    def __init__(self, root: Path, python: Path) -> None:
+        self.root = root
+        beside_python = python.with_name("ruff")
+        is_usable = beside_python.exists() and "shims" not in beside_python.parts
+        self._program = str(beside_python) if is_usable else ""
+        self._checked: dict[tuple[str, bytes], list[Flagged]] = {}
+
+    def chosen_by_project(self, path: str) -> bool:
+        """Whether the project has set ruff up for this file or folder."""
+        target = self.root / path
+        for folder in (target, *target.parents):
+            if not folder.is_relative_to(self.root):
+                break
+            if any((folder / name).is_file() for name in _SETTINGS_FILES):
+                return True
+            for name, sign in _SIGNS_OF_USE.items():
+                if (folder / name).is_file() and sign in (folder / name).read_bytes():
+                    return True
+        return False
+
+    def check_source(self, path: str, source: bytes) -> list[Flagged]:
+        """The findings in `source`, as if it were the file at `path`."""
+        if (path, source) not in self._checked:
+            options = ("--no-fix", f"--stdin-filename={path}", *self._rules(path))
+            rows = self._check(*options, stdin=as_utf8(source))
+            self._checked[path, source] = [_flagged(path, row) for row in rows]
+        return self._checked[path, source]
+
+    def check_files(self, paths: list[str], excluded: tuple[str, ...]) -> list[Flagged]:
+        """The findings in these files and folders."""
+        rows = self._check(*self._rules(paths[0]), "--no-fix", *_scope(paths, excluded))
+        return [_flagged(os.path.relpath(row["filename"], self.root), row) for row in rows]
+
+    def fix_files(self, paths: list[str], excluded: tuple[str, ...]) -> None:
+        """Apply every safe fix in these files and folders."""
+        self._check(*self._rules(paths[0]), "--fix", "--no-unsafe-fixes", *_scope(paths, excluded))
+
+    def format_files(self, paths: list[str], excluded: tuple[str, ...]) -> None:
+        """Format these files and folders, passing over what cannot be parsed."""
+        self._run("format", *_scope(paths, excluded))
+
+    def format_source(self, path: str, source: bytes, *options: str) -> bytes:
+        """`source` formatted, or as it is if it cannot be parsed."""
+        done = self._run("format", f"--stdin-filename={path}", *options, stdin=source)
+        return done.stdout if done.returncode in _RAN and done.stdout else source
+
+    def _rules(self, path: str) -> tuple[str, ...]:
+        return () if self.chosen_by_project(path) else _ERRORS_ONLY
+
+    def _check(self, *args: str, stdin: bytes = b"") -> list[dict[str, Any]]:
+        done = self._run("check", "--output-format=json", *args, stdin=stdin)
+        if done.returncode not in _RAN:
+            said = " ".join(done.stderr.decode(errors="replace").split())
+            raise RuffFailed(said.replace(f"{self.root}/", "")[:300])
+        try:
+            rows: list[dict[str, Any]] = json.loads(done.stdout or b"[]")
+        except ValueError:
+            raise RuffFailed(f"{self._program} gave no report that can be read") from None
+        return rows
+
+    def _run(self, verb: str, *args: str, stdin: bytes = b"") -> subprocess.CompletedProcess[bytes]:
+        try:
+            if not self._program:
+                from ruff import find_ruff_bin  # type: ignore[import-untyped]
+
+                self._program = find_ruff_bin()
+            return subprocess.run(
+                [self._program, verb, "--no-cache", "--force-exclude", "--quiet", *args],
+                cwd=self.root,
+                env={name: os.environ[name] for name in ("PATH", "HOME") if name in os.environ},
+                input=stdin,
+                capture_output=True,
+                timeout=_TIMEOUT_SECONDS,
+            )
+        except (OSError, subprocess.TimeoutExpired) as error:
+            raise RuffFailed(f"ruff could not run ({error})") from error
+
+
+def as_utf8(source: bytes) -> bytes:
+    """The source with a replacement mark for each byte that is not UTF-8, which ruff refuses."""
+    return source.decode(errors="replace").encode()
+
+
+def _scope(paths: list[str], excluded: tuple[str, ...]) -> list[str]:
+    if not excluded:
+        return ["--", *paths]
+    return [f"--config=extend-exclude={json.dumps(excluded)}", "--", *paths]
+
+
+def _flagged(path: str, row: dict[str, Any]) -> Flagged:
+    at = row["location"]
+    code = row["code"] or "invalid-syntax"
+    return Flagged(Finding(path, at["row"], at["column"], code, row["message"]), row["fix"])

@@ -1,0 +1,50 @@
+"""The one function that makes a proof, for an order, `kourai prove` and the servers alike."""
+
+import asyncio
+import contextlib
+from collections.abc import Sequence
+
+from kourai_tui.events import Activity, Emit, Proof, ProofLine
+from kourai_tui.forge.project import Project
+from kourai_tui.proof import verdict
+from kourai_tui.proof.bar import Bar
+from kourai_tui.proof.lines import Judged
+from kourai_tui.proof.linters.detect import find_linter
+from kourai_tui.proof.measurements import Measurements
+from kourai_tui.proof.trial import Trial
+
+
+async def prove(
+    project: Project,
+    base: str,
+    tip: str,
+    bar: Bar | None = None,
+    *,
+    extra_lines: Sequence[ProofLine] = (),
+    emit: Emit = lambda event: None,
+    measurements: Measurements | None = None,
+) -> Proof:
+    """Measure the change between two trees of the project's store, and judge it.
+
+    The caller holds the project, and has taken a snapshot of it.
+
+    Args:
+        extra_lines: Lines that were measured elsewhere, such as the blind tests' outcome.
+        emit: Hears of the progress.
+        measurements: What is known against `base` already, so that no test runs twice. It has an
+            `emit` of its own.
+    """
+    async with contextlib.AsyncExitStack() as stack:
+        if measurements is None:
+            trial = await asyncio.to_thread(Trial, project)
+            measurements = Measurements(trial, base, emit)
+            stack.push_async_callback(measurements.close)
+        assert measurements.base == base
+        check = await measurements.check(tip, bar or Bar(), whole=True)
+        measurements.emit(Activity("Checking lint"))
+        lint = await find_linter(measurements.trial).introduced(base, tip)
+        extra = []
+        if check.evidence and check.shape.code:
+            extra.append((await measurements.faults(check)).judged())
+        extra += map(Judged, extra_lines)
+        return verdict.judge(check, lint, project.settings.proof.coverage_target, extra)
