@@ -1,4 +1,4 @@
-"""Trial by fire: plants small faults in the changed lines and counts those the tests catch."""
+"""Plants small faults in the changed lines and counts those the tests catch."""
 
 import ast
 import asyncio
@@ -44,7 +44,7 @@ class Fault:
 
 
 @dataclass(frozen=True)
-class Fire:
+class FaultReport:
     """`untried` faults fell outside the time budget; `excuse` says why none was planted."""
 
     caught: int = 0
@@ -65,9 +65,9 @@ class Fire:
         return Judged(line, marks=self.survivors)
 
 
-async def plant(trial: Trial, tip: str, shape: Shape, found: Evidence) -> Fire:
+async def plant(trial: Trial, tip: str, shape: Shape, found: Evidence) -> FaultReport:
     if excuse := _excuse(trial, found):
-        return Fire(excuse=excuse)
+        return FaultReport(excuse=excuse)
     deadline = time.monotonic() + trial.settings.proof.fault_seconds
     passing, hits = set(found.after.having("passed")), found.after.hits or {}
     covered = [s for s in shape.statements if s not in (found.uncovered or ())]
@@ -89,7 +89,7 @@ async def plant(trial: Trial, tip: str, shape: Shape, found: Evidence) -> Fire:
         else:
             note = f"no test notices {fault.what}"
             survivors.append(Mark(fault.statement.path, fault.line, note))
-    return Fire(caught, tuple(survivors), len(faults) - caught - len(survivors))
+    return FaultReport(caught, tuple(survivors), len(faults) - caught - len(survivors))
 
 
 def _excuse(trial: Trial, found: Evidence) -> str:

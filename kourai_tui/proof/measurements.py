@@ -34,7 +34,7 @@ class Measurements:
         self.baseline = Baseline(trial, base)
         self._related_checks: dict[tuple[str, Bar], Check] = {}
         self._whole_checks: dict[tuple[str, Bar], Check] = {}
-        self._faults: dict[str, faults.Fire] = {}
+        self._faults: dict[str, faults.FaultReport] = {}
         self._last_announced: TestRun | None = None
         trial.forget_failures()
 
@@ -60,10 +60,10 @@ class Measurements:
         self._announce(run)
         return run
 
-    async def faults(self, check: Check) -> faults.Fire:
+    async def faults(self, check: Check) -> faults.FaultReport:
         """Plant faults in the changed lines, and count those that the tests catch."""
         if not check.evidence:
-            return faults.Fire()
+            return faults.FaultReport()
         if check.tip not in self._faults:
             self.emit(Activity("Planting faults to try the tests"))
             planted = await faults.plant(self.trial, check.tip, check.shape, check.evidence)

@@ -192,13 +192,13 @@ class Trial:
         reports = workspace.scratch / "reports"
         remove(reports)
         reports.mkdir(parents=True)
-        launch = self.runner.launch(plan, workspace, reports)
+        invocation = self.runner.invocation(plan, workspace, reports)
         sandbox = Sandbox(workspace, self.settings.sandbox)
-        argv = await asyncio.to_thread(sandbox.wrap, launch.argv, cwd=workspace.cwd)
-        env = {**workspace.env, **launch.env}
+        argv = await asyncio.to_thread(sandbox.wrap, invocation.argv, cwd=workspace.cwd)
+        env = {**workspace.env, **invocation.env}
         began = time.monotonic()
         running = asyncio.create_task(
-            process.run(argv, cwd=workspace.cwd, env=env, timeout=timeout, limit=launch.limit)
+            process.run(argv, cwd=workspace.cwd, env=env, timeout=timeout, limit=invocation.limit)
         )
         stopped = asyncio.create_task(stop.wait())
         try:

@@ -10,8 +10,8 @@ from pathlib import Path
 from kourai_tui.core.plaintext import inert
 from kourai_tui.proof.runners import formats
 from kourai_tui.proof.runners.formats import Case
-from kourai_tui.proof.runners.pytest_runner import Pytest
-from kourai_tui.proof.runners.runs import WHOLE_SUITE, Launch, Plan, TestRun
+from kourai_tui.proof.runners.pytest_runner import PytestRunner
+from kourai_tui.proof.runners.runs import WHOLE_SUITE, Invocation, Plan, TestRun
 from kourai_tui.sandbox.process import Finished
 from kourai_tui.sandbox.workspace import Workspace
 
@@ -19,7 +19,7 @@ MAX_OUTPUT = 50 << 20
 
 
 @dataclass(frozen=True)
-class Command:
+class CommandRunner:
     """`{report}` in the command or `options` stands for a file for JUnit XML or Jest's JSON.
 
     A command such as `make test` may start pytest, so the probe is offered to it too.
@@ -33,16 +33,16 @@ class Command:
     env: Mapping[str, str] = field(default_factory=dict)
     selects = False
 
-    def launch(self, plan: Plan, workspace: Workspace, out: Path) -> Launch:
+    def invocation(self, plan: Plan, workspace: Workspace, out: Path) -> Invocation:
         command = f"{self.command} {self.options}".replace("{report}", shlex.quote(f"{out}/report"))
-        probe = Pytest(self.python).launch(plan, workspace, out).env
+        probe = PytestRunner(self.python).invocation(plan, workspace, out).env
         env = {**probe, "CI": "1", "NO_COLOR": "1", **self.env}
-        return Launch(("sh", "-c", command), env, MAX_OUTPUT)
+        return Invocation(("sh", "-c", command), env, MAX_OUTPUT)
 
     def read(self, finished: Finished, workspace: Workspace, out: Path) -> TestRun:
         text = inert(finished.output)
         finished = dataclasses.replace(finished, output=text[-3000:])
-        probed = Pytest(self.python, self.command).read(finished, workspace, out)
+        probed = PytestRunner(self.python, self.command).read(finished, workspace, out)
         started = probed.collected is not None
         run = probed if started else TestRun(self.command, output=finished.output)
         # A report that pytest wrote would hold its tests a second time.

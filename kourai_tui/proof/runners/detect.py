@@ -5,8 +5,8 @@ import re
 from pathlib import Path
 
 from kourai_tui.proof.languages.package import Package
-from kourai_tui.proof.runners.command_runner import Command
-from kourai_tui.proof.runners.pytest_runner import Pytest
+from kourai_tui.proof.runners.command_runner import CommandRunner
+from kourai_tui.proof.runners.pytest_runner import PytestRunner
 from kourai_tui.proof.runners.runs import Runner
 from kourai_tui.state.settings import Settings
 
@@ -21,24 +21,24 @@ _NPM_REPORTERS = {
 def find_runner(package: Package, python: Path, settings: Settings) -> Runner:
     if command := settings.test_command:
         only_pytest = "pytest" in command and not re.search(r"[;&|]", command)
-        return Pytest(python, command) if only_pytest else Command(python, command)
+        return PytestRunner(python, command) if only_pytest else CommandRunner(python, command)
     match package.language:
         case "rust":
-            return Command(python, "cargo test", "Rust", "--no-fail-fast")
+            return CommandRunner(python, "cargo test", "Rust", "--no-fail-fast")
         case "go":
-            return Command(python, "go test ./...", "Go", "-json -count=1")
+            return CommandRunner(python, "go test ./...", "Go", "-json -count=1")
         case "node":
             return _npm(python, package.test_script)
-    return Pytest(python)
+    return PytestRunner(python)
 
 
 def _npm(python: Path, script: str) -> Runner:
     last = re.split(r"&&|;", script)[-1]
     for pattern, options in _NPM_REPORTERS.items():
         if re.search(pattern, last):
-            return Command(python, "npm test", "JavaScript", options)
+            return CommandRunner(python, "npm test", "JavaScript", options)
     tap = {"NODE_OPTIONS": f"{os.environ.get('NODE_OPTIONS', '')} --test-reporter=tap"}
     if not script or "no test specified" in script:
-        return Command(python, "node --test", "JavaScript", env=tap)
+        return CommandRunner(python, "node --test", "JavaScript", env=tap)
     built_in = re.search(r"--test\b", script) and "--test-reporter" not in script
-    return Command(python, "npm test", "JavaScript", env=tap if built_in else {})
+    return CommandRunner(python, "npm test", "JavaScript", env=tap if built_in else {})

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from kourai_tui.proof.runners.runs import Launch, Place, Plan, Status, TestRun
+from kourai_tui.proof.runners.runs import Invocation, Place, Plan, Status, TestRun
 from kourai_tui.sandbox.process import Finished
 from kourai_tui.sandbox.workspace import Workspace
 
@@ -16,14 +16,14 @@ _USABLE_EXITS = (0, 1, 5)  # all passed, some failed, none collected
 
 
 @dataclass(frozen=True)
-class Pytest:
+class PytestRunner:
     """`command` is a shell command of the user's that starts pytest, directly or not."""
 
     python: Path
     command: str = ""
     selects = True
 
-    def launch(self, plan: Plan, workspace: Workspace, out: Path) -> Launch:
+    def invocation(self, plan: Plan, workspace: Workspace, out: Path) -> Invocation:
         watch = defaultdict(list)
         for path, line in plan.watch:
             watch[path].append(line)
@@ -39,7 +39,7 @@ class Pytest:
         options = f"{workspace.env.get('PYTEST_ADDOPTS', '')} -p kourai_probe -o {cache}"
         env = {"KOURAI_PLAN": str(out / "plan.json"), "PYTEST_ADDOPTS": options}
         own = (str(self.python), "-m", "pytest", "-q", "--tb=short")
-        return Launch(("sh", "-c", self.command) if self.command else own, env)
+        return Invocation(("sh", "-c", self.command) if self.command else own, env)
 
     def read(self, finished: Finished, workspace: Workspace, out: Path) -> TestRun:
         outcomes: dict[str, Status] = {}

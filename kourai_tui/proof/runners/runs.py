@@ -87,7 +87,7 @@ class TestRun:
 
 
 @dataclass(frozen=True)
-class Launch:
+class Invocation:
     """`limit` is how many bytes of its output the runner needs to see."""
 
     argv: tuple[str, ...]
@@ -106,7 +106,7 @@ class Runner(Protocol):
     def selects(self) -> bool:
         """Whether it honours a plan's files and ids."""
 
-    def launch(self, plan: Plan, workspace: Workspace, out: Path) -> Launch: ...
+    def invocation(self, plan: Plan, workspace: Workspace, out: Path) -> Invocation: ...
 
     def read(self, finished: Finished, workspace: Workspace, out: Path) -> TestRun:
         """The results so far, also of a run that was cut short."""
