@@ -6,48 +6,64 @@ from pathlib import Path
 
 import watchfiles
 
-_STEP_MS, _POLL_MS = 400, 5000
+# How often the thread looks for notifications, and how often it polls if it can have none.
+_STEP_MS = 400
+_POLL_MS = 5000
 
 
 class FolderWatch:
-    """Each folder is watched without those inside it, so ignored trees use up no watches.
+    """Watches folders from a thread, each without those inside it, so ignored trees cost nothing.
 
-    `changed` and `warn` are called from another thread. `changed` is also called once a new set
-    is being watched, since something may have happened just before. It is not called for the
-    paths in `ignored`.
+    Args:
+        changed: Called from that thread after a change. It is also called once a new set is being
+            watched, since something may have happened just before.
+        warn: Called from that thread if the system refuses a watch.
+
+    Attributes:
+        ignored: The paths whose changes do not count.
     """
 
     def __init__(self, changed: Callable[[], None], warn: Callable[[str], None]) -> None:
-        self._changed, self._warn = changed, warn
+        self._changed = changed
+        self._warn = warn
         self._folders: frozenset[Path] = frozenset()
-        self._running: tuple[threading.Thread, threading.Event] | None = None
-        self._polling: bool | None = None
-        self._stale = self._closed = False
+        self._thread: threading.Thread | None = None
+        self._stop_thread = threading.Event()
+        self._polling = False
+        self._lost_a_watch = False
+        self._closed = False
         self.ignored: frozenset[str] = frozenset()
 
     def watch(self, folders: Collection[Path]) -> None:
-        """Blocks for a moment if the set is new."""
-        if not self._closed and (self._stale or frozenset(folders) != self._folders):
-            self._stop()
-            self._folders, self._stale, stop = frozenset(folders), False, threading.Event()
-            thread = threading.Thread(target=self._run, args=(self._folders, stop), daemon=True)
-            self._running = (thread, stop)
-            thread.start()
+        """Watch these folders in place of the earlier ones. Blocks for a moment if they differ."""
+        wanted = frozenset(folders)
+        if self._closed or (wanted == self._folders and not self._lost_a_watch):
+            return
+        self._stop()
+        self._folders = wanted
+        self._lost_a_watch = False
+        self._stop_thread = threading.Event()
+        thread = threading.Thread(target=self._run, args=(wanted, self._stop_thread), daemon=True)
+        self._thread = thread
+        thread.start()
 
     def close(self) -> None:
+        """Stop watching for good."""
         self._closed = True
         self._stop()
 
     def _stop(self) -> None:
-        running, self._running = self._running, None
-        if running:
-            running[1].set()
-            running[0].join()
+        thread = self._thread
+        self._thread = None
+        if thread:
+            self._stop_thread.set()
+            thread.join()
 
     def _run(self, folders: frozenset[Path], stop: threading.Event) -> None:
+        """Follow the folders until stopped, falling back on polling if watches are refused."""
         while not stop.is_set():
             try:
-                self._follow([folder for folder in folders if folder.is_dir()], folders, stop)
+                self._follow(folders, stop)
             except FileNotFoundError:  # a folder went just as its watch was set
                 stop.wait(1)
             except (OSError, RuntimeError) as error:
@@ -57,7 +73,8 @@ class FolderWatch:
                 self._warn(f"The system refused a file watch ({error}), so saves are polled for.")
                 self._polling = True
 
-    def _follow(self, present: list[Path], folders: frozenset[Path], stop: threading.Event) -> None:
+    def _follow(self, folders: frozenset[Path], stop: threading.Event) -> None:
+        present = [folder for folder in folders if folder.is_dir()]
         batches = watchfiles.watch(
             *present,
             watch_filter=None,
@@ -67,13 +84,14 @@ class FolderWatch:
             stop_event=stop,
             rust_timeout=_STEP_MS * 2,
             yield_on_timeout=True,
-            force_polling=self._polling,
+            force_polling=True if self._polling else None,  # None lets watchfiles decide
             poll_delay_ms=_POLL_MS,
             ignore_permission_denied=True,
         )
         for number, batch in enumerate(batches):
             # A folder that was deleted and made again has lost its watch.
             gone = (path for kind, path in batch if kind == watchfiles.Change.deleted)
-            self._stale |= any(Path(path) in folders for path in gone)
-            if not number or any(path not in self.ignored for _, path in batch):
+            if any(Path(path) in folders for path in gone):
+                self._lost_a_watch = True
+            if number == 0 or any(path not in self.ignored for _, path in batch):
                 self._changed()

@@ -102,7 +102,8 @@ def test_every_line_fills_in_and_fits_the_side_pane():
             said = part.say(dict.fromkeys(line.slots, 12))
             assert said.expression in EXPRESSIONS
             assert not re.search(r"[{}]", said.text), said.text
-            long += [said.text] * (len(said.text) > 110)
+            if len(said.text) > 110:
+                long.append(said.text)
     assert long == []
 
 

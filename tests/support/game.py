@@ -17,6 +17,8 @@ ROMANTIC = re.compile(
 
 
 class Clock:
+    """Stands still at a Tuesday morning until `skip` moves it."""
+
     def __init__(self):
         self.now = datetime(2027, 1, 5, 10)
 
@@ -39,6 +41,7 @@ def library():
 
 
 def menus(nodes):
+    """Every menu in a scene, however deeply it is nested."""
     for node in nodes:
         if isinstance(node, SceneMenu):
             yield node

@@ -15,6 +15,7 @@ from tests.support.tui import open_app
 
 
 def hurry(monkeypatch):
+    """Shorten the game's waits, so that a test need not sit through them."""
     for module, name, value in (
         (main_game, "POLL_SECONDS", 0.03),
         (popups_module, "LULL", 0.0),
@@ -29,10 +30,12 @@ def hurry(monkeypatch):
 
 
 def saved():
+    """The progress as it stands on disk."""
     return from_data(SaveFile().read())
 
 
 def set_bonds(**affinity):
+    """Write the given maidens' affinities to the save."""
     progress = saved()
     for who, value in affinity.items():
         progress.bonds[who].affinity = value
@@ -88,6 +91,7 @@ async def accept_a_fix(seat, server):
 
 
 def talking(seat):
+    """The scene modal, if one is open and has a line on show."""
     screen = seat.app.screen
     return screen if isinstance(screen, scene.SceneScreen) and screen.animator.said else None
 

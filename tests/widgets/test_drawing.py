@@ -36,7 +36,8 @@ def test_streamed_markdown_ends_up_as_if_drawn_at_once_and_fills_its_width(text,
 @given(st.text("ab 你\n", max_size=120), st.integers(8, 30))
 def test_wrapping_loses_nothing(text, width):
     rows = wrap(text, width, "> ")
-    assert "".join("\n" * (not row.joined) + row.text.plain for row in rows)[1:] == text
+    copied = "".join(row.text.plain if row.joined else f"\n{row.text.plain}" for row in rows)
+    assert copied == f"\n{text}"
 
 
 @pytest.mark.parametrize(

@@ -16,13 +16,15 @@ from textual.screen import Screen
 
 from kourai_tui import events
 from kourai_tui.core.errors import ConfigError, KouraiError
-from kourai_tui.game.moments import GameEvent, UserCommit
+from kourai_tui.game.moments import UserCommit
 from kourai_tui.game.play import Game
 from kourai_tui.screens.dialogs import ScrollDialog
 from kourai_tui.screens.game import material
 from kourai_tui.screens.game.driver import GameDriver
 from kourai_tui.state import config, paths
 from kourai_tui.state.settings import Settings
+from kourai_tui.watch.consent import Consent
+from kourai_tui.watch.reports import FilesSaved, NewCommit, WatchReport
 from kourai_tui.watch.watcher import Watcher
 from kourai_tui.widgets import alerts, themes
 from kourai_tui.widgets.game import companion_pane, speech
@@ -135,7 +137,7 @@ class CompanionScreen(Screen[None], inherit_bindings=False):
         """Return what each key does at this moment."""
         watcher = self.watcher
         driver = self.driver
-        if watcher.may_test is None:
+        if watcher.consent is Consent.UNASKED:
             return {"y": lambda: watcher.allow(True), "n": lambda: watcher.allow(False)}
         jobs: dict[str, _Job] = {
             "t": lambda: watcher.allow(not watcher.may_test),
@@ -177,29 +179,31 @@ class CompanionScreen(Screen[None], inherit_bindings=False):
         self.notices.append(text)
         self.panel.redraw()
 
-    def _on_report(self, event: GameEvent) -> None:
+    def _on_report(self, report: WatchReport) -> None:
         """Pass what the watcher has found on to the game."""
         if not self.game.on:
             return
         self.game.touch()
         self.driver.recent_files = self.watcher.status.saved
-        match event:
-            case events.Activity() if not self.watcher.by_hand:
+        match report:
+            case FilesSaved(by_user=False):
                 self._defer_to_other_window()
+            case FilesSaved():
+                self.animator.wake()
             case events.LintRan() if self._tests_are_failing:
                 # It is counted, but nothing is shown: the failure stays in view.
-                self.driver.run(lambda: replace(self.game.observe(event), lines=(), changes=()))
+                self.driver.run(lambda: replace(self.game.observe(report), lines=(), changes=()))
+            case events.LintRan():
+                self.driver.observe(report)
             case events.TestsRan():
-                if event.fixed:
+                if report.fixed:
                     self._count_nudge_as_taken()
                 self.hud.recent.clear()
-                self.driver.observe(event, trouble=bool(event.failed or event.problem))
-            case UserCommit():
+                self.driver.observe(report, trouble=bool(report.failed or report.problem))
+            case NewCommit():
                 self._count_nudge_as_taken()
                 self.hud.recent.clear()
-                self.driver.observe(event)
-            case _:
-                self.driver.observe(event)
+                self.driver.observe(UserCommit(report.subject, report.files, report.lines))
 
     @property
     def _tests_are_failing(self) -> bool:
@@ -269,7 +273,7 @@ class CompanionScreen(Screen[None], inherit_bindings=False):
         if self.notices:
             body = wrap((self.notices[0], "warn"), width)
             foot = hints([("any key", "goes on")], width)[0]
-        elif self.watcher.may_test is None:
+        elif self.watcher.consent is Consent.UNASKED:
             body = self._consent_rows(width)
             foot = hints([("y", "run tests"), ("n", "lint only"), ("q", "quit")], width)[0]
         else:
@@ -289,9 +293,9 @@ class CompanionScreen(Screen[None], inherit_bindings=False):
     def _watching_rows(self, width: int, height: int) -> list[Row]:
         watcher = self.watcher
         if not self.game.on:
-            return companion_pane.check_rows(watcher.status, watcher.may_test, width, height)
+            return companion_pane.check_rows(watcher.status, watcher.consent, width, height)
         room = max(_MIN_CHECK_ROWS, self.app.size.height // 6)
-        checks = companion_pane.check_rows(watcher.status, watcher.may_test, width, room)
+        checks = companion_pane.check_rows(watcher.status, watcher.consent, width, room)
         checks = padded(checks, max(_MIN_CHECK_ROWS, len(checks)))
         return checks + companion_pane.cast_rows(
             self.animator, self.hud, width, height - len(checks), coloured=not self.app.no_color

@@ -4,7 +4,8 @@ from rich.text import Text
 
 from kourai_tui.core.plaintext import count
 from kourai_tui.events import LintRan, TestsRan
-from kourai_tui.watch.watcher import WatchStatus
+from kourai_tui.watch.consent import Consent
+from kourai_tui.watch.reports import WatchStatus
 from kourai_tui.widgets.game import speech
 from kourai_tui.widgets.game.animator import Animator
 from kourai_tui.widgets.game.hud import Hud, describe_change
@@ -22,9 +23,9 @@ _ROWS_FOR_METERS_BELOW = 8
 _WIDEST_METERS = 44
 
 
-def check_rows(status: WatchStatus, may_test: bool | None, width: int, room: int) -> list[Row]:
+def check_rows(status: WatchStatus, consent: Consent, width: int, room: int) -> list[Row]:
     """Draw one row of verdicts, then as much of what is wrong as fits in `room`."""
-    rows = [Row(_verdicts(status, may_test, width))]
+    rows = [Row(_verdicts(status, consent, width))]
     if status.problem:
         rows += wrap((status.problem, "bad"), width)
     if status.tests:
@@ -34,11 +35,11 @@ def check_rows(status: WatchStatus, may_test: bool | None, width: int, room: int
     return rows[: max(1, room)]
 
 
-def _verdicts(status: WatchStatus, may_test: bool | None, width: int) -> Text:
+def _verdicts(status: WatchStatus, consent: Consent, width: int) -> Text:
     parts = []
     if not (status.doing or status.tests or status.lint):
         parts.append(line(("Watching. Save a file.", "muted")))
-    if may_test is False:
+    if consent is Consent.REFUSED:
         parts.append(line(("tests off", "muted")))
     if status.tests:
         parts.append(_test_verdict(status.tests))

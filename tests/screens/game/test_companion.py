@@ -114,7 +114,7 @@ async def test_no_praise_stands_beside_a_failure_and_the_reason_shown_is_the_spe
 
 async def test_without_consent_it_lints_and_runs_none_of_the_projects_code(shop, monkeypatch):
     trials = []
-    monkeypatch.setattr("kourai_tui.watch.watcher.Trial", lambda *args: trials.append(args))
+    monkeypatch.setattr("kourai_tui.watch.checks.Trial", lambda *args: trials.append(args))
     async with open_companion(shop) as seat:
         write(shop, {"early.py": "import os\n"})
         await seat.until(lambda: seat.watcher.status.lint)
@@ -149,14 +149,14 @@ async def test_an_ignored_log_that_keeps_growing_starts_no_check(shop, monkeypat
         await seat.press("n")
         write(shop, {"a.py": "X = 1\n"})
         await seat.see("✓ lint")
-        stirs = []
+        wakes = []
         await seat.pilot.pause(0.3)
-        monkeypatch.setattr(seat.watcher._stirred, "set", lambda: stirs.append(1))
+        monkeypatch.setattr(seat.watcher._wake, "set", lambda: wakes.append(1))
         write(shop, {"server.log": "a request\n"})
         await seat.pilot.pause(0.3)
-        assert not stirs
+        assert not wakes
         write(shop, {"a.py": "X = 2\n"})
-        await seat.until(lambda: stirs)
+        await seat.until(lambda: wakes)
 
 
 async def test_a_failing_set_up_is_reported_and_not_retried_until_the_next_save(shop, tmp_path):

@@ -22,7 +22,7 @@ from kourai_tui.screens.game.journal import JournalScreen
 from kourai_tui.screens.game.rounds import board_for
 from kourai_tui.screens.game.scene import SceneScreen, SingleQuestion
 from kourai_tui.state import config
-from kourai_tui.watch.watcher import WatchStatus
+from kourai_tui.watch.reports import WatchStatus
 from tests.support.playing import open_game
 from tests.support.terminal import Terminal
 from tests.support.tui import Seat
@@ -67,7 +67,7 @@ def drawn(seat, widget):
     return "\n".join(re.sub("[▀▄]", " ", row).rstrip() for row in rows), "▀" in "".join(rows)
 
 
-class Album:
+class SnapshotPages:
     """Takes each page once the screen has come to match the stored one."""
 
     def __init__(self, seat, name):
@@ -97,7 +97,7 @@ def fill_pane(animator, hud):
     animator.cut_to(LINE)
 
 
-async def modals(seat, album):
+async def modals(seat, snapshot):
     scene = SceneScreen(
         "Her Scene", SingleQuestion(SceneStep(LINE, CHOICES)), lambda _: "tester", animated=False
     )
@@ -107,13 +107,13 @@ async def modals(seat, album):
     for screen in screens:
         await seat.app.push_screen(screen)
         await seat.pilot.pause()
-        await album.take(screen.panel)
+        await snapshot.take(screen.panel)
         assert screen.panel.region in seat.app.size.region
         await seat.app.pop_screen()
 
 
 @pytest.mark.parametrize(
-    ("name", "size", "look"),
+    ("name", "size", "theme"),
     [
         ("80x24", (80, 24), "forge"),
         ("120x36", (120, 36), "marble"),
@@ -121,21 +121,21 @@ async def modals(seat, album):
         ("80x24-no-colour", (80, 24), "NO_COLOR"),
     ],
 )
-async def test_the_pane_and_the_modals(repo, monkeypatch, name, size, look):
+async def test_the_pane_and_the_modals(repo, monkeypatch, name, size, theme):
     monkeypatch.setenv("TZ", "UTC")
-    if look == "NO_COLOR":
-        monkeypatch.setenv(look, "1")
+    if theme == "NO_COLOR":
+        monkeypatch.setenv(theme, "1")
     else:
-        config.save({"ui.theme": look})
+        config.save({"ui.theme": theme})
     async with open_game(repo, size=size, popups=False) as seat:
         seat.main_game.comms.waiting = 1
         fill_pane(seat.main_game.animator, seat.main_game.comms.hud)
-        album = Album(seat, name)
-        await album.take(seat.app.main.side)
+        snapshot = SnapshotPages(seat, name)
+        await snapshot.take(seat.app.main.side)
         _, has_face = drawn(seat, seat.app.main.side)
-        assert has_face == (look != "NO_COLOR")
-        await modals(seat, album)
-        assert album.is_whole()
+        assert has_face == (theme != "NO_COLOR")
+        await modals(seat, snapshot)
+        assert snapshot.is_whole()
 
 
 async def test_the_companion(repo, monkeypatch):
@@ -147,8 +147,8 @@ async def test_the_companion(repo, monkeypatch):
         seat, pane = Seat(app, pilot), app.pane
         await seat.until(lambda: not pane.watcher.status.doing)
         await pane.driver.refresh()
-        album = Album(seat, "companion")
-        await album.take(pane.panel)
+        snapshot = SnapshotPages(seat, "companion")
+        await snapshot.take(pane.panel)
         await pane.watcher.allow(True)
         tests = events.TestsRan("pytest", 3, 1, 0, 1.0, ("t.py::test_refund",))
         lint = events.LintRan(("a.py",), 0, 1, ("src/a.py:1:8: F401 `os` is unused",))
@@ -156,9 +156,9 @@ async def test_the_companion(repo, monkeypatch):
         fill_pane(pane.animator, pane.hud)
         for size in ((80, 24), (44, 44), (40, 12)):
             await pilot.resize_terminal(*size)
-            await album.take(pane.panel)
-        await modals(seat, album)
-        assert album.is_whole()
+            await snapshot.take(pane.panel)
+        await modals(seat, snapshot)
+        assert snapshot.is_whole()
 
 
 def test_with_no_color_the_game_sends_none_and_quitting_draws_no_plea(repo):
