@@ -17,7 +17,7 @@ from kourai_tui.game.moments import GameEvent, UserCommit
 from kourai_tui.game.play import Game
 from kourai_tui.game.progress import MAIDENS
 from kourai_tui.game.scenes import Scene
-from kourai_tui.state.settings import Game as GameSettings
+from kourai_tui.state.settings import GameSettings
 
 START = datetime(2027, 1, 4, 9)
 

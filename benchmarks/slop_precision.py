@@ -12,9 +12,9 @@ from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
 
-from kourai_tui.agents.document import edited
-from kourai_tui.agents.prose import Source
 from kourai_tui.agents.slop.screen import find
+from kourai_tui.agents.validator_input.document import edited
+from kourai_tui.agents.validator_input.prose import Source
 from kourai_tui.state import textfile
 
 LABELS = tomllib.loads(Path(__file__).with_name("slop_labels.toml").read_text())

@@ -6,15 +6,15 @@ import re
 from collections.abc import Sequence
 from typing import Any
 
-from kourai_tui.agents import document, subject
 from kourai_tui.agents.brief import Brief, prompt
 from kourai_tui.agents.context import OrderContext
-from kourai_tui.agents.document import Document
-from kourai_tui.agents.prose import Source
 from kourai_tui.agents.reports import Answer, CodeChange, CommitDrafts, Report
 from kourai_tui.agents.slop import rewrite
-from kourai_tui.agents.slop.screen import Finding, SlopReport, find, fix_document
-from kourai_tui.agents.subject import Subject
+from kourai_tui.agents.slop.screen import SlopFinding, SlopReport, find, fix_document
+from kourai_tui.agents.validator_input import document, subject
+from kourai_tui.agents.validator_input.document import Document
+from kourai_tui.agents.validator_input.prose import Source
+from kourai_tui.agents.validator_input.subject import Subject
 from kourai_tui.core.errors import KouraiError
 from kourai_tui.core.plaintext import paragraphs
 from kourai_tui.events import Message, StageFinished
@@ -26,7 +26,7 @@ _COMMIT_PROSE = re.compile(r"(?s)(?<=: ).*(?=\n\nFiles: )")
 
 
 @dataclasses.dataclass
-class Draft:
+class ScreenedText:
     """A text as Aidos has left it. `theirs` holds the sentences that are the user's own."""
 
     subject: Subject
@@ -43,10 +43,10 @@ class Draft:
     def source(self) -> Source:
         return Source(self.document.text, self.subject.source.path)
 
-    def is_hers(self, source: Source, finding: Finding) -> bool:
+    def is_hers(self, source: Source, finding: SlopFinding) -> bool:
         return self._context(source, finding) not in self.theirs
 
-    def left(self) -> list[Finding]:
+    def left(self) -> list[SlopFinding]:
         source = self.source
         return [f for f in find(source, self.settings) if self.is_hers(source, f)]
 
@@ -63,7 +63,7 @@ class Draft:
         return [s for s in flagged if not any(rows[line - 1] in old for line in s.lines)]
 
     @staticmethod
-    def _context(source: Source, finding: Finding) -> str:
+    def _context(source: Source, finding: SlopFinding) -> str:
         """Names a finding in a way that outlasts edits to other sentences."""
         return source.text[slice(*source.sentence(finding.offset))]
 
@@ -146,7 +146,7 @@ async def _screen_commits(
 async def screen_files(brief: Brief, context: OrderContext, seen: set[tuple[str, bytes]]) -> None:
     """Edits the comments and docs that the work added. `seen` holds the files that she has read."""
 
-    def read() -> list[Draft]:
+    def read() -> list[ScreenedText]:
         diffs = [diff for diff in context.forge.changes() if (diff.path, diff.new) not in seen]
         seen.update((diff.path, diff.new) for diff in diffs)
         drafts = _drafts(subject.changed(diffs, context), _settings(brief, context))
@@ -169,11 +169,11 @@ async def screen_files(brief: Brief, context: OrderContext, seen: set[tuple[str,
         await _tell(drafts, "new comments and docs", context)
 
 
-def _drafts(subjects: Sequence[Subject], settings: Slop) -> list[Draft]:
+def _drafts(subjects: Sequence[Subject], settings: Slop) -> list[ScreenedText]:
     drafts = []
     for each in subjects:
         stored = document.read(each.diff.new) if each.diff else None
-        drafts.append(Draft(each, stored or Document(each.source.text, "utf-8"), settings))
+        drafts.append(ScreenedText(each, stored or Document(each.source.text, "utf-8"), settings))
     return drafts
 
 
@@ -186,7 +186,7 @@ def _settings(brief: Brief, context: OrderContext) -> Slop:
     return dataclasses.replace(slop, ignore=(*slop.ignore, *sorted(quoted)))
 
 
-async def _improve(drafts: Sequence[Draft], context: OrderContext) -> None:
+async def _improve(drafts: Sequence[ScreenedText], context: OrderContext) -> None:
     """Rules first; then one model call for all that is left."""
 
     def by_rule() -> list[list[rewrite.Sentence]]:
@@ -207,7 +207,7 @@ async def _improve(drafts: Sequence[Draft], context: OrderContext) -> None:
         draft.document = draft.document.with_edits(edits[s] for s in sentences if s in edits)
 
 
-async def _tell(drafts: Sequence[Draft], where: str, context: OrderContext) -> None:
+async def _tell(drafts: Sequence[ScreenedText], where: str, context: OrderContext) -> None:
     report = SlopReport(tuple(finding for draft in drafts for finding in draft.found))
     left = await asyncio.to_thread(lambda: [f for draft in drafts for f in draft.left()])
     mended = len(report.findings) - len(left)
@@ -218,12 +218,12 @@ async def _tell(drafts: Sequence[Draft], where: str, context: OrderContext) -> N
     context.emit(StageFinished("aidos", "done", f"Slop in {where}: {', '.join(done)}", data))
 
 
-def _listed(findings: Sequence[Finding]) -> str:
+def _listed(findings: Sequence[SlopFinding]) -> str:
     rows = ["- `{}`: {}".format(*str(finding).split(": ", 1)) for finding in findings[:_LISTED]]
     return "\n".join(rows + [f"- and {len(findings) - _LISTED:,} more"] * (len(findings) > _LISTED))
 
 
-def _proposal(draft: Draft) -> str:
+def _proposal(draft: ScreenedText) -> str:
     old, new = draft.subject.source, draft.document.text
     if old.text == new:
         return ""

@@ -8,14 +8,12 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from kourai_tui.agents import subject
 from kourai_tui.agents.brief import Brief, prompt
 from kourai_tui.agents.claims import opinion
 from kourai_tui.agents.claims.check import NOT_LOOKED_UP, check_all
-from kourai_tui.agents.claims.project import Project
+from kourai_tui.agents.claims.project import ProjectFiles
 from kourai_tui.agents.claims.report import Claim, ClaimReport
 from kourai_tui.agents.context import OrderContext
-from kourai_tui.agents.prose import Source, blank
 from kourai_tui.agents.reports import (
     Answer,
     CodeChange,
@@ -27,7 +25,9 @@ from kourai_tui.agents.reports import (
     latest,
     latest_by_agent,
 )
-from kourai_tui.agents.subject import Subject
+from kourai_tui.agents.validator_input import subject
+from kourai_tui.agents.validator_input.prose import Source, blank
+from kourai_tui.agents.validator_input.subject import Subject
 from kourai_tui.core.errors import KouraiError
 from kourai_tui.core.plaintext import paragraphs
 from kourai_tui.events import Activity, Permit, Proof, StageFinished
@@ -150,13 +150,13 @@ async def _look_up(report: ClaimReport, context: OrderContext) -> ClaimReport:
 
 def _by_programs(
     subjects: Sequence[Subject], proof: Proof | None, context: OrderContext
-) -> tuple[Project, ClaimReport]:
+) -> tuple[ProjectFiles, ClaimReport]:
     forge, workspace = context.forge, context.workspace
     tip = forge.snapshot() if forge.state.working else forge.state.tip
     before = {
         d.path: textfile.decode(d.old) for d in forge.project.diff(forge.state.base, tip) if d.old
     }
-    project = Project(
+    project = ProjectFiles(
         workspace.root, workspace.cwd, context.trial.python, before, forge.project.store.paths(tip)
     )
     claims: list[Claim] = []
@@ -168,7 +168,7 @@ def _by_programs(
     return project, ClaimReport(tuple(claims))
 
 
-def _of_spec(spec: Source, found: Sequence[Claim], project: Project) -> tuple[Claim, ...]:
+def _of_spec(spec: Source, found: Sequence[Claim], project: ProjectFiles) -> tuple[Claim, ...]:
     """A spec tells of what is to come. Its files to modify and its sources must exist already."""
     section = _SPEC_SECTION.search(spec.text)
     text = blank(spec.text[: section.start()], " ") + section[0] if section else ""

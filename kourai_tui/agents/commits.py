@@ -18,7 +18,7 @@ _GIT_COMMAND = re.compile(r"\bgit\s+(?:-\S+\s+(?:[^-\s]\S*\s+)?)*(commit|push|ta
 
 
 @dataclass
-class Draft:
+class ParsedMessage:
     kind: str
     scope: str
     headline: str
@@ -39,8 +39,8 @@ def committable(paths: Sequence[str]) -> list[str]:
     return [path for path in paths if ".claude" not in PurePosixPath(path).parts[:-1]]
 
 
-def parse(reply: str) -> list[Draft]:
-    drafts: list[Draft] = []
+def parse(reply: str) -> list[ParsedMessage]:
+    drafts: list[ParsedMessage] = []
     listing = False
     for line in reply.splitlines():
         if (files := _FILES.match(line)) and drafts:
@@ -50,7 +50,7 @@ def parse(reply: str) -> list[Draft]:
             target = drafts[-1].files if listing else drafts[-1].bullets
             target.append(bullet[1].strip(" `") if listing else bullet[1].strip())
         elif head := _HEADLINE.match(line):
-            drafts.append(Draft(head[1], (head[2] or "") + head[3], head[4]))
+            drafts.append(ParsedMessage(head[1], (head[2] or "") + head[3], head[4]))
             listing = False
         elif line.startswith("  ") and line.strip() and drafts and drafts[-1].bullets:
             drafts[-1].bullets[-1] += f" {line.strip()}"
@@ -99,6 +99,8 @@ def repair(reply: str, files: Sequence[str], slop: Slop | None = None) -> list[C
             headline = f"update {first.name}" + f" and {len(group) - 1} more" * (len(group) > 1)
             bullets = [f"Changed {path}" for path in group[:10]]
             kept.append(
-                Draft(kind, f"({first.parent.name or first.stem})", headline, bullets, group)
+                ParsedMessage(
+                    kind, f"({first.parent.name or first.stem})", headline, bullets, group
+                )
             )
     return [draft.message() for draft in kept]

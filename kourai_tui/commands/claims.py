@@ -4,8 +4,8 @@ import argparse
 import json
 
 from kourai_tui.agents.claims.check import check_all
-from kourai_tui.agents.claims.project import Project
-from kourai_tui.agents.prose import Source
+from kourai_tui.agents.claims.project import ProjectFiles
+from kourai_tui.agents.validator_input.prose import Source
 from kourai_tui.commands import flags, inputs
 from kourai_tui.state import config, paths
 
@@ -20,7 +20,7 @@ def arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> int:
     start = flags.here()
     settings, texts = config.load(start).settings, inputs.Inputs(args.files, args.stdin_name)
-    project = Project(paths.project_root(start), start, settings.python)
+    project = ProjectFiles(paths.project_root(start), start, settings.python)
     report = check_all((Source(text.text, name) for name, _, text in texts), project, None)
     if (args.lookup or settings.citations.lookup) and any(c.citation for c in report.claims):
         import asyncio

@@ -8,9 +8,9 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from kourai_tui.agents import document
-from kourai_tui.agents.document import Document
-from kourai_tui.agents.prose import Source
+from kourai_tui.agents.validator_input import document
+from kourai_tui.agents.validator_input.document import Document
+from kourai_tui.agents.validator_input.prose import Source
 from kourai_tui.core.errors import ConfigError
 from kourai_tui.core.plaintext import inert
 

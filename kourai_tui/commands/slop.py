@@ -6,8 +6,8 @@ import os
 import sys
 from pathlib import Path
 
-from kourai_tui.agents.prose import Source
-from kourai_tui.agents.slop.screen import Finding, SlopReport, find, fix_document
+from kourai_tui.agents.slop.screen import SlopFinding, SlopReport, find, fix_document
+from kourai_tui.agents.validator_input.prose import Source
 from kourai_tui.commands import flags, inputs
 from kourai_tui.state import config, files
 
@@ -20,7 +20,7 @@ def arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> int:
     """With `--fix` the report holds what is left, and standard input is printed back, fixed."""
     settings = config.load(flags.here()).settings.slop
-    texts, findings = inputs.Inputs(args.files, args.stdin_name), list[Finding]()
+    texts, findings = inputs.Inputs(args.files, args.stdin_name), list[SlopFinding]()
     piped: dict[str, str] = {}
     for name, path, document in texts:
         if args.fix:

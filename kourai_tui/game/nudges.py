@@ -10,7 +10,7 @@ from typing import Literal
 
 from kourai_tui.core.errors import ConfigError
 from kourai_tui.game.progress import Progress
-from kourai_tui.state.settings import Game as GameSettings
+from kourai_tui.state.settings import GameSettings
 
 _MOST_URGENT_FIRST = ("failing_test", "unreviewed", "uncommitted", "issue")
 _HOURS = re.compile(r"\s*(\d\d?)(?::([0-5]\d))?\s*[-–]\s*(\d\d?)(?::([0-5]\d))?\s*")

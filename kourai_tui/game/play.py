@@ -23,7 +23,7 @@ from kourai_tui.game.scenes import Scene, ScenePlay
 from kourai_tui.game.script import Facts
 from kourai_tui.game.storage import ProgressStorage
 from kourai_tui.state.saves import SaveFile
-from kourai_tui.state.settings import Game as GameSettings
+from kourai_tui.state.settings import GameSettings
 
 if TYPE_CHECKING:
     from kourai_tui.game.minigames import Round

@@ -53,7 +53,7 @@ class Web:
 
 
 @dataclass(frozen=True, repr=False)
-class Board:
+class BoardSettings:
     mirror_todos: bool = False
     parent_issue: int = 0
 
@@ -81,7 +81,7 @@ class Citations:
 
 
 @dataclass(frozen=True, repr=False)
-class Game:
+class GameSettings:
     """`play` is None until the first run has asked."""
 
     play: bool | None = None
@@ -135,12 +135,12 @@ class Settings:
     sandbox: SandboxSettings = SandboxSettings()
     web: Web = Web()
     mcpServers: Mapping[str, Mapping[str, Any]] = field(default_factory=dict)
-    board: Board = Board()
+    board: BoardSettings = BoardSettings()
     slop: Slop = Slop()
     citations: Citations = Citations()
     agents: Mapping[str, str] = field(default_factory=dict)
     peers: Mapping[str, str] = field(default_factory=dict)
     machines: Mapping[str, str] = field(default_factory=dict)
 
-    game: Game = Game()
+    game: GameSettings = GameSettings()
     ui: Interface = Interface()

@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 
 from kourai_tui.agents.claims import opinion
 from kourai_tui.agents.claims.check import check
-from kourai_tui.agents.claims.project import Project
+from kourai_tui.agents.claims.project import ProjectFiles
 from kourai_tui.events import Proof, ProofLine
 from tests.support.repos import make_shop, write
 
@@ -143,7 +143,7 @@ def test_checking_imports_runs_none_of_the_projects_code(shop):
 )
 def test_a_models_verdict_needs_a_line_of_real_code(project, text, reply, expected):
     report = check(text, project)
-    [claim] = opinion.weigh(reply, opinion.left_open(report), report, Project(project)).claims
+    [claim] = opinion.weigh(reply, opinion.left_open(report), report, ProjectFiles(project)).claims
     assert claim.status == expected
 
 

@@ -4,11 +4,12 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from kourai_tui.agents import commits, document
-from kourai_tui.agents.document import edited
-from kourai_tui.agents.prose import Source
+from kourai_tui.agents import commits
 from kourai_tui.agents.slop import lists, rewrite
 from kourai_tui.agents.slop.screen import find, fix, fix_document, screen
+from kourai_tui.agents.validator_input import document
+from kourai_tui.agents.validator_input.document import edited
+from kourai_tui.agents.validator_input.prose import Source
 from kourai_tui.core.errors import ConfigError
 from kourai_tui.state.settings import Slop
 

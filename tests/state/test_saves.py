@@ -18,7 +18,7 @@ CLEAN = ev.LintRan(("a.py",), 0, 0)
 PLAYER = """
 from kourai_tui import events
 from kourai_tui.game.play import Game
-from kourai_tui.state.settings import Game as Settings
+from kourai_tui.state.settings import GameSettings as Settings
 game = Game(Settings(play=True))
 game.hud()
 print(flush=True)

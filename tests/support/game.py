@@ -6,7 +6,7 @@ from datetime import datetime, timedelta
 from kourai_tui.game import dialogue
 from kourai_tui.game.play import Game
 from kourai_tui.game.scenes import SceneMenu
-from kourai_tui.state.settings import Game as GameSettings
+from kourai_tui.state.settings import GameSettings
 
 ROMANTIC = re.compile(
     r"\b(lov(e|es|ed|er|ers|ing)|romanc\w*|romantic\w*|kiss\w*|darling|sweetheart|beloved|hearts?"

@@ -49,7 +49,7 @@ def test_a_board_is_shared_safely_and_a_bad_file_is_kept(tmp_path):
 
 @pytest.mark.parametrize("mirror", [False, True])
 async def test_the_task_list_is_replaced_and_mirrored_on_request(make, mirror):
-    rig = make(settings.Settings(board=settings.Board(mirror_todos=mirror, parent_issue=1)))
+    rig = make(settings.Settings(board=settings.BoardSettings(mirror_todos=mirror, parent_issue=1)))
     todos = [{"text": "read"}, {"text": "fix"}]
     assert ("not mirrored" in await rig.ok("todo_write", todos=todos)) == mirror
     board = Board(rig.project_dir)

@@ -7,11 +7,11 @@ from pathlib import Path
 from kourai_tui.agents.claims import names
 from kourai_tui.agents.claims.citations import citations
 from kourai_tui.agents.claims.imports import Imports
-from kourai_tui.agents.claims.project import Project
+from kourai_tui.agents.claims.project import ProjectFiles
 from kourai_tui.agents.claims.report import Citation, Claim, ClaimReport, Verdict
 from kourai_tui.agents.claims.results import results
-from kourai_tui.agents.document import Document
-from kourai_tui.agents.prose import Source
+from kourai_tui.agents.validator_input.document import Document
+from kourai_tui.agents.validator_input.prose import Source
 from kourai_tui.events import Proof
 from kourai_tui.state import paths
 
@@ -45,11 +45,11 @@ def check(
 ) -> ClaimReport:
     """Against the project that holds `start`. For citations, pass the report to `look_up`."""
     folder = Path(start).resolve()
-    project = Project(paths.project_root(folder), folder, python)
+    project = ProjectFiles(paths.project_root(folder), folder, python)
     return check_all([Source(Document(text, "utf-8").text, path)], project, proof)
 
 
-def check_all(sources: Iterable[Source], project: Project, proof: Proof | None) -> ClaimReport:
+def check_all(sources: Iterable[Source], project: ProjectFiles, proof: Proof | None) -> ClaimReport:
     imports, claims = Imports(project), list[Claim]()
     for source in sources:
         found = list(_in_prose(source, project, proof))
@@ -58,7 +58,7 @@ def check_all(sources: Iterable[Source], project: Project, proof: Proof | None) 
     return ClaimReport(tuple(claims))
 
 
-def _in_prose(source: Source, project: Project, proof: Proof | None) -> Iterator[Claim]:
+def _in_prose(source: Source, project: ProjectFiles, proof: Proof | None) -> Iterator[Claim]:
     def claim(kind: str, at: int, text: str, verdict: Verdict, cited: Citation | None) -> Claim:
         sentence = " ".join(source.prose[slice(*source.sentence(at))].split())
         words = " ".join(text.replace("`", "").split())

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from urllib.parse import unquote
 
 from kourai_tui.agents.claims.report import Citation
-from kourai_tui.agents.prose import Source
+from kourai_tui.agents.validator_input.prose import Source
 
 _ID = re.compile(
     r"(?i)(?:arxiv(?::\s?|\.org/(?:abs|pdf)/|\s)|10\.48550/arxiv\.)"

@@ -13,9 +13,9 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from kourai_tui.agents.claims.project import Project
+from kourai_tui.agents.claims.project import ProjectFiles
 from kourai_tui.agents.claims.report import Claim, Verdict
-from kourai_tui.agents.prose import Source
+from kourai_tui.agents.validator_input.prose import Source
 
 # Distributions whose name says nothing of the module's.
 _PROVIDES = {
@@ -30,7 +30,7 @@ _WHERE = "import site; print(*site.getsitepackages(), site.getusersitepackages()
 
 
 class Imports:
-    def __init__(self, project: Project) -> None:
+    def __init__(self, project: ProjectFiles) -> None:
         self.project = project
 
     def claims(self, source: Source) -> Iterator[Claim]:

@@ -7,7 +7,7 @@ import unicodedata
 from collections.abc import Sequence
 
 from kourai_tui.agents.claims.report import Citation, ClaimReport, Verdict
-from kourai_tui.agents.claims.services import SERVICES, Services, Unanswered, Work
+from kourai_tui.agents.claims.services import SERVICES, Publication, Services, Unanswered
 
 
 async def look_up(report: ClaimReport, services: Services) -> ClaimReport:
@@ -21,7 +21,7 @@ async def look_up(report: ClaimReport, services: Services) -> ClaimReport:
 async def _judge(cited: Citation, services: Services) -> Verdict:
     by_id = bool(cited.doi or cited.arxiv)
     asked = ["arxiv" if cited.arxiv else "crossref", "openalex", *["arxiv"] * (not by_id)]
-    works, silent = list[Work](), list[str]()
+    works, silent = list[Publication](), list[str]()
     for service in asked:
         if service == "arxiv" and not by_id and _candidates(cited, works):
             continue  # the slowest to ask, and here only a last resort
@@ -43,14 +43,14 @@ async def _judge(cited: Citation, services: Services) -> Verdict:
     return "refuted" if by_id else "unverifiable", f"neither {names} knows such a work"
 
 
-def _candidates(cited: Citation, works: Sequence[Work]) -> list[Work]:
+def _candidates(cited: Citation, works: Sequence[Publication]) -> list[Publication]:
     """Each service's record of the one work that an author-year reference means."""
     theirs = [work for work in works if _by(cited, work)]
     if not theirs:
         return []
     said = _stems(cited.context) - _stems(" ".join(cited.authors))
 
-    def fit(work: Work) -> int:
+    def fit(work: Publication) -> int:
         quoted = any(_quotes(work, quote) for quote in (cited.title, *cited.quotes) if quote)
         return 100 * quoted + len(said & _stems(work.title))
 
@@ -61,12 +61,12 @@ def _candidates(cited: Citation, works: Sequence[Work]) -> list[Work]:
     return list({work.service: work for work in (*reversed(list(same)), best)}.values())
 
 
-def _by(cited: Citation, work: Work) -> bool:
+def _by(cited: Citation, work: Publication) -> bool:
     dated = cited.year in work.years or (work.service == "arXiv" and cited.year - 1 in work.years)
     return dated and all(_wrote(name, work.authors) for name in cited.authors)
 
 
-def _compare(cited: Citation, works: Sequence[Work]) -> Verdict:
+def _compare(cited: Citation, works: Sequence[Publication]) -> Verdict:
     for one, other in itertools.combinations(works, 2):
         if not _agree(one, other):
             return "unverifiable", f"the sources disagree: {_named([one])}, but {_named([other])}"
@@ -90,14 +90,14 @@ def _compare(cited: Citation, works: Sequence[Work]) -> Verdict:
     return "confirmed", named
 
 
-def _agree(one: Work, other: Work) -> bool:
+def _agree(one: Publication, other: Publication) -> bool:
     gaps = [abs(a - b) for a in one.years for b in other.years]
     surnames = [name.split()[-1] for name in one.authors if name.split()]
     shared = not (surnames and other.authors) or any(_wrote(s, other.authors) for s in surnames)
     return _same_title(one.title, other.title) and min(gaps, default=0) <= 1 and shared
 
 
-def _named(works: Sequence[Work]) -> str:
+def _named(works: Sequence[Publication]) -> str:
     work = works[0]
     names = ", ".join(work.authors[:2]) + " et al." * (len(work.authors) > 2)
     sources = " and ".join(sorted(each.service for each in works))
@@ -118,7 +118,7 @@ def _wrote(surname: str, authors: Sequence[str]) -> bool:
     return any(f" {_folded(surname)} " in f" {_folded(author)} " for author in authors)
 
 
-def _quotes(work: Work, quote: str) -> bool:
+def _quotes(work: Publication, quote: str) -> bool:
     text = _folded(f"{work.title} {work.abstract}")
     return all(_folded(part) in text for part in re.split(r"\.\.\.|…|\[[^\]]*\]", quote))
 

@@ -7,9 +7,9 @@ import re
 import sys
 from collections.abc import Iterator
 
-from kourai_tui.agents.claims.project import Project
+from kourai_tui.agents.claims.project import ProjectFiles
 from kourai_tui.agents.claims.report import Verdict
-from kourai_tui.agents.prose import Source
+from kourai_tui.agents.validator_input.prose import Source
 from kourai_tui.core.plaintext import count
 
 _CODE = "py|pyi|js|jsx|ts|tsx|go|rs|java|kt|rb|c|h|cpp|hpp|cs|swift|sh"
@@ -52,7 +52,7 @@ def is_supposed(sentence: str) -> bool:
     return bool(_SUPPOSED.search(sentence))
 
 
-def files(source: Source, project: Project) -> Iterator[tuple[re.Match[str], Verdict]]:
+def files(source: Source, project: ProjectFiles) -> Iterator[tuple[re.Match[str], Verdict]]:
     prose = re.sub(r"(?:https?://|www\.)\S+", lambda url: " " * len(url[0]), source.prose)
     for found in FILE.finditer(prose):
         name = found["path"].removeprefix("./")
@@ -65,7 +65,7 @@ def files(source: Source, project: Project) -> Iterator[tuple[re.Match[str], Ver
             yield found, ("refuted", f"the project has no file {name}")
 
 
-def _is_ours(found: re.Match[str], source: Source, project: Project) -> bool:
+def _is_ours(found: re.Match[str], source: Source, project: ProjectFiles) -> bool:
     """Whether a file that is not there was meant to be, unlike an output or a library's name."""
     name = found["path"]
     start, end = source.sentence(found.start())
@@ -93,7 +93,7 @@ def _around(source: Source, found: re.Match[str]) -> str:
     return " ".join([*before.split()[-5:], gone[0] if gone else ""])
 
 
-def _within(found: re.Match[str], path: str, project: Project) -> Verdict:
+def _within(found: re.Match[str], path: str, project: ProjectFiles) -> Verdict:
     numbers = [int(found[group]) for group in ("first", "last", "line", "end") if found[group]]
     if numbers:
         texts = (project.text(path), project.before.get(path, ""))
@@ -106,7 +106,7 @@ def _within(found: re.Match[str], path: str, project: Project) -> Verdict:
     return "confirmed", f"{path} exists"
 
 
-def symbols(source: Source, project: Project) -> Iterator[tuple[re.Match[str], Verdict]]:
+def symbols(source: Source, project: ProjectFiles) -> Iterator[tuple[re.Match[str], Verdict]]:
     known: dict[tuple[str, tuple[str, ...], bool], str] = {}
     for found in _SYMBOL.finditer(source.prose):
         dotted = (found["name"] or found["bare"]).rstrip(".")
@@ -134,7 +134,7 @@ def _missing(
     dotted: str,
     paths: list[str],
     source: Source,
-    project: Project,
+    project: ProjectFiles,
     ours: bool,
 ) -> Verdict | None:
     first, name = dotted.partition(".")[0], dotted.rpartition(".")[2]

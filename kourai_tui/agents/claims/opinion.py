@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 
 from kourai_tui.agents.claims.check import OPEN
-from kourai_tui.agents.claims.project import Project
+from kourai_tui.agents.claims.project import ProjectFiles
 from kourai_tui.agents.claims.report import Claim, ClaimReport
 from kourai_tui.core.plaintext import clip
 
@@ -15,7 +15,7 @@ def left_open(report: ClaimReport) -> list[Claim]:
     return [claim for claim in report.claims if claim.kind in OPEN][:20]
 
 
-def question(asked: Sequence[Claim], project: Project, changed: Sequence[str]) -> str:
+def question(asked: Sequence[Claim], project: ProjectFiles, changed: Sequence[str]) -> str:
     named = (word for claim in asked for word in re.findall(r"[\w./-]+\.\w+", claim.sentence))
     located = [path for name in named for path in project.locate(name)]
     paths = [p for p in dict.fromkeys((*located, *changed)) if p in project.programs][:6]
@@ -24,7 +24,9 @@ def question(asked: Sequence[Claim], project: Project, changed: Sequence[str]) -
     return "\n\n".join(["# Claims\n" + "\n".join(rows), *excerpts])
 
 
-def weigh(reply: str, asked: Sequence[Claim], report: ClaimReport, project: Project) -> ClaimReport:
+def weigh(
+    reply: str, asked: Sequence[Claim], report: ClaimReport, project: ProjectFiles
+) -> ClaimReport:
     """A verdict counts only with a line of real code, and code confirms no study or measurement."""
     judged = {}
     for number, status, path, quote in _ROW.findall(reply):

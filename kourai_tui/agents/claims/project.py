@@ -7,7 +7,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from kourai_tui.agents.prose import Source
+from kourai_tui.agents.validator_input.prose import Source
 from kourai_tui.forge import git
 from kourai_tui.forge.errors import ForgeError
 from kourai_tui.state import textfile
@@ -40,7 +40,7 @@ def list_files(root: Path) -> list[str]:
 
 
 @dataclass
-class Project:
+class ProjectFiles:
     """
     Attributes:
         start: The folder that relative paths start in; by default, the root.

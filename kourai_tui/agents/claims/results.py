@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from kourai_tui.agents.claims.names import is_supposed
 from kourai_tui.agents.claims.report import Verdict
-from kourai_tui.agents.prose import Source
+from kourai_tui.agents.validator_input.prose import Source
 from kourai_tui.core.plaintext import count
 from kourai_tui.events import Proof
 

@@ -36,7 +36,7 @@ _ATOM = "{http://www.w3.org/2005/Atom}"
 
 
 @dataclass(frozen=True)
-class Work:
+class Publication:
     """`years` holds each that the service gives, such as those online and in print."""
 
     service: str
@@ -64,7 +64,7 @@ class Services:
         for name in self.settings.urls.keys() - SERVICES.keys():
             raise ConfigError(f"`citations.urls.{name}` is no service. Use {', '.join(SERVICES)}.")
 
-    async def ask(self, service: str, citation: Citation) -> list[Work]:
+    async def ask(self, service: str, citation: Citation) -> list[Publication]:
         base = self.settings.urls.get(service, SERVICES[service][1]).rstrip("/")
         path, query = _request(service, citation)
         digest = hashlib.sha256(ascii((base, path, query)).encode()).hexdigest()[:32]
@@ -136,8 +136,8 @@ class Services:
             return gap
 
 
-def _restored(authors: list[str], years: list[int], **rest: str) -> Work:
-    return Work(authors=tuple(authors), years=tuple(years), **rest)
+def _restored(authors: list[str], years: list[int], **rest: str) -> Publication:
+    return Publication(authors=tuple(authors), years=tuple(years), **rest)
 
 
 def _client(url: str) -> Any:
@@ -196,7 +196,7 @@ def _plain(markup: str | None) -> str:
     return " ".join(html.unescape(re.sub(r"</?[a-z][^<>]*>", " ", markup or "")).split())
 
 
-def _crossref(body: bytes) -> list[Work]:
+def _crossref(body: bytes) -> list[Publication]:
     message, works = json.loads(body)["message"], []
     for item in message.get("items", [message]):
         dates = (item.get(key) or {} for key in ("issued", "published-print", "published-online"))
@@ -207,11 +207,13 @@ def _crossref(body: bytes) -> list[Work]:
         )
         title = _plain(": ".join([*item.get("title", ())[:1], *item.get("subtitle", ())[:1]]))
         dated, abstract = tuple(filter(None, years)), _plain(item.get("abstract"))
-        works.append(Work("Crossref", title, tuple(names), dated, abstract, item["DOI"].lower()))
+        works.append(
+            Publication("Crossref", title, tuple(names), dated, abstract, item["DOI"].lower())
+        )
     return works
 
 
-def _openalex(body: bytes) -> list[Work]:
+def _openalex(body: bytes) -> list[Publication]:
     data, works = json.loads(body), []
     for item in data.get("results", [data]):
         index = item.get("abstract_inverted_index") or {}
@@ -223,11 +225,13 @@ def _openalex(body: bytes) -> list[Work]:
         title = _plain(item.get("title") or item.get("display_name"))
         years = tuple(filter(None, [item.get("publication_year")]))
         doi = (item.get("doi") or "").lower().removeprefix("https://doi.org/")
-        works.append(Work("OpenAlex", title, names, years, " ".join(w for _, w in words), doi))
+        works.append(
+            Publication("OpenAlex", title, names, years, " ".join(w for _, w in words), doi)
+        )
     return works
 
 
-def _arxiv(body: bytes) -> list[Work]:
+def _arxiv(body: bytes) -> list[Publication]:
     feed, works = ElementTree.fromstring(body), []
     if feed.tag != f"{_ATOM}feed":
         raise ValueError("not a feed")
@@ -239,7 +243,7 @@ def _arxiv(body: bytes) -> list[Work]:
         if published and "/api/errors" not in address:  # a malformed id is answered with an entry
             names = tuple(name.text or "" for name in entry.iter(f"{_ATOM}name"))
             years = tuple(int(date[:4]) for date in (published, updated) if date)
-            works.append(Work("arXiv", title, names, years, summary))
+            works.append(Publication("arXiv", title, names, years, summary))
     return works
 
 

@@ -16,18 +16,21 @@ _GAP = r"(?:[-‑]|[^\S\n]{1,40}+\n?[^\S\n]{0,40}+|\n[^\S\n]{0,40}+)"
 
 
 @dataclass(frozen=True)
-class Entry:
+class PhraseRule:
     category: str
     severity: str
     suggestion: str = ""
     advice: str = ""
 
 
+Entry = PhraseRule  # an alias for users of the Python API
+
+
 @dataclass(frozen=True)
 class Lists:
     """`phrases` finds the keys of `entries`; `terms` finds what is never reported."""
 
-    entries: Mapping[str, Entry]
+    entries: Mapping[str, PhraseRule]
     phrases: re.Pattern[str]
     terms: re.Pattern[str]
 
@@ -57,7 +60,7 @@ def _load(added: tuple[tuple[str, tuple[str, ...]], ...], ignored: tuple[str, ..
             if key(phrase) and not {name, key(phrase)} & silenced:
                 better = phrases[phrase] if isinstance(phrases, dict) else ""
                 advice = data[name].get("advice", "say what it does")
-                entries[key(phrase)] = Entry(name, data[name]["severity"], better, advice)
+                entries[key(phrase)] = PhraseRule(name, data[name]["severity"], better, advice)
     terms = [*map(key, data["terms"]), *(phrase for phrase in silenced if " " in phrase)]
     # A phrase that is part of an identifier, a path, a flag or a call is code.
     start = r"(?<![^\W_])(?<![^\W_]_)(?<!__)(?<![-‑./\\@$%=#{])"

@@ -4,9 +4,9 @@ import functools
 import itertools
 import re
 
-from kourai_tui.agents.document import Edit
-from kourai_tui.agents.prose import KEPT, Source
 from kourai_tui.agents.slop import lists
+from kourai_tui.agents.validator_input.document import TextEdit
+from kourai_tui.agents.validator_input.prose import KEPT, Source
 
 _TOKEN = re.compile(r"\x01+|\w[\w'’-]*|\n[ \t]*\n|\S")
 _OPENS = re.compile(r"(?:[.!?:|\x00]\s|[\x00\n]\s*(?:[-*+•#]+|\d+[.)])\s|\n\s*\n|\x00)[\s*_]*\Z")
@@ -78,7 +78,7 @@ class Run:
         word = self.source.text[self.start : self.end].lower().split()[-1]
         return word in _words("two_senses") and _words("products").isdisjoint(self.after)
 
-    def removal(self) -> list[Edit]:
+    def removal(self) -> list[TextEdit]:
         """Empty where a rule cannot be sure; the words are then only reported."""
         (last, earlier, *_), (following, later, *_) = self.before, self.after
         if last in _words("degree") or "or" in (last, following) or following == "enough":
@@ -131,7 +131,7 @@ class Run:
         wordlike = word[:1].isalnum() or word[:1] == KEPT
         return wordlike and gap.isspace() and word not in _words("not_nouns")
 
-    def _adverb(self) -> list[Edit]:
+    def _adverb(self) -> list[TextEdit]:
         (last, earlier, *_), (following, later, *_) = self.before, self.after
         if following in _AND and later.endswith("ly"):
             return self._cut(self.start, self._right[0].end())
@@ -147,42 +147,42 @@ class Run:
             return self._cut(self._left[0].end(), self.end, join=False)
         return []
 
-    def _first_of_three(self) -> list[Edit]:
+    def _first_of_three(self) -> list[TextEdit]:
         """`robust, fast, and small` loses its second comma too."""
         edits = self._cut(self.start, self._right[0].end())
         pair = len(self._right) > 3 and self._right[3][0] in _AND
-        return [*edits, Edit(*self._right[2].span())] if edits and pair else edits
+        return [*edits, TextEdit(*self._right[2].span())] if edits and pair else edits
 
-    def _last_of_three(self, word: int, comma: int) -> list[Edit]:
+    def _last_of_three(self, word: int, comma: int) -> list[TextEdit]:
         """`fast, small and robust` becomes `fast and small`."""
         edits = self._cut(self._left[word].end(), self.end, join=False)
         if edits and self.before[comma + 1] in _words("adjectives"):
-            edits.append(Edit(*self._left[comma].span(), " and"))
+            edits.append(TextEdit(*self._left[comma].span(), " and"))
         return edits
 
-    def _cut(self, start: int, end: int, join: bool = True) -> list[Edit]:
+    def _cut(self, start: int, end: int, join: bool = True) -> list[TextEdit]:
         """With `join`, the next word takes the place of the first one cut."""
         text, guarded = self.source.text, self.source.guarded
         if not join:
             while start and guarded[start - 1].isspace():
                 start -= 1
-            return [Edit(start, end)]
+            return [TextEdit(start, end)]
         following = _TOKEN.search(guarded, end, end + _WINDOW)
         if not following:
             return []
         at, edits = following.start(), []
         is_code = re.match(r"\(|\.\w", text[following.end() : following.end() + 2])
         if text[start].isupper() and re.fullmatch("[a-z-]+", following[0]) and not is_code:
-            edits.append(Edit(at, at + 1, text[at].upper()))
+            edits.append(TextEdit(at, at + 1, text[at].upper()))
         if self.before[0] in ("a", "an"):
             article = self._left[0]
             ending = "n" * _takes_an(text[at : at + 30].lstrip("`\"'[*_“"))
-            edits.append(Edit(article.start() + 1, article.end(), ending))
+            edits.append(TextEdit(article.start() + 1, article.end(), ending))
         if "\n" in text[end:at] and self._left:
             gap = text[self._left[0].end() : start]
             if gap.isspace() and "\n" not in gap and self._left[0][0][0].isalnum():
-                return [*edits, Edit(self._left[0].end(), end)]  # the line break stays
-        return [*edits, Edit(start, at)]
+                return [*edits, TextEdit(self._left[0].end(), end)]  # the line break stays
+        return [*edits, TextEdit(start, at)]
 
 
 def _takes_an(word: str) -> bool:

@@ -5,9 +5,9 @@ import textwrap
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
-from kourai_tui.agents.document import Edit
-from kourai_tui.agents.prose import KEPT, Source
-from kourai_tui.agents.slop.screen import Finding, screen
+from kourai_tui.agents.slop.screen import SlopFinding, screen
+from kourai_tui.agents.validator_input.document import TextEdit
+from kourai_tui.agents.validator_input.prose import KEPT, Source
 from kourai_tui.state.settings import Slop
 
 _FACT = re.compile(r"\w*[\d_]\w*|\w+(?:[./]\w+)+|\b[a-z]+[A-Z]\w*|\b(?:not|never|no)\b")
@@ -31,7 +31,7 @@ class Sentence:
         return range(self.source.place(self.start)[0], self.source.place(self.end)[0] + 1)
 
 
-def sentences(source: Source, findings: Iterable[Finding]) -> list[Sentence]:
+def sentences(source: Source, findings: Iterable[SlopFinding]) -> list[Sentence]:
     spans: dict[tuple[int, int], list[str]] = {}
     for finding in findings:
         spans.setdefault(source.sentence(finding.offset), []).append(finding.word)
@@ -46,7 +46,7 @@ def question(asked: Sequence[Sentence]) -> str:
     )
 
 
-def answers(reply: str, asked: Sequence[Sentence], settings: Slop) -> dict[Sentence, Edit]:
+def answers(reply: str, asked: Sequence[Sentence], settings: Slop) -> dict[Sentence, TextEdit]:
     given = {int(row[1]): row[2].strip() for row in re.finditer(r"(?m)^(\d{1,3})[.)] (.+)", reply)}
     edits = {}
     for number, sentence in enumerate(asked, 1):
@@ -71,7 +71,7 @@ def _is_sound(sentence: Sentence, words: str, settings: Slop) -> bool:
     )
 
 
-def _laid_out(sentence: Sentence, words: str) -> Edit | None:
+def _laid_out(sentence: Sentence, words: str) -> TextEdit | None:
     """Wrapped as the old sentence was. A comment may not grow past its line's length."""
     text, start, end = sentence.source.text, sentence.start, sentence.end
     head = text[text.rfind("\n", 0, start) + 1 : start]
@@ -87,4 +87,4 @@ def _laid_out(sentence: Sentence, words: str) -> Edit | None:
         )
         words = wrapper.fill(words)[len(head) :]
     too_long = max(map(len, (head + words + tail).split("\n"))) > width
-    return None if too_long and sentence.source.is_program else Edit(start, end, words)
+    return None if too_long and sentence.source.is_program else TextEdit(start, end, words)

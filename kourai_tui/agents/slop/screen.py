@@ -7,10 +7,10 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from kourai_tui.agents.document import Document, Edit
-from kourai_tui.agents.prose import Source
 from kourai_tui.agents.slop import lists
 from kourai_tui.agents.slop.removal import Run, is_technical
+from kourai_tui.agents.validator_input.document import Document, TextEdit
+from kourai_tui.agents.validator_input.prose import Source
 from kourai_tui.core.plaintext import count
 from kourai_tui.state.settings import Slop
 
@@ -19,17 +19,17 @@ _PASSES = 3
 
 
 @dataclass(frozen=True, slots=True)
-class Finding:
+class SlopFinding:
     """`edits` would remove it; the first of several words in a row holds those for all."""
 
     path: str
     line: int
     col: int
     word: str
-    entry: lists.Entry
+    entry: lists.PhraseRule
     offset: int
     removable: bool = False
-    edits: tuple[Edit, ...] = ()
+    edits: tuple[TextEdit, ...] = ()
 
     @property
     def action(self) -> str:
@@ -49,9 +49,12 @@ class Finding:
         return {**place, **kind, "action": self.action, "suggestion": self.entry.suggestion}
 
 
+Finding = SlopFinding  # an alias for users of the Python API
+
+
 @dataclass(frozen=True)
 class SlopReport:
-    findings: tuple[Finding, ...] = ()
+    findings: tuple[SlopFinding, ...] = ()
 
     @property
     def clean(self) -> bool:
@@ -89,7 +92,7 @@ def fix_document(
     document: Document,
     path: str,
     settings: Slop | None = None,
-    wanted: Callable[[Source, Finding], bool] | None = None,
+    wanted: Callable[[Source, SlopFinding], bool] | None = None,
 ) -> Document:
     for _ in range(_PASSES):  # one removal can clear the way for the next
         source = Source(document.text, path)
@@ -100,11 +103,11 @@ def fix_document(
     return document
 
 
-def find(source: Source, settings: Slop | None = None) -> Iterator[Finding]:
+def find(source: Source, settings: Slop | None = None) -> Iterator[SlopFinding]:
     text = source.guarded.replace("İ", "i").lower()  # the one letter that grows in lower case
     technical = is_technical(source)
     for run in _runs(text, lists.load(settings)):
-        edits: Sequence[Edit] = ()
+        edits: Sequence[TextEdit] = ()
         if run[0][1].category == "marketing":
             words = Run(source, run[0][0].start(), run[-1][0].end())
             if words.is_honest:
@@ -116,13 +119,13 @@ def find(source: Source, settings: Slop | None = None) -> Iterator[Finding]:
         for index, (found, entry) in enumerate(run):
             word = " ".join(source.guarded[found.start() : found.end()].split())
             place, own = source.place(found.start()), () if index else tuple(edits)
-            yield Finding(source.path, *place, word, entry, found.start(), bool(edits), own)
+            yield SlopFinding(source.path, *place, word, entry, found.start(), bool(edits), own)
 
 
-def _runs(text: str, known: lists.Lists) -> Iterator[list[tuple[re.Match[str], lists.Entry]]]:
+def _runs(text: str, known: lists.Lists) -> Iterator[list[tuple[re.Match[str], lists.PhraseRule]]]:
     """Each listed phrase alone, but for marketing words in a row, which go together."""
     terms = [edge for term in known.terms.finditer(text) for edge in term.span()]
-    run: list[tuple[re.Match[str], lists.Entry]] = []
+    run: list[tuple[re.Match[str], lists.PhraseRule]] = []
     for found in known.phrases.finditer(text):
         entry = known.entries.get(lists.key(found[0]))
         if not entry or bisect.bisect_right(terms, found.start()) % 2:
@@ -139,9 +142,9 @@ def _runs(text: str, known: lists.Lists) -> Iterator[list[tuple[re.Match[str], l
         yield run
 
 
-def _compatible(findings: Sequence[Finding]) -> list[Edit]:
+def _compatible(findings: Sequence[SlopFinding]) -> list[TextEdit]:
     """The edits of the findings that do not touch an earlier one's words."""
-    edits, done = list[Edit](), -1
+    edits, done = list[TextEdit](), -1
     for finding in findings:
         if min(finding.edits).start > done:
             edits += finding.edits

@@ -13,7 +13,7 @@ from kourai_tui.screens.game.driver import GameDriver
 from kourai_tui.screens.game.popups import Popups
 from kourai_tui.screens.game.scene import standalone_scene
 from kourai_tui.state import paths
-from kourai_tui.state.settings import Game as GameSettings
+from kourai_tui.state.settings import GameSettings
 from kourai_tui.widgets.game.comms import Comms
 from kourai_tui.widgets.question_form import STOP
 

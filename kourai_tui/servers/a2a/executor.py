@@ -1,4 +1,4 @@
-"""Turns one agent's A2A requests into errands, and their progress into task updates."""
+"""Turns one agent's A2A requests into tasks, and their progress into task updates."""
 
 import asyncio
 import contextlib
@@ -23,8 +23,8 @@ from kourai_tui.events import Event
 from kourai_tui.frontends import lines
 from kourai_tui.orders import wire
 from kourai_tui.servers.a2a import orders, parts, slots, stages
-from kourai_tui.servers.a2a.errand import Delivery, Errand
-from kourai_tui.servers.a2a.house import House
+from kourai_tui.servers.a2a.running_task import Delivery, RunningTask
+from kourai_tui.servers.a2a.server_state import ServerState
 from kourai_tui.state.keys import mask
 
 ARRIVED = "arrived"
@@ -43,8 +43,8 @@ class Stamped(DefaultServerCallContextBuilder):
 class Executor(AgentExecutor):
     handler: RequestHandler
 
-    def __init__(self, agent: str, house: House) -> None:
-        self.agent, self.house = agent, house
+    def __init__(self, agent: str, state: ServerState) -> None:
+        self.agent, self.state = agent, state
         self._resuming: set[asyncio.Task[None]] = set()
 
     async def execute(self, context: RequestContext, event_queue: EventQueue) -> None:
@@ -52,7 +52,7 @@ class Executor(AgentExecutor):
         task = TaskUpdater(event_queue, context.task_id, context.context_id)
         try:
             resumed = context.current_task and self._answered(context)
-            if not (errand := resumed or await self._begin(context, task)):
+            if not (running := resumed or await self._begin(context, task)):
                 return
         except KouraiError as error:
             await self._introduce(context, task)
@@ -60,14 +60,14 @@ class Executor(AgentExecutor):
             await self._end(task.task_id)
             return
         await task.start_work()
-        await self._follow(errand, task)
+        await self._follow(running, task)
 
     async def cancel(self, context: RequestContext, event_queue: EventQueue) -> None:
         assert context.task_id and context.context_id
         await self._end(context.task_id)
         await TaskUpdater(event_queue, context.task_id, context.context_id).cancel()
 
-    async def _begin(self, context: RequestContext, task: TaskUpdater) -> Errand | None:
+    async def _begin(self, context: RequestContext, task: TaskUpdater) -> RunningTask | None:
         """None for a request that is answered at once, with no task."""
         assert context.message
         sent = parts.raw_of(context.message, wire.JSON)
@@ -79,18 +79,18 @@ class Executor(AgentExecutor):
             return None
         if isinstance(request, wire.Job):
             pack = parts.raw_of(context.message, wire.PACK)
-            work = functools.partial(stages.do, self.house, self.agent, request, pack)
+            work = functools.partial(stages.do, self.state, self.agent, request, pack)
         else:
             words = orders.checked(self.agent, context.get_user_input())
-            work = functools.partial(orders.do, self.house, self.agent, words)
-        if len(self.house.errands) >= self.house.max_tasks:
+            work = functools.partial(orders.do, self.state, self.agent, words)
+        if len(self.state.tasks) >= self.state.max_tasks:
             raise KouraiError("The server is full. Try again later, or raise its --max-tasks.")
-        errand = Errand(bool(request), functools.partial(self._resume, context))
-        self.house.errands[task.task_id] = errand
+        running = RunningTask(bool(request), functools.partial(self._resume, context))
+        self.state.tasks[task.task_id] = running
         with tracing.continued(context.call_context.state.get("headers", {})):
-            errand.start(work)
+            running.start(work)
         await self._introduce(context, task)
-        return errand
+        return running
 
     async def _introduce(self, context: RequestContext, task: TaskUpdater) -> None:
         """The stored task is copied at each update, so the files that came with it stay out."""
@@ -110,26 +110,26 @@ class Executor(AgentExecutor):
     async def _aside(self, request: wire.Offer | wire.Steer) -> object:
         if isinstance(request, wire.Offer):
             return wire.Held(await asyncio.to_thread(slots.ServedProject(request.project).held))
-        if errand := self.house.errands.get(request.task):
-            errand.steering += request.words
-            errand.heard_from = time.monotonic()
+        if running := self.state.tasks.get(request.task):
+            running.steering += request.words
+            running.heard_from = time.monotonic()
         return wire.Said(None)
 
-    def _answered(self, context: RequestContext) -> Errand:
+    def _answered(self, context: RequestContext) -> RunningTask:
         assert context.message
-        if not (errand := self.house.errands.get(context.task_id or "")):
+        if not (running := self.state.tasks.get(context.task_id or "")):
             raise KouraiError("That task is over. Send the order as a new one.")
-        asked, errand.paused_at = errand.paused_at, None
-        errand.heard_from = time.monotonic()
+        asked, running.paused_at = running.paused_at, None
+        running.heard_from = time.monotonic()
         # A message that was sent before the question, such as a repeated yes, does not answer it.
-        in_time = context.call_context.state[ARRIVED] >= errand.paused_since
+        in_time = context.call_context.state[ARRIVED] >= running.paused_since
         if asked and in_time and not asked.answer.done():
-            if errand.native:
+            if running.native:
                 said = wire.expect(wire.Said, parts.raw_of(context.message, wire.JSON)).text
             else:
                 said = parts.answer(asked.question, context.get_user_input())
             asked.answer.set_result(said)
-        return errand
+        return running
 
     def _resume(self, context: RequestContext) -> None:
         """Only a message lets a paused task go on, so a lapsed question gets one from here."""
@@ -149,20 +149,20 @@ class Executor(AgentExecutor):
         self._resuming.add(sending := asyncio.create_task(send()))
         sending.add_done_callback(self._resuming.discard)
 
-    async def _follow(self, errand: Errand, task: TaskUpdater) -> None:
-        """Until the errand ends, or waits for the caller."""
-        while not errand.finished:
-            if batch := await errand.news(wire.PULSE):
-                await self._tell(batch, errand, task)
-            elif asked := errand.question:
-                errand.paused_at, errand.paused_since = asked, time.monotonic()
-                said = [parts.native(asked.question)] if errand.native else []
+    async def _follow(self, running: RunningTask, task: TaskUpdater) -> None:
+        """Until the running ends, or waits for the caller."""
+        while not running.finished:
+            if batch := await running.news(wire.PULSE):
+                await self._tell(batch, running, task)
+            elif asked := running.question:
+                running.paused_at, running.paused_since = asked, time.monotonic()
+                said = [parts.native(asked.question)] if running.native else []
                 message = task.new_agent_message(said or parts.asking(asked.question))
                 return await task.requires_input(message)
-            if errand.native and time.monotonic() - errand.heard_from > wire.LEASE:
-                await errand.stop()
-        self.house.errands.pop(task.task_id, None)
-        delivery = _delivery(errand)
+            if running.native and time.monotonic() - running.heard_from > wire.LEASE:
+                await running.stop()
+        self.state.tasks.pop(task.task_id, None)
+        delivery = _delivery(running)
         for name, content in delivery.artifacts.items():
             await task.add_artifact(content, name=name, last_chunk=True)
         if delivery.cancelled:
@@ -171,25 +171,25 @@ class Executor(AgentExecutor):
             return await task.failed(task.new_agent_message([parts.text(delivery.failure)]))
         return await task.complete()
 
-    async def _tell(self, batch: list[Event], errand: Errand, task: TaskUpdater) -> None:
-        if errand.native:
+    async def _tell(self, batch: list[Event], running: RunningTask, task: TaskUpdater) -> None:
+        if running.native:
             metadata = {wire.EVENTS: wire.dump_events(batch)}
             await task.update_status(a2a.TASK_STATE_WORKING, metadata=metadata)
         elif words := "\n".join(filter(None, map(lines.describe, batch))):
             await task.start_work(task.new_agent_message([parts.text(words)]))
 
     async def _end(self, task_id: str) -> None:
-        if errand := self.house.errands.get(task_id):
-            errand.paused_at = None
-            await errand.stop()
-            self.house.errands.pop(task_id, None)
+        if running := self.state.tasks.get(task_id):
+            running.paused_at = None
+            await running.stop()
+            self.state.tasks.pop(task_id, None)
 
 
-def _delivery(errand: Errand) -> Delivery:
-    if errand.task.cancelled():
+def _delivery(running: RunningTask) -> Delivery:
+    if running.task.cancelled():
         return Delivery(cancelled=True)
     try:
-        return errand.task.result()
+        return running.task.result()
     except KouraiError as error:
         return Delivery(failure=str(error))
     except Exception as error:

@@ -14,8 +14,8 @@ from kourai_tui.forge.forge import Forge
 from kourai_tui.frontends import lines
 from kourai_tui.orders.session import MAX_ORDER, Session
 from kourai_tui.servers.a2a import parts, slots
-from kourai_tui.servers.a2a.errand import Delivery, Errand
-from kourai_tui.servers.a2a.house import House
+from kourai_tui.servers.a2a.running_task import Delivery, RunningTask
+from kourai_tui.servers.a2a.server_state import ServerState
 from kourai_tui.state import paths
 from kourai_tui.state.rules import ACTIONS, StoredRules
 
@@ -33,26 +33,26 @@ def checked(agent: str, words: str) -> str:
     return f"@{agent} {rest}" if agent in cast.TALKERS else rest
 
 
-async def do(house: House, agent: str, words: str, errand: Errand) -> Delivery:
+async def do(state: ServerState, agent: str, words: str, running: RunningTask) -> Delivery:
     reports: dict[str, Any] = {}
 
     def emit(event: Event) -> None:
         if isinstance(event, StageFinished):
             reports[event.agent] = event.data
-        errand.emit(event)
+        running.emit(event)
 
     async def no_model(name: str, words: str) -> str:
-        return house.models.hint
+        return state.models.hint
 
     async with contextlib.AsyncExitStack() as stack:
-        slot = stack.enter_context(slots.ServedProject(f"own {house.start}").slot())
-        flags = {**house.flags, "permissions": await asyncio.to_thread(_stored_rules, house)}
+        slot = stack.enter_context(slots.ServedProject(f"own {state.start}").slot())
+        flags = {**state.flags, "permissions": await asyncio.to_thread(_stored_rules, state)}
         session = await asyncio.to_thread(
             Session,
-            house.start,
+            state.start,
             flags,
             emit=emit,
-            ask=errand.ask,
+            ask=running.ask,
             remote=True,
             home=slot / "home",
         )
@@ -79,9 +79,9 @@ def _who(name: str) -> str:
     return f"You are {name.title()}, the {cast.CAST[name]}."
 
 
-def _stored_rules(house: House) -> dict[str, list[str]]:
+def _stored_rules(state: ServerState) -> dict[str, list[str]]:
     """A slot has no rules of its own; those that the user stored for the project bind there."""
-    rules = StoredRules(paths.project_dir(paths.project_root(house.start))).load()
+    rules = StoredRules(paths.project_dir(paths.project_root(state.start))).load()
     return {action: [rule.text for rule in rules if rule.action == action] for action in ACTIONS}
 
 

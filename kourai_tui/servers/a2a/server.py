@@ -22,9 +22,9 @@ from kourai_tui.core.errors import ConfigError
 from kourai_tui.frontends import headless
 from kourai_tui.frontends.launch import Launch
 from kourai_tui.servers.a2a import cards, slots
-from kourai_tui.servers.a2a.door import Door
 from kourai_tui.servers.a2a.executor import Executor, Stamped
-from kourai_tui.servers.a2a.house import House
+from kourai_tui.servers.a2a.guard import RequestGuard
+from kourai_tui.servers.a2a.server_state import ServerState
 from kourai_tui.state import logs, token
 
 HOST = "127.0.0.1"
@@ -55,12 +55,12 @@ class _Server(uvicorn.Server):
 
 def run(launch: Launch, ports: Mapping[str, int], max_tasks: int, max_bytes: int) -> int:
     logs.start_logging()
-    house, secret = House(launch, max_tasks), token.ensure()
+    state, secret = ServerState(launch, max_tasks), token.ensure()
     with contextlib.ExitStack() as stack:
         sockets = [stack.enter_context(_listen(port)) for port in ports.values()]
-        for notice in filter(None, (*house.notices, tracing.start(), house.models.hint)):
+        for notice in filter(None, (*state.notices, tracing.start(), state.models.hint)):
             print(f"Warning: {notice}", file=sys.stderr)
-        asyncio.run(_serve(house, ports, sockets, secret, max_bytes))
+        asyncio.run(_serve(state, ports, sockets, secret, max_bytes))
     return 0
 
 
@@ -75,23 +75,27 @@ def _listen(port: int) -> socket.socket:
 
 
 async def _serve(
-    house: House, ports: Mapping[str, int], sockets: list[socket.socket], secret: str, limit: int
+    state: ServerState,
+    ports: Mapping[str, int],
+    sockets: list[socket.socket],
+    secret: str,
+    limit: int,
 ) -> None:
     apps, handlers = {}, []
     for agent, port in ports.items():
-        card, executor = cards.card(agent, f"http://{HOST}:{port}/"), Executor(agent, house)
+        card, executor = cards.card(agent, f"http://{HOST}:{port}/"), Executor(agent, state)
         executor.handler = handler = DefaultRequestHandler(executor, _RecentTasks(), card)
         routes = create_jsonrpc_routes(handler, "/", Stamped(), enable_v0_3_compat=True)
         apps[port] = Starlette(routes=[*create_agent_card_routes(card), *routes])
         handlers.append(handler)
     config = uvicorn.Config(
-        Door(apps, secret, limit),
+        RequestGuard(apps, secret, limit),
         lifespan="off",
         ws="none",
         log_config=None,
         access_log=False,
         proxy_headers=False,
-        limit_concurrency=house.max_tasks * 4 + 64,
+        limit_concurrency=state.max_tasks * 4 + 64,
         timeout_graceful_shutdown=2,
     )
     server, stop = _Server(config), asyncio.Event()
@@ -101,9 +105,9 @@ async def _serve(
     source = f"${token.VARIABLE}" if os.environ.get(token.VARIABLE) else token.file()
     rows = [f"{agent.title():<11} http://{HOST}:{port}" for agent, port in ports.items()]
     print(*rows, f"Callers need the token in {source}. Ctrl+C stops.", sep="\n", flush=True)
-    chores = asyncio.gather(house.models.warm(), asyncio.to_thread(slots.sweep))
+    chores = asyncio.gather(state.models.warm(), asyncio.to_thread(slots.sweep))
     await stop.wait()
-    await asyncio.gather(chores, house.close(), return_exceptions=True)
+    await asyncio.gather(chores, state.close(), return_exceptions=True)
     server.should_exit = True
     await serving
     await asyncio.gather(*(handler.aclose() for handler in handlers))

@@ -25,21 +25,23 @@ from kourai_tui.orders.work import at_work
 from kourai_tui.providers.base import ProviderError
 from kourai_tui.providers.models import Models
 from kourai_tui.servers.a2a import parts, slots
-from kourai_tui.servers.a2a.errand import Delivery, Errand
-from kourai_tui.servers.a2a.house import House
+from kourai_tui.servers.a2a.running_task import Delivery, RunningTask
+from kourai_tui.servers.a2a.server_state import ServerState
 from kourai_tui.state.settings import Permissions, Settings
 
 
-async def do(house: House, agent: str, job: wire.Job, pack: bytes, errand: Errand) -> Delivery:
+async def do(
+    state: ServerState, agent: str, job: wire.Job, pack: bytes, running: RunningTask
+) -> Delivery:
     """Do the job in a free slot, and deliver its outcome with a pack of what it changed."""
     if agent not in SPECIALISTS:
         raise KouraiError(f"{agent.title()} runs no stage for another Kourai.")
     served = slots.ServedProject(job.project)
     async with contextlib.AsyncExitStack() as stack:
         slot = stack.enter_context(served.slot())
-        settings = _settings(house.settings, job.terms)
+        settings = _settings(state.settings, job.terms)
         forge = await uninterrupted(asyncio.to_thread(_lay_out, served, slot, job, pack, settings))
-        runtime = await uninterrupted(asyncio.to_thread(_runtime, forge, job, errand))
+        runtime = await uninterrupted(asyncio.to_thread(_runtime, forge, job, running))
         stack.push_async_callback(lambda: uninterrupted(_close(runtime)))
         if job.brief:
             outcome = await _stage(agent, job.brief.received(), job, runtime)
@@ -101,7 +103,7 @@ def _lay_out(
     return forge
 
 
-def _runtime(forge: Forge, job: wire.Job, errand: Errand) -> Runtime:
+def _runtime(forge: Forge, job: wire.Job, running: RunningTask) -> Runtime:
     """A runtime whose events and questions go to the caller. It blocks."""
     settings = forge.project.settings
     meter = Meter(priced=job.terms.spent)
@@ -109,12 +111,12 @@ def _runtime(forge: Forge, job: wire.Job, errand: Errand) -> Runtime:
     def emit(event: Event) -> None:
         if isinstance(event, Spent):
             meter.add(event)
-        errand.emit(event)
+        running.emit(event)
 
     # With models of its own, since tasks would queue for the connections of a shared pool.
     caller = Caller(Models(settings), meter, emit, settings.budget)
-    steering = Steering(pending=errand.steering)
-    user = UserLink(errand.ask, forge.project.home, remote=True, steering=steering)
+    steering = Steering(pending=running.steering)
+    user = UserLink(running.ask, forge.project.home, remote=True, steering=steering)
     runtime = Runtime(forge, caller, job.memory, user)
     gate = runtime.toolbox.gate
     gate.audit_file = slots.audit_file()

@@ -14,7 +14,7 @@ from kourai_tui import __version__, tracing
 from kourai_tui.events import Permit, Question
 from kourai_tui.frontends.launch import Launch
 from kourai_tui.orders.session import Session
-from kourai_tui.servers.mcp.counter import Answer, Counter
+from kourai_tui.servers.mcp.tools import McpTools, ToolReply
 from kourai_tui.state import logs
 
 _IN_THE_FORGE = (
@@ -28,7 +28,7 @@ _NO_FIELDS = {"type": "object", "properties": {}}
 class _Calls:
     """Takes one call at a time, so a question always belongs to the call in hand."""
 
-    counter: Counter
+    tools: McpTools
 
     def __init__(self) -> None:
         self._turn = asyncio.Lock()
@@ -45,7 +45,7 @@ class _Calls:
                     read_only_hint=tool.read_only, open_world_hint=False
                 ),
             )
-            for tool in self.counter.tools.values()
+            for tool in self.tools.tools.values()
         ]
         return types.ListToolsResult(tools=tools)
 
@@ -54,7 +54,7 @@ class _Calls:
     ) -> types.CallToolResult | types.InputRequiredResult:
         async with self._turn:
             self._in_hand, self._to_ask = (context, params), None
-            answer = await self.counter.call(params.name, params.arguments or {})
+            answer = await self.tools.call(params.name, params.arguments or {})
             return _question(self._to_ask) if self._to_ask else _result(answer)
 
     async def ask(self, question: Question[Any], /) -> Any:
@@ -82,7 +82,7 @@ async def serve(launch: Launch) -> None:
     session.caller.emit = lambda _: None  # there is no conversation to log
     tracing.start()
     async with contextlib.aclosing(session):
-        calls.counter = Counter(runtime := await session.runtime())
+        calls.tools = McpTools(runtime := await session.runtime())
         runtime.toolbox.gate.unasked = ("writes",)
         server: Server[Any] = Server(
             "kourai",
@@ -104,7 +104,7 @@ def _question(question: Permit) -> types.InputRequiredResult:
     return types.InputRequiredResult(input_requests={"permit": types.ElicitRequest(params=form)})
 
 
-def _result(answer: Answer) -> types.CallToolResult:
+def _result(answer: ToolReply) -> types.CallToolResult:
     text = types.TextContent(text=answer.text.encode(errors="replace").decode())
     data = json.loads(json.dumps(answer.data, ensure_ascii=False).encode(errors="replace"))
     return types.CallToolResult(content=[text], structured_content=data, is_error=not answer.ok)

@@ -11,7 +11,7 @@ from a2a.types import a2a_pb2 as a2a
 from kourai_tui.events import Event, Permit, Question
 
 # How long a read-back or a spec waits. The gate has a shorter patience of its own.
-PATIENCE = 3600.0
+ANSWER_SECONDS = 3600.0
 
 
 @dataclass(frozen=True)
@@ -29,7 +29,7 @@ class Asked:
     answer: asyncio.Future[Any]
 
 
-class Errand:
+class RunningTask:
     """
     Attributes:
         native: The caller is a Kourai, which gets every event and must show signs of life.
@@ -48,7 +48,7 @@ class Errand:
         self._questions: list[Asked] = []
         self._news = asyncio.Event()
 
-    def start(self, work: Callable[["Errand"], Awaitable[Delivery]]) -> None:
+    def start(self, work: Callable[["RunningTask"], Awaitable[Delivery]]) -> None:
         self.task = asyncio.ensure_future(work(self))
         self.task.add_done_callback(lambda _: self._news.set())
 
@@ -64,7 +64,7 @@ class Errand:
         asked = Asked(question, asyncio.get_running_loop().create_future())
         self._questions.append(asked)
         self._news.set()
-        lapse = asyncio.get_running_loop().call_later(PATIENCE, self.task.cancel)
+        lapse = asyncio.get_running_loop().call_later(ANSWER_SECONDS, self.task.cancel)
         try:
             return await asked.answer
         finally:

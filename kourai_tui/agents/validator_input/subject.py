@@ -6,9 +6,9 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from kourai_tui.agents import document
 from kourai_tui.agents.context import OrderContext
-from kourai_tui.agents.prose import Source
+from kourai_tui.agents.validator_input import document
+from kourai_tui.agents.validator_input.prose import Source
 from kourai_tui.forge.diff import FileDiff
 from kourai_tui.proof.languages.roles import role
 

@@ -10,13 +10,13 @@ from kourai_tui.state import textfile
 
 
 @dataclass(frozen=True, order=True)
-class Edit:
+class TextEdit:
     start: int
     end: int
     text: str = ""
 
 
-def edited(text: str, edits: Iterable[Edit]) -> str:
+def edited(text: str, edits: Iterable[TextEdit]) -> str:
     pieces, done = [], 0
     for edit in sorted(edits):
         pieces += [text[done : edit.start], edit.text]
@@ -36,7 +36,7 @@ class Document:
     def text(self) -> str:
         return re.sub("\r+\n|\r", "\n", self.raw) if "\r" in self.raw else self.raw
 
-    def with_edits(self, edits: Iterable[Edit]) -> "Document":
+    def with_edits(self, edits: Iterable[TextEdit]) -> "Document":
         """The edits' offsets are those of `text`."""
         places, shifts = list[int](), [0]
         for found in re.finditer("\r+\n", self.raw):
@@ -47,7 +47,7 @@ class Document:
         def moved(offset: int) -> int:
             return offset + shifts[bisect.bisect_left(places, offset)]
 
-        real = (Edit(moved(e.start), moved(e.end), e.text.replace("\n", ending)) for e in edits)
+        real = (TextEdit(moved(e.start), moved(e.end), e.text.replace("\n", ending)) for e in edits)
         return Document(edited(self.raw, real), self.encoding, self.mark)
 
     def encode(self) -> bytes:

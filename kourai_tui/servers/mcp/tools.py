@@ -11,12 +11,12 @@ from typing import Any
 from pydantic import Field, model_validator
 
 from kourai_tui import events, tracing
-from kourai_tui.agents import document
 from kourai_tui.agents.claims.check import check_all
-from kourai_tui.agents.claims.project import Project
-from kourai_tui.agents.prose import Source
+from kourai_tui.agents.claims.project import ProjectFiles
 from kourai_tui.agents.runtime import Runtime
 from kourai_tui.agents.slop.screen import screen
+from kourai_tui.agents.validator_input import document
+from kourai_tui.agents.validator_input.prose import Source
 from kourai_tui.core.cancellation import uninterrupted
 from kourai_tui.core.errors import KouraiError
 from kourai_tui.core.plaintext import clip
@@ -42,13 +42,13 @@ FILE_TOOLS = registry.named(
 
 
 @dataclass(frozen=True)
-class Answer:
+class ToolReply:
     text: str
     data: Mapping[str, Any] | None = None
     ok: bool = True
 
 
-Handler = Callable[[Any], Awaitable[Answer]]
+Handler = Callable[[Any], Awaitable[ToolReply]]
 
 
 class Nothing(Args):
@@ -76,7 +76,7 @@ class Prose(Args):
         )
 
 
-class Counter:
+class McpTools:
     """The forge is held for one call at a time, so `kourai accept` can run in between."""
 
     def __init__(self, runtime: Runtime) -> None:
@@ -99,7 +99,7 @@ class Counter:
             read_only=read_only,
         )
 
-    async def call(self, name: str, given: Mapping[str, Any]) -> Answer:
+    async def call(self, name: str, given: Mapping[str, Any]) -> ToolReply:
         try:
             if name not in self.tools:
                 raise ToolError(f"There is no tool {name!r}. There are: {', '.join(self.tools)}.")
@@ -107,15 +107,15 @@ class Counter:
             async with self._in_the_forge(edits):
                 return await self._run(self.tools[name], json.dumps(given))
         except KouraiError as error:
-            return Answer(str(error), ok=False)
+            return ToolReply(str(error), ok=False)
         except OSError as error:
-            return Answer(f"{name} failed: {error.strerror or error}.", ok=False)
+            return ToolReply(f"{name} failed: {error.strerror or error}.", ok=False)
 
-    async def _run(self, tool: Tool, given: str) -> Answer:
+    async def _run(self, tool: Tool, given: str) -> ToolReply:
         if tool.name not in self._own:
             results: list[ToolResult] = []
             await self.runtime.toolbox.run(AGENT, [ToolCall("mcp", tool.name, given)], results)
-            return Answer(results[0].text, ok=not results[0].is_error)
+            return ToolReply(results[0].text, ok=not results[0].is_error)
         with tracing.tool(tool.name, "mcp"):
             args = arguments.parse(tool, given)
             await self.runtime.toolbox.gate.admit(AGENT, tool.name, args.claim())
@@ -141,13 +141,13 @@ class Counter:
                 if edits:
                     await uninterrupted(asyncio.to_thread(record_edits))
 
-    async def _diff(self, args: Nothing) -> Answer:
+    async def _diff(self, args: Nothing) -> ToolReply:
         """Show the changes that wait in the forge for the user to accept."""
         diffs = await asyncio.to_thread(self.forge.changes)
         text = clip(mask(diff.unified(diffs)), 200_000) or "No change is waiting."
-        return Answer(text, {"files": [file.path for file in diffs]})
+        return ToolReply(text, {"files": [file.path for file in diffs]})
 
-    async def _prove(self, args: Prove) -> Answer:
+    async def _prove(self, args: Prove) -> ToolReply:
         """Measure a change with programs: tests before and after, whether a new test fails on the
         old code, tampering, coverage and lint. It proves the changes that wait in the forge, or
         where there are none, the user's uncommitted ones."""
@@ -155,7 +155,7 @@ class Counter:
             result = await self._prove_checkout(args.revision or "HEAD", args.kind)
         else:
             result = await self._prove_forge(args.kind)
-        return Answer(lines.report(result), events.to_json(result))
+        return ToolReply(lines.report(result), events.to_json(result))
 
     async def _prove_checkout(self, revision: str, kind: Kind | None) -> Result:
         project = self.forge.project
@@ -173,25 +173,27 @@ class Counter:
         await uninterrupted(asyncio.to_thread(forge.finish, proof.tip, result))
         return last_known(forge) or result
 
-    async def _slop(self, args: Prose) -> Answer:
+    async def _slop(self, args: Prose) -> ToolReply:
         """Find marketing and vague wording in a text or a file. No model is called."""
         source = await asyncio.to_thread(self._source, args)
         report = await asyncio.to_thread(
             screen, source.text, source.path, self.forge.project.settings.slop
         )
-        return Answer(report.text, report.to_json())
+        return ToolReply(report.text, report.to_json())
 
-    async def _claims(self, args: Prose) -> Answer:
+    async def _claims(self, args: Prose) -> ToolReply:
         """Check the files, symbols, imports and test results that a text or a file names against
         the project. No model is called, and citations are not looked up."""
         forge, workspace = self.forge, self.runtime.workspace
 
-        def check() -> Answer:
+        def check() -> ToolReply:
             known = forge.project.store.paths(forge.state.tip)
-            project = Project(workspace.root, workspace.cwd, self.runtime.trial.python, {}, known)
+            project = ProjectFiles(
+                workspace.root, workspace.cwd, self.runtime.trial.python, {}, known
+            )
             proof = forge.waiting.proof if forge.waiting and not forge.is_stale else None
             report = check_all([self._source(args)], project, proof)
-            return Answer(report.text, report.to_json())
+            return ToolReply(report.text, report.to_json())
 
         return await asyncio.to_thread(check)
 

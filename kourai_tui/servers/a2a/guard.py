@@ -9,7 +9,7 @@ from starlette.responses import JSONResponse
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 
-class Door:
+class RequestGuard:
     def __init__(self, apps: Mapping[int, ASGIApp], token: str, max_bytes: int) -> None:
         self._apps, self._token, self._max_bytes = apps, token.encode(), max_bytes
 

@@ -6,11 +6,11 @@ from pathlib import Path
 from kourai_tui.frontends.launch import Launch
 from kourai_tui.providers.models import Models
 from kourai_tui.servers.a2a import slots
-from kourai_tui.servers.a2a.errand import Errand
+from kourai_tui.servers.a2a.running_task import RunningTask
 from kourai_tui.state import config, paths
 
 
-class House:
+class ServerState:
     """`start` is the project that a plain message is about. `models` only warms the imports."""
 
     def __init__(self, launch: Launch, max_tasks: int) -> None:
@@ -23,8 +23,8 @@ class House:
         self.settings, self.notices = loaded.settings, loaded.notices
         self.models = Models(self.settings)
         self.max_tasks = max_tasks
-        self.errands: dict[str, Errand] = {}
+        self.tasks: dict[str, RunningTask] = {}
 
     async def close(self) -> None:
-        await asyncio.gather(*(errand.stop() for errand in list(self.errands.values())))
+        await asyncio.gather(*(running.stop() for running in list(self.tasks.values())))
         await self.models.close()
