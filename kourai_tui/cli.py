@@ -1,4 +1,4 @@
-"""Parses the command line, then imports only the front end asked for."""
+"""Parses the command line, then imports only the command or the front end asked for."""
 
 import argparse
 import atexit
@@ -12,29 +12,48 @@ from kourai_tui import __version__
 from kourai_tui.commands import flags
 from kourai_tui.core.errors import ConfigError, KouraiError, explain
 
-# name: (what it does, module). The module has `run(args) -> int`, and may have `arguments(parser)`.
+_EXIT_OS_ERROR = 2
+_EXIT_INTERRUPTED = 130  # 128 + SIGINT
+_EXIT_BROKEN_PIPE = 141  # 128 + SIGPIPE
+
+
+class Subcommand:  # not a dataclass, whose import would slow `kourai --help`
+    """One `kourai COMMAND`.
+
+    Attributes:
+        module: Its module in `kourai_tui.commands`, which has `run(args)`, returning the exit
+            code, and may have `arguments(parser)`.
+        summary: Its line in `kourai --help`.
+    """
+
+    def __init__(self, module: str, summary: str) -> None:
+        self.module = module
+        self.summary = summary
+
+
 COMMANDS = {
-    "tutorial": ("Puck's five-minute tour on a sample project; needs no key", "tutorial"),
-    "companion": ("a small pane that watches your saves; needs no key", "companion"),
-    "save": ("export, import or reset the game's save", "save"),
-    "accept": ("write the waiting result into your files", "settle"),
-    "discard": ("drop the waiting result", "settle"),
-    "diff": ("show the waiting result", "settle"),
-    "undo": ("reverse the last accept", "settle"),
-    "prove": ("prove your own changes since a revision; needs no model", "prove"),
-    "slop": ("find marketing and vague wording in files; needs no model", "slop"),
-    "claims": ("check the files, imports and citations that a text names", "claims"),
-    "serve": ("serve the agents to other machines over A2A", "serve"),
-    "mcp": ("serve the forge, the proof and the validators over MCP", "mcp"),
-    "acp": ("be an editor's agent, over the Agent Client Protocol", "acp"),
-    "doctor": ("check keys, model, git, tests, sandbox and terminal", "doctor"),
-    "trust": ("let this project's .kourai.toml set what needs trust", "trust"),
-    "tools": ("list the agents' tools", "tools"),
-    "completion": ("print a completion script for bash, zsh or fish", "completion"),
+    "tutorial": Subcommand("tutorial", "Puck's five-minute tour on a sample project; needs no key"),
+    "companion": Subcommand("companion", "a small pane that watches your saves; needs no key"),
+    "save": Subcommand("save", "export, import or reset the game's save"),
+    "accept": Subcommand("settle", "write the waiting result into your files"),
+    "discard": Subcommand("settle", "drop the waiting result"),
+    "diff": Subcommand("settle", "show the waiting result"),
+    "undo": Subcommand("settle", "reverse the last accept"),
+    "prove": Subcommand("prove", "prove your own changes since a revision; needs no model"),
+    "slop": Subcommand("slop", "find marketing and vague wording in files; needs no model"),
+    "claims": Subcommand("claims", "check the files, imports and citations that a text names"),
+    "serve": Subcommand("serve", "serve the agents to other machines over A2A"),
+    "mcp": Subcommand("mcp", "serve the forge, the proof and the validators over MCP"),
+    "acp": Subcommand("acp", "be an editor's agent, over the Agent Client Protocol"),
+    "doctor": Subcommand("doctor", "check keys, model, git, tests, sandbox and terminal"),
+    "trust": Subcommand("trust", "let this project's .kourai.toml set what needs trust"),
+    "tools": Subcommand("tools", "list the agents' tools"),
+    "completion": Subcommand("completion", "print a completion script for bash, zsh or fish"),
 }
 
 
 def main(argv: list[str] | None = None) -> int:
+    """Run `kourai` and return its exit code. An expected error is printed as one message."""
     # Imports make many objects and little garbage. Searching them for cycles, while they load and
     # again at the exit, would take a third of a short run.
     gc.set_threshold(20_000)
@@ -51,17 +70,19 @@ def main(argv: list[str] | None = None) -> int:
         print(f"kourai: {inert(str(error))}", file=sys.stderr)
         return error.exit_code
     except KeyboardInterrupt:
-        return 130
+        return _EXIT_INTERRUPTED
     except BrokenPipeError:  # as in `kourai diff | head`
+        # Python flushes standard output at the exit, which would fail again.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-        return 141
+        return _EXIT_BROKEN_PIPE
     except OSError as error:
         print(f"kourai: {explain(error)}", file=sys.stderr)
-        return 2
+        return _EXIT_OS_ERROR
 
 
 def main_parser() -> argparse.ArgumentParser:
-    rows = "\n".join(f"  {name:<12}{does}" for name, (does, _) in COMMANDS.items())
+    """Build the parser for `kourai [ORDER]`, with no command."""
+    rows = "\n".join(f"  {name:<12}{command.summary}" for name, command in COMMANDS.items())
     parser = argparse.ArgumentParser(
         prog="kourai",
         usage="kourai [ORDER] [options]\n       kourai -p ORDER [--apply] [--json]\n"
@@ -86,33 +107,46 @@ def main_parser() -> argparse.ArgumentParser:
 
 
 def command_parser(name: str) -> argparse.ArgumentParser:
-    does, path = COMMANDS[name]
-    module = importlib.import_module(f"kourai_tui.commands.{path}")
-    parser = argparse.ArgumentParser(prog=f"kourai {name}", description=does, allow_abbrev=False)
-    parser.set_defaults(command=name, run=module.run, parsers=_parsers)
+    """Import one command's module and build its parser."""
+    command = COMMANDS[name]
+    module = importlib.import_module(f"kourai_tui.commands.{command.module}")
+    parser = argparse.ArgumentParser(
+        prog=f"kourai {name}", description=command.summary, allow_abbrev=False
+    )
+    parser.set_defaults(command=name, run=module.run, parsers=_all_parsers)
     if hasattr(module, "arguments"):
         module.arguments(parser)
     return parser
 
 
-def _parsers() -> dict[str, argparse.ArgumentParser]:
+def _all_parsers() -> dict[str, argparse.ArgumentParser]:
+    """Every parser by its command, for `kourai completion`. The main one is under ""."""
     return {"": main_parser(), **{name: command_parser(name) for name in COMMANDS}}
 
 
 def _dispatch(argv: list[str]) -> int:
+    """Run the command that the arguments name, or else start a front end."""
     if os.name != "posix":
         raise ConfigError("Kourai needs a POSIX system. On Windows, run it inside WSL.")
-    if not argv or argv[0] not in COMMANDS:
-        args = main_parser().parse_intermixed_args(argv)
-        if args.headless or not args.order or args.order[0] not in COMMANDS:
-            return _start(args)
-        argv = argv[:]
-        argv.insert(0, argv.pop(argv.index(args.order[0])))
-    args = command_parser(argv[0]).parse_args(argv[1:])
+    if argv and argv[0] in COMMANDS:
+        return _run_command(argv[0], argv[1:])
+    args = main_parser().parse_intermixed_args(argv)
+    if args.order and args.order[0] in COMMANDS and not args.headless:
+        # Flags came before the command, as in `kourai --model NAME doctor`.
+        name = args.order[0]
+        rest = list(argv)
+        rest.remove(name)
+        return _run_command(name, rest)
+    return _start_front_end(args)
+
+
+def _run_command(name: str, argv: list[str]) -> int:
+    args = command_parser(name).parse_args(argv)
     return int(args.run(args))
 
 
-def _start(args: argparse.Namespace) -> int:
+def _start_front_end(args: argparse.Namespace) -> int:
+    """Start the front end that the flags choose: headless, plain lines or the full interface."""
     if (args.apply or args.json) and not args.headless:
         raise ConfigError("--apply and --json go with -p ORDER.")
     launch = flags.launch(args)

@@ -1,4 +1,7 @@
-"""`kourai doctor`: names each problem and its fix. It runs none of the project's code."""
+"""`kourai doctor`: names each problem and its fix. It runs none of the project's code.
+
+To add a check, write a function that yields `Diagnosis` values and list it in `_CHECKS`.
+"""
 
 import argparse
 import asyncio
@@ -8,7 +11,8 @@ import shutil
 import subprocess
 import sys
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
@@ -25,128 +29,192 @@ from kourai_tui.sandbox.workspace import Workspace
 from kourai_tui.state import config, paths
 from kourai_tui.state.settings import Settings
 
-Finding = tuple[Literal["ok", "note", "PROBLEM"], str]
 OLDEST_GIT = (2, 29)
+_MEGABYTE = 1 << 20
+_ENOUGH_FREE_BYTES = 500 * _MEGABYTE
+_TIGHT_CONTEXT_TOKENS = 8000
+_PORTRAIT_COLUMNS = 80
+_PORTRAIT_ROWS = 24
+
+
+@dataclass(frozen=True)
+class Diagnosis:
+    """One line of the report. Only a `PROBLEM` makes the command fail."""
+
+    level: Literal["ok", "note", "PROBLEM"]
+    text: str
+
+
+Check = Callable[[Path, Settings], Iterator[Diagnosis]]
 
 
 def arguments(parser: argparse.ArgumentParser) -> None:
+    """Add the command's flags."""
     parser.add_argument("--model", metavar="PROVIDER/ID", help="check this model instead")
 
 
 def run(args: argparse.Namespace) -> int:
-    launch, settings = flags.launch(args), Settings()
+    """Print each check's lines as it finishes. The exit code is 1 if any found a problem."""
+    launch = flags.launch(args)
     try:
         loaded = config.load(launch.start, launch.flags)
-        settings, file = loaded.settings, paths.config_file()
-        findings: list[Finding] = [("ok", f"{file}{'' if file.exists() else ' (not made yet)'}")]
-        findings += [("note", notice) for notice in loaded.notices]
     except KouraiError as error:
-        findings = [("PROBLEM", str(error)), ("note", "The checks below use the defaults.")]
-    trouble = _print("config", findings)
-    for check in (_storage, _model, _git, _tests, _sandbox, _terminal):
-        try:
-            findings = list(check(launch.start, settings))
-        except KouraiError as error:
-            findings = [("PROBLEM", str(error))]
-        except OSError as error:
-            findings = [("PROBLEM", explain(error))]
-        trouble |= _print(check.__name__.removeprefix("_"), findings)
-    return int(trouble)
+        settings = Settings()
+        report = [
+            Diagnosis("PROBLEM", str(error)),
+            Diagnosis("note", "The checks below use the defaults."),
+        ]
+    else:
+        settings = loaded.settings
+        report = list(_describe_config(loaded))
+    _print("config", report)
+    for name, check in _CHECKS.items():
+        diagnoses = _run_check(check, launch.start, settings)
+        _print(name, diagnoses)
+        report += diagnoses
+    return 1 if any(diagnosis.level == "PROBLEM" for diagnosis in report) else 0
 
 
-def _print(name: str, findings: list[Finding]) -> bool:
-    """Whether one of them is a problem."""
-    for level, text in findings:
-        print(f"{level:<8}{name:<10}{inert(text)}", flush=True)
-    return any(level == "PROBLEM" for level, _ in findings)
+def _run_check(check: Check, start: Path, settings: Settings) -> list[Diagnosis]:
+    """Run one check. An error in it is reported as a problem, so that the others still run."""
+    try:
+        return list(check(start, settings))
+    except KouraiError as error:
+        return [Diagnosis("PROBLEM", str(error))]
+    except OSError as error:
+        return [Diagnosis("PROBLEM", explain(error))]
 
 
-def _storage(start: Path, settings: Settings) -> Iterator[Finding]:
+def _print(name: str, diagnoses: list[Diagnosis]) -> None:
+    for diagnosis in diagnoses:
+        print(f"{diagnosis.level:<8}{name:<10}{inert(diagnosis.text)}", flush=True)
+
+
+def _describe_config(loaded: config.Config) -> Iterator[Diagnosis]:
+    file = paths.config_file()
+    yield Diagnosis("ok", str(file) if file.exists() else f"{file} (not made yet)")
+    for notice in loaded.notices:
+        yield Diagnosis("note", notice)
+
+
+def _check_storage(start: Path, settings: Settings) -> Iterator[Diagnosis]:
+    """Check that the data folder can be written and has room."""
     folder = paths.data_dir()
     try:
         folder.mkdir(parents=True, exist_ok=True)
         tempfile.TemporaryFile(dir=folder).close()
     except OSError as error:
-        yield "PROBLEM", f"{folder}: {error.strerror}. Set KOURAI_HOME to a folder you can write."
+        advice = "Set KOURAI_HOME to a folder you can write."
+        yield Diagnosis("PROBLEM", f"{folder}: {error.strerror}. {advice}")
         return
     free = shutil.disk_usage(folder).free
-    if free > 500 << 20:
-        yield "ok", str(folder)
+    if free > _ENOUGH_FREE_BYTES:
+        yield Diagnosis("ok", str(folder))
     else:
-        yield "note", f"{folder} has {free >> 20} MB free."
+        yield Diagnosis("note", f"{folder} has {free // _MEGABYTE} MB free.")
 
 
-def _model(start: Path, settings: Settings) -> Iterator[Finding]:
+def _check_model(start: Path, settings: Settings) -> Iterator[Diagnosis]:
+    """Check that Techne's model answers, and that its context is large enough."""
     chosen = models.Models(settings)
     if chosen.hint:
-        yield "PROBLEM", chosen.hint
+        yield Diagnosis("PROBLEM", chosen.hint)
         return
     name = chosen.name("techne")
-    found = asyncio.run(models.check(name, base_url=settings.base_url, settings=settings))
-    key = f", key from {chosen.key_source}" * bool(chosen.key_source)
-    yield "ok" if found.ok else "PROBLEM", f"{name}{key}: {found.message}"
-    if found.ok and 0 < found.context_window < 8000:
-        yield (
-            "note",
-            f"A context of {found.context_window:,} tokens is tight. Give it 16,000 or more.",
+    checkup = asyncio.run(models.check(name, base_url=settings.base_url, settings=settings))
+    label = f"{name}, key from {chosen.key_source}" if chosen.key_source else name
+    yield Diagnosis("ok" if checkup.ok else "PROBLEM", f"{label}: {checkup.message}")
+    tokens = checkup.context_window
+    if checkup.ok and 0 < tokens < _TIGHT_CONTEXT_TOKENS:
+        yield Diagnosis("note", f"A context of {tokens:,} tokens is tight. Give it 16,000 or more.")
+
+
+def _check_git(start: Path, settings: Settings) -> Iterator[Diagnosis]:
+    """Check git's version, and whether the project is a repository."""
+    version = git.git(start, "--version").decode().strip()
+    major_and_minor = tuple(int(number) for number in re.findall(r"\d+", version)[:2])
+    if major_and_minor < OLDEST_GIT:
+        oldest = ".".join(map(str, OLDEST_GIT))
+        yield Diagnosis("PROBLEM", f"{version} is too old. Install {oldest} or newer.")
+    else:
+        yield Diagnosis("ok", version)
+    if not (paths.project_root(start) / ".git").exists():
+        yield Diagnosis(
+            "note", "This folder is not a repository. Orders work, but Metis sees no history."
         )
 
 
-def _git(start: Path, settings: Settings) -> Iterator[Finding]:
-    version = git.git(start, "--version").decode().strip()
-    if tuple(map(int, re.findall(r"\d+", version)[:2])) < OLDEST_GIT:
-        yield "PROBLEM", f"{version} is too old. Install {'.'.join(map(str, OLDEST_GIT))} or newer."
-    else:
-        yield "ok", version
-    if not (paths.project_root(start) / ".git").exists():
-        yield "note", "This folder is not a repository. Orders work, but Metis sees no history."
-
-
-def _tests(start: Path, settings: Settings) -> Iterator[Finding]:
-    python = environment.find_python(start, paths.project_root(start), settings.python)
-    runner = find_runner(find_package(start, paths.project_root(start)), python, settings)
+def _check_tests(start: Path, settings: Settings) -> Iterator[Diagnosis]:
+    """Check that the program which runs the project's tests is installed."""
+    root = paths.project_root(start)
+    python = environment.find_python(start, root, settings.python)
+    runner = find_runner(find_package(start, root), python, settings)
     if runner.command:
-        program = runner.command.split()[0]
-        found = shutil.which(program, path=environment.project_env(python, settings)["PATH"])
-        missing = f"`{program}` is not on PATH. Install it, or set `test_command`."
-        yield ("ok", runner.command) if found or "=" in program else ("PROBLEM", missing)
-    elif python.is_relative_to(paths.project_root(start)):  # the project's own: look, do not run
-        has = any(python.parent.parent.glob("[lL]ib/**/site-packages/pytest"))
-        yield _pytest(python, has)
+        yield _diagnose_test_command(runner.command, python, settings)
+    elif _has_pytest(python, root):
+        yield Diagnosis("ok", f"pytest with {python}")
     else:
-        probe = [str(python), "-c", "import pytest"]
-        done = subprocess.run(probe, cwd=paths.data_dir().anchor, capture_output=True)
-        yield _pytest(python, done.returncode == 0)
+        yield Diagnosis(
+            "note",
+            f"{python} has no pytest, so Kourai lends its own (on Python 3.11 or newer). "
+            "If that is not the project's interpreter, activate its environment or set `python`.",
+        )
 
 
-def _pytest(python: Path, installed: bool) -> Finding:
-    if installed:
-        return "ok", f"pytest with {python}"
-    return "note", (
-        f"{python} has no pytest, so Kourai lends its own (on Python 3.11 or newer). "
-        "If that is not the project's interpreter, activate its environment or set `python`."
-    )
+def _diagnose_test_command(command: str, python: Path, settings: Settings) -> Diagnosis:
+    program = command.split()[0]
+    sets_a_variable = "=" in program  # as in `CI=1 npm test`
+    search_path = environment.project_env(python, settings)["PATH"]
+    if sets_a_variable or shutil.which(program, path=search_path):
+        return Diagnosis("ok", command)
+    return Diagnosis("PROBLEM", f"`{program}` is not on PATH. Install it, or set `test_command`.")
 
 
-def _sandbox(start: Path, settings: Settings) -> Iterator[Finding]:
+def _has_pytest(python: Path, root: Path) -> bool:
+    if python.is_relative_to(root):  # an interpreter inside the project is looked at, never run
+        return any(python.parent.parent.glob("[lL]ib/**/site-packages/pytest"))
+    probe = [str(python), "-c", "import pytest"]
+    return subprocess.run(probe, cwd=paths.data_dir().anchor, capture_output=True).returncode == 0
+
+
+def _check_sandbox(start: Path, settings: Settings) -> Iterator[Diagnosis]:
+    """Name the sandbox that commands would run in, or say why there is none."""
     with tempfile.TemporaryDirectory() as folder:
         root = Path(folder).resolve()
-        place = Workspace(root, root, paths.project_root(start), root, dict(os.environ))
-        sandbox = Sandbox(place, settings.sandbox)
-        if sandbox.available:
-            yield "ok", sandbox.name + f" ({sandbox.reason})" * bool(sandbox.reason)
+        workspace = Workspace(root, root, paths.project_root(start), root, dict(os.environ))
+        sandbox = Sandbox(workspace, settings.sandbox)
+        if not sandbox.available:
+            reason = sandbox.reason.rstrip(".")
+            yield Diagnosis("note", f"None: {reason}. Commands are put to you first.")
+        elif sandbox.reason:
+            yield Diagnosis("ok", f"{sandbox.name} ({sandbox.reason})")
         else:
-            yield "note", f"None: {sandbox.reason.rstrip('.')}. Commands are put to you first."
+            yield Diagnosis("ok", sandbox.name)
 
 
-def _terminal(start: Path, settings: Settings) -> Iterator[Finding]:
+def _check_terminal(start: Path, settings: Settings) -> Iterator[Diagnosis]:
+    """Check that the terminal can show the full interface."""
     columns, rows = shutil.get_terminal_size()
     if not sys.stdout.isatty() or os.environ.get("TERM", "dumb") == "dumb":
-        yield "note", "This is not a full terminal. Use -p ORDER or --plain here."
-    elif columns < 80 or rows < 24:
-        yield "note", f"{columns}x{rows} is small. Portraits need 80x24 or more."
+        yield Diagnosis("note", "This is not a full terminal. Use -p ORDER or --plain here.")
+    elif columns < _PORTRAIT_COLUMNS or rows < _PORTRAIT_ROWS:
+        needed = f"{_PORTRAIT_COLUMNS}x{_PORTRAIT_ROWS}"
+        yield Diagnosis("note", f"{columns}x{rows} is small. Portraits need {needed} or more.")
     else:
-        full = os.environ.get("COLORTERM") in ("truecolor", "24bit")
-        yield "ok", f"{columns}x{rows}, " + ("true colour" if full else "256 colours or fewer")
+        has_true_colour = os.environ.get("COLORTERM") in ("truecolor", "24bit")
+        colours = "true colour" if has_true_colour else "256 colours or fewer"
+        yield Diagnosis("ok", f"{columns}x{rows}, {colours}")
     if os.environ.get("TMUX"):
-        yield "note", "To copy from inside tmux, put `set -g set-clipboard on` in ~/.tmux.conf."
+        yield Diagnosis(
+            "note", "To copy from inside tmux, put `set -g set-clipboard on` in ~/.tmux.conf."
+        )
+
+
+_CHECKS: dict[str, Check] = {
+    "storage": _check_storage,
+    "model": _check_model,
+    "git": _check_git,
+    "tests": _check_tests,
+    "sandbox": _check_sandbox,
+    "terminal": _check_terminal,
+}

@@ -3,7 +3,7 @@
 import os
 import re
 import tomllib
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -16,7 +16,8 @@ from kourai_tui.state.settings import Settings
 
 VERSION = 1
 PROJECT_FILE = ".kourai.toml"
-_VARIABLES = {
+_QUOTED_CHARACTERS = 120
+_KEY_BY_VARIABLE = {
     "KOURAI_MODEL": "model",
     "KOURAI_BASE_URL": "base_url",
     "KOURAI_MAX_ITERATIONS": "max_iterations",
@@ -25,7 +26,13 @@ _VARIABLES = {
 
 @dataclass(frozen=True)
 class Config:
-    """`untrusted` holds what the project asked for and does not get until the user trusts it."""
+    """The result of loading the settings.
+
+    Attributes:
+        settings: The settings in force.
+        untrusted: What the project asked for and does not get until the user trusts it.
+        notices: Warnings to show to the user.
+    """
 
     settings: Settings
     untrusted: Mapping[str, Any]
@@ -33,34 +40,29 @@ class Config:
 
 
 def load(start: Path, flags: Mapping[str, Any] | None = None) -> Config:
-    """Later sources win: user, project, environment, flags."""
+    """Load the settings for the folder `start`.
+
+    Later sources win: the user's file, the project's files, the environment, then `flags`.
+    """
     root = paths.project_root(start)
-    safe, privileged, personal = trust.split(project_table(start))
-    trusted = not privileged or trust.is_trusted(root, privileged)
-    merged = _read(paths.config_file())
-    for layer in (safe, privileged if trusted else {}):
-        merged = _merge(merged, layer)
-    for layer in (_environment(), dict(flags or {})):
-        if "model" in layer:
+    project = trust.split(project_table(start))
+    trusted = not project.privileged or trust.is_trusted(root, project.privileged)
+
+    merged = _merge(_read(paths.config_file()), project.safe)
+    if trusted:
+        merged = _merge(merged, project.privileged)
+    for overrides in (_from_environment(), flags or {}):
+        if "model" in overrides:
             merged.pop("models", None)  # "one model for all agents" outranks a file's choices
-        merged = _merge(merged, layer)
-    notices = []
-    if not trusted:
-        notices.append(
-            f"{PROJECT_FILE} sets {', '.join(privileged)}: ignored until you run `kourai trust`."
-        )
-    if personal:
-        notices.append(f"{PROJECT_FILE} sets {', '.join(personal)}, which only you can set.")
+        merged = _merge(merged, overrides)
+
     settings: Settings = schema.build(Settings, merged)
-    try:
-        rules.configured(settings.permissions)
-    except ConfigError as error:  # the gate refuses it, and much works without the gate
-        notices.append(f"No order can run until [permissions] is mended: {error}")
-    return Config(settings, {} if trusted else privileged, tuple(notices))
+    untrusted = {} if trusted else project.privileged
+    return Config(settings, untrusted, _notices(settings, untrusted, project.personal))
 
 
 def project_table(start: Path) -> dict[str, Any]:
-    """The project's files from its top down to `start`; the nearest wins."""
+    """Merge the project's files, from its top folder down to `start`. The nearest wins."""
     start = start.resolve()
     root = paths.project_root(start)
     merged: dict[str, Any] = {}
@@ -71,7 +73,7 @@ def project_table(start: Path) -> dict[str, Any]:
 
 
 def save(changes: Mapping[str, Any]) -> None:
-    """Set dotted keys in the user's file, keeping its comments. None removes a key."""
+    """Set keys such as `ui.theme` in the user's file, keeping its comments. None removes a key."""
     import tomlkit
 
     path = paths.config_file().resolve()
@@ -79,24 +81,48 @@ def save(changes: Mapping[str, Any]) -> None:
         _read(path)  # a broken file is reported, never overwritten
         source = path if path.exists() else bundled.ASSETS / "config.toml"
         document = tomlkit.parse(textfile.read_text(source))
-        for dotted, value in changes.items():
-            *sections, name = dotted.split(".")
-            table: Any = document
-            for section in sections:
-                table = table.setdefault(section, tomlkit.table())
-            if value is None:
-                table.pop(name, None)
-            else:
-                table[name] = value
+        for dotted_key, value in changes.items():
+            _set_key(document, dotted_key, value)
         text = tomlkit.dumps(document)
-        _parse(text, path)
+        _parse(text, path)  # nor is a file written that could not be loaded again
         try:
             files.write_atomic(path, text.encode())
         except OSError as error:
             raise files.StorageError(f"Could not save {path}: {error.strerror}.") from error
 
 
+def _set_key(table: Any, dotted_key: str, value: Any) -> None:
+    """Set or remove one key in a tomlkit document, making the tables that lead to it."""
+    import tomlkit
+
+    *sections, name = dotted_key.split(".")
+    for section in sections:
+        table = table.setdefault(section, tomlkit.table())
+    if value is None:
+        table.pop(name, None)
+    else:
+        table[name] = value
+
+
+def _notices(
+    settings: Settings, untrusted: Mapping[str, Any], personal: Sequence[str]
+) -> tuple[str, ...]:
+    """Warn of the project's keys that were ignored, and of a malformed permission rule."""
+    notices = []
+    if untrusted:
+        names = ", ".join(untrusted)
+        notices.append(f"{PROJECT_FILE} sets {names}: ignored until you run `kourai trust`.")
+    if personal:
+        notices.append(f"{PROJECT_FILE} sets {', '.join(personal)}, which only you can set.")
+    try:
+        rules.configured(settings.permissions)
+    except ConfigError as error:  # the gate refuses it, and much works without the gate
+        notices.append(f"No order can run until [permissions] is mended: {error}")
+    return tuple(notices)
+
+
 def _read(path: Path) -> dict[str, Any]:
+    """Read and check one settings file. A missing file counts as an empty one."""
     try:
         # A link to any other device could be read without end.
         if path.exists() and not (path.is_file() or path.samefile(os.devnull)):
@@ -109,17 +135,11 @@ def _read(path: Path) -> dict[str, Any]:
 
 
 def _parse(text: str, path: Path) -> dict[str, Any]:
+    """Parse and check one file's text. Every error names the file."""
     try:
         table = tomllib.loads(text)
-        if (version := table.pop("version", VERSION)) != VERSION:
-            schema.build(int, version, "version")
-            raise ConfigError(f"`version` is not {VERSION}. Upgrade Kourai to read this file.")
-        settings: Settings = schema.build(Settings, table)
-        for section in ("models", "agents"):
-            for name in getattr(settings, section):
-                if name not in CAST:
-                    hint = schema.suggestion(name.lower(), CAST)
-                    raise ConfigError(f"`{section}.{name}` names no agent.{hint}")
+        _check_version(table.pop("version", VERSION))
+        _check_agent_names(schema.build(Settings, table))
     except tomllib.TOMLDecodeError as error:
         raise ConfigError(f"{path}: {error}{_quoted_line(text, str(error))}") from None
     except RecursionError:
@@ -129,33 +149,57 @@ def _parse(text: str, path: Path) -> dict[str, Any]:
     return table
 
 
+def _check_version(version: object) -> None:
+    if version != VERSION:
+        schema.build(int, version, "version")  # what is no number gets its own message
+        raise ConfigError(f"`version` is not {VERSION}. Upgrade Kourai to read this file.")
+
+
+def _check_agent_names(settings: Settings) -> None:
+    for section, names in (("models", settings.models), ("agents", settings.agents)):
+        for name in names:
+            if name not in CAST:
+                hint = schema.suggestion(name.lower(), CAST)
+                raise ConfigError(f"`{section}.{name}` names no agent.{hint}")
+
+
 def _quoted_line(text: str, error: str) -> str:
-    """With escapes, since the culprit may be a character that no editor shows."""
+    """Quote the line that a TOML error names, as the end of a message; empty if it names none."""
     found = re.search(r"at line (\d+)", error)
-    line = text.split("\n")[int(found[1]) - 1] if found else ""
-    return f": {keys.mask(line)[:120]!r}" if line.strip() else ""
+    if not found:
+        return ""
+    line = text.split("\n")[int(found[1]) - 1]
+    if not line.strip():
+        return ""
+    # With escapes, since the culprit may be a character that no editor shows.
+    return f": {keys.mask(line)[:_QUOTED_CHARACTERS]!r}"
 
 
-def _environment() -> dict[str, Any]:
-    found: dict[str, Any] = {
-        key: value
-        for name, key in _VARIABLES.items()
-        if (value := os.environ.get(name, "").strip())
-    }
-    if rounds := found.get("max_iterations"):
+def _from_environment() -> dict[str, Any]:
+    """The settings that environment variables give."""
+    table: dict[str, Any] = {}
+    for variable, key in _KEY_BY_VARIABLE.items():
+        if value := os.environ.get(variable, "").strip():
+            table[key] = value
+    if rounds := table.get("max_iterations"):
         if not rounds.isdecimal():
             raise ConfigError(f"KOURAI_MAX_ITERATIONS must be a whole number, not {rounds!r}.")
-        found["max_iterations"] = int(rounds)
-    return found
+        table["max_iterations"] = int(rounds)
+    return table
 
 
-def _merge(low: dict[str, Any], high: Mapping[str, Any], adding: bool = False) -> dict[str, Any]:
-    """Permission lists add up, so that a project cannot drop one of the user's denials."""
-    merged = dict(low)
-    for key, value in high.items():
+def _merge(
+    base: dict[str, Any], overrides: Mapping[str, Any], *, join_lists: bool = False
+) -> dict[str, Any]:
+    """Return `base` with `overrides` laid over it, table by table."""
+    merged = dict(base)
+    for key, value in overrides.items():
         old = merged.get(key)
         if isinstance(old, dict) and isinstance(value, dict):
-            merged[key] = _merge(old, value, adding=key == "permissions")
+            # Permission lists add up, so that a project cannot drop one of the user's denials.
+            merged[key] = _merge(old, value, join_lists=key == "permissions")
+        elif join_lists and old:
+            merged[key] = [*old, *value]
         else:
-            merged[key] = [*old, *value] if adding and old else value
+            merged[key] = value
     return merged

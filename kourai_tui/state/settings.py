@@ -1,6 +1,10 @@
 """Every setting, its type and its default. `config.py` reads them from files.
 
-They have no `repr`: some hold secrets, and generating it would delay every start.
+A field's name is its key in the TOML files, and a nested class is a `[table]`. To add a setting,
+add a field here and describe it in docs/configuration.md. A project can set it only with the
+user's trust, unless `trust.py` lists it as safe.
+
+The classes have no `repr`: some hold secrets, and generating it would delay every start.
 """
 
 from collections.abc import Mapping
@@ -13,7 +17,7 @@ Mode = Literal["default", "strict", "bypass"]
 
 @dataclass(frozen=True, repr=False)
 class ProviderSettings:
-    """A provider of the user's own, or changes to a built-in one."""
+    """`[providers.NAME]`: a provider of the user's own, or changes to a built-in one."""
 
     base_url: str = ""
     key_env: str = ""
@@ -23,7 +27,7 @@ class ProviderSettings:
 
 @dataclass(frozen=True, repr=False)
 class Price:
-    """US dollars for a million tokens."""
+    """`[prices.MODEL]`: US dollars for a million tokens."""
 
     input: float = 0.0
     output: float = 0.0
@@ -32,6 +36,8 @@ class Price:
 
 @dataclass(frozen=True, repr=False)
 class Permissions:
+    """`[permissions]`: rules such as `execute_command(npm run *)`, by what they decide."""
+
     allow: tuple[str, ...] = ()
     ask: tuple[str, ...] = ()
     deny: tuple[str, ...] = ()
@@ -39,6 +45,8 @@ class Permissions:
 
 @dataclass(frozen=True, repr=False)
 class SandboxSettings:
+    """`[sandbox]`: whether commands are confined, and what they may still reach."""
+
     enabled: bool = True
     network: bool = False
     writable: tuple[str, ...] = ()
@@ -46,6 +54,8 @@ class SandboxSettings:
 
 @dataclass(frozen=True, repr=False)
 class Web:
+    """`[web]`: whether the agents may fetch pages, and which search service they use."""
+
     fetch: bool = False
     search: Literal["", "brave", "tavily", "searxng"] = ""
     search_url: str = ""
@@ -54,12 +64,16 @@ class Web:
 
 @dataclass(frozen=True, repr=False)
 class BoardSettings:
+    """`[board]`: whether the agents' to-do items are copied to the issue board, and where."""
+
     mirror_todos: bool = False
     parent_issue: int = 0
 
 
 @dataclass(frozen=True, repr=False)
 class ProofSettings:
+    """`[proof]`: how much a proof measures."""
+
     coverage_target: float = 0.8
     fault_seconds: float = 10.0
     blind_tests: bool = True
@@ -67,7 +81,12 @@ class ProofSettings:
 
 @dataclass(frozen=True, repr=False)
 class Slop:
-    """`add` maps a category to more phrases; `ignore` silences phrases or whole categories."""
+    """`[slop]`: changes to Aidos's lists.
+
+    Attributes:
+        add: More phrases, by category.
+        ignore: Phrases or whole categories that are not reported.
+    """
 
     add: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
     ignore: tuple[str, ...] = ()
@@ -75,6 +94,14 @@ class Slop:
 
 @dataclass(frozen=True, repr=False)
 class Citations:
+    """`[citations]`: how Aletheia looks citations up.
+
+    Attributes:
+        lookup: She may do so without asking.
+        email: A contact address for Crossref.
+        urls: Other addresses for the services, by name.
+    """
+
     lookup: bool = False
     email: str = ""
     urls: Mapping[str, str] = field(default_factory=dict)
@@ -82,7 +109,7 @@ class Citations:
 
 @dataclass(frozen=True, repr=False)
 class GameSettings:
-    """`play` is None until the first run has asked."""
+    """`[game]`: the game and the companion. `play` is None until the first run has asked."""
 
     play: bool | None = None
     romance: bool = False
@@ -94,6 +121,8 @@ class GameSettings:
 
 @dataclass(frozen=True, repr=False)
 class Interface:
+    """`[ui]`: how the terminal interface looks and behaves."""
+
     theme: str = "forge"
     mouse: bool = True
     notify: bool = True
@@ -103,6 +132,9 @@ class Interface:
 
 @dataclass(frozen=True, repr=False)
 class Settings:
+    """All the settings: the top-level keys and the tables."""
+
+    # Models
     model: str = ""
     tier: Tier = "standard"
     base_url: str = ""
@@ -114,6 +146,7 @@ class Settings:
     stall_timeout: float = 0.0
     budget: float | None = None
 
+    # Orders
     yolo: bool = False
     approve_spec: bool = True
     in_place: bool = False
@@ -121,6 +154,7 @@ class Settings:
     max_steps: int = 60
     map_tokens: int = 1000
 
+    # The project's commands
     python: str = ""
     test_command: str = ""
     lint_command: str = ""
@@ -130,6 +164,7 @@ class Settings:
     command_timeout: float = 120.0
     proof: ProofSettings = ProofSettings()
 
+    # Tools, validators and other machines
     mode: Mode = "default"
     permissions: Permissions = Permissions()
     sandbox: SandboxSettings = SandboxSettings()
@@ -142,5 +177,6 @@ class Settings:
     peers: Mapping[str, str] = field(default_factory=dict)
     machines: Mapping[str, str] = field(default_factory=dict)
 
+    # What the user sees
     game: GameSettings = GameSettings()
     ui: Interface = Interface()

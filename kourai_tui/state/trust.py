@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Mapping
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -11,32 +12,60 @@ VERSION = 1
 
 # A key is privileged unless it is listed here, so a new setting starts out needing trust.
 _SAFE = {"approve_spec", "map_tokens", "test_timeout", "command_timeout", "slop", "board", "proof"}
-_SAFE_RULES = {"ask", "deny"}
+_SAFE_RULES = {"ask", "deny"}  # these can only take permissions away
 _PERSONAL = {"game", "ui"}
 
 
-def split(table: Mapping[str, Any]) -> tuple[dict[str, Any], dict[str, Any], list[str]]:
-    """A project's settings as: safe, needing trust, and the names that only the user may set."""
-    safe = {key: value for key, value in table.items() if key in _SAFE}
-    privileged = {k: v for k, v in table.items() if k not in {*_SAFE, *_PERSONAL, "permissions"}}
-    for key, rules in table.get("permissions", {}).items():
-        (safe if key in _SAFE_RULES else privileged).setdefault("permissions", {})[key] = rules
-    return safe, privileged, sorted(_PERSONAL & table.keys())
+@dataclass
+class ProjectKeys:
+    """A project's settings, sorted by who may set them.
+
+    Attributes:
+        safe: The settings that apply without trust.
+        privileged: The settings that apply once the user trusts them.
+        personal: The names of the tables that only the user may set. These never apply.
+    """
+
+    safe: dict[str, Any]
+    privileged: dict[str, Any]
+    personal: list[str]
+
+
+def split(table: Mapping[str, Any]) -> ProjectKeys:
+    """Sort a project's settings by the trust that they need."""
+    safe: dict[str, Any] = {}
+    privileged: dict[str, Any] = {}
+    for key, value in table.items():
+        if key in _SAFE:
+            safe[key] = value
+        elif key not in _PERSONAL and key != "permissions":
+            privileged[key] = value
+    for action, rules in table.get("permissions", {}).items():
+        group = safe if action in _SAFE_RULES else privileged
+        group.setdefault("permissions", {})[action] = rules
+    return ProjectKeys(safe, privileged, personal=sorted(_PERSONAL & table.keys()))
 
 
 def is_trusted(root: Path, privileged: Mapping[str, Any]) -> bool:
-    return _digest(privileged) in files.read_json(_file(root), VERSION).get("digests", [])
+    """Whether the user has trusted exactly these values for the project at `root`."""
+    return _digest(privileged) in _trusted_digests(root)
 
 
 def grant(root: Path, privileged: Mapping[str, Any]) -> None:
     """Trust exactly these values: a later change to any of them needs trust again."""
     with files.locked(_file(root)):
-        known = files.read_json(_file(root), VERSION).get("digests", [])
-        files.write_json(_file(root), VERSION, {"digests": [*known, _digest(privileged)]})
+        digests = [*_trusted_digests(root), _digest(privileged)]
+        files.write_json(_file(root), VERSION, {"digests": digests})
 
 
 def revoke(root: Path) -> None:
+    """Take back all the trust that the project at `root` was given."""
     _file(root).unlink(missing_ok=True)
+
+
+def _trusted_digests(root: Path) -> list[str]:
+    digests: list[str] = files.read_json(_file(root), VERSION).get("digests", [])
+    return digests
 
 
 def _file(root: Path) -> Path:
