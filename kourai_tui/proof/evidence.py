@@ -5,7 +5,7 @@ import asyncio
 import dataclasses
 import functools
 from collections import Counter
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from kourai_tui.events import Kind, Mark, Objection
@@ -14,18 +14,34 @@ from kourai_tui.proof.baseline import Baseline
 from kourai_tui.proof.languages import pycode
 from kourai_tui.proof.related import related_tests
 from kourai_tui.proof.rewrites import Rewrites
-from kourai_tui.proof.runners.runs import Place, Plan, TestRun, file_of
+from kourai_tui.proof.runners.runs import (
+    OUTSIDE_TESTS,
+    Place,
+    Plan,
+    TestRun,
+    file_of,
+    function_of,
+)
 from kourai_tui.proof.shape import Removal, Shape, Statement
-from kourai_tui.proof.witness import WitnessSearch
+from kourai_tui.proof.trial import Trial
+from kourai_tui.proof.witness import Witnesses, WitnessSearch
 
 
 @dataclass(frozen=True)
 class Evidence:
-    """
+    """All that running the tests showed about one change.
+
     Attributes:
+        before: The tests on the old code, as far as they were run.
+        after: The tests on the new code.
+        before_is_whole: Whether `before` covers the whole suite.
         traced_in_part: Line hits come from the related tests alone.
         broke_the_run: The tests could run before the change and cannot now.
+        new_tests: Tests that the old code does not have, under this or another name.
+        newly_failing: Tests that failed twice on the new code, and not on the old.
+        still_failing: Tests that fail on both.
         suspects: Old failures that run the changed code: the fix may be partial.
+        flaky: Tests that both passed and failed on the new code.
         witnesses: Tests that pass now, fail on the old code, and run what changed.
         hollow: Tests that fail on the old code for some other reason than what changed.
         lost: Tests that no longer run, though the diff does not show them removed.
@@ -57,8 +73,21 @@ class Evidence:
 
 
 @dataclass(frozen=True)
+class _Failures:
+    """The tests that failed on the new code, by what they did on the old and when repeated."""
+
+    old: tuple[str, ...]
+    new: tuple[str, ...]
+    flaky: tuple[str, ...]
+
+
+@dataclass(frozen=True)
 class Examination:
-    """One change under test."""
+    """Gathers the evidence about the change from the baseline's tree to `tip`.
+
+    Attributes:
+        kind: The kind of change that was asked for, if any.
+    """
 
     baseline: Baseline
     tip: str
@@ -67,150 +96,210 @@ class Examination:
     kind: Kind | None
 
     async def related(self) -> Plan:
-        """The tests that it most likely concerns; all, unless running fewer is worth while."""
+        """The tests that the change most likely concerns; all, unless fewer would save time."""
         await self.baseline.settle()
-        if self.baseline.quick or not self.baseline.trial.runner.selects:
+        if self.baseline.quick or not self._trial.runner.selects:
             return Plan()
         return await asyncio.to_thread(lambda: self._related)
 
-    @functools.cached_property
-    def _related(self) -> Plan:
-        return related_tests(self.baseline.trial.project.store, self.tip, self.shape)
-
     async def gather(self, whole: bool, traced: TestRun | None = None) -> Evidence:
-        """`traced` is a run whose line hits suffice, so that the whole suite can go untraced."""
-        trial, shape, related = self.baseline.trial, self.shape, await self.related()
+        """Run the tests on the new code, and on the old as far as needed to compare them.
+
+        Args:
+            whole: Whether to run the whole suite, or only the related tests.
+            traced: A run whose line hits suffice, so that the whole suite can go untraced.
+        """
+        related = await self.related()
         plan = Plan() if whole else related
-        after = await trial.run(self.tip, plan if traced else plan.watching(shape.watch))
-        if traced:
-            after = await self._with_hits(after, traced)
-        doubtful = [test for test, status in after.outcomes.items() if status != "passed"]
-        before = await self.baseline.covering([*doubtful, *(related.ids or ())])
+        after = await self._run_on_new_code(plan, traced)
+        not_passing = [test for test, status in after.outcomes.items() if status != "passed"]
+        before = await self.baseline.covering([*not_passing, *(related.ids or ())])
+        failures = await self._sort_failures(before, after)
 
-        failing = after.having("failed")
-        still = [test for test in failing if before.status(self._old_id(test)) == "failed"]
-        fresh = [test for test in failing if test not in still]
-        newly = await self._failing_again(fresh)
-        flaky = [test for test in fresh if test not in newly]
+        new_tests = self._new_tests(before, after)
+        bodies = await asyncio.to_thread(self._bodies, new_tests)
+        witnesses = await self._find_witnesses(after, new_tests, bodies)
+        flaky = failures.flaky
+        if whole and self._trial.runner.selects:
+            flaky += await self._flaky_witnesses(witnesses.sound, after, traced)
 
-        old_ids = {self._old_id(test) for test in before.collected or before.outcomes}
-        new = [t for t in after.collected or after.outcomes if self._old_id(t) not in old_ids]
-        new = sorted(test for test in new if not before.status(self._old_id(test)))
-        bodies = await asyncio.to_thread(self._bodies, new)
-        witnesses, hollow = (
-            ([], [])
-            if self.kind == "refactor"
-            else await WitnessSearch(self.baseline, shape, self.kind, after, new, bodies).run()
-        )
-        if whole and trial.runner.selects:
-            flaky += await self._not_passing_again(witnesses, after, traced)
-        unguarded = self._missed(after, [*new, *still])
-        as_refactor = self.kind not in ("fix", "feature") and not witnesses
+        unguarded = self._statements_not_run(after, ignoring=[*new_tests, *failures.old])
+        held_as_refactor = self.kind not in ("fix", "feature") and not witnesses.sound
+        falls_short = unguarded != () or failures.new or failures.flaky or after.problem
+        unseen: tuple[Removal, ...] = ()
         # A refactor that already falls short is not worth another run.
-        open_case = as_refactor and unguarded == () and not (fresh or after.problem)
-        changed = shape.edited_functions | shape.new_functions
+        if held_as_refactor and not falls_short:
+            unseen = await self._removals_not_run(after, related)
+
         return Evidence(
-            self.baseline.run,
-            after,
+            before=self.baseline.run,
+            after=after,
             before_is_whole=self.baseline.complete,
             traced_in_part=bool(traced) or not plan.whole,
             broke_the_run=bool(after.problem and not before.problem and before.collected),
-            new_tests=tuple(new),
-            newly_failing=tuple(newly),
-            still_failing=tuple(still),
-            suspects=tuple(test for test in still if after.ran(test) & changed),
-            flaky=tuple(flaky),
-            witnesses=tuple(test for test in witnesses if test not in flaky),
-            hollow=tuple(hollow),
-            lost=tuple(self._lost(before, after, plan)),
-            uncovered=self._missed(after, ()),
+            new_tests=new_tests,
+            newly_failing=failures.new,
+            still_failing=failures.old,
+            suspects=tuple(test for test in failures.old if after.ran(test) & self.shape.functions),
+            flaky=flaky,
+            witnesses=tuple(test for test in witnesses.sound if test not in flaky),
+            hollow=witnesses.hollow,
+            lost=tuple(self._lost_tests(before, after, plan)),
+            uncovered=self._statements_not_run(after),
             unguarded=unguarded,
-            unseen=await self._unseen(after, related) if open_case else (),
-            out_of_reach=tuple(reach.gaps(shape, after, trial.tested_folder)),
-            bodies={**bodies, **await asyncio.to_thread(self._bodies, witnesses)},
+            unseen=unseen,
+            out_of_reach=tuple(reach.gaps(self.shape, after, self._trial.tested_folder)),
+            bodies={**bodies, **await asyncio.to_thread(self._bodies, witnesses.sound)},
         )
 
-    async def _with_hits(self, after: TestRun, traced: TestRun) -> TestRun:
+    @property
+    def _trial(self) -> Trial:
+        return self.baseline.trial
+
+    @functools.cached_property
+    def _related(self) -> Plan:
+        return related_tests(self._trial.project.store, self.tip, self.shape)
+
+    async def _run_on_new_code(self, plan: Plan, traced: TestRun | None) -> TestRun:
+        """Run the plan with the changed lines traced, or else take the line hits from `traced`."""
+        if not traced:
+            return await self._trial.run(self.tip, plan.watching(self.shape.watch))
+        after = await self._trial.run(self.tip, plan)
         hits = dict(traced.hits or {})
-        if failing := [test for test in after.having("failed") if test not in traced.outcomes]:
-            plan = Plan.only(failing).watching(self.shape.watch)
-            hits = {**((await self.baseline.trial.run(self.tip, plan)).hits or {}), **hits}
+        # Whether a failing test runs the changed code matters, so those are always traced.
+        untraced = [test for test in after.having("failed") if test not in traced.outcomes]
+        if untraced:
+            more = await self._trial.run(self.tip, Plan.only(untraced).watching(self.shape.watch))
+            hits = {**(more.hits or {}), **hits}
         return dataclasses.replace(after, hits=hits)
 
-    async def _not_passing_again(
-        self, witnesses: list[str], after: TestRun, traced: TestRun | None
-    ) -> list[str]:
+    async def _sort_failures(self, before: TestRun, after: TestRun) -> _Failures:
+        """Tell old failures from new ones, and repeat the new ones to find those that are flaky."""
+        failing = after.having("failed")
+        old = tuple(test for test in failing if before.status(self._old_id(test)) == "failed")
+        others = [test for test in failing if test not in old]
+        if not others:
+            return _Failures(old, new=(), flaky=())
+        # A quick suite is repeated as it ran, so that a failure that depends on order repeats too.
+        plan = Plan() if self.baseline.quick else Plan.only(others)
+        again = await self._trial.run(self.tip, plan, fresh=True)
+        return _Failures(
+            old,
+            new=tuple(test for test in others if again.status(test) != "passed"),
+            flaky=tuple(test for test in others if again.status(test) == "passed"),
+        )
+
+    def _new_tests(self, before: TestRun, after: TestRun) -> tuple[str, ...]:
+        old_ids = {self._old_id(test) for test in before.known_tests}
+        new_tests = []
+        for test in after.known_tests:
+            old_id = self._old_id(test)
+            # A test has a status without being listed where its file did not load.
+            if old_id not in old_ids and not before.status(old_id):
+                new_tests.append(test)
+        return tuple(sorted(new_tests))
+
+    async def _find_witnesses(
+        self, after: TestRun, new_tests: Sequence[str], bodies: Mapping[str, ast.AST]
+    ) -> Witnesses:
+        if self.kind == "refactor":
+            return Witnesses()
+        search = WitnessSearch(self.baseline, self.shape, self.kind, after, new_tests, bodies)
+        return await search.run()
+
+    async def _flaky_witnesses(
+        self, witnesses: Sequence[str], after: TestRun, traced: TestRun | None
+    ) -> tuple[str, ...]:
+        """The witnesses that do not pass a second time on the new code."""
         if traced and traced.outcomes is not after.outcomes:  # that run was a repeat already
             witnesses = [test for test in witnesses if traced.status(test) != "passed"]
         if not witnesses:
-            return []
-        again = await self.baseline.trial.run(self.tip, Plan.only(witnesses), fresh=True)
-        return [test for test in witnesses if again.status(test) != "passed"]
-
-    async def _unseen(self, after: TestRun, related: Plan) -> tuple[Removal, ...]:
-        """Deleted lines cannot be traced in the new code, so they are traced in the old."""
-        trial, removals = self.baseline.trial, self.shape.removals
-        if not removals:
             return ()
-        tests = {*(related.ids or ()), *(test for test in after.hits or () if test)}
-        plan = Plan() if related.whole else Plan.only([self._old_id(test) for test in tests])
-        watch = frozenset[Place]().union(*(removal.statement.places for removal in removals))
-        old = await trial.run(self.baseline.tree, plan.watching(watch))
-        ran = old.ran("").union(*map(old.ran, old.having("passed")))
-        unseen = [removal for removal in removals if ran.isdisjoint(removal.statement.places)]
-        # A definition that no test entered and that nothing names any more was dead code.
-        entered = {removal.owner for removal in set(removals).difference(unseen)}
-        dead = {removal.owner for removal in unseen} - entered - {""}
-        dead -= await asyncio.to_thread(reach.still_named, trial.project.store, self.tip, dead)
-        return tuple(removal for removal in unseen if removal.owner not in dead)
+        again = await self._trial.run(self.tip, Plan.only(witnesses), fresh=True)
+        return tuple(test for test in witnesses if again.status(test) != "passed")
 
-    def _old_id(self, test: str) -> str:
-        function, bracket, case = test.partition("[")
-        origin = next(
-            (old for old, new in self.rewrites.moved.items() if new == function), function
-        )
-        return origin + bracket + case
-
-    def _new_id(self, test: str) -> str:
-        function, bracket, case = test.partition("[")
-        return self.rewrites.moved.get(function, function) + bracket + case
-
-    async def _failing_again(self, tests: list[str]) -> list[str]:
-        if not tests:
-            return []
-        # A quick suite is repeated as it ran, so that a failure that depends on order repeats too.
-        plan = Plan() if self.baseline.quick else Plan.only(tests)
-        again = await self.baseline.trial.run(self.tip, plan, fresh=True)
-        return [test for test in tests if again.status(test) != "passed"]
-
-    def _lost(self, before: TestRun, after: TestRun, plan: Plan) -> Iterable[Mark]:
-        if after.problem or (after.hits is None and after.having("failed")):
-            return  # a file that does not compile takes its tests with it
-        had, has = Counter[str](), Counter[str]()
-        for test in before.collected or before.outcomes:
-            if plan.takes(self._new_id(test)) and before.status(test) != "skipped":
-                function = test.partition("[")[0]
-                had[function] += after.status(test) != "failed" or test in after.outcomes
-        for test, status in after.outcomes.items():
-            has[self._old_id(test).partition("[")[0]] += status != "skipped"
-        for test in sorted((had - has).keys() - self.rewrites.removed):
-            what = "has fewer cases" if has[test] else "no longer runs"
-            yield Mark(file_of(test), 1, f"test {test.partition('::')[2] or test} {what}")
-
-    def _missed(self, after: TestRun, without: Collection[str]) -> tuple[Statement, ...] | None:
+    def _statements_not_run(
+        self, after: TestRun, ignoring: Collection[str] = ()
+    ) -> tuple[Statement, ...] | None:
+        """The changed statements that no test ran, some tests aside; None if none was traced."""
         if after.hits is None:
             return None
-        counted = set(after.hits).difference(without, after.having("skipped"))
-        ran = frozenset[Place]().union(*(after.hits[test] for test in counted))
-        return tuple(s for s in self.shape.statements if ran.isdisjoint(s.places))
+        counted = set(after.hits).difference(ignoring, after.having("skipped"))
+        ran = _union(after.hits[test] for test in counted)
+        statements = self.shape.statements
+        return tuple(statement for statement in statements if ran.isdisjoint(statement.places))
+
+    async def _removals_not_run(self, after: TestRun, related: Plan) -> tuple[Removal, ...]:
+        """The removed statements that no test ran, dead code aside.
+
+        Deleted lines cannot be traced in the new code, so they are traced in the old.
+        """
+        removals = self.shape.removals
+        if not removals:
+            return ()
+        plan = Plan()
+        if not related.whole:
+            tests = {*(related.ids or ()), *(after.hits or ())} - {OUTSIDE_TESTS}
+            plan = Plan.only([self._old_id(test) for test in tests])
+        watch = _union(removal.statement.places for removal in removals)
+        old = await self._trial.run(self.baseline.tree, plan.watching(watch))
+        ran = _union(old.ran(test) for test in (OUTSIDE_TESTS, *old.having("passed")))
+        not_run = [removal for removal in removals if ran.isdisjoint(removal.statement.places)]
+
+        # A definition that no test entered and that nothing names any more was dead code.
+        entered = {removal.owner for removal in set(removals).difference(not_run)}
+        never_entered = {removal.owner for removal in not_run if removal.owner} - entered
+        store = self._trial.project.store
+        named = await asyncio.to_thread(reach.still_named, store, self.tip, never_entered)
+        dead = never_entered - named
+        return tuple(removal for removal in not_run if removal.owner not in dead)
+
+    def _lost_tests(self, before: TestRun, after: TestRun, plan: Plan) -> Iterator[Mark]:
+        """A mark for each test function that runs fewer cases than it did, or none."""
+        if after.problem or (after.hits is None and after.having("failed")):
+            return  # a file that does not compile takes its tests with it
+        cases_before = Counter[str]()
+        for test in before.known_tests:
+            expected = plan.takes(self._new_id(test)) and before.status(test) != "skipped"
+            file_did_not_load = after.status(test) == "failed" and test not in after.outcomes
+            if expected and not file_did_not_load:
+                cases_before[function_of(test)] += 1
+        cases_now = Counter(
+            function_of(self._old_id(test))
+            for test, status in after.outcomes.items()
+            if status != "skipped"
+        )
+        for function in sorted((cases_before - cases_now).keys() - self.rewrites.removed):
+            name = function.partition("::")[2] or function
+            what = "has fewer cases" if cases_now[function] else "no longer runs"
+            yield Mark(file_of(function), 1, f"test {name} {what}")
+
+    def _old_id(self, test: str) -> str:
+        """The id that a test had before the change, which may have renamed or moved it."""
+        function = function_of(test)
+        for old, new in self.rewrites.moved.items():
+            if new == function:
+                return old + test.removeprefix(function)
+        return test
+
+    def _new_id(self, test: str) -> str:
+        """The id that an old test has after the change."""
+        function = function_of(test)
+        return self.rewrites.moved.get(function, function) + test.removeprefix(function)
 
     def _bodies(self, tests: Iterable[str]) -> dict[str, ast.AST]:
-        store, found = self.baseline.trial.project.store, dict[str, ast.AST]()
+        """The syntax of each of these tests that is a Python function. It blocks."""
         sources = {diff.path: diff.new for diff in self.shape.diffs}
+        bodies: dict[str, ast.AST] = {}
         for test in tests:
-            path, _, name = test.partition("[")[0].partition("::")
+            path, _, name = function_of(test).partition("::")
             if path.endswith(".py") and path not in sources:
-                sources[path] = store.show(self.tip, path)
-            if node := pycode.functions(pycode.parse(sources.get(path, b""))).get(name):
-                found[test] = node
-        return found
+                sources[path] = self._trial.project.store.show(self.tip, path)
+            functions = pycode.functions(pycode.parse(sources.get(path, b"")))
+            if name in functions:
+                bodies[test] = functions[name]
+        return bodies
+
+
+def _union(places: Iterable[frozenset[Place]]) -> frozenset[Place]:
+    return frozenset[Place]().union(*places)

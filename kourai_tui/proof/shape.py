@@ -2,6 +2,7 @@
 
 import ast
 import copy
+import functools
 import re
 import tomllib
 from collections.abc import Iterator, Sequence
@@ -70,10 +71,13 @@ class Shape:
     new_names: frozenset[str]
     lost_names: frozenset[str]
 
+    @functools.cached_property
+    def functions(self) -> frozenset[Place]:
+        return self.edited_functions | self.new_functions
+
     @property
     def watch(self) -> frozenset[Place]:
-        functions = self.edited_functions | self.new_functions
-        return functions.union(*(statement.places for statement in self.statements))
+        return self.functions.union(*(statement.places for statement in self.statements))
 
     @property
     def untraceable(self) -> list[str]:

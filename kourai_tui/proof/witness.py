@@ -11,15 +11,38 @@ from kourai_tui.forge.store import Entry
 from kourai_tui.proof.baseline import Baseline
 from kourai_tui.proof.languages import pycode
 from kourai_tui.proof.languages.roles import role, split_inline_tests
-from kourai_tui.proof.runners.runs import Plan, TestRun, file_of
+from kourai_tui.proof.runners.runs import OUTSIDE_TESTS, Plan, TestRun, file_of
 from kourai_tui.proof.shape import Shape
 
-_MISSING = {"ImportError", "ModuleNotFoundError", "AttributeError", "NameError"}
-_MISSING_IN_SCRIPT = re.compile(r"(\w+)\)? is not a (?:function|constructor)|export named '(\w+)'")
+_MISSING_NAME_ERRORS = {"ImportError", "ModuleNotFoundError", "AttributeError", "NameError"}
+_MISSING_JAVASCRIPT_NAME = re.compile(
+    r"(\w+)\)? is not a (?:function|constructor)|export named '(\w+)'"
+)
+
+
+@dataclass(frozen=True)
+class Witnesses:
+    """The tests that pass on the new code and fail on the old.
+
+    Attributes:
+        sound: Those that fail there for the behaviour that changed.
+        hollow: Those that fail there for some other reason, and so prove nothing.
+    """
+
+    sound: tuple[str, ...] = ()
+    hollow: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)
 class WitnessSearch:
+    """Tries the tests that pass on the new code against the old code.
+
+    Attributes:
+        kind: The kind of change that was asked for, if any.
+        after: The tests on the new code, with the changed lines traced.
+        bodies: The syntax of the new tests, by id.
+    """
+
     baseline: Baseline
     shape: Shape
     kind: Kind | None
@@ -27,85 +50,116 @@ class WitnessSearch:
     new_tests: Collection[str]
     bodies: Mapping[str, ast.AST]
 
-    async def run(self) -> tuple[list[str], list[str]]:
-        """The witnesses, and the tests that fail on the old code for some other reason."""
+    async def run(self) -> Witnesses:
+        """Search with what is known of the old code, and run more of it if that finds none."""
         if not self.shape.code:
-            return [], []
+            return Witnesses()
         passed = self.after.having("passed")
-        for wider in (False, True):
-            if wider:  # the test that was fixed may be in a file that did not look related
-                await self.baseline.covering(filter(self.after.ran, passed))
-            old = await self._on_old_code(passed)
-            failed = [test for test in passed if self._fails(test, old)]
-            sound = [test for test in failed if self._bears(test, old)]
-            if sound or self.baseline.complete:
-                break
-        return sound, [test for test in failed if test not in sound]
+        found = await self._search(passed)
+        if found.sound or self.baseline.complete:
+            return found
+        # The test that was fixed may be in a file that did not look related.
+        await self.baseline.covering(test for test in passed if self.after.ran(test))
+        return await self._search(passed)
 
-    async def _on_old_code(self, passed: list[str]) -> TestRun:
-        """The old source with the new tests. An old test counts only if it fails there too."""
+    async def _search(self, passed: list[str]) -> Witnesses:
+        old = await self._run_on_old_code(passed)
+        failed = [test for test in passed if self._fails_on_old_code(test, old)]
+        sound = tuple(test for test in failed if self._fails_for_the_change(test, old))
+        return Witnesses(sound, hollow=tuple(test for test in failed if test not in sound))
+
+    async def _run_on_old_code(self, passed: list[str]) -> TestRun:
+        """Run the candidates on the old source, with the test files as they are now.
+
+        A test that failed before is run too: it counts only if the edits to the tests alone do
+        not make it pass.
+        """
         before = self.baseline.run
         if not self.shape.tests:
             return before
-        changed, quick = {diff.path for diff in self.shape.tests}, self.baseline.quick
-        doubted = (test for test in passed if before.status(test) == "failed")
-        # In a slow suite, only the tests of a changed file that ran the changed code can matter.
-        edited = (t for t in passed if file_of(t) in changed and (quick or self.after.ran(t)))
+        changed_files = {diff.path for diff in self.shape.tests}
+        failed_before = [test for test in passed if before.status(test) == "failed"]
+        maybe_edited = [test for test in passed if file_of(test) in changed_files]
+        if not self.baseline.quick:  # only those that ran the changed code can matter
+            maybe_edited = [test for test in maybe_edited if self.after.ran(test)]
         tree = await asyncio.to_thread(self._old_code_with_new_tests)
-        return await self.baseline.trial.run(tree, Plan.only({*self.new_tests, *doubted, *edited}))
+        plan = Plan.only({*self.new_tests, *failed_before, *maybe_edited})
+        return await self.baseline.trial.run(tree, plan)
 
     def _old_code_with_new_tests(self) -> str:
+        """Store that tree. A Rust file gets its old code and its new inline tests. It blocks."""
         store = self.baseline.trial.project.store
-        tests = {d.path: d.change.new for d in self.shape.diffs if role(d.path) == "test"}
+        entries = {
+            diff.path: diff.change.new for diff in self.shape.diffs if role(diff.path) == "test"
+        }
         for diff in self.shape.tests:
             if not diff.path.endswith(".rs"):
-                tests[diff.path] = diff.change.new
-            elif diff.path not in tests and diff.change.old:
-                code = split_inline_tests(diff.path, diff.old)[0]
-                source = code + split_inline_tests(diff.path, diff.new)[1]
-                tests[diff.path] = Entry(diff.change.old.mode, store.write(source))
-        return store.tree_with(self.baseline.tree, tests)
+                entries[diff.path] = diff.change.new
+            elif diff.path not in entries and diff.change.old:
+                old_code, _ = split_inline_tests(diff.path, diff.old)
+                _, new_tests = split_inline_tests(diff.path, diff.new)
+                entries[diff.path] = Entry(diff.change.old.mode, store.write(old_code + new_tests))
+        return store.tree_with(self.baseline.tree, entries)
 
-    def _fails(self, test: str, old: TestRun) -> bool:
-        if status := old.status(test):
-            return status == "failed" and (test in old.outcomes or self._could_be(test))
-        # Absent there: its file, or the whole suite, did not load.
-        unloaded = old.problem or (old.hits is None and old.having("failed"))
-        return bool(unloaded) and self._could_be(test)
-
-    def _could_be(self, test: str) -> bool:
-        """A test that passed before is no witness, even if its file now needs the new code."""
-        return self.baseline.run.status(test) != "passed"
-
-    def _bears(self, test: str, old: TestRun) -> bool:
-        shape, before, body = self.shape, self.baseline.run, self.bodies.get(test)
-        errors = re.findall(r"(?m)^E .*", old.details.get(test, ""))
-        named = set(re.findall(r"\w+", " ".join(errors)))
-        # Failing to import a new name says that the name is new, and no more.
-        by_name = test not in old.outcomes or bool(named & _MISSING and named & shape.new_names)
-        by_name |= self._lacks_new_script_name(old.details.get(test, ""))
-        by_name &= before.status(test) != "failed" and not before.problem
-        if by_name and body and not pycode.asserts(body):
+    def _fails_on_old_code(self, test: str, old: TestRun) -> bool:
+        if test in old.outcomes:
+            return old.outcomes[test] == "failed"
+        # A test that passed before is no witness, even if its file now needs the new code.
+        if self.baseline.run.status(test) == "passed":
             return False
-        if self.after.hits is None:
-            return not (by_name and self.kind == "fix")
-        ran, functions = self.after.ran(test), shape.edited_functions | shape.new_functions
-        if by_name and self.kind == "fix":
-            return bool(ran & shape.edited_functions)
-        elsewhere = shape.outside_functions or bool(self.after.ran("") & functions)
-        return bool(ran & functions) or not functions or (elsewhere and not by_name)
+        if status_of_its_file := old.status(test):
+            return status_of_its_file == "failed"
+        # The test is absent there, which counts if its file, or the whole suite, did not load.
+        return bool(old.problem or (old.hits is None and old.having("failed")))
 
-    def _lacks_new_script_name(self, failure: str) -> bool:
-        """Whether a JavaScript test failed only for calling something that the change adds."""
-        named = {found for match in _MISSING_IN_SCRIPT.findall(failure) for found in match if found}
+    def _fails_for_the_change(self, test: str, old: TestRun) -> bool:
+        """Whether a failure on the old code says something about the behaviour that changed."""
+        shape = self.shape
+        only_lacks_a_name = self._only_lacks_a_new_name(test, old)
+        body = self.bodies.get(test)
+        if only_lacks_a_name and body and not pycode.asserts(body):
+            return False
+        is_traced = self.after.hits is not None
+        ran = self.after.ran(test)
+        if only_lacks_a_name and self.kind == "fix":
+            # A fix changes what old code does, so the test must be seen to run some.
+            return is_traced and bool(ran & shape.edited_functions)
+        if not is_traced or not shape.functions or ran & shape.functions:
+            return True
+        # It ran no changed function, but may depend on a constant or on what ran on import.
+        ran_on_import = self.after.ran(OUTSIDE_TESTS) & shape.functions
+        return bool(shape.outside_functions or ran_on_import) and not only_lacks_a_name
 
-        def holds(name: str, sources: Iterable[bytes]) -> bool:
-            return any(re.search(rf"\b{re.escape(name)}\b".encode(), text) for text in sources)
+    def _only_lacks_a_new_name(self, test: str, old: TestRun) -> bool:
+        """Whether a test failed on the old code only for using something that the change adds.
 
-        code, tests = self.shape.code, self.shape.tests
+        Such a failure says that the name is new, and no more.
+        """
+        before = self.baseline.run
+        if before.status(test) == "failed" or before.problem:
+            return False
+        if test not in old.outcomes:  # its file did not load
+            return True
+        failure = old.details.get(test, "")
+        return self._lacks_new_python_name(failure) or self._lacks_new_javascript_name(failure)
+
+    def _lacks_new_python_name(self, failure: str) -> bool:
+        error_lines = re.findall(r"(?m)^E .*", failure)
+        words = set(re.findall(r"\w+", " ".join(error_lines)))
+        return bool(words & _MISSING_NAME_ERRORS and words & self.shape.new_names)
+
+    def _lacks_new_javascript_name(self, failure: str) -> bool:
+        missing = {
+            called or imported for called, imported in _MISSING_JAVASCRIPT_NAME.findall(failure)
+        }
         return any(
-            holds(name, (diff.new for diff in code))
-            and holds(name, (diff.new for diff in tests))
-            and not holds(name, (diff.old for diff in code))
-            for name in named
+            _mentions(name, (diff.new for diff in self.shape.code))
+            and _mentions(name, (diff.new for diff in self.shape.tests))
+            and not _mentions(name, (diff.old for diff in self.shape.code))
+            for name in missing
         )
+
+
+def _mentions(name: str, sources: Iterable[bytes]) -> bool:
+    word = rf"\b{re.escape(name)}\b".encode()
+    return any(re.search(word, source) for source in sources)

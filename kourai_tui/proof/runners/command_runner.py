@@ -11,19 +11,36 @@ from kourai_tui.core.plaintext import inert
 from kourai_tui.proof.runners import formats
 from kourai_tui.proof.runners.formats import Case
 from kourai_tui.proof.runners.pytest_runner import PytestRunner
-from kourai_tui.proof.runners.runs import WHOLE_SUITE, Invocation, Plan, TestRun
+from kourai_tui.proof.runners.runs import (
+    KEPT_OUTPUT_CHARS,
+    PROBLEM_CHARS,
+    WHOLE_SUITE,
+    Invocation,
+    Plan,
+    TestRun,
+)
 from kourai_tui.sandbox.process import Finished
 from kourai_tui.sandbox.workspace import Workspace
 
 MAX_OUTPUT = 50 << 20
+_DETAIL_CHARS = 6000
+_COULD_NOT_START = (126, 127)  # the shell's exit codes for "not executable" and "not found"
 
 
 @dataclass(frozen=True)
 class CommandRunner:
-    """`{report}` in the command or `options` stands for a file for JUnit XML or Jest's JSON.
+    """The runner for a shell command, such as `cargo test`, `npm test` or `make test`.
 
+    Results come from a report file, from what the command prints, or else from its exit code.
     A command such as `make test` may start pytest, so the probe is offered to it too.
-    `language` is that of the project's own runner; for the user's command it is not known.
+
+    Attributes:
+        python: The project's interpreter.
+        command: The command as the user sees it. Here and in `options`, `{report}` stands for a
+            file to write JUnit XML or Jest's JSON to.
+        language: That of the project's own runner; for the user's command it is not known.
+        options: Arguments that make the command report each test.
+        env: Variables that do the same.
     """
 
     python: Path
@@ -34,62 +51,91 @@ class CommandRunner:
     selects = False
 
     def invocation(self, plan: Plan, workspace: Workspace, out: Path) -> Invocation:
+        """The shell that runs the command, with the probe's variables set."""
         command = f"{self.command} {self.options}".replace("{report}", shlex.quote(f"{out}/report"))
-        probe = PytestRunner(self.python).invocation(plan, workspace, out).env
-        env = {**probe, "CI": "1", "NO_COLOR": "1", **self.env}
-        return Invocation(("sh", "-c", command), env, MAX_OUTPUT)
+        probe_env = PytestRunner(self.python).invocation(plan, workspace, out).env
+        env = {**probe_env, "CI": "1", "NO_COLOR": "1", **self.env}
+        return Invocation(("sh", "-c", command), env, limit=MAX_OUTPUT)
 
     def read(self, finished: Finished, workspace: Workspace, out: Path) -> TestRun:
+        """The results of any pytest that the command started, with those of its other tests."""
         text = inert(finished.output)
-        finished = dataclasses.replace(finished, output=text[-3000:])
+        finished = dataclasses.replace(finished, output=text[-KEPT_OUTPUT_CHARS:])
         probed = PytestRunner(self.python, self.command).read(finished, workspace, out)
-        started = probed.collected is not None
-        run = probed if started else TestRun(self.command, output=finished.output)
+        started_pytest = probed.collected is not None
+        run = probed if started_pytest else TestRun(self.command, output=finished.output)
         # A report that pytest wrote would hold its tests a second time.
-        reported = [] if started else formats.from_report(_report(out / "report"))
+        reported = [] if started_pytest else formats.from_report(_read_report(out / "report"))
         cases = reported or formats.from_output(text)
-        counts_tests = self.options or self.env or self.command.startswith("cargo")
+
         problem = run.problem
         if finished.timed_out:
             problem = probed.problem
-        elif finished.code in (126, 127):
-            problem = f"`{self.command}` could not start: {text.strip()[-200:]}"
+        elif finished.code in _COULD_NOT_START:
+            problem = f"`{self.command}` could not start: {text.strip()[-PROBLEM_CHARS:]}"
         elif finished.cut and cases and not reported:
             problem = f"`{self.command}` printed over {MAX_OUTPUT >> 20} MiB, so results were lost"
-        elif not (cases or started or counts_tests):
-            cases = [Case(WHOLE_SUITE, "failed" if finished.code else "passed", text[-3000:])]
-        elif finished.code and not (problem or _explains_failure(run, cases, started)):
-            rows = [row for row in text.splitlines() if "error" in row.lower()]
-            cause = min(rows, key=lambda row: ":" not in row, default=f"exit {finished.code}")
-            problem = f"`{self.command}` failed outside any test: {cause.strip()[:200]}"
-        named = _by_name(cases, workspace.root)
-        failures = {name: c.detail[:6000] for name, c in named.items() if c.status == "failed"}
+        elif not (cases or started_pytest or self._reports_each_test):
+            cases = [Case(WHOLE_SUITE, "failed" if finished.code else "passed", finished.output)]
+        elif finished.code and not problem and not _explains_failure(run, cases, started_pytest):
+            cause = _first_error(text) or f"exit {finished.code}"
+            problem = f"`{self.command}` failed outside any test: {cause[:PROBLEM_CHARS]}"
+        run = dataclasses.replace(run, seconds=finished.seconds, problem=problem)
+        return self._with_cases(run, cases, workspace.root)
+
+    @property
+    def _reports_each_test(self) -> bool:
+        """Whether the command is known to name its tests, so that naming none means it has none."""
+        return bool(self.options or self.env) or self.command.startswith("cargo")
+
+    def _with_cases(self, run: TestRun, cases: list[Case], root: Path) -> TestRun:
+        outcomes = dict(run.outcomes)
+        details = dict(run.details)
+        collected = set(run.collected or ())
+        for name, case in _by_unique_id(cases, root).items():
+            outcomes[name] = case.status
+            if case.status == "failed":
+                details[name] = case.detail[:_DETAIL_CHARS]
+            if "::" in name:  # any other id is a file or a package that did not load
+                collected.add(name)
         return dataclasses.replace(
             run,
-            outcomes={**run.outcomes, **{name: case.status for name, case in named.items()}},
-            details={**run.details, **failures},
-            collected=frozenset(name for name in named if "::" in name).union(run.collected or ()),
-            seconds=finished.seconds,
-            problem=problem,
+            outcomes=outcomes,
+            details=details,
+            collected=frozenset(collected),
             languages=run.languages.union(case.language or self.language for case in cases),
         )
 
 
-def _explains_failure(run: TestRun, cases: list[Case], started: bool) -> bool:
+def _explains_failure(run: TestRun, cases: list[Case], started_pytest: bool) -> bool:
     """Whether the tests account for an exit code: one failed, or pytest found none."""
-    failed = run.having("failed") or any(case.status == "failed" for case in cases)
-    return bool(failed) or (started and not run.outcomes and not cases)
+    if run.having("failed") or any(case.status == "failed" for case in cases):
+        return True
+    return started_pytest and not run.outcomes and not cases
 
 
-def _by_name(cases: list[Case], root: Path) -> dict[str, Case]:
-    """Tests that share a name are numbered."""
-    named, seen = {}, Counter[str]()
+def _first_error(output: str) -> str:
+    """The first line that speaks of an error, preferring the form `error: what`."""
+    rows = [row.strip() for row in output.splitlines() if "error" in row.lower()]
+    with_colon = [row for row in rows if ":" in row]
+    return next(iter(with_colon or rows), "")
+
+
+def _by_unique_id(cases: list[Case], root: Path) -> dict[str, Case]:
+    """The cases by their id from the top of the project. Tests that share one are numbered."""
+    found = {}
+    seen = Counter[str]()
     for case in cases:
         name = case.id.replace(f"{root}/", "")
         seen[name] += 1
-        named[name + f"[{seen[name]}]" * (seen[name] > 1)] = case
-    return named
+        if seen[name] > 1:
+            name += f"[{seen[name]}]"
+        found[name] = case
+    return found
 
 
-def _report(path: Path) -> bytes:
-    return path.read_bytes() if path.is_file() and path.stat().st_size <= MAX_OUTPUT else b""
+def _read_report(path: Path) -> bytes:
+    """The report's content; empty if it is missing or too large."""
+    if path.is_file() and path.stat().st_size <= MAX_OUTPUT:
+        return path.read_bytes()
+    return b""

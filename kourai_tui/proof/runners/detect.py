@@ -19,26 +19,29 @@ _NPM_REPORTERS = {
 
 
 def find_runner(package: Package, python: Path, settings: Settings) -> Runner:
+    """The runner for the user's `test_command`, or else the usual one for the package."""
     if command := settings.test_command:
-        only_pytest = "pytest" in command and not re.search(r"[;&|]", command)
-        return PytestRunner(python, command) if only_pytest else CommandRunner(python, command)
+        is_pytest_alone = "pytest" in command and not re.search(r"[;&|]", command)
+        return PytestRunner(python, command) if is_pytest_alone else CommandRunner(python, command)
     match package.language:
         case "rust":
-            return CommandRunner(python, "cargo test", "Rust", "--no-fail-fast")
+            return CommandRunner(python, "cargo test", language="Rust", options="--no-fail-fast")
         case "go":
-            return CommandRunner(python, "go test ./...", "Go", "-json -count=1")
+            return CommandRunner(python, "go test ./...", language="Go", options="-json -count=1")
         case "node":
-            return _npm(python, package.test_script)
+            return _node_runner(python, package.test_script)
     return PytestRunner(python)
 
 
-def _npm(python: Path, script: str) -> Runner:
-    last = re.split(r"&&|;", script)[-1]
+def _node_runner(python: Path, script: str) -> Runner:
+    """The runner for a package whose `npm test` runs `script`."""
+    last_command = re.split(r"&&|;", script)[-1]
     for pattern, options in _NPM_REPORTERS.items():
-        if re.search(pattern, last):
-            return CommandRunner(python, "npm test", "JavaScript", options)
-    tap = {"NODE_OPTIONS": f"{os.environ.get('NODE_OPTIONS', '')} --test-reporter=tap"}
+        if re.search(pattern, last_command):
+            return CommandRunner(python, "npm test", language="JavaScript", options=options)
+    print_tap = {"NODE_OPTIONS": f"{os.environ.get('NODE_OPTIONS', '')} --test-reporter=tap"}
     if not script or "no test specified" in script:
-        return CommandRunner(python, "node --test", "JavaScript", env=tap)
-    built_in = re.search(r"--test\b", script) and "--test-reporter" not in script
-    return CommandRunner(python, "npm test", "JavaScript", env=tap if built_in else {})
+        return CommandRunner(python, "node --test", language="JavaScript", env=print_tap)
+    if re.search(r"--test\b", script) and "--test-reporter" not in script:
+        return CommandRunner(python, "npm test", language="JavaScript", env=print_tap)
+    return CommandRunner(python, "npm test", language="JavaScript")

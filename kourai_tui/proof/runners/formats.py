@@ -8,9 +8,35 @@ from typing import Any
 
 from kourai_tui.proof.runners.runs import Status
 
+_CARGO_STATUSES: dict[str, Status] = {"ok": "passed", "FAILED": "failed", "ignored": "skipped"}
+_CARGO_SOURCE = re.compile(r"\s+(?:Running(?: unittests)?|Doc-tests) (?P<source>\S+)")
+_CARGO_RESULT = re.compile(r"test (?P<name>.+?) \.\.\. (?P<status>ok|FAILED|ignored)")
+_CARGO_FAILURE = re.compile(r"(?ms)^---- (.+?) stdout ----\n(.*?)(?=^---- |^failures:)")
+# A doctest's line moves with any edit above it, so it is no part of the test's id.
+_CARGO_NOT_IN_ID = re.compile(r" \(line \d+\)| - should panic")
+
+_GO_STATUSES: dict[str, Status] = {"pass": "passed", "fail": "failed", "skip": "skipped"}
+_GO_DETAIL_CHARS = 4000
+
+# The heading of a subtest, or a result with the lines that are indented beneath it.
+_TAP_ENTRY = re.compile(
+    r"(?m)^(?P<indent> *)(?:"
+    r"# Subtest: (?P<subtest>.*)"
+    r"|(?P<failed>not )?ok \d+(?: -)? (?P<title>.*)\n(?P<detail>(?:(?P=indent)  .*\n)*)"
+    r")"
+)
+_TAP_DIRECTIVE = re.compile(r"(?i) # (skip|todo)\b.*")
+
 
 @dataclass(frozen=True)
 class Case:
+    """The result of one test, or of a file or package that did not load.
+
+    Attributes:
+        detail: What the runner said about it.
+        language: Empty where the format does not show it.
+    """
+
     id: str
     status: Status
     detail: str = ""
@@ -18,14 +44,17 @@ class Case:
 
 
 def from_report(data: bytes) -> list[Case]:
-    """JUnit XML, or the JSON of Jest and Vitest."""
+    """The results in JUnit XML, or in the JSON of Jest and Vitest; none if it is neither."""
     try:
-        return list(_junit(data) if data.lstrip().startswith(b"<") else _jest(json.loads(data)))
+        if data.lstrip().startswith(b"<"):
+            return list(_junit(data))
+        return list(_jest(json.loads(data)))
     except (ValueError, LookupError, TypeError, SyntaxError):
         return []
 
 
 def from_output(text: str) -> list[Case]:
+    """The results that cargo, `go test -json` or a runner that speaks TAP printed."""
     return [*_cargo(text), *_go(text), *_tap(text)]
 
 
@@ -33,17 +62,21 @@ def _junit(data: bytes) -> Iterator[Case]:
     from xml.etree import ElementTree
 
     for case in ElementTree.fromstring(data).iter("testcase"):
-        name = f"{case.get('file') or case.get('classname') or 'tests'}::{case.get('name')}"
-        faults = [child for child in case if child.tag in ("failure", "error")]
-        if faults:
-            yield Case(name, "failed", f"{faults[0].get('message', '')}\n{faults[0].text or ''}")
+        file = case.get("file") or case.get("classname") or "tests"
+        name = f"{file}::{case.get('name')}"
+        failures = [child for child in case if child.tag in ("failure", "error")]
+        if failures:
+            first = failures[0]
+            yield Case(name, "failed", f"{first.get('message', '')}\n{first.text or ''}")
+        elif case.find("skipped") is not None:
+            yield Case(name, "skipped")
         else:
-            yield Case(name, "passed" if case.find("skipped") is None else "skipped")
+            yield Case(name, "passed")
 
 
 def _jest(report: dict[str, Any]) -> Iterator[Case]:
     for file in report["testResults"]:
-        if not file["assertionResults"] and file["status"] == "failed":
+        if not file["assertionResults"] and file["status"] == "failed":  # it did not load
             yield Case(file["name"], "failed", file.get("message", ""), "JavaScript")
         for test in file["assertionResults"]:
             status: Status = "skipped"
@@ -54,49 +87,58 @@ def _jest(report: dict[str, Any]) -> Iterator[Case]:
 
 
 def _cargo(text: str) -> Iterator[Case]:
-    details = dict(re.findall(r"(?ms)^---- (.+?) stdout ----\n(.*?)(?=^---- |^failures:)", text))
-    statuses: dict[str, Status] = {"ok": "passed", "FAILED": "failed", "ignored": "skipped"}
+    failures = dict(_CARGO_FAILURE.findall(text))
     source = "tests"
     for line in text.splitlines():
-        if running := re.match(r"\s+(?:Running(?: unittests)?|Doc-tests) (\S+)", line):
-            source = running[1]
-        elif test := re.match(r"test (.+?) \.\.\. (ok|FAILED|ignored)", line):
-            name = re.sub(r" \(line \d+\)| - should panic", "", test[1])  # a doctest's line moves
-            yield Case(f"{source}::{name}", statuses[test[2]], details.get(test[1], ""), "Rust")
+        if heading := _CARGO_SOURCE.match(line):
+            source = heading["source"]
+        elif result := _CARGO_RESULT.match(line):
+            name = _CARGO_NOT_IN_ID.sub("", result["name"])
+            status = _CARGO_STATUSES[result["status"]]
+            yield Case(f"{source}::{name}", status, failures.get(result["name"], ""), "Rust")
 
 
 def _go(text: str) -> Iterator[Case]:
-    statuses: dict[str, Status] = {"pass": "passed", "fail": "failed", "skip": "skipped"}
     printed: dict[str, str] = {}
-    ran = set()
-    for line in text.splitlines():
-        try:
-            row = json.loads(line) if line.startswith('{"') else {}
-        except ValueError:
-            continue
+    packages_that_ran = set()
+    for row in _json_objects(text):
         package = row.get("Package") or row.get("ImportPath", "").split(" ")[0]
         name = f"{package}::{row['Test']}" if "Test" in row else package
-        printed[name] = (printed.get(name, "") + row.get("Output", ""))[-4000:]
-        if (status := statuses.get(row.get("Action", ""))) and "Test" in row:
-            ran.add(package)
+        printed[name] = (printed.get(name, "") + row.get("Output", ""))[-_GO_DETAIL_CHARS:]
+        status = _GO_STATUSES.get(row.get("Action", ""))
+        if status and "Test" in row:
+            packages_that_ran.add(package)
             yield Case(name, status, printed[name], "Go")
-        elif status == "failed" and package not in ran:  # it did not compile
+        elif status == "failed" and package not in packages_that_ran:  # it did not compile
             yield Case(package, status, printed[name], "Go")
 
 
+def _json_objects(text: str) -> Iterator[dict[str, Any]]:
+    """The lines of the text that are JSON objects."""
+    for line in text.splitlines():
+        if line.startswith('{"'):
+            try:
+                yield json.loads(line)
+            except ValueError:
+                continue
+
+
 def _tap(text: str) -> Iterator[Case]:
-    suites: dict[int, str] = {}
-    pattern = r"(?m)^( *)(?:# Subtest: (.*)|(not )?ok \d+(?: -)? (.*)\n((?:\1  .*\n)*))"
-    for found in re.finditer(pattern, text + "\n"):
-        depth, (subtest, failed, title, detail) = len(found[1]), found.groups()[1:]
-        if subtest is not None:
-            suites[depth] = subtest
-        elif "type: 'suite'" not in detail:
-            name, directive = re.subn(r"(?i) # (skip|todo)\b.*", "", title)
-            path = " > ".join([*(suites[d] for d in sorted(suites) if d < depth), name])
-            status: Status = "skipped" if directive else "failed" if failed else "passed"
-            # Node reports a file that failed to load, or that holds no test, under its path.
-            if not name.startswith("/"):
-                yield Case(f"tests::{path}", status, detail)
-            elif failed:
-                yield Case(name, status, detail)
+    suites_by_depth: dict[int, str] = {}
+    for entry in _TAP_ENTRY.finditer(text + "\n"):
+        depth = len(entry["indent"])
+        if entry["subtest"] is not None:
+            suites_by_depth[depth] = entry["subtest"]
+            continue
+        if "type: 'suite'" in entry["detail"]:
+            continue
+        name, has_directive = _TAP_DIRECTIVE.subn("", entry["title"])
+        status: Status = "failed" if entry["failed"] else "passed"
+        if has_directive:
+            status = "skipped"
+        # Node reports a file that failed to load, or that holds no test, under its path.
+        if not name.startswith("/"):
+            suites = [suite for at, suite in sorted(suites_by_depth.items()) if at < depth]
+            yield Case(f"tests::{' > '.join([*suites, name])}", status, entry["detail"])
+        elif entry["failed"]:
+            yield Case(name, status, entry["detail"])

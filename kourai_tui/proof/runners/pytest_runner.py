@@ -1,118 +1,170 @@
-"""Runs pytest with Kourai's probe, and reads what the probe recorded."""
+"""Runs pytest with Kourai's plugin, the probe, and reads what the probe recorded."""
 
 import json
 import shlex
 from collections import defaultdict
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from kourai_tui.proof.runners.runs import Invocation, Place, Plan, Status, TestRun
+from kourai_tui.proof.runners.runs import (
+    KEPT_OUTPUT_CHARS,
+    PROBLEM_CHARS,
+    Invocation,
+    Place,
+    Plan,
+    Status,
+    TestRun,
+)
 from kourai_tui.sandbox.process import Finished
 from kourai_tui.sandbox.workspace import Workspace
 
 _USABLE_EXITS = (0, 1, 5)  # all passed, some failed, none collected
+_RECORD_FILE = "probe.jsonl"
+_LAST_OUTPUT_CHARS = 1500
 
 
 @dataclass(frozen=True)
 class PytestRunner:
-    """`command` is a shell command of the user's that starts pytest, directly or not."""
+    """The runner for pytest, which can select tests and trace the lines that each one runs.
+
+    Attributes:
+        python: The project's interpreter.
+        command: A shell command of the user's that starts pytest, directly or not.
+    """
 
     python: Path
     command: str = ""
     selects = True
 
     def invocation(self, plan: Plan, workspace: Workspace, out: Path) -> Invocation:
-        watch = defaultdict(list)
-        for path, line in plan.watch:
-            watch[path].append(line)
-        orders = {
-            "root": str(workspace.root),
-            "out": str(out / "probe.jsonl"),
-            "files": None if plan.files is None else sorted(plan.files),
-            "ids": None if plan.ids is None else sorted(plan.ids),
-            "watch": watch,
-        }
-        (out / "plan.json").write_text(json.dumps(orders))
+        """Write the plan where the probe will read it, and say how to start pytest."""
+        plan_file = out / "plan.json"
+        plan_file.write_text(_plan_as_json(plan, workspace, out))
         cache = shlex.quote(f"cache_dir={out / 'cache'}")
         options = f"{workspace.env.get('PYTEST_ADDOPTS', '')} -p kourai_probe -o {cache}"
-        env = {"KOURAI_PLAN": str(out / "plan.json"), "PYTEST_ADDOPTS": options}
-        own = (str(self.python), "-m", "pytest", "-q", "--tb=short")
-        return Invocation(("sh", "-c", self.command) if self.command else own, env)
+        env = {"KOURAI_PLAN": str(plan_file), "PYTEST_ADDOPTS": options}
+        if self.command:
+            return Invocation(("sh", "-c", self.command), env)
+        return Invocation((str(self.python), "-m", "pytest", "-q", "--tb=short"), env)
 
     def read(self, finished: Finished, workspace: Workspace, out: Path) -> TestRun:
-        outcomes: dict[str, Status] = {}
-        details: dict[str, str] = {}
-        hits: dict[str, set[Place]] = defaultdict(set)
-        collected: set[str] | None = None
-        running: set[str] = set()
-        started, status = False, None
-        for row in _rows(out / "probe.jsonl"):
-            test = row.get("test", "")
-            match row["kind"]:
-                case "start":
-                    started = True
-                case "collected":
-                    collected = {*(collected or ()), *row["tests"]}
-                case "hits":
-                    hits[test].update((path, line) for path, line in row["lines"])
-                case "running":
-                    running.add(test)
-                case "outcome":
-                    _settle(row, outcomes, details)
-                    if row["phase"] == "teardown":
-                        running.discard(test)
-                case "finish" if not row["worker"]:
-                    status = row["status"]
-        if finished.code >= 0 or finished.timed_out:  # below 0, Kourai itself cut the run short
-            for test in running:
-                outcomes[test] = "failed"
-                ending = "timed out" if finished.timed_out else "ended"
-                details[test] = (
-                    f"The test run {ending} inside this test.\n{finished.output[-1500:]}"
-                )
-        command = self.command or "python -m pytest"
+        """The results that the probe recorded, also of a run that was cut short."""
+        record = _ProbeRecord()
+        for row in _rows(out / _RECORD_FILE):
+            record.add(row)
+        stopped_by_kourai = finished.code < 0 and not finished.timed_out
+        if not stopped_by_kourai:
+            record.fail_unfinished_tests(finished)
+        prefix = f"{workspace.root}/"
         return TestRun(
-            command,
-            outcomes,
-            {test: text.replace(f"{workspace.root}/", "") for test, text in details.items()},
-            None if collected is None else frozenset(collected),
-            {test: frozenset(lines) for test, lines in hits.items()},
-            finished.seconds,
-            self._problem(finished, started, status),
-            finished.output[-3000:],
-            frozenset({"Python"}),
+            self.command or "python -m pytest",
+            outcomes=record.outcomes,
+            details={test: text.replace(prefix, "") for test, text in record.details.items()},
+            collected=record.collected,
+            hits={test: frozenset(lines) for test, lines in record.hits.items()},
+            seconds=finished.seconds,
+            problem=self._problem(finished, record),
+            output=finished.output[-KEPT_OUTPUT_CHARS:],
+            languages=frozenset({"Python"}),
         )
 
-    def _problem(self, finished: Finished, started: bool, status: int | None) -> str:
+    def _problem(self, finished: Finished, record: "_ProbeRecord") -> str:
+        """Why the run cannot be trusted; empty if it can."""
         if finished.timed_out:
             return f"the tests did not end within {finished.seconds:.0f} s (see `test_timeout`)"
-        if "No module named pytest" in finished.output and not started:
+        if "No module named pytest" in finished.output and not record.started:
             return f"pytest is not installed for {self.python}"
-        if status in _USABLE_EXITS:
+        if record.exit_status in _USABLE_EXITS:
             return ""
-        rows = [row.strip() for row in finished.output.strip().splitlines()]
-        cause = next((r for r in reversed(rows) if "error" in r.lower()), rows[-1] if rows else "")
-        stage = "stopped before its end" if started else "could not start"
-        return f"pytest {stage}" + f": {cause.removeprefix('E ').strip()[:200]}" * bool(cause)
+        problem = "pytest stopped before its end" if record.started else "pytest could not start"
+        if cause := _last_error(finished.output):
+            problem += f": {cause.removeprefix('E ').strip()[:PROBLEM_CHARS]}"
+        return problem
 
 
-def _settle(row: dict[str, Any], outcomes: dict[str, Status], details: dict[str, str]) -> None:
-    test, outcome = row["test"], row["outcome"]
-    if row["phase"] == "setup":  # a rerun plugin starts the test again
-        outcomes.pop(test, None)
-    if outcomes.get(test) != "failed" and (outcome != "passed" or row["phase"] == "call"):
-        outcomes[test] = outcome
+@dataclass
+class _ProbeRecord:
+    """The rows that the probe wrote during one run, added up."""
+
+    started: bool = False
+    exit_status: int | None = None
+    collected: frozenset[str] | None = None
+    running: set[str] = field(default_factory=set)
+    outcomes: dict[str, Status] = field(default_factory=dict)
+    details: dict[str, str] = field(default_factory=dict)
+    hits: dict[str, set[Place]] = field(default_factory=lambda: defaultdict(set))
+
+    def add(self, row: dict[str, Any]) -> None:
+        """Take in the next row."""
+        test = row.get("test", "")
+        match row["kind"]:
+            case "start":
+                self.started = True
+            case "collected":
+                self.collected = frozenset(row["tests"]).union(self.collected or ())
+            case "hits":
+                self.hits[test].update((path, line) for path, line in row["lines"])
+            case "running":
+                self.running.add(test)
+            case "outcome":
+                self._add_phase(test, row)
+            case "finish" if not row["worker"]:
+                self.exit_status = row["status"]
+
+    def fail_unfinished_tests(self, finished: Finished) -> None:
+        """Count each test that was still running when the process ended as failed."""
+        ending = "timed out" if finished.timed_out else "ended"
+        last_output = finished.output[-_LAST_OUTPUT_CHARS:]
+        for test in self.running:
+            self.outcomes[test] = "failed"
+            self.details[test] = f"The test run {ending} inside this test.\n{last_output}"
+
+    def _add_phase(self, test: str, row: dict[str, Any]) -> None:
+        """Take in how a test's setup, call or teardown ended. A failure in any one stands."""
+        phase = row["phase"]
+        outcome = row["outcome"]
+        if phase == "setup":  # a rerun plugin starts the test again
+            self.outcomes.pop(test, None)
+        if phase == "teardown":
+            self.running.discard(test)
+        says_nothing = outcome == "passed" and phase != "call"
+        if says_nothing or self.outcomes.get(test) == "failed":
+            return
+        self.outcomes[test] = outcome
         if outcome == "failed":
-            details[test] = row["detail"]
+            self.details[test] = row["detail"]
+
+
+def _plan_as_json(plan: Plan, workspace: Workspace, out: Path) -> str:
+    lines_by_path = defaultdict(list)
+    for path, line in plan.watch:
+        lines_by_path[path].append(line)
+    return json.dumps(
+        {
+            "root": str(workspace.root),
+            "out": str(out / _RECORD_FILE),
+            "files": None if plan.files is None else sorted(plan.files),
+            "ids": None if plan.ids is None else sorted(plan.ids),
+            "watch": lines_by_path,
+        }
+    )
+
+
+def _last_error(output: str) -> str:
+    """The last line that speaks of an error, or else the last line."""
+    rows = [row.strip() for row in output.strip().splitlines()] or [""]
+    errors = [row for row in rows if "error" in row.lower()]
+    return (errors or rows)[-1]
 
 
 def _rows(path: Path) -> Iterator[dict[str, Any]]:
-    if path.is_file():
-        with path.open("rb") as file:
-            for line in file:
-                try:
-                    yield json.loads(line)
-                except ValueError:
-                    continue  # the last line of a run that was killed
+    if not path.is_file():
+        return
+    with path.open("rb") as file:
+        for line in file:
+            try:
+                yield json.loads(line)
+            except ValueError:
+                continue  # the last line of a run that was killed

@@ -1,4 +1,7 @@
-"""What a test run is asked for and what it gives back, whichever runner made it."""
+"""What a test run is asked for and what it gives back, whichever runner made it.
+
+A test's id is pytest's: `path::name`, or `path::Class::name[case]`.
+"""
 
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
@@ -9,18 +12,25 @@ from kourai_tui.sandbox.process import Finished
 from kourai_tui.sandbox.workspace import Workspace
 
 Status = Literal["passed", "failed", "skipped"]
+# A file's path and a line's number.
 Place = tuple[str, int]
 # The one id of a runner that gives nothing but an exit code.
 WHOLE_SUITE = "the test command"
+# The id under which the lines that ran outside any test, such as on import, are recorded.
+OUTSIDE_TESTS = ""
+KEPT_OUTPUT_CHARS = 3000
+PROBLEM_CHARS = 200
 
 
 @dataclass(frozen=True)
 class Plan:
-    """None selects everything. A runner that cannot select runs more than it was asked for.
+    """Which tests to run, and which lines to trace. `Plan()` runs everything and traces nothing.
+
+    A runner that cannot select tests runs more than it was asked for.
 
     Attributes:
-        files: Test files, from the top of the project.
-        ids: Tests, test functions or files within them; an empty set only collects.
+        files: Test files, from the top of the project; None for all.
+        ids: Tests, test functions or files within them; None for all. An empty set only collects.
         watch: The lines whose execution is recorded.
     """
 
@@ -30,30 +40,36 @@ class Plan:
 
     @staticmethod
     def only(tests: Collection[str]) -> "Plan":
-        return Plan(frozenset(map(file_of, tests)), frozenset(tests))
+        """The plan that runs these tests, test functions or files, and no others."""
+        return Plan(files=frozenset(map(file_of, tests)), ids=frozenset(tests))
 
     def watching(self, places: frozenset[Place]) -> "Plan":
+        """The same tests, with these lines traced."""
         return Plan(self.files, self.ids, places)
 
     def takes(self, test: str) -> bool:
-        names = (test, test.partition("[")[0], file_of(test))
-        in_files = self.files is None or file_of(test) in self.files
-        return in_files and (self.ids is None or not self.ids.isdisjoint(names))
+        """Whether the plan selects this test."""
+        if self.files is not None and file_of(test) not in self.files:
+            return False
+        return self.ids is None or not self.ids.isdisjoint((test, function_of(test), file_of(test)))
 
     @property
     def whole(self) -> bool:
+        """Whether the plan selects the whole suite."""
         return self.files is None and self.ids is None
 
 
 @dataclass(frozen=True)
 class TestRun:
-    """A test's id is `path::name`. A file that could not be loaded has its path as an id.
+    """The results of one run of the tests.
 
     Attributes:
+        command: The command, as it is shown to the user.
+        outcomes: How each test ended. A file that could not be loaded has its path as an id.
         details: Why each failed test failed.
         collected: The tests that exist, run or not; None where that is unknown.
-        hits: The watched lines that each test ran, with "" for those run outside any test;
-            None where the runner cannot measure it.
+        hits: The watched lines that each test ran, with `OUTSIDE_TESTS` for those that ran outside
+            any; None where the runner cannot measure it.
         problem: Why the run as a whole cannot be trusted.
         output: The end of what the runner printed.
         languages: Those whose tests ran, with "" for results that do not show theirs.
@@ -70,25 +86,39 @@ class TestRun:
     output: str = ""
     languages: frozenset[str] = frozenset()
 
+    @property
+    def known_tests(self) -> Collection[str]:
+        """The tests that were collected, or, where that is unknown, those that ran."""
+        return self.collected or self.outcomes
+
     def having(self, status: Status) -> list[str]:
+        """The tests that ended this way."""
         return [test for test, outcome in self.outcomes.items() if outcome == status]
 
     def ran(self, test: str) -> frozenset[Place]:
+        """The watched lines that a test ran."""
         return (self.hits or {}).get(test, frozenset())
 
     def holder(self, test: str) -> str | None:
-        """The id under which a test's outcome stands: its own, or its class, file or folder's."""
+        """The id under which a test's outcome is recorded: its own, its class, file or folder."""
         while test and test not in self.outcomes:
-            test = test.rpartition("::" if "::" in test else "/")[0]
+            separator = "::" if "::" in test else "/"
+            test = test.rpartition(separator)[0]
         return test or None
 
     def status(self, test: str) -> Status | None:
+        """How a test ended; None if it did not run. A file that failed to load fails its tests."""
         return self.outcomes.get(self.holder(test) or "")
 
 
 @dataclass(frozen=True)
 class Invocation:
-    """`limit` is how many bytes of its output the runner needs to see."""
+    """The process that a runner wants started.
+
+    Attributes:
+        env: Variables to set on top of the workspace's.
+        limit: How many bytes of the output the runner needs to see.
+    """
 
     argv: tuple[str, ...]
     env: Mapping[str, str]
@@ -96,7 +126,10 @@ class Invocation:
 
 
 class Runner(Protocol):
-    """Knows one kind of test command. `out` is an empty folder for its reports."""
+    """Knows how to start one kind of test command and how to read its results.
+
+    In both methods, `out` is a folder for the run's reports, empty before it starts.
+    """
 
     @property
     def command(self) -> str:
@@ -106,16 +139,23 @@ class Runner(Protocol):
     def selects(self) -> bool:
         """Whether it honours a plan's files and ids."""
 
-    def invocation(self, plan: Plan, workspace: Workspace, out: Path) -> Invocation: ...
+    def invocation(self, plan: Plan, workspace: Workspace, out: Path) -> Invocation:
+        """The process that carries out the plan."""
 
     def read(self, finished: Finished, workspace: Workspace, out: Path) -> TestRun:
         """The results so far, also of a run that was cut short."""
 
 
 def file_of(test: str) -> str:
+    """The path of the test's file."""
     return test.partition("::")[0]
+
+
+def function_of(test: str) -> str:
+    """The id of the test's function: `a.py::test_b[1]` gives `a.py::test_b`."""
+    return test.partition("[")[0]
 
 
 def name_of(test: str) -> str:
     """The test function's own name, without its file, class or parameters."""
-    return test.partition("[")[0].rpartition("::")[2]
+    return function_of(test).rpartition("::")[2]
