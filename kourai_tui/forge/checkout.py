@@ -2,10 +2,11 @@
 
 import functools
 import os
+from dataclasses import dataclass
 from pathlib import Path
 
 from kourai_tui.forge import git
-from kourai_tui.forge.folder import Folder, holds_file, stamp
+from kourai_tui.forge.folder import Folder, Stamp, holds_file, stamp
 from kourai_tui.forge.store import Store
 from kourai_tui.state import paths
 from kourai_tui.state.ledger import Head
@@ -29,12 +30,36 @@ CACHES = (
 _INSTALLED = (".venv", "node_modules", "*.egg-info")
 
 
+@dataclass(frozen=True)
+class HeadCommit:
+    """The commit that is checked out, and its tree."""
+
+    commit: str
+    tree: str
+
+
+@dataclass(frozen=True)
+class _Repository:
+    """Where the user's repository is and how it names objects.
+
+    Attributes:
+        git_dir: The folder with this checkout's index.
+        common_dir: The folder with the objects. It differs from `git_dir` in a linked worktree.
+    """
+
+    object_format: str
+    git_dir: Path
+    common_dir: Path
+
+
 class Checkout(Folder):
+    """The user's own folder. It may be a git repository or a plain folder."""
+
     def __init__(self, store: Store, path: Path) -> None:
         super().__init__(store, path, "checkout")
-        self._reconciled: object = None
+        self._reconciled_rules: list[Stamp] | None = None
         self._ignore_files: list[str] = []
-        self._learnt: list[str] = []
+        self._known_repository: _Repository | None = None
 
     def ask(self, *args: str) -> bytes:
         """The output of a read-only command in the user's repository, empty where it fails."""
@@ -44,25 +69,35 @@ class Checkout(Folder):
         return b"" if done.returncode else done.stdout
 
     @property
-    def _facts(self) -> list[str]:
-        """Asked again while there are none, since a plain folder may become a repository."""
-        if not self._learnt:
+    def _repository(self) -> _Repository | None:
+        """None for a plain folder, which is asked again each time since it may become one."""
+        if not self._known_repository:
             options = ("--show-object-format", "--absolute-git-dir", "--git-common-dir")
-            self._learnt = os.fsdecode(self.ask("rev-parse", *options)).splitlines()
-        return self._learnt
+            answer = os.fsdecode(self.ask("rev-parse", *options)).splitlines()
+            if answer:
+                self._known_repository = _Repository(
+                    object_format=answer[0],
+                    git_dir=Path(answer[1]),
+                    common_dir=self.path / answer[2],
+                )
+        return self._known_repository
 
     @property
     def object_format(self) -> str:
-        return self._facts[0] if self._facts else "sha1"
+        """The hash that the repository names its objects by."""
+        repository = self._repository
+        return repository.object_format if repository else "sha1"
 
     @property
     def common_dir(self) -> Path | None:
-        return self.path / self._facts[2] if self._facts else None
+        """The folder with the repository's objects; None for a plain folder."""
+        repository = self._repository
+        return repository.common_dir if repository else None
 
-    def head(self) -> tuple[str, str] | None:
+    def head(self) -> HeadCommit | None:
         """The commit that is checked out and its tree; None before the first commit."""
         found = self.ask("rev-parse", "HEAD", "HEAD^{tree}").decode().split()
-        return (found[0], found[1]) if found else None
+        return HeadCommit(commit=found[0], tree=found[1]) if found else None
 
     def position(self) -> Head | None:
         """The branch and the commit that are checked out; None before the first commit."""
@@ -73,28 +108,40 @@ class Checkout(Folder):
         return Head("" if ref == "HEAD" else ref.removeprefix("refs/heads/"), commit)
 
     def snapshot(self) -> str:
+        """The tree of the user's tracked files and of the others that are not ignored."""
         with self.lock:
+            rules_changed = self._reconciled_rules != self._rules_stamp()
             # The user's own git commands touch many files without changing them.
-            self._thorough = stale = self._reconciled != self._rules_stamp()
+            self._refresh_index = rules_changed
             tree = super().snapshot()
-            return super().snapshot() if stale and self._reconcile() else tree
+            if rules_changed and self._reconcile():
+                return super().snapshot()
+            return tree
 
     def write_excludes(self) -> None:
         """Give the store the ignore rules that live outside the project's own files."""
-        rules = [*CACHES, *_INSTALLED]
-        rules += [f"/{marker.parent.name}" for marker in self.path.glob("*/pyvenv.cfg")]
-        rules += ["/target"] * (self.path / "Cargo.toml").exists()
-        for own in (paths.data_dir(), paths.cache_dir(), paths.config_dir()):
-            if (own := own.resolve()) != self.path and own.is_relative_to(self.path):
-                rules.append(f"/{own.relative_to(self.path)}")
-        text = os.fsencode("\n".join(rules))
-        local = [self.common_dir / "info" / "exclude"] if self.common_dir else []
-        for source in (self._global_excludes, *local):
+        text = os.fsencode("\n".join(self._built_in_excludes()))
+        sources = [self._global_excludes]
+        if common_dir := self.common_dir:
+            sources.append(common_dir / "info" / "exclude")
+        for source in sources:
             if source.is_file():
                 text += b"\n" + source.read_bytes()
         target = self.store.path / "info" / "exclude"
         if not target.exists() or target.read_bytes() != text:
             target.write_bytes(text)
+
+    def _built_in_excludes(self) -> list[str]:
+        """Rules for caches, environments, Rust's build folder and Kourai's own folders."""
+        rules = [*CACHES, *_INSTALLED]
+        rules += [f"/{marker.parent.name}" for marker in self.path.glob("*/pyvenv.cfg")]
+        if (self.path / "Cargo.toml").exists():
+            rules.append("/target")
+        for folder in (paths.data_dir(), paths.cache_dir(), paths.config_dir()):
+            real = folder.resolve()
+            if real != self.path and real.is_relative_to(self.path):
+                rules.append(f"/{real.relative_to(self.path)}")
+        return rules
 
     @functools.cached_property
     def _global_excludes(self) -> Path:
@@ -102,10 +149,13 @@ class Checkout(Folder):
         default = Path(os.environ.get("XDG_CONFIG_HOME") or Path.home() / ".config") / "git/ignore"
         return self.path / configured if configured else default
 
-    def _rules_stamp(self) -> object:
+    def _rules_stamp(self) -> list[Stamp]:
+        """A value that changes with the ignore rules and with the user's index."""
         watched = [self.store.path / "info" / "exclude", self.path / ".gitignore"]
-        watched += [Path(self._facts[1]) / "index"] if self._facts else []
-        return [stamp(path) for path in (*watched, *(self.path / p for p in self._ignore_files))]
+        if repository := self._repository:
+            watched.append(repository.git_dir / "index")
+        watched += [self.path / path for path in self._ignore_files]
+        return [stamp(path) for path in watched]
 
     def _reconcile(self) -> bool:
         """Take in files that are tracked though ignored, and drop those that became ignored.
@@ -115,11 +165,12 @@ class Checkout(Folder):
         tracked = set(git.split(self.ask("ls-files", "-z", "--recurse-submodules")))
         held = self.list_files()
         self._ignore_files = [path for path in held if path.endswith("/.gitignore")]
-        rules, dropped = self._rules_stamp(), set[str]()
+        rules = self._rules_stamp()
+        dropped = set[str]()
         if not tracked.issuperset(held):
             dropped = set(self.list_files("-c", "--ignored", "--exclude-standard")) - tracked
         taken = [path for path in tracked.difference(held) if holds_file(self.path, path)]
         self.forget(dropped)
         self.update(taken)
-        self._reconciled = rules
+        self._reconciled_rules = rules
         return bool(dropped or taken)

@@ -8,13 +8,18 @@ from dataclasses import dataclass
 from typing import Literal
 
 from kourai_tui.core.plaintext import alike
-from kourai_tui.forge.folder import by_top
+from kourai_tui.forge.folder import sum_by_top_folder
 from kourai_tui.forge.store import LINK, Change, Entry, Store
 from kourai_tui.state import textfile
 
 CONTEXT = 3
 MAX_TEXT_BYTES = 4 << 20
-MAX_FILES, MAX_LINES = 2000, 200_000
+MAX_FILES = 2000
+MAX_LINES = 200_000
+# Git calls a file binary if it has a NUL among this many first bytes.
+_BINARY_PROBE_BYTES = 8000
+# Below this many lines, difflib is cheaper than starting git.
+_FEW_LINES = 200
 _HEADER = re.compile(rb"^@@ -(\d+)(?:,(\d+))? \+(\d+)(?:,(\d+))? @@", re.MULTILINE)
 
 # For each accepted path, the indexes of its accepted hunks, or None for the whole file.
@@ -33,6 +38,8 @@ class Edit:
 
 @dataclass(frozen=True)
 class Line:
+    """One line of a hunk. Its number, from 1, is None on the side where it does not exist."""
+
     sign: Literal[" ", "+", "-"]
     old_number: int | None
     new_number: int | None
@@ -41,11 +48,14 @@ class Line:
 
 @dataclass(frozen=True)
 class Hunk:
+    """Edits that lie close together, and their lines with some context, as a diff shows them."""
+
     edits: tuple[Edit, ...]
     lines: tuple[Line, ...]
 
     @property
     def header(self) -> str:
+        """`@@ -1,4 +1,5 @@`."""
         old = [line.old_number for line in self.lines if line.old_number]
         new = [line.new_number for line in self.lines if line.new_number]
         return f"@@ -{min(old, default=0)},{len(old)} +{min(new, default=0)},{len(new)} @@"
@@ -53,7 +63,13 @@ class Hunk:
 
 @dataclass(frozen=True)
 class FileDiff:
-    """A binary or very large file has no edits; `note` says so."""
+    """How one file changed.
+
+    Attributes:
+        old: Its content before; empty if it was added.
+        new: Its content after; empty if it was deleted.
+        edits: Empty for a binary or very large file, and then `note` says so.
+    """
 
     change: Change
     old: bytes
@@ -62,16 +78,24 @@ class FileDiff:
 
     @property
     def path(self) -> str:
+        """From the top of the project."""
         return self.change.path
 
     @property
     def status(self) -> Literal["added", "deleted", "modified"]:
-        return "added" if not self.change.old else "modified" if self.change.new else "deleted"
+        """Whether the file came, went or changed."""
+        if not self.change.old:
+            return "added"
+        return "modified" if self.change.new else "deleted"
 
     @property
     def note(self) -> str:
-        old, new = self.change.old, self.change.new
-        notes = ["symbolic link"] * bool(new and new.mode == LINK)
+        """What the hunks cannot show: a link, a change of mode, or content that is not text."""
+        old = self.change.old
+        new = self.change.new
+        notes = []
+        if new and new.mode == LINK:
+            notes.append("symbolic link")
         if old and new and old.mode != new.mode:
             notes.append(f"mode {old.mode[3:]} to {new.mode[3:]}")
         if self.old != self.new and not self.edits:
@@ -80,35 +104,46 @@ class FileDiff:
 
     @property
     def added(self) -> int:
+        """How many lines were added."""
         return sum(edit.new_end - edit.new_start for edit in self.edits)
 
     @property
     def removed(self) -> int:
+        """How many lines were removed."""
         return sum(edit.old_end - edit.old_start for edit in self.edits)
 
     @functools.cached_property
     def touched(self) -> frozenset[int]:
-        """The numbers, from 1, of the new lines."""
-        return frozenset(n + 1 for e in self.edits for n in range(e.new_start, e.new_end))
+        """The numbers, from 1, of the added lines."""
+        return frozenset(
+            index + 1 for edit in self.edits for index in range(edit.new_start, edit.new_end)
+        )
 
     @functools.cached_property
     def old_lines(self) -> list[str]:
+        """The old content as lines of text, without their endings."""
         return _text_lines(self.old)
 
     @functools.cached_property
     def new_lines(self) -> list[str]:
+        """The new content as lines of text, without their endings."""
         return _text_lines(self.new)
 
     @property
     def added_lines(self) -> list[tuple[int, str]]:
+        """The number and text of each added line."""
         return [(number, self.new_lines[number - 1]) for number in sorted(self.touched)]
 
     @property
     def removed_lines(self) -> list[str]:
-        return [line for e in self.edits for line in self.old_lines[e.old_start : e.old_end]]
+        """The text of each removed line."""
+        return [
+            line for edit in self.edits for line in self.old_lines[edit.old_start : edit.old_end]
+        ]
 
     @functools.cached_property
     def hunks(self) -> tuple[Hunk, ...]:
+        """The edits, grouped wherever their context lines would meet."""
         groups: list[list[Edit]] = []
         for edit in self.edits:
             if groups and edit.old_start - groups[-1][-1].old_end <= 2 * CONTEXT:
@@ -119,44 +154,62 @@ class FileDiff:
 
     def with_hunks(self, chosen: Collection[int]) -> bytes:
         """The old bytes with only these hunks applied."""
-        old, new = _lines(self.old), _lines(self.new)
-        for edit in reversed([e for i in sorted(chosen) for e in self.hunks[i].edits]):
-            old[edit.old_start : edit.old_end] = new[edit.new_start : edit.new_end]
-        return b"".join(old)
+        lines = _lines(self.old)
+        new_lines = _lines(self.new)
+        edits = [edit for index in sorted(chosen) for edit in self.hunks[index].edits]
+        for edit in reversed(edits):  # from the end, so that the earlier positions stay right
+            lines[edit.old_start : edit.old_end] = new_lines[edit.new_start : edit.new_end]
+        return b"".join(lines)
 
     def _hunk(self, edits: list[Edit]) -> Hunk:
-        old, new, lines = self.old_lines, self.new_lines, list[Line]()
-        at = max(0, edits[0].old_start - CONTEXT)
+        lines: list[Line] = []
+        position = max(0, edits[0].old_start - CONTEXT)
         for edit in edits:
-            shift = edit.new_start - edit.old_start
-            lines += [Line(" ", n + 1, n + 1 + shift, old[n]) for n in range(at, edit.old_start)]
-            lines += [Line("-", n + 1, None, old[n]) for n in range(edit.old_start, edit.old_end)]
-            lines += [Line("+", None, n + 1, new[n]) for n in range(edit.new_start, edit.new_end)]
-            at = edit.old_end
-        shift, end = edits[-1].new_end - at, min(len(old), at + CONTEXT)
-        lines += [Line(" ", n + 1, n + 1 + shift, old[n]) for n in range(at, end)]
+            lines += self._context(position, edit.old_start, shift=edit.new_start - edit.old_start)
+            for index in range(edit.old_start, edit.old_end):
+                lines.append(Line("-", index + 1, None, self.old_lines[index]))
+            for index in range(edit.new_start, edit.new_end):
+                lines.append(Line("+", None, index + 1, self.new_lines[index]))
+            position = edit.old_end
+        end = min(len(self.old_lines), position + CONTEXT)
+        lines += self._context(position, end, shift=edits[-1].new_end - position)
         return Hunk(tuple(edits), tuple(lines))
+
+    def _context(self, start: int, end: int, shift: int) -> list[Line]:
+        """The unchanged old lines `[start:end]`, which lie `shift` lines lower in the new file."""
+        return [
+            Line(" ", index + 1, index + 1 + shift, self.old_lines[index])
+            for index in range(start, end)
+        ]
 
 
 def between(store: Store, old: str, new: str) -> tuple[FileDiff, ...]:
+    """The diff of each file that differs between two trees."""
     changes = store.changes(old, new)
     blobs = store.read(entry for change in changes for entry in (change.old, change.new))
     found = []
     for change in changes:
-        before, after = (blobs[e.sha] if e else b"" for e in (change.old, change.new))
+        before = blobs[change.old.sha] if change.old else b""
+        after = blobs[change.new.sha] if change.new else b""
         found.append(FileDiff(change, before, after, _edits(store, change, before, after)))
     return tuple(found)
 
 
 def oversized(diffs: Sequence[FileDiff], times: int = 1) -> str:
-    """Says so if the change is over `times` the size that nearly always means generated files."""
-    files, lines = MAX_FILES * times, MAX_LINES * times
-    crowded = len(diffs) > files
-    weights = by_top((diff.path, 1 if crowded else diff.added + diff.removed) for diff in diffs)
-    if not crowded and weights.total() <= lines:
-        return ""
-    limit = f"{files:,} files" if crowded else f"{lines:,} lines"
-    return f"The change has more than {limit}; the largest part is {weights.most_common(1)[0][0]}."
+    """A warning if the change is over `times` the size that nearly always means generated files.
+
+    For a smaller change it is empty.
+    """
+    if len(diffs) > MAX_FILES * times:
+        limit = f"{MAX_FILES * times:,} files"
+        weights = sum_by_top_folder((diff.path, 1) for diff in diffs)
+    else:
+        limit = f"{MAX_LINES * times:,} lines"
+        weights = sum_by_top_folder((diff.path, diff.added + diff.removed) for diff in diffs)
+        if weights.total() <= MAX_LINES * times:
+            return ""
+    largest, _ = weights.most_common(1)[0]
+    return f"The change has more than {limit}; the largest part is {largest}."
 
 
 def selected(store: Store, diffs: Sequence[FileDiff], selection: Selection | None) -> list[Change]:
@@ -178,31 +231,59 @@ def unified(diffs: Sequence[FileDiff]) -> str:
     for diff in diffs:
         rows.append(f"--- a/{diff.path}" if diff.change.old else "--- /dev/null")
         rows.append(f"+++ b/{diff.path}" if diff.change.new else "+++ /dev/null")
-        rows += [f"({diff.note})"] * bool(diff.note)
+        if diff.note:
+            rows.append(f"({diff.note})")
         for hunk in diff.hunks:
             rows += [hunk.header, *(line.sign + line.text for line in hunk.lines)]
     return "\n".join(rows)
 
 
 def _edits(store: Store, change: Change, old: bytes, new: bytes) -> tuple[Edit, ...]:
-    if any(b"\0" in data[:8000] or len(data) > MAX_TEXT_BYTES for data in (old, new)):
+    """The edits that turn the old content into the new; none unless both are text."""
+    if not (_is_text(old) and _is_text(new)):
         return ()
-    before, after = _lines(old), _lines(new)
+    before = _lines(old)
+    after = _lines(new)
     if not (change.old and change.new):
         return (Edit(0, len(before), 0, len(after)),) if old or new else ()
-    head = alike(before, after)
-    tail = alike(before[head:][::-1], after[head:][::-1])
-    before, after = before[head : len(before) - tail], after[head : len(after) - tail]
-    if len(before) + len(after) < 200:  # cheaper than starting git
-        codes = difflib.SequenceMatcher(None, before, after, autojunk=False).get_opcodes()
-        return tuple(Edit(*(head + n for n in span)) for tag, *span in codes if tag != "equal")
-    patch = store.git("diff", "-U0", "--histogram", "--text", change.old.sha, change.new.sha)
-    return tuple(Edit(*_span(m[1], m[2]), *_span(m[3], m[4])) for m in _HEADER.finditer(patch))
+    same_at_start = alike(before, after)
+    same_at_end = alike(before[same_at_start:][::-1], after[same_at_start:][::-1])
+    before = before[same_at_start : len(before) - same_at_end]
+    after = after[same_at_start : len(after) - same_at_end]
+    if len(before) + len(after) < _FEW_LINES:
+        return _edits_by_difflib(before, after, offset=same_at_start)
+    return _edits_by_git(store, change.old, change.new)
+
+
+def _is_text(data: bytes) -> bool:
+    return len(data) <= MAX_TEXT_BYTES and b"\0" not in data[:_BINARY_PROBE_BYTES]
+
+
+def _edits_by_difflib(before: list[bytes], after: list[bytes], offset: int) -> tuple[Edit, ...]:
+    """The edits between two runs of lines that both begin `offset` lines into their files."""
+    matcher = difflib.SequenceMatcher(None, before, after, autojunk=False)
+    return tuple(
+        Edit(offset + old_start, offset + old_end, offset + new_start, offset + new_end)
+        for tag, old_start, old_end, new_start, new_end in matcher.get_opcodes()
+        if tag != "equal"
+    )
+
+
+def _edits_by_git(store: Store, old: Entry, new: Entry) -> tuple[Edit, ...]:
+    patch = store.git("diff", "-U0", "--histogram", "--text", old.sha, new.sha)
+    edits = []
+    for header in _HEADER.finditer(patch):
+        old_start, old_end = _span(header[1], header[2])
+        new_start, new_end = _span(header[3], header[4])
+        edits.append(Edit(old_start, old_end, new_start, new_end))
+    return tuple(edits)
 
 
 def _span(start: bytes, length: bytes | None) -> tuple[int, int]:
+    """The bounds, from 0, of the lines that one side of a hunk header names."""
     size = 1 if length is None else int(length)
-    first = int(start) - (size > 0)
+    # Git counts from 1, but names an empty range by the line before it.
+    first = int(start) - 1 if size else int(start)
     return first, first + size
 
 

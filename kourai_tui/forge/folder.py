@@ -7,6 +7,7 @@ import threading
 from collections import Counter
 from collections.abc import Collection, Iterable, Sequence
 from pathlib import Path
+from typing import NamedTuple
 
 from kourai_tui.forge import git
 from kourai_tui.forge.errors import ForgeError
@@ -14,11 +15,22 @@ from kourai_tui.forge.store import LINK, Change, Store
 
 MAX_FILES = 200_000
 MAX_BYTES = 4 << 30
+# Up to this many paths, dealing with each is quicker than letting git walk the whole folder.
 _FEW = 200
 
 
+class Stamp(NamedTuple):
+    """What the file system says about a file, which changes whenever the file does."""
+
+    inode: int
+    modified_ns: int
+    size: int
+
+
 class Folder:
-    """Each folder has its own index, so a snapshot reads only the files that changed.
+    """A folder whose files can be stored as a tree, or made equal to one.
+
+    Each folder has its own git index, so a snapshot reads only the files that changed.
 
     Attributes:
         foreign: Paths that are here for the project's sake and belong to no snapshot.
@@ -30,36 +42,43 @@ class Folder:
         self.index = store.path / f"{name}.index"
         self.foreign: Collection[str] = ()
         self.lock = threading.RLock()
-        self._thorough = True
+        self._refresh_index = True
         # The last snapshot's ignored paths, and the folders that it looked into for new files.
         self._ignored: list[str] = []
         self._opened: list[str] = []
-        self._known: tuple[tuple[int, int, int], str] | None = None
+        # The last tree, which holds for as long as the index keeps this stamp.
+        self._last_tree = ""
+        self._last_index_stamp: Stamp | None = None
 
     def git(self, *args: str, stdin: bytes = b"") -> bytes:
+        """Run git on this folder and its index."""
         env = {"GIT_WORK_TREE": str(self.path), "GIT_INDEX_FILE": str(self.index)}
         return self.store.git(*args, stdin=stdin, env=env, cwd=self.path)
 
     def list_files(self, *options: str) -> list[str]:
+        """The paths that `git ls-files` gives with these options."""
         return git.split(self.git("ls-files", "-z", *options))
 
     def ignored(self) -> list[str]:
         """The ignored files and folders that the last snapshot met, the topmost only."""
-        inside = self._beneath(self._opened, "--ignored", "--directory")
+        inside = self._unknown_beneath(self._opened, "--ignored", "--directory")
         # Git also names a folder that is not ignored itself but holds only ignored things.
         holders = {os.path.dirname(path.rstrip("/")) + "/" for path in inside}
-        return sorted({*self._ignored, *(p.rstrip("/") for p in inside if p not in holders)})
+        topmost = {path.rstrip("/") for path in inside if path not in holders}
+        return sorted(topmost.union(self._ignored))
 
     def ignored_among(self, paths: Collection[str]) -> list[str]:
         """Those of these files that no snapshot would hold."""
         foreign = [path for path in paths if within(path, self.foreign)]
-        outside = self.list_files("--others", "--", *map(literal, foreign)) if foreign else []
-        return sorted({*outside, *self._beneath(paths, "--ignored")}.intersection(paths))
+        found = set(self._unknown_beneath(paths, "--ignored"))
+        if foreign:
+            found.update(self.list_files("--others", "--", *map(literal, foreign)))
+        return sorted(found.intersection(paths))
 
     def snapshot(self) -> str:
         """The tree of the files that are here now, less the ignored ones."""
         with self.lock:
-            changed, unknown = self._look()
+            changed, unknown = self._changed_and_unknown()
             changed += self._unignored(unknown)
             self._check_size(changed)
             self.update(changed)
@@ -70,13 +89,17 @@ class Folder:
         present: list[str] = []
         gone: list[str] = []
         for path in paths:
-            (present if holds_file(self.path, path) else gone).append(path)
+            if holds_file(self.path, path):
+                present.append(path)
+            else:
+                gone.append(path)
         self.forget(gone)
         if present:
             options = ("--add", "--remove", "--replace", "-z", "--stdin")
             self.git("update-index", *options, stdin=git.join(present))
 
     def forget(self, paths: Collection[str]) -> None:
+        """Take these paths out of the index, leaving the files."""
         if paths:
             self.git("update-index", "--force-remove", "-z", "--stdin", stdin=git.join(paths))
 
@@ -85,7 +108,7 @@ class Folder:
         with self.lock:
             self.path.mkdir(parents=True, exist_ok=True)
             changes = self.store.changes(current or self.snapshot(), tree)
-            if changes and not self._rewrite(changes):
+            if changes and not self._rewrite_directly(changes):
                 self.git("read-tree", "--reset", "-u", tree)
             self._remember(tree)
 
@@ -102,55 +125,69 @@ class Folder:
         found = (path.rstrip("/") for path in self.list_files("--others", "--directory"))
         return [path for path in found if not within(path, self.foreign)]
 
-    def _rewrite(self, changes: Sequence[Change]) -> bool:
-        """The usual case, a few edited files, without the walk over all that `read-tree` makes."""
-        plain = (c.old and c.new and c.old.mode == c.new.mode != LINK for c in changes)
-        if len(changes) > _FEW or not all(plain):
+    def _rewrite_directly(self, changes: Sequence[Change]) -> bool:
+        """Write a few edited files, the usual case, without the full walk of `read-tree`.
+
+        Returns False, with nothing written, for any other changes.
+        """
+        if len(changes) > _FEW or not all(map(_only_edits_content, changes)):
             return False
         if not all(holds_file(self.path, change.path) for change in changes):
             return False  # beyond a link lie the user's own files
         blobs = self.store.read(change.new for change in changes)
         for change in changes:
             assert change.new
-            (file := self.path / change.path).unlink()
+            file = self.path / change.path
+            file.unlink()
             file.write_bytes(blobs[change.new.sha])
             file.chmod(int(change.new.mode[3:], 8))
         self.update(change.path for change in changes)
         return True
 
-    def _look(self) -> tuple[list[str], list[str]]:
+    def _changed_and_unknown(self) -> tuple[list[str], list[str]]:
         """The known files that changed, and the topmost unknown paths, ignored or not.
 
         The quick way passes over a file that was only touched, and so reads it again each time.
         The thorough way names it, which brings its entry in the index up to date.
         """
         unknown = ("--others", "--directory")
-        if self._thorough:
+        if self._refresh_index:
             changed = git.split(self.git("diff-files", "-z", "--name-only"))
             found = self.list_files(*unknown)
-            self._thorough = False
+            self._refresh_index = False
         else:
             rows = self.list_files("-t", "--modified", *unknown)
             changed = [row[2:] for row in rows if row[0] != "?"]
             found = [row[2:] for row in rows if row[0] == "?"]
         # Git does not name a folder that has taken the place of a file.
-        return changed, found + [f"{path}/" for path in changed if is_folder(self.path / path)]
+        found += [f"{path}/" for path in changed if is_folder(self.path / path)]
+        return changed, found
 
     def _unignored(self, unknown: list[str]) -> list[str]:
         """The files in or among these that belong in a snapshot."""
-        unknown = [path for path in unknown if not within(path.rstrip("/"), self.foreign)]
-        asked = git.join(f"./{path.rstrip('/')}" for path in unknown)
-        said = asked and self.git("check-ignore", "--no-index", "-z", "--stdin", stdin=asked)
-        ignored = {path.removeprefix("./") for path in git.split(said)}
+        unknown = self._without_foreign(unknown)
+        ignored = self._matching_ignore_rules(unknown)
         found = [path for path in unknown if path.rstrip("/") not in ignored]
         folders = [path for path in found if path.endswith("/")]
-        self._ignored, self._opened = list(ignored), folders
+        self._ignored = list(ignored)
+        self._opened = folders
         return list({*found, *self._files_in(folders)}.difference(folders))
 
+    def _without_foreign(self, paths: list[str]) -> list[str]:
+        return [path for path in paths if not within(path.rstrip("/"), self.foreign)]
+
+    def _matching_ignore_rules(self, paths: list[str]) -> set[str]:
+        if not paths:
+            return set()
+        asked = git.join(f"./{path.rstrip('/')}" for path in paths)
+        answer = self.git("check-ignore", "--no-index", "-z", "--stdin", stdin=asked)
+        return {path.removeprefix("./") for path in git.split(answer)}
+
     def _files_in(self, folders: list[str]) -> list[str]:
+        """The new files in these folders, also those inside a nested repository."""
         placeholders: list[str] = []
         while True:
-            found = [p for p in self._beneath(folders) if not within(p.rstrip("/"), self.foreign)]
+            found = self._without_foreign(self._unknown_beneath(folders))
             nested = {f"{path}.kourai-placeholder" for path in found if path.endswith("/")}
             if nested.issubset(placeholders):
                 # No such files exist, so the update takes them out of the index again.
@@ -161,21 +198,28 @@ class Folder:
             rows = git.join(f"100644 {empty}\t{path}" for path in nested)
             self.git("update-index", "-z", "--index-info", stdin=rows)
 
-    def _beneath(self, paths: Collection[str], *options: str) -> list[str]:
+    def _unknown_beneath(self, paths: Collection[str], *options: str) -> list[str]:
         """Unknown files at or under these paths, or anywhere if they are too many to name."""
+        if not paths:
+            return []
         named = map(literal, paths) if len(paths) <= _FEW else ()
-        options = ("--others", "--exclude-standard", *options)
-        return self.list_files(*options, "--", *named) if paths else []
+        return self.list_files("--others", "--exclude-standard", *options, "--", *named)
 
     def _check_size(self, paths: list[str]) -> None:
-        crowded = len(paths) > MAX_FILES
-        weights = by_top((path, 1 if crowded else self._size(path)) for path in paths)
-        if crowded or weights.total() > MAX_BYTES:
-            limit = f"{MAX_FILES:,} files" if crowded else f"{MAX_BYTES >> 30} GiB"
-            raise ForgeError(
-                f"{self.path} holds more than {limit} that git does not ignore; the largest part "
-                f"is {weights.most_common(1)[0][0]}. List it in .gitignore there, or move it away."
-            )
+        """Refuse to store too many files or bytes, and name the part that has the most."""
+        if len(paths) > MAX_FILES:
+            limit = f"{MAX_FILES:,} files"
+            weights = sum_by_top_folder((path, 1) for path in paths)
+        else:
+            limit = f"{MAX_BYTES >> 30} GiB"
+            weights = sum_by_top_folder((path, self._size(path)) for path in paths)
+            if weights.total() <= MAX_BYTES:
+                return
+        largest, _ = weights.most_common(1)[0]
+        raise ForgeError(
+            f"{self.path} holds more than {limit} that git does not ignore; the largest part "
+            f"is {largest}. List it in .gitignore there, or move it away."
+        )
 
     def _size(self, path: str) -> int:
         try:
@@ -184,25 +228,33 @@ class Folder:
             return 0
 
     def _tree(self) -> str:
-        if self._known and self._known[0] == stamp(self.index):
-            return self._known[1]
+        if self._last_index_stamp == stamp(self.index):
+            return self._last_tree
         return self._remember(self.git("write-tree").decode().strip())
 
     def _remember(self, tree: str) -> str:
-        self._known = (stamp(self.index), tree)
+        self._last_tree = tree
+        self._last_index_stamp = stamp(self.index)
         return tree
 
 
-def stamp(path: Path) -> tuple[int, int, int]:
-    """Changes whenever the file does."""
+def _only_edits_content(change: Change) -> bool:
+    """Whether a regular file stays one, with the same mode."""
+    if not (change.old and change.new):
+        return False
+    return change.old.mode == change.new.mode and change.new.mode != LINK
+
+
+def stamp(path: Path) -> Stamp:
+    """The file's stamp; all zeros where there is no file."""
     try:
         info = path.lstat()
     except OSError:
-        return (0, 0, 0)
-    return (info.st_ino, info.st_mtime_ns, info.st_size)
+        return Stamp(0, 0, 0)
+    return Stamp(info.st_ino, info.st_mtime_ns, info.st_size)
 
 
-def by_top(weighed: Iterable[tuple[str, int]]) -> Counter[str]:
+def sum_by_top_folder(weighed: Iterable[tuple[str, int]]) -> Counter[str]:
     """The weights of paths, summed by their first part."""
     weights = Counter[str]()
     for path, weight in weighed:
@@ -216,12 +268,13 @@ def literal(path: str) -> str:
 
 
 def parents(path: str) -> list[str]:
-    """`a/b/c` gives `a`, `a/b`."""
+    """The folders above a path, outermost first: `a/b/c` gives `a`, `a/b`."""
     parts = path.split("/")
     return ["/".join(parts[:end]) for end in range(1, len(parts))]
 
 
 def within(path: str, tops: Collection[str]) -> bool:
+    """Whether `path` is one of `tops` or lies beneath one."""
     return bool(tops) and (path in tops or any(parent in tops for parent in parents(path)))
 
 
@@ -241,6 +294,7 @@ def is_folder(path: Path) -> bool:
 
 
 def remove(path: Path) -> None:
+    """Delete a file, a link or a whole folder, if it is there. A link is never followed."""
     if is_folder(path):
         shutil.rmtree(path, ignore_errors=True)
     else:

@@ -7,21 +7,31 @@ from pathlib import Path
 
 from kourai_tui.forge.errors import ForgeError, GitError
 
-_KEPT = ("PATH", "HOME", "XDG_CONFIG_HOME", "TMPDIR", "SYSTEMROOT", "GIT_CONFIG_GLOBAL")
+_INHERITED_VARIABLES = (
+    "PATH",
+    "HOME",
+    "XDG_CONFIG_HOME",
+    "TMPDIR",
+    "SYSTEMROOT",
+    "GIT_CONFIG_GLOBAL",
+)
 _QUIET = {"GIT_OPTIONAL_LOCKS": "0", "GIT_TERMINAL_PROMPT": "0", "GIT_NO_LAZY_FETCH": "1"}
+# The commands whose exit code 1 is an answer and no failure.
 _FOUND_NOTHING = {("check-ignore", 1), ("grep", 1)}
+# Variables that keep git from reading the user's and the system's settings.
 ISOLATED = {"GIT_CONFIG_GLOBAL": os.devnull, "GIT_CONFIG_NOSYSTEM": "1"}
 
 
 def call(
     cwd: Path, *args: str, env: Mapping[str, str] | None = None, stdin: bytes = b""
 ) -> subprocess.CompletedProcess[bytes]:
-    kept = {name: os.environ[name] for name in _KEPT if name in os.environ}
+    """Run git in `cwd` and return how it ended, whatever its exit code."""
+    inherited = {name: os.environ[name] for name in _INHERITED_VARIABLES if name in os.environ}
     try:
         return subprocess.run(
             ["git", "-c", "core.fsmonitor=false", "-c", f"core.hooksPath={os.devnull}", *args],
             cwd=cwd,
-            env={**kept, **_QUIET, "LC_ALL": "C", **(env or {})},
+            env={**inherited, **_QUIET, "LC_ALL": "C", **(env or {})},
             input=stdin,
             capture_output=True,
             start_new_session=True,  # Ctrl+C must not cut git off halfway through a write
@@ -33,11 +43,12 @@ def call(
 
 
 def git(cwd: Path, *args: str, env: Mapping[str, str] | None = None, stdin: bytes = b"") -> bytes:
+    """Run git in `cwd` and return its output. A failure raises `GitError`."""
     done = call(cwd, *args, env=env, stdin=stdin)
     if done.returncode and (args[0], done.returncode) not in _FOUND_NOTHING:
-        said = done.stderr.decode(errors="replace").strip().rstrip(".")
-        way_out = "Free some space" if "space" in said else "Mend that"
-        raise GitError(f"git failed in {cwd}: {said}. {way_out}, then try again.")
+        message = done.stderr.decode(errors="replace").strip().rstrip(".")
+        way_out = "Free some space" if "space" in message else "Mend that"
+        raise GitError(f"git failed in {cwd}: {message}. {way_out}, then try again.")
     return done.stdout
 
 
@@ -47,4 +58,5 @@ def split(output: bytes) -> list[str]:
 
 
 def join(fields: Iterable[str]) -> bytes:
+    """The fields as NUL-separated input."""
     return os.fsencode("".join(f"{field}\0" for field in fields))

@@ -9,43 +9,68 @@ from kourai_tui.core.plaintext import clip
 from kourai_tui.forge.folder import literal
 from kourai_tui.state import keys
 
+_MOST_TRACKED_FILES = 1000
+# Only among this many first changed files is a new one shown.
+_MOST_FILES_OPENED = 200
+_NEW_FILE_BYTES = 4000
+_PATCH_CHARS = 60_000
+_UNTRACKED = "??"
+_NO_PROGRAMS = ("core.fsmonitor=false", "filter.lfs.process=", "filter.lfs.required=false")
+
 
 @dataclass(frozen=True)
 class Uncommitted:
-    """`status` maps each path to git's two-letter code."""
+    """The work that the user has not committed.
+
+    Attributes:
+        status: Git's two-letter code for each changed path.
+        patch: The changes as text, cut to a length that a model can be given.
+    """
 
     status: dict[str, str]
     patch: str
 
 
 def recent_commits(root: Path, limit: int = 20) -> list[str]:
+    """The short hash and subject of the latest commits, newest first."""
     return _read(root, "log", f"-{limit}", "--no-show-signature", "--format=%h %s").splitlines()
 
 
 def status(root: Path) -> dict[str, str]:
+    """Git's two-letter code for each path that is changed or untracked."""
     rows = _read(root, "status", "--porcelain", "-z", "-uall", "--no-renames").split("\0")
     return {row[3:]: row[:2] for row in rows if row}
 
 
 def uncommitted(root: Path, readable: Callable[[str], bool]) -> Uncommitted:
-    """The patch holds only the files that are `readable`."""
-    changed, patch = status(root), ""
+    """The user's uncommitted work. Its patch holds only `readable` files, with keys masked."""
+    changed = status(root)
     shown = {path: code for path, code in changed.items() if readable(path)}
-    if tracked := [literal(path) for path, code in shown.items() if code != "??"][:1000]:
+    tracked = [literal(path) for path, code in shown.items() if code != _UNTRACKED]
+    patch = ""
+    if tracked:
         # Plumbing, because `git diff` refreshes the index as it goes.
         options = ("-p", "--no-ext-diff", "--no-textconv")
-        patch = _read(root, "diff-index", *options, "HEAD", "--", *tracked)
-    for path, code in list(shown.items())[:200]:
-        new = code == "??" or (code[0] == "A" and f"b/{path}" not in patch)
-        if new and (file := root / path).is_file() and not file.is_symlink():
-            with file.open("rb") as stream:
-                start = stream.read(4000)
-            hidden = b"\0" in start or file.name.startswith(".env")
-            patch += f"\nnew file {path}\n" + ("" if hidden else start.decode(errors="replace"))
-    return Uncommitted(changed, clip(keys.mask(patch), 60_000))
+        patch = _read(root, "diff-index", *options, "HEAD", "--", *tracked[:_MOST_TRACKED_FILES])
+    for path, code in list(shown.items())[:_MOST_FILES_OPENED]:
+        is_new = code == _UNTRACKED or (code.startswith("A") and f"b/{path}" not in patch)
+        file = root / path
+        if is_new and file.is_file() and not file.is_symlink():
+            patch += f"\nnew file {path}\n{_beginning_of(file)}"
+    return Uncommitted(changed, clip(keys.mask(patch), _PATCH_CHARS))
+
+
+def _beginning_of(file: Path) -> str:
+    """The start of a new file's text; nothing of a binary file or a `.env`."""
+    with file.open("rb") as stream:
+        start = stream.read(_NEW_FILE_BYTES)
+    if b"\0" in start or file.name.startswith(".env"):
+        return ""
+    return start.decode(errors="replace")
 
 
 def _read(root: Path, *args: str) -> str:
+    """The output of a git command; empty outside a repository."""
     if not (root / ".git").exists():
         return ""
     from git import Git
@@ -53,7 +78,8 @@ def _read(root: Path, *args: str) -> str:
     # GitPython always passes the environment on, so keys are blanked.
     env = {name: "" for name in os.environ if keys.is_secret_name(name)}
     env |= {"GIT_OPTIONAL_LOCKS": "0", "GIT_NO_LAZY_FETCH": "1"}
-    quiet = ("core.fsmonitor=false", "filter.lfs.process=", "filter.lfs.required=false")
-    command = ["git", *(part for option in quiet for part in ("-c", option)), *args]
-    output = Git(root).execute(command, env=env, with_exceptions=False)
+    command = ["git"]
+    for setting in _NO_PROGRAMS:
+        command += ["-c", setting]
+    output = Git(root).execute([*command, *args], env=env, with_exceptions=False)
     return str(output)

@@ -32,77 +32,102 @@ class SetUpFiles:
         self.paths: set[str] = set()
 
     def add(self, made: Collection[str]) -> None:
+        """Add paths that the set-up command made, and store the list."""
         self._ours.update(made)
         self.paths.update(made)
         files.write_json(self._file, 1, {"paths": sorted(self.paths)})
 
     def recall(self, in_use: bool) -> None:
-        """Another process's list counts while its work is in the forge; then its files may go."""
+        """Read the stored list.
+
+        Another process's list counts only while its work is `in_use` in the forge. After that the
+        list is dropped, so that its files may go.
+        """
         if not (in_use or self._ours) and self._file.exists():
             self._file.unlink()
         self.paths = {*self._ours, *files.read_json(self._file, 1).get("paths", ())}
 
 
 def needed(checkout: Checkout, configured: Sequence[str]) -> list[str]:
-    """Ignored paths to bring along. Secrets and build output come only where `link` names them."""
-    named = [os.path.normpath(path) for path in configured]
-    return [
-        path
-        for path in checkout.ignored()
-        if not _holds_kourai(checkout, path)
-        and (
-            not _LEFT_OUT.match(os.path.basename(path))
-            or any(fnmatch.fnmatch(path, n) or path in parents(n) for n in named)
-        )
-    ]
+    """The ignored paths that a private copy gets.
+
+    Secrets, caches and build output are left out, unless `configured`, the `link` setting,
+    names them.
+    """
+    patterns = [os.path.normpath(path) for path in configured]
+    wanted = []
+    for path in checkout.ignored():
+        if _holds_kourais_data(checkout, path):
+            continue
+        if not _LEFT_OUT.match(os.path.basename(path)) or _is_named(path, patterns):
+            wanted.append(path)
+    return wanted
 
 
 def bring_in(folder: Folder, source: Path, wanted: Collection[str], had: Collection[str]) -> None:
-    """Copy what is small, so that a test may write to it, and link the rest."""
+    """Give `folder` the `wanted` paths of `source`, and drop the others that it `had`."""
     for path in set(had).difference(wanted):
         # Beyond a link lie the user's own files.
-        here = all(is_folder(folder.path / parent) for parent in parents(path))
-        if here and not folder.list_files("--", literal(path)):
+        in_real_folders = all(is_folder(folder.path / parent) for parent in parents(path))
+        if in_real_folders and not folder.list_files("--", literal(path)):
             remove(folder.path / path)
     for path in wanted:
-        origin, target = source / path, folder.path / path
         if any((folder.path / parent).is_symlink() for parent in parents(path)):
             continue
+        origin = source / path
+        target = folder.path / path
         if origin.name == "node_modules" and origin.is_dir():
             with contextlib.suppress(OSError):
                 _link_packages(origin, target, source, folder.path)
-            continue
-        if target.is_symlink() and os.readlink(target) == str(origin):
-            continue
-        if target.is_file() and stamp(target)[1:] == stamp(origin)[1:]:
-            continue
-        try:
-            remove(target)
-            target.parent.mkdir(parents=True, exist_ok=True)
-            if not _small(origin):
-                target.symlink_to(origin)
-            elif origin.is_dir():
-                shutil.copytree(origin, target, True, shutil.ignore_patterns(*CACHES, *_PRIVATE))
-            else:
-                shutil.copy2(origin, target)
-        except OSError:
-            continue  # a socket, or a file that just went; a test that needs it will say so
+        elif not _is_up_to_date(origin, target):
+            # It may be a socket, or a file that just went. A test that needs it will say so.
+            with contextlib.suppress(OSError):
+                _copy_or_link(origin, target)
+
+
+def _is_named(path: str, patterns: Sequence[str]) -> bool:
+    """Whether one of the patterns matches the path, or names something inside it."""
+    return any(fnmatch.fnmatch(path, pattern) or path in parents(pattern) for pattern in patterns)
+
+
+def _is_up_to_date(origin: Path, target: Path) -> bool:
+    if target.is_symlink() and os.readlink(target) == str(origin):
+        return True
+    if not target.is_file():
+        return False
+    copied = stamp(target)
+    original = stamp(origin)
+    return copied.modified_ns == original.modified_ns and copied.size == original.size
+
+
+def _copy_or_link(origin: Path, target: Path) -> None:
+    """Copy what is small, so that a test may write to it, and link the rest."""
+    remove(target)
+    target.parent.mkdir(parents=True, exist_ok=True)
+    if not _is_small(origin):
+        target.symlink_to(origin)
+    elif origin.is_dir():
+        left_out = shutil.ignore_patterns(*CACHES, *_PRIVATE)
+        shutil.copytree(origin, target, symlinks=True, ignore=left_out)
+    else:
+        shutil.copy2(origin, target)
 
 
 def _link_packages(origin: Path, target: Path, source: Path, copy: Path) -> None:
-    """A real folder with a link for each package.
+    """Make `target` a real folder with a link to each package in `origin`, a `node_modules`.
 
     Vite and others write their caches into it, and a workspace's own packages must lead to the
-    copy's code, not back to the user's.
+    code in `copy`, not back to the user's in `source`.
     """
     if not is_folder(target):
         remove(target)
         target.mkdir(parents=True)
-    entries = {e.name: e for e in os.scandir(origin) if e.name not in _NODE_CACHES}
+    entries = {entry.name: entry for entry in os.scandir(origin) if entry.name not in _NODE_CACHES}
     for name in set(os.listdir(target)).difference(entries):
         remove(target / name)
     for name, entry in entries.items():
-        link, goal = target / name, Path(entry.path)
+        link = target / name
+        goal = Path(entry.path)
         if entry.is_symlink():
             real = Path(os.path.realpath(goal))
             if real.is_relative_to(source) and "node_modules" not in real.relative_to(source).parts:
@@ -115,19 +140,21 @@ def _link_packages(origin: Path, target: Path, source: Path, copy: Path) -> None
             link.symlink_to(goal)
 
 
-def _holds_kourai(checkout: Checkout, path: str) -> bool:
+def _holds_kourais_data(checkout: Checkout, path: str) -> bool:
     return checkout.store.path.is_relative_to(checkout.path / path)
 
 
-def _small(path: Path) -> bool:
+def _is_small(path: Path) -> bool:
+    """Whether a file or folder is worth copying. A link or a virtual environment never is."""
     if path.is_symlink() or (path / "pyvenv.cfg").exists():
         return False
     if not path.is_dir():
         return path.is_file() and path.stat().st_size <= _COPY_BYTES
-    count = size = 0
+    count = 0
+    size = 0
     for folder, _, names in os.walk(path):
         count += len(names)
         if count > _COPY_FILES:
             return False
-        size += sum(stamp(Path(folder, name))[2] for name in names)
+        size += sum(stamp(Path(folder, name)).size for name in names)
     return size <= _COPY_BYTES

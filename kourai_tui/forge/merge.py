@@ -6,33 +6,57 @@ import tempfile
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 
 from kourai_tui.forge import git
 from kourai_tui.forge.folder import holds_file, is_folder, parents
 from kourai_tui.forge.store import EXECUTABLE, FILE, LINK, Change, Entry, Store
 
+# `git merge-file` exits with the number of conflicts, up to this. Beyond it, it has failed.
+_MOST_CONFLICTS = 127
+
 
 @dataclass(frozen=True)
 class Merged:
-    """`changes` lead from the files as they are now. A conflicted text file holds markers."""
+    """The outcome of a merge.
+
+    Attributes:
+        changes: What to write, leading from the files as they are now.
+        conflicts: The paths that did not merge. A text file among them has conflict markers.
+    """
 
     changes: tuple[Change, ...]
     conflicts: tuple[str, ...]
 
 
+class FileContent(NamedTuple):
+    """A file's git mode and its bytes, which for a link are its target."""
+
+    mode: str
+    data: bytes
+
+
+@dataclass(frozen=True)
+class _MergedFile:
+    """What one file becomes; None if it goes."""
+
+    entry: Entry | None
+    conflict: bool = False
+
+
 def merge(
     store: Store, changes: Sequence[Change], current: Callable[[str], Entry | None]
 ) -> Merged:
-    merged, conflicts = [], []
+    """Merge the changes with the user's files. `current` gives the user's version of a path."""
+    merged = []
+    conflicts = []
     for change in changes:
-        mine = current(change.path)
-        entry, clean = change.new, True
-        if mine not in (change.old, change.new):
-            entry, clean = _merge_file(store, change, mine)
-        if not clean:
+        users = current(change.path)
+        file = _merge_file(store, change, users)
+        if file.conflict:
             conflicts.append(change.path)
-        if entry != mine:
-            merged.append(Change(change.path, mine, entry))
+        if file.entry != users:
+            merged.append(Change(change.path, users, file.entry))
     return Merged(tuple(merged), tuple(conflicts))
 
 
@@ -43,25 +67,36 @@ def merge_into(store: Store, root: Path, changes: Sequence[Change]) -> Merged:
 
     def on_disk(path: str) -> Entry | None:
         found = read_disk(root, path)
-        return Entry(found[0], shas.get(found[1]) or store.write(found[1])) if found else None
+        if not found:
+            return None
+        return Entry(found.mode, shas.get(found.data) or store.write(found.data))
 
     merged = merge(store, changes, on_disk)
     leaving = {change.path for change in merged.changes if change.new is None}
-    blocked = [c.path for c in merged.changes if c.new and _in_the_way(root, c.path, leaving)]
+    blocked = [
+        change.path
+        for change in merged.changes
+        if change.new and _is_blocked(root, change.path, leaving)
+    ]
     return Merged(merged.changes, tuple(sorted({*merged.conflicts, *blocked})))
 
 
-def read_disk(root: Path, path: str) -> tuple[str, bytes] | None:
-    """A file's git mode and content."""
+def read_disk(root: Path, path: str) -> FileContent | None:
+    """A file's git mode and content; None where there is no file."""
     if not holds_file(root, path):
         return None
     target = root / path
     if target.is_symlink():
-        return LINK, os.fsencode(os.readlink(target))
-    return EXECUTABLE if target.stat().st_mode & stat.S_IXUSR else FILE, target.read_bytes()
+        return FileContent(LINK, os.fsencode(os.readlink(target)))
+    mode = EXECUTABLE if target.stat().st_mode & stat.S_IXUSR else FILE
+    return FileContent(mode, target.read_bytes())
 
 
-def _in_the_way(root: Path, path: str, leaving: set[str]) -> bool:
+def _is_blocked(root: Path, path: str, leaving: set[str]) -> bool:
+    """Whether a file stands where `path` needs a folder, or a folder with files stands at it.
+
+    The files that are `leaving` do not count.
+    """
     if any(holds_file(root, parent) and parent not in leaving for parent in parents(path)):
         return True
     target = root / path
@@ -71,21 +106,24 @@ def _in_the_way(root: Path, path: str, leaving: set[str]) -> bool:
     return any(holds_file(root, item) and item not in leaving for item in inside)
 
 
-def _merge_file(store: Store, change: Change, mine: Entry | None) -> tuple[Entry | None, bool]:
-    old, new = change.old, change.new
-    if mine is None or new is None or LINK in (mine.mode, new.mode):
-        return new, False
-    mode = mine.mode if old and old.mode == new.mode else new.mode
-    if old and mine.sha in (old.sha, new.sha):
-        return Entry(mode, new.sha), True
-    if old and old.sha == new.sha:
-        return Entry(mode, mine.sha), True
-    blobs = store.read([mine, old, new])
+def _merge_file(store: Store, change: Change, users: Entry | None) -> _MergedFile:
+    old = change.old
+    new = change.new
+    if users in (old, new):
+        return _MergedFile(new)
+    if users is None or new is None or LINK in (users.mode, new.mode):
+        return _MergedFile(new, conflict=True)
+    mode = users.mode if old and old.mode == new.mode else new.mode
+    if old and users.sha in (old.sha, new.sha):  # the user changed only the mode
+        return _MergedFile(Entry(mode, new.sha))
+    if old and old.sha == new.sha:  # the change is only of the mode
+        return _MergedFile(Entry(mode, users.sha))
+    blobs = store.read([users, old, new])
     with tempfile.TemporaryDirectory(dir=store.path, prefix="tmp-") as folder:
-        for name, entry in (("yours", mine), ("before", old), ("kourai", new)):
+        for name, entry in (("yours", users), ("before", old), ("kourai", new)):
             Path(folder, name).write_bytes(blobs[entry.sha] if entry else b"")
         args = ("merge-file", "-p", "yours", "before", "kourai")
         done = git.call(Path(folder), *args, env={**git.ISOLATED, "GIT_DIR": str(store.path)})
-    if not 0 <= done.returncode < 128:  # binary
-        return new, False
-    return Entry(mode, store.write(done.stdout)), done.returncode == 0
+    if not 0 <= done.returncode <= _MOST_CONFLICTS:  # a binary file
+        return _MergedFile(new, conflict=True)
+    return _MergedFile(Entry(mode, store.write(done.stdout)), conflict=done.returncode > 0)

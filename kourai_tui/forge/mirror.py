@@ -4,45 +4,58 @@ Kourai never runs git on this repository: a model's commands can reach it.
 """
 
 import shutil
-from pathlib import Path
 
 from kourai_tui.forge.checkout import Checkout
 from kourai_tui.forge.folder import Folder, remove
 from kourai_tui.forge.store import EXACT_BYTES
 
-_WHO = "Kourai <kourai@localhost> 0 +0000"
+_AUTHOR = "Kourai <kourai@localhost> 0 +0000"
 
 
 def head_for(checkout: Checkout, base: str) -> str:
-    """The user's commit, or one on top of it that holds their uncommitted work."""
+    """The commit whose tree is `base`: the user's, or a new one with their uncommitted work."""
     head = checkout.head()
-    if head and head[1] == base:
-        return head[0]
-    parent = f"parent {head[0]}\n" if head else ""
-    text = f"tree {base}\n{parent}author {_WHO}\ncommitter {_WHO}\n\nUncommitted work\n"
+    if head and head.tree == base:
+        return head.commit
+    parent = f"parent {head.commit}\n" if head else ""
+    text = f"tree {base}\n{parent}author {_AUTHOR}\ncommitter {_AUTHOR}\n\nUncommitted work\n"
     return checkout.store.write(text.encode(), "commit")
 
 
 def mirror(folder: Folder, checkout: Checkout, head: str) -> None:
-    dot = folder.path / ".git"
-    remove(dot)
+    """Write the folder's `.git` anew, with the commit `head` checked out.
+
+    It holds no objects itself: it borrows those of the store and of the user's repository.
+    """
+    git_dir = folder.path / ".git"
+    remove(git_dir)
     for name in ("objects/info", "refs/heads", "info"):
-        (dot / name).mkdir(parents=True)
-    sha256 = checkout.object_format != "sha1"
-    config = f"[core]\nrepositoryformatversion = {int(sha256)}\n[gc]\nauto = 0\n"
-    config += f"[extensions]\nobjectFormat = {checkout.object_format}\n" * sha256
-    lenders: list[Path] = [folder.store.path, *filter(None, [checkout.common_dir])]
+        (git_dir / name).mkdir(parents=True)
+    users_git_dir = checkout.common_dir
+    repositories = [folder.store.path]
+    if users_git_dir:
+        repositories.append(users_git_dir)
     excludes = (folder.store.path / "info" / "exclude").read_text(errors="surrogateescape")
-    for name, text in {
-        "config": config,
+    files = {
+        "config": _config(checkout.object_format),
         "HEAD": "ref: refs/heads/forge\n",
         "refs/heads/forge": f"{head}\n",
-        "objects/info/alternates": "".join(f"{lender / 'objects'}\n" for lender in lenders),
+        "objects/info/alternates": "".join(f"{path / 'objects'}\n" for path in repositories),
         "info/attributes": EXACT_BYTES,
         "info/exclude": excludes + "".join(f"\n/{path}" for path in folder.foreign),
-    }.items():
-        (dot / name).write_text(text, errors="surrogateescape")
+    }
+    for name, text in files.items():
+        (git_dir / name).write_text(text, errors="surrogateescape")
     if folder.index.exists():
-        shutil.copy2(folder.index, dot / "index")
-    if checkout.common_dir and (shallow := checkout.common_dir / "shallow").exists():
-        shutil.copy(shallow, dot)
+        shutil.copy2(folder.index, git_dir / "index")
+    if users_git_dir and (users_git_dir / "shallow").exists():
+        shutil.copy(users_git_dir / "shallow", git_dir)
+
+
+def _config(object_format: str) -> str:
+    if object_format == "sha1":
+        return "[core]\nrepositoryformatversion = 0\n[gc]\nauto = 0\n"
+    return (
+        "[core]\nrepositoryformatversion = 1\n[gc]\nauto = 0\n"
+        f"[extensions]\nobjectFormat = {object_format}\n"
+    )

@@ -13,7 +13,11 @@ from pathlib import Path
 from kourai_tui.forge import git
 from kourai_tui.forge.errors import ForgeError
 
-FILE, EXECUTABLE, LINK = "100644", "100755", "120000"
+# Git's modes.
+FILE = "100644"
+EXECUTABLE = "100755"
+LINK = "120000"
+# Git attributes that turn off every conversion of a file's content.
 EXACT_BYTES = "* -text -eol -filter -ident -working-tree-encoding !diff !merge\n"
 _CONFIG = """\
 [core]
@@ -30,6 +34,8 @@ skipHash = true
 
 @dataclass(frozen=True)
 class Entry:
+    """A file in a tree: its git mode and the hash of its content."""
+
     mode: str
     sha: str
 
@@ -44,11 +50,15 @@ class Change:
 
 
 class Store:
+    """A bare git repository of trees and blobs. Trees are named by their hash. Methods block."""
+
     def __init__(self, path: Path) -> None:
         self.path = path
         self._env = {**git.ISOLATED, "GIT_DIR": str(path)}
 
     def create(self, object_format: str) -> None:
+        """Make the repository, unless it exists."""
+        # Written last, so that a store whose creation was cut short is made again.
         marker = self.path / "info" / "attributes"
         if marker.exists():
             return
@@ -73,9 +83,11 @@ class Store:
         env: Mapping[str, str] | None = None,
         cwd: Path | None = None,
     ) -> bytes:
+        """Run git on the store and return its output."""
         return git.git(cwd or self.path, *args, env={**self._env, **(env or {})}, stdin=stdin)
 
     def changes(self, old: str, new: str) -> list[Change]:
+        """The files that differ between two trees. A rename is a deletion and an addition."""
         if old == new:
             return []
         fields = git.split(self.git("diff-tree", "-r", "-z", "--no-renames", old, new))
@@ -86,11 +98,17 @@ class Store:
         return found
 
     def paths(self, tree: str) -> list[str]:
+        """The path of every file in a tree."""
         return git.split(self.git("ls-tree", "-r", "-z", "--name-only", tree))
 
     def entries(self, tree: str) -> dict[str, Entry]:
-        rows = (row.split("\t", 1) for row in git.split(self.git("ls-tree", "-r", "-z", tree)))
-        return {path: Entry(head[:6], head[12:]) for head, path in rows}
+        """Every file in a tree, by path."""
+        entries = {}
+        for row in git.split(self.git("ls-tree", "-r", "-z", tree)):
+            header, path = row.split("\t", 1)
+            mode, _, sha = header.split()
+            entries[path] = Entry(mode, sha)
+        return entries
 
     def show(self, tree: str, path: str) -> bytes:
         """One file of a tree; empty where it has none."""
@@ -103,17 +121,22 @@ class Store:
         if not wanted:
             return {}
         output = self.git("cat-file", "--batch", stdin="\n".join(wanted).encode() + b"\n")
-        blobs, at = {}, 0
+        # For each object, git prints `sha type size`, a newline, the content and a newline.
+        blobs = {}
+        position = 0
         for sha in wanted:
-            end = output.index(b"\n", at)
-            size = output[at:end].split()[-1]
+            header_end = output.index(b"\n", position)
+            size = output[position:header_end].split()[-1]
             if not size.isdigit():
                 raise ForgeError(f"{self.path} has lost a file. Run `kourai discard`.")
-            at = end + int(size) + 2
-            blobs[sha] = output[end + 1 : at - 1]
+            start = header_end + 1
+            end = start + int(size)
+            blobs[sha] = output[start:end]
+            position = end + 1
         return blobs
 
     def write(self, data: bytes, kind: str = "blob") -> str:
+        """Store an object and return its hash."""
         args = ("hash-object", "-w", "--stdin", "--literally", "-t", kind)
         return self.git(*args, stdin=data).decode().strip()
 
@@ -121,8 +144,11 @@ class Store:
         """`tree` (or an empty one) with some paths replaced, or removed where None."""
         if tree and not entries:
             return tree
-        rows = [f"0 {'0' * len(tree)}\t{p}" for p, e in entries.items() if e is None and tree]
-        rows += [f"{e.mode} {e.sha}\t{path}" for path, e in entries.items() if e]
+        rows = []
+        if tree:  # mode 0 removes a path
+            null_sha = "0" * len(tree)
+            rows += [f"0 {null_sha}\t{path}" for path, entry in entries.items() if entry is None]
+        rows += [f"{entry.mode} {entry.sha}\t{path}" for path, entry in entries.items() if entry]
         with tempfile.TemporaryDirectory(dir=self.path, prefix="tmp-") as folder:
             env = {"GIT_INDEX_FILE": os.path.join(folder, "index")}
             if tree:
@@ -132,8 +158,10 @@ class Store:
 
     def prune(self, keep: Iterable[str]) -> None:
         """Drop objects older than a day that none of the trees in `keep` holds."""
-        self.git("prune", "--expire=1.day.ago", "--", *filter(None, keep))
+        trees = [tree for tree in keep if tree]
+        self.git("prune", "--expire=1.day.ago", "--", *trees)
 
 
 def _entry(mode: str, sha: str) -> Entry | None:
+    """None for the mode of zeros by which git says that a file is absent."""
     return Entry(mode, sha) if int(mode) else None

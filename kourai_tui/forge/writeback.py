@@ -1,13 +1,17 @@
-"""The only code that writes into the user's folder."""
+"""The only code that writes into the user's folder.
+
+Each new content goes into a draft, a temporary file nearby, which is then renamed over the file.
+"""
 
 import contextlib
 import hashlib
 import os
+import stat
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from kourai_tui.forge.folder import holds_file, is_folder, parents
-from kourai_tui.forge.merge import read_disk
+from kourai_tui.forge.merge import FileContent, read_disk
 from kourai_tui.forge.store import EXECUTABLE, LINK, Change, Entry, Store
 
 
@@ -22,18 +26,22 @@ def write(
     """
     blobs = store.read(entry for change in changes for entry in (change.old, change.new))
 
-    def content(entry: Entry | None) -> tuple[str, bytes] | None:
-        return (entry.mode, blobs[entry.sha]) if entry else None
+    def content(entry: Entry | None) -> FileContent | None:
+        return FileContent(entry.mode, blobs[entry.sha]) if entry else None
 
-    missed, drafts = [], {}
+    missed = []
+    drafts = {}
     try:
         for change in changes:
             _clear_drafts(root, change.path)
-            now, wanted = read_disk(root, change.path), content(change.new)
+            now = read_disk(root, change.path)
+            wanted = content(change.new)
             if now not in (content(change.old), wanted):
                 missed.append(change.path)
             elif wanted and now != wanted:
-                drafts[change.path] = _draft(root, change.path, *wanted, modes.get(change.path))
+                drafts[change.path] = _write_draft(
+                    root, change.path, wanted, modes.get(change.path)
+                )
         for change in changes:
             if change.new is None and change.path not in missed:
                 _delete(root, change.path)
@@ -46,12 +54,20 @@ def write(
 
 
 def modes_of_deleted(root: Path, changes: Sequence[Change]) -> dict[str, int]:
-    doomed = (change.path for change in changes if not change.new)
-    return {p: (root / p).lstat().st_mode & 0o7777 for p in doomed if holds_file(root, p)}
+    """The permissions of the files that the changes delete, so that an undo can restore them."""
+    return {
+        change.path: stat.S_IMODE((root / change.path).lstat().st_mode)
+        for change in changes
+        if not change.new and holds_file(root, change.path)
+    }
 
 
 def _draft_places(root: Path, path: str) -> list[Path]:
-    """Beside the file, or above it while its folder is missing. Recovery finds it by its name."""
+    """Each place where a file's draft may lie, from the top of the project down.
+
+    A draft is written to the last: beside the file, or above it while its folder is missing.
+    Its name depends on the path alone, so that it can be found after a crash.
+    """
     name = f".kourai-{hashlib.sha256(os.fsencode(path)).hexdigest()[:12]}.tmp"
     places = [root / name]
     for folder in (root / parent for parent in parents(path)):
@@ -62,22 +78,24 @@ def _draft_places(root: Path, path: str) -> list[Path]:
 
 
 def _clear_drafts(root: Path, path: str) -> None:
-    for draft in filter(os.path.lexists, _draft_places(root, path)):
-        draft.unlink()
+    for draft in _draft_places(root, path):
+        if os.path.lexists(draft):
+            draft.unlink()
 
 
-def _draft(root: Path, path: str, mode: str, data: bytes, bits: int | None) -> Path:
+def _write_draft(root: Path, path: str, content: FileContent, bits: int | None) -> Path:
+    """Put the content on disk as a draft, with the permissions `bits` or else the file's own."""
     draft = _draft_places(root, path)[-1]
     try:
-        if mode == LINK:
-            draft.symlink_to(os.fsdecode(data))
+        if content.mode == LINK:
+            draft.symlink_to(os.fsdecode(content.data))
             return draft
         with draft.open("xb") as file:
             if bits is None:
-                _copy_permissions(root / path, draft, executable=mode == EXECUTABLE)
+                _copy_permissions(root / path, draft, executable=content.mode == EXECUTABLE)
             else:
                 draft.chmod(bits)
-            file.write(data)
+            file.write(content.data)
             file.flush()
             os.fsync(file.fileno())
     except OSError as error:
@@ -86,6 +104,7 @@ def _draft(root: Path, path: str, mode: str, data: bytes, bits: int | None) -> P
 
 
 def _delete(root: Path, path: str) -> None:
+    """Delete a file, and the folders that this leaves empty, short of the current one."""
     if read_disk(root, path):
         (root / path).unlink()
     for parent in reversed(parents(path)):
@@ -96,6 +115,7 @@ def _delete(root: Path, path: str) -> None:
 
 
 def _replace(target: Path, draft: Path) -> None:
+    """Rename the draft to `target`, where empty folders may stand."""
     target.parent.mkdir(parents=True, exist_ok=True)
     if is_folder(target):
         for folder, _, _ in os.walk(target, topdown=False):
@@ -104,10 +124,15 @@ def _replace(target: Path, draft: Path) -> None:
 
 
 def _copy_permissions(target: Path, draft: Path, executable: bool) -> None:
-    info = (target if target.is_file() and not target.is_symlink() else draft).stat()
-    bits = info.st_mode & 0o7777
-    if executable != bool(bits & 0o100):
-        bits = bits | (bits & 0o444) >> 2 if executable else bits & ~0o111
+    """Give the draft the owner and permissions of the file that it will replace, if any."""
+    replaces_a_file = target.is_file() and not target.is_symlink()
+    info = target.stat() if replaces_a_file else draft.stat()
+    bits = stat.S_IMODE(info.st_mode)
+    was_executable = bool(bits & stat.S_IXUSR)
+    if executable and not was_executable:
+        bits |= (bits & 0o444) >> 2  # whoever may read it may run it
+    elif was_executable and not executable:
+        bits &= ~0o111
     with contextlib.suppress(OSError):
         os.chown(draft, info.st_uid, info.st_gid)
     draft.chmod(bits)
