@@ -7,7 +7,7 @@ import pytest
 
 from kourai_tui.forge.diff import Edit, FileDiff
 from kourai_tui.forge.store import FILE, Change, Entry
-from kourai_tui.proof import baseline, reach
+from kourai_tui.proof import baseline, causes, reach
 from kourai_tui.proof.runners.runs import TestRun
 from kourai_tui.proof.shape import shape_of
 from kourai_tui.state.settings import ProofSettings, Settings
@@ -131,7 +131,8 @@ def test_a_new_doctest_is_more_than_a_comment(path, comment):
 )
 def test_a_language_or_package_whose_tests_did_not_run_is_named(paths, languages, folder, gap):
     shape = shape_of([replaced(path, "a = 1\n", "a = 2\n") for path in paths])
-    found = next(reach.gaps(shape, TestRun("", languages=frozenset(languages)), folder), "")
+    objections = reach.gaps(shape, TestRun("", languages=frozenset(languages)), folder)
+    found = next(map(causes.sentence, objections), "")
     assert found.startswith(gap) and bool(found) == bool(gap)
 
 
