@@ -94,6 +94,8 @@ class Proof:
 
 @dataclass(frozen=True)
 class CommitMessage:
+    """A drafted commit message, and the files that it is for."""
+
     text: str
     files: tuple[str, ...]
 
@@ -120,7 +122,9 @@ _EVENTS: dict[str, type[Event]] = {}
 
 @dataclass(frozen=True)
 class Event:
-    """`type` is the name in JSON. A `transient` event is shown live and never logged."""
+    """One item of an agent's task list."""
+
+    """Something that happened. `type` is its name in JSON; a `transient` one is never logged."""
 
     type: ClassVar[str]
     transient: ClassVar[bool] = False
@@ -163,6 +167,8 @@ class Routed(Event):
 
 @dataclass(frozen=True)
 class StageStarted(Event):
+    """An agent begins her stage. `where` is her machine's address, if it is not this one."""
+
     type = "stage_started"
     agent: str
     where: str = ""
@@ -170,7 +176,7 @@ class StageStarted(Event):
 
 @dataclass(frozen=True)
 class StageFinished(Event):
-    """`summary` is one line. `data` is the report's typed data."""
+    """An agent's stage has ended. `summary` is one line, and `data` her report as JSON."""
 
     type = "stage_finished"
     agent: str
@@ -202,9 +208,10 @@ class Message(Event):
 
 @dataclass(frozen=True)
 class ToolStarted(Event):
-    """`summary` is the call's subject on one line: a path, a pattern, a command.
+    """A tool call begins.
 
-    `subject` is the whole of it, where the summary had to change or cut it.
+    `summary` is what it acts on in one line: a path, a pattern, a command. `subject` is the whole
+    of that, where the summary had to change or cut it.
     """
 
     type = "tool_started"
@@ -217,6 +224,8 @@ class ToolStarted(Event):
 
 @dataclass(frozen=True)
 class ToolOutput(Event):
+    """A piece of the output of the running call with that `id`."""
+
     type = "tool_output"
     transient = True
     id: str
@@ -225,7 +234,7 @@ class ToolOutput(Event):
 
 @dataclass(frozen=True)
 class ToolFinished(Event):
-    """`summary` is the outcome in a few words; `diff` is set when a file changed."""
+    """A tool call has ended. `summary` is a few words; `diff` is set if a file changed."""
 
     type = "tool_finished"
     agent: str
@@ -260,6 +269,8 @@ class TestsRan(Event):
 
 @dataclass(frozen=True)
 class LintRan(Event):
+    """The linter ran on these files. `findings` holds the first of the `remaining` ones."""
+
     type = "lint_ran"
     files: tuple[str, ...]
     fixed: int
@@ -302,6 +313,8 @@ class Retrying(Event):
 
 @dataclass(frozen=True)
 class Notice(Event):
+    """A sentence for the user from Kourai itself."""
+
     type = "notice"
     text: str
     level: Literal["info", "warning", "error"] = "info"
@@ -318,6 +331,8 @@ class Compacted(Event):
 
 @dataclass(frozen=True)
 class Todos(Event):
+    """An agent's whole task list, after a change."""
+
     type = "todos"
     items: tuple[Todo, ...]
 
@@ -355,6 +370,8 @@ class Result(Event):
 
 @dataclass(frozen=True)
 class Accepted(Event):
+    """The waiting result, or if `partial` some of it, was written into these files."""
+
     type = "accepted"
     files: tuple[str, ...]
     verdict: Verdict
@@ -363,12 +380,16 @@ class Accepted(Event):
 
 @dataclass(frozen=True)
 class Discarded(Event):
+    """The waiting result was dropped."""
+
     type = "discarded"
     files: tuple[str, ...]
 
 
 @dataclass(frozen=True)
 class Undone(Event):
+    """The last accept was reversed in these files."""
+
     type = "undone"
     files: tuple[str, ...]
 
@@ -380,7 +401,7 @@ class Question(Generic[T]):
 
 @dataclass(frozen=True)
 class Confirmation:
-    """`option` indexes the card's options; `text` holds a redirection or an answer in words."""
+    """The answer to the read-back: `option` indexes its options, `text` holds further words."""
 
     action: Literal["confirm", "redirect", "cancel"]
     pipeline: tuple[str, ...] = ()
@@ -401,7 +422,7 @@ class Confirm(Question[Confirmation]):
 
 @dataclass(frozen=True)
 class Choose(Question[str | None]):
-    """Answered with an option's text, the user's own words, or None to cancel."""
+    """An agent's question. Answer with an option's text, other words, or None to cancel."""
 
     agent: str
     text: str
@@ -410,7 +431,7 @@ class Choose(Question[str | None]):
 
 @dataclass(frozen=True)
 class Permit(Question[Literal["once", "always", "no"]]):
-    """`rule` is what "always" would allow from now on; without one it is not offered."""
+    """May this call run? `rule` is what "always" would allow; without one it is not offered."""
 
     agent: str
     tool: str
@@ -436,6 +457,7 @@ class Ask(Protocol):
 
 
 def to_json(event: Event) -> dict[str, Any]:
+    """The event as plain JSON, with its `type`."""
     return {"type": event.type, **dataclasses.asdict(event)}
 
 
@@ -448,23 +470,25 @@ def from_json(data: Mapping[str, Any]) -> Event | None:
 def rebuild(kind: type[T], data: Mapping[str, Any]) -> T:
     """Build a dataclass from its JSON form, ignoring fields that a later version added."""
     hints = _hints(typing.cast(Any, kind))
-    return kind(**{k: _value(hint, data[k]) for k, hint in hints.items() if k in data})
+    return kind(**{name: _value(hint, data[name]) for name, hint in hints.items() if name in data})
 
 
 @functools.cache
 def _hints(kind: Any) -> dict[str, Any]:
+    """The type of each field of a dataclass."""
     hints = typing.get_type_hints(kind)
-    return {f.name: hints[f.name] for f in dataclasses.fields(kind)}
+    return {each.name: hints[each.name] for each in dataclasses.fields(kind)}
 
 
 def _value(hint: Any, value: Any) -> Any:
-    origin, args = typing.get_origin(hint), typing.get_args(hint)
+    """A JSON value as the type `hint`, which may be an optional, a tuple or a dataclass."""
+    origin = typing.get_origin(hint)
     if value is None:
         return None
     if origin in (types.UnionType, typing.Union):
-        return _value(args[0], value)
+        return _value(typing.get_args(hint)[0], value)
     if origin is tuple:
-        return tuple(_value(args[0], item) for item in value)
-    return (
-        rebuild(hint, value) if isinstance(hint, type) and dataclasses.is_dataclass(hint) else value
-    )
+        return tuple(_value(typing.get_args(hint)[0], item) for item in value)
+    if isinstance(hint, type) and dataclasses.is_dataclass(hint):
+        return rebuild(hint, value)
+    return value

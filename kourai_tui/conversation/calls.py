@@ -40,15 +40,20 @@ class ModelSource(Protocol):
         """Empty when a model is ready; otherwise how to add one."""
 
     @property
-    def key_source(self) -> str: ...
+    def key_source(self) -> str:
+        """Where the API key came from, in words."""
 
-    def name(self, agent: str) -> str: ...
+    def name(self, agent: str) -> str:
+        """The agent's model, as `provider/id`."""
 
-    def provider(self, agent: str) -> Provider: ...
+    def provider(self, agent: str) -> Provider:
+        """The provider for the agent's model."""
 
-    async def warm(self) -> None: ...
+    async def warm(self) -> None:
+        """Load the SDK and connect, ahead of the first call."""
 
-    async def close(self) -> None: ...
+    async def close(self) -> None:
+        """Close the connections."""
 
 
 class Looped(Done):
@@ -56,7 +61,7 @@ class Looped(Done):
 
 
 class _Pace:
-    """One read can hold hundreds of chunks, and keys must get in between them.
+    """Pauses a stream now and then, so that keys get in between the chunks of one read.
 
     A bare `sleep(0)` will not do: it takes the GIL straight back, which starves the threads that
     read and write the terminal.
@@ -65,13 +70,76 @@ class _Pace:
     _due = 0.0
 
     async def give_way(self) -> None:
+        """Pause, if the last pause was a while ago."""
         if time.monotonic() > self._due:
             await asyncio.sleep(0.001)
             self._due = time.monotonic() + 0.003
 
 
+class _Reply:
+    """Turns the chunks of one reply into events. `done` is set once it has ended."""
+
+    def __init__(
+        self,
+        agent: str,
+        emit: Emit,
+        clock: Callable[[], float],
+        shown: bool,
+        on_text: Callable[[str], None] | None,
+    ) -> None:
+        self.done: Done | None = None
+        self._agent = agent
+        self._emit = emit
+        self._shown = shown
+        self._on_text = on_text
+        self._text: list[str] = []
+        self._reasoning: list[str] = []
+        self._runaway = Runaway(clock)
+
+    def take(self, chunk: Text | Reasoning | Retry | Done) -> None:
+        """Take in the next chunk."""
+        match chunk:
+            case Reasoning() if self._shown:
+                self._reasoning.append(chunk.text)
+                self._emit(Delta(self._agent, chunk.text, "reasoning"))
+            case Text():
+                self._take_text(chunk.text)
+            case Retry(seconds, attempt, attempts, reason):
+                self._text.clear()
+                self._reasoning.clear()
+                self._runaway = Runaway(self._runaway.clock)
+                self._emit(Retrying(self._agent, seconds, attempt, attempts, reason))
+            case Done():
+                self.done = chunk
+        if isinstance(chunk, Text | Reasoning) and self._runaway.feed(chunk.text):
+            # Left whole in her history, the repeats would start her off again.
+            self.done = Looped(Turn("assistant", "".join(self._text)[:1000]), Usage(), "length")
+
+    def close(self) -> None:
+        """Send what was streamed as whole messages."""
+        self._flush(self._reasoning, "reasoning")
+        self._flush(self._text, "text")
+
+    def _take_text(self, text: str) -> None:
+        self._flush(self._reasoning, "reasoning")
+        if not self._text:
+            self._emit(Activity(f"{self._agent.title()} is writing"))
+        self._text.append(text)
+        if self._shown:
+            self._emit(Delta(self._agent, text))
+        if self._on_text:
+            self._on_text("".join(self._text))
+
+    def _flush(self, parts: list[str], channel: Literal["text", "reasoning"]) -> None:
+        if self._shown and parts:
+            self._emit(Message(self._agent, "".join(parts), channel))
+        parts.clear()
+
+
 @dataclass
 class Caller:
+    """Makes the session's model calls, each for one agent."""
+
     models: ModelSource
     meter: Meter
     emit: Emit
@@ -81,6 +149,7 @@ class Caller:
     _warned: bool = False
 
     async def window(self, agent: str) -> int:
+        """The tokens that the agent's model can hold."""
         provider = self.models.provider(agent)
         return self._windows.get(provider.model) or await provider.context_window() or USUAL_WINDOW
 
@@ -96,7 +165,7 @@ class Caller:
     async def call(
         self, request: Request, *, shown: bool = True, on_text: Callable[[str], None] | None = None
     ) -> Done:
-        """`on_text` gets the text so far, after each piece."""
+        """Send the request, within the budget. `on_text` gets the text so far, after each piece."""
         self.meter.check(self.budget)
         with tracing.chat(self.models.provider(request.agent).model, request.agent) as span:
             spans.note_request(span, request)
@@ -107,48 +176,25 @@ class Caller:
     async def _call(
         self, request: Request, shown: bool, on_text: Callable[[str], None] | None
     ) -> Done:
-        agent, provider = request.agent, self.models.provider(request.agent)
+        agent = request.agent
+        provider = self.models.provider(agent)
         self.emit(Activity(f"{agent.title()} is waiting for {provider.model}"))
-        text, reasoning, runaway = list[str](), list[str](), Runaway(self.clock)
-
-        def flush(parts: list[str], channel: Literal["text", "reasoning"]) -> None:
-            if shown and parts:
-                self.emit(Message(agent, "".join(parts), channel))
-            parts.clear()
-
-        paid, done, pace = list[Usage](), None, _Pace()
+        reply = _Reply(agent, self.emit, self.clock, shown, on_text)
+        paid: list[Usage] = []
+        pace = _Pace()
         try:
             chunks = provider.stream(replace(request, charge=paid.append))
             async with contextlib.aclosing(chunks):  # type: ignore[type-var]
                 async for chunk in chunks:
                     await pace.give_way()
-                    match chunk:
-                        case Reasoning() if shown:
-                            reasoning.append(chunk.text)
-                            self.emit(Delta(agent, chunk.text, "reasoning"))
-                        case Text():
-                            flush(reasoning, "reasoning")
-                            if not text:
-                                self.emit(Activity(f"{agent.title()} is writing"))
-                            text.append(chunk.text)
-                            if shown:
-                                self.emit(Delta(agent, chunk.text))
-                            if on_text:
-                                on_text("".join(text))
-                        case Retry(seconds, attempt, attempts, reason):
-                            text, reasoning, runaway = [], [], Runaway(self.clock)
-                            self.emit(Retrying(agent, seconds, attempt, attempts, reason))
-                        case Done():
-                            done = chunk
-                    if isinstance(chunk, Text | Reasoning) and runaway.feed(chunk.text):
-                        # Left whole in her history, the repeats would start her off again.
-                        done = Looped(Turn("assistant", "".join(text)[:1000]), Usage(), "length")
+                    reply.take(chunk)
+                    if isinstance(reply.done, Looped):
                         break
         finally:
-            flush(reasoning, "reasoning")
-            flush(text, "text")
-            if paid and not done:  # a reply that failed or was stopped is paid for too
+            reply.close()
+            if paid and not reply.done:  # a reply that failed or was stopped is paid for too
                 self._count(agent, provider.model, sum(paid, Usage()))
+        done = reply.done
         if not done:
             raise ProviderError("unreachable", f"{provider.model} ended its reply early.")
         if isinstance(done, Looped):
@@ -173,13 +219,13 @@ class Caller:
         window = await self.window(agent)
         # A model with a small window is usually a slow one, and may ramble to its limit.
         max_tokens = min(max_tokens, max(300, window // 20))
-        limit = max(200, (window - max_tokens) * BYTES_PER_TOKEN - len(system) - 300)
-        limit = limit * len(text) // max(1, len(text.encode(errors="replace")))
+        most_bytes = max(200, (window - max_tokens) * BYTES_PER_TOKEN - len(system) - 300)
+        limit = most_bytes * len(text) // max(1, len(text.encode(errors="replace")))
         request = Request(agent, system, (Turn("user", clip(text, limit)),), (), max_tokens, "low")
         return (await self.call(request, shown=shown, on_text=on_text)).turn.text
 
     async def summarise(self, agent: str, record: str) -> str:
-        """Where the model cannot, the record's start and end stand in for a summary."""
+        """A summary of the record. Where the model gives none, its start and end stand in."""
         try:
             summary = await self.once(
                 agent, _SUMMARY_PROMPT.read_text("utf-8").strip(), record, max_tokens=1500

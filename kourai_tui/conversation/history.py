@@ -17,11 +17,13 @@ _IMAGE_TOKENS = 1600
 
 @dataclass
 class Conversation:
-    """
+    """What one agent and her model have said to each other.
+
     Attributes:
         pinned: What a restart begins with, word for word: rules, the order, the spec, the task.
         guides: The files of project rules that she has; `pinned` holds those in `pinned_guides`.
         told: How many of the session's exchanges she has heard of.
+        briefed: The order that she was last told of in full.
         scale: Tokens that the server counted for each one estimated, where that is more.
     """
 
@@ -38,29 +40,35 @@ class Conversation:
     scale: float = 1.0
 
     def say(self, text: str, images: tuple[Image, ...] = ()) -> None:
+        """Add a turn of the user's."""
         self.turns.append(Turn("user", text, images=images))
 
     def tokens(self) -> int:
+        """An estimate of the next request's size."""
         return int(self.scale * (self._opening + sum(map(_size, self.turns))) / BYTES_PER_TOKEN)
 
     @functools.cached_property
     def _opening(self) -> int:
+        """The bytes of the system prompt and the tools."""
         tools = (_bytes(tool.description + json.dumps(tool.schema)) + 80 for tool in self.tools)
         return _bytes(self.system) + sum(tools)
 
     def calibrate(self, counted: int) -> None:
+        """Correct the estimate by the tokens that the server counted for the last request."""
         self.scale = min(3.0, max(1.0, counted * self.scale / max(1, self.tokens())))
 
     def drop_output(self, room: int) -> bool:
         """Drop tool output, oldest first, and well below `room` so that the cache holds a while."""
-        dropped, excess = False, (self.tokens() - room * 0.7) * BYTES_PER_TOKEN / self.scale
+        dropped = False
+        excess = (self.tokens() - room * 0.7) * BYTES_PER_TOKEN / self.scale
         for index, turn in enumerate(self.turns[:-1]):
             if excess <= 0:
                 break
             if any(len(result.text) > len(DROPPED) for result in turn.results):
                 results = tuple(_cut(result, len(DROPPED), DROPPED) for result in turn.results)
                 self.turns[index] = dataclasses.replace(turn, results=results)
-                dropped, excess = True, excess - _size(turn) + _size(self.turns[index])
+                dropped = True
+                excess -= _size(turn) - _size(self.turns[index])
         return dropped
 
     def add_results(self, results: list[ToolResult], text: str, room: int) -> bool:
@@ -78,13 +86,17 @@ class Conversation:
         rows = []
         for turn in self.turns:
             rows += [f"Result: {clip(result.text, 600)}" for result in turn.results]
-            rows += [f"{turn.role.title()}: {clip(turn.text, 1500)}"] * bool(turn.text)
+            if turn.text:
+                rows.append(f"{turn.role.title()}: {clip(turn.text, 1500)}")
             rows += [f"Call: {call.name} {clip(call.arguments, 300)}" for call in turn.calls]
         return "\n".join(rows)
 
     def restart(self, summary: str) -> None:
-        progress = f"\n\n# Your work so far\n{summary}\n\nGo on from there." * bool(summary)
-        self.turns = [Turn("user", self.pinned + progress, images=self.images)]
+        """Begin again with what is pinned, and a summary of the work so far."""
+        text = self.pinned
+        if summary:
+            text += f"\n\n# Your work so far\n{summary}\n\nGo on from there."
+        self.turns = [Turn("user", text, images=self.images)]
         self.guides = set(self.pinned_guides)
 
 
@@ -103,4 +115,5 @@ def _bytes(text: str) -> int:
 
 
 def _cut(result: ToolResult, limit: int, shorter: str) -> ToolResult:
+    """The result with the `shorter` text, if its own is over the limit."""
     return dataclasses.replace(result, text=shorter) if len(result.text) > limit else result

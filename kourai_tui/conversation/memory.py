@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 
 from kourai_tui.core.plaintext import clip
 
+_LONGEST_RULE = 400
 _RULE = re.compile(
     r"\b(never|always|must|do not|don['’]t|no new|only|avoid|keep|without|prefer|should|required?"
     r"|make sure|remember|from now on|rule|constraint|stick to|stay|leave)\b",
@@ -21,56 +22,81 @@ class Exchange:
     answer: str = ""
 
     def render(self) -> str:
-        limit = 4000 if self.order.startswith("!") else 1200  # a command's output is the point
-        outcome = f"\nOutcome: {clip(self.outcome, limit)}" * bool(self.outcome)
-        return f"User: {clip(self.order, 1500)}{outcome}"
+        """The exchange as a model reads it, cut to size."""
+        text = f"User: {clip(self.order, 1500)}"
+        if self.outcome:
+            limit = 4000 if self.order.startswith("!") else 1200  # a command's output is the point
+            text += f"\nOutcome: {clip(self.outcome, limit)}"
+        return text
 
 
 @dataclass
 class Memory:
-    """`exchanges[:folded]` stand as `summary`, but for their rules, which stay word for word."""
+    """The session's exchanges.
+
+    The first `folded` of them are replaced by `summary`. The rules that the user set in those are
+    kept word for word all the same.
+    """
 
     exchanges: list[Exchange] = field(default_factory=list)
     folded: int = 0
     summary: str = ""
 
     def fold(self, summary: str, kept: int) -> None:
-        self.summary, self.folded = summary, max(0, len(self.exchanges) - kept)
+        """Replace all but the last `kept` exchanges with the summary."""
+        self.summary = summary
+        self.folded = max(0, len(self.exchanges) - kept)
 
     def recent(self, since: int = 0) -> list[str]:
         """The finished exchanges that are still held in full."""
-        return [e.render() for e in self.exchanges[max(since, self.folded) :] if e.outcome]
+        unfolded = self.exchanges[max(since, self.folded) :]
+        return [exchange.render() for exchange in unfolded if exchange.outcome]
 
     def render(self, limit: int, since: int = 0) -> str:
-        """In about `limit` characters. `since` skips the exchanges that the reader has seen."""
+        """The memory in about `limit` characters. `since` skips what the reader has seen."""
         recent = self.recent(since)
-        shown = _that_fit(recent[::-1], limit // 2)[::-1] or [
-            clip(t, limit // 2) for t in recent[-1:]
-        ]
-        hidden = self.exchanges[since : max(since, self.folded) + len(recent) - len(shown)]
+        shown = _last_that_fit(recent, limit // 2)
+        if recent and not shown:
+            shown = [clip(recent[-1], limit // 2)]
+        first_shown = max(since, self.folded) + len(recent) - len(shown)
+        hidden = self.exchanges[since:first_shown]
         parts = []
-        if rules := _rules(hidden, first=since == 0, limit=limit // 3):
+        if rules := _rules(hidden, from_start=since == 0, limit=limit // 3):
             parts.append("The user said:\n" + "\n".join(f"- {rule}" for rule in rules))
         if self.summary and since < self.folded:
             parts.append(f"Summary: {clip(self.summary, limit // 4)}")
-        return "\n\n".join(["# Earlier in this session", *parts, *shown]) if parts or shown else ""
+        parts += shown
+        return "\n\n".join(["# Earlier in this session", *parts]) if parts else ""
 
 
-def _rules(exchanges: list[Exchange], first: bool, limit: int) -> list[str]:
+def _rules(exchanges: list[Exchange], from_start: bool, limit: int) -> list[str]:
     """The opening order and each sentence that sets a rule; if too many, the first and the last."""
-    found = [exchanges[0].order] if exchanges and first and len(exchanges[0].order) < 400 else []
-    for exchange in exchanges[len(found) :]:
+    found = []
+    if from_start and exchanges and len(exchanges[0].order) < _LONGEST_RULE:
+        found.append(exchanges[0].order)
+        exchanges = exchanges[1:]
+    for exchange in exchanges:
         sentences = re.split(r"(?<=[.!?])\s+|\n", exchange.order)
-        found += [s.strip() for s in sentences if _RULE.search(s) and len(s) < 400 and s[-1] != "?"]
+        found += [sentence.strip() for sentence in sentences if _sets_a_rule(sentence)]
     found = list(dict.fromkeys(found))
-    early = _that_fit(found, limit // 2) or found[:1]
-    return early + _that_fit(found[len(early) :][::-1], limit - sum(map(len, early)))[::-1]
+    early = _first_that_fit(found, limit // 2) or found[:1]
+    return early + _last_that_fit(found[len(early) :], limit - sum(map(len, early)))
 
 
-def _that_fit(texts: list[str], limit: int) -> list[str]:
+def _sets_a_rule(sentence: str) -> bool:
+    is_short = len(sentence) < _LONGEST_RULE
+    return is_short and not sentence.endswith("?") and bool(_RULE.search(sentence))
+
+
+def _first_that_fit(texts: list[str], limit: int) -> list[str]:
     fitting = []
     for text in texts:
-        if (limit := limit - len(text)) < 0:
+        limit -= len(text)
+        if limit < 0:
             break
         fitting.append(text)
     return fitting
+
+
+def _last_that_fit(texts: list[str], limit: int) -> list[str]:
+    return _first_that_fit(texts[::-1], limit)[::-1]

@@ -9,7 +9,7 @@ from kourai_tui.events import Spent, Usage
 
 @dataclass
 class Meter:
-    """`priced` is the part of the spending whose price is known."""
+    """A session's spending. `priced` is the part of it whose price is known."""
 
     by_agent: dict[str, Usage] = field(default_factory=lambda: defaultdict(Usage))
     this_order: Usage = field(default_factory=Usage)
@@ -17,18 +17,23 @@ class Meter:
 
     @property
     def total(self) -> Usage:
+        """What all agents have used together."""
         return sum(self.by_agent.values(), Usage())
 
     def add(self, spent: Spent) -> None:
+        """Count one model call."""
         self.by_agent[spent.agent] += spent.usage
         self.this_order += spent.usage
         self.priced += spent.usage.cost or 0
 
     def reset(self) -> None:
+        """Start again from nothing."""
         self.by_agent.clear()
-        self.this_order, self.priced = Usage(), 0.0
+        self.this_order = Usage()
+        self.priced = 0.0
 
     def check(self, budget: float | None) -> None:
+        """Raise `BudgetSpent` if no further call may be made."""
         if budget is not None and self.priced >= budget:
             raise BudgetSpent(
                 f"The budget of {dollars(budget)} is spent ({dollars(self.priced)} so far). "
@@ -37,6 +42,7 @@ class Meter:
 
 
 def dollars(cost: float | None) -> str:
+    """A cost in words, with more digits for a small one."""
     if cost is None:
         return "cost unknown"
     return f"${cost:.4f}" if 0 < cost < 0.1 else f"${cost:,.2f}"

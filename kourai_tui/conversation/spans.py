@@ -9,13 +9,16 @@ _FINISH = {"end": "stop", "tools": "tool_call", "length": "length", "refusal": "
 
 
 def note_request(span: Span, request: Request) -> None:
+    """Record what is sent. The content is recorded only if the user asked for that."""
     span.set({"gen_ai.request.max_tokens": request.max_tokens})
     span.content("gen_ai.system_instructions", lambda: [_text(request.system)])
     span.content("gen_ai.input.messages", lambda: list(map(_message, request.turns)))
 
 
 def note_reply(span: Span, done: Done) -> None:
-    finish, usage = _FINISH[done.stop], done.usage
+    """Record how the call ended, and its tokens."""
+    finish = _FINISH[done.stop]
+    usage = done.usage
     span.set(
         {
             "gen_ai.response.finish_reasons": [finish],
@@ -33,7 +36,8 @@ def _message(turn: Turn) -> dict[str, Any]:
     parts = [
         {"type": "tool_call_response", "id": r.call_id, "response": r.text} for r in turn.results
     ]
-    parts += [_text(turn.text)] * bool(turn.text)
+    if turn.text:
+        parts.append(_text(turn.text))
     parts += [
         {"type": "tool_call", "id": call.id, "name": call.name, "arguments": call.arguments}
         for call in turn.calls

@@ -13,17 +13,23 @@ CAST = {
     "aletheia": "claim validator",
 }
 SPECIALISTS = ("metis", "techne", "dokimasia", "kallos", "mneme")
+# These can change files, so an order with one of them ends in a proof.
 EDITORS = frozenset({"techne", "dokimasia", "kallos"})
 VALIDATORS = ("aidos", "aletheia")
 # These only talk, and take no order.
 TALKERS = ("puck", "cupid")
-SHORT_NAMES = dict(
-    zip(
-        ("heph", "met", "tech", "doki", "kal", "mne", "puck", "cup", "aid", "ale"),
-        CAST,
-        strict=True,
-    )
-)
+SHORT_NAMES = {
+    "heph": "hephaestus",
+    "met": "metis",
+    "tech": "techne",
+    "doki": "dokimasia",
+    "kal": "kallos",
+    "mne": "mneme",
+    "puck": "puck",
+    "cup": "cupid",
+    "aid": "aidos",
+    "ale": "aletheia",
+}
 
 
 def resolve(name: str) -> str | None:
@@ -34,6 +40,8 @@ def resolve(name: str) -> str | None:
 
 def addressee(order: str) -> tuple[str | None, str]:
     """Split `@doki run it` into the agent and the rest. `@some/file.py` addresses nobody."""
-    head, *rest = order.split(None, 1) or [""]
+    head, *rest = order.split(maxsplit=1) or [""]
     agent = resolve(head.rstrip(":,")) if head.startswith("@") else None
-    return (agent, "".join(rest).strip()) if agent else (None, order.strip())
+    if not agent:
+        return None, order.strip()
+    return agent, "".join(rest).strip()

@@ -17,7 +17,9 @@ def inert(text: str) -> str:
 
 def count(number: int, noun: str, plural: str = "") -> str:
     """`1 test`, `2 tests`."""
-    return f"{number:,} {noun if number == 1 else plural or noun + 's'}"
+    if number == 1:
+        return f"1 {noun}"
+    return f"{number:,} {plural or noun + 's'}"
 
 
 def paragraphs(*parts: str) -> str:
@@ -37,8 +39,9 @@ def clip(text: str, limit: int) -> str:
 def fair_share(sizes: list[int], total: int) -> int:
     """The most that each text may take of `total`, once the short ones have what they need."""
     for done, size in enumerate(sorted(sizes)):
-        if size > (even := total // (len(sizes) - done)):
-            return even
+        even_share = total // (len(sizes) - done)
+        if size > even_share:
+            return even_share
         total -= size
     return max(sizes, default=0)
 

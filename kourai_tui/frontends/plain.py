@@ -101,6 +101,8 @@ class PlainFrontend(Frontend):
             self._show(event)
 
     async def confirm(self, question: AreYouSure) -> bool:
+        if question.against_slips and not sys.stdin.isatty():
+            return True
         _print(f"{question.title}\n{question.reason}")
         answer = await self._read_answer(f"Answer yes to {question.action}, or no:")
         if answer is None or answer.lower() in _NO:

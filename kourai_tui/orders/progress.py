@@ -36,7 +36,7 @@ class _Current:
 
 
 @dataclass
-class Progress:
+class SessionProgress:
     """The session's memory, its costs, and the order that `/retry` would go on with."""
 
     memory: Memory = field(default_factory=Memory)

@@ -25,7 +25,7 @@ from kourai_tui.forge import pruning
 from kourai_tui.forge.diff import FileDiff, Selection
 from kourai_tui.forge.project import Project
 from kourai_tui.orders import lifecycle, outcome, standing, waiting
-from kourai_tui.orders.progress import Progress
+from kourai_tui.orders.progress import SessionProgress
 from kourai_tui.orders.user_command import run_user_command
 from kourai_tui.providers.models import Models
 from kourai_tui.state import config, paths, sessions
@@ -78,7 +78,7 @@ class Session:
         self.project = Project(self.start, settings, in_place=settings.in_place, home=home)
         self.forge = self.project.forge(forge)
         self.log = sessions.SessionLog(self.project.home)
-        self.progress = Progress()
+        self.progress = SessionProgress()
         self.companions = Companions()
         self.unheard: list[str] = []
         self._show = emit
@@ -254,7 +254,7 @@ class Session:
         """Begin a new conversation. A waiting result and the money spent stay."""
         self._require_idle()
         self.log = sessions.SessionLog(self.project.home)
-        self.progress = Progress(meter=self.progress.meter)
+        self.progress = SessionProgress(meter=self.progress.meter)
         await self._drop_runtime()
 
     def adjust(self, **flags: Any) -> None:

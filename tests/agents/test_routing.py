@@ -64,6 +64,66 @@ def test_a_models_label_never_lowers_the_bar_for_a_fix(order, label, kind):
 
 
 @pytest.mark.parametrize(
+    ("order", "label", "kind"),
+    [
+        ("add an exception class for refunds", None, "feature"),
+        ("add an exception class for refunds", "feature", "feature"),
+        ("we need an exception class for refunds", None, "feature"),
+        ("show a banner when the payment fails", "feature", "feature"),
+        ("make the parser reject a wrong checksum", None, "feature"),
+        ("pull the crash reporter out into a module", "refactor", "refactor"),
+        ("the parser throws an exception on empty input", None, "fix"),
+    ],
+)
+def test_a_word_in_a_sentence_does_not_choose_the_kind(order, label, kind):
+    assert decide.order(order, wording.CHANGE, kind=label).kind == kind
+
+
+@pytest.mark.parametrize(
+    ("words", "is_chat"),
+    [
+        ("can you speed up total", False),
+        ("could you cache the lookups?", False),
+        ("I'd like you to speed up total", False),
+        ("hi, speed up the total please", False),
+        ("how are you?", True),
+        ("hi there", True),
+        ("thanks, that was lovely of you", True),
+        ("would you like some tea?", True),
+        ("can you tell me about yourself?", True),
+    ],
+)
+def test_a_polite_request_is_work_and_not_chat(words, is_chat):
+    assert decide.is_chat("techne", words) == is_chat
+
+
+async def test_a_polite_request_to_the_coder_is_carried_out(repo, server):
+    server.script("techne", call("write_file", path="b.md", content="B\n"), "Done.")
+    async with open_session(repo, server) as session:
+        result = await session.order("@techne can you speed up total?")
+    assert result.files == ("b.md",)
+    assert session.user.of(events.Routed)[0].intent == "change"
+
+
+async def test_the_models_intent_outranks_the_wording(repo, server):
+    (repo / "a.py").write_text("x={'a':1}\n")
+    server.script("hephaestus", routing("kallos", "none") + "\nINTENT: format")
+    async with open_session(repo, server) as session:
+        await session.order("straighten out a.py")
+    assert (session.forge.cwd / "a.py").read_text() == 'x = {"a": 1}\n'
+    assert [request.agent for request in server.requests] == ["hephaestus"]
+
+
+async def test_an_order_that_begins_like_a_lint_order_is_a_change_if_so_routed(repo, server):
+    server.script("hephaestus", routing("techne, kallos", "feature"))
+    server.script("techne", call("write_file", path="b.py", content="print(y)\n"), "Done.")
+    server.default("*", "Left as it is.")
+    async with open_session(repo, server) as session:
+        await session.order("format dates as ISO in the report")
+    assert "F821" in server.requests_of("kallos")[0].text
+
+
+@pytest.mark.parametrize(
     "reply",
     [
         'CONFIRM_ORDER: smart "Fix it."\nPIPELINE: techne, kallos',

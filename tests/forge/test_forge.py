@@ -333,6 +333,21 @@ def test_a_second_process_is_told_that_the_project_is_busy(repo):
         Project(repo).forge().sync()
 
 
+def test_two_forges_of_one_project_hold_their_own_results(repo):
+    project = Project(repo)
+    for name, file in (("main", "a.txt"), ("other", "b.txt")):
+        forge = project.forge(name)
+        forge.sync()
+        forge.begin(orders=(f"change {file}",))
+        write(forge.cwd, {file: f"by {name}\n"})
+        forge.finish(forge.snapshot(), None)
+    reopened = Project(repo)
+    assert reopened.forge("other").accept().files == ("b.txt",)
+    assert reopened.forge().accept().files == ("a.txt",)
+    assert [step.order for step in reopened.ledger.undo] == ["change b.txt", "change a.txt"]
+    assert [(repo / file).read_text() for file in ("a.txt", "b.txt")] == ["by main\n", "by other\n"]
+
+
 def test_work_in_place_can_be_undone(repo):
     forge = work(repo, {"b.txt": "in place\n"}, in_place=True)
     assert (repo / "b.txt").read_text() == "in place\n"

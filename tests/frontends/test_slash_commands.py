@@ -14,7 +14,7 @@ from kourai_tui.state.board import Board
 from tests.support.editor import Editor
 from tests.support.model_server import Reply, call
 from tests.support.orders import TOTALS_PY, kourai, open_session
-from tests.support.repos import make_repo, write
+from tests.support.repos import git, make_repo, write
 from tests.support.tui import open_app
 
 SKILL = "---\nname: {name}\ndescription: Says hello\n---\nGreet $ARGUMENTS warmly."
@@ -125,13 +125,42 @@ async def test_the_review_in_an_editor_asks_again_about_a_failed_result(failed_r
     assert "max(" not in (failed_result / TOTALS_PY).read_text()
 
 
-def test_a_piped_command_declines_the_question_before_it_and_is_then_obeyed(two_new_files):
-    said = plain(two_new_files, "/discard", "/yolo on", "/discard", "sure", "/tier", "/diff")
+def test_a_piped_command_declines_the_question_before_it_and_is_then_obeyed(failed_result):
+    said = plain(failed_result, "/accept", "/yolo on", "/accept", "sure", "/tier", "/diff")
     assert "That counts as no. /yolo comes next." in said
     assert "Orders now start without a read-back." in said
     assert said.count("That counts as no.") == 3
-    assert "+New." in said and "Discarded" not in said
-    assert "Discarded: a.md, b.md." in plain(two_new_files, "/discard", "y")
+    assert "+    return max(" in said and "Accepted" not in said
+
+
+def test_a_script_discards_without_being_asked(two_new_files):
+    assert "Discarded: a.md, b.md." in plain(two_new_files, "/discard")
+
+
+async def test_undo_while_a_result_waits_names_the_accept_and_asks(two_new_files, server, give):
+    server.script("techne", call("write_file", path="c.md", content="Later.\n"), "Written.")
+    async with open_session(two_new_files, server) as session:
+        await session.accept()
+        await session.order("@techne write more docs")
+    await give(two_new_files, "/undo", expect="Undo the earlier accept?", agree=False)
+    assert (two_new_files / "a.md").exists()
+    said = await asyncio.to_thread(plain, two_new_files, "/undo", "yes", "/diff")
+    assert 'would reverse the accept of "write the docs", in a.md, b.md.' in said
+    assert not (two_new_files / "a.md").exists() and "+Later." in said
+
+
+async def test_accepting_on_a_branch_with_other_commits_asks_first(two_new_files, give):
+    git(two_new_files, "switch", "-qc", "other")
+    git(two_new_files, "commit", "--allow-empty", "-qm", "Elsewhere")
+    await give(two_new_files, "/accept", expect="Accept it on other?", agree=False)
+    assert not (two_new_files / "a.md").exists()
+    await give(two_new_files, "/accept", expect="Accept it on other?", agree=True)
+    assert (two_new_files / "a.md").exists()
+
+
+async def test_prove_measures_a_stale_result_again(two_new_files, give):
+    write(two_new_files, {"notes.md": "Edited.\n"})
+    await give(two_new_files, "/prove", expect="Proven as a docs change")
 
 
 def test_plain_mode_has_text_forms_and_names_what_needs_the_full_interface(notes, server):

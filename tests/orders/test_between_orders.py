@@ -174,6 +174,26 @@ async def test_a_question_is_answered_while_another_kourai_holds_the_forge(repo,
     assert before == (fingerprint(repo), (first.project.home / "forge.json").read_bytes())
 
 
+async def test_any_agent_answers_from_a_spare_copy_whose_changes_are_thrown_away(repo, server):
+    server.script("techne", create({"scribble.md": "Mine\n"}))
+    server.script("techne", call("execute_command", command="ls; make check"), "No tests here.")
+    async with open_session(repo, server) as first, open_session(repo, server) as second:
+        with first.project.held():
+            result = await second.order("@techne are there any tests?")
+        assert (result.status, result.files) == ("done", ()) and "No tests here." in result.text
+        assert await second.standing() is None
+    assert "notes.md" in server.requests[-1].results[-1]
+
+
+async def test_review_comments_leave_the_kind_as_it_is(shop, server):
+    server.script("techne", edit("len(prices)", "len(list(prices))"), "Done.", "It is right.")
+    server.default("*", "Fine.")
+    async with open_session(shop, server, **QUICK) as session:
+        await session.order("@techne refactor count")
+        await session.revise("totals.py:9: fix this wrong name")
+        assert session.forge.state.kind == "refactor"
+
+
 async def test_a_question_about_changes_comes_with_both_diffs(repo, server):
     server.script("techne", create({"b.md": "Hers\n"}), "Done.")
     server.default("hephaestus", "Fine.")

@@ -6,7 +6,9 @@ import pytest
 
 from kourai_tui import events
 from kourai_tui.agents import commits
+from kourai_tui.conversation.tool_runner import may_run_tests
 from kourai_tui.proof import baseline
+from kourai_tui.providers.base import ToolCall
 from tests.support.model_server import Call, Reply, call
 from tests.support.orders import (
     COMMIT,
@@ -247,6 +249,39 @@ async def test_a_failing_command_counts_as_repeated_whatever_time_it_prints(shop
     server.default("techne", call("execute_command", command="echo failed in $(date +%N)s; false"))
     result, _ = await run(shop, server, DOCS, ("techne",), mode="bypass")
     assert len(set(server.requests[-1].results)) == 2 and "same execute_command" in result.text
+
+
+async def test_a_count_that_falls_is_progress_and_no_repeat(shop, server):
+    command = (
+        "n=$(cat left 2>/dev/null || echo 5); echo $((n-1)) >left; echo Found $n errors; false"
+    )
+    server.script("techne", *[call("execute_command", command=command)] * 4, "Getting there.")
+    result, _ = await run(shop, server, DOCS, ("techne",), mode="bypass")
+    assert "Found 2 errors" in server.requests[-1].results[-1] and "same" not in result.text
+
+
+@pytest.mark.parametrize(
+    ("command", "waits"),
+    [
+        ("ls tests", False),
+        ("cat tests/test_totals.py | head; git log -- tests", False),
+        ("python tool.py && ls tests", False),
+        ("python -m pytest -q", True),
+        ("cd tests && make", True),
+        ("./run_tests.sh", True),
+    ],
+)
+def test_only_a_command_that_may_start_tests_waits_for_the_baseline(command, waits):
+    arguments = json.dumps({"command": command})
+    assert may_run_tests(ToolCall("1", "execute_command", arguments)) == waits
+
+
+async def test_listing_the_tests_does_not_wait_for_the_baseline(tmp_path, server):
+    root = make_repo(tmp_path / "p", {"a.py": "", "tests/test_a.py": ""})
+    server.script("techne", call("execute_command", command="ls tests"), "Listed.")
+    # This baseline cannot give way, and never ends.
+    result, _ = await run(root, server, ORDER, ("techne",), test_command="sleep 600", mode="bypass")
+    assert "test_a.py" in server.requests[-1].results[0] and result.status == "done"
 
 
 async def test_a_cut_off_or_malformed_call_is_not_run_and_a_printed_call_is(shop, server):

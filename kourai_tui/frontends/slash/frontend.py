@@ -38,12 +38,14 @@ class AreYouSure:
         reason: Why it is asked.
         action: Completes the answer "Yes, ...", such as "discard it".
         level: How alarming the reason should look.
+        against_slips: Whether it only guards against a slip of the finger, which no script makes.
     """
 
     title: str
     reason: str
     action: str
     level: Level = "info"
+    against_slips: bool = False
 
 
 class Frontend(Protocol):

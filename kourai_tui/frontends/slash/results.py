@@ -92,7 +92,8 @@ async def confirm_accept(frontend: Frontend, result: Result, unsent_comments: in
 async def confirm_discard(frontend: Frontend, result: Result) -> bool:
     """Whether to go on and discard. The user is always asked, since nothing brings it back."""
     reason = f"The change to {count(len(result.files), 'file')} will be lost. Your own files stay."
-    return await frontend.confirm(AreYouSure("Discard the result?", reason, "discard it"))
+    question = AreYouSure("Discard the result?", reason, "discard it", against_slips=True)
+    return await frontend.confirm(question)
 
 
 async def confirm_undo(frontend: Frontend) -> bool:
