@@ -26,7 +26,7 @@ from kourai_tui.sandbox import environment, process
 from kourai_tui.sandbox.confinement import Sandbox
 from kourai_tui.sandbox.process import Finished
 from kourai_tui.sandbox.workspace import Workspace
-from kourai_tui.state import paths
+from kourai_tui.state import keys, paths
 from kourai_tui.state.settings import Settings
 
 _BUILD_CACHES = ("target",)
@@ -212,7 +212,8 @@ class Trial:
             finished = Finished(-1, "", timed_out=False, needs_input=False, seconds=seconds)
         else:
             finished = running.result()
-        return await asyncio.to_thread(self.runner.read, finished, workspace, reports)
+        run = await asyncio.to_thread(self.runner.read, finished, workspace, reports)
+        return run.masked(keys.masker()) if self.settings.pass_env else run
 
     @contextlib.asynccontextmanager
     async def _ready_to_run(self, tree: str) -> AsyncIterator[Workspace]:

@@ -98,6 +98,12 @@ def built_in() -> tuple[Service, ...]:
     return tuple(service for service in _built_in_by_name().values() if service.listed)
 
 
+def key_variables(settings: Settings) -> set[str]:
+    """Return the variables that hold the keys of the built-in providers and of the user's own."""
+    built_in_ones = {service.key_env for service in _built_in_by_name().values()}
+    return built_in_ones | {provider.key_env for provider in settings.providers.values()}
+
+
 def names(settings: Settings) -> list[str]:
     """Return the names of the built-in providers and of the user's own."""
     return list({**_built_in_by_name(), **settings.providers})

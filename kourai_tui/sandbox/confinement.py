@@ -12,6 +12,7 @@ from pathlib import Path
 
 from kourai_tui.sandbox import access
 from kourai_tui.sandbox.access import AccessPlan
+from kourai_tui.sandbox.loopback import own_loopback_command
 from kourai_tui.sandbox.workspace import Workspace
 from kourai_tui.state.settings import SandboxSettings
 
@@ -80,6 +81,38 @@ class Sandbox:
         """Why there is no sandbox, or what this one lacks. Empty when it is whole."""
         return self._backend.reason
 
+    @property
+    def closes_loopback(self) -> bool:
+        """Whether commands are kept from servers on the machine's loopback, unless granted."""
+        return self.name in ("bubblewrap", "landlock") and not self._settings.network
+
+    @property
+    def can_open_ports(self) -> bool:
+        """Whether `sandbox.ports` opens the ports that it names, and leaves the others closed.
+
+        The first use tries it, which blocks. If not, `ports_limit` says why.
+        """
+        return not self.ports_limit
+
+    @property
+    def ports_limit(self) -> str:
+        """A sentence on why single ports cannot be opened here. Empty where they can."""
+        if not self.available or self._settings.network:
+            return "`sandbox.ports` has no effect, because the whole network is open to commands."
+        if self.name == "seatbelt":
+            return "`sandbox.ports` has no effect, because Seatbelt leaves all loopback ports open."
+        if not self._backend.namespaces:
+            return (
+                "Landlock without user namespaces cannot open single loopback ports, so "
+                "`sandbox.ports` has no effect: install bubblewrap, or set `sandbox.network`."
+            )
+        if error := _loopback_error(self._backend):
+            return (
+                f"This sandbox cannot open single loopback ports ({error}), so "
+                "`sandbox.ports` has no effect: set `sandbox.network = true` instead."
+            )
+        return ""
+
     def wrap(self, argv: Sequence[str], *, cwd: Path, writable: Sequence[Path] = ()) -> list[str]:
         """Return the command line that runs `argv` confined, or `argv` if there is no sandbox.
 
@@ -88,7 +121,9 @@ class Sandbox:
         if not self.available:
             return list(argv)
         workspace = self._workspace
-        network = self._settings.network
+        loopback = self._loopback_command()
+        # A command that is given a loopback is cut off already, and keeps the network that it has.
+        network = self._settings.network or bool(loopback)
         temporary = self._make_temporary_folder()
         rules = access.plan(workspace, self._settings.writable, writable)
         env = {"TMPDIR": str(temporary / _TMPDIR_NAME)}
@@ -97,7 +132,7 @@ class Sandbox:
         if self.name == "bubblewrap":
             # A short name, because the path of a Unix socket may have only 107 bytes.
             env["TMPDIR"] = f"/tmp/{_TMPDIR_NAME}"
-            prefix = self._bubblewrap_command(rules, temporary, argv, cwd)
+            prefix = self._bubblewrap_command(rules, temporary, argv, cwd, network)
         elif self.name == "landlock":
             whole = [workspace.root, workspace.scratch, *writable]
             prefix = landlock_command(rules, whole, network, self._backend.namespaces)
@@ -106,7 +141,13 @@ class Sandbox:
         set_variables = ["/usr/bin/env", *(f"{name}={value}" for name, value in env.items())]
         # The shell gives a missing program its usual message and the code 127.
         through_shell = ["/bin/sh", "-c", 'exec "$@"', "sh"]
-        return [*prefix, *set_variables, *through_shell, *argv]
+        return [*loopback, *prefix, *set_variables, *through_shell, *argv]
+
+    def _loopback_command(self) -> list[str]:
+        """Return the words that give a command its loopback; none if an empty one will do."""
+        if self._settings.ports and self.can_open_ports:
+            return own_loopback_command(_namespace_creator(self._backend), self._settings.ports)
+        return []
 
     def _make_temporary_folder(self) -> Path:
         """Return the folder that stands in for /tmp, with the commands' TMPDIR inside it."""
@@ -119,13 +160,13 @@ class Sandbox:
         return temporary
 
     def _bubblewrap_command(
-        self, rules: AccessPlan, temporary: Path, argv: Sequence[str], cwd: Path
+        self, rules: AccessPlan, temporary: Path, argv: Sequence[str], cwd: Path, network: bool
     ) -> list[str]:
         needed = [cwd, *(path for path, _ in rules), *self._program_places(argv)]
         words = [self._backend.program, *BUBBLEWRAP]
         words += _private_tmp_and_run(temporary, needed)
         words += _mounts_for(rules, temporary)
-        if not self._settings.network:
+        if not network:
             words.append("--unshare-net")
         return [*words, "--chdir", str(cwd), "--"]
 
@@ -136,6 +177,23 @@ class Sandbox:
         places += [folder / "python" for folder in folders]
         places += [Path(word) for word in argv if os.path.isabs(word) and os.path.exists(word)]
         return places + [Path(os.path.realpath(place)) for place in places]
+
+
+def _namespace_creator(backend: Backend) -> list[str]:
+    """Return the words that run a command in a new network namespace, with its own process id."""
+    if backend.name == "bubblewrap":
+        return [backend.program, "--ro-bind", "/", "/", "--unshare-net"]
+    return landlock_command([], [], network=False, namespaces=True)
+
+
+@functools.cache
+def _loopback_error(backend: Backend) -> str:
+    """Start the sandbox inside a loopback made for it. Return what went wrong, if anything."""
+    if backend.name == "bubblewrap":
+        sandbox = [backend.program, *BUBBLEWRAP]
+    else:
+        sandbox = landlock_command([], [], network=True, namespaces=True)
+    return trial_error([*own_loopback_command(_namespace_creator(backend), ()), *sandbox])
 
 
 def _private_tmp_and_run(temporary: Path, needed: list[Path]) -> list[str]:

@@ -12,7 +12,7 @@ from pathlib import Path
 from kourai_tui.core.errors import ConfigError
 from kourai_tui.sandbox.boot_modules import install_boot
 from kourai_tui.sandbox.workspace import Workspace
-from kourai_tui.state import keys
+from kourai_tui.state import config, keys
 from kourai_tui.state.settings import Settings
 
 _POETRY_SECONDS = 20
@@ -20,6 +20,10 @@ _POETRY_SECONDS = 20
 _NOT_INHERITED = re.compile(
     r"KOURAI_|PYTEST_(CURRENT_TEST|XDIST|VERSION)|(PYTHONHOME|VIRTUAL_ENV|PWD|OLDPWD)$"
     r"|GIT_(DIR|WORK_TREE|INDEX_FILE|COMMON_DIR|OBJECT_DIRECTORY)$"
+)
+# Credentials for providers that the catalog does not name.
+_OTHER_PROVIDER_KEYS = re.compile(
+    r"ANTHROPIC_|(AZURE_)?OPENAI_|(BRAVE|TAVILY|SEARXNG|OPENALEX)_API_KEY$"
 )
 
 
@@ -43,17 +47,58 @@ def find_python(start: Path, root: Path, configured: str = "") -> Path:
 
 
 def project_env(python: Path, settings: Settings) -> dict[str, str]:
-    """Return the user's variables without Kourai's own or any key, and `python` first on PATH."""
-    key_variables = {provider.key_env for provider in settings.providers.values()}
+    """Return the user's variables without Kourai's own, and with `python` first on PATH.
+
+    Of those that look secret, it has only the ones that `pass_env` grants.
+    """
+    secret = _secret_variables(settings)
+    passed = secret.intersection(settings.pass_env).difference(refused_variables(settings))
+    for name in passed:
+        keys.remember_passed(os.environ[name])
     env = {
         name: value
         for name, value in os.environ.items()
-        if not (_NOT_INHERITED.match(name) or keys.is_secret_name(name) or name in key_variables)
+        if not _NOT_INHERITED.match(name) and (name in passed or name not in secret)
     }
     env["PATH"] = os.pathsep.join((str(python.parent), _path_without_kourai()))
     if (python.parent.parent / "pyvenv.cfg").exists():
         env["VIRTUAL_ENV"] = str(python.parent.parent)
     return env
+
+
+def withheld_variables(settings: Settings) -> list[str]:
+    """Return the names of the user's variables that commands lack and `pass_env` could grant.
+
+    Providers' keys are not among them, since no project's settings can grant those.
+    """
+    withheld = _secret_variables(settings).difference(settings.pass_env)
+    return sorted(withheld - _provider_keys_among(withheld, settings))
+
+
+def refused_variables(settings: Settings) -> list[str]:
+    """Return the providers' keys that `pass_env` names, and the user's own config file does not."""
+    asked = _provider_keys_among(set(settings.pass_env), settings)
+    if not asked:
+        return []
+    return sorted(asked.difference(config.users_own().pass_env))
+
+
+def _secret_variables(settings: Settings) -> set[str]:
+    """Return the names of the user's variables that a command gets only through `pass_env`."""
+    key_variables = {provider.key_env for provider in settings.providers.values()}
+    inheritable = [name for name in os.environ if not _NOT_INHERITED.match(name)]
+    return {name for name in inheritable if keys.is_secret_name(name) or name in key_variables}
+
+
+def _provider_keys_among(names: set[str], settings: Settings) -> set[str]:
+    if not names:
+        return set()
+    from kourai_tui.providers import catalog
+
+    # The user's own providers count too, in case the project's file has redefined one.
+    known = catalog.key_variables(settings) | catalog.key_variables(config.users_own())
+    secret = filter(keys.is_secret_name, names)
+    return (names & known) | set(filter(_OTHER_PROVIDER_KEYS.match, secret))
 
 
 def workspace(

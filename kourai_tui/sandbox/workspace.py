@@ -17,7 +17,8 @@ class Workspace:
         checkout: The top of the user's own working copy.
         scratch: A folder of Kourai's that commands may write to; it is never part of a result.
         env: The whole environment of a project command: the project's interpreter comes first
-            on PATH, and neither Kourai's virtual environment nor any key is in it.
+            on PATH, and neither Kourai's virtual environment nor any secret is in it, but for
+            those that `pass_env` grants.
     """
 
     root: Path

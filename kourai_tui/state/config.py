@@ -17,6 +17,7 @@ from kourai_tui.state.settings import Settings
 VERSION = 1
 PROJECT_FILE = ".kourai.toml"
 _QUOTED_CHARACTERS = 120
+_HIGHEST_PORT = 65_535
 _KEY_BY_VARIABLE = {
     "KOURAI_MODEL": "model",
     "KOURAI_BASE_URL": "base_url",
@@ -59,6 +60,12 @@ def load(start: Path, flags: Mapping[str, Any] | None = None) -> Config:
     settings: Settings = schema.build(Settings, merged)
     untrusted = {} if trusted else project.privileged
     return Config(settings, untrusted, _notices(settings, untrusted, project.personal))
+
+
+def users_own() -> Settings:
+    """Load the settings of the user's own file alone, on which no project has a say."""
+    settings: Settings = schema.build(Settings, _read(paths.config_file()))
+    return settings
 
 
 def project_table(start: Path) -> dict[str, Any]:
@@ -139,7 +146,9 @@ def _parse(text: str, path: Path) -> dict[str, Any]:
     try:
         table = tomllib.loads(text)
         _check_version(table.pop("version", VERSION))
-        _check_agent_names(schema.build(Settings, table))
+        settings = schema.build(Settings, table)
+        _check_agent_names(settings)
+        _check_grants(settings)
     except tomllib.TOMLDecodeError as error:
         raise ConfigError(f"{path}: {error}{_quoted_line(text, str(error))}") from None
     except RecursionError:
@@ -161,6 +170,17 @@ def _check_agent_names(settings: Settings) -> None:
             if name not in CAST:
                 hint = schema.suggestion(name.lower(), CAST)
                 raise ConfigError(f"`{section}.{name}` names no agent.{hint}")
+
+
+def _check_grants(settings: Settings) -> None:
+    for port in settings.sandbox.ports:
+        if not 1 <= port <= _HIGHEST_PORT:
+            raise ConfigError(f"`sandbox.ports` takes ports from 1 to {_HIGHEST_PORT}, not {port}.")
+    # The entry is not quoted, since it may be NAME=secret.
+    if not all(re.fullmatch(r"[\w.-]+", name) for name in settings.pass_env):
+        raise ConfigError(
+            '`pass_env` takes whole names, such as "APP_SECRET_KEY", with no $, = or *.'
+        )
 
 
 def _quoted_line(text: str, error: str) -> str:

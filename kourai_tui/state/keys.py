@@ -20,6 +20,7 @@ KEYRING = "the system keyring"
 
 # Shorter values are placeholders such as "ollama", and hiding them would mangle ordinary text.
 _SHORTEST = 12
+_SHORTEST_PASSED = 6
 _SECRET_NAME = re.compile(
     r"(?:^|_)(?:API_?KEYS?|KEY|TOKEN|SECRETS?|PASSWORD|PASSWD|PASSPHRASE|CREDENTIALS?|PAT)$"
     r"|(?:^|_)(?:API_?KEY|SECRET)_|^PGPASSWORD$|_CUSTOM_HEADERS$|^OTEL_.*_HEADERS$",
@@ -41,6 +42,7 @@ _URL_PASSWORD = re.compile(r"(://[^\s/:@]{1,200}:)[^\s/@]{1,500}(?=@)")
 
 _seen_keys: set[str] = set()
 _seen_names: set[str] = set()
+_short_secrets: set[str] = set()
 
 
 @dataclass(frozen=True)
@@ -119,6 +121,16 @@ def remember(value: str) -> str:
     return value
 
 
+def remember_passed(value: str) -> None:
+    """Have `mask` hide a secret that commands are given, even a short one.
+
+    Hiding a few characters, or a plain word such as "postgres", would mangle ordinary text.
+    """
+    value = value.strip()
+    if _SHORTEST_PASSED <= len(value) < _SHORTEST and not (value.isalpha() and value.islower()):
+        _short_secrets.add(value)
+
+
 def is_secret_name(env_name: str) -> bool:
     """Whether an environment variable must be kept from child processes."""
     return env_name in _seen_names or _sounds_secret(env_name)
@@ -139,6 +151,7 @@ def masker() -> Callable[[str], str]:
     with contextlib.suppress(StorageError):
         known.update(str(entry.get("key", "")) for entry in _entries().values())
     secrets = sorted((value for value in known if len(value) >= _SHORTEST), key=len, reverse=True)
+    secrets += sorted(_short_secrets, key=len, reverse=True)
 
     def hide(text: str) -> str:
         for value in secrets:

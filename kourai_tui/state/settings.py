@@ -50,6 +50,7 @@ class SandboxSettings:
     enabled: bool = True
     network: bool = False
     writable: tuple[str, ...] = ()
+    ports: tuple[int, ...] = ()
 
 
 @dataclass(frozen=True, repr=False)
@@ -180,3 +181,6 @@ class Settings:
     # What the user sees
     game: GameSettings = GameSettings()
     ui: Interface = Interface()
+
+    # Variables that commands and tests inherit although their names look secret
+    pass_env: tuple[str, ...] = ()

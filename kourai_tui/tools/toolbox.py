@@ -12,6 +12,7 @@ from kourai_tui.core.errors import KouraiError
 from kourai_tui.core.plaintext import clip, inert
 from kourai_tui.events import Ask, Emit, Notice, ToolFinished, ToolStarted
 from kourai_tui.providers.base import ToolCall, ToolResult, ToolSpec
+from kourai_tui.sandbox import environment
 from kourai_tui.sandbox.confinement import Sandbox
 from kourai_tui.sandbox.workspace import Workspace
 from kourai_tui.state.board import Board
@@ -86,12 +87,27 @@ class Toolbox:
         self._reads: dict[str, ReadHistory] = collections.defaultdict(ReadHistory)
 
     async def start(self) -> None:
-        """Warn of misspelt rules, and begin connecting to the MCP servers without waiting."""
+        """Warn of settings that have no effect, and begin connecting to the MCP servers."""
         for rule in configured(self._shared.settings.permissions):
             if hint := registry.misspelling_hint(rule):
                 text = f"The {rule.action} rule {rule.text} names no tool.{hint}"
                 self._shared.emit(Notice(text, "warning"))
+        for text in await asyncio.to_thread(self._grants_without_effect):
+            self._shared.emit(Notice(text, "warning"))
         self.servers.start()
+
+    def _grants_without_effect(self) -> list[str]:
+        """Return a sentence for each of `sandbox.ports` and `pass_env` that is not honoured."""
+        settings = self._shared.settings
+        sentences = []
+        if settings.sandbox.ports and not self._shared.sandbox.can_open_ports:
+            sentences.append(self._shared.sandbox.ports_limit)
+        if refused := environment.refused_variables(settings):
+            sentences.append(
+                f"Commands do not get {', '.join(refused)}: a provider's key is passed only "
+                "if `pass_env` names it in your own config file."
+            )
+        return sentences
 
     async def ready(self, agent: str) -> None:
         """Give the MCP servers a moment to connect. Await it before `specs` fixes her tools."""

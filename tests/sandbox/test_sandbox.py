@@ -1,5 +1,6 @@
 """The real sandboxes, each held to the same promises."""
 
+import asyncio
 import dataclasses
 import os
 import socket
@@ -104,6 +105,47 @@ async def test_a_server_outside_is_reached_only_when_the_network_is_granted(work
         script = f'python -c "import socket; socket.create_connection({server.getsockname()})"'
         assert "Connection refused" in (await sh(workspace, backend, script)).output
         assert (await sh(workspace, backend, script, network=True)).code == 0
+
+
+ECHO_CLIENT = """
+import socket, sys
+from concurrent.futures import ThreadPoolExecutor
+opened, closed = map(int, sys.argv[1:])
+def echo(number):
+    sent = bytes([number]) * 100_000
+    with socket.create_connection((("127.0.0.1", "localhost")[number % 2], opened)) as line:
+        line.sendall(sent)
+        line.shutdown(socket.SHUT_WR)
+        return line.makefile("rb").read() == sent
+print("echoed", sum(ThreadPoolExecutor(50).map(echo, range(100))))
+print("others", socket.socket().connect_ex(("127.0.0.1", closed)) != 0)
+sys.exit(7)
+"""
+
+
+@pytest.mark.parametrize("host", ["127.0.0.1", "::1"])
+async def test_a_listed_port_is_reached_and_no_other(workspace, backend, host):
+    box = Sandbox(workspace, SandboxSettings(), backend)
+    if backend == PORTS_ONLY or backend.name == "seatbelt":
+        assert not box.can_open_ports and "`sandbox.ports` has no effect" in box.ports_limit
+        return
+    assert box.can_open_ports, box.ports_limit
+
+    async def echo(reader, writer):
+        writer.write(await reader.read())
+        writer.close()
+
+    try:
+        server = await asyncio.start_server(echo, host, 0)
+    except OSError:
+        pytest.skip(f"this machine has no {host}")
+    (workspace.root / "client.py").write_text(ECHO_CLIENT)
+    async with server:
+        with socket.create_server(("127.0.0.1", 0)) as other:
+            port = server.sockets[0].getsockname()[1]
+            script = f"python client.py {port} {other.getsockname()[1]}"
+            done = await sh(workspace, backend, script, ports=(port, port))
+    assert (done.output, done.code) == ("echoed 100\nothers True\n", 7)
 
 
 async def test_in_place_the_checkout_is_writable_but_not_its_git(workspace, backend):

@@ -3,8 +3,8 @@
 A test's id is pytest's: `path::name`, or `path::Class::name[case]`.
 """
 
-from collections.abc import Collection, Mapping
-from dataclasses import dataclass, field
+from collections.abc import Callable, Collection, Mapping
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Literal, Protocol
 
@@ -90,6 +90,11 @@ class TestRun:
     def known_tests(self) -> Collection[str]:
         """The tests that were collected, or, where that is unknown, those that ran."""
         return self.collected or self.outcomes
+
+    def masked(self, hide: Callable[[str], str]) -> "TestRun":
+        """The same results, with what the tests printed passed through `hide`."""
+        details = {test: hide(text) for test, text in self.details.items()}
+        return replace(self, details=details, problem=hide(self.problem), output=hide(self.output))
 
     def having(self, status: Status) -> list[str]:
         """The tests that ended this way."""
