@@ -50,3 +50,16 @@ def shop(tmp_path):
     from tests.support.repos import make_shop
 
     return make_shop(tmp_path / "shop")
+
+
+def pytest_addoption(parser):
+    parser.addoption(
+        "--real", action="store_true", help="run the tests marked `real`, and no other"
+    )
+
+
+def pytest_collection_modifyitems(config, items):
+    wanted = config.getoption("--real")
+    others = [item for item in items if bool(item.get_closest_marker("real")) != wanted]
+    config.hook.pytest_deselected(items=others)
+    items[:] = [item for item in items if bool(item.get_closest_marker("real")) == wanted]

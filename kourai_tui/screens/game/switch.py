@@ -16,7 +16,8 @@ if TYPE_CHECKING:
 
 
 class Switch:
-    """
+    """Holds the game for the main screen, and starts or ends it.
+
     Attributes:
         main_game: The game, while it is on.
         options: Passed on to `Game`, such as a clock.
@@ -25,7 +26,8 @@ class Switch:
     """
 
     def __init__(self, controller: Controller) -> None:
-        self.controller, self.settings = controller, controller.session.settings.game
+        self.controller = controller
+        self.settings = controller.session.settings.game
         self.main_game: MainScreenGame | None = None
         self.options: dict[str, Any] = {}
         self.popups = True
@@ -40,6 +42,7 @@ class Switch:
         controller.commands.implement("tutorial", self._tutorial)
 
     async def on(self) -> None:
+        """Load and start the game, unless it is on."""
         async with self._turn:
             if not self.main_game:
                 name = "kourai_tui.screens.game.main_game"
@@ -49,8 +52,10 @@ class Switch:
                 await self.main_game.open()
 
     async def off(self) -> None:
+        """End the game, with its pane and its timers."""
         async with self._turn:
-            main_game, self.main_game = self.main_game, None
+            main_game = self.main_game
+            self.main_game = None
             self.controller.main.side.play(False)
             if main_game:
                 await main_game.close()
@@ -64,6 +69,7 @@ class Switch:
         await asyncio.to_thread(config.save, {f"game.{k}": v for k, v in changes.items()})
 
     def tour(self) -> None:
+        """Close the app, so that the tutorial can open."""
         self.controller.require_idle()
         self.wants_tutorial = True
         self.controller.app.exit()
@@ -86,8 +92,8 @@ class Switch:
 
     async def _play(self, words: str) -> None:
         await self.choose(play=True)
-        cramped = " Its pane needs 80 columns and 20 rows." * (
-            not self.controller.main.side.display
+        cramped = (
+            "" if self.controller.main.side.display else " Its pane needs 80 columns and 20 rows."
         )
         self.controller.say(f"The game is on.{cramped} /focus turns it off.")
 
@@ -96,7 +102,8 @@ class Switch:
         self.controller.say("The game is off, and your progress is kept. /play turns it on.")
 
     async def _romance(self, words: str) -> None:
-        main_game, words = self._playing(), words.lower()
+        main_game = self._playing()
+        words = words.lower()
         if words not in ("", "on", "off"):
             raise KouraiError("Say /romance on or /romance off.")
         wanted = words == "on" if words else await main_game.ask_romance()
