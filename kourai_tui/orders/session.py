@@ -33,6 +33,7 @@ from kourai_tui.state.files import StorageError
 from kourai_tui.state.ledger import MAIN
 from kourai_tui.state.settings import Settings
 from kourai_tui.tools import skills
+from kourai_tui.tools.background import BackgroundJob
 
 MAX_ORDER = 200_000
 # Once the orders that are remembered in full take this much, all but the last few are summarised.
@@ -177,6 +178,10 @@ class Session:
         """Run the user's own command in their own folder. The agents hear of its output."""
         given = OrderGiven(f"!{command}")
         return await self._run(given, lambda runtime: run_user_command(command, runtime))
+
+    def jobs(self) -> list[BackgroundJob]:
+        """The commands that run in the background, or did."""
+        return list(self._runtime.toolbox.jobs) if self._runtime else []
 
     def steer(self, text: str) -> None:
         """Pass words to whoever is at work, at her next step."""

@@ -6,13 +6,14 @@ import os
 import shutil
 import subprocess
 import sys
+import threading
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 from kourai_tui.sandbox import access
 from kourai_tui.sandbox.access import AccessPlan
-from kourai_tui.sandbox.loopback import own_loopback_command
+from kourai_tui.sandbox.loopback import SharedLoopback, own_loopback_command
 from kourai_tui.sandbox.workspace import Workspace
 from kourai_tui.state.settings import SandboxSettings
 
@@ -55,6 +56,8 @@ class Sandbox:
         self._workspace = workspace
         self._settings = settings
         self._given = backend
+        self._shared_loopback: SharedLoopback | None = None
+        self._sharing = threading.Lock()
 
     @functools.cached_property
     def _backend(self) -> Backend:
@@ -113,6 +116,25 @@ class Sandbox:
             )
         return ""
 
+    def share_loopback(self) -> SharedLoopback | None:
+        """Have all commands from here on run on one loopback, until `close`. It blocks.
+
+        Returns None where this sandbox has no such loopback to give.
+        """
+        with self._sharing:
+            is_shared = self._shared_loopback and self._shared_loopback.alive
+            if not is_shared and self.can_open_ports:
+                creator = _namespace_creator(self._backend)
+                self._shared_loopback = SharedLoopback(creator, self._settings.ports)
+            return self._shared_loopback
+
+    def close(self) -> None:
+        """End the shared loopback, if there is one. It blocks."""
+        with self._sharing:
+            if self._shared_loopback:
+                self._shared_loopback.close()
+            self._shared_loopback = None
+
     def wrap(self, argv: Sequence[str], *, cwd: Path, writable: Sequence[Path] = ()) -> list[str]:
         """Return the command line that runs `argv` confined, or `argv` if there is no sandbox.
 
@@ -145,6 +167,8 @@ class Sandbox:
 
     def _loopback_command(self) -> list[str]:
         """Return the words that give a command its loopback; none if an empty one will do."""
+        if self._shared_loopback and self._shared_loopback.alive:
+            return self._shared_loopback.join_command()
         if self._settings.ports and self.can_open_ports:
             return own_loopback_command(_namespace_creator(self._backend), self._settings.ports)
         return []

@@ -152,13 +152,14 @@ async def run(
     pty: bool = False,
     on_output: Callable[[str], None] | None = None,
     limit: int = 30_000,
+    on_start: Callable[[int], None] | None = None,
 ) -> Finished:
     """Run `argv` to its end. What it left running in the background ends with it.
 
     Standard input is empty and there is no controlling terminal, so the child can never read
     the user's keys. With `pty` it writes to a terminal, and its output is reduced to plain text.
     `on_output` gets the newest 4 KiB, ten times a second at most. Of the whole output, `limit`
-    bytes are kept.
+    bytes are kept. `on_start` gets the id of the process from which all the others descend.
     """
     started = time.monotonic()
     capture = _Capture(limit)
@@ -179,6 +180,8 @@ async def run(
         except OSError as error:
             message = f"Could not start {argv[0]} in {cwd}: {error.strerror}."
             return Finished(_COMMAND_NOT_FOUND, message)
+        if on_start:
+            on_start(reaper.pid)
         assert reaper.stdin
         reaper.stdin.write(_encode_command(argv, env, pty))
         stack.enter_context(_capturing(reader, capture))

@@ -10,12 +10,13 @@ import itertools
 
 from kourai_tui.conversation.meter import dollars
 from kourai_tui.events import Usage
-from kourai_tui.frontends.slash import settings
+from kourai_tui.frontends.slash import jobs, settings
 from kourai_tui.frontends.slash.frontend import Choice
 from kourai_tui.screens import manual, setup
 from kourai_tui.screens.board import BoardScreen
 from kourai_tui.screens.controller import Controller
 from kourai_tui.screens.dialogs import Picker
+from kourai_tui.screens.jobs import JobsScreen
 from kourai_tui.screens.permissions import PermissionsScreen
 from kourai_tui.screens.viewer import FileViewer
 from kourai_tui.state import config
@@ -33,6 +34,7 @@ def install(controller: Controller) -> None:
         "cost": _cost,
         "copy": _copy,
         "board": _board,
+        "jobs": _jobs,
         "permissions": _permissions,
         "theme": _theme,
     }
@@ -85,6 +87,13 @@ async def _copy(controller: Controller, words: str) -> None:
 async def _board(controller: Controller, words: str) -> None:
     if order := await controller.show(BoardScreen(controller)):
         controller.enqueue(order)
+
+
+async def _jobs(controller: Controller, words: str) -> None:
+    if words:
+        await jobs.jobs(controller, words)
+    else:
+        await controller.show(JobsScreen(controller))
 
 
 async def _permissions(controller: Controller, words: str) -> None:

@@ -22,6 +22,8 @@ class BackgroundJob:
     output: str = ""
     # The object through which later calls talk to the job, such as an open SSH shell.
     handle: object = None
+    # For each port that a command listens on, the address for the user's browser.
+    addresses: dict[int, str] = field(default_factory=dict)
     task: asyncio.Task[None] = field(init=False)
 
     def add_output(self, text: str) -> None:
@@ -42,9 +44,10 @@ class BackgroundJob:
 
     async def stop(self) -> None:
         """Cancel the job if it is running, and wait until it has ended."""
-        if self.task.cancel():
+        # A second cancellation would cut the job's own clean-up short.
+        if not self.task.cancelling() and self.task.cancel():
             self.state = "stopped"
-            await asyncio.wait([self.task])
+        await asyncio.wait([self.task])
 
 
 class BackgroundJobs:

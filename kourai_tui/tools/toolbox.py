@@ -125,6 +125,12 @@ class Toolbox:
     async def close(self) -> None:
         """Stop the background commands and the subagents, and leave the MCP servers."""
         await asyncio.gather(self._shared.jobs.stop(), self.stop_subagents(), self.servers.close())
+        await asyncio.to_thread(self._shared.sandbox.close)
+
+    @property
+    def jobs(self) -> BackgroundJobs:
+        """The agents' background commands."""
+        return self._shared.jobs
 
     def specs(self, agent: str) -> tuple[ToolSpec, ...]:
         """The agent's tools. They never change after the first call, so that caches hold."""

@@ -1,10 +1,8 @@
 """The tools that run shell commands, in the foreground and in the background."""
 
 import asyncio
-import math
 import re
 import shutil
-from collections.abc import Callable
 from typing import Literal
 
 from pydantic import Field
@@ -15,6 +13,7 @@ from kourai_tui.tools.agent_groups import FILE_EDITORS
 from kourai_tui.tools.background import BackgroundJob
 from kourai_tui.tools.base import AccessClaim, Args, Reply, ToolError, tool
 from kourai_tui.tools.call import Call
+from kourai_tui.tools.command_jobs import run_as_job
 
 _BACKGROUND_USERS = ("techne", "dokimasia")
 # A new job gets this long to print something or fail, so that the reply can show it.
@@ -69,7 +68,11 @@ async def execute_command(call: Call, args: ExecuteCommand) -> Reply:
     """Run a bash command in the working folder, with the project's environment active and no
     input. Each call is a new shell."""
     timeout = args.timeout or call.shared.settings.command_timeout
-    done = await _run(call, args, timeout, on_output=call.stream)
+    workspace = call.shared.workspace
+    argv = await _command_line(call, args)
+    done = await process.run(
+        argv, cwd=workspace.cwd, env=workspace.env, timeout=timeout, pty=True, on_output=call.stream
+    )
     summary = f"exit {done.code}"
     advice = ""
     if done.timed_out:
@@ -92,7 +95,8 @@ async def execute_command(call: Call, args: ExecuteCommand) -> Reply:
     limits="8 jobs at once; the last 8,000 characters of each.",
 )
 async def shell_tasks(call: Call, args: ShellTasks) -> Reply:
-    """Start a background command, stop it, or see its status and output."""
+    """Start a background command, stop it, or see its status and output. Later commands can call
+    a server started here on localhost."""
     jobs = call.shared.jobs
     if args.action == "stop":
         return await _stop(call, args.id)
@@ -101,16 +105,29 @@ async def shell_tasks(call: Call, args: ShellTasks) -> Reply:
     if not args.command.strip():
         raise ToolError("start needs a command.")
 
+    workspace = call.shared.workspace
+    # Until a job runs, no command can tell a shared loopback from one of its own.
+    loopback = None
+    if not args.unsandboxed:
+        loopback = await asyncio.to_thread(call.shared.sandbox.share_loopback)
+    argv = await _command_line(call, args)
+
     async def work(job: BackgroundJob) -> str:
-        done = await _run(call, args, timeout=math.inf, on_output=job.add_output)
-        return "needs input" if done.needs_input else f"exit {done.code}"
+        return await run_as_job(
+            job,
+            argv,
+            cwd=workspace.cwd,
+            env=workspace.env,
+            emit=call.shared.emit,
+            loopback=loopback,
+        )
 
     job = jobs.start(args.command, work)
     await job.wait(_FIRST_OUTPUT_SECONDS)
     text = mask(job.report())
-    if _is_sandboxed(call, args) and not call.shared.settings.sandbox.network:
+    if call.shared.sandbox.closes_loopback and not loopback:
         text += (
-            "\n[Each sandboxed command may have a loopback of its own. To call a server, "
+            "\n[Sandboxed commands may not reach this job's ports. To call a server, "
             "start it with & in the same command as its client.]"
         )
     return Reply(text, f"{job.id} {job.state}")
@@ -133,7 +150,7 @@ async def _stop(call: Call, id: str) -> Reply:
     return Reply(mask(job.report()), job.state)
 
 
-def _is_sandboxed(call: Call, args: ExecuteCommand | ShellTasks) -> bool:
+def _is_sandboxed(call: Call, args: ExecuteCommand) -> bool:
     return call.shared.sandbox.available and not args.unsandboxed
 
 
@@ -152,13 +169,9 @@ def _sandbox_advice(output: str) -> str:
     return ""
 
 
-async def _run(
-    call: Call, args: ExecuteCommand | ShellTasks, timeout: float, on_output: Callable[[str], None]
-) -> process.Finished:
-    workspace = call.shared.workspace
+async def _command_line(call: Call, args: ExecuteCommand | ShellTasks) -> list[str]:
+    """Return the words that run the command in a shell, confined unless it may leave."""
     argv = [shutil.which("bash") or "/bin/sh", "-c", args.command]
-    if not args.unsandboxed:
-        argv = await asyncio.to_thread(call.shared.sandbox.wrap, argv, cwd=workspace.cwd)
-    return await process.run(
-        argv, cwd=workspace.cwd, env=workspace.env, timeout=timeout, pty=True, on_output=on_output
-    )
+    if args.unsandboxed:
+        return argv
+    return await asyncio.to_thread(call.shared.sandbox.wrap, argv, cwd=call.shared.workspace.cwd)
