@@ -2,6 +2,7 @@
 
 import argparse
 import atexit
+import contextlib
 import gc
 import importlib
 import io
@@ -38,6 +39,7 @@ COMMANDS = {
     "accept": Subcommand("settle", "write the waiting result into your files"),
     "discard": Subcommand("settle", "drop the waiting result"),
     "diff": Subcommand("settle", "show the waiting result"),
+    "try": Subcommand("try_result", "run your own command on the waiting result: try -- CMD..."),
     "undo": Subcommand("settle", "reverse the last accept"),
     "prove": Subcommand("prove", "prove your own changes since a revision; needs no model"),
     "slop": Subcommand("slop", "find marketing and vague wording in files; needs no model"),
@@ -49,6 +51,13 @@ COMMANDS = {
     "trust": Subcommand("trust", "let this project's .kourai.toml set what needs trust"),
     "tools": Subcommand("tools", "list the agents' tools"),
     "completion": Subcommand("completion", "print a completion script for bash, zsh or fish"),
+}
+# These names always call their command, so a mistake after one is an error. Any other name in the
+# table begins an order if its command does not understand the words that follow, as in
+# `kourai try the other way`. A new command therefore takes no order away; do not add it here.
+_RESERVED_NAMES = {
+    *("tutorial", "companion", "save", "accept", "discard", "diff", "undo", "prove", "slop"),
+    *("claims", "serve", "mcp", "acp", "doctor", "trust", "tools", "completion"),
 }
 
 
@@ -128,7 +137,7 @@ def _dispatch(argv: list[str]) -> int:
     """Run the command that the arguments name, or else start a front end."""
     if os.name != "posix":
         raise ConfigError("Kourai needs a POSIX system. On Windows, run it inside WSL.")
-    if argv and argv[0] in COMMANDS:
+    if argv and _calls_command(argv[0], argv[1:]):
         return _run_command(argv[0], argv[1:])
     args = main_parser().parse_intermixed_args(argv)
     if args.order and args.order[0] in COMMANDS and not args.headless:
@@ -136,8 +145,24 @@ def _dispatch(argv: list[str]) -> int:
         name = args.order[0]
         rest = list(argv)
         rest.remove(name)
-        return _run_command(name, rest)
+        if _calls_command(name, rest):
+            return _run_command(name, rest)
     return _start_front_end(args)
+
+
+def _calls_command(name: str, rest: list[str]) -> bool:
+    """Whether `name` calls a command with these arguments, or is the first word of an order."""
+    if name not in COMMANDS:
+        return False
+    has_more_words = any(not word.startswith("-") for word in rest)
+    if name in _RESERVED_NAMES or "--" in rest or not has_more_words:
+        return True
+    try:
+        with contextlib.redirect_stdout(io.StringIO()), contextlib.redirect_stderr(io.StringIO()):
+            command_parser(name).parse_args(rest)
+    except SystemExit as stop:
+        return not stop.code  # `--help` ends with 0
+    return True
 
 
 def _run_command(name: str, argv: list[str]) -> int:

@@ -17,7 +17,7 @@ SESSION_DAYS = 90
 SESSIONS_KEPT = 20
 # Objects spread evenly over 256 folders, so this many in one means about 5,000 in all.
 _SAMPLED_OBJECTS = 20
-_COPIES = ("forge", "forges", "trial", "scratch", "trial-scratch", "store")
+_COPIES = ("forge", "forges", "trial", "scratch", "trial-scratch", "try", "store")
 
 
 def prune_daily(now: float | None = None) -> None:

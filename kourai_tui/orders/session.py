@@ -33,9 +33,10 @@ from kourai_tui.state.files import StorageError
 from kourai_tui.state.ledger import MAIN
 from kourai_tui.state.settings import Settings
 from kourai_tui.tools import skills
-from kourai_tui.tools.background import BackgroundJob
+from kourai_tui.tools.background import BackgroundJob, BackgroundJobs
 
 MAX_ORDER = 200_000
+_MAX_TRIES = 4
 # Once the orders that are remembered in full take this much, all but the last few are summarised.
 _MEMORY_CHARACTERS = 12_000
 _KEPT_IN_FULL = 4
@@ -55,6 +56,7 @@ class Session:
         pipeline: Stages for every order, in place of routing.
         companions: Set its `voices` while the game is on.
         unheard: Steering that came too late for the last order, for the front end to queue.
+        tries: The user's own commands on a waiting result, which no agent sees.
     """
 
     def __init__(
@@ -82,6 +84,7 @@ class Session:
         self.progress = SessionProgress()
         self.companions = Companions()
         self.unheard: list[str] = []
+        self.tries = BackgroundJobs("try", _MAX_TRIES)
         self._show = emit
         self._user = UserLink(ask, self.project.home, headless=headless, remote=remote)
         self._given_models = models
@@ -181,7 +184,8 @@ class Session:
 
     def jobs(self) -> list[BackgroundJob]:
         """The commands that run in the background, or did."""
-        return list(self._runtime.toolbox.jobs) if self._runtime else []
+        agents_jobs = list(self._runtime.toolbox.jobs) if self._runtime else []
+        return [*agents_jobs, *self.tries]
 
     def steer(self, text: str) -> None:
         """Pass words to whoever is at work, at her next step."""
@@ -289,6 +293,7 @@ class Session:
         if running := self._running:
             running.cancel()
             await asyncio.wait((running,))
+        await self.tries.stop()
         await self._drop_runtime()
         await self.models.close()
         await asyncio.to_thread(self.project.remember_place)

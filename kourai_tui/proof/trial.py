@@ -11,6 +11,7 @@ import os
 import time
 from collections.abc import AsyncIterator, Awaitable, Callable
 from dataclasses import dataclass
+from pathlib import Path
 
 import filelock
 
@@ -46,20 +47,25 @@ class Trial:
     """Runs a project's tests on any tree of its store, one run at a time.
 
     Building one blocks. Before the first run, the project must have taken a snapshot.
+    With `apart`, its files are in that folder, and it takes no turns with the project's tests.
 
     Attributes:
         python: The project's own interpreter.
         end_background_run: Set by whoever is running tests in the background; see `make_room`.
     """
 
-    def __init__(self, project: Project) -> None:
+    def __init__(self, project: Project, apart: Path | None = None) -> None:
         self.project = project
         self.python = environment.find_python(project.start, project.root, self.settings.python)
         self.package = find_package(project.start, project.root)
         self.runner = find_runner(self.package, self.python, self.settings)
         self.end_background_run: Callable[[], Awaitable[None]] | None = None
         self._built_from = self._detection_inputs()
-        self._folder = Folder(project.store, project.home / "trial" / project.root.name, "trial")
+        self._home = apart or project.home
+        self._folder = Folder(project.store, self._home / "trial" / project.root.name, "trial")
+        self._tests_lock = (apart or paths.project_dir(project.root)) / "tests.lock"
+        if apart:
+            self._folder.index = apart / "trial.index"
         self._linked: tuple[str, ...] = ()
         self._made_by_set_up: set[str] = set()
         self._needs_set_up = bool(self.settings.setup_command) and not project.in_place
@@ -174,6 +180,11 @@ class Trial:
         async with self._turn, self._holding(tree) as workspace:
             yield workspace
 
+    async def workspace_for(self, tree: str) -> Workspace:
+        """Lay `tree` out as for a test run. It stays until this trial is next used."""
+        async with self._turn, self._ready_to_run(tree) as workspace:
+            return workspace
+
     def _detection_inputs(self) -> tuple[object, ...]:
         start = self.project.start
         root = self.project.root
@@ -221,9 +232,8 @@ class Trial:
 
         Runs never overlap, because they may share a database.
         """
-        folder = paths.project_dir(self.project.root)
-        folder.mkdir(parents=True, exist_ok=True)
-        async with filelock.AsyncFileLock(folder / "tests.lock", run_in_executor=False):
+        self._tests_lock.parent.mkdir(parents=True, exist_ok=True)
+        async with filelock.AsyncFileLock(self._tests_lock, run_in_executor=False):
             if self._needs_set_up:
                 await set_up(await asyncio.to_thread(self._lay_out, tree), self.settings)
                 self._made_by_set_up.update(await asyncio.to_thread(self._folder.strays))
@@ -257,7 +267,7 @@ class Trial:
             return workspace
 
     def _workspace(self, folder: Folder) -> Workspace:
-        scratch = self.project.home / "trial-scratch"
+        scratch = self._home / "trial-scratch"
         return environment.workspace(
             folder.path, self.package.folder, self.project.root, scratch, self.python, self.settings
         )

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from kourai_tui.frontends import lines, viewable
-from kourai_tui.frontends.slash import conversation, jobs, results, settings
+from kourai_tui.frontends.slash import conversation, jobs, results, settings, try_result
 from kourai_tui.frontends.slash.frontend import Choice, Frontend
 from kourai_tui.state.board import Board
 
@@ -134,6 +134,7 @@ COMMANDS = (
     SlashCommand("prove", "Measure the waiting result again, with no model", results.prove),
     SlashCommand("discard", "Throw the waiting result away", results.discard),
     SlashCommand("undo", "Reverse the last accept; again for the one before", results.undo),
+    SlashCommand("try", "Run your own command on the waiting result", try_result.try_result, "CMD"),
     SlashCommand("jobs", "See, open or stop background commands", jobs.jobs, "[[stop] ID]"),
     SlashCommand("retry", "Go on with an order that was stopped", retry),
     SlashCommand(
