@@ -12,6 +12,8 @@ from kourai_tui.core.plaintext import clip, paragraphs
 from kourai_tui.forge import diff
 from kourai_tui.proof import causes, lines
 from kourai_tui.proof.evidence import Evidence
+from kourai_tui.proof.preflight import lacks
+from kourai_tui.proof.preflight.blame import not_passing
 from kourai_tui.proof.runners.runs import TestRun
 from kourai_tui.proof.verdict import Check
 
@@ -37,7 +39,7 @@ async def run(brief: Brief, context: OrderContext) -> TestOutcome:
     if brief.request:
         pass  # the work has come back to her, and the measurements say why
     elif order.intent == "run_tests":
-        return _plain_run(await context.measurements.run_suite(await context.snapshot()), context)
+        return await _plain_run(context)
     elif order.lead == "dokimasia":
         repo_map = await context.conversations.repo_map("dokimasia", brief)
         said = (await context.conversations.take_turn("dokimasia", brief, background=repo_map)).text
@@ -87,6 +89,8 @@ def _demand(check: Check, context: OrderContext) -> _Demand | None:
         return _Demand(f"{text}\n\n{_failures(found.after, failing, context)}", gist=failing)
     if found.after.problem or (found.after.outcomes and lines.why_unchecked(found)):
         return None  # the set-up is at fault, and no edit to the code will mend that
+    if not set(found.blocked.tests).isdisjoint(found.new_tests):
+        return None  # a further test would be blocked like the last
     return _demand_for_tests(check, found, context)
 
 
@@ -132,14 +136,20 @@ def _failures(run: TestRun, tests: Sequence[str], context: OrderContext) -> str:
     return paragraphs(*parts)
 
 
-def _plain_run(run: TestRun, context: OrderContext) -> TestOutcome:
-    """The report on a run that the user asked for."""
+async def _plain_run(context: OrderContext) -> TestOutcome:
+    """Run the whole suite because the user asked for that, and report on it."""
+    tip = await context.snapshot()
+    run = await context.measurements.run_suite(tip)
+    suspects = not_passing(run, with_skipped=False)
+    blocked = await context.measurements.blame.blocked(tip, run, suspects)
     failed = run.having("failed")
     summary = lines.tally(run)
     if run.problem or not (failed or run.having("passed")):
         summary = f"Not checked: {run.problem or summary}"
     heading = f"{summary} (`{run.command}`, {run.seconds:.1f} s)"
-    text = paragraphs(heading, _failures(run, failed, context))
+    text = paragraphs(
+        heading, "\n".join(lacks.advice(blocked.lacks)), _failures(run, failed, context)
+    )
     findings = 1 if run.problem and not failed else len(failed)
     return TestOutcome("dokimasia", summary, text, findings=findings, show=True)
 

@@ -12,6 +12,7 @@ from kourai_tui.conversation.steering import Steering
 from kourai_tui.conversation.tool_runner import ToolRunner
 from kourai_tui.events import Activity, Ask
 from kourai_tui.forge.forge import Forge
+from kourai_tui.proof.preflight.lacks import Lack
 from kourai_tui.proof.trial import Trial, set_up
 from kourai_tui.sandbox import environment
 from kourai_tui.sandbox.confinement import Sandbox
@@ -28,6 +29,7 @@ class UserLink:
         headless: Whether there is nobody to ask.
         remote: Whether the user is a client of one of Kourai's servers.
         session_rules: The permission rules that the user has set for this session.
+        not_to_offer: What the preflight's card has put to them already in this session.
     """
 
     ask: Ask
@@ -36,6 +38,7 @@ class UserLink:
     remote: bool = False
     steering: Steering = field(default_factory=Steering)
     session_rules: list[Rule] = field(default_factory=list)
+    not_to_offer: set[Lack] = field(default_factory=set)
 
 
 class Runtime:

@@ -1,4 +1,4 @@
-"""`kourai doctor`: names each problem and its fix. It runs none of the project's code.
+"""`kourai doctor`: names each problem and its fix. Only --tests runs the project's code.
 
 To add a check, write a function that yields `Diagnosis` values and list it in `_CHECKS`.
 """
@@ -51,6 +51,7 @@ Check = Callable[[Path, Settings], Iterator[Diagnosis]]
 def arguments(parser: argparse.ArgumentParser) -> None:
     """Add the command's flags."""
     parser.add_argument("--model", metavar="PROVIDER/ID", help="check this model instead")
+    parser.add_argument("--tests", action="store_true", help="run the tests in a private copy too")
 
 
 def run(args: argparse.Namespace) -> int:
@@ -68,7 +69,8 @@ def run(args: argparse.Namespace) -> int:
         settings = loaded.settings
         report = list(_describe_config(loaded))
     _print("config", report)
-    for name, check in _CHECKS.items():
+    checks = {**_CHECKS, "copy": _check_copy if args.tests else _say_what_is_unchecked}
+    for name, check in checks.items():
         diagnoses = _run_check(check, launch.start, settings)
         _print(name, diagnoses)
         report += diagnoses
@@ -175,6 +177,33 @@ def _has_pytest(python: Path, root: Path) -> bool:
         return any(python.parent.parent.glob("[lL]ib/**/site-packages/pytest"))
     probe = [str(python), "-c", "import pytest"]
     return subprocess.run(probe, cwd=paths.data_dir().anchor, capture_output=True).returncode == 0
+
+
+def _say_what_is_unchecked(start: Path, settings: Settings) -> Iterator[Diagnosis]:
+    yield Diagnosis(
+        "note",
+        "Not checked: whether the tests find their files, variables and services in a private "
+        "copy. `kourai doctor --tests` runs them there.",
+    )
+
+
+def _check_copy(start: Path, settings: Settings) -> Iterator[Diagnosis]:
+    """Run the tests on an untouched private copy, and find out what they lack there."""
+    from kourai_tui.proof import lines
+    from kourai_tui.proof.preflight import check, lacks
+
+    run, blocked = asyncio.run(check.on_checkout(start, settings))
+    if blocked:
+        yield Diagnosis(
+            "PROBLEM", "\n".join([f"{lines.tally(run)}.", *lacks.advice(blocked.lacks)])
+        )
+    elif run.problem:
+        yield Diagnosis("PROBLEM", f"{run.problem}.")
+    elif run.having("failed"):
+        failing = lines.names(run.having("failed"))
+        yield Diagnosis("note", f"{lines.tally(run)}. The copy does not explain {failing}.")
+    else:
+        yield Diagnosis("ok" if run.outcomes else "note", f"{lines.tally(run)} ({run.command})")
 
 
 def _check_sandbox(start: Path, settings: Settings) -> Iterator[Diagnosis]:

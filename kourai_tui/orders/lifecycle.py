@@ -18,7 +18,7 @@ from kourai_tui.core.errors import BudgetSpent, KouraiError
 from kourai_tui.events import Activity, Notice, Result
 from kourai_tui.forge.errors import ProjectBusy
 from kourai_tui.forge.forge import Forge
-from kourai_tui.orders import briefing, outcome, placement, waiting
+from kourai_tui.orders import briefing, outcome, placement, preflight, waiting
 from kourai_tui.orders.pipeline import Pipeline
 from kourai_tui.orders.spare import spare_runtime
 from kourai_tui.orders.work import at_work
@@ -33,6 +33,13 @@ _ONLY_QUESTIONS = "Another Kourai is working on this project. Until it is done, 
 _FROM_A_COPY = "The forge is in use, so this is answered from your own files."
 
 
+class SettingsGranted(Exception):
+    """The user has granted something that the order needs. Give it again on a new runtime."""
+
+    def __init__(self, order: Order) -> None:
+        self.order = order
+
+
 @dataclass(frozen=True)
 class _Attempt:
     """An order on its way to a forge. See `carry_out` for the fields."""
@@ -40,11 +47,17 @@ class _Attempt:
     deciding: asyncio.Future[Order | None]
     done: Sequence[Report] = ()
     tests_allowed: bool = False
+    announced: bool = False
     throwaway: bool = False
 
 
 async def carry_out(
-    runtime: Runtime, decide: Decide, done: Sequence[Report] = (), *, tests_allowed: bool = False
+    runtime: Runtime,
+    decide: Decide,
+    done: Sequence[Report] = (),
+    *,
+    tests_allowed: bool = False,
+    announced: bool = False,
 ) -> Result:
     """Decide the order while the forge syncs, then carry it out.
 
@@ -54,8 +67,9 @@ async def carry_out(
         done: The reports of the stages that an earlier try finished.
         tests_allowed: Whether the user has already let this project's tests run. Then the old
             code's tests may start while they read the card.
+        announced: Whether the user has been shown the order already, before `SettingsGranted`.
     """
-    attempt = _Attempt(asyncio.ensure_future(decide()), done, tests_allowed)
+    attempt = _Attempt(asyncio.ensure_future(decide()), done, tests_allowed, announced)
     try:
         try:
             return await _in_forge(runtime, attempt)
@@ -102,22 +116,31 @@ async def _in_forge(runtime: Runtime, attempt: _Attempt) -> Result:
         order = await deciding
         if not order:
             return outcome.CANCELLED
-        runtime.emit(order.to_event())
+        if not attempt.announced:
+            runtime.emit(order.to_event())
         order = dataclasses.replace(order, throwaway=attempt.throwaway)
         if must_sync_again:
             runtime.emit(Activity("Syncing the forge"))
             may_resolve = "techne" in order.stages
             syncing = asyncio.to_thread(forge.sync, allow_conflicts=may_resolve)
             clashes = await uninterrupted(syncing)
-        is_of_use = order.may_edit and early.base == forge.state.base
-        if not is_of_use:
+        measurements = early
+        if not order.may_edit or early.base != forge.state.base:
             await early.close()
+            measurements = Measurements(runtime.trial, forge.state.base, runtime.emit)
+            cleanup.push_async_callback(lambda: despite_cancel(measurements.close()))
+        if order.may_edit and order.kind not in (None, "docs") and is_proved_here:
+            decision = await preflight.run(runtime, measurements)
+            if decision == "cancelled":
+                return outcome.CANCELLED
+            if decision == "granted":
+                raise SettingsGranted(order)
         brief = await briefing.first_brief(runtime, order, attempt.done, clashes)
-        result = await _work(runtime, brief, early if is_of_use else None)
+        result = await _work(runtime, brief, measurements)
         return await waiting.as_of_now(runtime, result) if result.files else result
 
 
-async def _work(runtime: Runtime, brief: Brief, measurements: Measurements | None) -> Result:
+async def _work(runtime: Runtime, brief: Brief, measurements: Measurements) -> Result:
     """Run the stages. However they end, what they did is recorded."""
     order = brief.order
     pipeline = Pipeline(brief)

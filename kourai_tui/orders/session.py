@@ -276,10 +276,7 @@ class Session:
         """Read the settings again, with these flags on top. None takes a flag away."""
         self._require_idle()
         flags = {key: value for key, value in (self.flags | flags).items() if value is not None}
-        self.config = await asyncio.to_thread(config.load, self.start, flags)
-        self.flags = flags
-        self.project.settings = self.config.settings
-        await self._drop_runtime()
+        await self._load_settings(flags)
         await self.models.close()
         self.caller = self._new_caller()
 
@@ -321,11 +318,8 @@ class Session:
 
     async def _give(self, order: Order, shown: str, done: Sequence[Report] = ()) -> Result:
         """Carry out an order that is decided already. `shown` stands for it in the transcript."""
-
-        async def decided() -> Order:
-            return order
-
         given = OrderGiven(shown)
+        decided = _already(order)
         return await self._run(given, lambda runtime: self._carry_out(runtime, decided, done))
 
     async def _run(self, given: OrderGiven, work: Callable[[Runtime], Awaitable[Result]]) -> Result:
@@ -380,11 +374,22 @@ class Session:
             return outcome.stopped_by(KouraiError(f"{text} The work so far is kept."))
 
     async def _carry_out(
-        self, runtime: Runtime, decided: lifecycle.Decide, done: Sequence[Report] = ()
+        self,
+        runtime: Runtime,
+        decided: lifecycle.Decide,
+        done: Sequence[Report] = (),
+        *,
+        announced: bool = False,
     ) -> Result:
-        result = await lifecycle.carry_out(
-            runtime, decided, done, tests_allowed=self._tests_allowed
-        )
+        allowed = self._tests_allowed
+        try:
+            result = await lifecycle.carry_out(
+                runtime, decided, done, tests_allowed=allowed, announced=announced
+            )
+        except lifecycle.SettingsGranted as granted:
+            await self._load_settings(self.flags)
+            again = _already(granted.order)
+            return await self._carry_out(await self.runtime(), again, done, announced=True)
         if result.proof:
             self._tests_allowed = True
         is_long = sum(map(len, self.progress.memory.recent())) > _MEMORY_CHARACTERS
@@ -411,6 +416,12 @@ class Session:
         self.emit(event)
         return event
 
+    async def _load_settings(self, flags: dict[str, Any]) -> None:
+        self.config = await asyncio.to_thread(config.load, self.start, flags)
+        self.flags = flags
+        self.project.settings = self.config.settings
+        await self._drop_runtime()
+
     async def _current_runtime(self) -> Runtime:
         """The runtime, built anew if the project has gained an environment or a manifest."""
         if await asyncio.to_thread((await self.runtime()).trial.outdated):
@@ -431,3 +442,12 @@ class Session:
     def _require_idle(self) -> None:
         if self.busy:
             raise KouraiError("An order is under way. Let it finish, or stop it with Esc.")
+
+
+def _already(order: Order) -> lifecycle.Decide:
+    """The deciding of an order that needs none."""
+
+    async def decided() -> Order:
+        return order
+
+    return decided

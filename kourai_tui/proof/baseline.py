@@ -45,12 +45,22 @@ class Baseline:
 
     async def settle(self) -> None:
         """Free the runner, keeping what the background run has measured."""
+        if self.trial.runner.selects and not await self.ends_quickly():
+            self._stop.set()
+        await self.finish()
+
+    async def ends_quickly(self) -> bool:
+        """Wait for the background run while the suite could still count as quick."""
         self.start()
         assert self._task
-        if self.trial.runner.selects and not self._task.done():
-            seconds_left = self._began + QUICK_SECONDS - time.monotonic()
-            await asyncio.wait((self._task,), timeout=max(0, seconds_left))
-            self._stop.set()
+        seconds_left = self._began + QUICK_SECONDS - time.monotonic()
+        await asyncio.wait((self._task,), timeout=max(0, seconds_left))
+        return self._task.done()
+
+    async def finish(self) -> None:
+        """Wait for the background run to end."""
+        self.start()
+        assert self._task
         await asyncio.shield(self._task)
 
     async def close(self) -> None:

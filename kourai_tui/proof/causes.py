@@ -39,6 +39,9 @@ OBJECTIONS = {
     "broke_the_run": Meaning("tests_fail", "{problem}"),
     "cannot_run": Meaning("environment", "{problem}"),
     "nothing_passes": Meaning("environment", "no test passes, before or after ({error})"),
+    "blocked": Meaning(
+        "environment", "{tests} cannot run in the private copy, for want of {needs}"
+    ),
     "lint_cannot_run": Meaning("environment", "lint was not checked: {problem}"),
     "all_skipped": Meaning("no_tests", "every test was skipped"),
     "none_found": Meaning("no_tests", "no tests were found"),

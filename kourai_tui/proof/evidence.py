@@ -12,6 +12,7 @@ from kourai_tui.events import Kind, Mark, Objection
 from kourai_tui.proof import reach
 from kourai_tui.proof.baseline import Baseline
 from kourai_tui.proof.languages import pycode
+from kourai_tui.proof.preflight.blame import WHOLE_RUN, Blame, Blocked, not_passing
 from kourai_tui.proof.related import related_tests
 from kourai_tui.proof.rewrites import Rewrites
 from kourai_tui.proof.runners.runs import (
@@ -50,6 +51,7 @@ class Evidence:
         unseen: What a refactor removed although no test ran it on the old code.
         out_of_reach: Why some changed files were beyond the tests that ran.
         bodies: The syntax of the witnesses and the new tests, by id.
+        blocked: Tests that do not pass because of the copy. They count as no other failure.
     """
 
     before: TestRun
@@ -70,6 +72,7 @@ class Evidence:
     unseen: tuple[Removal, ...] = ()
     out_of_reach: tuple[Objection, ...] = ()
     bodies: Mapping[str, ast.AST] = field(default_factory=dict)
+    blocked: Blocked = field(default_factory=Blocked)
 
 
 @dataclass(frozen=True)
@@ -90,6 +93,7 @@ class Examination:
     """
 
     baseline: Baseline
+    blame: Blame
     tip: str
     shape: Shape
     rewrites: Rewrites
@@ -112,9 +116,10 @@ class Examination:
         related = await self.related()
         plan = Plan() if whole else related
         after = await self._run_on_new_code(plan, traced)
-        not_passing = [test for test, status in after.outcomes.items() if status != "passed"]
-        before = await self.baseline.covering([*not_passing, *(related.ids or ())])
-        failures = await self._sort_failures(before, after)
+        doubtful = [test for test, status in after.outcomes.items() if status != "passed"]
+        before = await self.baseline.covering([*doubtful, *(related.ids or ())])
+        blocked = await self._blocked_by_copy(before, after)
+        failures = await self._sort_failures(before, after, blocked)
 
         new_tests = self._new_tests(before, after)
         bodies = await asyncio.to_thread(self._bodies, new_tests)
@@ -150,6 +155,7 @@ class Examination:
             unseen=unseen,
             out_of_reach=tuple(reach.gaps(self.shape, after, self._trial.tested_folder)),
             bodies={**bodies, **await asyncio.to_thread(self._bodies, witnesses.sound)},
+            blocked=blocked,
         )
 
     @property
@@ -173,9 +179,23 @@ class Examination:
             hits = {**(more.hits or {}), **hits}
         return dataclasses.replace(after, hits=hits)
 
-    async def _sort_failures(self, before: TestRun, after: TestRun) -> _Failures:
+    async def _blocked_by_copy(self, before: TestRun, after: TestRun) -> Blocked:
+        """The tests that do not pass on the new code for want of something in the copy."""
+        old = []
+        new = []
+        for test in not_passing(after, with_skipped=self._trial.runner.selects):
+            if test == WHOLE_RUN:
+                if before.problem:
+                    old.append(test)
+            elif before.status(self._old_id(test)) == after.status(test):
+                old.append(test)
+            elif after.status(test) == "failed":
+                new.append(test)
+        return await self.blame.blocked(self.tip, after, old, new)
+
+    async def _sort_failures(self, before: TestRun, after: TestRun, blocked: Blocked) -> _Failures:
         """Tell old failures from new ones, and repeat the new ones to find those that are flaky."""
-        failing = after.having("failed")
+        failing = [test for test in after.having("failed") if test not in blocked.tests]
         old = tuple(test for test in failing if before.status(self._old_id(test)) == "failed")
         others = [test for test in failing if test not in old]
         if not others:

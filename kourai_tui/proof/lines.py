@@ -9,6 +9,8 @@ from kourai_tui.proof.causes import objection, sentence
 from kourai_tui.proof.evidence import Evidence
 from kourai_tui.proof.languages import pycode
 from kourai_tui.proof.linters.findings import LintReport
+from kourai_tui.proof.preflight import lacks
+from kourai_tui.proof.preflight.blame import WHOLE_RUN, Blocked
 from kourai_tui.proof.runners.runs import TestRun, name_of
 from kourai_tui.proof.shape import Removal, Shape, Statement
 
@@ -61,6 +63,8 @@ def share_covered(shape: Shape, missed: Sequence[Statement] | None) -> float | N
 def why_unchecked(found: Evidence) -> Objection | None:
     """Why the test run says nothing about the change, where that is so."""
     after = found.after
+    if found.blocked and not (after.having("passed") or found.newly_failing):
+        return _blocked(found.blocked)
     if after.problem:
         code = "broke_the_run" if found.broke_the_run else "cannot_run"
         return objection(code, problem=after.problem)
@@ -82,6 +86,8 @@ def tests(kind: Kind, found: Evidence) -> Judged:
         *_listed(found.newly_failing, "newly fails: "),
         *_listed(found.still_failing, "failed before too: "),
         *_listed(found.flaky, "flaky: "),
+        *_listed(found.blocked.tests, "cannot run in the copy: "),
+        *lacks.advice(found.blocked.lacks),
     )
     if unchecked and found.broke_the_run:
         summary = sentence(unchecked)
@@ -204,6 +210,8 @@ def _objections_to_tests(
         objections.append(unchecked)
     else:
         objections += found.out_of_reach
+    if found.blocked and _blocked(found.blocked) not in objections:
+        objections.append(_blocked(found.blocked))
     if found.flaky:
         objections.append(objection("flaky", tests=names(found.flaky)))
     if found.suspects and kind == "fix":
@@ -212,6 +220,11 @@ def _objections_to_tests(
     if not_run and not found.after.problem:
         objections.append(objection("new_test_not_run", tests=names(not_run)))
     return objections
+
+
+def _blocked(blocked: Blocked) -> Objection:
+    tests = "the tests" if WHOLE_RUN in blocked.tests else names(blocked.tests)
+    return objection("blocked", tests=tests, needs=", ".join(lack.name for lack in blocked.lacks))
 
 
 def _new_tests_check_something(found: Evidence) -> Judged:

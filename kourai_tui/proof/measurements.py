@@ -10,6 +10,7 @@ from kourai_tui.proof.bar import Bar
 from kourai_tui.proof.baseline import Baseline
 from kourai_tui.proof.evidence import Examination
 from kourai_tui.proof.languages.roles import language
+from kourai_tui.proof.preflight.blame import Blame
 from kourai_tui.proof.rewrites import Rewrites
 from kourai_tui.proof.runners.runs import Plan, TestRun
 from kourai_tui.proof.shape import Shape, shape_of
@@ -32,6 +33,7 @@ class Measurements:
         self.base = base
         self.emit = emit
         self.baseline = Baseline(trial, base)
+        self.blame = Blame(trial, emit)
         self._related_checks: dict[tuple[str, Bar], Check] = {}
         self._whole_checks: dict[tuple[str, Bar], Check] = {}
         self._faults: dict[str, faults.FaultReport] = {}
@@ -121,7 +123,7 @@ class Measurements:
             *rewrites.marks,
             *tampering(shape, first_code=self._is_first_code),
         ]
-        return Examination(self.baseline, tip, shape, rewrites, kind), tampered
+        return Examination(self.baseline, self.blame, tip, shape, rewrites, kind), tampered
 
     @functools.cached_property
     def _is_first_code(self) -> bool:

@@ -27,13 +27,16 @@ class ProvedChanges:
     proof: Proof
 
 
+def project_for_proving(start: Path, settings: Settings) -> Project:
+    """The project with a home of its own, so that it can be used while an order holds the other."""
+    return Project(start, settings, home=paths.project_dir(paths.project_root(start)) / "prove")
+
+
 async def prove_since(
     start: Path, revision: str, settings: Settings, emit: Emit, kind: Kind | None = None
 ) -> ProvedChanges | None:
     """Prove the checkout's files against a revision. None if they do not differ."""
-    # With a home of its own, this can run while an order holds the project.
-    home = paths.project_dir(paths.project_root(start)) / "prove"
-    project = Project(start, settings, home=home)
+    project = project_for_proving(start, settings)
     commit = await asyncio.to_thread(_resolve, project.checkout, revision)
     async with project.holding():
         base = await asyncio.to_thread(_store_both_sides, project, commit)

@@ -21,6 +21,7 @@ from kourai_tui.forge.folder import Folder, remove
 from kourai_tui.forge.project import Project
 from kourai_tui.proof.languages.package import find_package
 from kourai_tui.proof.linters.findings import Finding
+from kourai_tui.proof.preflight.supplies import Supplies, ports_tried
 from kourai_tui.proof.runners.detect import find_runner
 from kourai_tui.proof.runners.runs import Plan, TestRun
 from kourai_tui.sandbox import environment, process
@@ -89,6 +90,10 @@ class Trial:
         """Whether the project has since gained an environment, a manifest or another runner."""
         return self._detection_inputs() != self._built_from
 
+    def is_confined(self) -> bool:
+        """Whether the tests run in a sandbox. It blocks."""
+        return Sandbox(self._workspace(self._folder), self.settings.sandbox).available
+
     async def adopt_package_of(self, tree: str) -> None:
         """Choose the package and the runner by `tree`, for a project that has no code yet."""
         project = self.project
@@ -129,21 +134,23 @@ class Trial:
         fresh: bool = False,
         timeout: float | None = None,
         stop: asyncio.Event | None = None,
+        supplies: Supplies | None = None,
     ) -> TestRun:
         """Run the plan on `tree`, or answer from an earlier run that covers it.
 
         A `fresh` run neither uses nor joins the cache. Setting `stop` ends the run early, with
-        the results so far.
+        the results so far. `supplies` are for a fresh run that is an experiment.
         """
+        supplies = supplies or Supplies()
         if not self.runner.selects:
             plan = Plan(watch=plan.watch)
         stop = stop or asyncio.Event()
         async with self._turn:
             if not fresh and (known := self._cached(tree, plan)):
                 return known
-            async with self._ready_to_run(tree) as workspace:
+            async with self._ready_to_run(tree, supplies.files) as workspace:
                 timeout = timeout or self.settings.test_timeout
-                run = await self._execute(plan, workspace, timeout, stop)
+                run = await self._execute(plan, workspace, timeout, stop, supplies)
             was_cut_short = stop.is_set() and run.problem
             if not fresh and not was_cut_short:
                 self._runs[tree, plan] = run
@@ -198,15 +205,22 @@ class Trial:
         return None
 
     async def _execute(
-        self, plan: Plan, workspace: Workspace, timeout: float, stop: asyncio.Event
+        self,
+        plan: Plan,
+        workspace: Workspace,
+        timeout: float,
+        stop: asyncio.Event,
+        supplies: Supplies,
     ) -> TestRun:
         reports = workspace.scratch / "reports"
         remove(reports)
         reports.mkdir(parents=True)
         invocation = self.runner.invocation(plan, workspace, reports)
         sandbox = Sandbox(workspace, self.settings.sandbox)
-        argv = await asyncio.to_thread(sandbox.wrap, invocation.argv, cwd=workspace.cwd)
-        env = {**workspace.env, **invocation.env}
+        ports_log = reports / "ports"
+        command = supplies.wrap(invocation.argv, ports_log)
+        argv = await asyncio.to_thread(sandbox.wrap, command, cwd=workspace.cwd)
+        env = {**workspace.env, **supplies.env, **invocation.env}
         began = time.monotonic()
         running = asyncio.create_task(
             process.run(argv, cwd=workspace.cwd, env=env, timeout=timeout, limit=invocation.limit)
@@ -224,10 +238,13 @@ class Trial:
         else:
             finished = running.result()
         run = await asyncio.to_thread(self.runner.read, finished, workspace, reports)
+        run = dataclasses.replace(run, ports_tried=ports_tried(ports_log))
         return run.masked(keys.masker()) if self.settings.pass_env else run
 
     @contextlib.asynccontextmanager
-    async def _ready_to_run(self, tree: str) -> AsyncIterator[Workspace]:
+    async def _ready_to_run(
+        self, tree: str, also_linked: tuple[str, ...] = ()
+    ) -> AsyncIterator[Workspace]:
         """Lay `tree` out and set it up, while no other process runs the project's tests.
 
         Runs never overlap, because they may share a database.
@@ -238,29 +255,32 @@ class Trial:
                 await set_up(await asyncio.to_thread(self._lay_out, tree), self.settings)
                 self._made_by_set_up.update(await asyncio.to_thread(self._folder.strays))
                 self._needs_set_up = False
-            async with self._holding(tree) as workspace:
+            async with self._holding(tree, also_linked) as workspace:
                 yield workspace
 
     @contextlib.asynccontextmanager
-    async def _holding(self, tree: str) -> AsyncIterator[Workspace]:
+    async def _holding(
+        self, tree: str, also_linked: tuple[str, ...] = ()
+    ) -> AsyncIterator[Workspace]:
         if self.project.in_place:
             # Not in a thread: a cancelled task must not get between the swap and its reversal.
             with self.project.swapped(tree):
                 yield self._workspace(self.project.checkout)
         else:
-            yield await asyncio.to_thread(self._lay_out, tree)
+            yield await asyncio.to_thread(self._lay_out, tree, also_linked)
 
-    def _lay_out(self, tree: str) -> Workspace:
+    def _lay_out(self, tree: str, also_linked: tuple[str, ...] = ()) -> Workspace:
         project = self.project
         folder = self._folder
         with project.guarded(), folder.lock:
             package = os.path.relpath(self.package.folder, project.root)
             caches = [os.path.normpath(f"{package}/{name}") for name in _BUILD_CACHES]
-            linked = {*project.linked, *self._linked}
+            wanted = (*project.linked, *also_linked)
+            linked = {*wanted, *self._linked}
             folder.foreign = {*linked, *self._made_by_set_up, *_BUILD_CACHES, *caches}
             folder.reset(tree)
-            ignored.bring_in(folder, project.root, project.linked, self._linked)
-            self._linked = project.linked
+            ignored.bring_in(folder, project.root, wanted, self._linked)
+            self._linked = wanted
             mirror.mirror(folder, project.checkout, project.head)
             workspace = self._workspace(folder)
             workspace.cwd.mkdir(parents=True, exist_ok=True)

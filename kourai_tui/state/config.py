@@ -11,7 +11,7 @@ from typing import Any
 from kourai_tui.core import bundled
 from kourai_tui.core.cast import CAST
 from kourai_tui.core.errors import ConfigError
-from kourai_tui.state import files, keys, paths, rules, schema, textfile, trust
+from kourai_tui.state import files, grants, keys, paths, rules, schema, textfile, trust
 from kourai_tui.state.settings import Settings
 
 VERSION = 1
@@ -57,6 +57,8 @@ def load(start: Path, flags: Mapping[str, Any] | None = None) -> Config:
             merged.pop("models", None)  # "one model for all agents" outranks a file's choices
         merged = _merge(merged, overrides)
 
+    merged = _with_grants(merged, grants.load(root))
+
     settings: Settings = schema.build(Settings, merged)
     untrusted = {} if trusted else project.privileged
     return Config(settings, untrusted, _notices(settings, untrusted, project.personal))
@@ -96,6 +98,18 @@ def save(changes: Mapping[str, Any]) -> None:
             files.write_atomic(path, text.encode())
         except OSError as error:
             raise files.StorageError(f"Could not save {path}: {error.strerror}.") from error
+
+
+def _with_grants(table: dict[str, Any], granted: grants.Grants) -> dict[str, Any]:
+    """The settings, with the granted values added to their lists."""
+    table = dict(table)
+    for dotted_key, values in granted.items():
+        section, _, name = dotted_key.rpartition(".")
+        holder = table
+        if section:
+            holder = table[section] = dict(table.get(section, {}))
+        holder[name] = list(dict.fromkeys([*holder.get(name, ()), *values]))
+    return table
 
 
 def _set_key(table: Any, dotted_key: str, value: Any) -> None:

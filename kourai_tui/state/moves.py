@@ -56,7 +56,8 @@ def _take_over(old_data: Path, old_root: Path, root: Path, data: Path) -> None:
     from kourai_tui.state import ledger  # it loads the events, which start-up does without
 
     # The marks are good evidence, but not good enough to let a repository start programs.
-    (old_data / "trust.json").unlink(missing_ok=True)
+    for name in ("trust.json", "grants.json"):
+        (old_data / name).unlink(missing_ok=True)
     old_data.rename(data)
     # Each private copy is named after the project's folder.
     homes = [data, *(file.parent for file in data.glob(f"*/{ledger.FILE_NAME}"))]

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from kourai_tui.state import files, paths
+from kourai_tui.state import files, grants, paths
 
 VERSION = 1
 
@@ -59,7 +59,8 @@ def grant(root: Path, privileged: Mapping[str, Any]) -> None:
 
 
 def revoke(root: Path) -> None:
-    """Take back all the trust that the project at `root` was given."""
+    """Take back all the trust that the project at `root` was given, and what it was granted."""
+    grants.revoke(root)
     _file(root).unlink(missing_ok=True)
 
 

@@ -73,6 +73,7 @@ class TestRun:
         problem: Why the run as a whole cannot be trusted.
         output: The end of what the runner printed.
         languages: Those whose tests ran, with "" for results that do not show theirs.
+        ports_tried: The ports with a decoy to which a test connected.
     """
 
     __test__ = False
@@ -85,6 +86,7 @@ class TestRun:
     problem: str = ""
     output: str = ""
     languages: frozenset[str] = frozenset()
+    ports_tried: frozenset[int] = frozenset()
 
     @property
     def known_tests(self) -> Collection[str]:
