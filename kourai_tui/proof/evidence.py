@@ -23,7 +23,8 @@ from kourai_tui.proof.runners.runs import (
     file_of,
     function_of,
 )
-from kourai_tui.proof.shape import Removal, Shape, Statement
+from kourai_tui.proof.shape import Shape
+from kourai_tui.proof.statements import Removal, Statement
 from kourai_tui.proof.trial import Trial
 from kourai_tui.proof.witness import Witnesses, WitnessSearch
 

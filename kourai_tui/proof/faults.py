@@ -15,11 +15,21 @@ from kourai_tui.forge.store import Entry
 from kourai_tui.proof.evidence import Evidence
 from kourai_tui.proof.languages import pycode
 from kourai_tui.proof.lines import Judged, located
-from kourai_tui.proof.runners.runs import Plan
-from kourai_tui.proof.shape import Shape, Statement
+from kourai_tui.proof.runners.runs import Plan, TestRun
+from kourai_tui.proof.shape import Shape
+from kourai_tui.proof.statements import Statement
 from kourai_tui.proof.trial import Trial
 
-MOST = 16
+MOST_TRIED = 16
+# Faults beyond those that are tried are only counted, and no further than this.
+_MOST_COUNTED = 200
+# A faulty run counts as hung after this many seconds and this many times the sound run's time.
+_HUNG_SECONDS = 5
+_HUNG_FACTOR = 5
+_SHOWN_CHARS = 50
+_UTF8_BOM = b"\xef\xbb\xbf"
+# Fields of a syntax node that hold types or patterns, where no fault is planted.
+_SKIPPED_FIELDS = ("annotation", "returns", "pattern")
 _PAIRS = (
     (ast.Lt, ast.LtE),
     (ast.Gt, ast.GtE),
@@ -30,13 +40,24 @@ _PAIRS = (
     (ast.Add, ast.Sub),
     (ast.Mult, ast.Div),
 )
-_SWAPS: dict[type, type] = {**dict(_PAIRS), **{b: a for a, b in _PAIRS}, ast.FloorDiv: ast.Mult}
+_SWAPS: dict[type, type] = {
+    **dict(_PAIRS),
+    **{second: first for first, second in _PAIRS},
+    ast.FloorDiv: ast.Mult,
+}
 # No test should be asked to notice these.
-_CHATTER = re.compile(r"(print|.*\b(_?log(ger|ging)?|warnings)\.\w+)\(", re.IGNORECASE)
+_LOGGING_CALL = re.compile(r"(print|.*\b(_?log(ger|ging)?|warnings)\.\w+)\(", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
 class Fault:
+    """One small, deliberate mistake in a changed statement.
+
+    Attributes:
+        what: The mistake in words, such as "`a < b` becoming `a <= b`".
+        source: The whole file with the mistake in it.
+    """
+
     statement: Statement
     line: int
     what: str
@@ -45,54 +66,63 @@ class Fault:
 
 @dataclass(frozen=True)
 class FaultReport:
-    """`untried` faults fell outside the time budget; `excuse` says why none was planted."""
+    """How the tests did against the planted faults.
+
+    Attributes:
+        survivors: A mark for each fault that no test noticed.
+        untried: How many were left over, for lack of time or beyond `MOST_TRIED`.
+        why_not: Why none was planted.
+    """
 
     caught: int = 0
     survivors: tuple[Mark, ...] = ()
     untried: int = 0
-    excuse: str = ""
+    why_not: str = ""
 
     def judged(self) -> Judged:
-        """Survivors are shown but do not bar `proven`: a fault may change nothing at all."""
+        """The Faults line. Survivors do not bar `proven`: a fault may change nothing at all."""
         tried = self.caught + len(self.survivors)
         if not tried:
-            why = self.excuse or ("no time" if self.untried else "nothing to plant a fault in")
-            return Judged(ProofLine("Faults", "unmeasured", f"not measured: {why}"))
+            why = "no time" if self.untried else "nothing to plant a fault in"
+            return Judged(ProofLine("Faults", "unmeasured", f"not measured: {self.why_not or why}"))
         summary = f"the tests caught {self.caught} of {count(tried, 'planted fault')}"
-        summary += f" ({self.untried} more not tried)" * bool(self.untried)
+        if self.untried:
+            summary += f" ({self.untried} more not tried)"
         details = tuple(map(located, self.survivors))
         line = ProofLine("Faults", "warn" if details else "ok", summary, details)
         return Judged(line, marks=self.survivors)
 
 
 async def plant(trial: Trial, tip: str, shape: Shape, found: Evidence) -> FaultReport:
-    if excuse := _excuse(trial, found):
-        return FaultReport(excuse=excuse)
+    """Plant one fault at a time in `tip` and run the tests that reach it, until time is up."""
+    if why_not := _why_not(trial, found):
+        return FaultReport(why_not=why_not)
     deadline = time.monotonic() + trial.settings.proof.fault_seconds
-    passing, hits = set(found.after.having("passed")), found.after.hits or {}
-    covered = [s for s in shape.statements if s not in (found.uncovered or ())]
-    faults = await asyncio.to_thread(lambda: list(itertools.islice(_spread(shape, covered), 200)))
-    caught, survivors = 0, []
-    for fault in faults[:MOST]:
-        tests = frozenset(t for t in passing if hits.get(t, frozenset()) & fault.statement.places)
-        tests = tests or frozenset(passing & hits.keys() or passing)  # the line runs on import
-        left, hung = deadline - time.monotonic(), 5 + 5 * found.after.seconds
-        if left <= 0:
+    hung_after = _HUNG_SECONDS + _HUNG_FACTOR * found.after.seconds
+    uncovered = found.uncovered or ()
+    covered = [statement for statement in shape.statements if statement not in uncovered]
+    faults = await asyncio.to_thread(_choose_faults, shape, covered)
+    caught = 0
+    survivors = []
+    for fault in faults[:MOST_TRIED]:
+        seconds_left = deadline - time.monotonic()
+        if seconds_left <= 0:
             break
         tree = await asyncio.to_thread(_tree_with, trial, tip, shape, fault)
-        plan = Plan.only(tests)
-        run = await trial.run(tree, plan, fresh=True, timeout=min(left, hung))
-        if run.problem and run.seconds >= left:
+        plan = Plan.only(_tests_that_reach(fault, found.after))
+        run = await trial.run(tree, plan, fresh=True, timeout=min(seconds_left, hung_after))
+        if run.problem and run.seconds >= seconds_left:  # the deadline ended it, not the fault
             break
         if run.problem or run.having("failed"):
             caught += 1
         else:
             note = f"no test notices {fault.what}"
             survivors.append(Mark(fault.statement.path, fault.line, note))
-    return FaultReport(caught, tuple(survivors), len(faults) - caught - len(survivors))
+    return FaultReport(caught, tuple(survivors), untried=len(faults) - caught - len(survivors))
 
 
-def _excuse(trial: Trial, found: Evidence) -> str:
+def _why_not(trial: Trial, found: Evidence) -> str:
+    """Why no fault can be planted; empty if one can."""
     if not trial.settings.proof.fault_seconds:
         return "`proof.fault_seconds` is 0"
     if trial.project.in_place:
@@ -109,58 +139,97 @@ def _excuse(trial: Trial, found: Evidence) -> str:
     return ""
 
 
+def _tests_that_reach(fault: Fault, run: TestRun) -> set[str]:
+    """The passing tests that run the faulty statement."""
+    passing = set(run.having("passed"))
+    places = fault.statement.places
+    if reaching := {test for test in passing if run.ran(test) & places}:
+        return reaching
+    # The statement runs on import. The tests that run any changed line are likeliest to notice.
+    return passing.intersection(run.hits or ()) or passing
+
+
 def _tree_with(trial: Trial, tip: str, shape: Shape, fault: Fault) -> str:
-    store, path = trial.project.store, fault.statement.path
-    mode = next(d.change.new.mode for d in shape.code if d.path == path and d.change.new)
-    return store.tree_with(tip, {path: Entry(mode, store.write(fault.source))})
+    """Store `tip` with the fault in it. It blocks."""
+    store = trial.project.store
+    path = fault.statement.path
+    entry = next(diff.change.new for diff in shape.code if diff.path == path)
+    assert entry
+    return store.tree_with(tip, {path: Entry(entry.mode, store.write(fault.source))})
 
 
-def _spread(shape: Shape, statements: list[Statement]) -> Iterator[Fault]:
-    """One fault in each statement before a second in any."""
+def _choose_faults(shape: Shape, statements: list[Statement]) -> list[Fault]:
+    """The faults in the order to try them: one in each statement before a second in any."""
     diffs = {diff.path: diff for diff in shape.code}
-    per_statement = (_faults(diffs[statement.path], statement) for statement in statements)
-    for row in itertools.zip_longest(*per_statement):
-        yield from filter(None, row)
+    per_statement = [_faults_in(diffs[statement.path], statement) for statement in statements]
+    in_turns = itertools.chain.from_iterable(itertools.zip_longest(*per_statement))
+    faults = (fault for fault in in_turns if fault is not None)
+    return list(itertools.islice(faults, _MOST_COUNTED))
 
 
-def _faults(diff: FileDiff, statement: Statement) -> Iterator[Fault]:
+def _faults_in(diff: FileDiff, statement: Statement) -> Iterator[Fault]:
+    """Every fault that can be planted in the added lines of one statement."""
     tree = pycode.parse(diff.new)
-    if tree is None or diff.new.decode(errors="replace").encode() != diff.new:
+    # The syntax tree counts columns in bytes of UTF-8, so they fit no other encoding.
+    is_utf8 = diff.new.decode(errors="replace").encode() == diff.new
+    if tree is None or not is_utf8:
         return
-    lines = diff.new.removeprefix(b"\xef\xbb\xbf").splitlines(keepends=True)
-    for node in _within(tree, statement.lines):
-        if node.lineno in diff.touched and (replacement := _faulty(node)):
-            start = sum(map(len, lines[: node.lineno - 1])) + node.col_offset
-            end = sum(map(len, lines[: (node.end_lineno or 1) - 1])) + (node.end_col_offset or 0)
-            whole = b"".join(lines)
-            text = f"({replacement})" if isinstance(node, ast.expr) else replacement
-            source = whole[:start] + text.encode() + whole[end:]
-            what = f"`{ast.unparse(node)[:50]}` becoming `{replacement[:50]}`"
-            yield Fault(statement, node.lineno, what, source)
+    lines = diff.new.removeprefix(_UTF8_BOM).splitlines(keepends=True)
+    for node in _nodes_on(tree, statement.lines):
+        if node.lineno not in diff.touched:
+            continue
+        if replacement := _faulty_version(node):
+            was = ast.unparse(node)
+            what = f"`{was[:_SHOWN_CHARS]}` becoming `{replacement[:_SHOWN_CHARS]}`"
+            yield Fault(statement, node.lineno, what, _replaced(lines, node, replacement))
 
 
-def _within(node: ast.AST, lines: range) -> Iterator[ast.expr | ast.stmt]:
-    """The nodes on these lines, expressions before their statement; no annotation or message."""
+def _replaced(lines: list[bytes], node: ast.expr | ast.stmt, replacement: str) -> bytes:
+    """The source with the text of one node replaced, and every other byte as it was."""
+
+    def offset(line: int, column: int) -> int:
+        return sum(map(len, lines[: line - 1])) + column
+
+    start = offset(node.lineno, node.col_offset)
+    end = offset(node.end_lineno or 1, node.end_col_offset or 0)
+    if isinstance(node, ast.expr):
+        replacement = f"({replacement})"
+    source = b"".join(lines)
+    return source[:start] + replacement.encode() + source[end:]
+
+
+def _nodes_on(node: ast.AST, lines: range) -> Iterator[ast.expr | ast.stmt]:
+    """The nodes on these lines that may take a fault, expressions before their statement."""
+    for child in _children(node):
+        first = getattr(child, "lineno", lines.start)
+        last = getattr(child, "end_lineno", lines.stop)
+        if first >= lines.stop or last < lines.start or _is_message(child):
+            continue
+        if isinstance(child, ast.expr):
+            yield child
+        yield from _nodes_on(child, lines)
+        if isinstance(child, ast.stmt) and first in lines and last in lines:
+            yield child
+
+
+def _children(node: ast.AST) -> Iterator[ast.AST]:
+    """The nodes directly within one, without annotations and patterns."""
     for name, value in ast.iter_fields(node):
-        for child in value if isinstance(value, list) else [value]:
-            if not isinstance(child, ast.AST) or name in ("annotation", "returns", "pattern"):
-                continue
-            first, last = (
-                getattr(child, "lineno", lines.start),
-                getattr(child, "end_lineno", lines.stop),
-            )
-            if first >= lines.stop or last < lines.start or isinstance(child, ast.JoinedStr):
-                continue
-            if isinstance(child, ast.Expr) and _CHATTER.match(ast.unparse(child)):
-                continue
-            if isinstance(child, ast.expr):
-                yield child
-            yield from _within(child, lines)
-            if isinstance(child, ast.stmt) and first in lines and last in lines:
-                yield child
+        if name in _SKIPPED_FIELDS:
+            continue
+        values = value if isinstance(value, list) else [value]
+        yield from (child for child in values if isinstance(child, ast.AST))
 
 
-def _faulty(node: ast.AST) -> str:
+def _is_message(node: ast.AST) -> bool:
+    """Whether it is an f-string, or a statement that prints or logs."""
+    if isinstance(node, ast.JoinedStr):
+        return True
+    return isinstance(node, ast.Expr) and bool(_LOGGING_CALL.match(ast.unparse(node)))
+
+
+def _faulty_version(node: ast.AST) -> str:
+    """The node's source with one mistake in it; empty where no kind of fault fits."""
     changed: ast.AST
     match node:
         case ast.Compare(left, [op, *ops], comparators) if type(op) in _SWAPS:

@@ -12,7 +12,8 @@ from kourai_tui.proof.linters.findings import LintReport
 from kourai_tui.proof.preflight import lacks
 from kourai_tui.proof.preflight.blame import WHOLE_RUN, Blocked
 from kourai_tui.proof.runners.runs import TestRun, name_of
-from kourai_tui.proof.shape import Removal, Shape, Statement
+from kourai_tui.proof.shape import Shape
+from kourai_tui.proof.statements import Removal, Statement
 
 _MOST_DETAILS = 20
 _MOST_NAMES = 2

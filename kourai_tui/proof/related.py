@@ -3,65 +3,100 @@
 import ast
 import re
 from collections.abc import Iterator
-from pathlib import PurePosixPath
 
 from kourai_tui.forge.diff import FileDiff
 from kourai_tui.forge.store import Store
 from kourai_tui.proof.languages import pycode
 from kourai_tui.proof.languages.roles import is_test_file
 from kourai_tui.proof.runners.runs import Plan
-from kourai_tui.proof.shape import Shape, is_python
+from kourai_tui.proof.shape import Shape, is_python, module_name
+
+# How many calls away from a changed private function a test may be found.
+_CALLER_DEPTH = 2
 
 
 def related_tests(store: Store, tree: str, shape: Shape) -> Plan:
-    """Changed tests and those that name a changed function; else files that name its module."""
+    """The changed tests, and those that name a changed function.
+
+    Failing those, it is the test files that name a changed module. It is the whole suite where
+    there are none either, or where the change touches a fixture, data or another language.
+    """
     if shape.untraceable or any(not is_test_file(diff.path) for diff in shape.tests):
         return Plan()
-    entries = {p: e for p, e in store.entries(tree).items() if is_test_file(p) and is_python(p)}
-    blobs = store.read(entries.values())
-    sources = {path: blobs[entry.sha] for path, entry in entries.items()}
-    found = {test for diff in shape.tests if diff.path in sources for test in _changed(diff)}
-    if names := _any_of({name for diff in shape.code for name in _affected(diff)}):
+    sources = _python_test_files(store, tree)
+    found = set()
+    for diff in shape.tests:
+        if diff.path in sources:
+            found.update(_changed_tests(diff))
+    if names := _any_word_of({name for diff in shape.code for name in _affected_names(diff)}):
         for path, source in sources.items():
             if names.search(source):
-                found.update(f"{path}::{test}" for test in _naming(source, names))
-    stems = {PurePosixPath(diff.path.removesuffix("/__init__.py")).stem for diff in shape.code}
-    if not found and (modules := _any_of(stems)):
+                found.update(f"{path}::{test}" for test in _tests_that_name(source, names))
+    if not found and (modules := _any_word_of({module_name(diff.path) for diff in shape.code})):
         found = {path for path, source in sources.items() if modules.search(path.encode() + source)}
     return Plan.only(found) if found else Plan()
 
 
-def _any_of(words: set[str]) -> re.Pattern[bytes] | None:
+def _python_test_files(store: Store, tree: str) -> dict[str, bytes]:
+    entries = {
+        path: entry
+        for path, entry in store.entries(tree).items()
+        if is_test_file(path) and is_python(path)
+    }
+    blobs = store.read(entries.values())
+    return {path: blobs[entry.sha] for path, entry in entries.items()}
+
+
+def _any_word_of(words: set[str]) -> re.Pattern[bytes] | None:
+    """A pattern for any of the words, also after an underscore, as in `test_total`."""
+    if not words:
+        return None
     choices = "|".join(map(re.escape, words))
-    return re.compile(rf"(?<![A-Za-z0-9])({choices})\b".encode()) if words else None
+    return re.compile(rf"(?<![A-Za-z0-9])({choices})\b".encode())
 
 
-def _touched(diff: FileDiff, node: ast.stmt) -> bool:
-    first = min(part.lineno for part in (node, *getattr(node, "decorator_list", ())))
-    return any(e.new_start <= (node.end_lineno or 0) and e.new_end + 1 >= first for e in diff.edits)
+def _is_edited(diff: FileDiff, node: ast.stmt) -> bool:
+    """Whether an edit lies in the node or borders on it."""
+    first = pycode.first_line(node)
+    last = node.end_lineno or 0
+    return any(edit.new_start <= last and edit.new_end + 1 >= first for edit in diff.edits)
 
 
-def _changed(diff: FileDiff) -> list[str]:
+def _changed_tests(diff: FileDiff) -> list[str]:
+    """The edited tests of a file; the whole file, unless tests are the only functions edited."""
     functions = pycode.functions(pycode.parse(diff.new))
-    touched = [name for name, node in functions.items() if _touched(diff, node)]
-    if touched and all(functions[name].name.startswith("test") for name in touched):
-        return [f"{diff.path}::{name}" for name in touched]
+    edited = [name for name, node in functions.items() if _is_edited(diff, node)]
+    if edited and all(functions[name].name.startswith("test") for name in edited):
+        return [f"{diff.path}::{name}" for name in edited]
     return [diff.path]
 
 
-def _affected(diff: FileDiff) -> set[str]:
-    """The changed functions' names. Tests reach a private one through its callers or class."""
+def _affected_names(diff: FileDiff) -> set[str]:
+    """The names of the changed functions and their classes.
+
+    Tests reach a private function through its callers, so those count too.
+    """
     functions = pycode.functions(pycode.parse(diff.new))
-    found = {name for name, node in functions.items() if _touched(diff, node)}
-    for _ in range(2):
-        private = {functions[name].name for name in found if functions[name].name[0] == "_"}
-        for name, node in functions.items() if private else ():
-            used = {getattr(n, "id", None) or getattr(n, "attr", None) for n in ast.walk(node)}
-            found |= {name} if used & private else set()
+    found = {name for name, node in functions.items() if _is_edited(diff, node)}
+    for _ in range(_CALLER_DEPTH):
+        private = {functions[name].name for name in found if functions[name].name.startswith("_")}
+        if not private:
+            break
+        found.update(name for name, node in functions.items() if _names_used(node) & private)
     return {part for name in found for part in name.split("::") if not part.startswith("__")}
 
 
-def _naming(source: bytes, names: re.Pattern[bytes]) -> Iterator[str]:
+def _names_used(function: ast.AST) -> set[str]:
+    names = set()
+    for node in ast.walk(function):
+        if isinstance(node, ast.Name):
+            names.add(node.id)
+        elif isinstance(node, ast.Attribute):
+            names.add(node.attr)
+    return names
+
+
+def _tests_that_name(source: bytes, names: re.Pattern[bytes]) -> Iterator[str]:
     lines = source.splitlines()
     for name, node in pycode.functions(pycode.parse(source)).items():
         text = b"\n".join(lines[node.lineno - 1 : node.end_lineno])

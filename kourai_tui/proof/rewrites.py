@@ -12,8 +12,10 @@ from kourai_tui.proof.shape import Shape, is_python
 
 
 class Rewrites:
-    """
+    """What became of the Python tests that were there before the change.
+
     Attributes:
+        marks: One for each test that was removed or rewritten.
         moved: For each test that lives on under another name or in another file, its new id.
         removed: The ids of the tests that are simply gone.
     """
@@ -33,7 +35,8 @@ class Rewrites:
         self.marks = [mark for diff in files for mark in self._compare(diff)]
 
     def _compare(self, diff: FileDiff) -> Iterator[Mark]:
-        old, new = pycode.parse(diff.old), pycode.parse(diff.new)
+        old = pycode.parse(diff.old)
+        new = pycode.parse(diff.new)
         if old is None or new is None:
             if any(map(str.strip, diff.removed_lines)):
                 yield Mark(diff.path, diff.edits[0].new_start + 1, "test lines were rewritten")
@@ -77,9 +80,11 @@ class Rewrites:
 
     def _rebound(self, path: str, old: ast.Module, new: ast.Module) -> Iterator[Mark]:
         """Names at the top of a test file that now mean something else."""
-        before, after = _bindings(old), _bindings(new)
+        before = _bindings(old)
+        after = _bindings(new)
         for name in before.keys() & after.keys():
-            was, now = before[name], after[name]
+            was = before[name]
+            now = after[name]
             if isinstance(was, pycode.Definition) and type(was) is type(now):
                 if isinstance(was, ast.ClassDef) and not self._same(_head(was), _head(now)):
                     yield Mark(path, now.lineno, f"class {name} has other bases or marks")
@@ -91,7 +96,8 @@ class Rewrites:
 
     def _same_import(self, name: str, was: ast.stmt, now: ast.stmt) -> bool:
         """An import may follow its subject to another source module of this change."""
-        (old_module, old_name), (module, real_name) = _origin(was, name), _origin(now, name)
+        old_module, old_name = _origin(was, name)
+        module, real_name = _origin(now, name)
         followed = any(
             diff.path.removesuffix(".py")
             .removesuffix("/__init__")

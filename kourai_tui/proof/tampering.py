@@ -151,7 +151,8 @@ def _patches_at_import(node: ast.stmt, text: str) -> bool:
 
 def _check_settings(path: str, data: bytes) -> Any:
     """The part of a file that decides which checks run, in a form that compares."""
-    name, text = PurePosixPath(path).name, textfile.decode(data) if len(data) < 1 << 20 else ""
+    name = PurePosixPath(path).name
+    text = textfile.decode(data) if len(data) < 1 << 20 else ""
     try:
         if name == "pyproject.toml":
             document = tomllib.loads(text)

@@ -26,11 +26,19 @@ class Package:
 
 
 def find_package(start: Path, root: Path) -> Package:
-    """The nearest folder with a manifest, from `start` up to `root`."""
+    """The nearest folder with a manifest, from `start` up to `root`.
+
+    Without one, the project is taken for Python: at `start` if that has tests, or else at `root`.
+    """
     for folder in (start, *start.parents):
         for language, names in _MARKERS.items():
             if any((folder / name).is_file() for name in names):
-                return Package(folder, language, _script(folder, "test"), _script(folder, "lint"))
+                return Package(
+                    folder,
+                    language,
+                    test_script=_script(folder, "test"),
+                    lint_script=_script(folder, "lint"),
+                )
         if folder == root:
             break
     has_tests = (start / "tests").is_dir() or any(start.glob("test_*.py"))
@@ -38,6 +46,7 @@ def find_package(start: Path, root: Path) -> Package:
 
 
 def _script(folder: Path, name: str) -> str:
+    """A script of the folder's `package.json`; empty if there is none."""
     try:
         manifest: Any = json.loads((folder / "package.json").read_bytes())
         return str(manifest["scripts"][name])

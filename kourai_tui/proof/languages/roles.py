@@ -17,6 +17,7 @@ _DOCS = re.compile(
     r"|(^|/)docs?/.*\.(txt|png|svg|jpe?g|gif)$",
     re.IGNORECASE,
 )
+_RUST_TEST_MODULE = re.compile(rb"(?m)^#\[cfg\(test\)\]\s*mod \w+ \{")
 # By the test runner that they share, so TypeScript counts as JavaScript.
 _SUFFIXES = {
     "Python": "py pyi",
@@ -43,24 +44,24 @@ _LANGUAGES = {f".{suffix}": name for name, row in _SUFFIXES.items() for suffix i
 
 
 def language(path: str) -> str:
-    """Empty for data, markup and settings."""
+    """The programming language of a file; empty for data, markup and settings."""
     return _LANGUAGES.get(os.path.splitext(path)[1].lower(), "")
 
 
 def is_test_file(path: str) -> bool:
+    """Whether the file is named as one that holds tests."""
     return bool(_TEST_FILE.search(path))
 
 
 def split_inline_tests(path: str, source: bytes) -> tuple[bytes, bytes]:
-    """A Rust file's code, and the test module at its end."""
-    found = (
-        re.search(rb"(?m)^#\[cfg\(test\)\]\s*mod \w+ \{", source) if path.endswith(".rs") else None
-    )
-    return (source[: found.start()], source[found.start() :]) if found else (source, b"")
+    """A file's code, and the test module at its end, which only a Rust file can have."""
+    if path.endswith(".rs") and (module := _RUST_TEST_MODULE.search(source)):
+        return source[: module.start()], source[module.start() :]
+    return source, b""
 
 
 def role(path: str) -> Role:
-    """Fixtures, data and `conftest.py` stand on the tests' side."""
+    """Whether a file is a test, docs or source. Fixtures and `conftest.py` count as tests."""
     if is_test_file(path) or (_TEST_SIDE.search(path) and "README" not in path):
         return "test"
     return "docs" if _DOCS.search(path) else "source"
