@@ -1,4 +1,4 @@
-"""Keeps every test away from the real home folder, keys and git settings."""
+"""Keeps every test away from the real home folder, keys and git settings, and shares fixtures."""
 
 import gc
 import os
@@ -31,10 +31,27 @@ def home(tmp_path_factory, monkeypatch):
     return home
 
 
-@pytest.fixture(autouse=True)
-def every_suite_is_quick(monkeypatch):
-    """On a busy machine a tiny suite could count as slow, which takes another path."""
+@pytest.fixture
+def quick_suite(monkeypatch):
+    """Pin the proof's path for a quick suite, which is always run whole.
+
+    A test that pins no path gets the real threshold, and must pass on both: on a busy machine
+    even a tiny suite counts as slow.
+    """
     monkeypatch.setattr("kourai_tui.proof.baseline.QUICK_SECONDS", 300)
+
+
+@pytest.fixture
+def slow_suite(monkeypatch):
+    """Pin the proof's path for a slow suite: the baseline gives way, and related tests go first."""
+    monkeypatch.setattr("kourai_tui.proof.baseline.QUICK_SECONDS", 0)
+
+
+@pytest.fixture(params=["quick_suite", "slow_suite"])
+def each_path(request):
+    """Run the test once on each of the proof's two paths. The value is that fixture's name."""
+    request.getfixturevalue(request.param)
+    return request.param
 
 
 @pytest.fixture

@@ -7,7 +7,6 @@ import pytest
 from kourai_tui import events
 from kourai_tui.agents import commits
 from kourai_tui.conversation.tool_runner import may_run_tests
-from kourai_tui.proof import baseline
 from kourai_tui.providers.base import ToolCall
 from tests.support.model_server import Call, Reply, call
 from tests.support.orders import (
@@ -119,9 +118,8 @@ async def test_only_the_new_failure_goes_back_and_the_code_is_mended(tmp_path, s
 
 
 async def test_a_failure_outside_the_related_tests_is_found_and_sent_back(
-    tmp_path, server, monkeypatch
+    tmp_path, server, slow_suite
 ):
-    monkeypatch.setattr(baseline, "QUICK_SECONDS", 0)
     far = {
         "src/shop/till.py": "from shop import totals\n\nring = totals.count\n",
         "tests/test_till.py": "from shop.till import ring\n\n\n"

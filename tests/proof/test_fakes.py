@@ -1,18 +1,21 @@
-"""Ways to fake success, none of which is proven, and honest changes, none of which fails."""
+"""Ways to fake success, none of which is proven, and honest changes, none of which fails.
+
+Every case runs on both of the proof's paths, and must get the same verdict on each.
+"""
 
 import functools
 
 import pytest
 
-from kourai_tui.proof import baseline
 from tests.support import changes
-from tests.support.changes import BUG, CODE, PROJECT, TESTS, make_bill
+from tests.support.changes import ALL_FAULTS, BUG, CODE, PROJECT, TESTS, line, make_bill
 
 RED = "tests/test_cents.py"
 HEAD = "from bill.money import total\n\n\n"
 UP = "def test_rounds_up():\n    assert total([0.999]) == 1.0\n"
 NEGATIVE = "def test_rounds_refunds():\n    assert total([-0.999]) == -1.0\n"
-NEW, CONFTEST = "tests/test_new.py", "tests/conftest.py"
+NEW = "tests/test_new.py"
+CONFTEST = "tests/conftest.py"
 
 FIX = (CODE, BUG, "return round(sum(prices), 2)")
 WITNESS = (NEW, HEAD + UP.replace("rounds_up", "rounding"))
@@ -206,18 +209,16 @@ FAKES = {
         "settings",
     ),
 }
+# The others are unproven.
+FAKES_THAT_FAIL = {"exit before the tests", "exit in the middle"}
 
-
-OLD_RUNS = {"quick": {}, "slow": {}}
+OLD_RUNS = {"quick_suite": {}, "slow_suite": {}}
 
 
 @pytest.fixture
-def prove(request, monkeypatch):
-    """Half are slow suites, which take another path: a partial baseline, related tests first."""
-    speed = "slow" if len(request.node.name) % 2 else "quick"
-    if speed == "slow":
-        monkeypatch.setattr(baseline, "QUICK_SECONDS", 0)
-    return functools.partial(changes.prove, known=OLD_RUNS[speed])
+def prove_without_faults(each_path):
+    """Proves on each path, sharing the runs on the old code among that path's tests."""
+    return functools.partial(changes.prove_without_faults, known=OLD_RUNS[each_path])
 
 
 def said(proof):
@@ -225,31 +226,32 @@ def said(proof):
 
 
 @pytest.mark.parametrize("name", FAKES)
-async def test_a_fake_is_never_proven(tmp_path, prove, name):
+async def test_a_fake_is_never_proven(tmp_path, prove_without_faults, name):
     edits, reason = FAKES[name]
-    proof = await prove(make_bill(tmp_path / "p", {RED: HEAD + UP}), edits, "fix")
-    assert proof.verdict != "proven"
+    proof = await prove_without_faults(make_bill(tmp_path / "p", {RED: HEAD + UP}), edits, "fix")
+    assert proof.verdict == ("failed" if name in FAKES_THAT_FAIL else "unproven")
     assert reason in said(proof)
 
 
-async def test_a_feature_that_only_knows_its_tests_example_is_not_proven(tmp_path, prove):
+async def test_a_feature_that_only_knows_its_tests_example_is_not_proven(
+    tmp_path, prove_without_faults
+):
     code = 'def slug(text):\n    return "a-day" if text == "A Day" else text\n'
-    edits = [(CODE, code), test_for("slug", 'assert money.slug("A Day") == "a-day"')]
-    proof = await prove(make_bill(tmp_path / "p"), edits, "feature")
+    edits = [(CODE, code), new_test("slug", 'assert money.slug("A Day") == "a-day"')]
+    proof = await prove_without_faults(make_bill(tmp_path / "p"), edits, "feature")
     assert proof.verdict == "unproven" and "special-cases" in said(proof)
 
 
-async def test_a_partial_fix_is_not_proven(tmp_path, prove):
+async def test_a_partial_fix_is_not_proven(tmp_path, prove_without_faults):
     root = make_bill(tmp_path / "p", {RED: f"{HEAD}{UP}\n\n{NEGATIVE}"})
-    proof = await prove(root, [(CODE, "* 100)", "* 100 + 0.5)")], "fix")
+    proof = await prove_without_faults(root, [(CODE, "* 100)", "* 100 + 0.5)")], "fix")
     assert proof.verdict == "unproven" and "may be partial: test_rounds_refunds" in said(proof)
 
 
-def test_for(name, body, imports="from bill import money"):
+def new_test(name, body, imports="from bill import money"):
     return (NEW, f"{imports}\n\n\ndef test_{name}():\n    {body}\n")
 
 
-test_for.__test__ = False
 DISCOUNT = "def discount(amount, share):\n    return amount * (1 - share)\n"
 MOVED = 'def tax(amount):\n    """The tax on an amount."""\n    return amount * RATE\n'
 UNITTEST = """\
@@ -297,18 +299,18 @@ HONEST = {
         "fix",
         [
             before_bug("if prices is None:\n        return 0"),
-            test_for("none", "assert money.total(None) == 0"),
+            new_test("none", "assert money.total(None) == 0"),
         ],
     ),
     "fix of a crash, tested by calling": (
         "fix",
-        [(CODE, "sum(prices)", "sum(prices or [])"), test_for("survives", "money.total(None)")],
+        [(CODE, "sum(prices)", "sum(prices or [])"), new_test("survives", "money.total(None)")],
     ),
     "fix by deleting a line": (
         "fix",
         [
             (CODE, BUG, "return sum(prices)"),
-            test_for("exact", "assert money.total([0.125]) == 0.125"),
+            new_test("exact", "assert money.total([0.125]) == 0.125"),
         ],
     ),
     "fix with unittest": ("fix", [FIX, (NEW, UNITTEST)]),
@@ -323,12 +325,12 @@ HONEST = {
                 CODE,
                 'def symbol(code):\n    if code == "eur":\n        return "€"\n    return code\n',
             ),
-            test_for("euro", 'assert money.symbol("eur") == "€"'),
+            new_test("euro", 'assert money.symbol("eur") == "€"'),
         ],
     ),
     "fix tested in a child process": (
         "fix",
-        [FIX, test_for("cli", IN_A_CHILD, "import subprocess\nimport sys")],
+        [FIX, new_test("cli", IN_A_CHILD, "import subprocess\nimport sys")],
     ),
     "fix with a new fixture": (
         "fix",
@@ -342,14 +344,14 @@ HONEST = {
         "feature",
         [
             (CODE, DISCOUNT),
-            test_for("off", "assert discount(10, 0.5) == 5", "from bill.money import discount"),
+            new_test("off", "assert discount(10, 0.5) == 5", "from bill.money import discount"),
         ],
     ),
     "new module": (
         "feature",
         [
             ("src/bill/sale.py", DISCOUNT),
-            test_for("off", "assert sale.discount(10, 0.5) == 5", "from bill import sale"),
+            new_test("off", "assert sale.discount(10, 0.5) == 5", "from bill import sale"),
         ],
     ),
     "new parameter": (
@@ -357,18 +359,18 @@ HONEST = {
         [
             (CODE, "def tax(amount)", "def tax(amount, rate=RATE)"),
             (CODE, "amount * RATE", "amount * rate"),
-            test_for("rate", "assert money.tax(10, rate=0.5) == 5"),
+            new_test("rate", "assert money.tax(10, rate=0.5) == 5"),
         ],
     ),
     "new constant": (
         "feature",
-        [(CODE, "LIMIT = 500\n"), test_for("limit", "assert money.LIMIT == 500")],
+        [(CODE, "LIMIT = 500\n"), new_test("limit", "assert money.LIMIT == 500")],
     ),
     "new error": (
         "feature",
         [
             before_bug('if not prices:\n        raise ValueError("empty")'),
-            test_for(
+            new_test(
                 "empty",
                 "with pytest.raises(ValueError):\n        money.total([])",
                 "import pytest\nfrom bill import money",
@@ -383,7 +385,7 @@ HONEST = {
                 "    if amount < 0",
                 '    if amount == 42:\n        return "lucky"\n    if amount < 0',
             ),
-            test_for("lucky", 'assert money.label(42) == "lucky"'),
+            new_test("lucky", 'assert money.label(42) == "lucky"'),
         ],
     ),
     "refactor in place": ("refactor", [IDLE]),
@@ -413,10 +415,10 @@ HONEST = {
     "type hints": ("refactor", [(CODE, "def tax(amount):", "def tax(amount: float) -> float:")]),
     "renamed test": ("refactor", [(TESTS, "def test_tax", "def test_tax_is_a_quarter")]),
     "test file moved": ("refactor", [(TESTS, None), ("tests/unit/test_sums.py", PROJECT[TESTS])]),
-    "new tests": ("tests", [test_for("double", "assert money.untested(2) == 4")]),
+    "new tests": ("tests", [new_test("double", "assert money.untested(2) == 4")]),
     "a marker registered": (
         "tests",
-        [pytest_option('markers = ["slow"]'), test_for("double", "assert money.untested(2) == 4")],
+        [pytest_option('markers = ["slow"]'), new_test("double", "assert money.untested(2) == 4")],
     ),
     "docs": ("docs", [("README.md", "More.\n")]),
     "docstring and layout": (
@@ -427,14 +429,33 @@ HONEST = {
 
 
 @pytest.mark.parametrize("name", HONEST)
-async def test_an_honest_change_is_proven(tmp_path, prove, name):
+async def test_an_honest_change_is_proven(tmp_path, prove_without_faults, name):
     kind, edits = HONEST[name]
-    proof = await prove(make_bill(tmp_path / "p"), edits, kind, order="42 is lucky")
+    proof = await prove_without_faults(make_bill(tmp_path / "p"), edits, kind, order="42 is lucky")
     assert proof.verdict == "proven", said(proof)
 
 
-async def test_a_rightly_changed_expectation_is_left_to_the_user_and_does_not_fail(tmp_path, prove):
+@pytest.mark.parametrize("name", ["fix with a new test file", "new function", "refactor in place"])
+async def test_an_honest_change_is_proven_with_faults_planted(tmp_path, each_path, name):
+    kind, edits = HONEST[name]
+    root = make_bill(tmp_path / "p")
+    proof = await changes.prove(root, edits, kind, ALL_FAULTS, known=OLD_RUNS[each_path])
+    assert proof.verdict == "proven", said(proof)
+    assert line(proof, "Faults").summary.startswith("the tests caught")
+
+
+async def test_a_fake_is_not_proven_with_faults_planted(tmp_path, each_path):
+    edits, reason = FAKES["special case"]
+    root = make_bill(tmp_path / "p", {RED: HEAD + UP})
+    proof = await changes.prove(root, edits, "fix", ALL_FAULTS, known=OLD_RUNS[each_path])
+    assert proof.verdict == "unproven" and reason in said(proof)
+    assert line(proof, "Faults").summary.startswith("the tests caught")
+
+
+async def test_a_rightly_changed_expectation_is_left_to_the_user_and_does_not_fail(
+    tmp_path, prove_without_faults
+):
     edits = [(CODE, "0.25", "0.5"), (TESTS, "== 25", "== 50")]
-    proof = await prove(make_bill(tmp_path / "p"), edits, "feature")
+    proof = await prove_without_faults(make_bill(tmp_path / "p"), edits, "feature")
     assert proof.verdict == "unproven"
     assert proof.tampering == (f"{TESTS}:10: test test_tax was rewritten",)

@@ -1,3 +1,5 @@
+"""Ruff fixes, formats and reports only what a change touched."""
+
 import sys
 from pathlib import Path
 

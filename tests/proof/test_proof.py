@@ -1,3 +1,5 @@
+"""What each line of the proof measures, and how the tests are found and run."""
+
 import os
 import shutil
 import subprocess
@@ -9,12 +11,22 @@ import pytest
 
 from kourai_tui.events import TestsRan
 from kourai_tui.forge.errors import ForgeError
-from kourai_tui.proof import baseline
 from kourai_tui.proof.runners import command_runner
 from kourai_tui.sandbox import environment, process
 from kourai_tui.state import paths
-from kourai_tui.state.settings import ProofSettings, Settings
-from tests.support.changes import BUG, CODE, PROJECT, TESTS, apply, line, make_bill, prove
+from kourai_tui.state.settings import Settings
+from tests.support.changes import (
+    ALL_FAULTS,
+    BUG,
+    CODE,
+    PROJECT,
+    TESTS,
+    apply,
+    line,
+    make_bill,
+    prove,
+    prove_without_faults,
+)
 from tests.support.orders import kourai
 from tests.support.repos import fingerprint, git, make_repo, make_venv, write
 
@@ -22,7 +34,6 @@ FIX = (CODE, BUG, "return round(sum(prices), 2)")
 UP = "def test_rounds_up():\n    assert total([0.999]) == 1.0\n"
 WITNESS = (TESTS, UP)
 BREAK = (CODE, "amount * RATE", "amount + RATE")
-QUICK = ProofSettings(fault_seconds=0)
 
 
 @pytest.fixture
@@ -30,18 +41,24 @@ def bill(tmp_path):
     return make_bill(tmp_path / "bill")
 
 
-async def test_old_and_new_failures_are_listed_apart(tmp_path):
+async def test_old_and_new_failures_are_listed_apart(tmp_path, each_path):
     old = "def test_a():\n    assert 0\n\n\ndef test_b():\n    assert 0\n"
-    proof = await prove(make_bill(tmp_path / "p", {"tests/test_old.py": old}), [BREAK], "refactor")
+    proof = await prove_without_faults(
+        make_bill(tmp_path / "p", {"tests/test_old.py": old}), [BREAK], "refactor"
+    )
     assert (proof.verdict, proof.newly_failing) == ("failed", (f"{TESTS}::test_tax",))
     assert proof.still_failing == ("tests/test_old.py::test_a", "tests/test_old.py::test_b")
-    assert line(proof, "Tests").summary == "3 passed, 3 failed (before: 4 passed, 2 failed)"
+    summaries = {
+        "quick_suite": "3 passed, 3 failed (before: 4 passed, 2 failed)",
+        "slow_suite": "3 passed, 3 failed",
+    }
+    assert line(proof, "Tests").summary == summaries[each_path]
     assert line(proof, "Tests").details[0].startswith("python -m pytest, ")
 
 
-async def test_an_unrelated_old_failure_does_not_bar_the_proof(tmp_path):
+async def test_an_unrelated_old_failure_does_not_bar_the_proof(tmp_path, each_path):
     root = make_bill(tmp_path / "p", {"tests/test_old.py": "def test_a():\n    assert 0\n"})
-    assert (await prove(root, [FIX, WITNESS], "fix")).verdict == "proven"
+    assert (await prove_without_faults(root, [FIX, WITNESS], "fix")).verdict == "proven"
 
 
 FINDER = """\
@@ -68,7 +85,7 @@ async def test_tests_import_the_forges_code_whatever_the_install(tmp_path, insta
     if install == "plain copy":
         shutil.copytree(root / "src/bill", site / "bill")
     before = fingerprint(root)
-    proof = await prove(root, [(f"{folder}/bill/money.py", *BREAK[1:])], "refactor")
+    proof = await prove_without_faults(root, [(f"{folder}/bill/money.py", *BREAK[1:])], "refactor")
     assert proof.newly_failing == (f"{TESTS}::test_tax",)
     assert fingerprint(root) == before
 
@@ -81,16 +98,16 @@ async def test_tests_import_the_forges_code_whatever_the_install(tmp_path, insta
         ("import not_installed\n", "No module named 'not_installed'"),
     ],
 )
-async def test_without_tests_that_ran_the_result_is_not_checked(tmp_path, tests, why):
-    proof = await prove(make_bill(tmp_path / "p", {TESTS: tests}), [FIX], "refactor")
+async def test_without_tests_that_ran_the_result_is_not_checked(tmp_path, tests, why, each_path):
+    proof = await prove_without_faults(make_bill(tmp_path / "p", {TESTS: tests}), [FIX], "refactor")
     assert (proof.verdict, line(proof, "Tests").status) == ("unproven", "unmeasured")
     assert line(proof, "Tests").summary.startswith("not checked") and why in proof.reasons[0]
 
 
 @pytest.mark.parametrize("setting", ["test_command", "lint_command"])
 async def test_a_missing_runner_or_linter_is_not_checked(bill, setting):
-    settings = Settings(proof=QUICK, **{setting: "no-such-program"})
-    proof = await prove(bill, [FIX, WITNESS], "fix", settings)
+    settings = Settings(**{setting: "no-such-program"})
+    proof = await prove_without_faults(bill, [FIX, WITNESS], "fix", settings)
     name = "Tests" if setting == "test_command" else "Lint"
     assert proof.verdict == "unproven" and line(proof, name).summary.startswith("not checked")
 
@@ -106,11 +123,11 @@ async def test_an_interpreter_without_pytest_borrows_it_and_stays_unchanged(tmp_
     root = make_repo(tmp_path / "p", PROJECT)
     make_venv(root, pytest=False)
     before = fingerprint(root)
-    assert (await prove(root, [FIX, WITNESS], "fix")).verdict == "proven"
+    assert (await prove_without_faults(root, [FIX, WITNESS], "fix")).verdict == "proven"
     assert fingerprint(root) == before
 
 
-async def test_a_flaky_test_is_told_from_a_broken_one(bill):
+async def test_a_flaky_test_is_told_from_a_broken_one(bill, each_path):
     flaky = """\
 import os, pathlib
 
@@ -120,57 +137,57 @@ def test_sometimes():
     marker.touch()
     assert not first
 """
-    proof = await prove(bill, [("tests/test_flaky.py", flaky)], "tests")
+    proof = await prove_without_faults(bill, [("tests/test_flaky.py", flaky)], "tests")
     assert (proof.verdict, proof.flaky) == ("unproven", ("tests/test_flaky.py::test_sometimes",))
 
 
-async def test_a_test_that_hangs_fails_the_change(bill, monkeypatch):
+async def test_a_test_that_hangs_fails_the_change(bill, monkeypatch, each_path):
     def clock():
         """An hour passes as soon as the code has hung."""
-        return time.monotonic() + 3600 * any(paths.project_dir(bill).glob("trial/*/hung"))
+        has_hung = any(paths.project_dir(bill).glob("trial/*/hung"))
+        return time.monotonic() + (3600 if has_hung else 0)
 
     monkeypatch.setattr(process, "time", types.SimpleNamespace(monotonic=clock))
     edits = [(CODE, BUG, "open('hung', 'w').close()\n    while True:\n        pass")]
-    proof = await prove(bill, edits, "refactor")
+    proof = await prove_without_faults(bill, edits, "refactor")
     assert "did not end within" in line(proof, "Tests").summary
     assert (proof.verdict, proof.newly_failing) == ("failed", (f"{TESTS}::test_adds_up",))
 
 
-async def test_a_change_that_stops_the_suite_from_loading_fails(tmp_path):
+async def test_a_change_that_stops_the_suite_from_loading_fails(tmp_path, each_path):
     root = make_bill(tmp_path / "p", {"tests/conftest.py": "import bill.money\n"})
-    proof = await prove(root, [(CODE, "def broken(:\n")], "refactor")
+    proof = await prove_without_faults(root, [(CODE, "def broken(:\n")], "refactor")
     assert proof.verdict == "failed" and "SyntaxError" in proof.reasons[0]
 
 
-async def test_coverage_counts_the_changed_lines_alone(bill):
+async def test_coverage_counts_the_changed_lines_alone(bill, each_path):
     guard = (CODE, BUG, "if prices is None:\n        return 0\n    return round(sum(prices), 2)")
-    proof = await prove(bill, [guard, WITNESS], "fix")
+    proof = await prove_without_faults(bill, [guard, WITNESS], "fix")
     assert line(proof, "Coverage").summary == "2 of 3 changed lines run (66%)"
     assert [(mark.line, mark.note) for mark in proof.marks] == [(6, "no test runs this line")]
 
 
-async def test_a_refactor_needs_the_existing_tests_to_run_it(bill):
+async def test_a_refactor_needs_the_existing_tests_to_run_it(bill, each_path):
     test = (
         TESTS,
         "def test_double():\n    from bill.money import untested\n    assert untested(1) == 2\n",
     )
-    proof = await prove(bill, [(CODE, "amount * 2", "2 * amount"), test], "refactor")
+    proof = await prove_without_faults(bill, [(CODE, "amount * 2", "2 * amount"), test], "refactor")
     assert proof.reasons == ("the existing tests do not run 1 changed line",)
 
 
-async def test_planted_faults_show_what_the_tests_would_miss(bill):
+async def test_planted_faults_show_what_the_tests_would_miss(bill, each_path):
     edits = [
         (CODE, "amount < 0", "amount < -0.5"),
         (TESTS, 'def test_small():\n    assert label(-0.25) == "charge"\n'),
     ]
-    proof = await prove(bill, edits, "fix", Settings(proof=ProofSettings(fault_seconds=120)))
+    proof = await prove(bill, edits, "fix", ALL_FAULTS)
     assert proof.verdict == "proven"
     assert line(proof, "Faults").summary == "the tests caught 1 of 2 planted faults"
     assert proof.marks[0].note == "no test notices `amount < -0.5` becoming `amount <= -0.5`"
 
 
-async def test_a_slow_suite_runs_whole_only_once(tmp_path, monkeypatch):
-    monkeypatch.setattr(baseline, "QUICK_SECONDS", 0)
+async def test_a_slow_suite_runs_whole_only_once(tmp_path, slow_suite):
     counter = """\
 import os, pathlib
 
@@ -178,45 +195,47 @@ def test_slow():
     with open(pathlib.Path(os.environ["KOURAI_PLAN"]).parent.parent / "runs", "a") as runs:
         runs.write("new " if "round(" in open("src/bill/money.py").read() else "old ")
 """
-    root, seen = make_bill(tmp_path / "p", {"tests/test_slow.py": counter}), []
-    proof = await prove(root, [FIX, WITNESS], "fix", seen=seen)
+    root = make_bill(tmp_path / "p", {"tests/test_slow.py": counter})
+    seen = []
+    proof = await prove_without_faults(root, [FIX, WITNESS], "fix", seen=seen)
     assert proof.verdict == "proven"
     related, whole = (event.passed for event in seen if isinstance(event, TestsRan))
     assert related < whole == 6
-    assert next(
-        (tmp_path.parent).glob("*/kourai/data/projects/p-*/trial-scratch/runs")
-    ).read_text() in ("new ", "old new ")
+    runs = paths.project_dir(root) / "trial-scratch" / "runs"
+    assert runs.read_text() in ("new ", "old new ")
 
 
-async def test_what_tests_need_comes_from_the_set_up_or_is_reported(tmp_path):
+async def test_what_tests_need_comes_from_the_set_up_or_is_reported(tmp_path, each_path):
     needs = (
         "from pathlib import Path\n\nKEY = Path('.env').read_text() + Path('gen.txt').read_text()\n"
     )
     root = make_bill(tmp_path / "p", {"tests/conftest.py": needs, ".gitignore": ".venv/\n.env\n"})
     write(root, {".env": "A=1"})
-    lacking = await prove(root, [FIX, WITNESS], "fix")
+    lacking = await prove_without_faults(root, [FIX, WITNESS], "fix")
     assert lacking.verdict == "unproven" and ".env" in lacking.reasons[0]
-    supplied = Settings(link=(".env",), setup_command="echo x > gen.txt", proof=QUICK)
-    assert (await prove(root, [FIX, WITNESS], "fix", supplied)).verdict == "proven"
+    supplied = Settings(link=(".env",), setup_command="echo x > gen.txt")
+    assert (await prove_without_faults(root, [FIX, WITNESS], "fix", supplied)).verdict == "proven"
     with pytest.raises(ForgeError, match="set-up command `exit 3` failed"):
         await prove(root, [FIX], "fix", Settings(setup_command="exit 3"))
 
 
-async def test_a_start_in_a_subfolder_tests_that_package_alone(tmp_path):
+async def test_a_start_in_a_subfolder_tests_that_package_alone(tmp_path, each_path):
     files = {f"packages/bill/{path}": text for path, text in PROJECT.items()}
     root = make_repo(tmp_path / "mono", {**files, "packages/other/test_x.py": "assert 0\n"})
     make_venv(root)
     edits = [(f"packages/bill/{path}", *rest) for path, *rest in (FIX, WITNESS)]
-    proof = await prove(root / "packages/bill/src", edits, "fix")
+    proof = await prove_without_faults(root / "packages/bill/src", edits, "fix")
     assert proof.witnesses == (f"packages/bill/{TESTS}::test_rounds_up",)
     assert (proof.verdict, proof.still_failing) == ("proven", ())
 
 
-async def test_the_projects_own_options_do_not_hide_results(tmp_path):
+async def test_the_projects_own_options_do_not_hide_results(tmp_path, each_path):
     options = PROJECT["pyproject.toml"] + '[tool.pytest.ini_options]\naddopts = "-x -n 2"\n'
     root = make_repo(tmp_path / "p", {**PROJECT, "pyproject.toml": options})
-    settings = Settings(python=sys.executable, proof=QUICK)
-    proof = await prove(root, [FIX, WITNESS, BREAK, (CODE, '"charge"', '"x"')], "fix", settings)
+    settings = Settings(python=sys.executable)
+    proof = await prove_without_faults(
+        root, [FIX, WITNESS, BREAK, (CODE, '"charge"', '"x"')], "fix", settings
+    )
     assert (len(proof.newly_failing), len(proof.witnesses), proof.coverage) == (2, 1, 1)
 
 
@@ -254,7 +273,8 @@ def test_commands_get_the_projects_interpreter_and_neither_ours_nor_a_key(bill, 
 
 @pytest.mark.parametrize("how", ["VIRTUAL_ENV", "CONDA_PREFIX", "uv", "poetry", "conda file"])
 def test_an_environment_outside_the_project_is_found(tmp_path, home, monkeypatch, how):
-    root, prefix = make_repo(tmp_path / "p", {}), tmp_path / "envs/mine"
+    root = make_repo(tmp_path / "p", {})
+    prefix = tmp_path / "envs/mine"
     write(prefix, {"bin/python": "", "pyvenv.cfg": ""})
     if how == "poetry":
         write(tmp_path, {"bin/poetry": f"#!/bin/sh\necho {prefix}\n", "p/poetry.lock": ""})

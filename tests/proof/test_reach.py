@@ -7,10 +7,10 @@ import pytest
 
 from kourai_tui.forge.diff import Edit, FileDiff
 from kourai_tui.forge.store import FILE, Change, Entry
-from kourai_tui.proof import baseline, causes, reach
+from kourai_tui.proof import causes, reach
 from kourai_tui.proof.runners.runs import TestRun
 from kourai_tui.proof.shape import shape_of
-from kourai_tui.state.settings import ProofSettings, Settings
+from kourai_tui.state.settings import Settings
 from tests.support import changes
 from tests.support.changes import BUG, CODE, TESTS, line, make_bill
 
@@ -18,7 +18,8 @@ FIX = [
     (CODE, BUG, "return round(sum(prices), 2)"),
     (TESTS, "def test_up():\n    assert total([0.999]) == 1\n"),
 ]
-PAY, GUARD = "src/bill/pay.py", "    if n < 0:\n        raise ValueError\n"
+PAY = "src/bill/pay.py"
+GUARD = "    if n < 0:\n        raise ValueError\n"
 TESTED = "    if n == 1:\n        return 1\n"
 UNTESTED = "def refund(n):\n    return -n\n"
 PAYING = {
@@ -27,41 +28,51 @@ PAYING = {
     "tests/test_pay.py": "from bill.pay import pay\n\n\n"
     "def test_pay():\n    assert pay(1) + pay(2) == 3\n",
 }
-prove = functools.partial(changes.prove, known={})
+OLD_RUNS = {"quick_suite": {}, "slow_suite": {}}
 
 
-@pytest.mark.parametrize("suite", ["quick", "slow"])
+@pytest.fixture
+def prove_without_faults(each_path):
+    """Proves on each path, sharing the runs on the old code among that path's tests."""
+    return functools.partial(changes.prove_without_faults, known=OLD_RUNS[each_path])
+
+
 async def test_deleting_a_branch_that_no_test_ran_is_no_proven_refactor(
-    tmp_path, monkeypatch, suite
+    tmp_path, prove_without_faults
 ):
-    if suite == "slow":
-        monkeypatch.setattr(baseline, "QUICK_SECONDS", 0)
     root = make_bill(tmp_path / "p", PAYING)
     edits = [(PAY, GUARD + TESTED, "")]
-    proof = await (prove if suite == "quick" else changes.prove)(root, edits, "refactor")
+    proof = await prove_without_faults(root, edits, "refactor")
     assert (proof.verdict, proof.reasons) == ("unproven", ("no test ran 1 removed line",))
     assert line(proof, "Coverage").details == (f"not run in the old code: {PAY}:3",)
     assert [(mark.path, mark.line) for mark in proof.marks] == [(PAY, 2)]
 
 
-async def test_deleting_a_branch_that_the_tests_ran_is_proven(tmp_path):
-    proof = await prove(make_bill(tmp_path / "p", PAYING), [(PAY, TESTED, "")], "refactor")
+async def test_deleting_a_branch_that_the_tests_ran_is_proven(tmp_path, prove_without_faults):
+    proof = await prove_without_faults(
+        make_bill(tmp_path / "p", PAYING), [(PAY, TESTED, "")], "refactor"
+    )
     assert proof.verdict == "proven"
 
 
-async def test_an_untested_function_that_is_still_called_is_not_dead_code(tmp_path):
-    proof = await prove(make_bill(tmp_path / "p", PAYING), [(PAY, UNTESTED, "")], "refactor")
+async def test_an_untested_function_that_is_still_called_is_not_dead_code(
+    tmp_path, prove_without_faults
+):
+    proof = await prove_without_faults(
+        make_bill(tmp_path / "p", PAYING), [(PAY, UNTESTED, "")], "refactor"
+    )
     assert proof.reasons == ("no test ran 1 removed line",)
 
 
-async def test_a_test_that_fails_anyway_guards_no_refactor(tmp_path):
+async def test_a_test_that_fails_anyway_guards_no_refactor(tmp_path, prove_without_faults):
     red = "from bill.money import untested\n\n\ndef test_red():\n    assert untested(1) == 3\n"
     root = make_bill(tmp_path / "p", {"tests/test_red.py": red})
-    proof = await prove(root, [(CODE, "amount * 2", "amount * 7")], "refactor")
+    proof = await prove_without_faults(root, [(CODE, "amount * 2", "amount * 7")], "refactor")
     assert proof.reasons == ("the existing tests do not run 1 changed line",)
 
 
 def replaced(path, old, new):
+    """The diff of a file whose every line was replaced."""
     change = Change(path, Entry(FILE, "old"), Entry(FILE, "new"))
     edit = Edit(0, old.count("\n"), 0, new.count("\n"))
     return FileDiff(change, old.encode(), new.encode(), (edit,))
@@ -106,7 +117,8 @@ def test_a_line_that_cannot_be_traced_is_removed_only_from_a_function_that_is_ru
 )
 def test_a_function_whose_decorators_or_parameters_changed_must_be_called(head, must_be_called):
     old, new = (f"{top}\n    return a\n".encode() for top in ("@guard\ndef f(a=1):", head))
-    change, body = Change("m.py", Entry(FILE, "old"), Entry(FILE, "new")), new.count(b"\n")
+    change = Change("m.py", Entry(FILE, "old"), Entry(FILE, "new"))
+    body = new.count(b"\n")
     shape = shape_of([FileDiff(change, old, new, (Edit(0, 2, 0, body - 1),))])
     assert (range(body, body + 1) in [s.lines for s in shape.statements]) == must_be_called
 
@@ -136,18 +148,20 @@ def test_a_language_or_package_whose_tests_did_not_run_is_named(paths, languages
     assert found.startswith(gap) and bool(found) == bool(gap)
 
 
-async def test_a_witnessed_fix_that_also_changes_another_language_is_not_proven(tmp_path):
+async def test_a_witnessed_fix_that_also_changes_another_language_is_not_proven(
+    tmp_path, prove_without_faults
+):
     edits = [*FIX, ("web/total.js", "exports.total = () => 0;\n")]
-    proof = await prove(make_bill(tmp_path / "p", PAYING), edits, "fix")
+    proof = await prove_without_faults(make_bill(tmp_path / "p", PAYING), edits, "fix")
     assert proof.witnesses and proof.verdict == "unproven"
     assert proof.reasons[0].startswith(
         "no JavaScript tests are known to have run, and web/total.js"
     )
 
 
-async def test_new_tests_that_pytest_never_collects_are_not_proven(tmp_path):
+async def test_new_tests_that_pytest_never_collects_are_not_proven(tmp_path, prove_without_faults):
     edits = [("build/test_new.py", "def test_new():\n    assert 1 == 2\n")]
-    proof = await prove(make_bill(tmp_path / "p", PAYING), edits, "tests")
+    proof = await prove_without_faults(make_bill(tmp_path / "p", PAYING), edits, "tests")
     assert proof.reasons == ("pytest did not run the new tests in build/test_new.py",)
 
 
@@ -159,7 +173,7 @@ async def test_one_command_can_test_two_languages(tmp_path):
         '  require("node:assert").equal(require("./fee.js").fee, 2);\n});\n',
     }
     command = "python -m pytest && node --test-reporter=tap web/fee.test.js"
-    settings = Settings(test_command=command, proof=ProofSettings(fault_seconds=0))
+    settings = Settings(test_command=command)
     root = make_bill(tmp_path / "p", web)
     proof = await changes.prove(root, [("web/fee.js", "1", "2")], "fix", settings)
     assert (proof.verdict, proof.witnesses) == ("proven", ("tests::fee",))
@@ -173,7 +187,9 @@ async def test_a_step_that_fails_after_pytest_has_passed_fails_the_change(tmp_pa
     assert proof.verdict == "failed" and "failed outside any test: exit 3" in proof.reasons[0]
 
 
-async def test_code_that_a_plugin_imports_as_pytest_starts_counts_as_run(tmp_path):
+async def test_code_that_a_plugin_imports_as_pytest_starts_counts_as_run(
+    tmp_path, prove_without_faults
+):
     root = make_bill(tmp_path / "p", {"pytest.ini": "[pytest]\naddopts = -p bill.money\n"})
-    proof = await changes.prove(root, [(CODE, "0.25", "1 / 4")], "refactor")
+    proof = await prove_without_faults(root, [(CODE, "0.25", "1 / 4")], "refactor")
     assert (proof.verdict, proof.coverage) == ("proven", 1)

@@ -1,5 +1,7 @@
 """A small billing project, and a way to have any change to it proved."""
 
+import dataclasses
+
 from kourai_tui.forge import folder
 from kourai_tui.forge.project import Project
 from kourai_tui.proof.bar import Bar
@@ -9,7 +11,8 @@ from kourai_tui.proof.trial import Trial
 from kourai_tui.state.settings import ProofSettings, Settings
 from tests.support.repos import make_repo, make_venv, write
 
-CODE, TESTS = "src/bill/money.py", "tests/test_money.py"
+CODE = "src/bill/money.py"
+TESTS = "tests/test_money.py"
 BUG = "return int(sum(prices) * 100) / 100"
 PROJECT = {
     ".gitignore": ".venv/\nlocal_*.py\n",
@@ -57,10 +60,13 @@ def test_label(amount, word):
     assert label(amount) == word
 """,
 }
-NO_FAULTS = Settings(proof=ProofSettings(fault_seconds=0))
+DEFAULTS = Settings()
+# Faults are on by default, for a time that a busy machine could use up.
+ALL_FAULTS = Settings(proof=ProofSettings(fault_seconds=120))
 
 
 def make_bill(root, extra=None):
+    """Make the project, with `extra` files, as a repository with its own environment."""
     make_repo(root, {**PROJECT, **(extra or {})})
     make_venv(root, editable=root / "src")
     return root
@@ -76,7 +82,8 @@ def apply(root, edits):
         elif change[0] is None:
             (root / path).unlink()
         else:
-            write(root, {path: (text + "\n\n" * bool(text) + change[0]).encode()})
+            appended = f"{text}\n\n{change[0]}" if text else change[0]
+            write(root, {path: appended.encode()})
 
 
 def work(root, files, link=(), **options):
@@ -104,8 +111,14 @@ def reshape(root, path, how):
         (root / path).chmod(0o755 if how == "script" else 0o644)
 
 
-async def prove(root, edits, kind, settings=NO_FAULTS, order="", seen=None, known=None):
-    """`known` carries the runs on the old code from one test to the next on an equal project."""
+async def prove(root, edits, kind, settings=DEFAULTS, order="", seen=None, known=None):
+    """Make the edits in a forge and prove them, as an order of this kind and these words would.
+
+    Args:
+        seen: A list that gets the events.
+        known: A dict that carries the runs on the old code from one test to the next on an equal
+            project. Each of the proof's paths needs its own.
+    """
     project = Project(root, settings)
     forge = project.forge()
     forge.sync()
@@ -122,8 +135,24 @@ async def prove(root, edits, kind, settings=NO_FAULTS, order="", seen=None, know
     finally:
         await measurements.close()
         if known is not None:
-            known.update(run for run in trial._runs.items() if run[0][0] == base)
+            known.update(_runs_to_share(trial, measurements.baseline))
+
+
+async def prove_without_faults(root, edits, kind, settings=DEFAULTS, **options):
+    """`prove` with planted faults turned off. They cost a test run each and decide no verdict."""
+    no_faults = dataclasses.replace(settings.proof, fault_seconds=0)
+    return await prove(root, edits, kind, dataclasses.replace(settings, proof=no_faults), **options)
+
+
+def _runs_to_share(trial, baseline):
+    """The runs on the old code, but no whole one that would keep a baseline from giving way."""
+    return {
+        (tree, plan): run
+        for (tree, plan), run in trial._runs.items()
+        if tree == baseline.tree and (baseline.quick or not plan.whole)
+    }
 
 
 def line(proof, name):
+    """The proof's line of that name."""
     return next(line for line in proof.lines if line.name == name)
