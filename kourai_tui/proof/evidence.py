@@ -107,12 +107,15 @@ class Examination:
             return Plan()
         return await asyncio.to_thread(lambda: self._related)
 
-    async def gather(self, whole: bool, traced: TestRun | None = None) -> Evidence:
+    async def gather(
+        self, whole: bool, traced: TestRun | None = None, known_flaky: Sequence[str] = ()
+    ) -> Evidence:
         """Run the tests on the new code, and on the old as far as needed to compare them.
 
         Args:
             whole: Whether to run the whole suite, or only the related tests.
             traced: A run whose line hits suffice, so that the whole suite can go untraced.
+            known_flaky: Tests that an earlier run of the related tests found flaky on this code.
         """
         related = await self.related()
         plan = Plan() if whole else related
@@ -125,7 +128,7 @@ class Examination:
         new_tests = self._new_tests(before, after)
         bodies = await asyncio.to_thread(self._bodies, new_tests)
         witnesses = await self._find_witnesses(after, new_tests, bodies)
-        flaky = failures.flaky
+        flaky = (*failures.flaky, *(test for test in known_flaky if test not in failures.new))
         if whole and self._trial.runner.selects:
             flaky += await self._flaky_witnesses(witnesses.sound, after, traced)
 
@@ -147,7 +150,7 @@ class Examination:
             newly_failing=failures.new,
             still_failing=failures.old,
             suspects=tuple(test for test in failures.old if after.ran(test) & self.shape.functions),
-            flaky=flaky,
+            flaky=tuple(dict.fromkeys(flaky)),
             witnesses=tuple(test for test in witnesses.sound if test not in flaky),
             hollow=witnesses.hollow,
             lost=tuple(self._lost_tests(before, after, plan)),

@@ -82,10 +82,13 @@ class Measurements:
         evidence = None
         if shape.code or shape.tests or bar.kind in ("fix", "feature"):
             traced = None
+            known_flaky: tuple[str, ...] = ()
             if whole and not (await examination.related()).whole:
-                traced = await self._sufficient_trace(tip, bar)
+                related = await self.check(tip, bar)
+                traced = self._sufficient_trace(related)
+                known_flaky = related.evidence.flaky if related.evidence else ()
             self.emit(Activity("Running the whole test suite" if whole else "Running the tests"))
-            evidence = await examination.gather(whole, traced)
+            evidence = await examination.gather(whole, traced, known_flaky)
             self._announce(evidence.after, evidence.still_failing)
             tampered += evidence.lost
             tampered += special_cases(
@@ -94,12 +97,11 @@ class Measurements:
         kind = verdict.applied_kind(examination.kind, shape, evidence)
         return Check(self.base, tip, kind, shape, evidence, tuple(tampered))
 
-    async def _sufficient_trace(self, tip: str, bar: Bar) -> TestRun | None:
+    def _sufficient_trace(self, check: Check) -> TestRun | None:
         """The related tests' run, if it leaves nothing for tracing the whole suite to decide.
 
         Before Python 3.12, tracing makes a suite several times slower.
         """
-        check = await self.check(tip, bar)
         found = check.evidence
         if not found:
             return None

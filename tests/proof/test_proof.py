@@ -129,16 +129,17 @@ async def test_an_interpreter_without_pytest_borrows_it_and_stays_unchanged(tmp_
 
 async def test_a_flaky_test_is_told_from_a_broken_one(bill, each_path):
     flaky = """\
-import os, pathlib
+import pathlib
 
-def test_sometimes():
-    marker = pathlib.Path(os.environ["KOURAI_PLAN"]).parent.parent / "ran"
+def test_sometimes(pytestconfig):
+    marker = pathlib.Path(pytestconfig.getini("cache_dir")).parent.parent / "ran"
     first = not marker.exists()
     marker.touch()
     assert not first
 """
     proof = await prove_without_faults(bill, [("tests/test_flaky.py", flaky)], "tests")
     assert (proof.verdict, proof.flaky) == ("unproven", ("tests/test_flaky.py::test_sometimes",))
+    assert proof.causes == ("flaky",)
 
 
 async def test_a_test_that_hangs_fails_the_change(bill, monkeypatch, each_path):
