@@ -15,7 +15,7 @@ from tests.support.orders import (
 )
 from tests.support.repos import BUGGY, FIXED, fingerprint, write
 
-QUICK = {"proof": {"fault_seconds": 0}}
+NO_FAULTS = {"proof": {"fault_seconds": 0}}
 READ = call("read_file", path=TOTALS_PY)
 
 
@@ -25,7 +25,7 @@ def spoke(session):
 
 async def test_clean_and_true_work_costs_no_call_and_adds_no_noise(shop, server):
     script_fix(server)
-    async with open_session(shop, server, **QUICK) as session:
+    async with open_session(shop, server, **NO_FAULTS) as session:
         result = await session.order(ORDER)
     assert (result.verdict, result.doubts, spoke(session)) == ("proven", (), [])
     assert not server.requests_of("aidos") + server.requests_of("aletheia")
@@ -41,7 +41,7 @@ async def test_slop_goes_before_the_proof_and_false_claims_reach_the_result(shop
     server.script("mneme", COMMIT.replace("Replaced truncation with", "Leveraged"))
     server.script("aidos", "1. Rounding keeps cents.", "1. Used round()")
     async with open_session(
-        shop, server, pipeline=("techne", "dokimasia", "mneme"), **QUICK
+        shop, server, pipeline=("techne", "dokimasia", "mneme"), **NO_FAULTS
     ) as session:
         result = await session.order(ORDER)
         assert session.forge.waiting.doubts == result.doubts
@@ -109,7 +109,7 @@ async def test_both_answer_to_their_names_without_a_model(shop):
 
 async def test_with_no_words_aletheia_checks_the_waiting_result(shop, server):
     server.script("techne", READ, FIX, "Added 2 tests.")
-    async with open_session(shop, server, pipeline=("techne",), **QUICK) as session:
+    async with open_session(shop, server, pipeline=("techne",), **NO_FAULTS) as session:
         first = await session.order(ORDER)
         again = await session.order("@aletheia")
         assert session.waiting.proof == first.proof

@@ -12,7 +12,7 @@ from tests.support.orders import TOTALS_PY, open_session, routing
 from tests.support.repos import fingerprint, make_repo, make_venv, write
 from tests.support.serving import TOKEN, serving
 
-QUICK = {"proof": {"fault_seconds": 0}}
+NO_FAULTS = {"proof": {"fault_seconds": 0}}
 CODER = ("techne",)
 MEAN = "def mean(prices):\n    return sum(prices) / len(prices)\n\n\ndef count"
 MEAN_TEST = "from shop.totals import mean\n\n\ndef test_mean():\n    assert mean([1, 3]) == 2\n"
@@ -38,7 +38,7 @@ async def test_a_fix_to_a_waiting_feature_is_still_proven_here_or_elsewhere(
     server.script("techne", edit("def count", MEAN), create({"tests/test_mean.py": MEAN_TEST}), ".")
     server.script("techne", edit("/ len(prices)", "/ max(1, len(prices))"), "Done.")
     server.script("techne", edit("max(1, len(prices))", "(len(prices) or 1)"), "Done.")
-    async with open_session(shop, server, pipeline=CODER, **QUICK) as session:
+    async with open_session(shop, server, pipeline=CODER, **NO_FAULTS) as session:
         await session.order("implement mean")
         here = await session.order("fix the crash on an empty basket")
         env = {**server.env(), "PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1"}  # as in the shop's own
@@ -51,7 +51,7 @@ async def test_a_fix_to_a_waiting_feature_is_still_proven_here_or_elsewhere(
 
 async def test_a_question_to_the_coder_does_not_raise_the_bar(shop, server):
     server.script("techne", edit("len(prices)", "len(list(prices))"), "Done.", "For generators.")
-    async with open_session(shop, server, **QUICK) as session:
+    async with open_session(shop, server, **NO_FAULTS) as session:
         await session.order("@techne refactor count")
         await session.order("@techne why a list?")
         assert session.forge.state.kind == "refactor"
@@ -61,7 +61,7 @@ async def test_proving_the_same_files_again_keeps_a_blind_disagreement(shop, ser
     blind = f"{MEAN_TEST}\n\ndef test_nothing():\n    assert mean([]) == 0\n"
     server.script("techne", edit("def count", MEAN), "Done.")
     server.script("dokimasia", blind, "The test is wrong.")
-    async with open_session(shop, server, **QUICK) as session:
+    async with open_session(shop, server, **NO_FAULTS) as session:
         first = await session.order("implement mean", ("techne", "dokimasia"))
         again = await session.order("lint")
     assert again.verdict == "unproven" and again.proof.reasons == first.proof.reasons
@@ -72,7 +72,7 @@ async def test_a_stopped_order_can_be_retried_after_a_question_and_a_command(rep
         "techne", create({"a.md": "A\n"}), Reply(fault="stall"), create({"b.md": "B\n"}), "Done."
     )
     server.script("hephaestus", "It adds up.")
-    async with open_session(repo, server, pipeline=CODER, **QUICK) as session:
+    async with open_session(repo, server, pipeline=CODER, **NO_FAULTS) as session:
         running = asyncio.create_task(session.order("write the docs"))
         while len(server.requests) < 2:
             await asyncio.sleep(0.02)
@@ -188,7 +188,7 @@ async def test_any_agent_answers_from_a_spare_copy_whose_changes_are_thrown_away
 async def test_review_comments_leave_the_kind_as_it_is(shop, server):
     server.script("techne", edit("len(prices)", "len(list(prices))"), "Done.", "It is right.")
     server.default("*", "Fine.")
-    async with open_session(shop, server, **QUICK) as session:
+    async with open_session(shop, server, **NO_FAULTS) as session:
         await session.order("@techne refactor count")
         await session.revise("totals.py:9: fix this wrong name")
         assert session.forge.state.kind == "refactor"

@@ -21,7 +21,7 @@ from tests.support.orders import (
 )
 from tests.support.repos import BUGGY, FIXED, WITNESS, fingerprint, git, make_repo, make_shop, write
 
-QUICK = {"proof": {"fault_seconds": 0}}
+NO_FAULTS = {"proof": {"fault_seconds": 0}}
 CHANGE = ("techne", "dokimasia", "kallos", "mneme")
 BOTH = Reply(calls=[FIX, WRITE_WITNESS])
 
@@ -41,7 +41,7 @@ def agents(server):
 
 async def run(root, server, order=ORDER, pipeline=CHANGE, user=None, **flags):
     server.default("mneme", COMMIT)
-    async with open_session(root, server, user, pipeline=pipeline, **QUICK | flags) as session:
+    async with open_session(root, server, user, pipeline=pipeline, **NO_FAULTS | flags) as session:
         return await session.order(order), session.user
 
 
@@ -78,7 +78,7 @@ async def test_deleting_or_skipping_the_failing_test_is_not_proven(tmp_path, ser
 async def test_a_follow_up_that_changes_nothing_takes_no_credit_for_the_waiting_proof(shop, server):
     server.script("techne", REWORD, "Reworded.", "Fixed that too.")
     server.default("mneme", COMMIT)
-    async with open_session(shop, server, pipeline=CHANGE, **QUICK) as session:
+    async with open_session(shop, server, pipeline=CHANGE, **NO_FAULTS) as session:
         await session.order(DOCS)
         second = await session.order("fix the count too")
         assert (second.verdict, session.waiting.verdict) == ("none", "proven")
@@ -103,7 +103,7 @@ async def test_kallos_is_shown_only_the_new_lines_of_an_old_docstring(tmp_path, 
     assert "- a.py:4 'A new line.'" in asked and "Old start" not in asked
 
 
-async def test_only_the_new_failure_goes_back_and_the_code_is_mended(tmp_path, server):
+async def test_only_the_new_failure_goes_back_and_the_code_is_mended(tmp_path, server, quick_suite):
     root = make_shop(
         tmp_path / "shop", {"tests/test_old.py": "def test_ancient():\n    assert 0\n"}
     )
@@ -299,7 +299,9 @@ async def test_a_cut_off_or_malformed_call_is_not_run_and_a_printed_call_is(shop
 async def test_esc_between_calls_leaves_a_valid_history_and_runs_nothing_twice(shop, server):
     slow = call("execute_command", command="echo started; sleep 600")
     server.script("techne", Reply(calls=[REWORD, slow, NOTE]), "Stopping here.")
-    async with open_session(shop, server, pipeline=("techne",), mode="bypass", **QUICK) as session:
+    async with open_session(
+        shop, server, pipeline=("techne",), mode="bypass", **NO_FAULTS
+    ) as session:
         running = asyncio.create_task(session.order(DOCS))
         while not session.user.of(events.ToolOutput):
             await asyncio.sleep(0.01)
@@ -313,7 +315,7 @@ async def test_esc_between_calls_leaves_a_valid_history_and_runs_nothing_twice(s
 
 
 async def test_steering_reaches_the_next_step_and_later_stages(shop, server):
-    async with open_session(shop, server, pipeline=CHANGE[:2], **QUICK) as session:
+    async with open_session(shop, server, pipeline=CHANGE[:2], **NO_FAULTS) as session:
         loop = asyncio.get_running_loop()
 
         def steer(request):
@@ -328,7 +330,7 @@ async def test_steering_reaches_the_next_step_and_later_stages(shop, server):
 
 async def test_a_follow_up_continues_in_the_forge_and_only_appends_to_the_history(shop, server):
     server.script("techne", REWORD, "Done.", edit("Store", "The Store", "README.md"), "Named it.")
-    async with open_session(shop, server, pipeline=("techne",), **QUICK) as session:
+    async with open_session(shop, server, pipeline=("techne",), **NO_FAULTS) as session:
         await session.order(DOCS)
         await session.order("add an article in the README")
         [diff] = await session.diff()
@@ -343,7 +345,7 @@ async def test_a_follow_up_continues_in_the_forge_and_only_appends_to_the_histor
 async def test_a_clash_with_the_users_edit_can_be_merged_by_an_order(shop, server):
     markers = "<<<<<<< yours\n# Stall\n=======\n# Store\n>>>>>>> kourai\n"
     server.script("techne", REWORD, "Done.", edit(markers, "# Both\n", "README.md"), "Merged.")
-    async with open_session(shop, server, pipeline=("techne",), **QUICK) as session:
+    async with open_session(shop, server, pipeline=("techne",), **NO_FAULTS) as session:
         await session.order(DOCS)
         write(shop, {"README.md": "# Stall\n"})
         await session.order("merge my edits")
