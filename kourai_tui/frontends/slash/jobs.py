@@ -1,5 +1,7 @@
 """The command that lists the background jobs, shows their output and stops them."""
 
+import re
+
 from kourai_tui.core.errors import KouraiError
 from kourai_tui.core.plaintext import inert
 from kourai_tui.frontends.slash.frontend import Choice, Frontend
@@ -43,7 +45,9 @@ def title_of(job: BackgroundJob) -> str:
 
 def output_of(job: BackgroundJob) -> str:
     """Return the job's latest output, safe to show."""
-    return inert(mask(job.output)).rstrip() or "(no output)"
+    # A dev server clears the screen by printing empty lines.
+    text = re.sub(r"\n{3,}", "\n\n", inert(mask(job.output)))
+    return text.lstrip("\n").rstrip() or "(no output)"
 
 
 def _choices(listed: list[BackgroundJob]) -> list[Choice[str]]:
