@@ -1,4 +1,4 @@
-"""`kourai acp`: its arguments."""
+"""`kourai acp`: starts the server for editors, which is in `servers/acp`."""
 
 import argparse
 import asyncio
@@ -8,10 +8,12 @@ from kourai_tui.core import extras
 
 
 def arguments(parser: argparse.ArgumentParser) -> None:
+    """Add the command's arguments."""
     flags.add_shared(parser)
 
 
 def run(args: argparse.Namespace) -> int:
+    """Serve on standard input and output until the editor leaves."""
     extras.require("acp")
     from kourai_tui.servers.acp import agent
 

@@ -8,6 +8,7 @@ from kourai_tui.core.errors import ConfigError, KouraiError
 
 
 def run(args: argparse.Namespace) -> int:
+    """Show the pane until the user closes it."""
     if not (sys.stdin.isatty() and sys.stdout.isatty()):
         raise ConfigError("The companion needs a terminal.")
     from kourai_tui.screens.game.companion import CompanionApp

@@ -7,17 +7,20 @@ import os
 
 from kourai_tui.core.errors import ConfigError
 
-TYPE_CHECKING = False
+TYPE_CHECKING = False  # importing it from `typing` would slow `--help`
 if TYPE_CHECKING:
     from pathlib import Path
     from typing import Any
 
     from kourai_tui.frontends.launch import Launch
 
+# The flags that override the setting of the same name.
 _SETTINGS = ("yolo", "model", "tier", "budget", "mode", "in_place")
 
 
 def add_shared(parser: argparse.ArgumentParser, without: tuple[str, ...] = ()) -> None:
+    """Add the shared flags to a parser, except those in `without`."""
+
     def add(flag: str, **options: Any) -> None:
         if flag not in without:
             parser.add_argument(flag, **options)
@@ -32,6 +35,7 @@ def add_shared(parser: argparse.ArgumentParser, without: tuple[str, ...] = ()) -
 
 
 def here() -> Path:
+    """The current folder, or a `ConfigError` if it has been deleted."""
     from pathlib import Path
 
     try:
@@ -41,53 +45,62 @@ def here() -> Path:
 
 
 def launch(args: argparse.Namespace) -> Launch:
-    """Flags that a command does not have count as not given."""
+    """Turn parsed arguments into a `Launch`. Flags that a command lacks count as not given."""
     from kourai_tui.frontends.launch import Launch
 
     given = vars(args)
-    start, resume = here(), given.get("resume")
-    if given.get("latest") or resume:
-        resume = _session(start, resume or "")
+    start = here()
+    resume = given.get("resume")  # None without the flag, and "" for a bare `--resume`
+    session_id = ""
+    if resume or given.get("latest"):
+        session_id = _find_session(start, resume or "")
     return Launch(
         start,
-        {name: given[name] for name in _SETTINGS if given.get(name) is not None},
-        given.get("pipeline", ()),
-        " ".join(given.get("order", ())),
-        given.get("focus", False),
-        resume or "",
-        pick_session=resume == "",
+        flags={name: given[name] for name in _SETTINGS if given.get(name) is not None},
+        pipeline=given.get("pipeline", ()),
+        order=" ".join(given.get("order", ())),
+        focus=given.get("focus", False),
+        resume=session_id,
+        pick_session=resume == "" and not session_id,
     )
 
 
-def _session(start: Path, wanted: str) -> str:
+def _find_session(start: Path, prefix: str) -> str:
+    """The id of the newest session that starts with `prefix`; with none, of the one to continue."""
     from kourai_tui.state import paths, sessions
 
     folder = paths.project_dir(paths.project_root(start))
-    if not wanted and (latest := sessions.latest(folder)):
+    if not prefix and (latest := sessions.latest(folder)):
         return latest
     saved = sessions.saved(folder)
-    if found := [session.id for session in saved if session.id.startswith(wanted)]:
-        return found[0]
-    if wanted and saved:
-        raise ConfigError(f"This project has no session {wanted}. `kourai --resume` lists them.")
+    for session in saved:
+        if session.id.startswith(prefix):
+            return session.id
+    if saved:
+        raise ConfigError(f"This project has no session {prefix}. `kourai --resume` lists them.")
     raise ConfigError("This project has no earlier session. Start `kourai` to begin one.")
 
 
 def _stages(text: str) -> tuple[str, ...]:
+    """Parse the value of `--pipeline`, such as `techne,kallos`."""
     from kourai_tui.core import cast
 
-    stages = [cast.resolve(name) or name for name in text.replace(",", " ").split()]
     validators = ("aidos", "aletheia")
     known = (*cast.SPECIALISTS, "hephaestus", *validators)
-    if unknown := [name for name in stages or [text] if name not in known]:
-        raise argparse.ArgumentTypeError(f"{unknown[0]!r} is no stage; use {', '.join(known)}")
+    stages = [cast.resolve(name) or name for name in text.replace(",", " ").split()]
+    for name in stages or [text]:
+        if name not in known:
+            raise argparse.ArgumentTypeError(f"{name!r} is no stage; use {', '.join(known)}")
     # The validators follow every other stage unasked.
-    return tuple(dict.fromkeys([name for name in stages if name not in validators] or stages))
+    others = [name for name in stages if name not in validators]
+    return tuple(dict.fromkeys(others or stages))
 
 
 def _dollars(text: str) -> float:
+    """Parse the value of `--budget`, such as `2.50` or `$2.50`."""
     try:
-        if 0 <= (amount := float(text.removeprefix("$"))) < float("inf"):
+        amount = float(text.removeprefix("$"))
+        if 0 <= amount < float("inf"):
             return amount
     except ValueError:
         pass

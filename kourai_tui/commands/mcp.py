@@ -1,4 +1,4 @@
-"""`kourai mcp`: its arguments."""
+"""`kourai mcp`: starts the MCP server, which is in `servers/mcp`."""
 
 import argparse
 import asyncio
@@ -8,10 +8,12 @@ from kourai_tui.core import extras
 
 
 def arguments(parser: argparse.ArgumentParser) -> None:
+    """Add the shared flags, except those about orders and models."""
     flags.add_shared(parser, without=("--yolo", "--pipeline", "--model", "--tier", "--budget"))
 
 
 def run(args: argparse.Namespace) -> int:
+    """Serve on standard input and output until the client leaves."""
     extras.require("mcp")
     from kourai_tui.servers.mcp import server
 

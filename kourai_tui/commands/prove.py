@@ -2,6 +2,7 @@
 
 import argparse
 import asyncio
+import signal
 from collections.abc import Callable
 from typing import get_args
 
@@ -10,28 +11,34 @@ from kourai_tui.core.errors import KouraiError
 from kourai_tui.core.plaintext import inert
 from kourai_tui.events import Event, Kind, Notice, Result
 from kourai_tui.frontends import headless, lines
+from kourai_tui.frontends.launch import signal_exit_code
 from kourai_tui.orders import outcome
 from kourai_tui.proof.revision import prove_since
 from kourai_tui.state import config
 
 
 def arguments(parser: argparse.ArgumentParser) -> None:
+    """Add the command's arguments."""
     add = parser.add_argument
     add("revision", nargs="?", default="HEAD", metavar="REV", help="default: uncommitted changes")
     add("--kind", choices=get_args(Kind), help="hold the change to this bar")
-    form = parser.add_mutually_exclusive_group().add_argument
-    form("--json", action="store_true", help="print one JSON event a line")
-    form("--markdown", action="store_true", help="print the proof for a pull request")
+    formats = parser.add_mutually_exclusive_group()
+    formats.add_argument("--json", action="store_true", help="print one JSON event a line")
+    formats.add_argument(
+        "--markdown", action="store_true", help="print the proof for a pull request"
+    )
 
 
 def run(args: argparse.Namespace) -> int:
+    """Prove the changes since the revision, print the result and return its exit code."""
     show = headless.print_json if args.json else headless.print_progress
     try:
         result = asyncio.run(_prove(args, show))
     except (KouraiError, OSError) as error:
         result = outcome.stopped_by(error)
     except asyncio.CancelledError:
-        result = Result("none", "Stopped.", status="interrupted", exit_code=130)
+        exit_code = signal_exit_code(signal.SIGINT)
+        result = Result("none", "Stopped.", status="interrupted", exit_code=exit_code)
     if args.markdown and result.proof:
         print(inert(markdown(result)))
     else:
@@ -50,13 +57,17 @@ async def _prove(args: argparse.Namespace, show: Callable[[Event], None]) -> Res
 
 
 def markdown(result: Result) -> str:
-    def cell(text: str) -> str:
-        return text.replace("|", "\\|").replace("<", "&lt;").replace("\n", " ")
-
-    rows = [f"### Kourai's proof: {result.verdict}", "", cell(result.text), ""]
+    """Write the proof as a Markdown table, for a pull request."""
+    rows = [f"### Kourai's proof: {result.verdict}", "", _cell(result.text), ""]
     rows += ["| Line | Status | Measured |", "|---|---|---|"]
-    for line in result.proof.lines if result.proof else ():
-        measured = "<br>".join(map(cell, (line.summary, *line.details)))
+    proof_lines = result.proof.lines if result.proof else ()
+    for line in proof_lines:
+        measured = "<br>".join(map(_cell, (line.summary, *line.details)))
         rows.append(f"| {line.name} | {lines.STATUS[line.status]} | {measured} |")
     caveat = "This says what was measured, not that the change is right."
     return "\n".join([*rows, "", f"{lines.size(result)}. {caveat}"])
+
+
+def _cell(text: str) -> str:
+    """Escape a text for a cell of a Markdown table."""
+    return text.replace("|", "\\|").replace("<", "&lt;").replace("\n", " ")

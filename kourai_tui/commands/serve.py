@@ -1,4 +1,4 @@
-"""`kourai serve [AGENT...]`: its arguments, and its checks before any server starts."""
+"""`kourai serve [AGENT...]`: checks its arguments and starts the server in `servers/a2a`."""
 
 import argparse
 
@@ -8,9 +8,12 @@ from kourai_tui.core.errors import ConfigError
 from kourai_tui.state import token
 
 FIRST_PORT = 10000
+_LAST_PORT = 65535
+_MEBIBYTE = 1 << 20
 
 
 def arguments(parser: argparse.ArgumentParser) -> None:
+    """Add the command's arguments."""
     add = parser.add_argument
     add("agents", nargs="*", metavar="AGENT", help="default: all ten")
     add("--port", type=int, default=FIRST_PORT, help="Hephaestus's port; the others follow it")
@@ -21,19 +24,36 @@ def arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
+    """Serve the chosen agents until a signal stops the server."""
     if args.show_token:
         print(token.ensure())
         return 0
-    names = [name for word in args.agents for name in word.split(",") if name]
-    if unknown := [name for name in names if not cast.resolve(name)]:
-        raise ConfigError(f"{unknown[0]!r} is no agent. Use {', '.join(cast.CAST)}.")
-    chosen = {cast.resolve(name) for name in names or cast.CAST}
-    ports = {name: args.port + place for place, name in enumerate(cast.CAST) if name in chosen}
-    if args.port < 1 or max(ports.values()) > 65535:
-        raise ConfigError("--port must leave every agent a port from 1 to 65535.")
-    if min(args.max_tasks, args.max_mb) < 1:
+    ports = _ports(_chosen_agents(args.agents), args.port)
+    if args.max_tasks < 1 or args.max_mb < 1:
         raise ConfigError("--max-tasks and --max-mb must be 1 or more.")
     extras.require("a2a")
     from kourai_tui.servers.a2a import server
 
-    return server.run(flags.launch(args), ports, args.max_tasks, args.max_mb << 20)
+    max_bytes = args.max_mb * _MEBIBYTE
+    return server.run(flags.launch(args), ports, max_tasks=args.max_tasks, max_bytes=max_bytes)
+
+
+def _chosen_agents(words: list[str]) -> set[str]:
+    """The agents that the words name, apart or with commas. No name means all of them."""
+    chosen = set()
+    for name in ",".join(words).split(","):
+        if not name:
+            continue
+        agent = cast.resolve(name)
+        if not agent:
+            raise ConfigError(f"{name!r} is no agent. Use {', '.join(cast.CAST)}.")
+        chosen.add(agent)
+    return chosen or set(cast.CAST)
+
+
+def _ports(agents: set[str], first_port: int) -> dict[str, int]:
+    """Each agent's port. It follows from her place in the cast, whoever else is served."""
+    ports = {name: port for port, name in enumerate(cast.CAST, first_port) if name in agents}
+    if first_port < 1 or max(ports.values()) > _LAST_PORT:
+        raise ConfigError(f"--port must leave every agent a port from 1 to {_LAST_PORT}.")
+    return ports

@@ -8,10 +8,12 @@ from kourai_tui.state import config
 
 
 def arguments(parser: argparse.ArgumentParser) -> None:
+    """Add the command's arguments."""
     parser.add_argument("--json", action="store_true", help="print it with each tool's schema")
 
 
 def run(args: argparse.Namespace) -> int:
+    """Print each tool with its description's first sentence, or why it is unavailable."""
     from kourai_tui.tools import registry
 
     tools = registry.listing(config.load(flags.here()).settings)
@@ -19,7 +21,9 @@ def run(args: argparse.Namespace) -> int:
         print(json.dumps(tools, indent=1))
         return 0
     for tool in tools:
-        about = tool["description"].partition(". ")[0].rstrip(".")
-        about = about if tool["available"] else f"unavailable: {tool['reason']}"
+        if tool["available"]:
+            about = tool["description"].partition(". ")[0].rstrip(".")
+        else:
+            about = f"unavailable: {tool['reason']}"
         print(f"{tool['name']:<20}{tool['category']:<13}{about}")
     return 0

@@ -9,11 +9,13 @@ from kourai_tui.state import config, paths, trust
 
 
 def arguments(parser: argparse.ArgumentParser) -> None:
+    """Add the command's arguments."""
     parser.add_argument("--yes", action="store_true", help="do not ask")
     parser.add_argument("--revoke", action="store_true", help="take the trust back")
 
 
 def run(args: argparse.Namespace) -> int:
+    """Show the settings that wait for trust and ask for it, or take the trust back."""
     import tomli_w
 
     root = paths.project_root(flags.here())
@@ -21,7 +23,8 @@ def run(args: argparse.Namespace) -> int:
         trust.revoke(root)
         print("This project is no longer trusted.")
         return 0
-    if not (asked := config.load(flags.here()).untrusted):
+    asked = config.load(flags.here()).untrusted
+    if not asked:
         print(f"Nothing in this project's {config.PROJECT_FILE} is waiting for trust.")
         return 0
     print(f"This project asks for:\n\n{inert(tomli_w.dumps(asked))}")

@@ -3,6 +3,7 @@
 import contextlib
 import json
 import os
+import stat
 import tempfile
 from collections.abc import Iterator, Mapping
 from pathlib import Path
@@ -16,6 +17,7 @@ class StorageError(KouraiError):
 
 
 def damaged(path: Path) -> StorageError:
+    """The error to raise for a stored file whose content makes no sense."""
     return StorageError(f"{path} is damaged. Move it away and Kourai starts a new one.")
 
 
@@ -38,7 +40,7 @@ def write_atomic(path: Path, data: bytes, mode: int = 0o600) -> None:
 
 def rewrite(path: Path, data: bytes) -> None:
     """Replace an existing file in one step, keeping its permissions."""
-    write_atomic(path, data, path.stat().st_mode & 0o7777)
+    write_atomic(path, data, stat.S_IMODE(path.stat().st_mode))
 
 
 @contextlib.contextmanager
@@ -61,6 +63,7 @@ def locked(path: Path, timeout: float = 10) -> Iterator[None]:
 
 
 def write_json(path: Path, version: int, data: Mapping[str, Any]) -> None:
+    """Store an object with its format's version, in one step, for only the user to read."""
     try:
         write_atomic(path, json.dumps({"version": version, **data}, indent=1).encode())
     except OSError as error:

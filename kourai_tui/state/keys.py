@@ -19,8 +19,9 @@ HIDDEN = "[hidden]"
 KEYRING = "the system keyring"
 
 # Shorter values are placeholders such as "ollama", and hiding them would mangle ordinary text.
-_SHORTEST = 12
+_SHORTEST_SECRET = 12
 _SHORTEST_PASSED = 6
+# Such as OPENAI_API_KEY, GITHUB_TOKEN, AWS_SECRET_ACCESS_KEY or OTEL_EXPORTER_OTLP_HEADERS.
 _SECRET_NAME = re.compile(
     r"(?:^|_)(?:API_?KEYS?|KEY|TOKEN|SECRETS?|PASSWORD|PASSWD|PASSPHRASE|CREDENTIALS?|PAT)$"
     r"|(?:^|_)(?:API_?KEY|SECRET)_|^PGPASSWORD$|_CUSTOM_HEADERS$|^OTEL_.*_HEADERS$",
@@ -32,14 +33,19 @@ _TOKEN_STARTS = (
     *(f"gh{kind}_" for kind in "pousr"),
 )
 _SHAPES = re.compile(
+    # A provider's prefix, then 20 or more characters with a digit or a capital among them.
     rf"(?<![\w-])(?:{'|'.join(_TOKEN_STARTS)})(?=[\w-]{{0,200}}[0-9A-Z])[\w-]{{20,}}"
+    # An AWS access key id.
     r"|\b(?:AKIA|ASIA)[0-9A-Z]{16}\b"
+    # A long bearer token that holds a digit.
     r"|(?<=Bearer )(?=[\w.~+/-]{0,200}\d)[\w.~+/-]{20,}=*"
 )
 # Every shape holds one of these, and they are far quicker to look for.
 _SIGNS = (*_TOKEN_STARTS, "AKIA", "ASIA", "Bearer ")
+# The password in postgres://user:password@host.
 _URL_PASSWORD = re.compile(r"(://[^\s/:@]{1,200}:)[^\s/@]{1,500}(?=@)")
 
+# The keys that this process has handled, and the variables that it looked for keys in.
 _seen_keys: set[str] = set()
 _seen_names: set[str] = set()
 _short_secrets: set[str] = set()
@@ -47,13 +53,17 @@ _short_secrets: set[str] = set()
 
 @dataclass(frozen=True)
 class Key:
-    """`source` is for people: `$OPENAI_API_KEY`, `the system keyring` or a file's path."""
+    """An API key, and where it was found.
+
+    `source` is for people: `$OPENAI_API_KEY`, `the system keyring` or a file's path.
+    """
 
     value: str = field(repr=False)
     source: str
 
 
 def key_file() -> Path:
+    """The file that lists the stored keys, and holds them where there is no keyring."""
     # With the data, not the config: people publish their config folders.
     return paths.data_dir() / "keys.json"
 
@@ -67,21 +77,23 @@ def find(provider: str, env_name: str = "") -> Key | None:
     entry = _entries().get(provider, {})
     if entry.get("keyring") and (value := _from_keyring(provider)):
         return Key(remember(value), KEYRING)
-    if isinstance(stored := entry.get("key"), str) and stored:
+    stored = entry.get("key")
+    if isinstance(stored, str) and stored:
         return Key(remember(stored), str(key_file()))
     return None
 
 
 def source(provider: str, env_name: str = "") -> str:
     """Where a key is kept, or "". Unlike `find`, it never waits for a keyring to unlock."""
-    if _entries().get(provider, {}).get("keyring") and not os.environ.get(env_name, "").strip():
+    in_keyring = _entries().get(provider, {}).get("keyring")
+    if in_keyring and not os.environ.get(env_name, "").strip():
         return KEYRING
     key = find(provider, env_name)
     return key.source if key else ""
 
 
 def store(provider: str, value: str) -> str:
-    """Keep a key in the keyring, else in a file that only the user can read. Says where."""
+    """Keep a key in the keyring, else in a file that only the user can read. Return where."""
     value = remember(validated(value))
     with locked(key_file()):
         entries = _entries()
@@ -105,7 +117,7 @@ def forget(provider: str) -> bool:
 
 
 def validated(value: str, origin: str = "The key") -> str:
-    """A pasted key without the space or quotes around it."""
+    """Strip the spaces and quotes around a pasted key. `origin` names it in the error."""
     value = value.strip().strip("\"'")
     if not re.fullmatch(r"[!-~]+", value):
         raise ConfigError(
@@ -116,7 +128,7 @@ def validated(value: str, origin: str = "The key") -> str:
 
 
 def remember(value: str) -> str:
-    """Have `mask` hide this key from now on."""
+    """Have `mask` hide this key from here on, and return it."""
     _seen_keys.add(value)
     return value
 
@@ -127,7 +139,9 @@ def remember_passed(value: str) -> None:
     Hiding a few characters, or a plain word such as "postgres", would mangle ordinary text.
     """
     value = value.strip()
-    if _SHORTEST_PASSED <= len(value) < _SHORTEST and not (value.isalpha() and value.islower()):
+    if _SHORTEST_PASSED <= len(value) < _SHORTEST_SECRET and not (
+        value.isalpha() and value.islower()
+    ):
         _short_secrets.add(value)
 
 
@@ -142,16 +156,8 @@ def mask(text: str) -> str:
 
 
 def masker() -> Callable[[str], str]:
-    """`mask`, for many texts in a row."""
-    known = set(_seen_keys)
-    for name in filter(is_secret_name, os.environ):
-        # A variable such as SSH_KEY holds a path, which is no secret and is needed in output.
-        if not os.path.exists(value := os.environ.get(name, "").strip()):
-            known.add(value)
-    with contextlib.suppress(StorageError):
-        known.update(str(entry.get("key", "")) for entry in _entries().values())
-    secrets = sorted((value for value in known if len(value) >= _SHORTEST), key=len, reverse=True)
-    secrets += sorted(_short_secrets, key=len, reverse=True)
+    """Return a function that works like `mask`, but gathers the secrets once for many texts."""
+    secrets = _known_secrets()
 
     def hide(text: str) -> str:
         for value in secrets:
@@ -163,12 +169,30 @@ def masker() -> Callable[[str], str]:
     return hide
 
 
+def _known_secrets() -> list[str]:
+    """The secrets in memory, in the environment and in the key file.
+
+    The longest come first, since a secret may hold a shorter one.
+    """
+    known = set(_seen_keys)
+    for name in filter(is_secret_name, os.environ):
+        value = os.environ.get(name, "").strip()
+        # A variable such as SSH_KEY holds a path, which is no secret and is needed in output.
+        if not os.path.exists(value):
+            known.add(value)
+    with contextlib.suppress(StorageError):
+        known.update(str(entry.get("key", "")) for entry in _entries().values())
+    secrets = [value for value in known if len(value) >= _SHORTEST_SECRET]
+    return sorted([*secrets, *_short_secrets], key=len, reverse=True)
+
+
 @functools.cache
 def _sounds_secret(env_name: str) -> bool:
     return bool(_SECRET_NAME.search(env_name))
 
 
 def _entries() -> dict[str, dict[str, Any]]:
+    """The key file's entries by provider: `{"keyring": True}` or `{"key": value}`."""
     entries = read_json(key_file(), VERSION).get("keys", {})
     if not isinstance(entries, dict) or not all(isinstance(e, dict) for e in entries.values()):
         raise StorageError(f"{key_file()} is damaged. Move it away and add your key again.")
@@ -176,7 +200,8 @@ def _entries() -> dict[str, dict[str, Any]]:
 
 
 def _account(provider: str) -> str:
-    """Each KOURAI_HOME has its own keys, though the keyring is shared."""
+    """The name under which the keyring holds a provider's key."""
+    # Each KOURAI_HOME has its own keys, though the keyring is shared.
     return f"{provider} ({paths.config_dir()})" if os.environ.get("KOURAI_HOME") else provider
 
 
@@ -196,6 +221,7 @@ def _from_keyring(provider: str) -> str:
 
 
 def _to_keyring(provider: str, value: str) -> bool:
+    """Try to store a key in the keyring, and return whether it is there."""
     import keyring
 
     try:

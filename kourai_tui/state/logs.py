@@ -15,13 +15,14 @@ from kourai_tui.state.keys import masker
 
 VERSION = 1
 MAX_BYTES = 2_000_000
+_FIELD_CHARACTERS = 8000
 
 
 def append(path: Path, fields: Mapping[str, str]) -> None:
     """Add a record. The file is opened each time, so that several processes can share it."""
     time = datetime.now(UTC).isoformat(timespec="seconds")
     hide = masker()
-    masked = {name: clip(hide(value), 8000) for name, value in fields.items()}
+    masked = {name: clip(hide(value), _FIELD_CHARACTERS) for name, value in fields.items()}
     line = json.dumps({"version": VERSION, "time": time, **masked}) + "\n"
     path.parent.mkdir(parents=True, exist_ok=True)
     with contextlib.suppress(FileNotFoundError):
@@ -32,21 +33,28 @@ def append(path: Path, fields: Mapping[str, str]) -> None:
 
 
 def records(path: Path) -> Iterator[dict[str, Any]]:
-    """Every whole record, oldest first."""
+    """Yield every whole record of a log and its rotated part, oldest first."""
     for part in (Path(f"{path}.1"), path):
         with contextlib.suppress(FileNotFoundError), part.open("rb") as file:
             for line in file:
                 with contextlib.suppress(ValueError):
-                    if isinstance(record := json.loads(line), dict):
+                    record = json.loads(line)
+                    if isinstance(record, dict):
                         yield record
 
 
 class _LogFile(logging.Handler):
+    """A logging handler that appends to Kourai's own log."""
+
     def emit(self, record: logging.LogRecord) -> None:
         # A full disk or a library's bad format string must not end the run or spoil the screen.
         with contextlib.suppress(OSError, TypeError, ValueError):
-            fields = {"level": record.levelname.lower(), "source": record.name}
-            fields |= {"agent": getattr(record, "agent", ""), "message": self.format(record)}
+            fields = {
+                "level": record.levelname.lower(),
+                "source": record.name,
+                "agent": getattr(record, "agent", ""),
+                "message": self.format(record),
+            }
             append(paths.log_file(), fields)
 
 

@@ -8,29 +8,35 @@ import platformdirs
 
 
 def _home() -> Path | None:
+    """The folder that `KOURAI_HOME` names, which replaces the system's usual ones."""
     home = os.environ.get("KOURAI_HOME")
     return Path(os.path.expanduser(home)).absolute() if home else None
 
 
 def config_dir() -> Path:
+    """The folder for the files that the user writes, such as `config.toml`."""
     return _home() or platformdirs.user_config_path("kourai")
 
 
 def config_file() -> Path:
+    """The user's own settings file. It may not exist yet."""
     return config_dir() / "config.toml"
 
 
 def data_dir() -> Path:
+    """The folder for what Kourai stores: the save, the keys and each project's data."""
     home = _home()
     return home / "data" if home else platformdirs.user_data_path("kourai")
 
 
 def cache_dir() -> Path:
+    """The folder for what can be deleted at any time and made again."""
     home = _home()
     return home / "cache" if home else platformdirs.user_cache_path("kourai")
 
 
 def log_file() -> Path:
+    """Kourai's own log."""
     return data_dir() / "kourai.log"
 
 

@@ -21,7 +21,11 @@ _FORM = re.compile(r"([\w*?-]+)(?:\((.+)\))?", re.DOTALL)
 
 @dataclass(frozen=True)
 class Rule:
-    """`*` matches anything, `?` one character, and a backslash makes the next one literal."""
+    """One permission rule, such as: allow `execute_command(npm run *)`.
+
+    In `text`, `*` matches anything, `?` one character, and a backslash makes the next one literal.
+    `scope` says where the rule is kept.
+    """
 
     action: Action
     text: str
@@ -38,24 +42,30 @@ class Rule:
 
     @property
     def tool(self) -> str:
+        """The glob for the tool's name: the part before the brackets."""
         return self.text.partition("(")[0]
 
     @property
     def pattern(self) -> str:
+        """The glob inside the brackets, or `*` if there are none."""
         return self.text.partition("(")[2][:-1] or "*"
 
     def names(self, tool: str) -> bool:
-        return _match(self.tool, tool)
+        """Whether the rule is about this tool."""
+        return _glob_matches(self.tool, tool)
 
     def matches(self, tool: str, subject: str) -> bool:
-        """`pytest *` also covers a bare `pytest`."""
-        return self.names(tool) and (
-            _match(self.pattern, subject)
-            or (self.pattern.endswith(" *") and _match(self.pattern[:-2], subject))
-        )
+        """Whether the rule covers a call of `tool` on `subject`, such as a command or a path."""
+        if not self.names(tool):
+            return False
+        if _glob_matches(self.pattern, subject):
+            return True
+        # `pytest *` also covers a bare `pytest`.
+        return self.pattern.endswith(" *") and _glob_matches(self.pattern[:-2], subject)
 
 
 def configured(permissions: Permissions) -> list[Rule]:
+    """Parse the `[permissions]` settings. A malformed rule raises `ConfigError`."""
     return [
         Rule(action, text, "config") for action in ACTIONS for text in getattr(permissions, action)
     ]
@@ -66,21 +76,26 @@ def literal(text: str) -> str:
     return re.sub(r"[*?\\]", r"\\\g<0>", text)
 
 
-def _match(pattern: str, text: str) -> bool:
-    return bool(_compiled(pattern).fullmatch(text))
+def _glob_matches(pattern: str, text: str) -> bool:
+    return bool(_compile_glob(pattern).fullmatch(text))
 
 
 @functools.lru_cache(maxsize=1024)
-def _compiled(pattern: str) -> re.Pattern[str]:
-    pieces = [""]
+def _compile_glob(pattern: str) -> re.Pattern[str]:
+    pieces = [""]  # the regular expressions for what stands between the stars
     for token in re.findall(r"\\[*?\\]|.", pattern, re.DOTALL):
         if token == "*":
             pieces.append("")
+        elif token == "?":
+            pieces[-1] += "."
         else:
-            pieces[-1] += "." if token == "?" else re.escape(token[-1])
+            pieces[-1] += re.escape(token[-1])
+    if len(pieces) == 1:
+        return re.compile(pieces[0], re.DOTALL)
+    first, *middle, last = pieces
     # Atomic groups keep a pattern with many stars from backtracking without end.
-    middle = "".join(f"(?>.*?{piece})" for piece in pieces[1:-1])
-    return re.compile(pieces[0] + middle + (f".*{pieces[-1]}" if pieces[1:] else ""), re.DOTALL)
+    between = "".join(f"(?>.*?{piece})" for piece in middle)
+    return re.compile(f"{first}{between}.*{last}", re.DOTALL)
 
 
 class StoredRules:
@@ -90,6 +105,7 @@ class StoredRules:
         self.path = project_dir / "rules.json"
 
     def load(self) -> list[Rule]:
+        """Read the project's stored rules."""
         entries = read_json(self.path, VERSION).get("rules", [])
         try:
             return [Rule(entry["action"], entry["rule"], "project") for entry in entries]
@@ -97,6 +113,7 @@ class StoredRules:
             raise damaged(self.path) from None
 
     def change(self, edit: Callable[[list[Rule]], list[Rule]]) -> None:
+        """Replace the rules with what `edit` makes of them, under a lock."""
         with locked(self.path):
             entries = [{"action": rule.action, "rule": rule.text} for rule in edit(self.load())]
             write_json(self.path, VERSION, {"rules": entries})

@@ -1,6 +1,7 @@
 """The player's one save: locked changes, a spare copy, and export, import and reset."""
 
 import contextlib
+import itertools
 import json
 import os
 from collections.abc import Callable
@@ -15,9 +16,11 @@ Data = dict[str, Any]
 
 
 class SaveFile:
-    """`check` raises ValueError for data that the game cannot use.
+    """The game's save on disk. `check` raises ValueError for data that the game cannot use.
 
-    What the player should be told, such as a restore, collects in `notices`.
+    Attributes:
+        spare: A copy of the last good save, from which a damaged one is restored.
+        notices: What the player should be told, such as that the save was restored.
     """
 
     def __init__(
@@ -42,6 +45,7 @@ class SaveFile:
             self._write(edit(self._recover()))
 
     def export(self, target: Path) -> None:
+        """Write the save to `target`, which may replace an earlier export but no other file."""
         if target.exists():
             try:
                 self._parse(target)
@@ -74,6 +78,7 @@ class SaveFile:
         return kept
 
     def _parse(self, path: Path) -> Data | None:
+        """The player's data in a file, or None if there is no file. ValueError if damaged."""
         try:
             stored = json.loads(path.read_bytes())
         except (FileNotFoundError, NotADirectoryError):
@@ -93,6 +98,7 @@ class SaveFile:
         return player
 
     def _recover(self) -> Data:
+        """Read the save; if it is damaged, restore the spare copy. Call it under the lock."""
         with contextlib.suppress(ValueError):
             return self._parse(self.path) or {}
         try:
@@ -101,17 +107,22 @@ class SaveFile:
             good = None
         kept = self._set_aside("damaged")
         self._write(good or {})
-        outcome = "No good copy was left, so this is a new game"
-        if good is not None:
+        if good is None:
+            outcome = "No good copy was left, so this is a new game"
+        else:
             outcome = "The last good one is restored"
         self.notices.append(f"Your save was damaged. {outcome}. The damaged file is {kept}.")
         return good or {}
 
     def _set_aside(self, label: str) -> Path:
-        """Copies, so that a write which fails next still leaves a save in place."""
-        number = 1
-        while (kept := self.path.with_name(f"{self.path.stem}.{label}-{number}.json")).exists():
-            number += 1
+        """Keep the save under a free name, such as `save.old-1.json`, and return that.
+
+        It is copied, not moved, so that a write which fails next still leaves a save in place.
+        """
+        for number in itertools.count(1):
+            kept = self.path.with_name(f"{self.path.stem}.{label}-{number}.json")
+            if not kept.exists():
+                break
         try:
             kept.write_bytes(self.path.read_bytes())
             os.chmod(kept, 0o600)

@@ -1,5 +1,6 @@
 """Session logs: one JSON event a line, written as it happens."""
 
+import contextlib
 import json
 import os
 import secrets
@@ -16,11 +17,12 @@ from kourai_tui.state import keys
 from kourai_tui.state.files import StorageError
 
 VERSION = 1
+_TITLE_CHARACTERS = 120
 
 
 @dataclass(frozen=True)
 class Saved:
-    """One session, for a picker. `title` is its first order."""
+    """A stored session, as a picker lists it. `title` is its first order."""
 
     id: str
     modified: float
@@ -28,31 +30,34 @@ class Saved:
 
 
 class SessionLog:
-    """The file appears with the first event, so that opening Kourai leaves no empty session."""
+    """The log of one session: a new one, or the stored one that `session_id` names.
+
+    The file appears with the first event, so that opening Kourai leaves no empty session.
+    """
 
     def __init__(self, project_dir: Path, session_id: str = "") -> None:
         self.id = session_id or f"{time.strftime('%Y%m%d-%H%M%S')}-{secrets.token_hex(2)}"
         self.path = project_dir / "sessions" / f"{self.id}.jsonl"
 
     def append(self, event: Event) -> None:
-        line = json.dumps(_masked(events.to_json(event), keys.masker())).encode() + b"\n"
+        """Write one event at the end of the log, with its secrets masked."""
+        line = _json_line(_masked(events.to_json(event), keys.masker()))
         try:
             self.path.parent.mkdir(parents=True, exist_ok=True)
-            with open(
-                os.open(self.path, os.O_RDWR | os.O_APPEND | os.O_CREAT, 0o600), "rb+"
-            ) as file:
-                if not (size := file.seek(0, os.SEEK_END)):
-                    line = (
-                        json.dumps({"type": "session", "version": VERSION}).encode() + b"\n" + line
-                    )
-                elif os.pread(file.fileno(), 1, size - 1) != b"\n":  # a crash cut the last line
+            descriptor = os.open(self.path, os.O_RDWR | os.O_APPEND | os.O_CREAT, 0o600)
+            with open(descriptor, "rb+") as file:
+                size = file.seek(0, os.SEEK_END)
+                if size == 0:
+                    line = _json_line({"type": "session", "version": VERSION}) + line
+                elif os.pread(descriptor, 1, size - 1) != b"\n":  # a crash cut the last line
                     line = b"\n" + line
                 file.write(line)
         except OSError as error:
             raise StorageError(f"Could not log to {self.path}: {error.strerror}.") from error
 
     def read(self) -> list[Event]:
-        return list(_events(self.path))
+        """Return every event that was logged whole, oldest first."""
+        return list(_read_events(self.path))
 
     def export(self, target: Path | None = None) -> Path:
         """Write the session as Markdown: to a new file, or by default beside the log."""
@@ -70,33 +75,43 @@ class SessionLog:
 
 
 def saved(project_dir: Path) -> list[Saved]:
-    """Newest first."""
+    """List the project's readable sessions that hold an order, newest first."""
     found = []
     for path in (project_dir / "sessions").glob("*.jsonl"):
-        try:
-            orders = (e.text for e in _events(path) if isinstance(e, events.OrderGiven))
-            if title := " ".join(next(orders, "").split())[:120]:
+        with contextlib.suppress(StorageError, OSError):
+            if title := _title(path):
                 found.append(Saved(path.stem, path.stat().st_mtime, title))
-        except (StorageError, OSError):
-            continue
-    return sorted(found, key=lambda session: -session.modified)
+    return sorted(found, key=lambda session: session.modified, reverse=True)
 
 
 def latest(project_dir: Path) -> str:
-    """The newest session in which any work began, or else the newest; empty if there is none."""
-    ids = [session.id for session in saved(project_dir)]
+    """The id of the newest session in which work began, or else of the newest; empty if none."""
+    sessions = saved(project_dir)
+    for session in sessions:
+        if _work_began(SessionLog(project_dir, session.id).path):
+            return session.id
+    return sessions[0].id if sessions else ""
 
-    def began(session_id: str) -> bool:
-        history = _events(SessionLog(project_dir, session_id).path)
-        return any(
-            isinstance(e, events.Routed | events.Spent | events.ToolStarted) for e in history
-        )
 
-    return next(filter(began, ids), ids[0] if ids else "")
+def _title(path: Path) -> str:
+    """The session's first order, on one line."""
+    for event in _read_events(path):
+        if isinstance(event, events.OrderGiven):
+            return " ".join(event.text.split())[:_TITLE_CHARACTERS]
+    return ""
+
+
+def _work_began(path: Path) -> bool:
+    signs_of_work = (events.Routed, events.Spent, events.ToolStarted)
+    return any(isinstance(event, signs_of_work) for event in _read_events(path))
+
+
+def _json_line(data: object) -> bytes:
+    return json.dumps(data).encode() + b"\n"
 
 
 def _masked(value: Any, hide: Callable[[str], str]) -> Any:
-    """String by string, because JSON's escapes would disguise a key."""
+    """Hide the secrets in JSON data, string by string: JSON's escapes would disguise a key."""
     if isinstance(value, dict):
         return {name: _masked(item, hide) for name, item in value.items()}
     if isinstance(value, list | tuple):
@@ -104,7 +119,7 @@ def _masked(value: Any, hide: Callable[[str], str]) -> Any:
     return hide(value) if isinstance(value, str) else value
 
 
-def _events(path: Path) -> Iterator[Event]:
+def _read_events(path: Path) -> Iterator[Event]:
     try:
         with path.open("rb") as file:
             for line in file:
@@ -121,6 +136,7 @@ def _events(path: Path) -> Iterator[Event]:
 
 
 def to_markdown(history: Sequence[Event]) -> str:
+    """Write a session's events as a transcript for people."""
     parts = ["# Kourai session"]
     for event in history:
         match event:
@@ -139,11 +155,10 @@ def to_markdown(history: Sequence[Event]) -> str:
             case events.Notice(text):
                 parts.append(f"> {text}")
             case events.Result():
-                lines = event.proof.lines if event.proof else ()
                 parts.append(f"### Result\n\n{event.text}")
-                parts += ["\n".join(f"- {line.name}: {line.summary}" for line in lines)] * bool(
-                    lines
-                )
+                if event.proof and event.proof.lines:
+                    rows = [f"- {line.name}: {line.summary}" for line in event.proof.lines]
+                    parts.append("\n".join(rows))
                 parts += [f"```\n{commit.text}\n```" for commit in event.commits]
             case events.Accepted(files) | events.Discarded(files) | events.Undone(files):
                 parts.append(f"> {event.type.title()}: {', '.join(files)}")
