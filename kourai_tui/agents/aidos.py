@@ -22,50 +22,65 @@ from kourai_tui.state import files
 from kourai_tui.state.settings import Slop
 
 _LISTED = 40
+_MOST_REWRITES = 40
 _COMMIT_PROSE = re.compile(r"(?s)(?<=: ).*(?=\n\nFiles: )")
 
 
-@dataclasses.dataclass
 class ScreenedText:
-    """A text as Aidos has left it. `theirs` holds the sentences that are the user's own."""
+    """A text that Aidos is working on. She leaves alone the sentences that the user wrote.
 
-    subject: Subject
-    document: Document
-    settings: Slop
+    Attributes:
+        document: The text with her edits so far.
+        found: The slop that it held at first.
+    """
 
-    def __post_init__(self) -> None:
-        source, is_new = self.subject.source, self.subject.is_new
-        findings = list(find(source, self.settings))
-        self.theirs = {self._context(source, f) for f in findings if not is_new(f.line, f.word)}
-        self.found = [finding for finding in findings if self.is_hers(source, finding)]
+    def __init__(self, subject: Subject, document: Document, settings: Slop) -> None:
+        self.subject = subject
+        self.document = document
+        self.settings = settings
+        source = subject.source
+        findings = list(find(source, settings))
+        # Kept as text, since offsets would not outlast edits to other sentences.
+        self._users_sentences = {
+            _sentence_of(source, finding)
+            for finding in findings
+            if not subject.is_new(finding.line, finding.word)
+        }
+        self.found = [finding for finding in findings if self._may_edit(source, finding)]
 
-    @property
-    def source(self) -> Source:
-        return Source(self.document.text, self.subject.source.path)
+    def remaining(self) -> list[SlopFinding]:
+        """The slop that her edits have left."""
+        return self._findings_in(self._current_source())
 
-    def is_hers(self, source: Source, finding: SlopFinding) -> bool:
-        return self._context(source, finding) not in self.theirs
-
-    def left(self) -> list[SlopFinding]:
-        source = self.source
-        return [f for f in find(source, self.settings) if self.is_hers(source, f)]
-
-    def remove(self) -> None:
+    def remove_praise(self) -> None:
+        """Take out the marketing words that a rule can remove."""
         if self.found:
             path = self.subject.source.path
-            self.document = fix_document(self.document, path, self.settings, self.is_hers)
+            self.document = fix_document(self.document, path, self.settings, self._may_edit)
 
-    def sentences(self) -> list[rewrite.Sentence]:
-        """Those that are flagged, and that the change wrote whole."""
-        flagged = rewrite.sentences(source := self.source, self.left() if self.found else ())
-        old = set(self.subject.diff.old_lines) if self.subject.diff else set()
-        rows = source.text.split("\n")
-        return [s for s in flagged if not any(rows[line - 1] in old for line in s.lines)]
+    def sentences_to_rewrite(self) -> list[rewrite.Sentence]:
+        """The sentences that are still flagged, and that the change wrote whole."""
+        if not self.found:
+            return []
+        source = self._current_source()
+        flagged = rewrite.sentences(source, self._findings_in(source))
+        old_lines = set(self.subject.diff.old_lines) if self.subject.diff else set()
+        lines = source.text.split("\n")
+        return [
+            sentence
+            for sentence in flagged
+            if old_lines.isdisjoint(lines[number - 1] for number in sentence.lines)
+        ]
 
-    @staticmethod
-    def _context(source: Source, finding: SlopFinding) -> str:
-        """Names a finding in a way that outlasts edits to other sentences."""
-        return source.text[slice(*source.sentence(finding.offset))]
+    def _current_source(self) -> Source:
+        return Source(self.document.text, self.subject.source.path)
+
+    def _findings_in(self, source: Source) -> list[SlopFinding]:
+        findings = find(source, self.settings)
+        return [finding for finding in findings if self._may_edit(source, finding)]
+
+    def _may_edit(self, source: Source, finding: SlopFinding) -> bool:
+        return _sentence_of(source, finding) not in self._users_sentences
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -85,14 +100,17 @@ class SlopScreening(Report):
 
 
 async def run(brief: Brief, context: OrderContext) -> SlopScreening:
-    """Asked directly, she reports and proposes. She changes no file."""
+    """Report the slop in the text or files that she is given, and propose plainer words.
+
+    She changes no file.
+    """
     subjects = await asyncio.to_thread(subject.asked, brief.order.text, context)
     if not subjects:
         hint = "Give me a text or files, as in `@aidos README.md`."
         return SlopScreening("aidos", "Nothing to screen", hint, found=SlopReport(), show=True)
-    drafts = await asyncio.to_thread(_drafts, subjects, context.settings.slop)
+    drafts = await asyncio.to_thread(_screen, subjects, context.settings.slop)
     await _improve(drafts, context)
-    report = SlopReport(tuple(finding for draft in drafts for finding in draft.found))
+    report = _report(drafts)
     if report.clean:
         return SlopScreening("aidos", report.summary, "No slop.", found=report)
     text = paragraphs(f"{report.summary}.", _listed(report.findings), *map(_proposal, drafts))
@@ -102,14 +120,16 @@ async def run(brief: Brief, context: OrderContext) -> SlopScreening:
 async def screen_texts(
     texts: Sequence[str], what: str, brief: Brief, context: OrderContext
 ) -> list[str]:
-    """The texts without their slop. A summary is not worth a model call for a low finding."""
-    subjects = [Subject(Source(Document(text, "utf-8").text, f"<{what}>")) for text in texts]
-    drafts = await asyncio.to_thread(_drafts, subjects, _settings(brief, context))
-    found = [finding for draft in drafts for finding in draft.found]
-    if not found or (what == "summary" and all(f.entry.severity == "low" for f in found)):
+    """Return the texts without their slop. `what` names them for the user, such as "spec"."""
+    subjects = [Subject(Source(Document(text).text, f"<{what}>")) for text in texts]
+    drafts = await asyncio.to_thread(_screen, subjects, _settings(brief, context))
+    report = _report(drafts)
+    # A summary is not worth a model call for a low finding.
+    only_low = all(finding.entry.severity == "low" for finding in report.findings)
+    if report.clean or (what == "summary" and only_low):
         return list(texts)
     await _improve(drafts, context)
-    await _tell(drafts, f"the {what}", context)
+    await _announce(drafts, f"the {what}", context)
     return [draft.document.text for draft in drafts]
 
 
@@ -144,58 +164,82 @@ async def _screen_commits(
 
 
 async def screen_files(brief: Brief, context: OrderContext, seen: set[tuple[str, bytes]]) -> None:
-    """Edits the comments and docs that the work added. `seen` holds the files that she has read."""
+    """Edit the comments and docs that the work added.
 
-    def read() -> list[ScreenedText]:
-        diffs = [diff for diff in context.forge.changes() if (diff.path, diff.new) not in seen]
-        seen.update((diff.path, diff.new) for diff in diffs)
-        drafts = _drafts(subject.changed(diffs, context), _settings(brief, context))
-        return [draft for draft in drafts if draft.found]
-
-    def write() -> None:
-        for draft in drafts:
-            diff = draft.subject.diff
-            assert diff
-            file, data = context.workspace.root / diff.path, draft.document.encode()
-            with context.project.guarded():
-                # In place, the user may have saved the file while the model was answering.
-                if data != diff.new and file.is_file() and file.read_bytes() == diff.new:
-                    files.rewrite(file, data)
-                    seen.add((diff.path, data))
-
-    if drafts := await asyncio.to_thread(read):
+    `seen` holds the path and content of each file that she has read, and is added to.
+    """
+    drafts = await asyncio.to_thread(_sloppy_files, brief, context, seen)
+    if drafts:
         await _improve(drafts, context)
-        await asyncio.to_thread(write)
-        await _tell(drafts, "new comments and docs", context)
+        await asyncio.to_thread(_write_files, drafts, context, seen)
+        await _announce(drafts, "new comments and docs", context)
 
 
-def _drafts(subjects: Sequence[Subject], settings: Slop) -> list[ScreenedText]:
+def _sloppy_files(
+    brief: Brief, context: OrderContext, seen: set[tuple[str, bytes]]
+) -> list[ScreenedText]:
+    diffs = [diff for diff in context.forge.changes() if (diff.path, diff.new) not in seen]
+    seen.update((diff.path, diff.new) for diff in diffs)
+    drafts = _screen(subject.changed(diffs, context), _settings(brief, context))
+    return [draft for draft in drafts if draft.found]
+
+
+def _write_files(
+    drafts: Sequence[ScreenedText], context: OrderContext, seen: set[tuple[str, bytes]]
+) -> None:
+    for draft in drafts:
+        diff = draft.subject.diff
+        assert diff
+        file = context.workspace.root / diff.path
+        data = draft.document.encode()
+        with context.project.guarded():
+            # In place, the user may have saved the file while the model was answering.
+            if data != diff.new and file.is_file() and file.read_bytes() == diff.new:
+                files.rewrite(file, data)
+                seen.add((diff.path, data))
+
+
+def _screen(subjects: Sequence[Subject], settings: Slop) -> list[ScreenedText]:
+    """Find the slop in each subject. A changed file keeps its encoding, to be written back."""
     drafts = []
     for each in subjects:
         stored = document.read(each.diff.new) if each.diff else None
-        drafts.append(ScreenedText(each, stored or Document(each.source.text, "utf-8"), settings))
+        drafts.append(ScreenedText(each, stored or Document(each.source.text), settings))
     return drafts
 
 
+def _report(drafts: Sequence[ScreenedText]) -> SlopReport:
+    return SlopReport(tuple(finding for draft in drafts for finding in draft.found))
+
+
+def _sentence_of(source: Source, finding: SlopFinding) -> str:
+    start, end = source.sentence(finding.offset)
+    return source.text[start:end]
+
+
 def _settings(brief: Brief, context: OrderContext) -> Slop:
-    """A word that the user put in quotation marks is one that they asked for."""
-    orders = Source("\n\n".join((brief.order.text, *context.forge.state.orders)))
-    bare = orders.text.translate(dict.fromkeys(map(ord, "\"'`“”‘’"), " "))
+    """The project's settings, also ignoring the words that the user asked for by quoting them."""
     slop = context.settings.slop
-    quoted = {f.word for f in find(Source(bare), slop) if orders.guarded[f.offset] != f.word[0]}
+    orders = Source("\n\n".join((brief.order.text, *context.forge.state.orders)))
+    unquoted = Source(re.sub("[\"'`“”‘’]", " ", orders.text))
+    quoted = {
+        finding.word
+        for finding in find(unquoted, slop)
+        if orders.guarded[finding.offset] != finding.word[0]  # masked while the marks were there
+    }
     return dataclasses.replace(slop, ignore=(*slop.ignore, *sorted(quoted)))
 
 
 async def _improve(drafts: Sequence[ScreenedText], context: OrderContext) -> None:
-    """Rules first; then one model call for all that is left."""
+    """Edit the texts: by rule first, and then with one model call for all that is left."""
 
     def by_rule() -> list[list[rewrite.Sentence]]:
         for draft in drafts:
-            draft.remove()
-        return [draft.sentences() for draft in drafts]
+            draft.remove_praise()
+        return [draft.sentences_to_rewrite() for draft in drafts]
 
     flagged = await asyncio.to_thread(by_rule)
-    asked = [sentence for sentences in flagged for sentence in sentences][:_LISTED]
+    asked = [sentence for sentences in flagged for sentence in sentences][:_MOST_REWRITES]
     if not (asked and context.has_model):
         return
     try:
@@ -204,31 +248,49 @@ async def _improve(drafts: Sequence[ScreenedText], context: OrderContext) -> Non
         return  # the findings are still reported
     edits = rewrite.answers(reply, asked, drafts[0].settings)
     for draft, sentences in zip(drafts, flagged, strict=True):
-        draft.document = draft.document.with_edits(edits[s] for s in sentences if s in edits)
+        accepted = [edits[sentence] for sentence in sentences if sentence in edits]
+        draft.document = draft.document.with_edits(accepted)
 
 
-async def _tell(drafts: Sequence[ScreenedText], where: str, context: OrderContext) -> None:
-    report = SlopReport(tuple(finding for draft in drafts for finding in draft.found))
-    left = await asyncio.to_thread(lambda: [f for draft in drafts for f in draft.left()])
+async def _announce(drafts: Sequence[ScreenedText], where: str, context: OrderContext) -> None:
+    """Tell the user how much she mended, and list what is left."""
+    report = _report(drafts)
+    left = await asyncio.to_thread(_remaining, drafts)
     mended = len(report.findings) - len(left)
-    done = [f"{mended} mended"] * (mended > 0) + [f"{len(left)} flagged"] * bool(left)
+    counts = []
+    if mended > 0:
+        counts.append(f"{mended} mended")
     if left:
+        counts.append(f"{len(left)} flagged")
         context.emit(Message("aidos", _listed(left)))
     data = {**report.to_json(), "text": report.text, "left": len(left)}
-    context.emit(StageFinished("aidos", "done", f"Slop in {where}: {', '.join(done)}", data))
+    context.emit(StageFinished("aidos", "done", f"Slop in {where}: {', '.join(counts)}", data))
+
+
+def _remaining(drafts: Sequence[ScreenedText]) -> list[SlopFinding]:
+    return [finding for draft in drafts for finding in draft.remaining()]
 
 
 def _listed(findings: Sequence[SlopFinding]) -> str:
-    rows = ["- `{}`: {}".format(*str(finding).split(": ", 1)) for finding in findings[:_LISTED]]
-    return "\n".join(rows + [f"- and {len(findings) - _LISTED:,} more"] * (len(findings) > _LISTED))
+    """The first findings as a Markdown list."""
+    rows = []
+    for finding in findings[:_LISTED]:
+        place, _, message = str(finding).partition(": ")
+        rows.append(f"- `{place}`: {message}")
+    if len(findings) > _LISTED:
+        rows.append(f"- and {len(findings) - _LISTED:,} more")
+    return "\n".join(rows)
 
 
 def _proposal(draft: ScreenedText) -> str:
-    old, new = draft.subject.source, draft.document.text
+    """Show a text as she would write it; of a file, only the lines that differ."""
+    old = draft.subject.source
+    new = draft.document.text
     if old.text == new:
         return ""
-    if old.path.startswith("<"):
+    if old.path.startswith("<"):  # not a file, but a text such as `<answer>`
         return f"In plain words:\n\n{new}"
-    had = set(old.text.split("\n"))
-    rows = [f"{n}: {row}" for n, row in enumerate(new.split("\n"), 1) if row not in had]
+    old_lines = set(old.text.split("\n"))
+    numbered = enumerate(new.split("\n"), 1)
+    rows = [f"{number}: {line}" for number, line in numbered if line not in old_lines]
     return "\n".join([f"In plain words, {old.path} would read:\n\n````", *rows[:_LISTED], "````"])

@@ -12,7 +12,7 @@ from kourai_tui.agents.brief import Brief, prompt
 from kourai_tui.agents.claims import opinion
 from kourai_tui.agents.claims.check import NOT_LOOKED_UP, check_all
 from kourai_tui.agents.claims.project import ProjectFiles
-from kourai_tui.agents.claims.report import Claim, ClaimReport
+from kourai_tui.agents.claims.report import Claim, ClaimReport, unverifiable
 from kourai_tui.agents.context import OrderContext
 from kourai_tui.agents.reports import (
     Answer,
@@ -26,7 +26,8 @@ from kourai_tui.agents.reports import (
     latest_by_agent,
 )
 from kourai_tui.agents.validator_input import subject
-from kourai_tui.agents.validator_input.prose import Source, blank
+from kourai_tui.agents.validator_input.masks import blank
+from kourai_tui.agents.validator_input.prose import Source
 from kourai_tui.agents.validator_input.subject import Subject
 from kourai_tui.core.errors import KouraiError
 from kourai_tui.core.plaintext import paragraphs
@@ -34,7 +35,7 @@ from kourai_tui.events import Activity, Permit, Proof, StageFinished
 from kourai_tui.state import textfile
 from kourai_tui.state.rules import Rule, StoredRules
 
-LOOKUP = "look_up_citations"
+LOOKUP = "look_up_citations"  # the name that permission rules know a look-up by
 _LISTED = 20
 _SPEC_SECTION = re.compile(r"(?ims)^#+ *Files to modify.*?(?=^#|\Z)")
 
@@ -111,27 +112,25 @@ def _waiting_proof(context: OrderContext) -> Proof | None:
 
 
 def listed(claims: Sequence[Claim]) -> str:
-    rows = [
-        f'- {c.status.title()}: "{c.text}" (`{c.path}:{c.line}`): {c.evidence}'
-        for c in claims[:_LISTED]
-    ]
-    return "\n".join(rows + [f"- and {len(claims) - _LISTED:,} more"] * (len(claims) > _LISTED))
+    """The first claims as a Markdown list, each with its place and its evidence."""
+    rows = []
+    for claim in claims[:_LISTED]:
+        place = f"{claim.path}:{claim.line}"
+        rows.append(f'- {claim.status.title()}: "{claim.text}" (`{place}`): {claim.evidence}')
+    if len(claims) > _LISTED:
+        rows.append(f"- and {len(claims) - _LISTED:,} more")
+    return "\n".join(rows)
 
 
 async def _verify(
     subjects: Sequence[Subject], proof: Proof | None, context: OrderContext
 ) -> ClaimReport:
-    project, report = await asyncio.to_thread(_by_programs, subjects, proof, context)
-    if cited := [claim for claim in report.claims if claim.citation]:
-        why = NOT_LOOKED_UP.replace("--lookup or ", "")
-        try:
-            if await _may_look_up(cited, context):
-                report, why = await _look_up(report, context), ""
-        except KouraiError as error:
-            why = str(error)
-        claims = (c.judged((c.status, why)) if c.citation and why else c for c in report.claims)
-        report = ClaimReport(tuple(claims))
-    if (asked := opinion.left_open(report)) and context.has_model:
+    """Judge the claims by programs, then the citations by look-ups, then the rest by a model."""
+    project, report = await asyncio.to_thread(_check_by_programs, subjects, proof, context)
+    if any(claim.citation for claim in report.claims):
+        report = await _check_citations(report, context)
+    asked = opinion.left_open(report)
+    if asked and context.has_model:
         changed = [each.diff.path for each in subjects if each.diff]
         question = await asyncio.to_thread(opinion.question, asked, project, changed)
         with contextlib.suppress(KouraiError):  # they stay unverifiable
@@ -140,49 +139,78 @@ async def _verify(
     return report
 
 
+async def _check_citations(report: ClaimReport, context: OrderContext) -> ClaimReport:
+    """Look the citations up if the user allows it, or else say in each why that was not done."""
+    reason = NOT_LOOKED_UP.replace("--lookup or ", "")  # a session has no such flag
+    try:
+        if await _may_look_up([claim for claim in report.claims if claim.citation], context):
+            return await _look_up(report, context)
+    except KouraiError as error:
+        reason = str(error)
+    judgement = unverifiable(reason)
+    claims = (claim.judged(judgement) if claim.citation else claim for claim in report.claims)
+    return ClaimReport(tuple(claims))
+
+
 async def _look_up(report: ClaimReport, context: OrderContext) -> ClaimReport:
     context.emit(Activity("Aletheia is looking up citations"))
+    # The import is slow, and must not hold up the event loop.
     await asyncio.to_thread(importlib.import_module, "kourai_tui.agents.claims.lookup")
     from kourai_tui.agents.claims import lookup, services
 
     return await lookup.look_up(report, services.Services(context.settings.citations))
 
 
-def _by_programs(
+def _check_by_programs(
     subjects: Sequence[Subject], proof: Proof | None, context: OrderContext
 ) -> tuple[ProjectFiles, ClaimReport]:
-    forge, workspace = context.forge, context.workspace
-    tip = forge.snapshot() if forge.state.working else forge.state.tip
-    before = {
-        d.path: textfile.decode(d.old) for d in forge.project.diff(forge.state.base, tip) if d.old
-    }
-    project = ProjectFiles(
-        workspace.root, workspace.cwd, context.trial.python, before, forge.project.store.paths(tip)
-    )
+    """Return the forge's files, and the subjects' new claims as judged against them. It blocks."""
+    project = _forge_files(context)
     claims: list[Claim] = []
     for each in subjects:
         found = check_all([each.source], project, proof).claims
         if each.source.path == "<spec>":
-            found = _of_spec(each.source, found, project)
+            found = _claims_of_spec(each.source, found, project)
         claims += [claim for claim in found if each.is_new(claim.line, claim.text)]
     return project, ClaimReport(tuple(claims))
 
 
-def _of_spec(spec: Source, found: Sequence[Claim], project: ProjectFiles) -> tuple[Claim, ...]:
-    """A spec tells of what is to come. Its files to modify and its sources must exist already."""
-    section = _SPEC_SECTION.search(spec.text)
-    text = blank(spec.text[: section.start()], " ") + section[0] if section else ""
-    named = check_all([Source(text, spec.path)], project, None).claims
-    cited = (claim for claim in found if claim.kind in ("citation", "authority"))
-    return (*(claim for claim in named if claim.kind == "file"), *cited)
+def _forge_files(context: OrderContext) -> ProjectFiles:
+    """The project as it stands in the forge, with the old text of what the work changed."""
+    forge = context.forge
+    tip = forge.snapshot() if forge.state.working else forge.state.tip
+    diffs = forge.project.diff(forge.state.base, tip)
+    return ProjectFiles(
+        context.workspace.root,
+        start=context.workspace.cwd,
+        python=context.trial.python,
+        before={diff.path: textfile.decode(diff.old) for diff in diffs if diff.old},
+        listed=forge.project.store.paths(tip),
+    )
+
+
+def _claims_of_spec(
+    spec: Source, found: Sequence[Claim], project: ProjectFiles
+) -> tuple[Claim, ...]:
+    """The claims on a spec's files to modify and on its sources. The rest is yet to be made."""
+    files = []
+    if section := _SPEC_SECTION.search(spec.text):
+        text = blank(spec.text[: section.start()], " ") + section[0]  # to keep the line numbers
+        named = check_all([Source(text, spec.path)], project, proof=None).claims
+        files = [claim for claim in named if claim.kind == "file"]
+    sources = [claim for claim in found if claim.kind in ("citation", "authority")]
+    return (*files, *sources)
 
 
 async def _may_look_up(cited: Sequence[Claim], context: OrderContext) -> bool:
-    settings, stored = context.settings, StoredRules(context.user.data_folder)
-    rules = [rule for rule in await asyncio.to_thread(stored.load) if rule.text == LOOKUP]
-    if LOOKUP in settings.permissions.deny or any(rule.action == "deny" for rule in rules):
+    """Whether a rule or a setting allows the look-up, or else the user does when asked."""
+    settings = context.settings
+    stored = StoredRules(context.user.data_folder)
+    rules = await asyncio.to_thread(stored.load)
+    stored_actions = {rule.action for rule in rules if rule.text == LOOKUP}
+    if LOOKUP in settings.permissions.deny or "deny" in stored_actions:
         return False
-    allowed = LOOKUP in settings.permissions.allow or any(r.action == "allow" for r in rules)
+    allowed = LOOKUP in settings.permissions.allow or "allow" in stored_actions
     if settings.citations.lookup or allowed:
         return True
     if context.user.headless or settings.mode == "strict":

@@ -12,13 +12,23 @@ from kourai_tui.proof.languages.roles import role
 from kourai_tui.state.settings import Slop
 
 TYPES = ("test", "docs", "fix", "feat", "chore", "refactor", "perf", "style", "ci", "build")
-_HEADLINE = re.compile(r"[\s#*`>\d.]*([a-z]+)(\([^()\n]+\))?(!?): +(\S.*?)[`*\s]*$")
+_TYPE_BY_ROLE = {"source": "chore", "test": "test", "docs": "docs"}
+_FALLBACK_BULLETS = 10
+# `fix(cart)!: round the total`, with any numbering or Markdown around it.
+_HEADLINE = re.compile(
+    r"[\s#*`>\d.]*(?P<kind>[a-z]+)(?P<scope>\([^()\n]+\))?(?P<breaking>!?):"
+    r" +(?P<headline>\S.*?)[`*\s]*$"
+)
+_BULLET = re.compile(r"\s*[-*•] +(.+)")
 _FILES = re.compile(r"[\s*_-]*Files?[*_]*:[*_]*(.*)", re.IGNORECASE)
+# `git commit`, also with options between the two words, as in `git -C app push`.
 _GIT_COMMAND = re.compile(r"\bgit\s+(?:-\S+\s+(?:[^-\s]\S*\s+)?)*(commit|push|tag)\b")
 
 
 @dataclass
 class ParsedMessage:
+    """The parts of one commit message. `scope` includes its brackets and any `!`."""
+
     kind: str
     scope: str
     headline: str
@@ -26,38 +36,45 @@ class ParsedMessage:
     files: list[str] = field(default_factory=list)
 
     def message(self) -> CommitMessage:
-        body = "\n".join(f"- {bullet}" for bullet in self.bullets)
-        parts = (
-            f"{self.kind}{self.scope}: {self.headline}",
-            body,
-            f"Files: {', '.join(self.files)}",
-        )
-        return CommitMessage("\n\n".join(filter(None, parts)), tuple(self.files))
+        """Write the message out: its headline, its bullets and its `Files:` line."""
+        parts = [f"{self.kind}{self.scope}: {self.headline}"]
+        if self.bullets:
+            parts.append("\n".join(f"- {bullet}" for bullet in self.bullets))
+        parts.append(f"Files: {', '.join(self.files)}")
+        return CommitMessage("\n\n".join(parts), tuple(self.files))
 
 
 def committable(paths: Sequence[str]) -> list[str]:
+    """The paths that belong in a commit: all but those under a `.claude` folder."""
     return [path for path in paths if ".claude" not in PurePosixPath(path).parts[:-1]]
 
 
 def parse(reply: str) -> list[ParsedMessage]:
+    """Find the commit messages in a model's reply, whatever Markdown it put around them."""
     drafts: list[ParsedMessage] = []
-    listing = False
+    bullets_are_files = False  # after a `Files:` line that names none
     for line in reply.splitlines():
-        if (files := _FILES.match(line)) and drafts:
-            drafts[-1].files += filter(None, (name.strip(" `*") for name in files[1].split(",")))
-            listing = not files[1].strip()
-        elif (bullet := re.match(r"\s*[-*•] +(.+)", line)) and drafts:
-            target = drafts[-1].files if listing else drafts[-1].bullets
-            target.append(bullet[1].strip(" `") if listing else bullet[1].strip())
+        current = drafts[-1] if drafts else None
+        if current and (files := _FILES.match(line)):
+            names = [name.strip(" `*") for name in files[1].split(",")]
+            current.files += [name for name in names if name]
+            bullets_are_files = not files[1].strip()
+        elif current and (bullet := _BULLET.match(line)):
+            if bullets_are_files:
+                current.files.append(bullet[1].strip(" `"))
+            else:
+                current.bullets.append(bullet[1].strip())
         elif head := _HEADLINE.match(line):
-            drafts.append(ParsedMessage(head[1], (head[2] or "") + head[3], head[4]))
-            listing = False
-        elif line.startswith("  ") and line.strip() and drafts and drafts[-1].bullets:
-            drafts[-1].bullets[-1] += f" {line.strip()}"
+            scope = (head["scope"] or "") + head["breaking"]
+            drafts.append(ParsedMessage(head["kind"], scope, head["headline"]))
+            bullets_are_files = False
+        elif current and current.bullets and line.startswith("  ") and line.strip():
+            current.bullets[-1] += f" {line.strip()}"  # a wrapped bullet
     return drafts
 
 
 def problems(reply: str, files: Sequence[str], slop: Slop | None = None) -> list[str]:
+    """Say what is wrong with the messages in a reply, in sentences for the model to act on."""
     drafts = parse(reply)
     if not drafts:
         return ["There is no message in the form `type(scope): headline`."]
@@ -71,36 +88,55 @@ def problems(reply: str, files: Sequence[str], slop: Slop | None = None) -> list
     found += [f"{path} is not one of the files to commit." for path in listed if path not in files]
     prose = "\n\n".join(text for draft in drafts for text in (draft.headline, *draft.bullets))
     found += [f'"{word}" is a marketing word.' for word in _praise(prose, slop)]
-    return found + ["Leave out git commands."] * bool(_GIT_COMMAND.search(reply))
+    if _GIT_COMMAND.search(reply):
+        found.append("Leave out git commands.")
+    return found
 
 
 def _praise(text: str, slop: Slop | None) -> list[str]:
-    return [f.word for f in screen(text, settings=slop).findings if f.entry.category == "marketing"]
+    """The marketing words in a text."""
+    findings = screen(text, settings=slop).findings
+    return [finding.word for finding in findings if finding.entry.category == "marketing"]
 
 
 def repair(reply: str, files: Sequence[str], slop: Slop | None = None) -> list[CommitMessage]:
-    """Messages that pass every check, keeping what was sound in the reply."""
-    unplaced, kept = list(files), []
+    """Return messages that pass every check, keeping what was sound in the reply."""
+    unplaced = list(files)
+    drafts = []
     for draft in parse(reply):
         draft.files = [path for path in dict.fromkeys(draft.files) if path in unplaced]
         if draft.files and not _GIT_COMMAND.search(draft.headline):
             unplaced = [path for path in unplaced if path not in draft.files]
-            draft.kind = draft.kind if draft.kind in TYPES else "chore"
-            draft.headline = fix(draft.headline, settings=slop)
-            if _praise(draft.headline, slop):
-                draft.headline = f"update {PurePosixPath(draft.files[0]).name}"
-            sound = (b for b in draft.bullets if not _GIT_COMMAND.search(b) and ".claude/" not in b)
-            plain = (fix(bullet, settings=slop) for bullet in sound)
-            draft.bullets = [bullet for bullet in plain if not _praise(bullet, slop)]
-            kept.append(draft)
-    for kind, side in (("chore", "source"), ("test", "test"), ("docs", "docs")):
-        if group := [path for path in unplaced if role(path) == side]:
-            first = PurePosixPath(group[0])
-            headline = f"update {first.name}" + f" and {len(group) - 1} more" * (len(group) > 1)
-            bullets = [f"Changed {path}" for path in group[:10]]
-            kept.append(
-                ParsedMessage(
-                    kind, f"({first.parent.name or first.stem})", headline, bullets, group
-                )
-            )
-    return [draft.message() for draft in kept]
+            _repair_wording(draft, slop)
+            drafts.append(draft)
+    for file_role, kind in _TYPE_BY_ROLE.items():
+        if group := [path for path in unplaced if role(path) == file_role]:
+            drafts.append(_fallback_message(kind, group))
+    return [draft.message() for draft in drafts]
+
+
+def _repair_wording(draft: ParsedMessage, slop: Slop | None) -> None:
+    """Mend a message's type and headline, and drop the bullets that cannot be mended."""
+    if draft.kind not in TYPES:
+        draft.kind = "chore"
+    draft.headline = fix(draft.headline, settings=slop)
+    if _praise(draft.headline, slop):
+        draft.headline = f"update {PurePosixPath(draft.files[0]).name}"
+    bullets = []
+    for bullet in draft.bullets:
+        if _GIT_COMMAND.search(bullet) or ".claude/" in bullet:
+            continue
+        plain = fix(bullet, settings=slop)
+        if not _praise(plain, slop):
+            bullets.append(plain)
+    draft.bullets = bullets
+
+
+def _fallback_message(kind: str, paths: list[str]) -> ParsedMessage:
+    """A message made from file names alone, for the files that the reply left out."""
+    first = PurePosixPath(paths[0])
+    headline = f"update {first.name}"
+    if len(paths) > 1:
+        headline += f" and {len(paths) - 1} more"
+    bullets = [f"Changed {path}" for path in paths[:_FALLBACK_BULLETS]]
+    return ParsedMessage(kind, f"({first.parent.name or first.stem})", headline, bullets, paths)

@@ -2,13 +2,14 @@
 
 import re
 from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
 from pathlib import Path
 
 from kourai_tui.agents.claims import names
 from kourai_tui.agents.claims.citations import citations
 from kourai_tui.agents.claims.imports import Imports
 from kourai_tui.agents.claims.project import ProjectFiles
-from kourai_tui.agents.claims.report import Citation, Claim, ClaimReport, Verdict
+from kourai_tui.agents.claims.report import Citation, Claim, ClaimReport, Judgement, unverifiable
 from kourai_tui.agents.claims.results import results
 from kourai_tui.agents.validator_input.document import Document
 from kourai_tui.agents.validator_input.prose import Source
@@ -16,26 +17,43 @@ from kourai_tui.events import Proof
 from kourai_tui.state import paths
 
 NOT_LOOKED_UP = "not looked up; allow it with --lookup or citations.lookup"
-# kind: (pattern, why no program can settle it)
-OPEN = {
-    "authority": (
+
+
+@dataclass(frozen=True)
+class OpenClaimKind:
+    """A kind of claim that a pattern can find but no program can settle, and the reason why."""
+
+    pattern: str
+    reason: str
+
+
+OPEN_CLAIMS = {
+    "authority": OpenClaimKind(
+        # "studies have shown"
         r"(?:studies|research|experts|benchmarks|surveys)\s+(?:(?:have|has)\s+)?"
-        r"(?:shows?|shown|suggests?|proves?|agree|found|indicates?)|according\s+to\s+(?:research"
-        r"|studies|experts)|(?:scientifically|empirically)\s+proven|proven\s+to"
-        r"|(?:is|are)\s+(?:the\s+|an\s+)?industry[\s-]standard|widely\s+(?:accepted|regarded)",
-        "no source is given",
+        r"(?:shows?|shown|suggests?|proves?|agree|found|indicates?)"
+        r"|according\s+to\s+(?:research|studies|experts)"
+        r"|(?:scientifically|empirically)\s+proven|proven\s+to"
+        r"|(?:is|are)\s+(?:the\s+|an\s+)?industry[\s-]standard"
+        r"|widely\s+(?:accepted|regarded)",
+        reason="no source is given",
     ),
-    "measurement": (
-        r"\d[\d.,]{0,9}\s?(?:[x×%]|times|percent)\s+(?:faster|slower|smaller|quicker|speed-?up"
-        r"|(?:less|more)\s+(?:memory|efficient|accurate))|(?:faster|speeds?\s+up|(?:reduc|improv|cut)"
-        r"\w{0,3}\s+(?:\w+\s+){1,3}?)\s?by\s+\d[\d.,]{0,9}\s?(?:[x×%]|percent)",
-        "nothing here measured it",
+    "measurement": OpenClaimKind(
+        # "3x faster", "40% less memory"
+        r"\d[\d.,]{0,9}\s?(?:[x×%]|times|percent)\s+"
+        r"(?:faster|slower|smaller|quicker|speed-?up|(?:less|more)\s+(?:memory|efficient|accurate))"
+        # "reduces the latency by 40%"
+        r"|(?:faster|speeds?\s+up|(?:reduc|improv|cut)\w{0,3}\s+(?:\w+\s+){1,3}?)"
+        r"\s?by\s+\d[\d.,]{0,9}\s?(?:[x×%]|percent)",
+        reason="nothing here measured it",
     ),
-    "guarantee": (
-        r"(?:is|are|remains?|stays?)\s+(?:(?:now|fully|still)\s+){0,2}(?:thread[\s-]safe"
-        r"|backwards?[\s-]compatible|bug[\s-]free)|no\s+breaking\s+changes"
+    "guarantee": OpenClaimKind(
+        # "is fully thread-safe"
+        r"(?:is|are|remains?|stays?)\s+(?:(?:now|fully|still)\s+){0,2}"
+        r"(?:thread[\s-]safe|backwards?[\s-]compatible|bug[\s-]free)"
+        r"|no\s+breaking\s+changes"
         r"|handles\s+(?:all|every)\s+(?:possible\s+)?edge\s+cases?",
-        "no program can check it",
+        reason="no program can check it",
     ),
 }
 
@@ -43,40 +61,72 @@ OPEN = {
 def check(
     text: str, start: Path | str, path: str = "<text>", proof: Proof | None = None, python: str = ""
 ) -> ClaimReport:
-    """Against the project that holds `start`. For citations, pass the report to `look_up`."""
+    """Check a text's claims against the project that holds the folder `start`.
+
+    `path` names the text in the report, and its ending picks the syntax. Claims about tests need
+    a `proof`. To judge the citations too, pass the report to `lookup.look_up`.
+    """
     folder = Path(start).resolve()
     project = ProjectFiles(paths.project_root(folder), folder, python)
-    return check_all([Source(Document(text, "utf-8").text, path)], project, proof)
+    return check_all([Source(Document(text).text, path)], project, proof)
 
 
 def check_all(sources: Iterable[Source], project: ProjectFiles, proof: Proof | None) -> ClaimReport:
-    imports, claims = Imports(project), list[Claim]()
+    """As `check`, for several texts, which share what is read from the project."""
+    imports = Imports(project)
+    claims: list[Claim] = []
     for source in sources:
-        found = list(_in_prose(source, project, proof))
-        found += imports.claims(source) if source.syntax == "python" else ()
+        found = list(_claims_in_prose(source, project, proof))
+        if source.syntax == "python":
+            found += imports.claims(source)
         claims += sorted(found, key=lambda claim: (claim.line, claim.col))
     return ClaimReport(tuple(claims))
 
 
-def _in_prose(source: Source, project: ProjectFiles, proof: Proof | None) -> Iterator[Claim]:
-    def claim(kind: str, at: int, text: str, verdict: Verdict, cited: Citation | None) -> Claim:
-        sentence = " ".join(source.prose[slice(*source.sentence(at))].split())
-        words = " ".join(text.replace("`", "").split())
-        return Claim(source.path, *source.place(at), kind, words, *verdict, sentence, cited)
-
-    sourced = set()
-    for offset, words, citation in citations(source):
-        sourced.add(source.sentence(offset))
-        yield claim("citation", offset, words, ("unverifiable", NOT_LOOKED_UP), citation)
+def _claims_in_prose(source: Source, project: ProjectFiles, proof: Proof | None) -> Iterator[Claim]:
+    citing_sentences = set()
+    for cited in citations(source):
+        citing_sentences.add(source.sentence(cited.offset))
+        judgement = unverifiable(NOT_LOOKED_UP)
+        yield _claim(source, "citation", cited.offset, cited.words, judgement, cited.citation)
     for kind, judged in (
         ("file", names.files(source, project)),
         ("symbol", names.symbols(source, project)),
         ("tests", results(source, proof)),
     ):
-        for found, verdict in judged:
-            yield claim(kind, found.start(), found[0], verdict, None)
-    for kind, (pattern, why) in OPEN.items():
-        for found in re.finditer(rf"\b(?:{pattern})(?!\w)", source.guarded, re.IGNORECASE):
-            span = source.sentence(found.start())
-            if span not in sourced and not names.is_supposed(source.guarded[span[0] : found.end()]):
-                yield claim(kind, found.start(), found[0], ("unverifiable", why), None)
+        for found, judgement in judged:
+            yield _claim(source, kind, found.start(), found[0], judgement)
+    yield from _open_claims(source, citing_sentences)
+
+
+def _open_claims(source: Source, citing_sentences: set[tuple[int, int]]) -> Iterator[Claim]:
+    """The claims that no program can settle, except where the sentence cites a source."""
+    for name, kind in OPEN_CLAIMS.items():
+        for found in re.finditer(rf"\b(?:{kind.pattern})(?!\w)", source.guarded, re.IGNORECASE):
+            start, end = source.sentence(found.start())
+            if (start, end) in citing_sentences:
+                continue
+            if not names.is_supposed(source.guarded[start : found.end()]):
+                yield _claim(source, name, found.start(), found[0], unverifiable(kind.reason))
+
+
+def _claim(
+    source: Source,
+    kind: str,
+    offset: int,
+    words: str,
+    judgement: Judgement,
+    citation: Citation | None = None,
+) -> Claim:
+    line, col = source.place(offset)
+    return Claim(
+        source.path,
+        line,
+        col,
+        kind,
+        text=" ".join(words.replace("`", "").split()),
+        status=judgement.status,
+        evidence=judgement.evidence,
+        sentence=source.one_line(*source.sentence(offset)),
+        citation=citation,
+    )

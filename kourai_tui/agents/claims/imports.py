@@ -1,178 +1,148 @@
 """Whether a Python import resolves in the project's own environment, or is declared."""
 
 import ast
-import contextlib
 import functools
 import os
 import re
-import subprocess
 import sys
-import tomllib
 import warnings
-from collections.abc import Iterator
-from pathlib import Path
-from typing import Any
+from collections.abc import Iterator, Sequence
 
+from kourai_tui.agents.claims.dependencies import Dependencies
 from kourai_tui.agents.claims.project import ProjectFiles
-from kourai_tui.agents.claims.report import Claim, Verdict
+from kourai_tui.agents.claims.report import Claim, Judgement, confirmed, refuted
 from kourai_tui.agents.validator_input.prose import Source
 
-# Distributions whose name says nothing of the module's.
-_PROVIDES = {
-    "pil": "pillow", "cv2": "opencv", "sklearn": "scikit_learn", "skimage": "scikit_image",
-    "bs4": "beautifulsoup4", "attr": "attrs", "git": "gitpython", "google": "protobuf",
-    "crypto": "pycryptodome", "pkg_resources": "setuptools", "fitz": "pymupdf",
-    "rest_framework": "djangorestframework", "_pytest": "pytest", "mysqldb": "mysqlclient",
-}  # fmt: skip
 _STANDARD = {*sys.stdlib_module_names, "annotationlib", "compression", "_typeshed", "__main__"}
-_MANIFEST = re.compile(r"(^|/)(requirements[^/]*(/[^/]+)?\.(txt|in)|setup\.(py|cfg)|Pipfile)$")
-_WHERE = "import site; print(*site.getsitepackages(), site.getusersitepackages(), sep='\\n')"
+_MODULE_ENDINGS = (".py", "/__init__.py", ".pyi", ".pyx")
+# Signs that a module may offer names which its text does not show.
+_DYNAMIC_NAMES = re.compile(r"import \*|__getattr__|globals\(\)|sys\.modules")
+_PLAIN_IMPORT = re.compile(r"(?:from [\w.]+ )?import [\w.]+(?:, [\w.]+)*")
 
 
 class Imports:
+    """Judges the imports of a project's Python files, each as a claim that its target exists."""
+
     def __init__(self, project: ProjectFiles) -> None:
         self.project = project
+        self.dependencies = Dependencies(project)
 
     def claims(self, source: Source) -> Iterator[Claim]:
-        try:
-            with warnings.catch_warnings(action="ignore"):
-                tree = ast.parse(source.text.rstrip("\x1a\0").encode(errors="replace").decode())
-        except (SyntaxError, ValueError, RecursionError, MemoryError):
-            tree = _import_lines(source.text)
-        for node in _required(tree):
+        """Yield a judged claim for each import that the file cannot do without."""
+        for node in _required_imports(_parse(source.text)):
+            imported = [alias.name for alias in node.names]
             if isinstance(node, ast.Import):
-                found = [(f"import {a.name}", self._judge(a.name, [], source)) for a in node.names]
+                for module in imported:
+                    yield _claim(source, node, f"import {module}", self._judge(module, (), source))
             else:
-                module, names = "." * node.level + (node.module or ""), [a.name for a in node.names]
-                text = f"from {module} import {', '.join(names)}"
-                found = [(text, self._judge(module, names, source))]
-            for text, verdict in found:
-                yield Claim(source.path, node.lineno, node.col_offset + 1, "import", text, *verdict)
+                module = "." * node.level + (node.module or "")
+                text = f"from {module} import {', '.join(imported)}"
+                yield _claim(source, node, text, self._judge(module, imported, source))
 
-    def _judge(self, module: str, names: list[str], source: Source) -> Verdict:
-        top, project = module.partition(".")[0], self.project
+    def _judge(self, module: str, names: Sequence[str], source: Source) -> Judgement:
+        """Judge `from module import names`, or with no names, `import module`."""
+        if module.startswith("."):
+            return self._judge_relative(module, names, source)
+        top = module.partition(".")[0]
+        path = module.replace(".", "/")
         if top in _STANDARD:
-            return "confirmed", "in the standard library"
-        path = module.lstrip(".").replace(".", "/")
-        if not top:
-            up = "../" * (len(module) - len(module.lstrip(".")) - 1)
-            here = (project.start or project.root) / os.path.dirname(source.path)
-            path = os.path.relpath(here / (up + path), project.root)
-        if own := self._own(path):
-            return self._holds(own, names)
-        if not top:
-            there = os.path.isdir(project.root / path)
-            return ("confirmed", f"{path} exists") if there else ("refuted", f"no module {path}")
-        if packages := self._own(top):
-            # A generated or compiled module is on disk, but git ignores it.
-            beside = (project.root / os.path.dirname(found) for found in packages)
-            rest = path.partition("/")[2]
-            if any(any(f.glob(f"{rest}.*")) or (f / rest).is_dir() for f in beside):
-                return "confirmed", f"in the project's {top}"
-            return "refuted", f"the project's {top} has no module {module}"
-        if top in self._installed or top == "pytest":  # which Kourai lends to a project
-            return "confirmed", "installed where the project's tests run"
-        if f"/{path}/" in self._folders:
-            return "confirmed", f"{path} is a folder of the project"
-        if declared := self._declared_as(top, source):
-            return "confirmed", f"{declared} is a declared dependency"
-        return "refuted", f"{top} is not in the project, not installed for it and not declared"
+            return confirmed("in the standard library")
+        if files := self._module_files(path):
+            return self._judge_names(files, names)
+        if packages := self._module_files(top):
+            if self._is_on_disk(path.partition("/")[2], packages):
+                return confirmed(f"in the project's {top}")
+            return refuted(f"the project's {top} has no module {module}")
+        if top in self.dependencies.installed or top == "pytest":  # which Kourai lends to a project
+            return confirmed("installed where the project's tests run")
+        if f"/{path}/" in self._python_folders:
+            return confirmed(f"{path} is a folder of the project")
+        if declared := self.dependencies.declared_as(top, source.text):
+            return confirmed(f"{declared} is a declared dependency")
+        return refuted(f"{top} is not in the project, not installed for it and not declared")
 
-    def _own(self, path: str) -> list[str]:
-        endings = (".py", "/__init__.py", ".pyi", ".pyx")
-        locate, root = self.project.locate, self.project.root
-        found = ((p, p.removesuffix(path + end)) for end in endings for p in locate(path + end))
-        # A module inside a package is not importable by its last name alone.
-        return [p for p, top in found if not (top and (root / top / "__init__.py").exists())]
+    def _judge_relative(self, module: str, names: Sequence[str], source: Source) -> Judgement:
+        project = self.project
+        name = module.lstrip(".")
+        levels_up = len(module) - len(name) - 1
+        here = (project.start or project.root) / os.path.dirname(source.path)
+        path = os.path.relpath(here / ("../" * levels_up + name.replace(".", "/")), project.root)
+        if files := self._module_files(path):
+            return self._judge_names(files, names)
+        if os.path.isdir(project.root / path):
+            return confirmed(f"{path} exists")
+        return refuted(f"no module {path}")
 
-    def _holds(self, paths: list[str], names: list[str]) -> Verdict:
-        missing = ""
-        for path in paths:
-            code = self.project.code(path)
-            open_ended = re.search(r"import \*|__getattr__|globals\(\)|sys\.modules", code)
-            absent = [
-                name
-                for name in names
-                if name != "*"
-                and not re.search(rf"\b{name}\b", code)
-                and not self._own(f"{os.path.dirname(path)}/{name}".lstrip("/"))
-                and not os.path.isdir(self.project.root / os.path.dirname(path) / name)
-            ]
-            if open_ended or not absent:
-                return "confirmed", f"at {path}"
-            missing = f"{path} has no {absent[0]}"
-        return "refuted", missing
+    def _module_files(self, path: str) -> list[str]:
+        """The project's files that may be the module at `path`, such as `shop/cart`."""
+        files = []
+        for ending in _MODULE_ENDINGS:
+            for file in self.project.locate(path + ending):
+                # A module inside a package is not importable by its last name alone.
+                parent = file.removesuffix(path + ending)
+                if not (parent and (self.project.root / parent / "__init__.py").exists()):
+                    files.append(file)
+        return files
 
-    @functools.cached_property
-    def _folders(self) -> str:
-        return "\n".join({f"/{os.path.dirname(p)}/" for p in self.project.files if ".py" in p})
+    def _is_on_disk(self, submodule: str, package_files: Sequence[str]) -> bool:
+        """Whether a package has a generated or compiled module, which git ignores."""
+        for file in package_files:
+            folder = self.project.root / os.path.dirname(file)
+            if any(folder.glob(f"{submodule}.*")) or (folder / submodule).is_dir():
+                return True
+        return False
 
-    def _declared_as(self, top: str, source: Source) -> str:
-        script = re.search(r"(?ms)^# /// script$(.*?)^# ///$", source.text[:5000])
-        wanted = {top.lower(), _PROVIDES.get(top.lower(), "")} - {""}
-        for name in (
-            *self._declared,
-            *re.findall(r"""["'](\w[\w.-]*)""", script[1] if script else ""),
-        ):
-            plain = re.sub(r"[-.]", "_", name.lower())
-            bare = re.sub(r"^(python_|py_?)|_(python|py|binary|sdk|headless)(?=_|$)", "", plain)
-            if wanted & {plain, bare} or (top in ("google", "azure") and plain.startswith(top)):
-                return str(name)
-        return ""
+    def _judge_names(self, files: Sequence[str], names: Sequence[str]) -> Judgement:
+        """Confirm the import if any of the module's candidate files offers all the names."""
+        evidence = ""
+        for file in files:
+            missing = [name for name in names if not self._offers(file, name)]
+            if not missing or _DYNAMIC_NAMES.search(self.project.code(file)):
+                return confirmed(f"at {file}")
+            evidence = f"{file} has no {missing[0]}"
+        return refuted(evidence)
+
+    def _offers(self, file: str, name: str) -> bool:
+        """Whether the name is in the file's code, or is a module or a folder beside the file."""
+        if name == "*" or re.search(rf"\b{name}\b", self.project.code(file)):
+            return True
+        sibling = f"{os.path.dirname(file)}/{name}".lstrip("/")
+        return bool(self._module_files(sibling)) or os.path.isdir(self.project.root / sibling)
 
     @functools.cached_property
-    def _declared(self) -> list[str]:
-        rows: list[str] = []
-        for path in self.project.files:
-            if os.path.basename(path) == "pyproject.toml":
-                with contextlib.suppress(tomllib.TOMLDecodeError):
-                    rows += _requirements(tomllib.loads(self.project.text(path)))
-            elif _MANIFEST.search(path):
-                rows += re.split(r"""[\n"']""", self.project.text(path))
-        return [found[1] for row in rows if (found := re.match(r"\s*(\w[\w.-]*)", row))]
-
-    @functools.cached_property
-    def _installed(self) -> set[str]:
-        """Read from the folders, since starting the environment would run its `.pth` files."""
-        names: set[str] = set()
-        for site in self._sites():
-            folders = [site]
-            for file in site.glob("*.pth"):
-                with contextlib.suppress(OSError):
-                    rows = file.read_text(errors="replace").splitlines()
-                    folders += [site / row for row in rows if row and not row.startswith("import")]
-            for file in site.glob("__editable__*finder.py"):
-                with contextlib.suppress(OSError):
-                    names.update(re.findall(r"'(\w+)': '/", file.read_text(errors="replace")))
-            for folder in folders:
-                with contextlib.suppress(OSError, ValueError):
-                    names.update(name.partition(".")[0] for name in os.listdir(folder))
-        return names
-
-    def _sites(self) -> list[Path]:
-        from kourai_tui.sandbox import environment
-
-        root, python = self.project.root, self.project.python
-        if isinstance(python, str):
-            python = environment.find_python(self.project.start or root, root, python)
-        prefix = python.parent.parent
-        sites = [*prefix.glob("lib*/python*/site-packages"), prefix / "Lib" / "site-packages"]
-        if (file := prefix / "pyvenv.cfg").is_file():
-            if not re.search(r"(?i)system-site-packages\s*=\s*true", file.read_text("latin-1")):
-                return sites
-            base = python.resolve().parent.parent
-            return [*sites, *base.glob("lib*/python*/*-packages")]
-        if not python.is_relative_to(root):  # a program in the project is the project's code
-            with contextlib.suppress(OSError, subprocess.SubprocessError):
-                command = [str(python), "-I", "-S", "-c", _WHERE]
-                env = {name: os.environ.get(name, "") for name in ("PATH", "HOME")}
-                done = subprocess.run(command, cwd="/", env=env, capture_output=True, timeout=10)
-                sites += map(Path, os.fsdecode(done.stdout).splitlines())
-        return sites
+    def _python_folders(self) -> str:
+        """The folders that hold Python files, a `/path/` to a line, to search for any part."""
+        folders = {os.path.dirname(path) for path in self.project.files if ".py" in path}
+        return "\n".join(f"/{folder}/" for folder in folders)
 
 
-def _required(tree: ast.Module) -> Iterator[ast.Import | ast.ImportFrom]:
-    """Leaves out imports that the code expects may fail, or makes on some platforms only."""
+def _claim(source: Source, node: ast.stmt, text: str, judgement: Judgement) -> Claim:
+    col = node.col_offset + 1
+    return Claim(
+        source.path, node.lineno, col, "import", text, judgement.status, judgement.evidence
+    )
+
+
+def _parse(code: str) -> ast.Module:
+    """Parse a file, or only its top-level imports if this Python cannot parse the whole."""
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            return ast.parse(code.rstrip("\x1a\0").encode(errors="replace").decode())
+    except (SyntaxError, ValueError, RecursionError, MemoryError):
+        return _parse_import_lines(code)
+
+
+def _parse_import_lines(code: str) -> ast.Module:
+    imports = (_PLAIN_IMPORT.match(line) for line in code.split("\n"))
+    lines = [found[0] if found else "" for found in imports]  # blank lines keep the numbering
+    try:
+        return ast.parse("\n".join(lines))
+    except SyntaxError:
+        return ast.parse("")
+
+
+def _required_imports(tree: ast.Module) -> Iterator[ast.Import | ast.ImportFrom]:
+    """The imports, except those that the code expects may fail or makes on some platforms only."""
     waiting: list[ast.AST] = [tree]
     while waiting:
         node = waiting.pop()
@@ -183,29 +153,15 @@ def _required(tree: ast.Module) -> Iterator[ast.Import | ast.ImportFrom]:
 
 
 def _is_guard(node: ast.AST) -> bool:
+    """Whether it is a `try` that catches a failed import, or an `if` on platform or version."""
     if isinstance(node, ast.Try):
-        caught = (ast.dump(each.type) if each.type else "Import" for each in node.handlers)
-        return any(re.search("Import|ModuleNot|'Exception'", names) for names in caught)
-    return isinstance(node, ast.If) and bool(
-        re.search("platform|version_info", ast.dump(node.test))
-    )
+        return any(_catches_import_error(handler) for handler in node.handlers)
+    if isinstance(node, ast.If):
+        return bool(re.search("platform|version_info", ast.dump(node.test)))
+    return False
 
 
-def _import_lines(text: str) -> ast.Module:
-    """The top-level imports of a file that this Python cannot parse."""
-    plain = r"(?:from [\w.]+ )?import [\w.]+(?:, [\w.]+)*"
-    rows = (found[0] if (found := re.match(plain, row)) else "" for row in text.split("\n"))
-    try:
-        return ast.parse("\n".join(rows))
-    except SyntaxError:
-        return ast.parse("")
-
-
-def _requirements(table: Any, inside: bool = False) -> Iterator[str]:
-    """Each string and key beneath a key that speaks of dependencies, whichever tool's it is."""
-    if isinstance(table, dict):
-        for key, value in table.items():
-            yield from [key] * (inside and not isinstance(value, list))
-            yield from _requirements(value, inside or "dependenc" in key or key == "requires")
-    elif isinstance(table, list) and inside:
-        yield from (item for item in table if isinstance(item, str))
+def _catches_import_error(handler: ast.ExceptHandler) -> bool:
+    if handler.type is None:
+        return True
+    return bool(re.search("Import|ModuleNot|'Exception'", ast.dump(handler.type)))

@@ -6,126 +6,177 @@ import re
 import unicodedata
 from collections.abc import Sequence
 
-from kourai_tui.agents.claims.report import Citation, ClaimReport, Verdict
-from kourai_tui.agents.claims.services import SERVICES, Publication, Services, Unanswered
+from kourai_tui.agents.claims.publications import SERVICES, Publication
+from kourai_tui.agents.claims.report import (
+    Citation,
+    ClaimReport,
+    Judgement,
+    confirmed,
+    refuted,
+    unverifiable,
+)
+from kourai_tui.agents.claims.services import Services, Unanswered
+
+_QUOTATION_SCORE = 100  # outweighs any number of shared words
+_SIMILAR_TITLE = 0.9
+_TITLE_CHARACTERS = 300
+_OMISSION = re.compile(r"\.\.\.|…|\[[^\]]*\]")
 
 
 async def look_up(report: ClaimReport, services: Services) -> ClaimReport:
-    claims = [
-        claim.judged(await _judge(claim.citation, services)) if claim.citation else claim
-        for claim in report.claims
-    ]
+    """Return the report with its citations judged by Crossref, arXiv and OpenAlex."""
+    claims = []
+    for claim in report.claims:
+        if claim.citation:
+            claim = claim.judged(await _judge(claim.citation, services))
+        claims.append(claim)
     return ClaimReport(tuple(claims))
 
 
-async def _judge(cited: Citation, services: Services) -> Verdict:
-    by_id = bool(cited.doi or cited.arxiv)
-    asked = ["arxiv" if cited.arxiv else "crossref", "openalex", *["arxiv"] * (not by_id)]
-    works, silent = list[Publication](), list[str]()
-    for service in asked:
-        if service == "arxiv" and not by_id and _candidates(cited, works):
+async def _judge(cited: Citation, services: Services) -> Judgement:
+    works: list[Publication] = []
+    failures = []
+    for service in _services_for(cited):
+        if service == "arxiv" and not cited.has_id and _records_of_best_match(cited, works):
             continue  # the slowest to ask, and here only a last resort
         try:
             works += await services.ask(service, cited)
         except Unanswered as error:
-            silent.append(str(error))
-    if not by_id:
-        found = _candidates(cited, works)
-        if not found and (theirs := [work for work in works if _by(cited, work)]):
-            return "unverifiable", f"nothing says which work is meant; one is {_named(theirs[:1])}"
-        works = found
-    if works:
-        return _compare(cited, works)
-    if silent:
-        return "unverifiable", "; ".join(silent)
-    names = " nor ".join(SERVICES[service][0] for service in asked)
+            failures.append(str(error))
+    records = works if cited.has_id else _records_of_best_match(cited, works)
+    if records:
+        return _compare(cited, records)
+    if theirs := [work for work in works if _fits_authors_and_year(cited, work)]:
+        return unverifiable(f"nothing says which work is meant; one is {_describe(theirs[:1])}")
+    if failures:
+        return unverifiable("; ".join(failures))
+    titles = " nor ".join(SERVICES[service].title for service in _services_for(cited))
+    unknown = f"neither {titles} knows such a work"
     # A search can miss a work that exists; an id cannot be missed.
-    return "refuted" if by_id else "unverifiable", f"neither {names} knows such a work"
+    return refuted(unknown) if cited.has_id else unverifiable(unknown)
 
 
-def _candidates(cited: Citation, works: Sequence[Publication]) -> list[Publication]:
-    """Each service's record of the one work that an author-year reference means."""
-    theirs = [work for work in works if _by(cited, work)]
+def _services_for(cited: Citation) -> tuple[str, ...]:
+    if cited.arxiv:
+        return ("arxiv", "openalex")
+    if cited.doi:
+        return ("crossref", "openalex")
+    return ("crossref", "openalex", "arxiv")
+
+
+def _records_of_best_match(cited: Citation, works: Sequence[Publication]) -> list[Publication]:
+    """Each service's record of the one work that an author-year reference means, if it is clear."""
+    theirs = [work for work in works if _fits_authors_and_year(cited, work)]
     if not theirs:
         return []
-    said = _stems(cited.context) - _stems(" ".join(cited.authors))
+    topic = _stems(cited.context) - _stems(" ".join(cited.authors))
+    quotations = [text for text in (cited.title, *cited.quotes) if text]
 
-    def fit(work: Publication) -> int:
-        quoted = any(_quotes(work, quote) for quote in (cited.title, *cited.quotes) if quote)
-        return 100 * quoted + len(said & _stems(work.title))
+    def score(work: Publication) -> int:
+        points = len(topic & _stems(work.title))
+        if any(_contains(work, text) for text in quotations):
+            points += _QUOTATION_SCORE
+        return points
 
-    best = max(theirs, key=fit)
-    if not fit(best) and not all(_same_title(best.title, work.title) for work in theirs):
+    best = max(theirs, key=score)
+    if score(best) == 0 and not all(_same_title(best.title, work.title) for work in theirs):
         return []
-    same = (w for w in works if _same_title(w.title, best.title) or w.doi == best.doi != "")
-    return list({work.service: work for work in (*reversed(list(same)), best)}.values())
+    by_service = {}
+    for work in reversed(works):  # so that each service's first such record is the one kept
+        if _same_title(work.title, best.title) or (best.doi and work.doi == best.doi):
+            by_service[work.service] = work
+    by_service[best.service] = best
+    return list(by_service.values())
 
 
-def _by(cited: Citation, work: Publication) -> bool:
-    dated = cited.year in work.years or (work.service == "arXiv" and cited.year - 1 in work.years)
-    return dated and all(_wrote(name, work.authors) for name in cited.authors)
+def _fits_authors_and_year(cited: Citation, work: Publication) -> bool:
+    is_earlier_preprint = work.service == "arXiv" and cited.year - 1 in work.years
+    fits_year = cited.year in work.years or is_earlier_preprint
+    return fits_year and all(_is_author(name, work.authors) for name in cited.authors)
 
 
-def _compare(cited: Citation, works: Sequence[Publication]) -> Verdict:
-    for one, other in itertools.combinations(works, 2):
+def _compare(cited: Citation, records: Sequence[Publication]) -> Judgement:
+    """Judge what the text says of a work by the services' records of that work."""
+    for one, other in itertools.combinations(records, 2):
         if not _agree(one, other):
-            return "unverifiable", f"the sources disagree: {_named([one])}, but {_named([other])}"
-    named, years = _named(works), {year for work in works for year in work.years}
-    authors = [name for work in works for name in work.authors]
+            both = f"{_describe([one])}, but {_describe([other])}"
+            return unverifiable(f"the sources disagree: {both}")
+    work = _describe(records)
+    authors = [name for record in records for name in record.authors]
+    years = {year for record in records for year in record.years}
     if cited.arxiv:  # a preprint is often cited by the year of its publication
         years |= {year + 1 for year in years}
     if (cited.authors and not authors) or (cited.year and not years):
-        return "unverifiable", f"the record lacks its authors or its year: {named}"
-    if strangers := [name for name in cited.authors if not _wrote(name, authors)]:
-        return "refuted", f"{strangers[0]} is not an author of {named}"
+        return unverifiable(f"the record lacks its authors or its year: {work}")
+    for name in cited.authors:
+        if not _is_author(name, authors):
+            return refuted(f"{name} is not an author of {work}")
     if cited.year and cited.year not in years:
-        return "refuted", f"the year is not {cited.year}: {named}"
-    titled = any(_same_title(cited.title, w.title) or _quotes(w, cited.title) for w in works)
-    if cited.title and not titled:
-        return "refuted" if cited.doi or cited.arxiv else "unverifiable", f"the title is {named}"
+        return refuted(f"the year is not {cited.year}: {work}")
+    if cited.title and not any(_has_title(record, cited.title) for record in records):
+        evidence = f"the title is {work}"
+        return refuted(evidence) if cited.has_id else unverifiable(evidence)
     for quote in cited.quotes:
-        if not any(_quotes(work, quote) for work in works):
-            lack = "is not in the abstract" if any(w.abstract for w in works) else "needs the text"
-            return "unverifiable", f'"{quote[:60]}" {lack} of {named}'
-    return "confirmed", named
+        if not any(_contains(record, quote) for record in records):
+            has_abstract = any(record.abstract for record in records)
+            lack = "is not in the abstract" if has_abstract else "needs the text"
+            return unverifiable(f'"{quote[:60]}" {lack} of {work}')
+    return confirmed(work)
 
 
 def _agree(one: Publication, other: Publication) -> bool:
-    gaps = [abs(a - b) for a in one.years for b in other.years]
+    """Whether two records share their title and an author, and are at most a year apart."""
+    years_apart = min((abs(a - b) for a in one.years for b in other.years), default=0)
+    if years_apart > 1 or not _same_title(one.title, other.title):
+        return False
     surnames = [name.split()[-1] for name in one.authors if name.split()]
-    shared = not (surnames and other.authors) or any(_wrote(s, other.authors) for s in surnames)
-    return _same_title(one.title, other.title) and min(gaps, default=0) <= 1 and shared
+    if not surnames or not other.authors:
+        return True
+    return any(_is_author(surname, other.authors) for surname in surnames)
 
 
-def _named(works: Sequence[Publication]) -> str:
-    work = works[0]
-    names = ", ".join(work.authors[:2]) + " et al." * (len(work.authors) > 2)
-    sources = " and ".join(sorted(each.service for each in works))
+def _describe(records: Sequence[Publication]) -> str:
+    """Name a work, as in `"Title" (A. Smith, B. Lee et al., 2020; Crossref and OpenAlex)`."""
+    work = records[0]
+    names = ", ".join(work.authors[:2])
+    if len(work.authors) > 2:
+        names += " et al."
     year = work.years[0] if work.years else "no year"
+    sources = " and ".join(sorted(record.service for record in records))
     return f'"{work.title}" ({names or "no authors"}, {year}; {sources})'
 
 
-def _folded(text: str) -> str:
-    letters = unicodedata.normalize("NFKD", text.casefold())
-    return " ".join(re.findall(r"[^\W_]+", re.sub("[\u0300-\u036f]", "", letters)))
+def _normalised(text: str) -> str:
+    """The words of a text, without case, accents or punctuation."""
+    decomposed = unicodedata.normalize("NFKD", text.casefold())
+    unaccented = re.sub("[\u0300-\u036f]", "", decomposed)
+    return " ".join(re.findall(r"[^\W_]+", unaccented))
 
 
 def _stems(text: str) -> set[str]:
-    return {word[:6] for word in _folded(text).split() if len(word) > 4}
+    """The starts of the longer words, so that "translate" meets "translation"."""
+    return {word[:6] for word in _normalised(text).split() if len(word) > 4}
 
 
-def _wrote(surname: str, authors: Sequence[str]) -> bool:
-    return any(f" {_folded(surname)} " in f" {_folded(author)} " for author in authors)
+def _is_author(surname: str, authors: Sequence[str]) -> bool:
+    return any(f" {_normalised(surname)} " in f" {_normalised(author)} " for author in authors)
 
 
-def _quotes(work: Publication, quote: str) -> bool:
-    text = _folded(f"{work.title} {work.abstract}")
-    return all(_folded(part) in text for part in re.split(r"\.\.\.|…|\[[^\]]*\]", quote))
+def _contains(work: Publication, quotation: str) -> bool:
+    """Whether the title or the abstract holds the quotation, apart from its omissions."""
+    text = _normalised(f"{work.title} {work.abstract}")
+    return all(_normalised(part) in text for part in _OMISSION.split(quotation))
+
+
+def _has_title(work: Publication, title: str) -> bool:
+    return _same_title(title, work.title) or _contains(work, title)
 
 
 def _same_title(one: str, other: str) -> bool:
-    """One of them may lack the subtitle."""
-    a, b = _folded(one), _folded(other)
-    if a == _folded(other.partition(":")[0]) or b == _folded(one.partition(":")[0]):
+    """Whether two titles are nearly alike, or alike but for the subtitle of one."""
+    a = _normalised(one)
+    b = _normalised(other)
+    if a == _normalised(other.partition(":")[0]) or b == _normalised(one.partition(":")[0]):
         return True
-    return difflib.SequenceMatcher(None, a[:300], b[:300]).ratio() > 0.9
+    matcher = difflib.SequenceMatcher(None, a[:_TITLE_CHARACTERS], b[:_TITLE_CHARACTERS])
+    return matcher.ratio() > _SIMILAR_TITLE

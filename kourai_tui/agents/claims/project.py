@@ -7,6 +7,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from kourai_tui.agents.validator_input.masks import CODE
 from kourai_tui.agents.validator_input.prose import Source
 from kourai_tui.forge import git
 from kourai_tui.forge.errors import ForgeError
@@ -14,34 +15,46 @@ from kourai_tui.state import textfile
 
 _MAX_FILES = 50_000
 _MAX_BYTES = 20 << 20
-_NOT_OURS = ("node_modules", "__pycache__", "site-packages")
-_DEFINES = (
+_SKIPPED_FOLDERS = ("node_modules", "__pycache__", "site-packages")
+# The name `{0}` after a keyword, as in `def total` or `func (c Cart) total`, or being assigned to.
+_DEFINITION = (
     r"(?m)(?:\b(?:def|class|function|func|fn|struct|enum|interface|trait|type|const|let|var)\s+"
     r"(?:\([^()\n]*\)\s*)?{0}\b|^[ \t]*(?:self\.)?{0}[ \t]*(?::|=(?!=)))"
 )
 
 
 def list_files(root: Path) -> list[str]:
-    """The files that git does not ignore; outside a repository, all but hidden folders' ones."""
+    """List the files that git does not ignore, sorted and relative to `root`.
+
+    Outside a repository, list all but those of hidden folders and installed packages.
+    """
     try:
         names = git.split(git.git(root, "ls-files", "-zco", "--exclude-standard"))
     except ForgeError:
         names = []
-    if names:
-        return sorted(name for name in set(names) if os.path.isfile(root / name))
-    for folder, inner, files in os.walk(root):
-        inner[:] = [name for name in inner if name[0] != "." and name not in _NOT_OURS]
+    if not names:
+        return sorted(_walk(root))
+    return sorted(name for name in set(names) if os.path.isfile(root / name))
+
+
+def _walk(root: Path) -> list[str]:
+    names: list[str] = []
+    for folder, subfolders, files in os.walk(root):
         if "pyvenv.cfg" in files or len(names) > _MAX_FILES:
-            inner.clear()
-        else:
-            paths = (os.path.join(folder, name) for name in files)
-            names += [os.path.relpath(path, root) for path in paths if os.path.isfile(path)]
-    return sorted(names)
+            subfolders.clear()
+            continue
+        subfolders[:] = [
+            name for name in subfolders if not name.startswith(".") and name not in _SKIPPED_FOLDERS
+        ]
+        paths = (os.path.join(folder, name) for name in files)
+        names += [os.path.relpath(path, root) for path in paths if os.path.isfile(path)]
+    return names
 
 
 @dataclass
 class ProjectFiles:
-    """
+    """The project that claims are checked against. Each file is read once.
+
     Attributes:
         start: The folder that relative paths start in; by default, the root.
         python: The project's interpreter, or the setting that names it.
@@ -59,10 +72,12 @@ class ProjectFiles:
 
     @functools.cached_property
     def files(self) -> Sequence[str]:
+        """Every file's path, relative to the root."""
         return list_files(self.root) if self.listed is None else self.listed
 
     @functools.cached_property
     def folders(self) -> frozenset[str]:
+        """The bare names of all the folders, at any depth."""
         return frozenset(part for path in self.files for part in path.split("/")[:-1])
 
     @functools.cached_property
@@ -83,38 +98,54 @@ class ProjectFiles:
         return [path for path in alike if path.endswith(f"/{name}")]
 
     def text(self, path: str) -> str:
-        """Empty for what is too large, unreadable or a link that leads out of the project."""
+        """A file's text. Empty if it is too large, unreadable or a link out of the project."""
         if path not in self._texts:
-            try:
-                file = (self.root / path).resolve()
-                fit = file.is_relative_to(self.root.resolve()) and file.is_file()
-                fit = fit and file.stat().st_size < _MAX_BYTES
-                self._texts[path] = textfile.read_text(file) if fit else ""
-            except (OSError, RuntimeError):
-                self._texts[path] = ""
+            self._texts[path] = self._read(path)
         return self._texts[path]
 
+    def _read(self, path: str) -> str:
+        try:
+            file = (self.root / path).resolve()
+            is_ours = file.is_relative_to(self.root.resolve()) and file.is_file()
+            if is_ours and file.stat().st_size < _MAX_BYTES:
+                return textfile.read_text(file)
+        except (OSError, RuntimeError):  # a loop of links raises the latter
+            pass
+        return ""
+
     def code(self, path: str) -> str:
-        """The file without its comments, which are no evidence for one another."""
+        """A file's text without its comments, which are no evidence for one another."""
         if path not in self._codes:
-            source = Source(self.text(path), path)
-            self._codes[path] = source.text
-            if source.is_program:
-                spans = re.finditer("\0+|\n", source.prose)
-                self._codes[path] = "".join(source.text[s.start() : s.end()] for s in spans)
+            self._codes[path] = _without_comments(Source(self.text(path), path))
         return self._codes[path]
 
     @functools.cached_property
     def programs(self) -> list[str]:
+        """The paths of the files that hold code."""
         return [path for path in self.files if Source("", path).is_program]
 
     def find(self, name: str, paths: Sequence[str], defined: bool) -> str:
-        """`path:line` of the name's definition or, unless `defined`, of any use. Or empty."""
+        """Return `path:line` of the name's definition or, unless `defined`, of any use of it.
+
+        Empty if none of the files has it.
+        """
         holding = [path for path in paths if name in self.text(path)]
         word = re.escape(name)
-        for pattern in (_DEFINES.format(word), rf"\b{word}\b")[: 2 - defined]:
+        patterns = [_DEFINITION.format(word)]
+        if not defined:
+            patterns.append(rf"\b{word}\b")
+        for pattern in patterns:
             for path in holding:
-                if found := re.search(pattern, code := self.code(path)):
+                code = self.code(path)
+                if found := re.search(pattern, code):
                     line = code.count("\n", 0, found.end()) + 1
                     return f"{path}:{line}"
         return ""
+
+
+def _without_comments(source: Source) -> str:
+    """Keep what the prose masks, which is the code, and every line break."""
+    if not source.is_program:
+        return source.text
+    spans = re.finditer(f"{CODE}+|\n", source.prose)
+    return "".join(source.text[span.start() : span.end()] for span in spans)

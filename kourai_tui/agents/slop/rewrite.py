@@ -7,16 +7,23 @@ from dataclasses import dataclass
 
 from kourai_tui.agents.slop.screen import SlopFinding, screen
 from kourai_tui.agents.validator_input.document import TextEdit
-from kourai_tui.agents.validator_input.prose import KEPT, Source
+from kourai_tui.agents.validator_input.masks import KEPT
+from kourai_tui.agents.validator_input.prose import SENTENCE_REACH, Source
 from kourai_tui.state.settings import Slop
 
+# What a rewrite must keep: `42` or `max_size`, `a.py` or `src/a`, `camelCase`, and negations.
 _FACT = re.compile(r"\w*[\d_]\w*|\w+(?:[./]\w+)+|\b[a-z]+[A-Z]\w*|\b(?:not|never|no)\b")
-_SYNTAX = ('"', "'''", "\\", "*/", "`", "<", "|", "#")
+_KEPT_SPAN = re.compile(f"{KEPT}+")
+_NUMBERED_LINE = re.compile(r"(?m)^(\d{1,3})[.)] (.+)")
+# One more or one less of these could end a string or a comment, or change the markup.
+_SYNTAX_MARKS = ('"', "'''", "\\", "*/", "`", "<", "|", "#")
 _WIDTH = 79
 
 
 @dataclass(frozen=True)
 class Sentence:
+    """A sentence of a source, with the phrases that were flagged in it."""
+
     source: Source
     start: int
     end: int
@@ -24,22 +31,31 @@ class Sentence:
 
     @property
     def words(self) -> str:
-        return " ".join(self.source.prose[self.start : self.end].split())
+        """The sentence on one line, without comment markers."""
+        return self.source.one_line(self.start, self.end)
 
     @property
     def lines(self) -> range:
-        return range(self.source.place(self.start)[0], self.source.place(self.end)[0] + 1)
+        """The numbers of the lines that it stands on."""
+        first, _ = self.source.place(self.start)
+        last, _ = self.source.place(self.end)
+        return range(first, last + 1)
 
 
 def sentences(source: Source, findings: Iterable[SlopFinding]) -> list[Sentence]:
-    spans: dict[tuple[int, int], list[str]] = {}
+    """The sentences that hold the findings, except those so long that they may have been cut."""
+    flagged: dict[tuple[int, int], list[str]] = {}
     for finding in findings:
-        spans.setdefault(source.sentence(finding.offset), []).append(finding.word)
-    whole = (item for item in spans.items() if item[0][1] - item[0][0] < 600)
-    return [Sentence(source, *span, tuple(words)) for span, words in whole]
+        flagged.setdefault(source.sentence(finding.offset), []).append(finding.word)
+    return [
+        Sentence(source, start, end, tuple(words))
+        for (start, end), words in flagged.items()
+        if end - start < SENTENCE_REACH
+    ]
 
 
 def question(asked: Sequence[Sentence]) -> str:
+    """The message for the model: the sentences, numbered, each with its flagged phrases."""
     return "\n".join(
         f"{number}. {sentence.words}\n   flagged: {', '.join(sentence.flagged)}"
         for number, sentence in enumerate(asked, 1)
@@ -47,7 +63,8 @@ def question(asked: Sequence[Sentence]) -> str:
 
 
 def answers(reply: str, asked: Sequence[Sentence], settings: Slop) -> dict[Sentence, TextEdit]:
-    given = {int(row[1]): row[2].strip() for row in re.finditer(r"(?m)^(\d{1,3})[.)] (.+)", reply)}
+    """Read the model's numbered reply, and return an edit for each rewrite that is sound."""
+    given = {int(row[1]): row[2].strip() for row in _NUMBERED_LINE.finditer(reply)}
     edits = {}
     for number, sentence in enumerate(asked, 1):
         words = given.get(number, "")
@@ -56,35 +73,53 @@ def answers(reply: str, asked: Sequence[Sentence], settings: Slop) -> dict[Sente
     return edits
 
 
-def _is_sound(sentence: Sentence, words: str, settings: Slop) -> bool:
-    source, old = sentence.source, sentence.words
-    spans = re.compile(f"{KEPT}+").finditer(source.guarded, sentence.start, sentence.end)
-    kept = [" ".join(source.prose[span.start() : span.end()].split()) for span in spans]
+def _is_sound(sentence: Sentence, new: str, settings: Slop) -> bool:
+    """Whether a rewrite is free of slop, keeps the facts, and cannot break the file's syntax."""
+    source = sentence.source
+    old = sentence.words
+    kept_spans = _KEPT_SPAN.finditer(source.guarded, sentence.start, sentence.end)
     return (
-        0 < len(words) <= 2 * len(old) + 40
-        and words.isprintable()
-        and all(part in words for part in kept)
-        and set(_FACT.findall(old)) == set(_FACT.findall(words))
-        and all(words.count(mark) == old.count(mark) for mark in _SYNTAX)
-        and all(letter.isascii() or letter in old for letter in words)  # any encoding holds it
-        and screen(words, settings=settings).clean
+        0 < len(new) <= 2 * len(old) + 40
+        and new.isprintable()
+        and all(source.one_line(*span.span()) in new for span in kept_spans)
+        and set(_FACT.findall(old)) == set(_FACT.findall(new))
+        and all(new.count(mark) == old.count(mark) for mark in _SYNTAX_MARKS)
+        and all(letter.isascii() or letter in old for letter in new)  # any encoding holds it
+        and screen(new, settings=settings).clean
     )
 
 
 def _laid_out(sentence: Sentence, words: str) -> TextEdit | None:
-    """Wrapped as the old sentence was. A comment may not grow past its line's length."""
-    text, start, end = sentence.source.text, sentence.start, sentence.end
-    head = text[text.rfind("\n", 0, start) + 1 : start]
-    tail = text[end : end + 400].partition("\n")[0]
-    rows = (head + text[start:end] + tail).split("\n")
-    width = max(_WIDTH, *map(len, rows))
-    if len(rows) > 1:
-        second = text.index("\n", start) + 1
-        prose = sentence.source.prose[second:end]
-        margin = text[second : second + len(prose) - len(prose.lstrip())]
+    """The edit that puts in the new words, wrapped as the old were.
+
+    None for a comment that would grow past its line's length.
+    """
+    text = sentence.source.text
+    start = sentence.start
+    end = sentence.end
+    line_start = text[text.rfind("\n", 0, start) + 1 : start]
+    line_end = text[end : end + 400].partition("\n")[0]
+    old_rows = (line_start + text[start:end] + line_end).split("\n")
+    width = max(_WIDTH, *map(len, old_rows))
+    if len(old_rows) > 1:
         wrapper = textwrap.TextWrapper(
-            width, " " * len(head), margin, break_long_words=False, break_on_hyphens=False
+            width,
+            initial_indent=" " * len(line_start),
+            subsequent_indent=_margin(sentence),
+            break_long_words=False,
+            break_on_hyphens=False,
         )
-        words = wrapper.fill(words)[len(head) :]
-    too_long = max(map(len, (head + words + tail).split("\n"))) > width
-    return None if too_long and sentence.source.is_program else TextEdit(start, end, words)
+        words = wrapper.fill(words)[len(line_start) :]
+    new_rows = (line_start + words + line_end).split("\n")
+    if sentence.source.is_program and max(map(len, new_rows)) > width:
+        return None
+    return TextEdit(start, end, words)
+
+
+def _margin(sentence: Sentence) -> str:
+    """What stands before the words on the sentence's second line, such as `    # `."""
+    source = sentence.source
+    second_line = source.text.index("\n", sentence.start) + 1
+    prose = source.prose[second_line : sentence.end]
+    length = len(prose) - len(prose.lstrip())
+    return source.text[second_line : second_line + length]

@@ -8,19 +8,27 @@ from dataclasses import dataclass
 from typing import Any
 
 from kourai_tui.agents.slop import lists
-from kourai_tui.agents.slop.removal import Run, is_technical
+from kourai_tui.agents.slop.removal import Praise, is_technical
 from kourai_tui.agents.validator_input.document import Document, TextEdit
 from kourai_tui.agents.validator_input.prose import Source
 from kourai_tui.core.plaintext import count
 from kourai_tui.state.settings import Slop
 
-_JOINS = re.compile(r",?\s{1,40}(?:(?:and|yet|&)\s{1,40})?")
+# What stands between the words of "robust, elegant and seamless".
+_JOINER = re.compile(r",?\s{1,40}(?:(?:and|yet|&)\s{1,40})?")
 _PASSES = 3
 
 
 @dataclass(frozen=True, slots=True)
 class SlopFinding:
-    """`edits` would remove it; the first of several words in a row holds those for all."""
+    """One listed phrase at one place in a text.
+
+    Attributes:
+        word: The phrase as it is written there.
+        entry: Its category, severity and advice.
+        removable: A rule can take it out.
+        edits: What takes it out. The first of several words in a row holds the edits for all.
+    """
 
     path: str
     line: int
@@ -33,20 +41,34 @@ class SlopFinding:
 
     @property
     def action(self) -> str:
-        return "remove" if self.removable else "replace" if self.entry.suggestion else "flag"
+        """What is to be done about it: `remove`, `replace` or `flag`."""
+        if self.removable:
+            return "remove"
+        return "replace" if self.entry.suggestion else "flag"
 
     def __str__(self) -> str:
         entry = self.entry
-        advice = f'try "{entry.suggestion}"' if entry.suggestion else entry.advice
-        return (
-            f"{self.path}:{self.line}:{self.col}: {entry.category} ({entry.severity}) "
-            f'"{self.word}": {"remove it" if self.removable else advice}'
-        )
+        if self.removable:
+            advice = "remove it"
+        elif entry.suggestion:
+            advice = f'try "{entry.suggestion}"'
+        else:
+            advice = entry.advice
+        place = f"{self.path}:{self.line}:{self.col}"
+        return f'{place}: {entry.category} ({entry.severity}) "{self.word}": {advice}'
 
     def to_json(self) -> dict[str, Any]:
-        place = {"path": self.path, "line": self.line, "col": self.col, "word": self.word}
-        kind = {"category": self.entry.category, "severity": self.entry.severity}
-        return {**place, **kind, "action": self.action, "suggestion": self.entry.suggestion}
+        """The finding as `kourai slop --json` prints it."""
+        return {
+            "path": self.path,
+            "line": self.line,
+            "col": self.col,
+            "word": self.word,
+            "category": self.entry.category,
+            "severity": self.entry.severity,
+            "action": self.action,
+            "suggestion": self.entry.suggestion,
+        }
 
 
 Finding = SlopFinding  # an alias for users of the Python API
@@ -54,38 +76,47 @@ Finding = SlopFinding  # an alias for users of the Python API
 
 @dataclass(frozen=True)
 class SlopReport:
+    """The slop that was found in one text or several."""
+
     findings: tuple[SlopFinding, ...] = ()
 
     @property
     def clean(self) -> bool:
+        """Whether nothing was found."""
         return not self.findings
 
     @property
     def summary(self) -> str:
+        """The counts, such as "3 findings: 2 marketing, 1 vague"."""
         kinds = Counter(finding.entry.category for finding in self.findings)
+        if not kinds:
+            return "No slop"
         listed = ", ".join(f"{number:,} {name}" for name, number in kinds.items())
-        return f"{count(len(self.findings), 'finding')}: {listed}" if kinds else "No slop"
+        return f"{count(len(self.findings), 'finding')}: {listed}"
 
     @property
     def text(self) -> str:
+        """A line for each finding, and then the summary."""
         return "\n".join([*map(str, self.findings), f"{self.summary}."])
 
     def to_json(self) -> dict[str, Any]:
+        """The report as `kourai slop --json` prints it."""
+        words = [finding.word.lower() for finding in self.findings]
         return {
-            "slop_words_found": list(dict.fromkeys(f.word.lower() for f in self.findings)),
+            "slop_words_found": list(dict.fromkeys(words)),
             "clean": self.clean,
             "findings": [finding.to_json() for finding in self.findings],
         }
 
 
 def screen(text: str, path: str = "<text>", settings: Slop | None = None) -> SlopReport:
-    """`path` names the text in the report, and its ending picks the syntax."""
-    return SlopReport(tuple(find(Source(Document(text, "utf-8").text, path), settings)))
+    """Report the slop in a text. `path` names it in the report, and its ending picks the syntax."""
+    return SlopReport(tuple(find(Source(Document(text).text, path), settings)))
 
 
 def fix(text: str, path: str = "<text>", settings: Slop | None = None) -> str:
     """The text without the marketing words that a rule can take out."""
-    return fix_document(Document(text, "utf-8"), path, settings).raw
+    return fix_document(Document(text), path, settings).raw
 
 
 def fix_document(
@@ -94,57 +125,91 @@ def fix_document(
     settings: Slop | None = None,
     wanted: Callable[[Source, SlopFinding], bool] | None = None,
 ) -> Document:
+    """As `fix`, for a decoded file. If `wanted` is given, it picks the findings to remove."""
     for _ in range(_PASSES):  # one removal can clear the way for the next
         source = Source(document.text, path)
-        found = [f for f in find(source, settings) if f.edits and (not wanted or wanted(source, f))]
-        if not found:
+        removable = [finding for finding in find(source, settings) if finding.edits]
+        if wanted:
+            removable = [finding for finding in removable if wanted(source, finding)]
+        if not removable:
             break
-        document = document.with_edits(_compatible(found))
+        document = document.with_edits(_edits_without_overlap(removable))
     return document
 
 
 def find(source: Source, settings: Slop | None = None) -> Iterator[SlopFinding]:
+    """Yield the slop in a source, in the order of the text."""
     text = source.guarded.replace("İ", "i").lower()  # the one letter that grows in lower case
     technical = is_technical(source)
     for run in _runs(text, lists.load(settings)):
-        edits: Sequence[TextEdit] = ()
-        if run[0][1].category == "marketing":
-            words = Run(source, run[0][0].start(), run[-1][0].end())
-            if words.is_honest:
+        edits: tuple[TextEdit, ...] = ()
+        if run.rules[0].category == "marketing":
+            praise = Praise(source, run.matches[0].start(), run.matches[-1].end())
+            if praise.is_honest:
                 continue
-            if source.syntax != "unknown" and not (technical and words.has_two_senses):
-                edits = words.removal()
-            if any("\x1b" in source.text[edit.start : edit.end] for edit in edits):
-                edits = ()  # it would cut a terminal's colour code
-        for index, (found, entry) in enumerate(run):
-            word = " ".join(source.guarded[found.start() : found.end()].split())
-            place, own = source.place(found.start()), () if index else tuple(edits)
-            yield SlopFinding(source.path, *place, word, entry, found.start(), bool(edits), own)
+            edits = _safe_removal(praise, technical)
+        removable = bool(edits)
+        for match, rule in zip(run.matches, run.rules, strict=True):
+            start, end = match.span()
+            line, col = source.place(start)
+            word = " ".join(source.guarded[start:end].split())
+            yield SlopFinding(source.path, line, col, word, rule, start, removable, edits)
+            edits = ()  # the run's first finding holds them all
 
 
-def _runs(text: str, known: lists.Lists) -> Iterator[list[tuple[re.Match[str], lists.PhraseRule]]]:
-    """Each listed phrase alone, but for marketing words in a row, which go together."""
-    terms = [edge for term in known.terms.finditer(text) for edge in term.span()]
-    run: list[tuple[re.Match[str], lists.PhraseRule]] = []
-    for found in known.phrases.finditer(text):
-        entry = known.entries.get(lists.key(found[0]))
-        if not entry or bisect.bisect_right(terms, found.start()) % 2:
+def _safe_removal(praise: Praise, technical: bool) -> tuple[TextEdit, ...]:
+    """The edits that remove the praise, unless the kind of file makes that a risk."""
+    source = praise.source
+    if source.syntax == "unknown" or (technical and praise.has_two_senses):
+        return ()
+    edits = praise.removal()
+    if any("\x1b" in source.text[edit.start : edit.end] for edit in edits):
+        return ()  # it would cut a terminal's colour code
+    return tuple(edits)
+
+
+@dataclass(slots=True)
+class _Run:
+    """Listed phrases that are judged together, each with its rule."""
+
+    matches: list[re.Match[str]]
+    rules: list[lists.PhraseRule]
+
+    def continues_with(self, match: re.Match[str], rule: lists.PhraseRule) -> bool:
+        """Whether this is the next of some marketing words, all adverbs or all adjectives."""
+        last = self.matches[-1]
+        return (
+            rule.category == self.rules[-1].category == "marketing"
+            and match[0].endswith("ly") == last[0].endswith("ly")
+            and bool(_JOINER.fullmatch(match.string, last.end(), match.start()))
+        )
+
+
+def _runs(text: str, known: lists.Lists) -> Iterator[_Run]:
+    """Yield each listed phrase alone, except that marketing words in a row go together."""
+    term_edges = [edge for term in known.terms.finditer(text) for edge in term.span()]
+    run: _Run | None = None
+    for match in known.phrases.finditer(text):
+        rule = known.entries.get(lists.key(match[0]))
+        # Starts and ends alternate, so an odd number of edges lies before an offset in a term.
+        in_term = bisect.bisect_right(term_edges, match.start()) % 2
+        if not rule or in_term:
             continue
-        if run and not (
-            entry.category == run[-1][1].category == "marketing"
-            and found[0].endswith("ly") == run[-1][0][0].endswith("ly")
-            and _JOINS.fullmatch(text, run[-1][0].end(), found.start())
-        ):
+        if run and run.continues_with(match, rule):
+            run.matches.append(match)
+            run.rules.append(rule)
+            continue
+        if run:
             yield run
-            run = []
-        run.append((found, entry))
+        run = _Run([match], [rule])
     if run:
         yield run
 
 
-def _compatible(findings: Sequence[SlopFinding]) -> list[TextEdit]:
+def _edits_without_overlap(findings: Sequence[SlopFinding]) -> list[TextEdit]:
     """The edits of the findings that do not touch an earlier one's words."""
-    edits, done = list[TextEdit](), -1
+    edits: list[TextEdit] = []
+    done = -1
     for finding in findings:
         if min(finding.edits).start > done:
             edits += finding.edits

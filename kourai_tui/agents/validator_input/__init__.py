@@ -1,1 +1,1 @@
-"""The text that the two validators, Aidos and Aletheia, read: which files, decoded, less code."""
+"""Prepares what Aidos and Aletheia read: picks the texts, decodes them, and masks their code."""

@@ -199,7 +199,7 @@ class McpTools:
 
     def _source(self, args: Prose) -> Source:
         if args.text:
-            return Source(document.Document(args.text, "utf-8").text, args.path or "<text>")
+            return Source(document.Document(args.text).text, args.path or "<text>")
         path = self.runtime.toolbox.gate.floor.locate(args.path, write=False)
         small = path.is_file() and path.stat().st_size <= textfile.EDIT_BYTES
         if not small or not (found := document.read(path.read_bytes())):
