@@ -9,6 +9,7 @@ from tests.support.library_server import ARXIV, DOI, PAPER, serving
 
 @pytest.fixture
 def library(tmp_path):
+    """Stand-ins for the three services, with a clock that sleeping moves on."""
     with serving() as library:
         library.now = 1e9
 
@@ -16,9 +17,8 @@ def library(tmp_path):
             library.now += seconds
 
         async def judge(text):
-            services = Services(
-                Citations(True, "me@example.com", library.urls), lambda: library.now, sleep
-            )
+            settings = Citations(lookup=True, email="me@example.com", urls=library.urls)
+            services = Services(settings, clock=lambda: library.now, sleep=sleep)
             return (await look_up(check(text, tmp_path), services)).claims
 
         library.judge = judge

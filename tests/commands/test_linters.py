@@ -20,9 +20,8 @@ def test_slop_prints_places_and_fixes_files_in_their_own_form(tmp_path):
     )
     assert kourai(tmp_path, "slop", "--fix", "link.md").returncode == 0
     assert (tmp_path / "a.md").read_bytes() == "Café\r\nA tool.\r\n".encode("utf-16")
-    assert (tmp_path / "link.md").is_symlink() and (
-        tmp_path / "a.md"
-    ).stat().st_mode & 0o777 == 0o750
+    assert (tmp_path / "link.md").is_symlink()
+    assert (tmp_path / "a.md").stat().st_mode & 0o777 == 0o750
 
 
 def test_slop_filters_standard_input_and_reads_the_projects_lists(tmp_path):

@@ -22,7 +22,7 @@ async def test_a_client_edits_in_the_forge_and_has_the_work_proven(shop):
     before = fingerprint(shop)
     async with connect(shop) as client:
 
-        async def use(tool, fails=False, **arguments):
+        async def use(tool, *, fails=False, **arguments):
             result = await client.call_tool(tool, arguments)
             assert result.is_error == fails, result.content
             return result.content[0].text, result.structured_content
@@ -47,11 +47,11 @@ async def test_a_client_edits_in_the_forge_and_has_the_work_proven(shop):
         text, _ = await use("claims", text="See `tests/test_rounding.py` and `src/shop/gone.py`.")
         assert 'refuted "src/shop/gone.py"' in text and 'confirmed "tests/test_r' in text
 
-        assert "outside the forge" in (await use("read_file", True, path="../../a"))[0]
-        assert "Refused" in (await use("slop", True, path=".env"))[0]
-        assert "Refused" in (await use("write_file", True, path=".git/config", content=""))[0]
-        assert "give text or path" in (await use("claims", True))[0]
-        assert "no tool" in (await use("execute_command", True, command="true"))[0]
+        assert "outside the forge" in (await use("read_file", fails=True, path="../../a"))[0]
+        assert "Refused" in (await use("slop", fails=True, path=".env"))[0]
+        assert "Refused" in (await use("write_file", fails=True, path=".git/config", content=""))[0]
+        assert "give text or path" in (await use("claims", fails=True))[0]
+        assert "no tool" in (await use("execute_command", fails=True, command="true"))[0]
         assert fingerprint(shop) == before
 
         assert kourai(shop, "accept").returncode == 0

@@ -11,6 +11,7 @@ from kourai_tui.orders import wire
 
 
 def card(agent: str, url: str) -> a2a.AgentCard:
+    """The card that tells A2A clients what an agent does. Its wording is in `cards.toml`."""
     about = tomllib.loads(Path(__file__).with_name("cards.toml").read_text("utf-8"))[agent]
     skills = [
         a2a.AgentSkill(

@@ -1,4 +1,4 @@
-"""Turns one agent's A2A requests into tasks, and their progress into task updates."""
+"""Turns one agent's A2A requests into running tasks, and their progress into task updates."""
 
 import asyncio
 import contextlib
@@ -23,7 +23,7 @@ from kourai_tui.events import Event
 from kourai_tui.frontends import lines
 from kourai_tui.orders import wire
 from kourai_tui.servers.a2a import orders, parts, slots, stages
-from kourai_tui.servers.a2a.running_task import Delivery, RunningTask
+from kourai_tui.servers.a2a.running_task import Delivery, PendingQuestion, RunningTask
 from kourai_tui.servers.a2a.server_state import ServerState
 from kourai_tui.state.keys import mask
 
@@ -31,83 +31,98 @@ ARRIVED = "arrived"
 log = logging.getLogger(__name__)
 
 
-class Stamped(DefaultServerCallContextBuilder):
+class TimedCallContextBuilder(DefaultServerCallContextBuilder):
     """Notes when a request came, since one for a busy task waits its turn."""
 
     def build(self, request: Request) -> ServerCallContext:
+        """Build the call's context, with the time of arrival in its state."""
         context = super().build(request)
         context.state[ARRIVED] = time.monotonic()
         return context
 
 
 class Executor(AgentExecutor):
+    """Carries out the requests to one agent. Set `handler` to the one built around this."""
+
     handler: RequestHandler
 
     def __init__(self, agent: str, state: ServerState) -> None:
-        self.agent, self.state = agent, state
+        self.agent = agent
+        self.state = state
         self._resuming: set[asyncio.Task[None]] = set()
 
     async def execute(self, context: RequestContext, event_queue: EventQueue) -> None:
+        """Start a task or answer its question, then report on it until it ends or asks again."""
         assert context.message and context.task_id and context.context_id
-        task = TaskUpdater(event_queue, context.task_id, context.context_id)
+        updater = TaskUpdater(event_queue, context.task_id, context.context_id)
+        running: RunningTask | None
         try:
-            resumed = context.current_task and self._answered(context)
-            if not (running := resumed or await self._begin(context, task)):
-                return
+            if context.current_task:
+                running = self._take_answer(context)
+            else:
+                running = await self._begin(context, updater)
         except KouraiError as error:
-            await self._introduce(context, task)
-            await task.reject(task.new_agent_message([parts.text(str(error))]))
-            await self._end(task.task_id)
+            await self._announce_task(context, updater)
+            await updater.reject(updater.new_agent_message([parts.text(str(error))]))
+            await self._end(updater.task_id)
             return
-        await task.start_work()
-        await self._follow(running, task)
+        if running:
+            await updater.start_work()
+            await self._follow(running, updater)
 
     async def cancel(self, context: RequestContext, event_queue: EventQueue) -> None:
+        """Stop a task at the caller's request."""
         assert context.task_id and context.context_id
         await self._end(context.task_id)
         await TaskUpdater(event_queue, context.task_id, context.context_id).cancel()
 
-    async def _begin(self, context: RequestContext, task: TaskUpdater) -> RunningTask | None:
-        """None for a request that is answered at once, with no task."""
+    async def _begin(self, context: RequestContext, updater: TaskUpdater) -> RunningTask | None:
+        """Start the task that a message asks for. None if it is answered at once, with no task."""
         assert context.message
         sent = parts.raw_of(context.message, wire.JSON)
         request = await asyncio.to_thread(wire.load, sent) if sent else None
         if isinstance(request, wire.Offer | wire.Steer):
-            reply = parts.native(await self._aside(request))
+            reply = parts.for_kourai(await self._reply_at_once(request))
             message = a2a.Message(message_id=uuid.uuid4().hex, role=a2a.ROLE_AGENT, parts=[reply])
-            await task.event_queue.enqueue_event(message)
+            await updater.event_queue.enqueue_event(message)
             return None
         if isinstance(request, wire.Job):
             pack = parts.raw_of(context.message, wire.PACK)
             work = functools.partial(stages.do, self.state, self.agent, request, pack)
         else:
-            words = orders.checked(self.agent, context.get_user_input())
+            words = orders.order_text(self.agent, context.get_user_input())
             work = functools.partial(orders.do, self.state, self.agent, words)
         if len(self.state.tasks) >= self.state.max_tasks:
             raise KouraiError("The server is full. Try again later, or raise its --max-tasks.")
-        running = RunningTask(bool(request), functools.partial(self._resume, context))
-        self.state.tasks[task.task_id] = running
+        running = RunningTask(
+            from_kourai=bool(request), on_lapse=functools.partial(self._resume, context)
+        )
+        self.state.tasks[updater.task_id] = running
         with tracing.continued(context.call_context.state.get("headers", {})):
             running.start(work)
-        await self._introduce(context, task)
+        await self._announce_task(context, updater)
         return running
 
-    async def _introduce(self, context: RequestContext, task: TaskUpdater) -> None:
-        """The stored task is copied at each update, so the files that came with it stay out."""
-        if context.message and not context.current_task:
-            words = [part for part in context.message.parts if part.HasField("text")]
-            said = a2a.Message(
-                message_id=context.message.message_id, role=a2a.ROLE_USER, parts=words
-            )
-            status = a2a.TaskStatus(state=a2a.TASK_STATE_SUBMITTED)
-            history = [said] if words else []
-            await task.event_queue.enqueue_event(
-                a2a.Task(
-                    id=task.task_id, context_id=task.context_id, status=status, history=history
-                )
-            )
+    async def _announce_task(self, context: RequestContext, updater: TaskUpdater) -> None:
+        """Create the A2A task, if this request is its first."""
+        if not context.message or context.current_task:
+            return
+        # The stored task is copied at each update, so the files that came with it stay out.
+        text_parts = [part for part in context.message.parts if part.HasField("text")]
+        history = []
+        if text_parts:
+            message_id = context.message.message_id
+            history.append(a2a.Message(message_id=message_id, role=a2a.ROLE_USER, parts=text_parts))
+        task = a2a.Task(
+            id=updater.task_id,
+            context_id=updater.context_id,
+            status=a2a.TaskStatus(state=a2a.TASK_STATE_SUBMITTED),
+            history=history,
+        )
+        await updater.event_queue.enqueue_event(task)
 
-    async def _aside(self, request: wire.Offer | wire.Steer) -> object:
+    async def _reply_at_once(self, request: wire.Offer | wire.Steer) -> object:
+        """Tell a Kourai which of its trees are here, or take its steering for a running task."""
         if isinstance(request, wire.Offer):
             return wire.Held(await asyncio.to_thread(slots.ServedProject(request.project).held))
         if running := self.state.tasks.get(request.task):
@@ -115,16 +130,18 @@ class Executor(AgentExecutor):
             running.heard_from = time.monotonic()
         return wire.Said(None)
 
-    def _answered(self, context: RequestContext) -> RunningTask:
+    def _take_answer(self, context: RequestContext) -> RunningTask:
+        """Hand a message to the running task whose question it answers, and return that task."""
         assert context.message
         if not (running := self.state.tasks.get(context.task_id or "")):
             raise KouraiError("That task is over. Send the order as a new one.")
-        asked, running.paused_at = running.paused_at, None
+        asked = running.paused_at
+        running.paused_at = None
         running.heard_from = time.monotonic()
         # A message that was sent before the question, such as a repeated yes, does not answer it.
         in_time = context.call_context.state[ARRIVED] >= running.paused_since
         if asked and in_time and not asked.answer.done():
-            if running.native:
+            if running.from_kourai:
                 said = wire.expect(wire.Said, parts.raw_of(context.message, wire.JSON)).text
             else:
                 said = parts.answer(asked.question, context.get_user_input())
@@ -132,7 +149,7 @@ class Executor(AgentExecutor):
         return running
 
     def _resume(self, context: RequestContext) -> None:
-        """Only a message lets a paused task go on, so a lapsed question gets one from here."""
+        """Send a task a message in place of a lapsed answer, since only a message lets it go on."""
         message = a2a.Message(
             message_id=uuid.uuid4().hex,
             role=a2a.ROLE_USER,
@@ -146,37 +163,22 @@ class Executor(AgentExecutor):
             with contextlib.suppress(A2AError):
                 await self.handler.on_message_send(request, context.call_context)
 
-        self._resuming.add(sending := asyncio.create_task(send()))
+        sending = asyncio.create_task(send())
+        self._resuming.add(sending)  # the event loop keeps only a weak reference
         sending.add_done_callback(self._resuming.discard)
 
-    async def _follow(self, running: RunningTask, task: TaskUpdater) -> None:
-        """Until the running ends, or waits for the caller."""
+    async def _follow(self, running: RunningTask, updater: TaskUpdater) -> None:
+        """Send the task's progress until it ends or waits for the caller."""
         while not running.finished:
-            if batch := await running.news(wire.PULSE):
-                await self._tell(batch, running, task)
+            if batch := await running.next_events(wire.PULSE):
+                await _send_events(batch, running, updater)
             elif asked := running.question:
-                running.paused_at, running.paused_since = asked, time.monotonic()
-                said = [parts.native(asked.question)] if running.native else []
-                message = task.new_agent_message(said or parts.asking(asked.question))
-                return await task.requires_input(message)
-            if running.native and time.monotonic() - running.heard_from > wire.LEASE:
+                await _send_question(asked, running, updater)
+                return
+            if running.from_kourai and time.monotonic() - running.heard_from > wire.LEASE:
                 await running.stop()
-        self.state.tasks.pop(task.task_id, None)
-        delivery = _delivery(running)
-        for name, content in delivery.artifacts.items():
-            await task.add_artifact(content, name=name, last_chunk=True)
-        if delivery.cancelled:
-            return await task.cancel()
-        if delivery.failure:
-            return await task.failed(task.new_agent_message([parts.text(delivery.failure)]))
-        return await task.complete()
-
-    async def _tell(self, batch: list[Event], running: RunningTask, task: TaskUpdater) -> None:
-        if running.native:
-            metadata = {wire.EVENTS: wire.dump_events(batch)}
-            await task.update_status(a2a.TASK_STATE_WORKING, metadata=metadata)
-        elif words := "\n".join(filter(None, map(lines.describe, batch))):
-            await task.start_work(task.new_agent_message([parts.text(words)]))
+        self.state.tasks.pop(updater.task_id, None)
+        await _send_delivery(_delivery(running), updater)
 
     async def _end(self, task_id: str) -> None:
         if running := self.state.tasks.get(task_id):
@@ -185,11 +187,46 @@ class Executor(AgentExecutor):
             self.state.tasks.pop(task_id, None)
 
 
+async def _send_events(batch: list[Event], running: RunningTask, updater: TaskUpdater) -> None:
+    """Send the events themselves to a Kourai, and lines of text to any other client."""
+    if running.from_kourai:
+        metadata = {wire.EVENTS: wire.dump_events(batch)}
+        await updater.update_status(a2a.TASK_STATE_WORKING, metadata=metadata)
+        return
+    descriptions = [lines.describe(event) for event in batch]
+    if text := "\n".join(line for line in descriptions if line):
+        await updater.start_work(updater.new_agent_message([parts.text(text)]))
+
+
+async def _send_question(
+    asked: PendingQuestion, running: RunningTask, updater: TaskUpdater
+) -> None:
+    running.paused_at = asked
+    running.paused_since = time.monotonic()
+    if running.from_kourai:
+        content = [parts.for_kourai(asked.question)]
+    else:
+        content = parts.asking(asked.question)
+    await updater.requires_input(updater.new_agent_message(content))
+
+
+async def _send_delivery(delivery: Delivery, updater: TaskUpdater) -> None:
+    for name, content in delivery.artifacts.items():
+        await updater.add_artifact(content, name=name, last_chunk=True)
+    if delivery.cancelled:
+        await updater.cancel()
+    elif delivery.failure:
+        await updater.failed(updater.new_agent_message([parts.text(delivery.failure)]))
+    else:
+        await updater.complete()
+
+
 def _delivery(running: RunningTask) -> Delivery:
-    if running.task.cancelled():
+    """What the finished work returned, or else why it returned nothing."""
+    if running.work.cancelled():
         return Delivery(cancelled=True)
     try:
-        return running.task.result()
+        return running.work.result()
     except KouraiError as error:
         return Delivery(failure=str(error))
     except Exception as error:

@@ -9,7 +9,7 @@ from kourai_tui.agents.chat import Voices
 from kourai_tui.core import cast
 from kourai_tui.core.cancellation import uninterrupted
 from kourai_tui.core.errors import KouraiError
-from kourai_tui.events import Event, StageFinished
+from kourai_tui.events import Event, Result, StageFinished
 from kourai_tui.forge.forge import Forge
 from kourai_tui.frontends import lines
 from kourai_tui.orders.session import MAX_ORDER, Session
@@ -20,7 +20,8 @@ from kourai_tui.state import paths
 from kourai_tui.state.rules import ACTIONS, StoredRules
 
 
-def checked(agent: str, words: str) -> str:
+def order_text(agent: str, words: str) -> str:
+    """Check a message that came to `agent`'s port, and return it as an order for her."""
     if not words.strip():
         raise KouraiError("The message has no text. Say what you want done in a text part.")
     if len(words) > MAX_ORDER:
@@ -34,6 +35,7 @@ def checked(agent: str, words: str) -> str:
 
 
 async def do(state: ServerState, agent: str, words: str, running: RunningTask) -> Delivery:
+    """Run an order in a session of its own, and deliver the result with its patch."""
     reports: dict[str, Any] = {}
 
     def emit(event: Event) -> None:
@@ -44,6 +46,7 @@ async def do(state: ServerState, agent: str, words: str, running: RunningTask) -
     async def no_model(name: str, words: str) -> str:
         return state.models.hint
 
+    patch = b""
     async with contextlib.AsyncExitStack() as stack:
         slot = stack.enter_context(slots.ServedProject(f"own {state.start}").slot())
         flags = {**state.flags, "permissions": await asyncio.to_thread(_stored_rules, state)}
@@ -57,35 +60,40 @@ async def do(state: ServerState, agent: str, words: str, running: RunningTask) -
             home=slot / "home",
         )
         stack.push_async_callback(lambda: uninterrupted(_close(session)))
-        await uninterrupted(asyncio.to_thread(_empty, session.forge))
-        (await uninterrupted(session.runtime())).toolbox.gate.audit_file = slots.audit_file()
+        await uninterrupted(asyncio.to_thread(_discard_last_result, session.forge))
+        runtime = await uninterrupted(session.runtime())
+        runtime.toolbox.gate.audit_file = slots.audit_file()
         if agent == "cupid":  # with the game off he would not talk
-            session.companions.voices = Voices(_who, no_model)
-        result = await session.order(words, () if agent == "hephaestus" else (agent,))
-        patch = (
-            await uninterrupted(asyncio.to_thread(_patch, session.forge)) if result.files else b""
-        )
+            session.companions.voices = Voices(_persona, no_model)
+        pipeline = () if agent == "hephaestus" else (agent,)
+        result = await session.order(words, pipeline)
+        if result.files:
+            patch = await uninterrupted(asyncio.to_thread(_patch, session.forge))
+    return _delivery(result, reports, patch)
+
+
+def _delivery(result: Result, reports: dict[str, Any], patch: bytes) -> Delivery:
+    failure = result.text if result.status == "error" else ""
     if result.status == "error" and not result.files:
-        return Delivery(failure=result.text)
+        return Delivery(failure=failure)
     summary = {**events.to_json(result), "reports": reports}
     artifacts = {"result": [parts.text(lines.report(result)), parts.data(summary)]}
     if patch:
         artifacts["patch"] = [parts.patch(patch)]
-    failure = result.text * (result.status == "error")
-    return Delivery(artifacts, failure, result.status in ("cancelled", "interrupted"))
+    return Delivery(artifacts, failure, cancelled=result.status in ("cancelled", "interrupted"))
 
 
-def _who(name: str) -> str:
+def _persona(name: str) -> str:
     return f"You are {name.title()}, the {cast.CAST[name]}."
 
 
 def _stored_rules(state: ServerState) -> dict[str, list[str]]:
-    """A slot has no rules of its own; those that the user stored for the project bind there."""
+    """The rules that the user stored for the project, which a slot lacks but must obey."""
     rules = StoredRules(paths.project_dir(paths.project_root(state.start))).load()
     return {action: [rule.text for rule in rules if rule.action == action] for action in ACTIONS}
 
 
-def _empty(forge: Forge) -> None:
+def _discard_last_result(forge: Forge) -> None:
     with forge.project.held():
         if forge.waiting:
             forge.discard()

@@ -2,7 +2,6 @@
 
 import dataclasses
 import json
-import re
 from collections.abc import Mapping
 from typing import Any
 
@@ -19,11 +18,12 @@ _NO = ("no", "n", "cancel", "stop", "deny")
 
 
 def text(words: str) -> a2a.Part:
+    """A text part, with secrets masked and any character that UTF-8 lacks replaced."""
     return a2a.Part(text=mask(words).encode(errors="replace").decode())
 
 
 def patch(exact: bytes) -> a2a.Part:
-    """For `git apply`: as text, unless that would change a byte."""
+    """A part with a patch for `git apply`: as text, unless that would change a byte."""
     try:
         return a2a.Part(text=exact.decode(), media_type="text/x-diff", filename="result.patch")
     except UnicodeDecodeError:
@@ -31,21 +31,25 @@ def patch(exact: bytes) -> a2a.Part:
 
 
 def data(value: Mapping[str, Any]) -> a2a.Part:
+    """A part with structured data."""
     part = a2a.Part(media_type="application/json")
     encoded = json.dumps(value, ensure_ascii=False).encode(errors="replace")
     json_format.Parse(encoded, part.data)
     return part
 
 
-def native(thing: object) -> a2a.Part:
+def for_kourai(thing: object) -> a2a.Part:
+    """A part in the wire format that only another Kourai reads."""
     return a2a.Part(raw=wire.dump(thing), media_type=wire.JSON)
 
 
 def raw_of(message: a2a.Message, media_type: str) -> bytes:
+    """The bytes of the message's first part of this type; empty if it has none."""
     return next((part.raw for part in message.parts if part.media_type == media_type), b"")
 
 
 def asking(question: Question[Any]) -> list[a2a.Part]:
+    """A question for any client: in words, and as data."""
     match question:
         case events.Confirm(_, readback, pipeline, options):
             words = f"{readback}\nStages: {', '.join(pipeline)}.{_numbered(options)}"
@@ -64,21 +68,34 @@ def asking(question: Question[Any]) -> list[a2a.Part]:
 
 
 def answer(question: Question[Any], words: str) -> Any:
-    """Only a plain yes permits anything."""
-    plain = re.sub(r"[.!]+$", "", words.strip().lower())
-    refused = plain in (*_NO, "")
-    options = getattr(question, "options", ())
-    picked = int(plain) - 1 if plain in map(str, range(1, len(options) + 1)) else None
+    """Read a client's words as the answer to a question. Only a plain yes permits anything."""
+    plain = words.strip().lower().rstrip(".!")
+    agreed = plain in _YES
+    refused = plain in _NO or not plain
     match question:
-        case events.Confirm(pipeline=pipeline):
-            if plain in _YES or picked is not None:
+        case events.Confirm(pipeline=pipeline, options=options):
+            picked = _picked_index(plain, options)
+            if agreed or picked is not None:
                 return Confirmation("confirm", pipeline, picked)
             return Confirmation("cancel") if refused else Confirmation("redirect", text=words)
-        case events.Choose():
-            return options[picked] if picked is not None else None if refused else words
+        case events.Choose(options=options):
+            picked = _picked_index(plain, options)
+            if picked is not None:
+                return options[picked]
+            return None if refused else words
         case events.ApproveSpec(spec):
-            return spec if plain in _YES else None if refused else words
-    return "always" if plain == "always" else "once" if plain in _YES else "no"
+            if agreed:
+                return spec
+            return None if refused else words
+    if plain == "always":
+        return "always"
+    return "once" if agreed else "no"
+
+
+def _picked_index(words: str, options: tuple[str, ...]) -> int | None:
+    """The index of the option whose number the words are, if they are one."""
+    numbers = [str(number) for number in range(1, len(options) + 1)]
+    return numbers.index(words) if words in numbers else None
 
 
 def _numbered(options: tuple[str, ...]) -> str:

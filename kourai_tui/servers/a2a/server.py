@@ -22,13 +22,15 @@ from kourai_tui.core.errors import ConfigError
 from kourai_tui.frontends import headless
 from kourai_tui.frontends.launch import Launch
 from kourai_tui.servers.a2a import cards, slots
-from kourai_tui.servers.a2a.executor import Executor, Stamped
+from kourai_tui.servers.a2a.executor import Executor, TimedCallContextBuilder
 from kourai_tui.servers.a2a.guard import RequestGuard
 from kourai_tui.servers.a2a.server_state import ServerState
 from kourai_tui.state import logs, token
 
 HOST = "127.0.0.1"
 KEPT_TASKS = 200
+_CONNECTIONS_PER_TASK = 4
+_SPARE_CONNECTIONS = 64
 
 
 class _RecentTasks(InMemoryTaskStore):
@@ -43,10 +45,13 @@ class _RecentTasks(InMemoryTaskStore):
         if task.status.state in TERMINAL_TASK_STATES:
             self._finished[task.id] = None
             if len(self._finished) > KEPT_TASKS:
-                await self.delete(self._finished.popitem(last=False)[0], context)
+                oldest, _ = self._finished.popitem(last=False)
+                await self.delete(oldest, context)
 
 
 class _Server(uvicorn.Server):
+    """A Uvicorn server that leaves the signals to Kourai."""
+
     @contextlib.contextmanager
     def capture_signals(self) -> Iterator[None]:
         """Uvicorn would raise the signal again, before the tasks and traces are wound up."""
@@ -54,13 +59,17 @@ class _Server(uvicorn.Server):
 
 
 def run(launch: Launch, ports: Mapping[str, int], max_tasks: int, max_bytes: int) -> int:
+    """Serve each agent in `ports` until a signal comes, and return the exit code."""
     logs.start_logging()
-    state, secret = ServerState(launch, max_tasks), token.ensure()
+    state = ServerState(launch, max_tasks)
+    secret = token.ensure()
     with contextlib.ExitStack() as stack:
         sockets = [stack.enter_context(_listen(port)) for port in ports.values()]
-        for notice in filter(None, (*state.notices, tracing.start(), state.models.hint)):
-            print(f"Warning: {notice}", file=sys.stderr)
-        asyncio.run(_serve(state, ports, sockets, secret, max_bytes))
+        tracing_problem = tracing.start()
+        for notice in (*state.notices, tracing_problem, state.models.hint):
+            if notice:
+                print(f"Warning: {notice}", file=sys.stderr)
+        asyncio.run(_serve(state, ports, sockets, secret=secret, max_bytes=max_bytes))
     return 0
 
 
@@ -79,35 +88,54 @@ async def _serve(
     ports: Mapping[str, int],
     sockets: list[socket.socket],
     secret: str,
-    limit: int,
+    max_bytes: int,
 ) -> None:
-    apps, handlers = {}, []
+    apps = {}
+    handlers = []
     for agent, port in ports.items():
-        card, executor = cards.card(agent, f"http://{HOST}:{port}/"), Executor(agent, state)
-        executor.handler = handler = DefaultRequestHandler(executor, _RecentTasks(), card)
-        routes = create_jsonrpc_routes(handler, "/", Stamped(), enable_v0_3_compat=True)
-        apps[port] = Starlette(routes=[*create_agent_card_routes(card), *routes])
+        card = cards.card(agent, f"http://{HOST}:{port}/")
+        executor = Executor(agent, state)
+        handler = DefaultRequestHandler(executor, _RecentTasks(), card)
+        executor.handler = handler
         handlers.append(handler)
+        apps[port] = _agent_app(card, handler)
+    server = _http_server(RequestGuard(apps, secret, max_bytes), state.max_tasks)
+
+    stop = asyncio.Event()
+    headless.on_signal(stop.set)
+    serving = asyncio.create_task(server.serve(sockets))
+    serving.add_done_callback(lambda _: stop.set())
+    _print_addresses(ports)
+    background = asyncio.gather(state.models.warm(), asyncio.to_thread(slots.delete_unused))
+    await stop.wait()
+
+    await asyncio.gather(background, state.close(), return_exceptions=True)
+    server.should_exit = True
+    await serving
+    await asyncio.gather(*(handler.aclose() for handler in handlers))
+
+
+def _agent_app(card: a2a.AgentCard, handler: DefaultRequestHandler) -> Starlette:
+    """One agent's routes: her card, and JSON-RPC."""
+    rpc = create_jsonrpc_routes(handler, "/", TimedCallContextBuilder(), enable_v0_3_compat=True)
+    return Starlette(routes=[*create_agent_card_routes(card), *rpc])
+
+
+def _http_server(app: RequestGuard, max_tasks: int) -> uvicorn.Server:
     config = uvicorn.Config(
-        RequestGuard(apps, secret, limit),
+        app,
         lifespan="off",
         ws="none",
         log_config=None,
         access_log=False,
         proxy_headers=False,
-        limit_concurrency=state.max_tasks * 4 + 64,
+        limit_concurrency=max_tasks * _CONNECTIONS_PER_TASK + _SPARE_CONNECTIONS,
         timeout_graceful_shutdown=2,
     )
-    server, stop = _Server(config), asyncio.Event()
-    headless.on_signal(stop.set)
-    serving = asyncio.create_task(server.serve(sockets))
-    serving.add_done_callback(lambda _: stop.set())
+    return _Server(config)
+
+
+def _print_addresses(ports: Mapping[str, int]) -> None:
     source = f"${token.VARIABLE}" if os.environ.get(token.VARIABLE) else token.file()
     rows = [f"{agent.title():<11} http://{HOST}:{port}" for agent, port in ports.items()]
     print(*rows, f"Callers need the token in {source}. Ctrl+C stops.", sep="\n", flush=True)
-    chores = asyncio.gather(state.models.warm(), asyncio.to_thread(slots.sweep))
-    await stop.wait()
-    await asyncio.gather(chores, state.close(), return_exceptions=True)
-    server.should_exit = True
-    await serving
-    await asyncio.gather(*(handler.aclose() for handler in handlers))

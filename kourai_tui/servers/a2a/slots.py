@@ -1,4 +1,7 @@
-"""The server's folders: what callers have sent, and a private forge for each running task."""
+"""The server's folders: what callers have sent, and a slot for each running task.
+
+A slot is a numbered folder that one task at a time has to itself, for its forge.
+"""
 
 import contextlib
 import hashlib
@@ -21,37 +24,43 @@ from kourai_tui.state import files, paths
 VERSION = 1
 KEPT_TREES = 8
 KEPT_DAYS = 14
-_WHO = "Kourai <kourai@localhost> 0 +0000"
+_DAY = 86_400
+_RECEIVE_WAIT_SECONDS = 300
+_SHA256_DIGITS = 64
+_AUTHOR = "Kourai <kourai@localhost> 0 +0000"
 
 
-def top() -> Path:
+def served_dir() -> Path:
+    """The folder that holds everything the server stores."""
     return paths.data_dir().resolve() / "served"
 
 
 def audit_file() -> Path:
-    return top() / "audit.log"
+    """The log of the gate's decisions, for all tasks."""
+    return served_dir() / "audit.log"
 
 
 def empty_project() -> Path:
-    folder = top() / "empty"
+    """An empty repository, for a server that was started in no project."""
+    folder = served_dir() / "empty"
     folder.mkdir(parents=True, exist_ok=True)
     git.git(folder, "init", "-q", "--template=", env=git.ISOLATED)
     return folder
 
 
-def sweep() -> None:
+def delete_unused() -> None:
     """Delete the projects that nobody has used for a while."""
-    for used in top().glob("*/used"):
+    for used in served_dir().glob("*/used"):
         with contextlib.suppress(OSError):
-            if time.time() - used.stat().st_mtime > KEPT_DAYS * 86400:
+            if time.time() - used.stat().st_mtime > KEPT_DAYS * _DAY:
                 remove(used.parent)
 
 
 class ServedProject:
-    """Every method blocks. `key` is any text that names the project."""
+    """The server's data for one project, named by any text as `key`. Every method blocks."""
 
     def __init__(self, key: str) -> None:
-        self.path = top() / hashlib.sha256(key.encode(errors="replace")).hexdigest()[:16]
+        self.path = served_dir() / hashlib.sha256(key.encode(errors="replace")).hexdigest()[:16]
         self.store = Store(self.path / "store")
         self._record = self.path / "trees.json"
 
@@ -61,20 +70,23 @@ class ServedProject:
         return tuple(transfer.held(self.store, trees)) if self.store.path.is_dir() else ()
 
     def receive(self, pack: bytes, *trees: str) -> None:
-        with files.locked(self._record, timeout=300):
-            self.store.create("sha256" if len(trees[0]) == 64 else "sha1")
+        """Store a git pack, check the trees that it completes, and note them as the latest."""
+        with files.locked(self._record, timeout=_RECEIVE_WAIT_SECONDS):
+            self.store.create(_hash_algorithm(trees[0]))
             known = list(self.held())
             transfer.unpack(self.store, pack)
             for tree in trees:
                 if tree not in known:
-                    transfer.checked(self.store, known[-1] if known else None, tree)
-                known = [*(other for other in known if other != tree), tree]
+                    latest = known[-1] if known else None
+                    transfer.checked(self.store, latest, tree)
+                known = [other for other in known if other != tree]
+                known.append(tree)
             files.write_json(self._record, VERSION, {"trees": known[-KEPT_TREES:]})
 
     @contextlib.contextmanager
     def slot(self) -> Iterator[Path]:
-        """A folder that no other task of any process has. It is kept, so that syncs are short."""
-        top().mkdir(parents=True, exist_ok=True, mode=0o700)
+        """Hold a folder that no other task of any process has. It is kept, so syncs are short."""
+        served_dir().mkdir(parents=True, exist_ok=True, mode=0o700)
         for number in itertools.count(1):
             folder = self.path / str(number)
             folder.mkdir(parents=True, exist_ok=True)
@@ -91,28 +103,37 @@ class ServedProject:
             return
 
     def lay_out(self, slot: Path, job: wire.Job) -> Path:
-        """A repository that stands in for the caller's checkout, and the folder to start in."""
+        """Make a stand-in for the caller's checkout in the slot. Return the folder to start in."""
         name = re.sub(r"[^\w.-]|^\.", "_", job.name)[:100] or "project"
         root = slot / "checkout" / name
         root.mkdir(parents=True, exist_ok=True)
-        repository = Store(root / ".git")
-
-        def run(*args: str) -> bytes:
-            return git.git(root, *args, env=git.ISOLATED)
-
-        if not (attributes := repository.path / "info" / "attributes").exists():
-            algorithm = "sha256" if len(job.base) == 64 else "sha1"
-            run("init", "-q", "--template=", f"--object-format={algorithm}")
-            attributes.parent.mkdir(exist_ok=True)
-            attributes.write_text(EXACT_BYTES)
-        repository.clear_locks()
-        had = git.call(root, "rev-parse", "HEAD^{tree}", env=git.ISOLATED).stdout.decode().split()
-        transfer.unpack(repository, transfer.pack(self.store, [job.base], had))
-        text = f"tree {job.base}\nauthor {_WHO}\ncommitter {_WHO}\n\nThe caller's files\n"
-        run("read-tree", "--reset", "-u", job.base)
-        run("update-ref", "HEAD", repository.write(text.encode(), "commit"))
+        self._check_out(root, job.base)
         start = Path(os.path.realpath(root / job.folder.replace("\0", "")))
         if not start.is_relative_to(root) or ".git" in start.relative_to(root).parts:
             raise BadTransfer(f"{job.folder!r} is no folder of the project.")
         start.mkdir(parents=True, exist_ok=True)
         return start
+
+    def _check_out(self, root: Path, tree: str) -> None:
+        """Make `root` a repository whose one commit, and whose files, are `tree`."""
+
+        def run(*args: str) -> bytes:
+            return git.git(root, *args, env=git.ISOLATED)
+
+        repository = Store(root / ".git")
+        attributes = repository.path / "info" / "attributes"
+        if not attributes.exists():
+            run("init", "-q", "--template=", f"--object-format={_hash_algorithm(tree)}")
+            attributes.parent.mkdir(exist_ok=True)
+            attributes.write_text(EXACT_BYTES)
+        repository.clear_locks()
+        head = git.call(root, "rev-parse", "HEAD^{tree}", env=git.ISOLATED)
+        already_there = head.stdout.decode().split()
+        transfer.unpack(repository, transfer.pack(self.store, [tree], already_there))
+        commit = f"tree {tree}\nauthor {_AUTHOR}\ncommitter {_AUTHOR}\n\nThe caller's files\n"
+        run("read-tree", "--reset", "-u", tree)
+        run("update-ref", "HEAD", repository.write(commit.encode(), "commit"))
+
+
+def _hash_algorithm(object_id: str) -> str:
+    return "sha256" if len(object_id) == _SHA256_DIGITS else "sha1"

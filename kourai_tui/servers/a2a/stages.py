@@ -48,10 +48,13 @@ async def do(
         else:
             outcome = await _proof(agent, job, runtime)
         patch = await uninterrupted(asyncio.to_thread(_patch, served, forge, job, outcome.tip))
-    return Delivery({"stage": [parts.native(outcome), a2a.Part(raw=patch, media_type=wire.PACK)]})
+    return Delivery(
+        {"stage": [parts.for_kourai(outcome), a2a.Part(raw=patch, media_type=wire.PACK)]}
+    )
 
 
 async def _stage(agent: str, brief: Brief, job: wire.Job, runtime: Runtime) -> wire.Outcome:
+    """Run the agent's stage, and return her report or why she was stopped."""
     await runtime.toolbox.start()
     await runtime.set_up()
     start_baseline = bool(job.kind) and agent == placement.TESTER
@@ -76,6 +79,7 @@ async def _stage(agent: str, brief: Brief, job: wire.Job, runtime: Runtime) -> w
 
 
 async def _proof(agent: str, job: wire.Job, runtime: Runtime) -> wire.Outcome:
+    """Measure the proof of the files that were sent."""
     with tracing.agent(agent):
         async with at_work(runtime) as context:
             context.extra_lines.update(wire.received_lines(job.extra))
@@ -125,17 +129,21 @@ def _runtime(forge: Forge, job: wire.Job, running: RunningTask) -> Runtime:
 
 
 def _settings(own: Settings, terms: wire.Terms) -> Settings:
-    """The server's own, made stricter by the caller's."""
-    caps = [terms.budget, None if own.budget is None else terms.spent + own.budget]
+    """The server's own settings, made stricter by the caller's."""
+    budgets = []
+    if terms.budget is not None:
+        budgets.append(terms.budget)
+    if own.budget is not None:  # the server's is for each task, and the meter starts at `spent`
+        budgets.append(terms.spent + own.budget)
     rules = own.permissions
     return dataclasses.replace(
         own,
         agents={},
         yolo=False,
         approve_spec=terms.approve_spec,
-        budget=min((cap for cap in caps if cap is not None), default=None),
+        budget=min(budgets, default=None),
         permissions=Permissions(
-            rules.allow, rules.ask + terms.rules.ask, rules.deny + terms.rules.deny
+            allow=rules.allow, ask=rules.ask + terms.rules.ask, deny=rules.deny + terms.rules.deny
         ),
         test_command=own.test_command or terms.test_command,
         lint_command=own.lint_command or terms.lint_command,

@@ -25,17 +25,26 @@ _IN_PLACE = "The file tools change the user's own files. `kourai undo` reverses 
 _NO_FIELDS = {"type": "object", "properties": {}}
 
 
+@dataclasses.dataclass
+class _ClientCall:
+    """One call of a tool. `question` is to be returned in place of its result."""
+
+    context: ServerRequestContext[Any]
+    params: types.CallToolRequestParams
+    question: Permit | None = None
+
+
 class _Calls:
-    """Takes one call at a time, so a question always belongs to the call in hand."""
+    """Handles the client's calls one at a time, so a question belongs to the current one."""
 
     tools: McpTools
 
     def __init__(self) -> None:
-        self._turn = asyncio.Lock()
-        self._in_hand: tuple[ServerRequestContext[Any], types.CallToolRequestParams] | None = None
-        self._to_ask: Permit | None = None
+        self._one_at_a_time = asyncio.Lock()
+        self._current: _ClientCall | None = None
 
     async def list(self, context: object, params: object) -> types.ListToolsResult:
+        """Answer `tools/list`."""
         tools = [
             types.Tool(
                 name=tool.name,
@@ -52,28 +61,34 @@ class _Calls:
     async def call(
         self, context: ServerRequestContext[Any], params: types.CallToolRequestParams
     ) -> types.CallToolResult | types.InputRequiredResult:
-        async with self._turn:
-            self._in_hand, self._to_ask = (context, params), None
-            answer = await self.tools.call(params.name, params.arguments or {})
-            return _question(self._to_ask) if self._to_ask else _result(answer)
+        """Answer `tools/call` with the tool's result, or with the gate's question."""
+        async with self._one_at_a_time:
+            self._current = _ClientCall(context, params)
+            reply = await self.tools.call(params.name, params.arguments or {})
+            if question := self._current.question:
+                return _input_required(question)
+            return _result(reply)
 
     async def ask(self, question: Question[Any], /) -> Any:
-        assert self._in_hand and isinstance(question, Permit)
-        context, params = self._in_hand
-        able = context.session.client_capabilities
-        reply = (params.input_responses or {}).get("permit")
-        if not reply and able and able.elicitation is not None:
+        """Put the gate's question to the client. One that cannot ask its user says no."""
+        assert self._current and isinstance(question, Permit)
+        context = self._current.context
+        capabilities = context.session.client_capabilities
+        can_ask = capabilities and capabilities.elicitation is not None
+        reply = (self._current.params.input_responses or {}).get("permit")
+        if can_ask and not reply:
             if context.session.can_send_request:
                 with contextlib.suppress(MCPError):
                     reply = await context.session.elicit_form(
                         _words(question), _NO_FIELDS, context.request_id
                     )
             else:  # newer clients get the question as the result, and call again with the answer
-                self._to_ask = question
+                self._current.question = question
         return "once" if getattr(reply, "action", "") == "accept" else "no"
 
 
 async def serve(launch: Launch) -> None:
+    """Serve the project over standard input and output, until the client leaves."""
     logs.start_logging()
     calls = _Calls()
     session = Session(launch.start, launch.flags, emit=lambda _: None, ask=calls.ask, remote=True)
@@ -82,7 +97,8 @@ async def serve(launch: Launch) -> None:
     session.caller.emit = lambda _: None  # there is no conversation to log
     tracing.start()
     async with contextlib.aclosing(session):
-        calls.tools = McpTools(runtime := await session.runtime())
+        runtime = await session.runtime()
+        calls.tools = McpTools(runtime)
         runtime.toolbox.gate.unasked = ("writes",)
         server: Server[Any] = Server(
             "kourai",
@@ -99,12 +115,13 @@ def _words(question: Permit) -> str:
     return f"Allow {question.tool} {question.subject}? {question.reason}"
 
 
-def _question(question: Permit) -> types.InputRequiredResult:
+def _input_required(question: Permit) -> types.InputRequiredResult:
     form = types.ElicitRequestFormParams(message=_words(question), requested_schema=_NO_FIELDS)
     return types.InputRequiredResult(input_requests={"permit": types.ElicitRequest(params=form)})
 
 
-def _result(answer: ToolReply) -> types.CallToolResult:
-    text = types.TextContent(text=answer.text.encode(errors="replace").decode())
-    data = json.loads(json.dumps(answer.data, ensure_ascii=False).encode(errors="replace"))
-    return types.CallToolResult(content=[text], structured_content=data, is_error=not answer.ok)
+def _result(reply: ToolReply) -> types.CallToolResult:
+    # A file may hold bytes that are no UTF-8, which the protocol cannot carry.
+    text = types.TextContent(text=reply.text.encode(errors="replace").decode())
+    data = json.loads(json.dumps(reply.data, ensure_ascii=False).encode(errors="replace"))
+    return types.CallToolResult(content=[text], structured_content=data, is_error=not reply.ok)
