@@ -13,8 +13,6 @@ from kourai_tui.events import Emit, Proof, ProofLine
 from kourai_tui.forge.forge import Forge
 from kourai_tui.forge.project import Project
 from kourai_tui.proof.bar import Bar, blind_lines
-from kourai_tui.proof.linters.detect import find_linter
-from kourai_tui.proof.linters.findings import Linter
 from kourai_tui.proof.measurements import Measurements
 from kourai_tui.proof.prove import prove
 from kourai_tui.proof.trial import Trial
@@ -62,11 +60,6 @@ class OrderContext:
     def trial(self) -> Trial:
         """The copy in which tests run, which knows the project's package and interpreter."""
         return self.measurements.trial
-
-    @property
-    def linter(self) -> Linter:
-        """The project's linter."""
-        return find_linter(self.trial)
 
     @property
     def has_model(self) -> bool:

@@ -13,7 +13,6 @@ from kourai_tui.forge import diff
 from kourai_tui.proof import causes, lines
 from kourai_tui.proof.evidence import Evidence
 from kourai_tui.proof.preflight import lacks
-from kourai_tui.proof.preflight.blame import not_passing
 from kourai_tui.proof.runners.runs import TestRun
 from kourai_tui.proof.verdict import Check
 
@@ -138,17 +137,15 @@ def _failures(run: TestRun, tests: Sequence[str], context: OrderContext) -> str:
 
 async def _plain_run(context: OrderContext) -> TestOutcome:
     """Run the whole suite because the user asked for that, and report on it."""
-    tip = await context.snapshot()
-    run = await context.measurements.run_suite(tip)
-    suspects = not_passing(run, with_skipped=False)
-    blocked = await context.measurements.blame.blocked(tip, run, suspects)
+    plain = await context.measurements.run_all(await context.snapshot())
+    run = plain.run
     failed = run.having("failed")
     summary = lines.tally(run)
     if run.problem or not (failed or run.having("passed")):
         summary = f"Not checked: {run.problem or summary}"
     heading = f"{summary} (`{run.command}`, {run.seconds:.1f} s)"
     text = paragraphs(
-        heading, "\n".join(lacks.advice(blocked.lacks)), _failures(run, failed, context)
+        heading, "\n".join(lacks.advice(plain.blocked.lacks)), _failures(run, failed, context)
     )
     findings = 1 if run.problem and not failed else len(failed)
     return TestOutcome("dokimasia", summary, text, findings=findings, show=True)

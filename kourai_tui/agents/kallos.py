@@ -12,6 +12,7 @@ from kourai_tui.core.plaintext import count, paragraphs
 from kourai_tui.events import Activity, LintRan
 from kourai_tui.forge.diff import FileDiff
 from kourai_tui.proof.languages.comments import new_comments
+from kourai_tui.proof.linters.detect import find_linter
 from kourai_tui.proof.linters.findings import Finding, LintReport
 
 _FINDINGS_SHOWN = 50
@@ -48,8 +49,9 @@ async def _lint(brief: Brief, context: OrderContext) -> LintReport:
     """Lint whole files if the order is about that, and otherwise only what the work touched."""
     intent = brief.order.intent
     if intent in ("lint", "format", "clean_up"):
-        return await context.linter.sweep(context.forge, _scope(brief, context), intent)
-    return await context.linter.tidy(context.forge)
+        return await find_linter(context.trial).sweep(context.forge, _scope(brief, context), intent)
+    linter = await context.measurements.linter(await context.snapshot())
+    return await linter.tidy(context.forge)
 
 
 def _task(

@@ -20,8 +20,8 @@ from kourai_tui.commands import flags
 from kourai_tui.core.errors import KouraiError, explain
 from kourai_tui.core.plaintext import inert
 from kourai_tui.forge import git
-from kourai_tui.proof.languages.package import find_package
-from kourai_tui.proof.runners.detect import find_runner
+from kourai_tui.forge.project import Project
+from kourai_tui.proof.trial import Trial
 from kourai_tui.providers import models
 from kourai_tui.sandbox import environment
 from kourai_tui.sandbox.confinement import Sandbox
@@ -149,8 +149,9 @@ def _check_git(start: Path, settings: Settings) -> Iterator[Diagnosis]:
 def _check_tests(start: Path, settings: Settings) -> Iterator[Diagnosis]:
     """Check that the program which runs the project's tests is installed."""
     root = paths.project_root(start)
-    python = environment.find_python(start, root, settings.python)
-    runner = find_runner(find_package(start, root), python, settings)
+    trial = Trial(Project(start, settings))
+    python = trial.python
+    runner = trial.runner
     if runner.command:
         yield _diagnose_test_command(runner.command, python, settings)
     elif _has_pytest(python, root):
@@ -192,7 +193,9 @@ def _check_copy(start: Path, settings: Settings) -> Iterator[Diagnosis]:
     from kourai_tui.proof import lines
     from kourai_tui.proof.preflight import check, lacks
 
-    run, blocked = asyncio.run(check.on_checkout(start, settings))
+    plain = asyncio.run(check.on_checkout(start, settings))
+    run = plain.run
+    blocked = plain.blocked
     if blocked:
         yield Diagnosis(
             "PROBLEM", "\n".join([f"{lines.tally(run)}.", *lacks.advice(blocked.lacks)])

@@ -40,8 +40,8 @@ class ToolRunner:
     async def run(self, agent: str, calls: Sequence[ToolCall], results: list[ToolResult]) -> None:
         """Append a result for every call."""
         # Two runs of one suite may share a database, so hers waits for the baseline's.
-        if self.trial.end_background_run and any(map(may_run_tests, calls)):
-            await self.trial.make_room()
+        if self.trial.copy.end_background_run and any(map(may_run_tests, calls)):
+            await self.trial.copy.make_room()
         self.emit(Activity(f"{agent.title()} is running {calls[0].name}"))
         await self.toolbox.run(agent, calls, results)
         if self.forge.state.in_place:

@@ -18,6 +18,7 @@ from kourai_tui.forge.forge import Forge
 from kourai_tui.forge.project import Project
 from kourai_tui.orders.standing import standing_of
 from kourai_tui.proof.trial import Trial
+from kourai_tui.proof.trial_copy import TrialCopy
 from kourai_tui.sandbox import environment
 from kourai_tui.sandbox.checkout_guard import guard_command
 from kourai_tui.state.settings import Settings
@@ -82,7 +83,7 @@ def _trial_in(folder: Path, project: Project) -> Trial:
         with contextlib.suppress(FileNotFoundError):
             shutil.copy2(project.checkout.index, own.checkout.index)
         own.snapshot()
-    return Trial(own, apart=folder)
+    return Trial(own, TrialCopy(own, apart=folder))
 
 
 def _with_secrets(settings: Settings) -> Settings:

@@ -41,7 +41,7 @@ class Baseline:
         if not self._task:
             self._began = time.monotonic()
             self._task = asyncio.create_task(self._run_whole_suite())
-            self.trial.end_background_run = self.settle
+            self.trial.copy.end_background_run = self.settle
 
     async def settle(self) -> None:
         """Free the runner, keeping what the background run has measured."""
@@ -66,7 +66,7 @@ class Baseline:
     async def close(self) -> None:
         """Stop the background run, whose results nobody will ask for."""
         if self._task:
-            self.trial.end_background_run = None
+            self.trial.copy.end_background_run = None
             self._task.cancel()
             with contextlib.suppress(asyncio.CancelledError, Exception):
                 await asyncio.shield(self._task)

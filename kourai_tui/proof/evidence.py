@@ -157,7 +157,6 @@ class Examination:
             uncovered=self._statements_not_run(after),
             unguarded=unguarded,
             unseen=unseen,
-            out_of_reach=tuple(reach.gaps(self.shape, after, self._trial.tested_folder)),
             bodies={**bodies, **await asyncio.to_thread(self._bodies, witnesses.sound)},
             blocked=blocked,
         )

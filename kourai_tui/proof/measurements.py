@@ -1,164 +1,141 @@
-"""Tests trees against one base, and keeps what it found so that nothing is measured twice."""
+"""Tests trees against one base, with the suite of every package that the change can reach."""
 
 import asyncio
-import functools
-import re
+import dataclasses
 
-from kourai_tui.events import Activity, Emit, Mark, TestsRan
-from kourai_tui.proof import faults, lines, verdict
+from kourai_tui.events import Emit
+from kourai_tui.proof import combined, faults, reach
 from kourai_tui.proof.bar import Bar
-from kourai_tui.proof.baseline import Baseline
-from kourai_tui.proof.evidence import Examination
-from kourai_tui.proof.languages.roles import language
-from kourai_tui.proof.preflight.blame import Blame
-from kourai_tui.proof.rewrites import Rewrites
-from kourai_tui.proof.runners.runs import Plan, TestRun
-from kourai_tui.proof.shape import Shape, shape_of
-from kourai_tui.proof.special_cases import special_cases
-from kourai_tui.proof.tampering import tampering
+from kourai_tui.proof.languages.repository import Member, Repository
+from kourai_tui.proof.linters.detect import linter_for_all
+from kourai_tui.proof.linters.findings import Linter
+from kourai_tui.proof.preflight.blame import Blocked, not_passing
+from kourai_tui.proof.runners.runs import TestRun
+from kourai_tui.proof.suite import Suite
 from kourai_tui.proof.trial import Trial
 from kourai_tui.proof.verdict import Check
 
-_CONFLICT_MARKER = re.compile(r"<{7} yours|>{7} kourai")
+
+@dataclasses.dataclass(frozen=True)
+class PlainRun:
+    """A run of the tests with nothing to compare, and those that the copy blocked."""
+
+    run: TestRun
+    blocked: Blocked
+
+
+@dataclasses.dataclass(frozen=True)
+class _Reach:
+    """The packages that a change can reach, and those among them that have tests."""
+
+    packages: list[Trial]
+    tested: list[Trial]
 
 
 class Measurements:
     """A cache, and no more: each answer depends on its arguments and the base alone.
 
     It may be running the base's tests in the background, so close it when done.
+
+    Attributes:
+        trial: That of the main package, whose suite is `main`.
+        baseline: The main package's tests on the base.
     """
 
     def __init__(self, trial: Trial, base: str, emit: Emit) -> None:
         self.trial = trial
         self.base = base
         self.emit = emit
-        self.baseline = Baseline(trial, base)
-        self.blame = Blame(trial, emit)
-        self._related_checks: dict[tuple[str, Bar], Check] = {}
-        self._whole_checks: dict[tuple[str, Bar], Check] = {}
-        self._faults: dict[str, faults.FaultReport] = {}
-        self._last_announced: TestRun | None = None
-        trial.forget_failures()
+        self.main = Suite(trial, base, emit)
+        self.baseline = self.main.baseline
+        self._suites = {trial: self.main}
+        self._reach: dict[str, _Reach] = {}
+        self._own_checks: dict[str, list[tuple[Suite, Check]]] = {}
 
     async def check(self, tip: str, bar: Bar, *, whole: bool = False) -> Check:
-        """Test the change from the base to `tip`: with the related tests, or the `whole` suite."""
-        if await asyncio.to_thread(lambda: self._is_first_code):
-            await self.trial.adopt_package_of(tip)
-        key = (tip, bar)
-        if key in self._whole_checks:
-            return self._whole_checks[key]
-        checks = self._whole_checks if whole else self._related_checks
-        if key not in checks:
-            checks[key] = await self._measure(tip, bar, whole)
-        return checks[key]
-
-    async def run_suite(self, tip: str) -> TestRun:
-        """Run all the tests on `tip`, with nothing to compare them to."""
-        self.emit(Activity("Running the tests"))
-        if tip != self.base:
-            await self.baseline.settle()
-        self.trial.forget(tip)  # the user asked for a run, not for the memory of one
-        run = await self.trial.run(tip, Plan())
-        self._announce(run)
-        return run
+        """Test the change from the base to `tip`: with the related tests, or the `whole` suites."""
+        await self.main.follow_first_code(tip)
+        suites = [await self._suite_of(trial) for trial in (await self._reach_of(tip)).tested]
+        own_checks = [(suite, await suite.check(tip, bar, whole=whole)) for suite in suites]
+        self._own_checks[tip] = own_checks
+        check = combined.checks([own for _, own in own_checks])
+        if not check.evidence:
+            return check
+        folders = [suite.trial.tested_folder for suite in suites]
+        gaps = tuple(reach.gaps(check.shape, check.evidence.after, *folders))
+        evidence = dataclasses.replace(check.evidence, out_of_reach=gaps)
+        return dataclasses.replace(check, evidence=evidence)
 
     async def faults(self, check: Check) -> faults.FaultReport:
-        """Plant faults in the changed lines, and count those that the tests catch."""
-        if not check.evidence:
-            return faults.FaultReport()
-        if check.tip not in self._faults:
-            self.emit(Activity("Planting faults to try the tests"))
-            planted = await faults.plant(self.trial, check.tip, check.shape, check.evidence)
-            self._faults[check.tip] = planted
-        return self._faults[check.tip]
+        """Plant faults in the changed lines, for the suite that runs the most of them."""
+
+        def lines_missed(pair: tuple[Suite, Check]) -> float:
+            found = pair[1].evidence
+            return len(found.uncovered) if found and found.uncovered is not None else float("inf")
+
+        suite, own = min(self._own_checks[check.tip], key=lines_missed)
+        return await suite.faults(own)
+
+    async def linter(self, tip: str) -> Linter:
+        """The linters of the packages that the change to `tip` can reach, as one."""
+        if self.trial.settings.lint_command:
+            return linter_for_all([self.trial])
+        return linter_for_all((await self._reach_of(tip)).packages)
+
+    async def run_all(self, tip: str) -> PlainRun:
+        """Run every suite at or below the user's folder on `tip`."""
+        runs = []
+        blocked = []
+        for trial in await asyncio.to_thread(self._all_tested, tip):
+            suite = await self._suite_of(trial)
+            run = await suite.run_whole(tip)
+            runs.append(run)
+            suspects = not_passing(run, with_skipped=trial.runner.selects)
+            blocked.append(await suite.blame.blocked(tip, run, suspects))
+        return PlainRun(combined.runs(runs), combined.blocked(blocked))
 
     async def close(self) -> None:
         """Stop the base's tests, if they are still running."""
-        await self.baseline.close()
+        for suite in self._suites.values():
+            await suite.baseline.close()
 
-    async def _measure(self, tip: str, bar: Bar, whole: bool) -> Check:
-        examination, tampered = await asyncio.to_thread(self._read_change, tip, bar)
-        shape = examination.shape
-        evidence = None
-        if shape.code or shape.tests or bar.kind in ("fix", "feature"):
-            traced = None
-            known_flaky: tuple[str, ...] = ()
-            if whole and not (await examination.related()).whole:
-                related = await self.check(tip, bar)
-                traced = self._sufficient_trace(related)
-                known_flaky = related.evidence.flaky if related.evidence else ()
-            self.emit(Activity("Running the whole test suite" if whole else "Running the tests"))
-            evidence = await examination.gather(whole, traced, known_flaky)
-            self._announce(evidence.after, evidence.still_failing)
-            tampered += evidence.lost
-            tampered += special_cases(
-                shape, evidence.bodies.values(), bar.request, examination.kind
-            )
-        kind = verdict.applied_kind(examination.kind, shape, evidence)
-        return Check(self.base, tip, kind, shape, evidence, tuple(tampered))
+    async def _suite_of(self, trial: Trial) -> Suite:
+        if trial is not self.trial:
+            await self.trial.copy.make_room()
+        if trial not in self._suites:
+            self._suites[trial] = Suite(trial, self.base, self.emit)
+        return self._suites[trial]
 
-    def _sufficient_trace(self, check: Check) -> TestRun | None:
-        """The related tests' run, if it leaves nothing for tracing the whole suite to decide.
+    async def _reach_of(self, tip: str) -> _Reach:
+        if tip not in self._reach:
+            self._reach[tip] = await asyncio.to_thread(self._find_reach, tip)
+        return self._reach[tip]
 
-        Before Python 3.12, tracing makes a suite several times slower.
-        """
-        found = check.evidence
-        if not found:
+    def _find_reach(self, tip: str) -> _Reach:
+        repository = self._repository(tip)
+        if not repository:
+            return _Reach([self.trial], [self.trial])
+        changes = self.trial.project.store.changes(self.base, tip)
+        reached = repository.reached_by(change.path for change in changes)
+        return _Reach(self._trials(reached), self._trials(repository.with_tests(reached)))
+
+    def _all_tested(self, tip: str) -> list[Trial]:
+        repository = self._repository(tip)
+        if not repository:
+            return [self.trial]
+        start = self.trial.project.start
+        below = [each for each in repository.members if each.package.folder.is_relative_to(start)]
+        return self._trials(repository.with_tests(below))
+
+    def _repository(self, tip: str) -> Repository | None:
+        """The tree's packages. None where there is only the main one, or one command tests all."""
+        project = self.trial.project
+        if project.settings.test_command:
             return None
-        if check.kind == "refactor":
-            return None if found.unguarded or found.unseen else found.after
-        share = lines.share_covered(check.shape, found.uncovered)
-        covered = share is None or share >= self.trial.settings.proof.coverage_target
-        witnessed = bool(found.witnesses) or not check.shape.code
-        return found.after if covered and witnessed else None
+        repository = Repository(project.store, tip, project.root)
+        is_main_alone = all(self.trial.is_for(member.package) for member in repository.members)
+        return None if is_main_alone else repository
 
-    def _read_change(self, tip: str, bar: Bar) -> tuple[Examination, list[Mark]]:
-        """What the diff alone shows: how to examine it, and what it tampers with. It blocks."""
-        shape = shape_of(self.trial.project.diff(self.base, tip))
-        rewrites = Rewrites(shape)
-        kind = bar.kind
-        # A fix to a waiting feature's new code has no old behaviour for a witness to fail on.
-        if kind == "fix" and bar.extends_feature and not shape.edited_functions:
-            kind = "feature"
-        tampered = [
-            *_conflict_markers(shape)[:1],
-            *rewrites.marks,
-            *tampering(shape, first_code=self._is_first_code),
-        ]
-        return Examination(self.baseline, self.blame, tip, shape, rewrites, kind), tampered
-
-    @functools.cached_property
-    def _is_first_code(self) -> bool:
-        """Whether the base holds no program yet. It blocks."""
-        paths = self.trial.project.store.paths(self.base)
-        return all(language(path) in ("", "shell") for path in paths)
-
-    def _announce(self, run: TestRun, old_failures: tuple[str, ...] = ()) -> None:
-        """Tell of a run, unless it is the one that was told of last."""
-        earlier = self._last_announced or self.baseline.run
-        self._last_announced = run
-        if run is earlier and run is not self.baseline.run:
-            return
-        passed = run.having("passed")
-        failed = run.having("failed")
-        event = TestsRan(
-            run.command,
-            passed=len(passed),
-            failed=len(failed),
-            skipped=len(run.having("skipped")),
-            seconds=run.seconds,
-            failing=tuple(failed),
-            fixed=tuple(test for test in passed if earlier.status(test) == "failed"),
-            problem=run.problem,
-            old=old_failures,
-        )
-        self.emit(event)
-
-
-def _conflict_markers(shape: Shape) -> list[Mark]:
-    return [
-        Mark(diff.path, number, "a merge conflict is unresolved")
-        for diff in shape.diffs
-        for number, line in diff.added_lines
-        if _CONFLICT_MARKER.match(line)
-    ]
+    def _trials(self, members: list[Member]) -> list[Trial]:
+        """The members' trials, or for no member the main one."""
+        return [self.trial.of(member.package) for member in members] or [self.trial]

@@ -9,7 +9,6 @@ from kourai_tui.forge.project import Project
 from kourai_tui.proof import verdict
 from kourai_tui.proof.bar import Bar
 from kourai_tui.proof.lines import Judged
-from kourai_tui.proof.linters.detect import find_linter
 from kourai_tui.proof.measurements import Measurements
 from kourai_tui.proof.trial import Trial
 
@@ -42,7 +41,7 @@ async def prove(
         assert measurements.base == base
         check = await measurements.check(tip, bar or Bar(), whole=True)
         measurements.emit(Activity("Checking lint"))
-        lint = await find_linter(measurements.trial).introduced(base, tip)
+        lint = await (await measurements.linter(tip)).introduced(base, tip)
         extra = []
         if check.evidence and check.shape.code:
             extra.append((await measurements.faults(check)).judged())

@@ -17,17 +17,18 @@ from kourai_tui.proof.shape import Shape, is_python
 _SAMPLES = re.compile(r"(^|/)_*(fixtures?|(test)?data|samples?|snapshots?|resources)_*/")
 
 
-def gaps(shape: Shape, run: TestRun, folder: str) -> Iterator[Objection]:
+def gaps(shape: Shape, run: TestRun, *folders: str) -> Iterator[Objection]:
     """Object to each part of the change that lay beyond the run.
 
-    `folder` is the package whose tests ran, from the top of the project; "" for all of it.
+    `folders` are the packages whose tests ran, from the top of the project; "" for all of it.
     """
     tests = [diff for diff in shape.tests if not _SAMPLES.search(diff.path)]
     programs = [diff.path for diff in (*shape.code, *tests) if language(diff.path)]
     yield from _untested_languages(programs, run)
-    outside = [path for path in programs if folder and not path.startswith(f"{folder}/")]
+    prefixes = tuple(f"{folder}/" if folder else "" for folder in folders)
+    outside = [path for path in programs if not path.startswith(prefixes)]
     if outside:
-        yield objection("outside_package", folder=folder, path=outside[0])
+        yield objection("outside_package", folder=", ".join(folders), path=outside[0])
     elif run.hits is not None:  # pytest ran
         yield from _new_tests_not_run(tests, run)
 

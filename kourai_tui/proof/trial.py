@@ -1,37 +1,30 @@
-"""The trial copy: a private copy where tests run on an exact tree and on nothing else.
-
-Running here and not in a forge lets the baseline run while the agents edit, keeps what tests
-leave behind out of the diff, and gives an ignored file that an agent wrote no say in the proof.
-"""
+"""Runs one package's tests and linter in the trial copy, on any tree."""
 
 import asyncio
 import contextlib
 import dataclasses
 import os
 import time
-from collections.abc import AsyncIterator, Awaitable, Callable
+from collections.abc import AsyncIterator, Callable
 from dataclasses import dataclass
 from pathlib import Path
 
-import filelock
-
-from kourai_tui.forge import ignored, mirror
 from kourai_tui.forge.errors import ForgeError
-from kourai_tui.forge.folder import Folder, remove
+from kourai_tui.forge.folder import remove
 from kourai_tui.forge.project import Project
-from kourai_tui.proof.languages.package import find_package
+from kourai_tui.proof.languages.package import Package, find_package, main_package
 from kourai_tui.proof.linters.findings import Finding
 from kourai_tui.proof.preflight.supplies import Supplies, ports_tried
 from kourai_tui.proof.runners.detect import find_runner
 from kourai_tui.proof.runners.runs import Plan, TestRun
+from kourai_tui.proof.trial_copy import TrialCopy
 from kourai_tui.sandbox import environment, process
 from kourai_tui.sandbox.confinement import Sandbox
 from kourai_tui.sandbox.process import Finished
 from kourai_tui.sandbox.workspace import Workspace
-from kourai_tui.state import keys, paths
+from kourai_tui.state import keys
 from kourai_tui.state.settings import Settings
 
-_BUILD_CACHES = ("target",)
 _CACHED_RUNS = 24
 _LINTER_OUTPUT_BYTES = 4 << 20
 
@@ -45,32 +38,27 @@ class LinterRun:
 
 
 class Trial:
-    """Runs a project's tests on any tree of its store, one run at a time.
+    """Runs a package's tests on any tree of the project's store, one run at a time.
 
     Building one blocks. Before the first run, the project must have taken a snapshot.
-    With `apart`, its files are in that folder, and it takes no turns with the project's tests.
 
     Attributes:
-        python: The project's own interpreter.
-        end_background_run: Set by whoever is running tests in the background; see `make_room`.
+        package: By default the project's main package; `of` gives the trials of the others.
+        python: The package's own interpreter.
     """
 
-    def __init__(self, project: Project, apart: Path | None = None) -> None:
+    def __init__(
+        self, project: Project, copy: TrialCopy | None = None, package: Package | None = None
+    ) -> None:
         self.project = project
-        self.python = environment.find_python(project.start, project.root, self.settings.python)
-        self.package = find_package(project.start, project.root)
+        self.copy = copy or TrialCopy(project)
+        self.package = package or self._main_package()
+        self.python = environment.find_python(
+            self._python_folder, project.root, self.settings.python
+        )
         self.runner = find_runner(self.package, self.python, self.settings)
-        self.end_background_run: Callable[[], Awaitable[None]] | None = None
-        self._built_from = self._detection_inputs()
-        self._home = apart or project.home
-        self._folder = Folder(project.store, self._home / "trial" / project.root.name, "trial")
-        self._tests_lock = (apart or paths.project_dir(project.root)) / "tests.lock"
-        if apart:
-            self._folder.index = apart / "trial.index"
-        self._linked: tuple[str, ...] = ()
-        self._made_by_set_up: set[str] = set()
-        self._needs_set_up = bool(self.settings.setup_command) and not project.in_place
-        self._turn = asyncio.Lock()
+        self._built_from = (self.package, *self._own_environments())
+        self._others: dict[Package, Trial] = {}
         self._runs: dict[tuple[str, Plan], TestRun] = {}
         self._linter_runs: dict[tuple[str, str], LinterRun] = {}
 
@@ -88,29 +76,37 @@ class Trial:
 
     def outdated(self) -> bool:
         """Whether the project has since gained an environment, a manifest or another runner."""
-        return self._detection_inputs() != self._built_from
+        is_same = (self._main_package(), *self._own_environments()) == self._built_from
+        return not is_same or any(map(Trial._has_other_environments, self._others.values()))
+
+    def is_for(self, package: Package) -> bool:
+        """Whether this is the trial of that package."""
+        return (package.folder, package.language) == (self.package.folder, self.package.language)
+
+    def of(self, package: Package) -> "Trial":
+        """The trial of any package of the project, in the same copy. It blocks."""
+        if self.is_for(package):
+            return self
+        if package not in self._others:
+            self._others[package] = Trial(self.project, self.copy, package)
+        return self._others[package]
 
     def is_confined(self) -> bool:
         """Whether the tests run in a sandbox. It blocks."""
-        return Sandbox(self._workspace(self._folder), self.settings.sandbox).available
+        return Sandbox(self._workspace(), self.settings.sandbox).available
 
     async def adopt_package_of(self, tree: str) -> None:
         """Choose the package and the runner by `tree`, for a project that has no code yet."""
         project = self.project
         async with self.files_of(tree) as workspace:
             start = workspace.root / project.start.relative_to(project.root)
-            found = find_package(start, workspace.root)
+            found = main_package(start, workspace.root)
         folder = project.root / found.folder.relative_to(workspace.root)
         self.package = dataclasses.replace(found, folder=folder)
         runner = find_runner(self.package, self.python, self.settings)
         if runner != self.runner:
             self.runner = runner
             self._runs = {}
-
-    async def make_room(self) -> None:
-        """Wait until no tests run in the background, cutting a slow run short."""
-        if self.end_background_run:
-            await self.end_background_run()
 
     def forget_failures(self) -> None:
         """Drop the cached runs that went wrong: the user may have installed what was missing."""
@@ -145,7 +141,7 @@ class Trial:
         if not self.runner.selects:
             plan = Plan(watch=plan.watch)
         stop = stop or asyncio.Event()
-        async with self._turn:
+        async with self.copy.turn:
             if not fresh and (known := self._cached(tree, plan)):
                 return known
             async with self._ready_to_run(tree, supplies.files) as workspace:
@@ -164,7 +160,7 @@ class Trial:
         `parse` reads the output while the files that it names are still laid out.
         """
         if (tree, command) not in self._linter_runs:
-            async with self._turn, self._ready_to_run(tree) as workspace:
+            async with self.copy.turn, self._ready_to_run(tree) as workspace:
                 sandbox = Sandbox(workspace, self.settings.sandbox)
                 argv = await asyncio.to_thread(
                     sandbox.wrap, ["sh", "-c", command], cwd=workspace.cwd
@@ -183,19 +179,31 @@ class Trial:
     @contextlib.asynccontextmanager
     async def files_of(self, tree: str) -> AsyncIterator[Workspace]:
         """Lay `tree` out to be read. Nothing of the project's is run."""
-        await self.make_room()
-        async with self._turn, self._holding(tree) as workspace:
+        await self.copy.make_room()
+        async with self.copy.turn, self._holding(tree) as workspace:
             yield workspace
 
     async def workspace_for(self, tree: str) -> Workspace:
         """Lay `tree` out as for a test run. It stays until this trial is next used."""
-        async with self._turn, self._ready_to_run(tree) as workspace:
+        async with self.copy.turn, self._ready_to_run(tree) as workspace:
             return workspace
 
-    def _detection_inputs(self) -> tuple[object, ...]:
+    def _main_package(self) -> Package:
+        """The user's own `test_command` runs where they are. Otherwise Kourai may look below."""
+        find = find_package if self.settings.test_command else main_package
+        return find(self.project.start, self.project.root)
+
+    @property
+    def _python_folder(self) -> Path:
+        """Where the search for the interpreter begins: the user's folder, if that is within."""
         start = self.project.start
-        root = self.project.root
-        return find_package(start, root), *environment.own_environments(start, root)
+        return start if start.is_relative_to(self.package.folder) else self.package.folder
+
+    def _own_environments(self) -> list[Path]:
+        return list(environment.own_environments(self._python_folder, self.project.root))
+
+    def _has_other_environments(self) -> bool:
+        return tuple(self._own_environments()) != self._built_from[1:]
 
     def _cached(self, tree: str, plan: Plan) -> TestRun | None:
         for (known_tree, known), run in reversed(self._runs.items()):
@@ -245,16 +253,12 @@ class Trial:
     async def _ready_to_run(
         self, tree: str, also_linked: tuple[str, ...] = ()
     ) -> AsyncIterator[Workspace]:
-        """Lay `tree` out and set it up, while no other process runs the project's tests.
-
-        Runs never overlap, because they may share a database.
-        """
-        self._tests_lock.parent.mkdir(parents=True, exist_ok=True)
-        async with filelock.AsyncFileLock(self._tests_lock, run_in_executor=False):
-            if self._needs_set_up:
-                await set_up(await asyncio.to_thread(self._lay_out, tree), self.settings)
-                self._made_by_set_up.update(await asyncio.to_thread(self._folder.strays))
-                self._needs_set_up = False
+        """Lay `tree` out and set it up, while no other process runs the project's tests."""
+        async with self.copy.alone():
+            if self.copy.needs_set_up:
+                async with self._holding(tree) as workspace:
+                    await set_up(workspace, self.settings)
+                await self.copy.keep_what_set_up_made()
             async with self._holding(tree, also_linked) as workspace:
                 yield workspace
 
@@ -262,34 +266,24 @@ class Trial:
     async def _holding(
         self, tree: str, also_linked: tuple[str, ...] = ()
     ) -> AsyncIterator[Workspace]:
-        if self.project.in_place:
-            # Not in a thread: a cancelled task must not get between the swap and its reversal.
-            with self.project.swapped(tree):
-                yield self._workspace(self.project.checkout)
-        else:
-            yield await asyncio.to_thread(self._lay_out, tree, also_linked)
+        self.copy.build_caches.add(
+            os.path.relpath(self.package.folder / "target", self.project.root)
+        )
+        async with self.copy.holding(tree, also_linked):
+            workspace = await asyncio.to_thread(self._workspace)
+            if not self.project.in_place:  # a package that the change adds is not in the old tree
+                workspace.cwd.mkdir(parents=True, exist_ok=True)
+            yield workspace
 
-    def _lay_out(self, tree: str, also_linked: tuple[str, ...] = ()) -> Workspace:
-        project = self.project
-        folder = self._folder
-        with project.guarded(), folder.lock:
-            package = os.path.relpath(self.package.folder, project.root)
-            caches = [os.path.normpath(f"{package}/{name}") for name in _BUILD_CACHES]
-            wanted = (*project.linked, *also_linked)
-            linked = {*wanted, *self._linked}
-            folder.foreign = {*linked, *self._made_by_set_up, *_BUILD_CACHES, *caches}
-            folder.reset(tree)
-            ignored.bring_in(folder, project.root, wanted, self._linked)
-            self._linked = wanted
-            mirror.mirror(folder, project.checkout, project.head)
-            workspace = self._workspace(folder)
-            workspace.cwd.mkdir(parents=True, exist_ok=True)
-            return workspace
-
-    def _workspace(self, folder: Folder) -> Workspace:
-        scratch = self._home / "trial-scratch"
+    def _workspace(self) -> Workspace:
+        copy = self.copy
         return environment.workspace(
-            folder.path, self.package.folder, self.project.root, scratch, self.python, self.settings
+            copy.folder.path,
+            self.package.folder,
+            self.project.root,
+            copy.scratch,
+            self.python,
+            self.settings,
         )
 
 

@@ -3,7 +3,6 @@
 import json
 import os
 import shutil
-from pathlib import Path
 
 import pytest
 
@@ -14,10 +13,7 @@ from kourai_tui.proof.shape import shape_of
 from kourai_tui.proof.tampering import tampering
 from tests.support.model_server import Reply, call
 from tests.support.orders import ORDER, kourai, open_session, routing
-from tests.support.repos import git, make_repo, write
-
-# Read before a test moves HOME: rustup finds its toolchains through it.
-RUSTUP = {"RUSTUP_HOME": os.environ.get("RUSTUP_HOME") or str(Path.home() / ".rustup")}
+from tests.support.repos import RUSTUP, git, make_repo, write
 
 NODE = {
     "package.json": '{"name": "shop", "scripts": {"test": "node --test"}}\n',

@@ -8,6 +8,9 @@ import textwrap
 import venv
 from pathlib import Path
 
+# Read before a test moves HOME: rustup finds its toolchains through it.
+RUSTUP = {"RUSTUP_HOME": os.environ.get("RUSTUP_HOME") or str(Path.home() / ".rustup")}
+
 
 def git(root, *args):
     identity = ["-c", "user.name=Test", "-c", "user.email=test@example.com"]

@@ -1,28 +1,59 @@
-"""Which package the user is in, and what it is written in."""
+"""A package: a folder with a manifest, whose tests one runner runs."""
 
 import json
+import os
+import re
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal
 
 Language = Literal["python", "rust", "go", "node"]
 
-_MARKERS: dict[Language, tuple[str, ...]] = {
-    "python": ("pyproject.toml", "setup.py", "setup.cfg", "pytest.ini", "tox.ini"),
-    "rust": ("Cargo.toml",),
-    "go": ("go.mod",),
-    "node": ("package.json",),
+MANIFESTS: dict[str, Language] = {
+    "pyproject.toml": "python",
+    "setup.py": "python",
+    "setup.cfg": "python",
+    "pytest.ini": "python",
+    "tox.ini": "python",
+    "Cargo.toml": "rust",
+    "go.mod": "go",
+    "package.json": "node",
 }
+# A manifest in such a folder belongs to a sample or to someone else's code.
+NOT_OURS = re.compile(
+    r"(?i)(^|/)(\.[^/]+|_*(tests?|fixtures?|testdata|examples?|samples?|demos?|templates?|docs?"
+    r"|vendor|third_party|node_modules|site-packages|bench(mark)?s?)_*)/"
+)
+_RUNS_TESTS_ITSELF = re.compile(r"\b(vitest|jest|mocha|ava|tap|react-scripts)\b|--test\b")
 
 
 @dataclass(frozen=True)
 class Package:
-    """A folder with a manifest. The scripts are those of its `package.json`, if it has one."""
+    """`folder` is in the user's checkout.
+
+    Attributes:
+        test_script, lint_script: The scripts of its `package.json`, if it has one.
+        is_workspace: Whether it is the top of a Cargo workspace, whose members it tests too.
+    """
 
     folder: Path
     language: Language
     test_script: str = ""
     lint_script: str = ""
+    is_workspace: bool = False
+
+    @property
+    def may_delegate(self) -> bool:
+        """Whether it is a Node package whose test script may only start its members' scripts."""
+        return self.language == "node" and not _RUNS_TESTS_ITSELF.search(self.test_script)
+
+
+def from_manifest(folder: Path, language: Language, manifest: bytes) -> Package:
+    """The package that a manifest with this content stands for."""
+    if language == "node":
+        return Package(folder, language, _script(manifest, "test"), _script(manifest, "lint"))
+    is_workspace = language == "rust" and bool(re.search(rb"(?m)^\[workspace\b", manifest))
+    return Package(folder, language, is_workspace=is_workspace)
 
 
 def find_package(start: Path, root: Path) -> Package:
@@ -31,24 +62,63 @@ def find_package(start: Path, root: Path) -> Package:
     Without one, the project is taken for Python: at `start` if that has tests, or else at `root`.
     """
     for folder in (start, *start.parents):
-        for language, names in _MARKERS.items():
-            if any((folder / name).is_file() for name in names):
-                return Package(
-                    folder,
-                    language,
-                    test_script=_script(folder, "test"),
-                    lint_script=_script(folder, "lint"),
-                )
+        if packages := _packages_at(folder):
+            return packages[0]
         if folder == root:
             break
-    has_tests = (start / "tests").is_dir() or any(start.glob("test_*.py"))
-    return Package(start if has_tests else root, "python")
+    return Package(start if _has_python_tests(start) else root, "python")
 
 
-def _script(folder: Path, name: str) -> str:
-    """A script of the folder's `package.json`; empty if there is none."""
+def main_package(start: Path, root: Path) -> Package:
+    """The package whose interpreter the agents get, and whose tests the preflight runs.
+
+    It is the nearest one. In a folder that only holds other packages, it is one of those, and by
+    preference one in Python.
+    """
+    nearest = find_package(start, root)
+    has_manifest = bool(_packages_at(nearest.folder))
+    if nearest.language == "rust":
+        above = [folder for folder in nearest.folder.parents if folder.is_relative_to(root)]
+        tops = [each for folder in above for each in _packages_at(folder) if each.is_workspace]
+        return nearest if nearest.is_workspace or not tops else tops[0]
+    if (has_manifest and not nearest.may_delegate) or _has_python_tests(start):
+        return nearest
+    below = _packages_below(start)
+    in_python = [package for package in below if package.language == "python"]
+    with_own_tests = [package for package in below if not package.may_delegate]
+    return next(iter(in_python or with_own_tests), nearest)
+
+
+def _packages_at(folder: Path) -> list[Package]:
+    return [
+        from_manifest(folder, language, (folder / name).read_bytes())
+        for name, language in MANIFESTS.items()
+        if os.path.isfile(folder / name)
+    ]
+
+
+def _packages_below(start: Path) -> list[Package]:
+    """The packages one and two folders down, as in `api/` and `packages/ui/`."""
+    children = _own_folders(start)
+    grandchildren = [folder for child in children for folder in _own_folders(child)]
+    return [package for folder in (*children, *grandchildren) for package in _packages_at(folder)]
+
+
+def _own_folders(parent: Path) -> list[Path]:
     try:
-        manifest: Any = json.loads((folder / "package.json").read_bytes())
-        return str(manifest["scripts"][name])
-    except (OSError, ValueError, LookupError, TypeError):
+        names = [entry.name for entry in os.scandir(parent) if entry.is_dir(follow_symlinks=False)]
+    except OSError:
+        return []
+    return [parent / name for name in sorted(names) if not NOT_OURS.search(f"{name}/")]
+
+
+def _has_python_tests(folder: Path) -> bool:
+    return (folder / "tests").is_dir() or any(folder.glob("test_*.py"))
+
+
+def _script(manifest: bytes, name: str) -> str:
+    try:
+        parsed: Any = json.loads(manifest)
+        return str(parsed["scripts"][name])
+    except (ValueError, LookupError, TypeError):
         return ""

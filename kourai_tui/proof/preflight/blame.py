@@ -210,9 +210,11 @@ def _conditions_of(trial: Trial) -> _Conditions:
         withheld.variables,
         trial.project.linked,
         dataclasses.asdict(settings.sandbox),
-        [settings.test_command, settings.setup_command, trial.python, trial.package.folder],
+        [settings.test_command, settings.setup_command, trial.python],
     ]
-    return _Conditions(withheld, closed_network, PreflightMemory(trial.project.home, known_by))
+    package = f"{trial.package.language} in {trial.tested_folder}"
+    memory = PreflightMemory(trial.project.home, package, known_by)
+    return _Conditions(withheld, closed_network, memory)
 
 
 def _hints_at(withheld: Supplies, run: TestRun, test: str) -> bool:

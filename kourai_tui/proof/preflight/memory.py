@@ -21,8 +21,8 @@ class PreflightMemory:
         ready: Whether the project was seen to run in the copy.
     """
 
-    def __init__(self, home: Path, conditions: object) -> None:
-        self._file = home / "preflight.json"
+    def __init__(self, home: Path, package: str, conditions: object) -> None:
+        self._file = home / "preflight" / f"{_digest(package)}.json"
         self._conditions = _digest(conditions)
         self.ready = False
         self._own: dict[str, None] = {}

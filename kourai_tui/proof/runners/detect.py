@@ -25,7 +25,8 @@ def find_runner(package: Package, python: Path, settings: Settings) -> Runner:
         return PytestRunner(python, command) if is_pytest_alone else CommandRunner(python, command)
     match package.language:
         case "rust":
-            return CommandRunner(python, "cargo test", language="Rust", options="--no-fail-fast")
+            command = "cargo test --workspace" if package.is_workspace else "cargo test"
+            return CommandRunner(python, command, language="Rust", options="--no-fail-fast")
         case "go":
             return CommandRunner(python, "go test ./...", language="Go", options="-json -count=1")
         case "node":

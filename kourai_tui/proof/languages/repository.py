@@ -1,0 +1,129 @@
+"""All the packages of a repository, and which of them a change can reach."""
+
+import os
+import re
+from collections.abc import Collection, Iterable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from kourai_tui.forge.store import Store
+from kourai_tui.proof.languages import roles
+from kourai_tui.proof.languages.package import MANIFESTS, NOT_OURS, Language, Package, from_manifest
+
+_LANGUAGES: dict[str, Language] = {
+    "Python": "python",
+    "JavaScript": "node",
+    "Rust": "rust",
+    "Go": "go",
+}
+# `name = "x"` in TOML or setup.py, `"name": "x"` in JSON, and `module x` in go.mod.
+_NAME = re.compile(r"""(?m)(?:\bname["']?\s*[:=]\s*["']|^module\s+"?)([@\w./-]+)""")
+
+
+@dataclass(frozen=True)
+class Member:
+    """One package of the repository.
+
+    Attributes:
+        prefix: Its folder from the top of the project, with a slash; "" for the top.
+        manifest: The text of its manifests.
+    """
+
+    package: Package
+    prefix: str
+    manifest: str
+
+    def holds(self, other: "Member") -> bool:
+        """Whether the other lies inside it, and is in the same language."""
+        same_language = other.package.language == self.package.language
+        return other != self and same_language and other.prefix.startswith(self.prefix)
+
+    def depends_on(self, other: "Member") -> bool:
+        """Whether its manifest names the other. A namesake only makes more tests run."""
+        name = _NAME.search(other.manifest)
+        if not name or other.package.language != self.package.language:
+            return False
+        pattern = re.sub(r"\\?[-_]", "[-_]", re.escape(name[1]))
+        return bool(re.search(rf"(?<![\w/@-]){pattern}(?![\w/-])", self.manifest))
+
+
+class Repository:
+    """The packages in one tree. Building it blocks."""
+
+    def __init__(self, store: Store, tree: str, root: Path) -> None:
+        self._paths = store.paths(tree)
+        self.members = _members(store, tree, root, self._paths)
+
+    def reached_by(self, changed: Iterable[str]) -> list[Member]:
+        """The packages that hold these files or depend on one that does, directly or not."""
+        reached = {member for path in changed for member in self._touched_by(path)}
+        while True:
+            more = {
+                member
+                for member in set(self.members) - reached
+                if any(member.holds(each) or member.depends_on(each) for each in reached)
+            }
+            if not more:
+                return [member for member in self.members if member in reached]
+            reached |= more
+
+    def with_tests(self, members: Collection[Member]) -> list[Member]:
+        """Those of the members that have a suite of their own to run."""
+        return [member for member in members if self._has_suite(member)]
+
+    def _touched_by(self, path: str) -> Sequence[Member]:
+        """The packages that a change to this file concerns directly."""
+        if roles.role(path) == "docs":
+            return ()
+        owner = self._owner(path)
+        if owner and roles.language(path):
+            return [owner]
+        # Settings and data may be shared by any package at or below their folder's.
+        around = [member for member in self.members if path.startswith(member.prefix)]
+        prefix = max((member.prefix for member in around), key=len, default="")
+        return [member for member in self.members if member.prefix.startswith(prefix)]
+
+    def _owner(self, path: str) -> Member | None:
+        """The innermost package around a program that is in its language."""
+        language = _LANGUAGES.get(roles.language(path))
+        around = [
+            member
+            for member in self.members
+            if member.package.language == language and path.startswith(member.prefix)
+        ]
+        return max(around, key=lambda member: len(member.prefix), default=None)
+
+    def _has_suite(self, member: Member) -> bool:
+        package = member.package
+        if package.language in ("rust", "go"):
+            return True
+        inner = [each for each in self.members if member.holds(each)]
+        if package.may_delegate and any(map(self._has_suite, inner)):
+            return False
+        if package.test_script and "no test specified" not in package.test_script:
+            return True
+        inside = (path for path in self._paths if path.startswith(member.prefix))
+        return any(roles.is_test_file(path) and self._owner(path) == member for path in inside)
+
+
+def _members(store: Store, tree: str, root: Path, paths: Sequence[str]) -> list[Member]:
+    """The packages, outermost first. A Cargo workspace stands for its members."""
+    manifests: dict[tuple[str, Language], bytes] = {}
+    for path in paths:
+        name = os.path.basename(path)
+        if name in MANIFESTS and not NOT_OURS.search(path):
+            key = (path.removesuffix(name), MANIFESTS[name])
+            manifests[key] = manifests.get(key, b"") + store.show(tree, path)
+    if ("", "python") not in manifests and any(map(_is_loose_python_test, paths)):
+        manifests["", "python"] = b""
+    members = [
+        Member(from_manifest(root / prefix, language, text), prefix, text.decode(errors="replace"))
+        for (prefix, language), text in sorted(manifests.items())
+    ]
+    workspaces = [member for member in members if member.package.is_workspace]
+    return [member for member in members if not any(top.holds(member) for top in workspaces)]
+
+
+def _is_loose_python_test(path: str) -> bool:
+    """Whether it is a test of Python code at the top of the project, which needs no manifest."""
+    return path.endswith(".py") and path.startswith(("tests/", "test_"))

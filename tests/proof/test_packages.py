@@ -1,0 +1,107 @@
+"""In a repository of several packages, each suite that a change can reach runs with its runner."""
+
+import json
+import shutil
+
+import pytest
+
+from kourai_tui.forge.project import Project
+from kourai_tui.proof.languages.repository import Repository
+from kourai_tui.state import config
+from tests.support.orders import kourai
+from tests.support.repos import RUSTUP, make_repo, make_venv, write
+
+
+def node_package(name, test="node --test", **more):
+    return json.dumps({"name": name, "scripts": {"test": test}, **more})
+
+
+def node_test(module, name, expression):
+    return (
+        f'const it = require("{module}");\n'
+        f'require("node:test")("{name}", () => require("node:assert").ok({expression}));\n'
+    )
+
+
+API_AND_WEB = {
+    ".gitignore": ".venv/\n",
+    "README.md": "# Both\n",
+    "package.json": node_package("top", "npm test --workspaces", workspaces=["web/*"]),
+    "api/pyproject.toml": '[project]\nname = "api"\n',
+    "api/fees.py": "def fee():\n    return 1\n",
+    "api/tests/test_fees.py": "from fees import fee\n\n\ndef test_fee():\n    assert fee() > 0\n",
+    "web/core/package.json": node_package("@shop/core"),
+    "web/core/index.js": "exports.fee = () => 1;\n",
+    "web/core/core.test.js": node_test("./index.js", "charges", "it.fee() > 0"),
+    "web/ui/package.json": node_package("@shop/ui", dependencies={"@shop/core": "*"}),
+    "web/ui/ui.test.js": node_test("../core/index.js", "shows a small fee", "it.fee() < 5"),
+    "web/core-docs/package.json": node_package("@shop/core-docs"),
+    "web/ui/examples/demo/package.json": node_package("demo"),
+}
+needs_npm = pytest.mark.skipif(not shutil.which("npm"), reason="npm is not installed")
+
+
+@pytest.fixture
+def both(tmp_path):
+    config.save({"proof.fault_seconds": 0})  # planted faults have no part in finding packages
+    root = make_repo(tmp_path / "both", API_AND_WEB)
+    make_venv(root / "api", editable=root / "api")
+    return root
+
+
+@pytest.mark.parametrize(
+    ("changed", "suites"),
+    [
+        ("api/fees.py", ["api/"]),
+        ("api/data.json", ["api/"]),
+        ("web/ui/view.ts", ["web/ui/"]),
+        ("web/ui/examples/demo/index.js", ["web/ui/"]),
+        ("web/core/index.js", ["web/core/", "web/ui/"]),
+        ("package-lock.json", ["api/", "web/core-docs/", "web/core/", "web/ui/"]),
+        ("README.md", []),
+    ],
+)
+def test_a_change_reaches_its_own_package_and_those_that_depend_on_it(both, changed, suites):
+    project = Project(both)
+    project.prepare_store()
+    repository = Repository(project.store, project.snapshot(), both)
+    reached = repository.with_tests(repository.reached_by([changed]))
+    assert [member.prefix for member in reached] == suites
+
+
+@needs_npm
+def test_one_change_to_both_halves_is_proven_by_both_suites_with_no_setting(both):
+    api_test = "from fees import fee\n\n\ndef test_two():\n    assert fee() == 2\n"
+    write(both, {"api/fees.py": "def fee():\n    return 2\n", "api/tests/test_two.py": api_test})
+    write(both, {"web/core/index.js": "exports.fee = () => 2;\n"})
+    write(both, {"web/core/two.test.js": node_test("./index.js", "is two", "it.fee() === 2")})
+    proof = kourai(both, "prove", "--json", "--kind", "fix").result["proof"]
+    assert (proof["verdict"], proof["coverage"]) == ("proven", 1.0), proof["reasons"]
+    assert [name.rpartition("::")[2] for name in proof["witnesses"]] == ["test_two", "is two"]
+    assert proof["lines"][0]["summary"] == "5 passed (before: 3 passed)"
+
+
+@needs_npm
+def test_a_change_that_breaks_a_dependent_package_fails_from_any_folder(both):
+    write(both, {"web/core/index.js": "exports.fee = () => 9;\n"})
+    proof = kourai(both / "api", "prove", "--json").result["proof"]
+    assert (proof["verdict"], proof["newly_failing"]) == ("failed", ["tests::shows a small fee"])
+
+
+@pytest.mark.skipif(not shutil.which("cargo"), reason="cargo is not installed")
+def test_a_cargo_workspace_tests_the_members_that_a_change_reaches(tmp_path):
+    def crate(name, more=""):
+        return f'[package]\nname = "{name}"\nversion = "0.1.0"\nedition = "2021"\n{more}'
+
+    files = {
+        ".gitignore": "target/\nCargo.lock\n",
+        "Cargo.toml": '[workspace]\nmembers = ["core", "app"]\nresolver = "2"\n',
+        "core/Cargo.toml": crate("fees"),
+        "core/src/lib.rs": "pub fn fee() -> u32 {\n    1\n}\n",
+        "app/Cargo.toml": crate("app", '[dependencies]\nfees = { path = "../core" }\n'),
+        "app/src/lib.rs": "#[test]\nfn small() {\n    assert!(fees::fee() < 5);\n}\n",
+    }
+    root = make_repo(tmp_path / "crates", files)
+    write(root, {"core/src/lib.rs": "pub fn fee() -> u32 {\n    9\n}\n"})
+    proof = kourai(root / "core", "prove", "--json", env=RUSTUP).result["proof"]
+    assert (proof["verdict"], proof["newly_failing"]) == ("failed", ["src/lib.rs::small"])
