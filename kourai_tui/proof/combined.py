@@ -8,7 +8,8 @@ from typing import TypeVar
 from kourai_tui.proof.evidence import Evidence
 from kourai_tui.proof.preflight.blame import Blocked
 from kourai_tui.proof.runners.runs import Place, Status, TestRun
-from kourai_tui.proof.shape import Shape, Statement
+from kourai_tui.proof.shape import Shape
+from kourai_tui.proof.statements import Statement
 from kourai_tui.proof.verdict import Check
 
 T = TypeVar("T")

@@ -95,7 +95,7 @@ async def test_tests_import_the_forges_code_whatever_the_install(tmp_path, insta
     [
         ("", "no tests were found"),
         ("import pytest\n\n@pytest.mark.skip\ndef test_a(): ...\n", "every test was skipped"),
-        ("import not_installed\n", "No module named 'not_installed'"),
+        ("import not_installed\n", "for want of the package not_installed"),
     ],
 )
 async def test_without_tests_that_ran_the_result_is_not_checked(tmp_path, tests, why, each_path):

@@ -18,12 +18,13 @@ _SENTENCES: dict[LackKind, str] = {
     "hidden": "{}, which cannot be seen from the copy",
     "network": "the network, which the sandbox closes (`sandbox.network = true` opens all of it)",
     "service": "a service{} that does not answer (start it, and list it in `sandbox.ports`)",
-    "package": "{}, which is not installed for the project",
+    "package": "the package {}, which is not installed for the project",
 }
 _NAMES: dict[LackKind, str] = {
     "port": "port {}",
     "writable": "write access to {}",
     "read_only": "write access to {}",
+    "package": "the package {}",
     "network": "the network",
     "service": "a service{}",
 }
