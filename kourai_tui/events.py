@@ -458,7 +458,12 @@ class Ask(Protocol):
 
 def to_json(event: Event) -> dict[str, Any]:
     """The event as plain JSON, with its `type`."""
-    return {"type": event.type, **dataclasses.asdict(event)}
+    return {"type": event.type, **dataclasses.asdict(event, dict_factory=_json_object)}
+
+
+def _json_object(fields: list[tuple[str, Any]]) -> dict[str, Any]:
+    """A dataclass's fields. A line of a proof that objects to nothing has no `objections`."""
+    return {name: value for name, value in fields if value or name != "objections"}
 
 
 def from_json(data: Mapping[str, Any]) -> Event | None:

@@ -23,7 +23,7 @@ from kourai_tui.conversation.memory import Memory
 from kourai_tui.core.errors import KouraiError
 from kourai_tui.events import Kind, Proof, ProofLine
 from kourai_tui.proof import causes
-from kourai_tui.proof.bar import with_objection
+from kourai_tui.proof.bar import with_objections
 from kourai_tui.providers.base import Fault, Image
 from kourai_tui.state.settings import Permissions, ProofSettings, Slop
 
@@ -173,7 +173,7 @@ def sent_lines(lines: Mapping[str, ProofLine]) -> dict[str, SentLine]:
 
 def received_lines(sent: Mapping[str, SentLine]) -> dict[str, ProofLine]:
     """The extra lines that were sent."""
-    return {each.line.name: with_objection(each.line) for each in sent.values()}
+    return {each.line.name: with_objections(each.line, each.doubts) for each in sent.values()}
 
 
 @dataclass(frozen=True)

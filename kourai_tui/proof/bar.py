@@ -1,5 +1,6 @@
 """What a change is held to."""
 
+from collections.abc import Sequence
 import dataclasses
 from dataclasses import dataclass
 
@@ -28,11 +29,14 @@ def blind_lines(proof: Proof) -> tuple[ProofLine, ...]:
 
     A blind test that disagreed is not in the diff, so proving the files again would lose it.
     """
-    return tuple(with_objection(line) for line in proof.lines if line.name == BLIND)
+    # A stored line need not hold its objection. Then only the proof's sentence is left of it.
+    worded = [reason for reason in proof.reasons if reason.startswith("the blind")]
+    return tuple(with_objections(line, worded) for line in proof.lines if line.name == BLIND)
 
 
-def with_objection(blind: ProofLine) -> ProofLine:
-    """A Blind line that warns always objects, also if it was stored or sent without saying so."""
-    if blind.status != "warn" or blind.objections:
+def with_objections(blind: ProofLine, sentences: Sequence[str]) -> ProofLine:
+    """A Blind line that was stored or sent with its objections in sentences alone, made whole."""
+    if blind.objections:
         return blind
-    return dataclasses.replace(blind, objections=(objection("blind_disagrees", test="test"),))
+    objections = tuple(objection("blind_in_words", sentence=each) for each in sentences)
+    return dataclasses.replace(blind, objections=objections)

@@ -68,6 +68,7 @@ OBJECTIONS = {
     "blind_disagrees": Meaning(
         "blind", "the blind {test} disagrees with the code, for you to judge"
     ),
+    "blind_in_words": Meaning("blind", "{sentence}"),
     "files_changed": Meaning("stale", "the proof is stale, since your files changed after it"),
     "partial_fix": Meaning("unfinished", "the fix may be partial: {tests} runs it and still fails"),
 }
