@@ -370,12 +370,16 @@ class Result(Event):
 
 @dataclass(frozen=True)
 class Accepted(Event):
-    """The waiting result, or if `partial` some of it, was written into these files."""
+    """The waiting result, or if `partial` some of it, was written into these files.
+
+    With `committing`, the user has asked for a commit too, and a notice says how that went.
+    """
 
     type = "accepted"
     files: tuple[str, ...]
     verdict: Verdict
     partial: bool = False
+    committing: bool = False
 
 
 @dataclass(frozen=True)

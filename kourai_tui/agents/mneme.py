@@ -1,4 +1,4 @@
-"""Mneme: groups the diff into commit messages. Committing is the user's job."""
+"""Mneme: groups the diff into commit messages. Only the user can have them committed."""
 
 import asyncio
 from dataclasses import dataclass

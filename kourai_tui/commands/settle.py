@@ -1,6 +1,7 @@
 """`kourai diff`, `accept`, `discard` and `undo`: the waiting result from the shell."""
 
 import argparse
+import sys
 from collections.abc import Callable
 
 from kourai_tui.commands import flags
@@ -14,9 +15,20 @@ from kourai_tui.frontends import lines
 from kourai_tui.orders.standing import Standing, standing_of
 
 
+def arguments(parser: argparse.ArgumentParser) -> None:
+    """Add the arguments of the one of the four that the parser is for."""
+    if parser.get_default("command") == "accept":
+        parser.add_argument(
+            "--commit", action="store_true", help="also commit it, with Mneme's messages"
+        )
+
+
 def run(args: argparse.Namespace) -> int:
     """Run the one of the four that `args.command` names."""
-    print(inert(_COMMANDS[args.command](Project(flags.here()).forge())))
+    forge = Project(flags.here()).forge()
+    if args.command == "accept":
+        return _accept(forge, commit=args.commit)
+    print(inert(_COMMANDS[args.command](forge)))
     return 0
 
 
@@ -30,13 +42,31 @@ def _diff(forge: Forge) -> str:
     return paragraphs(*parts)
 
 
-def _accept(forge: Forge) -> str:
+def _accept(forge: Forge, *, commit: bool) -> int:
     standing = _require_waiting(forge)
     accepted = _measure_and_accept(forge) if standing.is_stale else forge.accept()
     text = lines.describe(accepted)
     if standing.branch_change:
         text += f"\n{standing.branch_change} `kourai undo` takes it back."
-    return text
+    print(inert(text), flush=True)
+    return _commit(forge) if commit else 0
+
+
+def _commit(forge: Forge) -> int:
+    """Commit what was just accepted. The exit code is 1 if not all of it could be."""
+    from kourai_tui.forge.commit import Committer
+
+    assert forge.last_accept
+    committer = Committer(forge.project, forge.last_accept)
+    committer.git.has_terminal = True
+    outcome = committer.run()
+    for note in outcome.notes:
+        print(inert(note))
+    if not outcome.problem:
+        return 0
+    drafts = [message.text for message in outcome.unused]
+    print(inert(paragraphs(outcome.problem, "For your own commit:", *drafts)), file=sys.stderr)
+    return 1
 
 
 def _discard(forge: Forge) -> str:
@@ -76,14 +106,15 @@ def _measure_and_accept(forge: Forge) -> Accepted:
         session = Session(start, emit=show, ask=headless.decline, headless=True, forge=forge.name)
         headless.on_signal(session.interrupt)
         async with contextlib.aclosing(session):
-            return await session.accept()
+            accepted = await session.accept()
+        forge.last_accept = session.forge.last_accept
+        return accepted
 
     return asyncio.run(accept())
 
 
 _COMMANDS: dict[str, Callable[[Forge], str]] = {
     "diff": _diff,
-    "accept": _accept,
     "discard": _discard,
     "undo": _undo,
 }

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from kourai_tui.events import Accepted, Discarded, Kind, Result
+from kourai_tui.events import Accepted, CommitMessage, Discarded, Kind, Result
 from kourai_tui.forge import diff, ignored, merge, mirror
 from kourai_tui.forge.diff import FileDiff, Selection
 from kourai_tui.forge.errors import Conflict, ForgeError
@@ -32,6 +32,20 @@ class BranchChange:
         return f"This work began on {self.began_on.name}, and you are now on {self.now_on.name}."
 
 
+@dataclass(frozen=True)
+class AcceptedWork:
+    """What an accept wrote, without the user's own edits that it was merged with.
+
+    Attributes:
+        drafts: Mneme's messages for the whole result.
+        in_part: The files of which only some hunks were accepted.
+    """
+
+    changes: tuple[Change, ...]
+    drafts: tuple[CommitMessage, ...]
+    in_part: frozenset[str]
+
+
 class Forge:
     """Get one from `Project.forge`. Every method blocks, so call it from a thread.
 
@@ -39,6 +53,7 @@ class Forge:
         folder: Where the agents edit: the private copy, or in place the user's checkout.
         scratch: A folder that the agents' commands may write to, which is part of no result.
         last_work: The trees before and after the last order that changed a file.
+        last_accept: What the last accept in this process wrote, for committing it.
     """
 
     def __init__(self, project: Project, name: str) -> None:
@@ -52,6 +67,7 @@ class Forge:
         self.folder: Folder = project.checkout if project.in_place else self._copy
         self.scratch = project.home / "scratch" if name == MAIN else holder / ".scratch"
         self.last_work: Step | None = None
+        self.last_accept: AcceptedWork | None = None
 
     @property
     def state(self) -> ForgeState:
@@ -211,7 +227,10 @@ class Forge:
             with project.writing(chosen, self._way_out_of_conflict) as step:
                 updated = project.with_undo_step(dataclasses.replace(step, order=self._first_order))
                 project.save(updated.with_forge(self.name, self.state.settled(base=self.state.tip)))
-            partial = chosen != [file.change for file in whole]
+            offered = [file.change for file in whole]
+            in_part = frozenset(change.path for change in set(chosen).difference(offered))
+            self.last_accept = AcceptedWork(tuple(chosen), result.commits, in_part)
+            partial = chosen != offered
             return Accepted(tuple(change.path for change in chosen), verdict, partial)
 
     def conflict(self, files: Sequence[str]) -> Conflict:

@@ -16,6 +16,14 @@ _NEW_FILE_BYTES = 4000
 _PATCH_CHARS = 60_000
 _UNTRACKED = "??"
 _NO_PROGRAMS = ("core.fsmonitor=false", "filter.lfs.process=", "filter.lfs.required=false")
+# What git keeps in its own folder during an operation that has stopped halfway.
+_OPERATIONS = {
+    "rebase-merge": "rebase",
+    "rebase-apply": "rebase",
+    "MERGE_HEAD": "merge",
+    "CHERRY_PICK_HEAD": "cherry-pick",
+    "REVERT_HEAD": "revert",
+}
 
 
 @dataclass(frozen=True)
@@ -29,6 +37,11 @@ class Uncommitted:
 
     status: dict[str, str]
     patch: str
+
+
+def operation_under_way(git_dir: Path) -> str:
+    """The name of the merge, rebase or the like that has stopped halfway; empty if none has."""
+    return next((name for file, name in _OPERATIONS.items() if (git_dir / file).exists()), "")
 
 
 def recent_commits(root: Path, limit: int = 20) -> list[str]:

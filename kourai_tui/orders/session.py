@@ -7,7 +7,7 @@ import logging
 import os
 from collections.abc import Awaitable, Callable, Mapping, Sequence
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from kourai_tui import events, tracing
 from kourai_tui.agents.brief import prompt
@@ -19,6 +19,7 @@ from kourai_tui.agents.reports import Report
 from kourai_tui.agents.runtime import Runtime, UserLink
 from kourai_tui.conversation.calls import Caller, ModelSource
 from kourai_tui.core import cast
+from kourai_tui.core.cancellation import uninterrupted
 from kourai_tui.core.errors import Interrupted, KouraiError
 from kourai_tui.events import Ask, Emit, Event, Notice, OrderGiven, Result
 from kourai_tui.forge import pruning
@@ -34,6 +35,9 @@ from kourai_tui.state.ledger import MAIN
 from kourai_tui.state.settings import Settings
 from kourai_tui.tools import skills
 from kourai_tui.tools.background import BackgroundJob, BackgroundJobs
+
+if TYPE_CHECKING:
+    from kourai_tui.forge.commit import CommitOutcome, Committer
 
 MAX_ORDER = 200_000
 _MAX_TRIES = 4
@@ -228,10 +232,13 @@ class Session:
             return await asyncio.to_thread(self.project.diff, step.before, step.after)
         return await asyncio.to_thread(forge.waiting_changes)
 
-    async def accept(self, selection: Selection | None = None) -> events.Accepted:
+    async def accept(
+        self, selection: Selection | None = None, *, committing: bool = False
+    ) -> events.Accepted:
         """Write the waiting result, or the selected part of it, into the user's files.
 
         A stale result that is accepted whole is measured again first, and stays if it now fails.
+        `committing` only tells the event's readers that `commit` comes next.
         """
         self._require_idle()
         found = await self.standing()
@@ -241,7 +248,17 @@ class Session:
             if result.verdict == "failed" and found.result.verdict != "failed":
                 raise waiting.FailsNow(result)
             self._show(Notice(result.text))
-        return await self._settle(lambda: self.forge.accept(selection))
+        return await self._settle(
+            lambda: dataclasses.replace(self.forge.accept(selection), committing=committing)
+        )
+
+    async def commit(self, committer: "Committer") -> "CommitOutcome":
+        """Run the committer in a thread, where `interrupt` can stop a hook that hangs."""
+        self._require_idle()
+        self._show(events.Activity("Committing"))
+        committing = asyncio.ensure_future(asyncio.to_thread(committer.run))
+        await self._alone(uninterrupted(committing, on_cancel=committer.stop))
+        return await committing
 
     async def discard(self) -> events.Discarded:
         """Drop the waiting result."""

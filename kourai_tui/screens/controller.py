@@ -2,10 +2,13 @@
 
 import asyncio
 import logging
+import signal
 import time
 from collections.abc import Callable, Sequence
+from concurrent.futures import Future
 from typing import TYPE_CHECKING, TypeVar
 
+from textual.app import SuspendNotSupported
 from textual.screen import Screen
 
 from kourai_tui import events
@@ -142,6 +145,24 @@ class Controller(Frontend):
         finally:
             self._holding = False
             self._became_idle()
+
+    def lend_terminal(self, action: Callable[[], T]) -> T | None:
+        """This blocks on purpose: nothing else may write to the terminal meanwhile."""
+        try:
+            with self.app.suspend():
+                # An error that left this block would leave the interface suspended.
+                done: Future[T] = Future()
+                # Control C is for the program that has the terminal.
+                previous = signal.signal(signal.SIGINT, lambda *_: None)
+                try:
+                    done.set_result(action())
+                except Exception as error:
+                    done.set_exception(error)
+                signal.signal(signal.SIGINT, previous)
+        except SuspendNotSupported:
+            return None
+        self.app.refresh(layout=True)
+        return done.result()
 
     def spawn(self, step: Step) -> asyncio.Task[None]:
         """Run something in the background. An error becomes a line in the transcript."""

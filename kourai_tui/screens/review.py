@@ -27,7 +27,7 @@ from kourai_tui.widgets.rows import Row
 
 _FILES_NEED_COLUMNS = 100
 # The actions that make sense only while a result waits for a decision.
-_DECIDING_ACTIONS = ("accept", "discard", "tick", "tick_file", "comment", "send_back")
+_DECIDING_ACTIONS = ("accept", "commit", "discard", "tick", "tick_file", "comment", "send_back")
 # The document's first entry is the proof, so the diff starts at this index.
 _DIFF_START = 1
 _ROWS_AROUND_CURSOR = 4
@@ -43,7 +43,7 @@ class ReviewDecision:
         order: The comments to send back, as an order.
     """
 
-    action: Literal["accept", "discard", "send_back"]
+    action: Literal["accept", "commit", "discard", "send_back"]
     selection: Selection | None = None
     order: str = ""
 
@@ -131,6 +131,13 @@ class Review(Screen[ReviewDecision | None], inherit_bindings=False):
 
     def do_accept(self) -> None:
         """Accept what is ticked."""
+        self._accept("accept")
+
+    def do_commit(self) -> None:
+        """Accept what is ticked, and commit it."""
+        self._accept("commit")
+
+    def _accept(self, action: Literal["accept", "commit"]) -> None:
         selection = self.draft.selection
         if selection == {}:
             self._message = "Nothing is ticked. Tick a hunk, or discard."
@@ -138,7 +145,7 @@ class Review(Screen[ReviewDecision | None], inherit_bindings=False):
             unsent = len(self.draft.comments)
             self._decide_if(
                 lambda: confirm_accept(self.frontend, result, unsent_comments=unsent),
-                ReviewDecision("accept", selection),
+                ReviewDecision(action, selection),
             )
 
     def do_discard(self) -> None:

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 from kourai_tui.core.errors import KouraiError
 from kourai_tui.events import Result
 from kourai_tui.forge.diff import FileDiff
+from kourai_tui.frontends.slash.results import accept_and_commit
 from kourai_tui.screens.review import Review, ReviewDecision
 from kourai_tui.widgets.review_draft import ReviewDraft
 
@@ -67,5 +68,7 @@ class ReviewFlow:
             )
         if decision.action == "accept":
             await session.accept(decision.selection)
+        elif decision.action == "commit":
+            await accept_and_commit(self._controller, decision.selection)
         else:
             await session.discard()

@@ -76,11 +76,11 @@ def footer(
 
 def _deciding_actions(draft: ReviewDraft, *, is_partial: bool) -> dict[str, str]:
     """The actions to hint at while a result waits, each with its label."""
-    actions = {"accept": "accept ticked" if is_partial else "accept"}
+    actions = {"accept": "accept ticked" if is_partial else "accept", "commit": "commit"}
     if is_partial or draft.comments:
         actions["send_back"] = "send back"
     actions |= {"comment": "comment", "tick": "tick", "discard": "discard"}
     if draft.result and draft.result.commits:
-        actions["copy_commit"] = "copy commit"
+        actions["copy_commit"] = "copy message"
     actions |= {"next_file": "next file", "keep": "keep working"}
     return actions

@@ -26,6 +26,7 @@ KEYS = {
     },
     "review": {
         "accept": ("a", "Accept what is ticked"),
+        "commit": ("g", "Accept what is ticked, and commit it with git"),
         "discard": ("d", "Discard the result"),
         "keep": ("escape,q", "Keep working; the result waits"),
         "tick": ("space", "Tick or untick the hunk"),

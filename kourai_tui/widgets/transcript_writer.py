@@ -298,7 +298,9 @@ def _accepted(writer: TranscriptWriter, event: events.Accepted) -> None:
         ]
     else:
         words = [(f"Accepted {files}.", "good")]
-    writer.note(("✓ ", "bold good"), *words, (" Nothing is committed; /undo reverses it.", "muted"))
+    if not event.committing:
+        words.append((" Nothing is committed; /undo reverses it.", "muted"))
+    writer.note(("✓ ", "bold good"), *words)
 
 
 @_renders(events.Discarded)

@@ -2,7 +2,7 @@ import contextlib
 
 from tests.support.model_server import Reply, call
 from tests.support.orders import TOTALS_PY
-from tests.support.repos import BUGGY, contents, make_shop
+from tests.support.repos import BUGGY, contents, git, make_shop
 from tests.support.tui import open_app
 
 
@@ -43,6 +43,15 @@ async def test_only_ticked_hunks_are_accepted_and_undo_reverses_them(repo, serve
         await seat.send("/undo")
         await seat.see("Undid the change to notes.md")
     assert contents(repo) == before
+
+
+async def test_a_key_commits_what_is_ticked(repo, server):
+    git(repo, "config", "user.name", "Ada")
+    git(repo, "config", "user.email", "ada@example.com")
+    async with reviewing(repo, server) as seat:
+        await seat.press("f", "g")
+        await seat.see("Committed", "chore: update notes.md")
+    assert git(repo, "show", "--format=%an", "--name-only").split() == ["Ada", "notes.md"]
 
 
 async def test_a_comment_goes_back_with_its_line(repo, server):

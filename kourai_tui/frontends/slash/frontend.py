@@ -91,6 +91,10 @@ class Frontend(Protocol):
         """Run a short step to its end, while no order runs."""
         await step()
 
+    def lend_terminal(self, action: Callable[[], T]) -> T | None:
+        """Run a blocking action with the terminal to itself. None, and not run, if it cannot be."""
+        return None
+
     def require_idle(self) -> None:
         """Raise `KouraiError` if an order is under way."""
         if self.session.busy:

@@ -5,16 +5,18 @@ button in an editor, first calls the `confirm_` function here.
 """
 
 import asyncio
+import re
 import shlex
 import textwrap
 
 from kourai_tui.core.errors import KouraiError
 from kourai_tui.core.plaintext import count
-from kourai_tui.events import Result
+from kourai_tui.events import Notice, Result
 from kourai_tui.forge.diff import Selection
 from kourai_tui.frontends import lines
 from kourai_tui.frontends.slash.frontend import AreYouSure, Frontend
 
+_COMMIT_FLAG = re.compile(r"(?<!\S)--commit(?!\S)")
 _FILES_SHOWN = 5
 _ORDER_CHARACTERS = 80
 _FINDINGS_SHOWN = 3
@@ -33,9 +35,38 @@ async def diff(frontend: Frontend, words: str) -> None:
 async def accept(frontend: Frontend, words: str) -> None:
     """Write the waiting result into the user's files: those that the words name, or all."""
     result = await _waiting_result(frontend)
-    selection = _files_named(words, result)
-    if await confirm_accept(frontend, result):
+    names, commit_flags = _COMMIT_FLAG.subn("", words)
+    selection = _files_named(names.strip(), result)
+    if not await confirm_accept(frontend, result):
+        return
+    if commit_flags:
+        await frontend.hold(lambda: accept_and_commit(frontend, selection))
+    else:
         await frontend.hold(lambda: frontend.session.accept(selection))
+
+
+async def accept_and_commit(frontend: Frontend, selection: Selection | None) -> None:
+    """Accept, then commit what was accepted. Git gets the terminal if it may need a passphrase."""
+    from kourai_tui.forge.commit import CommitOutcome, Committer
+
+    session = frontend.session
+    await session.accept(selection, committing=True)
+    assert session.forge.last_accept
+    committer = Committer(session.project, session.forge.last_accept)
+
+    def in_terminal() -> CommitOutcome:
+        print("Kourai is committing. Git may ask for your passphrase.", flush=True)
+        committer.git.has_terminal = True
+        return committer.run()
+
+    outcome = None
+    if await asyncio.to_thread(committer.signs):
+        outcome = frontend.lend_terminal(in_terminal)
+    outcome = outcome or await session.commit(committer)
+    for note in outcome.notes:
+        session.emit(Notice(note))
+    if outcome.problem:
+        session.emit(Notice(outcome.problem, "warning"))
 
 
 async def prove(frontend: Frontend, words: str) -> None:

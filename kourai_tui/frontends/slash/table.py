@@ -130,7 +130,9 @@ COMMANDS = (
         results.diff,
         aliases=("review",),
     ),
-    SlashCommand("accept", "Write the waiting result into your files", results.accept, "[FILE...]"),
+    SlashCommand(
+        "accept", "Write the waiting result into your files", results.accept, "[--commit] [FILE...]"
+    ),
     SlashCommand("prove", "Measure the waiting result again, with no model", results.prove),
     SlashCommand("discard", "Throw the waiting result away", results.discard),
     SlashCommand("undo", "Reverse the last accept; again for the one before", results.undo),

@@ -138,6 +138,8 @@ class Floor:
         program, *arguments = command.words
         if program == "git":
             self._check_git(arguments)
+        if program == "kourai" and "accept" in arguments:
+            raise Refused("Only the user accepts or commits a result.")
         self._check_wipe(program, arguments, cwd)
         if program not in _NEVER_OPENS_FILES and "check-ignore" not in arguments:
             for word in _operands(arguments):
@@ -175,7 +177,7 @@ class Floor:
         makes_tag = verb == "tag" and bool(rest) and {"-l", "--list"}.isdisjoint(rest)
         in_place = self._workspace.root == self._workspace.checkout
         if in_place and (verb == "commit" or makes_tag):
-            raise Refused("Kourai never commits or tags in the user's repository.")
+            raise Refused("No agent commits or tags in the user's repository.")
 
     def _check_read(self, word: str, cwd: Path) -> None:
         place = self._resolve(word, cwd)
