@@ -19,6 +19,7 @@ class _ToCommit:
 
     files: list[str]
     patch: str
+    only_staged: bool = False
 
 
 async def run(brief: Brief, context: OrderContext) -> CommitDrafts:
@@ -30,6 +31,8 @@ async def run(brief: Brief, context: OrderContext) -> CommitDrafts:
     slop = context.settings.slop
     messages = commits.repair(reply, changes.files, slop)
     summary = count(len(messages), "commit message")
+    if changes.only_staged:
+        summary += " for what is staged"
     if commits.problems(reply, changes.files, slop):
         summary += " (mended by rule)"
     text = paragraphs(*(message.text for message in messages))
@@ -56,10 +59,13 @@ async def _draft(changes: _ToCommit, brief: Brief, context: OrderContext) -> str
 
 
 def _to_commit(brief: Brief, context: OrderContext) -> _ToCommit:
-    """The forge's work. If there is none and she is asked alone, the user's own."""
+    """The forge's work. If there is none and she is asked alone, the user's: staged, or all."""
     diffs = context.forge.changes()
     if diffs or brief.order.lead != "mneme":
         files = commits.committable([file.path for file in diffs])
         return _ToCommit(files, diff.unified([file for file in diffs if file.path in files]))
+    staged = history.staged(context.project.root, context.readable())
+    if staged.status:
+        return _ToCommit(commits.committable(list(staged.status)), staged.patch, only_staged=True)
     own = history.uncommitted(context.project.root, context.readable())
     return _ToCommit(commits.committable(list(own.status)), own.patch)

@@ -22,6 +22,21 @@ Intent = Literal[
 
 
 @dataclass(frozen=True)
+class Comparison:
+    """The words of an order that may name branches. Only the repository can tell which do.
+
+    Attributes:
+        branches: Words that may name the branch to look at.
+        others: Words that may name what to compare it with.
+        is_certain: Whether the order is about a branch even if none of the words names one.
+    """
+
+    branches: tuple[str, ...] = ()
+    others: tuple[str, ...] = ()
+    is_certain: bool = False
+
+
+@dataclass(frozen=True)
 class Order:
     """It is decided once, in `hephaestus.decide`. Later code reads these fields, never the words.
 
@@ -35,6 +50,7 @@ class Order:
         clarified: Whether the user had to say more before it was understood.
         about_changes: Whether it asks about the uncommitted or the waiting changes.
         throwaway: Whether it runs in a copy whose changes nobody will accept.
+        comparison: The branches that it may ask about.
     """
 
     text: str
@@ -47,6 +63,7 @@ class Order:
     clarified: bool = False
     about_changes: bool = False
     throwaway: bool = False
+    comparison: Comparison | None = None
 
     @property
     def may_edit(self) -> bool:

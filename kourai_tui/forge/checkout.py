@@ -60,6 +60,8 @@ class Checkout(Folder):
         self._reconciled_rules: list[Stamp] | None = None
         self._ignore_files: list[str] = []
         self._known_repository: _Repository | None = None
+        self._refs = b""
+        self._refs_stamps: list[Stamp] = []
 
     def ask(self, *args: str) -> bytes:
         """The output of a read-only command in the user's repository, empty where it fails."""
@@ -93,6 +95,27 @@ class Checkout(Folder):
         """The folder with the repository's objects; None for a plain folder."""
         repository = self._repository
         return repository.common_dir if repository else None
+
+    @property
+    def git_dir(self) -> Path | None:
+        """The folder with this checkout's index and merge state; None for a plain folder."""
+        repository = self._repository
+        return repository.git_dir if repository else None
+
+    def refs(self) -> bytes:
+        """The branches, tags and remotes' refs, in the format of git's `packed-refs` file."""
+        common_dir = self.common_dir
+        if not common_dir:
+            return b""
+        # Git changes a ref by renaming a file into its folder, so the folders' stamps tell.
+        watched = [common_dir / "packed-refs", common_dir / "reftable"]
+        watched += [Path(folder) for folder, _, _ in os.walk(common_dir / "refs")]
+        stamps = [stamp(path) for path in watched]
+        if stamps != self._refs_stamps:
+            kinds = ("refs/heads", "refs/tags", "refs/remotes")
+            self._refs = self.ask("for-each-ref", "--format=%(objectname) %(refname)", *kinds)
+            self._refs_stamps = stamps
+        return self._refs
 
     def head(self) -> HeadCommit | None:
         """The commit that is checked out and its tree; None before the first commit."""

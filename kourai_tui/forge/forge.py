@@ -132,6 +132,9 @@ class Forge:
             with ThreadPoolExecutor(1) as pool:
                 own_files = pool.submit(self._copy.snapshot)
                 position = pool.submit(project.checkout.position)
+                pool.submit(
+                    project.checkout.refs
+                )  # for the forge's `.git`, which finds them cached
                 base = project.snapshot()
             conflicts: tuple[str, ...] = ()
             if self.waiting:

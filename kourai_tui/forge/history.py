@@ -73,6 +73,22 @@ def uncommitted(root: Path, readable: Callable[[str], bool]) -> Uncommitted:
     return Uncommitted(changed, clip(keys.mask(patch), _PATCH_CHARS))
 
 
+def staged(root: Path, readable: Callable[[str], bool]) -> Uncommitted:
+    """The part of the user's uncommitted work that is staged, with a patch as in `uncommitted`."""
+    changed = {path: code for path, code in status(root).items() if _is_staged(code)}
+    shown = [literal(path) for path in changed if readable(path)][:_MOST_TRACKED_FILES]
+    patch = ""
+    if shown:
+        options = ("--cached", "--no-ext-diff", "--no-textconv", "--no-color")
+        patch = _read(root, "diff", *options, "--", *shown)
+    return Uncommitted(changed, clip(keys.mask(patch), _PATCH_CHARS))
+
+
+def _is_staged(code: str) -> bool:
+    in_conflict = "U" in code or code in ("AA", "DD")
+    return code[0] not in " ?" and not in_conflict
+
+
 def _beginning_of(file: Path) -> str:
     """The start of a new file's text; nothing of a binary file or a `.env`."""
     with file.open("rb") as stream:

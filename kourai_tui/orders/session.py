@@ -23,11 +23,13 @@ from kourai_tui.core.cancellation import uninterrupted
 from kourai_tui.core.errors import Interrupted, KouraiError
 from kourai_tui.events import Ask, Emit, Event, Notice, OrderGiven, Result
 from kourai_tui.forge import pruning
+from kourai_tui.forge.branches import Fork
 from kourai_tui.forge.diff import FileDiff, Selection
 from kourai_tui.forge.project import Project
 from kourai_tui.orders import lifecycle, outcome, standing, waiting
 from kourai_tui.orders.progress import SessionProgress
 from kourai_tui.orders.user_command import run_user_command
+from kourai_tui.proof.revision import prove_since
 from kourai_tui.providers.models import Models
 from kourai_tui.state import config, paths, sessions
 from kourai_tui.state.files import StorageError
@@ -221,6 +223,19 @@ class Session:
         if finished.cancelled():
             raise Interrupted("Stopped. The result still waits, and was not measured again.")
         return finished.result()
+
+    async def prove_branch(self, parted: Fork) -> Result:
+        """Prove the user's own files against the merge base. It needs no model and no forge."""
+        self._require_idle()
+        proving = prove_since(self.start, parted.merge_base, self.settings, self._show)
+        finished = await self._alone(proving)
+        if finished.cancelled():
+            raise Interrupted("Stopped. The branch was not measured.")
+        return outcome.result_since(parted.other, finished.result())
+
+    async def review_branch(self, other: str, proof: str) -> Result:
+        """Have Hephaestus review the user's branch against a revision, knowing its proof."""
+        return await self._give(decide.branch_review(other, proof), f"/review {other}")
 
     async def diff(self) -> tuple[FileDiff, ...]:
         """The waiting work; in place, the last order's; during an order, the work so far."""

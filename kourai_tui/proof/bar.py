@@ -1,7 +1,7 @@
 """What a change is held to."""
 
-from collections.abc import Sequence
 import dataclasses
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from kourai_tui.events import Kind, Proof, ProofLine

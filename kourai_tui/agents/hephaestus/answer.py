@@ -18,7 +18,7 @@ async def run(brief: Brief, context: OrderContext) -> Answer:
     if brief.order.about_changes:
         a_fifth_of_room = await context.caller.room("hephaestus") * BYTES_PER_TOKEN // 5
         limit = min(_MOST_DIFF_CHARACTERS, a_fifth_of_room)
-        changes = await asyncio.to_thread(recent.changes, context, limit)
+        changes = await asyncio.to_thread(recent.changes, context, limit, brief.order.comparison)
         brief = dataclasses.replace(brief, attached=paragraphs(brief.attached, changes).strip())
     repo_map = await context.conversations.repo_map("hephaestus", brief)
     work = await context.conversations.take_turn("hephaestus", brief, background=repo_map)

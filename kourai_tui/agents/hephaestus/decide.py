@@ -7,7 +7,7 @@ import dataclasses
 from typing import cast, get_args
 
 from kourai_tui.agents.hephaestus import wording
-from kourai_tui.agents.order import Intent, Order, lead_of
+from kourai_tui.agents.order import Comparison, Intent, Order, lead_of
 from kourai_tui.core.cast import EDITORS, TALKERS, VALIDATORS
 from kourai_tui.events import Kind, Routed
 
@@ -39,6 +39,7 @@ def order(
         stages,
         kind=_kind(stages, intent, kind, reading),
         about_changes=wording.is_about_changes(text),
+        comparison=wording.comparison(text),
     )
 
 
@@ -50,6 +51,16 @@ def skill(text: str) -> Order:
 def revision(text: str) -> Order:
     """The order to rework the waiting result as the user's review comments say."""
     return Order(text, "revise", wording.CHANGE)
+
+
+def branch_review(other: str, proof: str) -> Order:
+    """The order to review the user's branch against a revision, given its proof in words."""
+    text = (
+        f"Review this branch against {other}. Name defects first, each with its file and line."
+        f"\n\nPrograms measured this, which the user has seen:\n{proof}"
+    )
+    comparison = Comparison(others=(other,), is_certain=True)
+    return Order(text, "question", wording.ANSWER, about_changes=True, comparison=comparison)
 
 
 def restored(routed: Routed) -> Order:

@@ -3,7 +3,7 @@
 import re
 from dataclasses import dataclass
 
-from kourai_tui.agents.order import Intent
+from kourai_tui.agents.order import Comparison, Intent
 from kourai_tui.events import Kind
 
 BUILD = ("metis", "techne", "dokimasia", "kallos", "mneme")
@@ -38,7 +38,18 @@ _QUESTION = (
 _NEEDS_NO_ROUTING = re.compile(
     r"((re-?)?run )?(the |all |my )*(lint|format|ruff|tests?|test suite|pytest)( \S*[./]\S*)*"
 )
-_ABOUT_CHANGES = re.compile(r"(?i)\b(change[ds]?|diff|(un)?(commit(s|ted)?|staged)|patch|review)\b")
+_ABOUT_BRANCHES = re.compile(
+    r"(?i)\b(branch(es)?|merg(e[ds]?|ing)|rebas(e[ds]?|ing)|cherry-pick|pull request|pr)\b"
+)
+_ABOUT_CHANGES = re.compile(
+    r"(?i)\b(change[ds]?|diff|(un)?(commit(s|ted)?|staged)|patch|review|conflict(s|ing|ed)?)\b"
+    rf"|{_ABOUT_BRANCHES.pattern.removeprefix('(?i)')}"
+)
+# The word after one of these, without quotes or a full stop, as in "against `origin/main`."
+_NEXT_WORD = r"\s+(?=(?:the\s+)?[`'\"]?(\w(?:[\w./~^-]*[\w^])?))"
+_NAMES_BRANCH = re.compile(rf"(?i)\b(?:review|branch|merge|merging|compare){_NEXT_WORD}")
+_NAMES_OTHER = re.compile(rf"(?i)\b(?:against|with|since|from|to|into|onto|vs\.?){_NEXT_WORD}")
+_MOST_NAMES = 4
 
 _GREETING = r"(hi|hello|hey|yo|thanks|thank you|sorry|good (morning|evening|night|job|work))\b"
 # What only addresses her or asks politely, and so says nothing of whether work follows.
@@ -94,6 +105,7 @@ _READINGS = {
     r"^(clean|tidy|polish|cleanup)\b": Reading("clean_up", CLEAN_UP, "refactor"),
     _QUESTION: _ASKS,
     r"\b(and|then) fix\b": _FIX,
+    rf"^(?!{_THEN_WORK})review\b.*\b(branch|against)\b": _ASKS,
     r"^(refactor|rename|extract|inline|simplify|move|split)\b": (
         Reading("change", CHANGE, "refactor")
     ),
@@ -131,6 +143,18 @@ def needs_no_routing(order: str) -> bool:
 def is_about_changes(order: str) -> bool:
     """Whether it speaks of a diff, a review, a commit or the like."""
     return bool(_ABOUT_CHANGES.search(order))
+
+
+def comparison(order: str) -> Comparison | None:
+    """The words that may name branches, if the order is about changes at all."""
+    if not is_about_changes(order):
+        return None
+    start = order[:_CHARACTERS_READ]
+    return Comparison(
+        branches=tuple(_NAMES_BRANCH.findall(start)[:_MOST_NAMES]),
+        others=tuple(_NAMES_OTHER.findall(start)[:_MOST_NAMES]),
+        is_certain=bool(_ABOUT_BRANCHES.search(start)),
+    )
 
 
 def is_talk(words: str) -> bool:

@@ -24,7 +24,8 @@ _BY_ALIAS = {alias: command for command in COMMANDS for alias in command.aliases
 class Dispatcher:
     """The commands of one front end: the shared table, its own versions of some, and the skills.
 
-    Where names clash, a built-in command outranks a skill, and a skill outranks an alias.
+    Where names clash, a built-in command outranks a skill unless it yields to one, and a skill
+    outranks an alias.
     """
 
     def __init__(self, frontend: Frontend) -> None:
@@ -69,7 +70,9 @@ class Dispatcher:
         found = await asyncio.to_thread(lambda: skills.discover(paths.project_root(start)))
         self._by_name = dict(_BUILT_IN)
         for skill in found.skills.values():
-            self._by_name.setdefault(skill.name, _command_for(skill))
+            built_in = _BUILT_IN.get(skill.name)
+            if not built_in or built_in.yields_to_skill:
+                self._by_name[skill.name] = _command_for(skill)
         return found.problems
 
     async def find(self, line: str) -> SlashCommand:

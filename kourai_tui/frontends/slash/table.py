@@ -10,7 +10,14 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from kourai_tui.frontends import lines, viewable
-from kourai_tui.frontends.slash import conversation, jobs, results, settings, try_result
+from kourai_tui.frontends.slash import (
+    branch_review,
+    conversation,
+    jobs,
+    results,
+    settings,
+    try_result,
+)
 from kourai_tui.frontends.slash.frontend import Choice, Frontend
 from kourai_tui.state.board import Board
 
@@ -29,6 +36,7 @@ class SlashCommand:
             `KouraiError`. A front end may put its own version in its place.
         arguments: A hint at the words that it takes, such as `[PATH]`.
         aliases: Other names that work too.
+        yields_to_skill: Whether a skill of the same name takes its place.
     """
 
     name: str
@@ -36,6 +44,7 @@ class SlashCommand:
     run: Callable[[Frontend, str], Awaitable[object]] | None
     arguments: str = ""
     aliases: tuple[str, ...] = ()
+    yields_to_skill: bool = False
 
     @property
     def usage(self) -> str:
@@ -124,11 +133,13 @@ async def leave(frontend: Frontend, words: str) -> None:
 
 COMMANDS = (
     SlashCommand("help", "Keys and commands", list_commands),
+    SlashCommand("diff", "Review the waiting result, or see the work so far", results.diff),
     SlashCommand(
-        "diff",
-        "Review the waiting result, or see the work so far",
-        results.diff,
-        aliases=("review",),
+        "review",
+        "Review the waiting result, or else your branch",
+        branch_review.review,
+        "[REV]",
+        yields_to_skill=True,
     ),
     SlashCommand(
         "accept", "Write the waiting result into your files", results.accept, "[--commit] [FILE...]"
