@@ -41,6 +41,7 @@ COMMANDS = {
     "diff": Subcommand("settle", "show the waiting result"),
     "try": Subcommand("try_result", "run your own command on the waiting result: try -- CMD..."),
     "undo": Subcommand("settle", "reverse the last accept"),
+    "recover": Subcommand("recover", "keep or undo an --in-place order that was cut short"),
     "prove": Subcommand("prove", "prove your own changes since a revision; needs no model"),
     "slop": Subcommand("slop", "find marketing and vague wording in files; needs no model"),
     "claims": Subcommand("claims", "check the files, imports and citations that a text names"),

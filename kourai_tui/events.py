@@ -90,6 +90,7 @@ class Proof:
     causes: tuple[str, ...] = ()
     base: str = ""
     tip: str = ""
+    left_out: tuple[str, ...] = ()  # live data, whose later changes do not make the proof stale
 
 
 @dataclass(frozen=True)

@@ -7,7 +7,7 @@ from collections.abc import Callable
 from kourai_tui.commands import flags
 from kourai_tui.core.plaintext import inert, paragraphs
 from kourai_tui.events import Accepted, Event
-from kourai_tui.forge import diff
+from kourai_tui.forge import diff, recovery
 from kourai_tui.forge.errors import ForgeError
 from kourai_tui.forge.forge import Forge
 from kourai_tui.forge.project import Project
@@ -26,6 +26,9 @@ def arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> int:
     """Run the one of the four that `args.command` names."""
     forge = Project(flags.here()).forge()
+    forge.project.refresh()
+    if cut_short := recovery.describe(forge.project):
+        print(inert(f"{cut_short} {recovery.WAY_OUT}"), file=sys.stderr)
     if args.command == "accept":
         return _accept(forge, commit=args.commit)
     print(inert(_COMMANDS[args.command](forge)))
@@ -34,7 +37,7 @@ def run(args: argparse.Namespace) -> int:
 
 def _diff(forge: Forge) -> str:
     standing = _require_waiting(forge)
-    parts = [diff.unified(forge.waiting_changes()), lines.report(standing.result)]
+    parts = [diff.unified(forge.waiting_changes(), for_person=True), lines.report(standing.result)]
     if standing.branch_change:
         parts.append(str(standing.branch_change))
     if standing.is_stale:

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from kourai_tui.forge import git
 from kourai_tui.forge.folder import Folder, Stamp, holds_file, stamp
+from kourai_tui.forge.key_folders import KeyFolders
 from kourai_tui.forge.store import Store
 from kourai_tui.state import paths
 from kourai_tui.state.ledger import Head
@@ -141,6 +142,16 @@ class Checkout(Folder):
                 return super().snapshot()
             return tree
 
+    @functools.cached_property
+    def key_folders(self) -> KeyFolders:
+        """The places here that no snapshot and no copy may hold."""
+        return KeyFolders(self.path)
+
+    def _unignored(self, unknown: list[str]) -> list[str]:
+        # Not by an ignore rule, which a `.gitignore` could overrule.
+        found = super()._unignored(unknown)
+        return [path for path in found if not self.key_folders.may_hold(path)]
+
     def write_excludes(self) -> None:
         """Give the store the ignore rules that live outside the project's own files."""
         text = os.fsencode("\n".join(self._built_in_excludes()))
@@ -186,12 +197,14 @@ class Checkout(Folder):
         Returns whether there were any.
         """
         tracked = set(git.split(self.ask("ls-files", "-z", "--recurse-submodules")))
+        tracked = {path for path in tracked if not self.key_folders.surely_hold(path)}
         held = self.list_files()
         self._ignore_files = [path for path in held if path.endswith("/.gitignore")]
         rules = self._rules_stamp()
         dropped = set[str]()
         if not tracked.issuperset(held):
             dropped = set(self.list_files("-c", "--ignored", "--exclude-standard")) - tracked
+            dropped.update(filter(self.key_folders.may_hold, set(held) - tracked))
         taken = [path for path in tracked.difference(held) if holds_file(self.path, path)]
         self.forget(dropped)
         self.update(taken)

@@ -10,6 +10,7 @@ from typing import Literal
 from kourai_tui.core.plaintext import alike
 from kourai_tui.forge.folder import sum_by_top_folder
 from kourai_tui.forge.store import LINK, Change, Entry, Store
+from kourai_tui.forge.visible import spelled_out
 from kourai_tui.state import textfile
 
 CONTEXT = 3
@@ -98,6 +99,8 @@ class FileDiff:
             notes.append("symbolic link")
         if old and new and old.mode != new.mode:
             notes.append(f"mode {old.mode[3:]} to {new.mode[3:]}")
+        if self.edits and _changes_encoding(self.old, self.new):
+            notes.append(f"{textfile.encoding_of(self.old)} to {textfile.encoding_of(self.new)}")
         if self.old != self.new and not self.edits:
             notes.append(f"binary or large: {len(self.old):,} to {len(self.new):,} bytes")
         return ", ".join(notes)
@@ -151,6 +154,48 @@ class FileDiff:
             else:
                 groups.append([edit])
         return tuple(map(self._hunk, groups))
+
+    def shown(self, line: Line) -> str:
+        """A line for a person to read, with a mark for whatever would not be seen.
+
+        The line ending and the byte order mark of a changed line are marked where they may be
+        what changed.
+        """
+        if line.sign == " ":
+            return spelled_out(line.text)
+        old_lines, new_lines = self._exact_lines
+        exact = new_lines[line.new_number - 1] if line.new_number else ""
+        if line.old_number:
+            exact = old_lines[line.old_number - 1]
+        if self._keeps_mark and 1 in (line.old_number, line.new_number):
+            exact = exact.removeprefix(textfile.DECODED_MARK)
+        if not exact.endswith("\n"):
+            return spelled_out(exact) + ("⟨no newline⟩" if self._changes_last_ending else "")
+        if not self._mixes_endings:
+            exact = exact.replace("\r\n", "\n")
+        return spelled_out(exact.removesuffix("\n"))
+
+    @functools.cached_property
+    def _exact_lines(self) -> tuple[list[str], list[str]]:
+        """The old and the new lines, with their endings and any byte order mark."""
+        return _decoded_lines(self.old), _decoded_lines(self.new)
+
+    @functools.cached_property
+    def _mixes_endings(self) -> bool:
+        ended = [line for lines in self._exact_lines for line in lines if line.endswith("\n")]
+        return len({line.endswith("\r\n") for line in ended}) > 1
+
+    @property
+    def _changes_last_ending(self) -> bool:
+        old_lines, new_lines = self._exact_lines
+        return bool(old_lines and new_lines) and any(
+            lines[-1].endswith("\n") for lines in (old_lines, new_lines)
+        )
+
+    @property
+    def _keeps_mark(self) -> bool:
+        marks = {textfile.split_mark(data)[0] for data in (self.old, self.new) if data}
+        return len(marks) == 1
 
     def with_hunks(self, chosen: Collection[int]) -> bytes:
         """The old bytes with only these hunks applied."""
@@ -225,16 +270,19 @@ def selected(store: Store, diffs: Sequence[FileDiff], selection: Selection | Non
     return changes
 
 
-def unified(diffs: Sequence[FileDiff]) -> str:
-    """The diff as text, for reading."""
+def unified(diffs: Sequence[FileDiff], *, for_person: bool = False) -> str:
+    """The diff as text. A person gets marks for unseen characters, which a model might copy."""
     rows = []
     for diff in diffs:
-        rows.append(f"--- a/{diff.path}" if diff.change.old else "--- /dev/null")
-        rows.append(f"+++ b/{diff.path}" if diff.change.new else "+++ /dev/null")
+        path = spelled_out(diff.path) if for_person else diff.path
+        rows.append(f"--- a/{path}" if diff.change.old else "--- /dev/null")
+        rows.append(f"+++ b/{path}" if diff.change.new else "+++ /dev/null")
         if diff.note:
             rows.append(f"({diff.note})")
         for hunk in diff.hunks:
-            rows += [hunk.header, *(line.sign + line.text for line in hunk.lines)]
+            rows.append(hunk.header)
+            for line in hunk.lines:
+                rows.append(line.sign + (diff.shown(line) if for_person else line.text))
     return "\n".join(rows)
 
 
@@ -246,17 +294,45 @@ def _edits(store: Store, change: Change, old: bytes, new: bytes) -> tuple[Edit, 
     after = _lines(new)
     if not (change.old and change.new):
         return (Edit(0, len(before), 0, len(after)),) if old or new else ()
+    if _wide_encoding(old) != _wide_encoding(new):  # no part of that can be accepted alone
+        return (Edit(0, len(before), 0, len(after)),)
     same_at_start = alike(before, after)
     same_at_end = alike(before[same_at_start:][::-1], after[same_at_start:][::-1])
     before = before[same_at_start : len(before) - same_at_end]
     after = after[same_at_start : len(after) - same_at_end]
     if len(before) + len(after) < _FEW_LINES:
         return _edits_by_difflib(before, after, offset=same_at_start)
-    return _edits_by_git(store, change.old, change.new)
+    if encoding := _wide_encoding(old):
+        old_sha, new_sha = (store.write(data.decode(encoding).encode()) for data in (old, new))
+        return _edits_by_git(store, old_sha, new_sha)
+    return _edits_by_git(store, change.old.sha, change.new.sha)
 
 
 def _is_text(data: bytes) -> bool:
-    return len(data) <= MAX_TEXT_BYTES and b"\0" not in data[:_BINARY_PROBE_BYTES]
+    if len(data) > MAX_TEXT_BYTES:
+        return False
+    return b"\0" not in data[:_BINARY_PROBE_BYTES] or bool(_wide_encoding(data))
+
+
+def _wide_encoding(data: bytes) -> str:
+    """The encoding of text in UTF-16 or UTF-32; empty for anything else."""
+    if b"\0" not in data[:_BINARY_PROBE_BYTES]:
+        return ""
+    encoding = textfile.encoding_of(data)
+    if not encoding.startswith(("utf-16", "utf-32")):
+        return ""
+    try:
+        text = data.decode(encoding)
+    except UnicodeDecodeError:
+        return ""
+    return "" if "\0" in text else encoding
+
+
+def _changes_encoding(old: bytes, new: bytes) -> bool:
+    """Whether the same characters would be stored as other bytes than before."""
+    if not (old and new) or (old.isascii() and b"\0" not in old and not _wide_encoding(new)):
+        return False
+    return textfile.encoding_of(old) != textfile.encoding_of(new)
 
 
 def _edits_by_difflib(before: list[bytes], after: list[bytes], offset: int) -> tuple[Edit, ...]:
@@ -269,8 +345,8 @@ def _edits_by_difflib(before: list[bytes], after: list[bytes], offset: int) -> t
     )
 
 
-def _edits_by_git(store: Store, old: Entry, new: Entry) -> tuple[Edit, ...]:
-    patch = store.git("diff", "-U0", "--histogram", "--text", old.sha, new.sha)
+def _edits_by_git(store: Store, old_sha: str, new_sha: str) -> tuple[Edit, ...]:
+    patch = store.git("diff", "-U0", "--histogram", "--text", old_sha, new_sha)
     edits = []
     for header in _HEADER.finditer(patch):
         old_start, old_end = _span(header[1], header[2])
@@ -289,9 +365,18 @@ def _span(start: bytes, length: bytes | None) -> tuple[int, int]:
 
 def _lines(data: bytes) -> list[bytes]:
     """Split at LF alone, as git does."""
+    if encoding := _wide_encoding(data):
+        lines = re.findall(r"[^\n]*\n|[^\n]+", data.decode(encoding))
+        return [line.encode(encoding) for line in lines]
     return re.findall(rb"[^\n]*\n|[^\n]+", data)
 
 
+def _decoded_lines(data: bytes) -> list[str]:
+    narrow = "cp1252" if textfile.encoding_of(data) == "cp1252" else "utf-8"
+    encoding = _wide_encoding(data) or narrow
+    return [line.decode(encoding, "backslashreplace") for line in _lines(data)]
+
+
 def _text_lines(data: bytes) -> list[str]:
-    encoding = "cp1252" if textfile.encoding_of(data) == "cp1252" else "utf-8-sig"
-    return [line.decode(encoding, "replace").rstrip("\r\n") for line in _lines(data)]
+    lines = _decoded_lines(data)
+    return [line.removeprefix(textfile.DECODED_MARK).rstrip("\r\n") for line in lines]

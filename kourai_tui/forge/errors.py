@@ -21,6 +21,16 @@ class ProjectBusy(ForgeError):
         super().__init__(f"Another Kourai is working on {root}. Try again when it is done.")
 
 
+class RecoverFirst(ForgeError):
+    """An order in place was cut short, and the user has not said what becomes of its work."""
+
+    def __init__(self) -> None:
+        super().__init__(
+            "An order was cut short in your own folder. Settle that first, with /recover, "
+            "`kourai recover keep` or `kourai recover undo`."
+        )
+
+
 class Conflict(ForgeError):
     """The user's own edits touch the same lines as a write to their folder."""
 

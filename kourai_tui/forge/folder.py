@@ -1,22 +1,28 @@
 """A folder of files that the store can snapshot, or make equal to a tree."""
 
+import contextlib
 import os
 import shutil
 import stat
+import tempfile
 import threading
+import time
 from collections import Counter
 from collections.abc import Collection, Iterable, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
 from kourai_tui.forge import git
-from kourai_tui.forge.errors import ForgeError
+from kourai_tui.forge.errors import ForgeError, GitError
 from kourai_tui.forge.store import LINK, Change, Store
 
 MAX_FILES = 200_000
 MAX_BYTES = 4 << 30
 # Up to this many paths, dealing with each is quicker than letting git walk the whole folder.
 _FEW = 200
+_BYTES_IN_MEMORY = 8 << 20
+# A file's time may lag behind the clock by this much.
+_CLOCK_SLACK_NS = 2 * 10**9
 
 
 class Stamp(NamedTuple):
@@ -94,9 +100,34 @@ class Folder:
             else:
                 gone.append(path)
         self.forget(gone)
-        if present:
+        began_ns = time.time_ns()
+        try:
+            self._add(present)
+        except GitError:
+            # Git gives up on a file that changes or goes while it is read, as a live database does.
+            busy = {path for path in present if _changed_since(self.path / path, began_ns)}
+            if not busy:
+                raise
+            Path(f"{self.index}.lock").unlink(missing_ok=True)  # git may have died of it
+            self._add([path for path in present if path not in busy])
+            for path in busy:
+                self._add_from_copy(path)
+
+    def _add(self, paths: Sequence[str]) -> None:
+        if paths:
             options = ("--add", "--remove", "--replace", "-z", "--stdin")
-            self.git("update-index", *options, stdin=git.join(present))
+            self.git("update-index", *options, stdin=git.join(paths))
+
+    def _add_from_copy(self, path: str) -> None:
+        """Store a file that is being written, by way of a copy that holds still."""
+        with tempfile.TemporaryDirectory(dir=self.store.path, prefix="tmp-") as folder:
+            copy = Path(folder, path)
+            copy.parent.mkdir(parents=True, exist_ok=True)
+            with contextlib.suppress(FileNotFoundError):  # then it leaves the index too
+                shutil.copy(self.path / path, copy, follow_symlinks=False)
+            in_copy = Folder(self.store, Path(folder), "")
+            in_copy.index = self.index
+            in_copy._add([path])
 
     def forget(self, paths: Collection[str]) -> None:
         """Take these paths out of the index, leaving the files."""
@@ -134,6 +165,8 @@ class Folder:
             return False
         if not all(holds_file(self.path, change.path) for change in changes):
             return False  # beyond a link lie the user's own files
+        if sum(self._size(change.path) for change in changes) > _BYTES_IN_MEMORY:
+            return False
         blobs = self.store.read(change.new for change in changes)
         for change in changes:
             assert change.new
@@ -214,6 +247,7 @@ class Folder:
             limit = f"{MAX_BYTES >> 30} GiB"
             weights = sum_by_top_folder((path, self._size(path)) for path in paths)
             if weights.total() <= MAX_BYTES:
+                self.store.bytes_added += weights.total()
                 return
         largest, _ = weights.most_common(1)[0]
         raise ForgeError(
@@ -243,6 +277,12 @@ def _only_edits_content(change: Change) -> bool:
     if not (change.old and change.new):
         return False
     return change.old.mode == change.new.mode and change.new.mode != LINK
+
+
+def _changed_since(file: Path, time_ns: int) -> bool:
+    """Whether the file has gone, or was written at about that time or later."""
+    found = stamp(file)
+    return not found.inode or found.modified_ns >= time_ns - _CLOCK_SLACK_NS
 
 
 def stamp(path: Path) -> Stamp:

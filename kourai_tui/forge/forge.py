@@ -10,9 +10,9 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from kourai_tui.events import Accepted, CommitMessage, Discarded, Kind, Result
-from kourai_tui.forge import diff, ignored, merge, mirror
+from kourai_tui.forge import diff, ignored, live_data, merge, mirror
 from kourai_tui.forge.diff import FileDiff, Selection
-from kourai_tui.forge.errors import Conflict, ForgeError
+from kourai_tui.forge.errors import Conflict, ForgeError, RecoverFirst
 from kourai_tui.forge.folder import Folder
 from kourai_tui.forge.store import Change
 from kourai_tui.state.ledger import MAIN, ForgeState, Head, Step
@@ -95,7 +95,23 @@ class Forge:
         if not proof:
             return False
         users_files = self.project.tree or state.base
-        return proof.base != users_files or proof.tip != state.tip
+        pairs = ((proof.base, users_files), (proof.tip, state.tip))
+        return any(live_data.differ(self._store, *trees, proof.left_out) for trees in pairs)
+
+    def leave_out_live_data(self, *earlier: str) -> None:
+        """Have the waiting proof name, and pass over, the databases and logs that keep changing.
+
+        They are found by comparing its base with the user's files now, and with `earlier` trees.
+        """
+        project = self.project
+        with project.guarded():
+            result = self.waiting
+            if not result or not result.proof:
+                return
+            project.look()
+            seen = (project.tree, *earlier)
+            proof = live_data.left_out_of(result.proof, self._store, project.root, seen)
+            self.record(result=dataclasses.replace(result, proof=proof))
 
     def branch_change(self) -> BranchChange | None:
         """How the user's branch has changed under the waiting work, if that matters to it."""
@@ -123,6 +139,8 @@ class Forge:
                 raise ForgeError(
                     "A result is waiting. Accept or discard it before working in place."
                 )
+            if project.in_place and project.ledger.cut_short:
+                raise RecoverFirst
             project.prepare_store()
             if project.in_place:
                 base = project.snapshot()

@@ -2,6 +2,7 @@
 
 import contextlib
 import fnmatch
+import math
 import os
 import re
 import shutil
@@ -10,6 +11,7 @@ from pathlib import Path
 
 from kourai_tui.forge.checkout import CACHES, Checkout
 from kourai_tui.forge.folder import Folder, is_folder, literal, parents, remove, stamp
+from kourai_tui.sandbox.access import KEY_FOLDERS
 from kourai_tui.state import files
 
 _OUTPUT = ("build", "dist", "target", "site", "_build", "coverage", "*.log", ".idea", ".vscode")
@@ -17,6 +19,7 @@ _PRIVATE = (".env", ".env.*", "*.env", ".envrc", "*.pem", "*.key", "*secret*", "
 _LEFT_OUT = re.compile("|".join(map(fnmatch.translate, (*CACHES, *_OUTPUT, *_PRIVATE, ".claude"))))
 _COPY_BYTES = 20 << 20
 _COPY_FILES = 300
+_COPY_BYTES_IN_ALL = 50 << 20
 _NODE_CACHES = (".cache", ".vite", ".vite-temp", ".vitest", ".tmp")
 
 
@@ -59,6 +62,8 @@ def needed(checkout: Checkout, configured: Sequence[str]) -> list[str]:
     for path in checkout.ignored():
         if _holds_kourais_data(checkout, path):
             continue
+        if checkout.key_folders.may_hold(path) or checkout.key_folders.lie_beneath(path):
+            continue
         if not _LEFT_OUT.match(os.path.basename(path)) or _is_named(path, patterns):
             wanted.append(path)
     return wanted
@@ -71,6 +76,7 @@ def bring_in(folder: Folder, source: Path, wanted: Collection[str], had: Collect
         in_real_folders = all(is_folder(folder.path / parent) for parent in parents(path))
         if in_real_folders and not folder.list_files("--", literal(path)):
             remove(folder.path / path)
+    copied = _worth_copying(source, wanted)
     for path in wanted:
         if any((folder.path / parent).is_symlink() for parent in parents(path)):
             continue
@@ -82,7 +88,7 @@ def bring_in(folder: Folder, source: Path, wanted: Collection[str], had: Collect
         elif not _is_up_to_date(origin, target):
             # It may be a socket, or a file that just went. A test that needs it will say so.
             with contextlib.suppress(OSError):
-                _copy_or_link(origin, target)
+                _copy_or_link(origin, target, copy=path in copied)
 
 
 def _is_named(path: str, patterns: Sequence[str]) -> bool:
@@ -100,14 +106,14 @@ def _is_up_to_date(origin: Path, target: Path) -> bool:
     return copied.modified_ns == original.modified_ns and copied.size == original.size
 
 
-def _copy_or_link(origin: Path, target: Path) -> None:
+def _copy_or_link(origin: Path, target: Path, *, copy: bool) -> None:
     """Copy what is small, so that a test may write to it, and link the rest."""
     remove(target)
     target.parent.mkdir(parents=True, exist_ok=True)
-    if not _is_small(origin):
+    if not copy:
         target.symlink_to(origin)
     elif origin.is_dir():
-        left_out = shutil.ignore_patterns(*CACHES, *_PRIVATE)
+        left_out = shutil.ignore_patterns(*CACHES, *_PRIVATE, *KEY_FOLDERS)
         shutil.copytree(origin, target, symlinks=True, ignore=left_out)
     else:
         shutil.copy2(origin, target)
@@ -144,17 +150,30 @@ def _holds_kourais_data(checkout: Checkout, path: str) -> bool:
     return checkout.store.path.is_relative_to(checkout.path / path)
 
 
-def _is_small(path: Path) -> bool:
-    """Whether a file or folder is worth copying. A link or a virtual environment never is."""
-    if path.is_symlink() or (path / "pyvenv.cfg").exists():
-        return False
-    if not path.is_dir():
-        return path.is_file() and path.stat().st_size <= _COPY_BYTES
+def _worth_copying(source: Path, wanted: Collection[str]) -> set[str]:
+    """The smallest of the paths, for as long as they are little in all."""
+    sizes = {path: _size_to_copy(source / path) for path in wanted}
+    chosen = set()
+    total = 0.0
+    for path in sorted(sizes, key=lambda path: sizes[path]):
+        total += sizes[path]
+        if sizes[path] > _COPY_BYTES or total > _COPY_BYTES_IN_ALL:
+            break
+        chosen.add(path)
+    return chosen
+
+
+def _size_to_copy(path: Path) -> float:
+    """The bytes of a file or folder. Infinite for a link, an environment or too many files."""
+    if os.path.islink(path) or path.name == "node_modules" or os.path.exists(path / "pyvenv.cfg"):
+        return math.inf
+    if not os.path.isdir(path):
+        return stamp(path).size if os.path.isfile(path) else math.inf
     count = 0
     size = 0
     for folder, _, names in os.walk(path):
         count += len(names)
         if count > _COPY_FILES:
-            return False
+            return math.inf
         size += sum(stamp(Path(folder, name)).size for name in names)
-    return size <= _COPY_BYTES
+    return size

@@ -15,11 +15,12 @@ from kourai_tui.core.errors import explain
 from kourai_tui.events import Undone
 from kourai_tui.forge import diff, ignored, merge, mirror, writeback
 from kourai_tui.forge.checkout import Checkout
-from kourai_tui.forge.errors import Conflict, ForgeError, ProjectBusy
+from kourai_tui.forge.errors import Conflict, ForgeError, ProjectBusy, RecoverFirst
 from kourai_tui.forge.forge import Forge
 from kourai_tui.forge.store import Change, Store
+from kourai_tui.sandbox import access
 from kourai_tui.state import ledger, moves, paths
-from kourai_tui.state.ledger import MAIN, Ledger, Step
+from kourai_tui.state.ledger import MAIN, CutShort, Ledger, Step
 from kourai_tui.state.settings import Settings
 
 UNDO_DEPTH = 20
@@ -153,6 +154,8 @@ class Project:
             raise ForgeError(
                 f"{self.root} is not a project. Start Kourai in a project's own folder."
             )
+        if self.root in access.key_places():
+            raise ForgeError(f"{self.root} holds your keys. Start Kourai in a project's folder.")
         self.store.create(self.checkout.object_format)
         self.checkout.write_excludes()
         if not (self.home / ledger.FILE_NAME).exists():  # pruning finds a store by its ledger
@@ -194,13 +197,19 @@ class Project:
     def undo(self) -> Undone:
         """Reverse the last accept, keeping what the user has edited since."""
         with self.held():
+            cut_short = self.ledger.cut_short
+            if cut_short and cut_short.swap:
+                raise RecoverFirst
             if not self.ledger.undo:
                 raise ForgeError("There is no accepted change to undo in this project.")
             *earlier, last = self.ledger.undo
             changes = self.store.changes(last.after, last.before)
             way_out = "Take back your later edits there, then undo again."
             with self.writing(changes, way_out, last.modes):
-                self.save(dataclasses.replace(self.ledger, writing=None, undo=tuple(earlier)))
+                updated = dataclasses.replace(self.ledger, writing=None, undo=tuple(earlier))
+                if cut_short and cut_short.work == last:
+                    updated = dataclasses.replace(updated, cut_short=None)
+                self.save(updated)
             for forge in self._forges.values():
                 forge.last_work = None
             return Undone(tuple(change.path for change in changes))
@@ -247,9 +256,19 @@ class Project:
             writeback.write(self.store, self.root, changes, step.modes)
             self.save(dataclasses.replace(self.ledger, writing=None))
 
+    def _note_order_cut_short(self) -> None:
+        """Leave the files of a dead order in place as they are, for the user to decide about."""
+        for state in self.ledger.forges.values():
+            if state.working and state.in_place and not self.ledger.cut_short:
+                order = state.orders[0] if state.orders else ""
+                work = Step(state.base, state.reached or state.tip, order=order)
+                cut_short = CutShort(work, swap=self.ledger.writing)
+                self.save(dataclasses.replace(self.ledger, writing=None, cut_short=cut_short))
+
     def _recover(self) -> None:
         self.ledger = ledger.load(self.home)
         self.store.clear_locks()
+        self._note_order_cut_short()
         self._roll_back()
         for name in self.ledger.forges:
             self.forge(name).recover()

@@ -15,6 +15,9 @@ DAY = 86_400
 FORGE_DAYS = 30
 SESSION_DAYS = 90
 SESSIONS_KEPT = 20
+STORE_BYTES = 1 << 30
+# Even a large store keeps what is newer than this, which another Kourai may be showing.
+_GRACE_SECONDS = 600
 # Objects spread evenly over 256 folders, so this many in one means about 5,000 in all.
 _SAMPLED_OBJECTS = 20
 _COPIES = ("forge", "forges", "trial", "scratch", "trial-scratch", "try", "store")
@@ -43,6 +46,13 @@ def prune_daily(now: float | None = None) -> None:
             _prune_sessions(folder, now)
 
 
+def prune_if_grown(store: Store) -> None:
+    """Prune a store at once if this process has added much to it and it is large. It blocks."""
+    if store.bytes_added > STORE_BYTES // 10:
+        with contextlib.suppress(OSError, KouraiError):
+            _prune_project(store.path.parent, time.time())
+
+
 def _prune_project(home: Path, now: float) -> None:
     """Delete a long idle project's copies and store, or a busy one's unused objects."""
     store = Store(home / "store")
@@ -50,11 +60,12 @@ def _prune_project(home: Path, now: float) -> None:
         return
     ledger_file = home / ledger.FILE_NAME
     idle = now - max(ledger_file.stat().st_mtime, store.path.stat().st_mtime)
-    if idle < DAY and len(list(store.path.glob("objects/00/*"))) < _SAMPLED_OBJECTS:
+    has_few_objects = len(list(store.path.glob("objects/00/*"))) < _SAMPLED_OBJECTS
+    if idle < DAY and has_few_objects and store.size() <= STORE_BYTES:
         return
     with filelock.FileLock(home / "forge.lock", timeout=0):
         state = ledger.load(home)
-        if state.unfinished:
+        if state.unfinished or state.cut_short:
             return
         holds_work = any(forge.base != forge.tip for forge in state.forges.values())
         if idle > FORGE_DAYS * DAY and not holds_work:
@@ -62,7 +73,8 @@ def _prune_project(home: Path, now: float) -> None:
             for name in _COPIES:
                 remove(home / name)
         elif idle < 2 * DAY:  # after that nothing new has come in
-            store.prune(_trees_in_use(store, state))
+            is_large = store.size() > STORE_BYTES
+            store.prune(_trees_in_use(store, state), _GRACE_SECONDS if is_large else DAY)
 
 
 def _trees_in_use(store: Store, state: ledger.Ledger) -> list[str]:

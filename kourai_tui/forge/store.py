@@ -6,6 +6,7 @@ write the same one, and the user's `git gc` could drop one that a waiting result
 
 import os
 import tempfile
+import time
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
@@ -54,6 +55,8 @@ class Store:
 
     def __init__(self, path: Path) -> None:
         self.path = path
+        # About how much this process has stored, which tells when to look at the store's size.
+        self.bytes_added = 0
         self._env = {**git.ISOLATED, "GIT_DIR": str(path)}
 
     def create(self, object_format: str) -> None:
@@ -156,10 +159,28 @@ class Store:
             self.git("update-index", "-z", "--index-info", stdin=git.join(rows), env=env)
             return self.git("write-tree", env=env).decode().strip()
 
-    def prune(self, keep: Iterable[str]) -> None:
-        """Drop objects older than a day that none of the trees in `keep` holds."""
+    def size(self) -> int:
+        """The bytes that the objects take on disk."""
+        counts = dict(row.split(b": ", 1) for row in self.git("count-objects", "-v").splitlines())
+        return (int(counts[b"size"]) + int(counts[b"size-pack"])) << 10
+
+    def prune(self, keep: Iterable[str], older_than_seconds: int) -> None:
+        """Drop the objects of that age that none of the trees in `keep` holds."""
         trees = [tree for tree in keep if tree]
-        self.git("prune", "--expire=1.day.ago", "--", *trees)
+        self.git("prune", f"--expire={older_than_seconds}.seconds.ago", "--", *trees)
+        # Git puts a very large file into a pack of its own, which `git prune` passes over.
+        packs = list(self.path.glob("objects/pack/pack-*.pack"))
+        if not packs:
+            return
+        in_use = set(
+            self.git("rev-list", "--objects", "--no-object-names", *trees, "--all").split()
+        )
+        for pack in packs:
+            listing = self.git("show-index", stdin=pack.with_suffix(".idx").read_bytes())
+            is_old = time.time() - pack.stat().st_mtime >= older_than_seconds
+            if is_old and in_use.isdisjoint(row.split()[1] for row in listing.splitlines()):
+                for suffix in (".idx", ".pack", ".rev"):
+                    pack.with_suffix(suffix).unlink(missing_ok=True)
 
 
 def _entry(mode: str, sha: str) -> Entry | None:

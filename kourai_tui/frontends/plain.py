@@ -90,7 +90,7 @@ class PlainFrontend(Frontend):
         _print(text)
 
     async def show_diff(self, diffs: Sequence[diff.FileDiff]) -> None:
-        _print(diff.unified(diffs))
+        _print(diff.unified(diffs, for_person=True))
 
     def show_conversation(self, history: Sequence[Event]) -> None:
         if not history:
@@ -142,6 +142,8 @@ class PlainFrontend(Frontend):
         _print(self.session.models.hint)
         if self.session.waiting:
             _print("A result is waiting: /diff shows it.")
+        if self.session.project.ledger.cut_short and sys.stdin.isatty():
+            await self._obey("/recover")
 
     async def _obey(self, line: str) -> None:
         """Act on a shell command, a slash command or an order. A problem becomes a line."""

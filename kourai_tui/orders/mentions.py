@@ -53,7 +53,11 @@ def attachments(order: str, forge: Forge, limit: int) -> str:
         text = textfile.decode(forge.project.store.show(forge.state.tip, path))
         if text and "\0" not in text:
             name = os.path.relpath(forge.folder.path / path, forge.cwd)
-            parts.append(f"# {name}\n```\n{keys.mask(clip(text, limit // len(readable)))}\n```")
+            shown = clip(text, limit // len(readable))
+            masked = keys.mask(shown)
+            parts.append(f"# {name}\n```\n{masked}\n```")
+            if masked != shown:
+                parts.append(f"{keys.HIDDEN} is not in the file. Read it before editing there.")
     return "\n\n".join(parts)
 
 

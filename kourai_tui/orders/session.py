@@ -22,7 +22,7 @@ from kourai_tui.core import cast
 from kourai_tui.core.cancellation import uninterrupted
 from kourai_tui.core.errors import Interrupted, KouraiError
 from kourai_tui.events import Ask, Emit, Event, Notice, OrderGiven, Result
-from kourai_tui.forge import pruning
+from kourai_tui.forge import pruning, recovery
 from kourai_tui.forge.branches import Fork
 from kourai_tui.forge.diff import FileDiff, Selection
 from kourai_tui.forge.project import Project
@@ -130,6 +130,8 @@ class Session:
             for event in history:
                 self.progress.observe(event)
         await self.standing()
+        if cut_short := await asyncio.to_thread(recovery.describe, self.project):
+            self._show(Notice(f"{cut_short} {recovery.WAY_OUT}", "warning"))
         for text in (*self.config.notices, await asyncio.to_thread(tracing.start)):
             if text:
                 self._show(Notice(text, "warning"))
@@ -326,6 +328,7 @@ class Session:
         await self._drop_runtime()
         await self.models.close()
         await asyncio.to_thread(self.project.remember_place)
+        await asyncio.to_thread(pruning.prune_if_grown, self.project.store)
         await asyncio.to_thread(pruning.prune_daily)
 
     aclose = close

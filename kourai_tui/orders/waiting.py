@@ -40,6 +40,9 @@ async def as_of_now(runtime: Runtime, result: Result) -> Result:
         return result
     try:
         standing = await uninterrupted(asyncio.to_thread(standing_of, forge))
+        if standing and standing.is_stale:
+            await uninterrupted(asyncio.to_thread(forge.leave_out_live_data))
+            standing = await uninterrupted(asyncio.to_thread(standing_of, forge))
         if standing and standing.branch_change:
             runtime.emit(Notice(str(standing.branch_change), "warning"))
         elif standing and standing.is_stale and result.status == "done":
@@ -67,6 +70,7 @@ async def measure_again(runtime: Runtime) -> Result:
     forge = runtime.forge
     if not forge.waiting:
         raise ForgeError("No result is waiting in this project.")
+    earlier_base = forge.state.base
     if clashes := await uninterrupted(asyncio.to_thread(forge.sync)):
         raise forge.conflict(clashes)
     if not forge.waiting:
@@ -81,4 +85,5 @@ async def measure_again(runtime: Runtime) -> Result:
         removed=sum(diff.removed for diff in diffs),
     )
     await uninterrupted(asyncio.to_thread(forge.finish, proof.tip, result))
-    return result
+    await uninterrupted(asyncio.to_thread(forge.leave_out_live_data, earlier_base))
+    return forge.waiting or result

@@ -99,4 +99,5 @@ def _versions_at(project: Project, commit: str) -> dict[str, Entry | None]:
             filtered = b"" if mode == LINK else ask("cat-file", "--filters", f"--path={path}", sha)
             content = filtered or ask("cat-file", "blob", sha)
             entries[path] = Entry(mode, project.store.write(content))
-    return entries
+    is_key = project.checkout.key_folders.surely_hold
+    return {path: entry for path, entry in entries.items() if not is_key(path)}

@@ -13,6 +13,8 @@ Access = Literal["write", "read", "hide"]
 # Places with their access, outermost first.
 AccessPlan = list[tuple[Path, Access]]
 
+# Folders of these names hold keys wherever they lie.
+KEY_FOLDERS = frozenset((".ssh", ".gnupg", ".aws"))
 # All of these are relative to the home folder.
 KEY_PLACES = (
     ".ssh",

@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from kourai_tui.agents.slop import lists
 from kourai_tui.conversation.calls import ModelSource
 from kourai_tui.core.errors import KouraiError
+from kourai_tui.forge import recovery
 from kourai_tui.frontends.launch import Launch
 from kourai_tui.screens import commands
 from kourai_tui.screens.controller import Controller
@@ -46,6 +47,9 @@ async def begin(controller: Controller, launch: Launch) -> None:
     for callback in controller.on_begin:
         callback()
 
+    if cut_short := await asyncio.to_thread(recovery.describe, controller.session.project):
+        controller.say(f"{cut_short} /recover keeps its work or takes it back.", "warning")
+        controller.submit("/recover")
     if launch.pick_session:
         controller.submit("/resume")
     if launch.order:

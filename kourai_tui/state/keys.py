@@ -43,7 +43,18 @@ _SHAPES = re.compile(
 # Every shape holds one of these, and they are far quicker to look for.
 _SIGNS = (*_TOKEN_STARTS, "AKIA", "ASIA", "Bearer ")
 # The password in postgres://user:password@host.
-_URL_PASSWORD = re.compile(r"(://[^\s/:@]{1,200}:)[^\s/@]{1,500}(?=@)")
+_URL_PASSWORD = re.compile(r"(://[^\s/:@]{1,200}:)([^\s/@]{1,500})(?=@)")
+# What source code has in that place instead of a password.
+_PLACEHOLDER = re.compile(
+    r"""(?x)
+    [$\#]?\{.*\}               # {password}, ${PASSWORD}, #{password}, {{password}}
+    | \$\(.*\) | \\\(.*\)      # $(PASSWORD), \(password)
+    | \$(?:[A-Z_]+|[a-z_]+|[a-z]+(?:[A-Z][a-z]+)+|\d)  # $PASSWORD, $password, $dbPassword, $1
+    | %(?:\(\w+\))?[sv] | %\w+%  # %s, %(password)s, %PASSWORD%
+    | <[\w-]+> | \[[A-Za-z_-]+\]  # <password>, [YOUR-PASSWORD]
+    | ["'`][+.,].*[+.,]["'`]   # "+password+"
+    """
+)
 
 # The keys that this process has handled, and the variables that it looked for keys in.
 _seen_keys: set[str] = set()
@@ -164,9 +175,14 @@ def masker() -> Callable[[str], str]:
             text = text.replace(value, HIDDEN)
         if any(sign in text for sign in _SIGNS):
             text = _SHAPES.sub(HIDDEN, text)
-        return _URL_PASSWORD.sub(rf"\1{HIDDEN}", text)
+        return _URL_PASSWORD.sub(_without_password, text)
 
     return hide
+
+
+def _without_password(address: re.Match[str]) -> str:
+    start, password = address.groups()
+    return address[0] if _PLACEHOLDER.fullmatch(password) else start + HIDDEN
 
 
 def _known_secrets() -> list[str]:

@@ -30,6 +30,19 @@ class Step:
 
 
 @dataclass(frozen=True)
+class CutShort:
+    """An order in place whose process died. The user has yet to keep its work or take it back.
+
+    Attributes:
+        work: What it had done by its last finished step.
+        swap: The write that had put other versions of files there for a test run.
+    """
+
+    work: Step
+    swap: Step | None = None
+
+
+@dataclass(frozen=True)
 class Head:
     """Where the user's repository stands. `branch` is empty on a detached HEAD."""
 
@@ -93,12 +106,14 @@ class Ledger:
         writing: A write to the user's folder that has begun; the next start rolls it back.
         wrote: The latest such write, so that the companion can tell it from the user's own.
         undo: The accepts that can be reversed, oldest first.
+        cut_short: An order in place that waits for the user's decision.
     """
 
     forges: Mapping[str, ForgeState] = field(default_factory=lambda: {MAIN: ForgeState()})
     writing: Step | None = None
     wrote: Step | None = None
     undo: tuple[Step, ...] = ()
+    cut_short: CutShort | None = None
 
     @property
     def unfinished(self) -> bool:

@@ -41,9 +41,15 @@ def log_file() -> Path:
 
 
 def project_root(start: Path) -> Path:
-    """The top of the repository that holds `start`, or `start` itself in a plain folder."""
+    """The top of the repository that holds `start`, or `start` itself in a plain folder.
+
+    A repository of dotfiles in the home folder is not the project of the folders beneath it.
+    """
     start = start.resolve()
+    home = Path(os.path.realpath(os.path.expanduser("~")))
     for folder in (start, *start.parents):
+        if folder == home:
+            break
         if (folder / ".git").is_file() or (folder / ".git" / "HEAD").exists():
             return folder
     return start

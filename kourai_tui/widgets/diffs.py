@@ -9,13 +9,15 @@ from rich.text import Text
 
 from kourai_tui.core.plaintext import alike
 from kourai_tui.events import Mark
-from kourai_tui.forge.diff import FileDiff, Hunk
+from kourai_tui.forge.diff import FileDiff, Hunk, Line
+from kourai_tui.forge.visible import spelled_out
 from kourai_tui.widgets import code
 from kourai_tui.widgets.pager import PagerEntry
 from kourai_tui.widgets.rows import BLANK, Row, line, wrap
 
 # A hunk is coloured in blocks of this many lines, each when it first comes into view.
 _BLOCK_LINES = 200
+_CHARACTERS_BEFORE_CHANGE = 80
 _TICKED = ("[✓] ", "good")
 _PARTLY_TICKED = ("[~] ", "warn")
 _UNTICKED = ("[ ] ", "muted")
@@ -81,7 +83,8 @@ class DiffFileEntry(PagerEntry):
             notes.append(diff.status)
         if diff.note:
             notes.append(diff.note)
-        heading = line(self.box, (diff.path, "bold"), self.size, (f"  {', '.join(notes)}", "muted"))
+        path = spelled_out(diff.path)
+        heading = line(self.box, (path, "bold"), self.size, (f"  {', '.join(notes)}", "muted"))
         rows = [BLANK, *wrap(heading, width, fill="on raised")]
         for mark in self.unplaced:
             rows += _mark_rows(mark, width, margin="")
@@ -107,35 +110,43 @@ class HunkEntry(PagerEntry):
         row = self.hunk.lines[index]
         text = self._coloured(index).copy()
         other = self._counterparts.get((row.old_number, row.new_number))
-        if other is not None:
-            same_start = alike(row.text, other)
-            same_end = alike(row.text[same_start:][::-1], other[same_start:][::-1])
-            if row.text[:same_start].strip() or same_end:
-                style = f"on {code.SIGNS[row.sign].ground}_word"
-                text.stylize(style, same_start, len(row.text) - same_end)
+        if other is None:
+            return text
+        shown = self.file.diff.shown(row)
+        other_shown = self.file.diff.shown(other)
+        same_start = alike(shown, other_shown)
+        same_end = alike(shown[same_start:][::-1], other_shown[same_start:][::-1])
+        if len(shown) > code.MAX_LINE and same_start > _CHARACTERS_BEFORE_CHANGE:
+            # A long line is cut off, so it has to begin near its change.
+            shown = f"…{shown[same_start - _CHARACTERS_BEFORE_CHANGE :]}"
+            same_start = _CHARACTERS_BEFORE_CHANGE + 1
+            text = Text(code.shortened(shown))
+        if shown[:same_start].strip() or same_end:
+            style = f"on {code.SIGNS[row.sign].ground}_word"
+            text.stylize(style, same_start, len(shown) - same_end)
         return text
 
     def _coloured(self, index: int) -> Text:
         block, offset = divmod(index, _BLOCK_LINES)
         if block not in self._coloured_blocks:
             start = block * _BLOCK_LINES
-            texts = [row.text for row in self.hunk.lines[start : start + _BLOCK_LINES]]
+            texts = list(map(self.file.diff.shown, self.hunk.lines[start : start + _BLOCK_LINES]))
             self._coloured_blocks[block] = code.highlight(texts, self.file.diff.path)
         return self._coloured_blocks[block][offset]
 
     @functools.cached_property
-    def _counterparts(self) -> dict[_LineNumbers, str]:
-        """For each line of an edit that swaps lines one for one, the text on the other side."""
+    def _counterparts(self) -> dict[_LineNumbers, Line]:
+        """For each line of an edit that swaps lines one for one, the line on the other side."""
         diff = self.file.diff
-        counterparts: dict[_LineNumbers, str] = {}
+        counterparts: dict[_LineNumbers, Line] = {}
         for edit in self.hunk.edits:
             old = range(edit.old_start, edit.old_end)
             new = range(edit.new_start, edit.new_end)
             if len(old) != len(new):
                 continue
             for before, after in zip(old, new, strict=True):
-                counterparts[before + 1, None] = diff.new_lines[after]
-                counterparts[None, after + 1] = diff.old_lines[before]
+                counterparts[before + 1, None] = Line("+", None, after + 1, diff.new_lines[after])
+                counterparts[None, after + 1] = Line("-", before + 1, None, diff.old_lines[before])
         return counterparts
 
     def draw(self, width: int, unfolded: bool) -> list[Row]:

@@ -12,9 +12,10 @@ import textwrap
 from kourai_tui.core.errors import KouraiError
 from kourai_tui.core.plaintext import count
 from kourai_tui.events import Notice, Result
+from kourai_tui.forge import recovery
 from kourai_tui.forge.diff import Selection
 from kourai_tui.frontends import lines
-from kourai_tui.frontends.slash.frontend import AreYouSure, Frontend
+from kourai_tui.frontends.slash.frontend import AreYouSure, Choice, Frontend
 
 _COMMIT_FLAG = re.compile(r"(?<!\S)--commit(?!\S)")
 _FILES_SHOWN = 5
@@ -91,6 +92,29 @@ async def undo(frontend: Frontend, words: str) -> None:
     frontend.require_idle()
     if await confirm_undo(frontend):
         await frontend.hold(frontend.session.undo)
+
+
+async def recover(frontend: Frontend, words: str) -> None:
+    """Keep or take back the work of an order in place that was cut short, as the user picks."""
+    frontend.require_idle()
+    project = frontend.session.project
+    await frontend.session.standing()
+    if not project.ledger.cut_short:
+        frontend.say("No order was cut short in this project.")
+        return
+    choices = [
+        Choice("Decide later", "your files stay as they are", "later"),
+        Choice("Keep its work", "it is not proved", "keep"),
+        Choice("Take it back", "your later edits stay", "undo"),
+    ]
+    choice = words if words in ("keep", "undo") else None
+    choice = choice or await frontend.pick("An order was cut short in your own folder", choices)
+
+    async def settle() -> None:
+        frontend.say(await asyncio.to_thread(recovery.recover, project, keep=choice == "keep"))
+
+    if choice in ("keep", "undo"):
+        await frontend.hold(settle)
 
 
 async def confirm_accept(frontend: Frontend, result: Result, unsent_comments: int = 0) -> bool:

@@ -147,6 +147,9 @@ COMMANDS = (
     SlashCommand("prove", "Measure the waiting result again, with no model", results.prove),
     SlashCommand("discard", "Throw the waiting result away", results.discard),
     SlashCommand("undo", "Reverse the last accept; again for the one before", results.undo),
+    SlashCommand(
+        "recover", "Settle an order in place that was cut short", results.recover, "[keep|undo]"
+    ),
     SlashCommand("try", "Run your own command on the waiting result", try_result.try_result, "CMD"),
     SlashCommand("jobs", "See, open or stop background commands", jobs.jobs, "[[stop] ID]"),
     SlashCommand("retry", "Go on with an order that was stopped", retry),

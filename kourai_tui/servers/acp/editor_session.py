@@ -103,7 +103,7 @@ class EditorSession(Frontend):
         if self.session.waiting:
             await self._review(self.session.waiting, diffs)
         else:  # it was done in place, so there is nothing to decide
-            self.show_text(diff.unified(diffs))
+            self.show_text(diff.unified(diffs, for_person=True))
 
     def show_conversation(self, history: Sequence[Event]) -> None:
         if not history:

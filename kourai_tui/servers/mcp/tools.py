@@ -159,7 +159,8 @@ class McpTools:
     async def _diff(self, args: NoArgs) -> ToolReply:
         """Show the changes that wait in the forge for the user to accept."""
         diffs = await asyncio.to_thread(self.forge.changes)
-        text = clip(mask(diff.unified(diffs)), _DIFF_CHARACTERS) or "No change is waiting."
+        patch = diff.unified(diffs, for_person=True)
+        text = clip(mask(patch), _DIFF_CHARACTERS) or "No change is waiting."
         return ToolReply(text, {"files": [file.path for file in diffs]})
 
     async def _prove(self, args: ProveArgs) -> ToolReply:

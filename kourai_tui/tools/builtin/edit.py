@@ -88,6 +88,7 @@ def _edit(call: Call, args: EditFile) -> Reply:
         raise ToolError("old_string and new_string are the same, so nothing would change.")
     old = _load(call)
     editing.check_no_elision(args.old_string, args.new_string)
+    editing.check_not_masked(old.text, args.old_string)
     new = editing.replace(old.text, args.old_string, args.new_string, everywhere=args.replace_all)
     data = old.encode(new.text)
     _store(call, data)

@@ -5,6 +5,7 @@ import difflib
 import re
 from dataclasses import dataclass
 
+from kourai_tui.state.keys import HIDDEN
 from kourai_tui.tools.base import ToolError
 from kourai_tui.tools.filesystem.near_miss import explain_miss
 from kourai_tui.tools.filesystem.textfile import normalise
@@ -159,6 +160,15 @@ def check_no_elision(old: str, new: str) -> None:
                 f"The line {comment!r} stands in for code that would be lost. Nothing was "
                 "written. Give the real code, or use edit_file on just the lines that change."
             )
+
+
+def check_not_masked(text: str, old: str) -> None:
+    """Raise `ToolError` if `old` was copied from output in which a secret was masked."""
+    if HIDDEN in old and HIDDEN not in text:
+        raise ToolError(
+            f"{HIDDEN} is not in the file: it masks a secret in other output. "
+            "Copy the text from read_file, which never masks, or edit around it."
+        )
 
 
 def _stripped_lines(text: str) -> set[str]:

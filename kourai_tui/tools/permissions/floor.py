@@ -11,7 +11,6 @@ from kourai_tui.tools.permissions.shellwords import ShellScript, SimpleCommand
 
 _ENV_FILE = re.compile(r"(?i)\.env(?:rc|\..*)?")
 _ENV_SAMPLE = re.compile(r"(?i).*\.(?:example|sample|template|dist|defaults)")
-_KEY_FOLDERS = {".ssh", ".gnupg", ".aws"}
 _LIBRARIES = {"site-packages", "dist-packages", "node_modules"}
 _NEVER_OPENS_FILES = {"echo", "printf", "ls", "test", "[", "[[", "stat"}
 _CHANGES_OPERANDS = {
@@ -43,6 +42,12 @@ class Floor:
         self._workspace = workspace
         self._home = Path(os.path.realpath(Path.home()))
         self._key_places = access.key_places()
+        # Keys that lie in the checkout are as secret under their name in the forge.
+        self._key_places += [
+            workspace.root / place.relative_to(workspace.checkout)
+            for place in self._key_places
+            if workspace.checkout in place.parents
+        ]
         self._kourai_places = access.kourai_places()
 
     def show(self, path: Path | str) -> str:
@@ -84,7 +89,7 @@ class Floor:
         if _is_env_file(path) and not os.path.isdir(path):
             return True
         root = workspace.root
-        if path.is_relative_to(root) and _KEY_FOLDERS.intersection(path.relative_to(root).parts):
+        if path.is_relative_to(root) and access.KEY_FOLDERS & set(path.relative_to(root).parts):
             return True
         # The forge lies in Kourai's data folder, and a checkout may too. That does not make
         # their files secret.
