@@ -22,9 +22,9 @@ def describe(project: Project) -> str:
     order = textwrap.shorten(cut_short.work.order, _ORDER_CHARACTERS, placeholder="…")
     which = f'The order "{order}"' if order else "An order"
     sentences = [f"{which} was cut short while it worked in your own folder."]
-    if changed := _files(project, cut_short.work):
+    if changed := files_of(project, cut_short.work):
         sentences.append(f"It had changed {changed}.")
-    if cut_short.swap and (swapped := _files(project, cut_short.swap)):
+    if cut_short.swap and (swapped := files_of(project, cut_short.swap)):
         sentences.append(f"Other versions of {swapped}, put there for a test run, may remain.")
     sentences.append("Nothing has been put back.")
     return " ".join(sentences)
@@ -66,6 +66,7 @@ def _take_back(project: Project, work: Step) -> None:
         project.save(dataclasses.replace(project.ledger, writing=None, undo=undo, cut_short=None))
 
 
-def _files(project: Project, step: Step) -> str:
+def files_of(project: Project, step: Step) -> str:
+    """The files that a step changed: a few by name, and many by their number."""
     paths = [change.path for change in project.store.changes(step.before, step.after)]
     return ", ".join(paths) if len(paths) <= _FILES_NAMED else count(len(paths), "file")

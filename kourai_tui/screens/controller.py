@@ -2,13 +2,10 @@
 
 import asyncio
 import logging
-import signal
 import time
 from collections.abc import Callable, Sequence
-from concurrent.futures import Future
 from typing import TYPE_CHECKING, TypeVar
 
-from textual.app import SuspendNotSupported
 from textual.screen import Screen
 
 from kourai_tui import events
@@ -20,6 +17,7 @@ from kourai_tui.frontends.launch import Launch
 from kourai_tui.frontends.slash.dispatch import Dispatcher
 from kourai_tui.frontends.slash.frontend import AreYouSure, Choice, Frontend, Level, Step
 from kourai_tui.orders.session import Session
+from kourai_tui.screens import terminal
 from kourai_tui.screens.dialogs import LEVEL_STYLES, Picker, yes_or_no
 from kourai_tui.screens.main import MainScreen
 from kourai_tui.screens.questions import Questions
@@ -147,22 +145,7 @@ class Controller(Frontend):
             self._became_idle()
 
     def lend_terminal(self, action: Callable[[], T]) -> T | None:
-        """This blocks on purpose: nothing else may write to the terminal meanwhile."""
-        try:
-            with self.app.suspend():
-                # An error that left this block would leave the interface suspended.
-                done: Future[T] = Future()
-                # Control C is for the program that has the terminal.
-                previous = signal.signal(signal.SIGINT, lambda *_: None)
-                try:
-                    done.set_result(action())
-                except Exception as error:
-                    done.set_exception(error)
-                signal.signal(signal.SIGINT, previous)
-        except SuspendNotSupported:
-            return None
-        self.app.refresh(layout=True)
-        return done.result()
+        return terminal.lend(self.app, action)
 
     def spawn(self, step: Step) -> asyncio.Task[None]:
         """Run something in the background. An error becomes a line in the transcript."""

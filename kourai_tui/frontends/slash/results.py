@@ -99,12 +99,14 @@ async def recover(frontend: Frontend, words: str) -> None:
     frontend.require_idle()
     project = frontend.session.project
     await frontend.session.standing()
-    if not project.ledger.cut_short:
+    cut_short = project.ledger.cut_short
+    if not cut_short:
         frontend.say("No order was cut short in this project.")
         return
+    files = await asyncio.to_thread(recovery.files_of, project, cut_short.work) or "no file"
     choices = [
         Choice("Decide later", "your files stay as they are", "later"),
-        Choice("Keep its work", "it is not proved", "keep"),
+        Choice("Keep its work", f"it changed {files}", "keep"),
         Choice("Take it back", "your later edits stay", "undo"),
     ]
     choice = words if words in ("keep", "undo") else None

@@ -1,0 +1,42 @@
+"""Lets another program have the terminal for a moment."""
+
+import contextlib
+import signal
+from collections.abc import Callable, Iterator
+from concurrent.futures import Future
+from typing import Any, TypeVar
+
+from textual.app import App, SuspendNotSupported
+
+T = TypeVar("T")
+
+
+def lend(app: App[Any], action: Callable[[], T]) -> T | None:
+    """Run the action while the interface steps aside. None, and not run, where it cannot.
+
+    This blocks on purpose: nothing else may write to the terminal meanwhile.
+    """
+    done: Future[T] = Future()
+    try:
+        with app.suspend(), _deaf_to_control_c():
+            try:
+                done.set_result(action())
+            except Exception as error:  # raised here, it would leave the interface suspended
+                done.set_exception(error)
+    except SuspendNotSupported:
+        return None
+    app.refresh(layout=True)
+    return done.result()
+
+
+@contextlib.contextmanager
+def _deaf_to_control_c() -> Iterator[None]:
+    """Leave Control C to the other program. The event loop hears of signals by the wake-up file."""
+    wake_up_file = signal.set_wakeup_fd(-1)
+    # Not SIG_IGN, which the other program would inherit.
+    handler = signal.signal(signal.SIGINT, lambda *_: None)
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGINT, handler)
+        signal.set_wakeup_fd(wake_up_file)
