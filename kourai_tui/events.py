@@ -381,6 +381,8 @@ class Accepted(Event):
     verdict: Verdict
     partial: bool = False
     committing: bool = False
+    # The commands that give the user's own environments the accepted dependencies.
+    install: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)

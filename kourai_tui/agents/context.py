@@ -6,6 +6,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from kourai_tui.agents.conversations import Conversations
+from kourai_tui.agents.installer import Installer
 from kourai_tui.agents.runtime import UserLink
 from kourai_tui.conversation.calls import Caller
 from kourai_tui.conversation.memory import Memory
@@ -45,6 +46,7 @@ class OrderContext:
     measurements: Measurements
     bar: Bar
     extra_lines: dict[str, ProofLine]
+    installer: Installer
 
     @property
     def project(self) -> Project:
@@ -84,14 +86,24 @@ class OrderContext:
         """The tree of the forge's files as they are now."""
         return await asyncio.to_thread(self.forge.snapshot)
 
+    async def ready_to_test(self) -> str:
+        """Install what the work needs, and return its tree with any updated lock files."""
+        tip = await self.snapshot()
+        if await asyncio.to_thread(self.trial.copy.environments.missing, tip):
+            await self.measurements.main.follow_first_code(tip)
+            await self.installer.provide(tip, await self.measurements.tested_by(tip))
+        if await self.installer.follow(tip, update_locks=True):
+            return await self.snapshot()
+        return tip
+
     async def check(self) -> Check:
         """Run the tests that the work so far most likely concerns."""
-        return await self.measurements.check(await self.snapshot(), self.bar)
+        return await self.measurements.check(await self.ready_to_test(), self.bar)
 
     async def prove(self) -> Proof:
         """Prove the forge's files as they are now, on this machine."""
         state = self.forge.state
-        tip = await self.snapshot()
+        tip = await self.ready_to_test()
         extra_lines = tuple(self.extra_lines.values())
         if not extra_lines and tip == state.tip and state.waiting and state.waiting.proof:
             extra_lines = blind_lines(state.waiting.proof)

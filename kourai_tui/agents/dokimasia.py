@@ -1,5 +1,6 @@
 """Dokimasia: runs the tests, and writes or repairs until the change is witnessed and covered."""
 
+import asyncio
 from collections import Counter
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
@@ -43,7 +44,9 @@ async def run(brief: Brief, context: OrderContext) -> TestOutcome:
         repo_map = await context.conversations.repo_map("dokimasia", brief)
         said = (await context.conversations.take_turn("dokimasia", brief, background=repo_map)).text
     elif order.kind == "feature" and context.settings.proof.blind_tests and context.has_model:
-        said = await blind.examine(brief, context)
+        tip = await context.ready_to_test()
+        if not await asyncio.to_thread(context.trial.missing, tip):
+            said = await blind.examine(brief, context)
     return await _mend_in_rounds(brief, context, said)
 
 
@@ -75,7 +78,7 @@ async def _mend_in_rounds(brief: Brief, context: OrderContext, said: str) -> Tes
 def _demand(check: Check, context: OrderContext) -> _Demand | None:
     """The most urgent thing that the measurements find lacking."""
     found = check.evidence
-    if not found or not check.shape.diffs:
+    if not found or not check.shape.diffs or found.not_installed:
         return None
     if found.broke_the_run and not found.newly_failing:
         text = f"The tests ran before this change and now cannot.\n{found.after.output}"
@@ -137,7 +140,10 @@ def _failures(run: TestRun, tests: Sequence[str], context: OrderContext) -> str:
 
 async def _plain_run(context: OrderContext) -> TestOutcome:
     """Run the whole suite because the user asked for that, and report on it."""
-    plain = await context.measurements.run_all(await context.snapshot())
+    tip = await context.snapshot()
+    trials = await asyncio.to_thread(context.measurements.all_tested, tip)
+    await context.installer.provide(tip, trials)
+    plain = await context.measurements.run_all(tip)
     run = plain.run
     failed = run.having("failed")
     summary = lines.tally(run)

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from kourai_tui.agents.conversations import Conversations
+from kourai_tui.agents.installer import Installer
 from kourai_tui.conversation.calls import Caller
 from kourai_tui.conversation.memory import Memory
 from kourai_tui.conversation.steering import Steering
@@ -17,6 +18,7 @@ from kourai_tui.proof.trial import Trial, set_up
 from kourai_tui.sandbox import environment
 from kourai_tui.sandbox.confinement import Sandbox
 from kourai_tui.state.rules import Rule
+from kourai_tui.tools.base import Reply
 from kourai_tui.tools.toolbox import Toolbox
 
 
@@ -71,10 +73,12 @@ class Runtime:
             ask=user.ask,
             project_dir=user.data_folder,
             delegate=self._delegate,
+            install=self._install,
             headless=user.headless,
             remote=user.remote,
         )
         self.toolbox.gate.session_rules = user.session_rules
+        self.installer = Installer(forge, self.trial, self.workspace, self.toolbox.gate, self.emit)
         tools = ToolRunner(self.toolbox, forge, self.workspace, self.trial, self.emit)
         self.conversations = Conversations(caller, tools, memory, user.steering)
         self._needs_set_up = bool(settings.setup_command) and not project.in_place
@@ -90,6 +94,9 @@ class Runtime:
         finally:  # one that failed leaves files too
             await asyncio.to_thread(self.forge.disown_since, before)
         self._needs_set_up = False
+
+    async def _install(self, agent: str) -> Reply:
+        return await self.installer.on_request(agent)
 
     async def _delegate(self, parent: str, task: str, on_output: Callable[[str], None]) -> str:
         return await self.conversations.delegate(parent, task, on_output)

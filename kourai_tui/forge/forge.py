@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import dataclasses
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
@@ -160,10 +160,26 @@ class Forge:
             else:
                 self._save(self.state.settled(base=base, tip=base, began_on=position.result()))
                 self._copy.checkout(base, own_files.result())
-            self._link_ignored()
+            self.link_ignored(dict.fromkeys(project.linked, project.root))
             self._write_git_folder()
             self.cwd.mkdir(parents=True, exist_ok=True)
             return conflicts
+
+    def link_ignored(self, sources: Mapping[str, Path]) -> None:
+        """Give the forge these ignored paths and no others, each from its source folder."""
+        with self.project.guarded():
+            had = self.state.linked
+            # Both are recorded meanwhile, so that after a crash neither is taken for the work.
+            self.record(linked=tuple(dict.fromkeys((*had, *sources))))
+            ignored.bring_in_from(self._copy, sources, had)
+            self.record(linked=tuple(sources))
+
+    def link_siblings(self, tree: str) -> None:
+        """Let the dependencies by path in the manifests of `tree` resolve from the forge."""
+        from kourai_tui.forge.dependencies import siblings
+
+        with self.project.guarded():
+            siblings.link(self._store, tree, self.project.root, self._copy.path)
 
     def snapshot(self) -> str:
         """The tree of the forge's files as they are at this moment."""
@@ -242,6 +258,7 @@ class Forge:
             chosen = diff.selected(self._store, whole, selection)
             if not chosen:
                 raise ForgeError("Nothing is selected. Choose a file or a hunk, or discard.")
+            install = self._install_commands(chosen)
             verdict = result.verdict
             if verdict == "proven" and self.is_stale:
                 verdict = "unproven"
@@ -252,7 +269,8 @@ class Forge:
             in_part = frozenset(change.path for change in set(chosen).difference(offered))
             self.last_accept = AcceptedWork(tuple(chosen), result.commits, in_part)
             partial = chosen != offered
-            return Accepted(tuple(change.path for change in chosen), verdict, partial)
+            files = tuple(change.path for change in chosen)
+            return Accepted(files, verdict, partial, install=install)
 
     def conflict(self, files: Sequence[str]) -> Conflict:
         """The error for files in which the user's edits clash with the waiting work."""
@@ -294,6 +312,12 @@ class Forge:
     def _first_order(self) -> str:
         return self.state.orders[0] if self.state.orders else ""
 
+    def _install_commands(self, chosen: Sequence[Change]) -> tuple[str, ...]:
+        from kourai_tui.forge.dependencies import commands
+
+        paths = {change.path for change in chosen}
+        return commands.for_user(self._store, self.state.base, self.state.tip, paths)
+
     def _save(self, state: ForgeState) -> None:
         self.project.save(self.project.ledger.with_forge(self.name, state))
         self._note_foreign_paths()
@@ -323,14 +347,6 @@ class Forge:
         if tip == base:  # the user made the same change by hand
             self._save(self.state.settled())
         return merged.conflicts
-
-    def _link_ignored(self) -> None:
-        had = self.state.linked
-        wanted = self.project.linked
-        # Both are recorded meanwhile, so that after a crash neither is taken for the work.
-        self.record(linked=tuple(dict.fromkeys((*had, *wanted))))
-        ignored.bring_in(self._copy, self.project.root, wanted, had)
-        self.record(linked=wanted)
 
     def _write_git_folder(self) -> None:
         project = self.project

@@ -6,7 +6,7 @@ import math
 import os
 import re
 import shutil
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
 
 from kourai_tui.forge.checkout import CACHES, Checkout
@@ -89,6 +89,13 @@ def bring_in(folder: Folder, source: Path, wanted: Collection[str], had: Collect
             # It may be a socket, or a file that just went. A test that needs it will say so.
             with contextlib.suppress(OSError):
                 _copy_or_link(origin, target, copy=path in copied)
+
+
+def bring_in_from(folder: Folder, sources: Mapping[str, Path], had: Collection[str]) -> None:
+    """Like `bring_in`, where each wanted path has a source of its own."""
+    bring_in(folder, folder.path, (), set(had).difference(sources))
+    for path, source in sources.items():
+        bring_in(folder, source, (path,), ())
 
 
 def _is_named(path: str, patterns: Sequence[str]) -> bool:

@@ -7,7 +7,7 @@ from pathlib import Path
 import filelock
 
 from kourai_tui.core.errors import KouraiError
-from kourai_tui.forge.folder import remove
+from kourai_tui.forge.folder import is_folder, remove, stamp
 from kourai_tui.forge.store import Store
 from kourai_tui.state import ledger, paths
 
@@ -20,6 +20,11 @@ STORE_BYTES = 1 << 30
 _GRACE_SECONDS = 600
 # Objects spread evenly over 256 folders, so this many in one means about 5,000 in all.
 _SAMPLED_OBJECTS = 20
+ENVIRONMENT_DAYS = 14
+ENVIRONMENTS_KEPT = 6
+# The folder of a project's built environments, and the file that marks one as finished.
+ENVIRONMENTS = "environments"
+BUILT_FILE = "built.json"
 _COPIES = ("forge", "forges", "trial", "scratch", "trial-scratch", "try", "store")
 
 
@@ -42,6 +47,9 @@ def prune_daily(now: float | None = None) -> None:
         for file in ledgers:
             with contextlib.suppress(OSError, KouraiError):  # filelock's Timeout is an OSError
                 _prune_project(file.parent, now)
+        for folder in projects.glob(f"*/{ENVIRONMENTS}"):
+            with contextlib.suppress(OSError, KouraiError):
+                _prune_environments(folder, now)
         for folder in projects.glob("*/sessions"):
             _prune_sessions(folder, now)
 
@@ -75,6 +83,25 @@ def _prune_project(home: Path, now: float) -> None:
         elif idle < 2 * DAY:  # after that nothing new has come in
             is_large = store.size() > STORE_BYTES
             store.prune(_trees_in_use(store, state), _GRACE_SECONDS if is_large else DAY)
+
+
+def _prune_environments(home: Path, now: float) -> None:
+    """Delete unfinished builds, and unless work is waiting, those that have gone unused."""
+    with filelock.FileLock(home / "build.lock", timeout=0):
+        forges = ledger.load(home.parent).forges.values()
+        holds_work = any(forge.working or forge.base != forge.tip for forge in forges)
+        builds = [each for each in home.iterdir() if is_folder(each) and each.name != "cache"]
+        last_used = {build: stamp(build / BUILT_FILE).modified_ns / 1e9 for build in builds}
+        for rank, build in enumerate(sorted(builds, key=lambda build: -last_used[build])):
+            idle = now - last_used[build]
+            is_old = idle > ENVIRONMENT_DAYS * DAY or (rank >= ENVIRONMENTS_KEPT and idle > DAY)
+            if not last_used[build] or (is_old and not holds_work):
+                remove(build)
+        for alias in home.iterdir():
+            if not alias.exists():
+                alias.unlink()
+        if not any(build.exists() for build in builds):
+            remove(home / "cache")
 
 
 def _trees_in_use(store: Store, state: ledger.Ledger) -> list[str]:

@@ -104,10 +104,12 @@ class Store:
         """The path of every file in a tree."""
         return git.split(self.git("ls-tree", "-r", "-z", "--name-only", tree))
 
-    def entries(self, tree: str) -> dict[str, Entry]:
-        """Every file in a tree, by path."""
+    def entries(self, tree: str, endings: tuple[str, ...] = ("",)) -> dict[str, Entry]:
+        """Every file in a tree, or those whose path has one of the `endings`, by path."""
         entries = {}
         for row in git.split(self.git("ls-tree", "-r", "-z", tree)):
+            if not row.endswith(endings):
+                continue
             header, path = row.split("\t", 1)
             mode, _, sha = header.split()
             entries[path] = Entry(mode, sha)

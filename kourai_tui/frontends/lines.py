@@ -94,7 +94,15 @@ def _accepted(event: events.Accepted) -> str:
     text = f"Accepted: {', '.join(event.files)}."
     if event.partial:
         text += " The proof covered the whole change, not this part alone."
+    if event.install:
+        text += f"\n{install_advice(event)}"
     return text
+
+
+def install_advice(event: events.Accepted) -> str:
+    """What to run after accepting a change to the dependencies."""
+    commands = " and ".join(f"`{command}`" for command in event.install)
+    return f"The dependencies changed. At the top of your project, run {commands}."
 
 
 @describe.register

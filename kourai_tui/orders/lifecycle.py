@@ -106,6 +106,7 @@ async def _in_forge(runtime: Runtime, attempt: _Attempt) -> Result:
     deciding = attempt.deciding
     async with runtime.project.holding(), contextlib.AsyncExitStack() as cleanup:
         clashes = await uninterrupted(asyncio.to_thread(forge.sync), on_cancel=deciding.cancel)
+        runtime.installer.start_afresh()
         early = Measurements(runtime.trial, forge.state.base, runtime.emit)
         cleanup.push_async_callback(lambda: despite_cancel(early.close()))
         is_proved_here = placement.proves_here(runtime.project.settings)
@@ -130,6 +131,11 @@ async def _in_forge(runtime: Runtime, attempt: _Attempt) -> Result:
             measurements = Measurements(runtime.trial, forge.state.base, runtime.emit)
             cleanup.push_async_callback(lambda: despite_cancel(measurements.close()))
         if order.may_edit and order.kind not in (None, "docs") and is_proved_here:
+            if await runtime.installer.provide(forge.state.base, [runtime.trial]):
+                await measurements.close()  # its tests began without the environment
+                runtime.trial.forget_all()
+                measurements = Measurements(runtime.trial, forge.state.base, runtime.emit)
+                cleanup.push_async_callback(lambda: despite_cancel(measurements.close()))
             decision = await preflight.run(runtime, measurements)
             if decision == "cancelled":
                 return outcome.CANCELLED

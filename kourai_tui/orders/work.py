@@ -27,6 +27,7 @@ async def at_work(
     state = runtime.forge.state
     measurements = measurements or Measurements(runtime.trial, state.base, runtime.emit)
     try:
+        await runtime.installer.follow(state.tip)
         if start_baseline and state.kind != "docs":
             measurements.baseline.start()
             if runtime.project.in_place:  # the edits must wait, since both use the same folder
@@ -43,8 +44,10 @@ async def at_work(
             measurements=measurements,
             bar=_bar_for(state),
             extra_lines={},
+            installer=runtime.installer,
         )
     finally:
+        runtime.installer.start_afresh()
         await despite_cancel(runtime.toolbox.stop_subagents())
         await despite_cancel(measurements.close())
 

@@ -42,6 +42,7 @@ OBJECTIONS = {
     "blocked": Meaning(
         "environment", "{tests} cannot run in the private copy, for want of {needs}"
     ),
+    "not_installed": Meaning("environment", "the tests need an install of {packages}"),
     "lint_cannot_run": Meaning("environment", "lint was not checked: {problem}"),
     "all_skipped": Meaning("no_tests", "every test was skipped"),
     "none_found": Meaning("no_tests", "no tests were found"),

@@ -89,6 +89,7 @@ def _evidence(each: Sequence[Evidence], shape: Shape) -> Evidence:
         unguarded=unguarded,
         unseen=unseen,
         bodies={test: body for found in each for test, body in found.bodies.items()},
+        not_installed=_joined(found.not_installed for found in each),
         blocked=blocked(found.blocked for found in each),
     )
 

@@ -30,6 +30,14 @@ from kourai_tui.proof.witness import Witnesses, WitnessSearch
 
 
 @dataclass(frozen=True)
+class NotInstalled:
+    """An environment that was not built: the names of its packages, and the reason."""
+
+    packages: str
+    why: str
+
+
+@dataclass(frozen=True)
 class Evidence:
     """All that running the tests showed about one change.
 
@@ -53,6 +61,7 @@ class Evidence:
         out_of_reach: Why some changed files were beyond the tests that ran.
         bodies: The syntax of the witnesses and the new tests, by id.
         blocked: Tests that do not pass because of the copy. They count as no other failure.
+        not_installed: The dependencies for want of which the tests say nothing.
     """
 
     before: TestRun
@@ -74,6 +83,7 @@ class Evidence:
     out_of_reach: tuple[Objection, ...] = ()
     bodies: Mapping[str, ast.AST] = field(default_factory=dict)
     blocked: Blocked = field(default_factory=Blocked)
+    not_installed: tuple[NotInstalled, ...] = ()
 
 
 @dataclass(frozen=True)

@@ -64,6 +64,9 @@ def share_covered(shape: Shape, missed: Sequence[Statement] | None) -> float | N
 def why_unchecked(found: Evidence) -> Objection | None:
     """Why the test run says nothing about the change, where that is so."""
     after = found.after
+    if found.not_installed:
+        packages = ", ".join(each.packages for each in found.not_installed)
+        return objection("not_installed", packages=packages)
     if found.blocked and not (after.having("passed") or found.newly_failing):
         return _blocked(found.blocked)
     if after.problem:
@@ -89,6 +92,7 @@ def tests(kind: Kind, found: Evidence) -> Judged:
         *_listed(found.flaky, "flaky: "),
         *_listed(found.blocked.tests, "cannot run in the copy: "),
         *lacks.advice(found.blocked.lacks),
+        *(line for each in found.not_installed for line in each.why.splitlines()),
     )
     if unchecked and found.broke_the_run:
         summary = sentence(unchecked)

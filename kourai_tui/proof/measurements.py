@@ -6,6 +6,7 @@ import dataclasses
 from kourai_tui.events import Emit
 from kourai_tui.proof import combined, faults, reach
 from kourai_tui.proof.bar import Bar
+from kourai_tui.proof.languages import roles
 from kourai_tui.proof.languages.repository import Member, Repository
 from kourai_tui.proof.linters.detect import linter_for_all
 from kourai_tui.proof.linters.findings import Linter
@@ -59,12 +60,19 @@ class Measurements:
         own_checks = [(suite, await suite.check(tip, bar, whole=whole)) for suite in suites]
         self._own_checks[tip] = own_checks
         check = combined.checks([own for _, own in own_checks])
-        if not check.evidence:
+        if not check.evidence or check.evidence.not_installed:
             return check
         folders = [suite.trial.tested_folder for suite in suites]
         gaps = tuple(reach.gaps(check.shape, check.evidence.after, *folders))
         evidence = dataclasses.replace(check.evidence, out_of_reach=gaps)
         return dataclasses.replace(check, evidence=evidence)
+
+    async def tested_by(self, tip: str) -> list[Trial]:
+        """The trials whose tests the change to `tip` may need; none where it is all docs."""
+        changes = await asyncio.to_thread(self.trial.project.store.changes, self.base, tip)
+        if all(roles.role(change.path) == "docs" for change in changes):
+            return []
+        return (await self._reach_of(tip)).tested
 
     async def faults(self, check: Check) -> faults.FaultReport:
         """Plant faults in the changed lines, for the suite that runs the most of them."""
@@ -86,7 +94,7 @@ class Measurements:
         """Run every suite at or below the user's folder on `tip`."""
         runs = []
         blocked = []
-        for trial in await asyncio.to_thread(self._all_tested, tip):
+        for trial in await asyncio.to_thread(self.all_tested, tip):
             suite = await self._suite_of(trial)
             run = await suite.run_whole(tip)
             runs.append(run)
@@ -119,7 +127,8 @@ class Measurements:
         reached = repository.reached_by(change.path for change in changes)
         return _Reach(self._trials(reached), self._trials(repository.with_tests(reached)))
 
-    def _all_tested(self, tip: str) -> list[Trial]:
+    def all_tested(self, tip: str) -> list[Trial]:
+        """The trial of every suite at or below the user's folder. It blocks."""
         repository = self._repository(tip)
         if not repository:
             return [self.trial]

@@ -8,7 +8,8 @@ from kourai_tui.events import Activity, Emit, Mark, TestsRan
 from kourai_tui.proof import faults, lines, verdict
 from kourai_tui.proof.bar import Bar
 from kourai_tui.proof.baseline import Baseline
-from kourai_tui.proof.evidence import Examination
+from kourai_tui.proof.environments.choice import Need
+from kourai_tui.proof.evidence import Evidence, Examination, NotInstalled
 from kourai_tui.proof.languages.roles import language
 from kourai_tui.proof.preflight.blame import Blame
 from kourai_tui.proof.rewrites import Rewrites
@@ -63,7 +64,7 @@ class Suite:
 
     async def faults(self, check: Check) -> faults.FaultReport:
         """Plant faults in the changed lines, and count those that the tests catch."""
-        if not check.evidence:
+        if not check.evidence or check.evidence.not_installed:
             return faults.FaultReport()
         if check.tip not in self._faults:
             self.emit(Activity("Planting faults to try the tests"))
@@ -75,7 +76,10 @@ class Suite:
         examination, tampered = await asyncio.to_thread(self._read_change, tip, bar)
         shape = examination.shape
         evidence = None
-        if shape.code or shape.tests or bar.kind in ("fix", "feature"):
+        missing = await asyncio.to_thread(self.trial.missing, tip)
+        if any(need.is_changed for need in missing):
+            evidence = self._not_installed(missing)
+        elif shape.code or shape.tests or bar.kind in ("fix", "feature"):
             traced = None
             known_flaky: tuple[str, ...] = ()
             if whole and not (await examination.related()).whole:
@@ -89,8 +93,19 @@ class Suite:
             tampered += special_cases(
                 shape, evidence.bodies.values(), bar.request, examination.kind
             )
+            # The user has no environment, and their tests may do without one.
+            if missing and (evidence.after.problem or evidence.after.having("failed")):
+                evidence = self._not_installed(missing)
         kind = verdict.applied_kind(examination.kind, shape, evidence)
         return Check(self.base, tip, kind, shape, evidence, tuple(tampered))
+
+    def _not_installed(self, missing: list[Need]) -> Evidence:
+        """The evidence of tests that could not run for want of an environment."""
+        problem_of = self.trial.copy.environments.problem_of
+        reasons = tuple(NotInstalled(need.names, problem_of(need)) for need in missing)
+        command = self.trial.runner.command or "python -m pytest"
+        not_run = TestRun(command, problem="the dependencies are not installed")
+        return Evidence(TestRun(command), not_run, not_installed=reasons)
 
     def _sufficient_trace(self, check: Check) -> TestRun | None:
         """The related tests' run, if it leaves nothing for tracing the whole suite to decide.

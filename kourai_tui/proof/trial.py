@@ -12,11 +12,14 @@ from pathlib import Path
 from kourai_tui.forge.errors import ForgeError
 from kourai_tui.forge.folder import remove
 from kourai_tui.forge.project import Project
+from kourai_tui.proof.environments import use
+from kourai_tui.proof.environments.built import BuiltEnvironment
+from kourai_tui.proof.environments.choice import Need
 from kourai_tui.proof.languages.package import Package, find_package, main_package
 from kourai_tui.proof.linters.findings import Finding
 from kourai_tui.proof.preflight.supplies import Supplies, ports_tried
 from kourai_tui.proof.runners.detect import find_runner
-from kourai_tui.proof.runners.runs import Plan, TestRun
+from kourai_tui.proof.runners.runs import Plan, Runner, TestRun
 from kourai_tui.proof.trial_copy import TrialCopy
 from kourai_tui.sandbox import environment, process
 from kourai_tui.sandbox.confinement import Sandbox
@@ -44,7 +47,7 @@ class Trial:
 
     Attributes:
         package: By default the project's main package; `of` gives the trials of the others.
-        python: The package's own interpreter.
+        python: The user's interpreter for the package. A tree with other dependencies has its own.
     """
 
     def __init__(
@@ -122,6 +125,33 @@ class Trial:
         """Drop the cached runs on one tree."""
         self._runs = {key: run for key, run in self._runs.items() if key[0] != tree}
 
+    def forget_all(self) -> None:
+        """Drop the cached runs of every package, because an environment has been built."""
+        for trial in (self, *self._others.values()):
+            trial._runs = {}
+            trial._linter_runs = {}
+
+    def missing(self, tree: str) -> list[Need]:
+        """The environments that this package's tests need on `tree`, and lack. It blocks."""
+        environments = self.copy.environments
+        needs = []
+        for need in environments.missing(tree):
+            is_own = need.manifests.ecosystem == self.package.language
+            is_own = is_own and environments.serves(need.manifests, tree, self.package.folder)
+            if is_own or (self.settings.test_command and need.is_changed):
+                needs.append(need)
+        return needs
+
+    def workspace_in(self, root: Path, start: Path, scratch: Path, tree: str) -> Workspace:
+        """The workspace of a copy at `root` that holds `tree`, with its environments. It blocks."""
+        built = self.copy.environments.built_for(tree)
+        active = self._serving(tree, built)
+        python = use.python_among(active) or self.python
+        plain = environment.workspace(
+            root, start, self.project.root, scratch, python, self.settings
+        )
+        return use.with_variables(plain, built, active)
+
     async def run(
         self,
         tree: str,
@@ -146,7 +176,7 @@ class Trial:
                 return known
             async with self._ready_to_run(tree, supplies.files) as workspace:
                 timeout = timeout or self.settings.test_timeout
-                run = await self._execute(plan, workspace, timeout, stop, supplies)
+                run = await self._execute(tree, plan, workspace, timeout, stop, supplies)
             was_cut_short = stop.is_set() and run.problem
             if not fresh and not was_cut_short:
                 self._runs[tree, plan] = run
@@ -212,8 +242,18 @@ class Trial:
                 return run
         return None
 
+    def _serving(self, tree: str, built: list[BuiltEnvironment]) -> list[BuiltEnvironment]:
+        """Those of the built environments that are this package's."""
+        serves = self.copy.environments.serves
+        return [each for each in built if serves(each.manifests, tree, self._python_folder)]
+
+    def _runner_for(self, tree: str) -> Runner:
+        python = use.python_among(self._serving(tree, self.copy.environments.built_for(tree)))
+        return find_runner(self.package, python, self.settings) if python else self.runner
+
     async def _execute(
         self,
+        tree: str,
         plan: Plan,
         workspace: Workspace,
         timeout: float,
@@ -223,7 +263,8 @@ class Trial:
         reports = workspace.scratch / "reports"
         remove(reports)
         reports.mkdir(parents=True)
-        invocation = self.runner.invocation(plan, workspace, reports)
+        runner = await asyncio.to_thread(self._runner_for, tree)
+        invocation = runner.invocation(plan, workspace, reports)
         sandbox = Sandbox(workspace, self.settings.sandbox)
         ports_log = reports / "ports"
         command = supplies.wrap(invocation.argv, ports_log)
@@ -245,7 +286,7 @@ class Trial:
             finished = Finished(-1, "", timed_out=False, needs_input=False, seconds=seconds)
         else:
             finished = running.result()
-        run = await asyncio.to_thread(self.runner.read, finished, workspace, reports)
+        run = await asyncio.to_thread(runner.read, finished, workspace, reports)
         run = dataclasses.replace(run, ports_tried=ports_tried(ports_log))
         return run.masked(keys.masker()) if self.settings.pass_env else run
 
@@ -270,7 +311,13 @@ class Trial:
             os.path.relpath(self.package.folder / "target", self.project.root)
         )
         async with self.copy.holding(tree, also_linked):
-            workspace = await asyncio.to_thread(self._workspace)
+            workspace = await asyncio.to_thread(
+                self.workspace_in,
+                self.copy.folder.path,
+                self.package.folder,
+                self.copy.scratch,
+                tree,
+            )
             if not self.project.in_place:  # a package that the change adds is not in the old tree
                 workspace.cwd.mkdir(parents=True, exist_ok=True)
             yield workspace

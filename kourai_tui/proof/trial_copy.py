@@ -12,8 +12,11 @@ from pathlib import Path
 import filelock
 
 from kourai_tui.forge import ignored, mirror
+from kourai_tui.forge.dependencies import siblings
 from kourai_tui.forge.folder import Folder
 from kourai_tui.forge.project import Project
+from kourai_tui.proof.environments import use
+from kourai_tui.proof.environments.choice import Environments
 from kourai_tui.state import paths
 
 
@@ -25,6 +28,7 @@ class TrialCopy:
     Attributes:
         folder: The copy, or in place the user's checkout.
         scratch: A folder that tests may write to.
+        environments: Says which environments serve a tree.
         turn: Held by whoever is using the copy in this process.
         build_caches: Paths that stay from one tree to the next, so that builds are quick.
         needs_set_up: Whether the user's set-up command has yet to run here.
@@ -39,6 +43,7 @@ class TrialCopy:
             self._own.index = apart / "trial.index"
         self.folder: Folder = project.checkout if project.in_place else self._own
         self.scratch = home / "trial-scratch"
+        self.environments = Environments(project)
         self.turn = asyncio.Lock()
         self.build_caches = {"target"}
         self.needs_set_up = bool(project.settings.setup_command) and not project.in_place
@@ -76,10 +81,12 @@ class TrialCopy:
     def _lay_out(self, tree: str, also_linked: tuple[str, ...]) -> None:
         project = self._project
         folder = self._own
-        wanted = (*project.linked, *also_linked)
+        built = self.environments.built_for(tree)
+        wanted = use.sources(project.root, (*project.linked, *also_linked), built)
         with project.guarded(), folder.lock:
             folder.foreign = {*wanted, *self._linked, *self._made_by_set_up, *self.build_caches}
             folder.reset(tree)
-            ignored.bring_in(folder, project.root, wanted, self._linked)
-            self._linked = wanted
+            ignored.bring_in_from(folder, wanted, self._linked)
+            self._linked = tuple(wanted)
+            siblings.link(project.store, tree, project.root, folder.path)
             mirror.mirror(folder, project.checkout, project.head)

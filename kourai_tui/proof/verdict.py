@@ -86,6 +86,8 @@ def _test_lines(check: Check, coverage_target: float) -> list[Judged]:
             lines.unmeasured("Tests", "not needed: only docs or comments changed"),
             lines.tampering(check.tampered),
         ]
+    if found.not_installed:
+        return [lines.tests(check.kind, found), lines.tampering(check.tampered)]
     return [
         lines.tests(check.kind, found),
         lines.witness(check.kind, check.shape, found),

@@ -46,6 +46,7 @@ KEY_PLACES = (
     ".local/share/python_keyring",
     "Library/Keychains",
 )
+REGISTRY_LOGINS = (".netrc", ".npmrc", ".cargo/credentials.toml")
 CACHES = (".npm", ".cargo/registry", ".cargo/git", "go/pkg", "Library/Caches")
 # These caches hold environments that the user runs outside the sandbox.
 INSTALLED_IN_CACHE = ("pypoetry/virtualenvs", "pre-commit")
@@ -97,17 +98,39 @@ def plan(workspace: Workspace, configured: Iterable[str], writable: Sequence[Pat
 
     shared = [cache, *(Path.home() / name for name in CACHES)]
     shared += [Path.home() / os.path.expanduser(name) for name in configured]
+    if workspace.installs:
+        shared = []
     # For the same place, a later line overrides an earlier one.
     grant("write", (path for path in shared if not _real(path).is_relative_to(workspace.checkout)))
     grant("read", (cache / name for name in INSTALLED_IN_CACHE))
     grant("read", _environments_under([cache, *kourai_folders], workspace, work_folders))
+    grant("read", [*built_environments(workspace), *_siblings(workspace, kourai_folders)])
     grant("hide", [*key_places(), *kourai_folders])
+    if workspace.installs:
+        grant("read", (Path.home() / name for name in REGISTRY_LOGINS))
     grant("read", [workspace.checkout, *_borrowed_objects(workspace.root)])
     grant("write", work_folders)
     grant("read", _git_places(workspace.root) + _git_places(workspace.checkout))
     existing = [path for path in rules if os.path.exists(path)]
     existing.sort(key=lambda path: len(path.parts))
     return [(path, rules[path]) for path in existing]
+
+
+def built_environments(workspace: Workspace) -> list[Path]:
+    """Return the folders of the environments that Kourai built for this workspace."""
+    listed = workspace.env.get("KOURAI_ENVIRONMENTS", "").split(os.pathsep)
+    return [Path(folder) for folder in listed if folder]
+
+
+def _siblings(workspace: Workspace, kourai_folders: Sequence[Path]) -> list[Path]:
+    """Return the targets of the links beside a private copy, and the folder with those links."""
+    holder = workspace.root.parent
+    if workspace.root == workspace.checkout or not _is_under(holder, kourai_folders):
+        return []
+    hidden = [*key_places(), *kourai_folders]
+    links = [entry for entry in holder.glob("*") if entry.is_symlink()]
+    targets = [_real(link) for link in links if not _is_under(_real(link), hidden)]
+    return [holder, *targets] if targets else []
 
 
 def _environments_under(

@@ -5,6 +5,7 @@ A private copy links to large ignored folders such as `.venv`, so a write in it 
 
 import json
 import sys
+from collections.abc import Sequence
 from pathlib import Path
 
 from kourai_tui.sandbox.confinement import SEATBELT, find_backend, trial_error
@@ -30,6 +31,22 @@ def guard_command(checkout: Path) -> list[str]:
         if not trial_error(words):
             return words
     return []
+
+
+def read_only_command(folders: Sequence[Path]) -> list[str]:
+    """Return the words that make these folders read-only for a command; none if nothing can."""
+    backend = find_backend()
+    words = []
+    if backend.name == "seatbelt":
+        quoted = [json.dumps(str(folder), ensure_ascii=False) for folder in folders]
+        denials = "".join(f"(deny file-write* (subpath {each}))" for each in quoted)
+        words = [SEATBELT, "-p", f"(version 1) (allow default) {denials}"]
+    elif backend.name == "bubblewrap":
+        words = [backend.program, "--dev-bind", "/", "/"]
+        for folder in folders:
+            words += ["--ro-bind", str(folder), str(folder)]
+        words.append("--")
+    return [] if not words or trial_error(words) else words
 
 
 def _ways_to_guard(folder: str) -> list[list[str]]:

@@ -46,6 +46,13 @@ def find_python(start: Path, root: Path, configured: str = "") -> Path:
     return Path(shutil.which("python3", path=_path_without_kourai()) or sys.executable)
 
 
+def prefix_of(python: Path) -> Path | None:
+    """Return the virtual or conda environment that an interpreter belongs to, if any."""
+    prefix = python.parent.parent
+    is_environment = (prefix / "pyvenv.cfg").exists() or (prefix / "conda-meta").exists()
+    return prefix if is_environment else None
+
+
 def project_env(python: Path, settings: Settings) -> dict[str, str]:
     """Return the user's variables without Kourai's own, and with `python` first on PATH.
 

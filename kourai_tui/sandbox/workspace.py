@@ -19,6 +19,8 @@ class Workspace:
         env: The whole environment of a project command: the project's interpreter comes first
             on PATH, and neither Kourai's virtual environment nor any secret is in it, but for
             those that `pass_env` grants.
+        installs: Whether a package manager runs here. It may read the user's logins to
+            registries, and may not write to their caches.
     """
 
     root: Path
@@ -26,3 +28,4 @@ class Workspace:
     checkout: Path
     scratch: Path
     env: Mapping[str, str]
+    installs: bool = False

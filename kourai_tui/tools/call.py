@@ -11,13 +11,15 @@ from kourai_tui.state.board import Board
 from kourai_tui.state.keys import mask
 from kourai_tui.state.settings import Settings
 from kourai_tui.tools.background import BackgroundJobs
-from kourai_tui.tools.base import Tool
+from kourai_tui.tools.base import Reply, Tool
 from kourai_tui.tools.filesystem.read_history import ReadHistory
 from kourai_tui.tools.permissions.floor import Floor
 from kourai_tui.tools.permissions.gate import Gate
 
 # Starts a subagent: the parent's name, the task, and where to send its output as it comes.
 Delegate = Callable[[str, str, Callable[[str], None]], Awaitable[str]]
+# Installs what the manifests ask for, at the request of the agent named.
+Install = Callable[[str], Awaitable[Reply]]
 
 
 @dataclass(frozen=True)
@@ -35,6 +37,7 @@ class SharedParts:
     tools: Mapping[str, Tool]
     jobs: BackgroundJobs
     subagents: BackgroundJobs
+    install: Install | None = None
 
 
 @dataclass(frozen=True)

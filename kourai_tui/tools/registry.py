@@ -17,6 +17,7 @@ LOCAL_MODULES = (
     "search",
     "edit",
     "shell",
+    "dependencies",
     "viewer",
     "download",
     "board",

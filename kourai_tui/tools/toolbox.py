@@ -24,7 +24,7 @@ from kourai_tui.tools.agent_groups import MCP_USERS
 from kourai_tui.tools.background import BackgroundJobs
 from kourai_tui.tools.base import Reply, Tool, ToolError
 from kourai_tui.tools.builtin.subagents import subagent_scope
-from kourai_tui.tools.call import Call, Delegate, SharedParts
+from kourai_tui.tools.call import Call, Delegate, Install, SharedParts
 from kourai_tui.tools.filesystem.read_history import ReadHistory
 from kourai_tui.tools.mcp_client import McpServers
 from kourai_tui.tools.permissions.gate import Gate
@@ -56,6 +56,7 @@ class Toolbox:
         ask: Ask,
         project_dir: Path,
         delegate: Delegate | None = None,
+        install: Install | None = None,
         remote: bool = False,
         headless: bool = False,
     ) -> None:
@@ -78,6 +79,7 @@ class Toolbox:
             board=Board(project_dir),
             emit=emit,
             delegate=delegate,
+            install=install,
             headless=headless,
             tools=tools,
             jobs=BackgroundJobs("job", MAX_BACKGROUND_COMMANDS),

@@ -11,6 +11,7 @@ from typing import Any, TypeVar
 from kourai_tui import events
 from kourai_tui.core.cast import CAST
 from kourai_tui.core.plaintext import count
+from kourai_tui.frontends.lines import install_advice
 from kourai_tui.widgets import entries, markdown
 from kourai_tui.widgets.entries import (
     BAR,
@@ -301,6 +302,8 @@ def _accepted(writer: TranscriptWriter, event: events.Accepted) -> None:
     if not event.committing:
         words.append((" Nothing is committed; /undo reverses it.", "muted"))
     writer.note(("✓ ", "bold good"), *words)
+    if event.install:
+        writer.note(("! ", "bold warn"), (install_advice(event), "warn"))
 
 
 @_renders(events.Discarded)

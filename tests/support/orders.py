@@ -41,7 +41,7 @@ def script_fix(server):
     server.script("mneme", COMMIT)
 
 
-def kourai(cwd, *args, env=None, stdin=""):
+def kourai(cwd, *args, env=None, stdin="", timeout=180):
     """Run the real command. `.events` holds the JSON lines, `.result` the last of them."""
     done = subprocess.run(
         [sys.executable, "-P", "-m", "kourai_tui", *args],
@@ -50,7 +50,7 @@ def kourai(cwd, *args, env=None, stdin=""):
         input=stdin,
         capture_output=True,
         text=True,
-        timeout=180,
+        timeout=timeout,
     )
     assert "Traceback" not in done.stderr, done.stderr
     if "--json" in args and done.stdout.startswith('{"type"'):

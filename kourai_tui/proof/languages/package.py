@@ -7,6 +7,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal
 
+from kourai_tui.forge.dependencies.manifests import NOT_OURS
+
 Language = Literal["python", "rust", "go", "node"]
 
 MANIFESTS: dict[str, Language] = {
@@ -19,11 +21,6 @@ MANIFESTS: dict[str, Language] = {
     "go.mod": "go",
     "package.json": "node",
 }
-# A manifest in such a folder belongs to a sample or to someone else's code.
-NOT_OURS = re.compile(
-    r"(?i)(^|/)(\.[^/]+|_*(tests?|fixtures?|testdata|examples?|samples?|demos?|templates?|docs?"
-    r"|vendor|third_party|node_modules|site-packages|bench(mark)?s?)_*)/"
-)
 _RUNS_TESTS_ITSELF = re.compile(r"\b(vitest|jest|mocha|ava|tap|react-scripts)\b|--test\b")
 
 

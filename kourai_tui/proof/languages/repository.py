@@ -6,9 +6,10 @@ from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from kourai_tui.forge.dependencies.manifests import NOT_OURS
 from kourai_tui.forge.store import Store
 from kourai_tui.proof.languages import roles
-from kourai_tui.proof.languages.package import MANIFESTS, NOT_OURS, Language, Package, from_manifest
+from kourai_tui.proof.languages.package import MANIFESTS, Language, Package, from_manifest
 
 _LANGUAGES: dict[str, Language] = {
     "Python": "python",

@@ -16,6 +16,9 @@ if TYPE_CHECKING:
 HERE = os.path.dirname(os.path.abspath(__file__))
 CHECKOUT = os.environ.get("KOURAI_CHECKOUT", "")
 COPY = os.environ.get("KOURAI_COPY", "")
+# An environment that Kourai built has its editable installs in a copy of its own.
+_BUILT_FROM = os.environ.get("KOURAI_BUILT_FROM", "").split(os.pathsep)
+_ORIGINALS = tuple(folder + os.sep for folder in (*_BUILT_FROM, CHECKOUT) if folder)
 _STANDARD_LIBRARY = os.path.join(os.path.dirname(os.__file__), "")
 
 
@@ -28,7 +31,7 @@ def _real_prefix(path: str) -> str:
 _NOT_PROJECT_CODE = tuple(
     folder
     for folder in map(_real_prefix, (sys.prefix, sys.base_prefix, COPY, HERE))
-    if folder.startswith(CHECKOUT + os.sep)
+    if folder.startswith(_ORIGINALS)
 )
 
 
@@ -38,9 +41,12 @@ def in_copy(path: str) -> str:
         return path
     real = _real_prefix(path)
     installed = "site-packages" in real or "dist-packages" in real
-    if installed or not real.startswith(CHECKOUT + os.sep) or real.startswith(_NOT_PROJECT_CODE):
+    if installed or real.startswith(_NOT_PROJECT_CODE):
         return path
-    return os.path.normpath(COPY + real[len(CHECKOUT) :])
+    for original in _ORIGINALS:
+        if real.startswith(original):
+            return os.path.normpath(os.path.join(COPY, real[len(original) :]))
+    return path
 
 
 class Redirect:

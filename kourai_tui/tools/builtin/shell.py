@@ -25,6 +25,11 @@ _BLOCKED = re.compile(
     r"|Could not resolve host|Name or service not known|EAI_AGAIN|Connection refused"
     r"|Operation not permitted|Permission denied"
 )
+_INSTALL_BLOCKED = re.compile(
+    r"(?im)^(?=.*(read-only file system|EROFS)).*(site-packages|venv|node_modules)"
+    r"|Could not find an activated virtualenv"
+)
+_TO_INSTALL = "To add a package, list it in the manifest and call install_dependencies."
 
 
 class ExecuteCommand(Args):
@@ -81,6 +86,8 @@ async def execute_command(call: Call, args: ExecuteCommand) -> Reply:
     elif done.needs_input:
         summary = "needs input"
         advice = "Nobody can type here. Use its non-interactive options."
+    elif done.code and _INSTALL_BLOCKED.search(done.output):
+        advice = f"The environment is read-only. {_TO_INSTALL}"
     elif done.code and _is_sandboxed(call, args):
         advice = _sandbox_advice(done.output)
     status = f"[{summary}. {advice}]" if advice else f"[{summary}]"
@@ -150,7 +157,7 @@ async def _stop(call: Call, id: str) -> Reply:
     return Reply(mask(job.report()), job.state)
 
 
-def _is_sandboxed(call: Call, args: ExecuteCommand) -> bool:
+def _is_sandboxed(call: Call, args: ExecuteCommand | ShellTasks) -> bool:
     return call.shared.sandbox.available and not args.unsandboxed
 
 
@@ -172,6 +179,12 @@ def _sandbox_advice(output: str) -> str:
 async def _command_line(call: Call, args: ExecuteCommand | ShellTasks) -> list[str]:
     """Return the words that run the command in a shell, confined unless it may leave."""
     argv = [shutil.which("bash") or "/bin/sh", "-c", args.command]
-    if args.unsandboxed:
-        return argv
-    return await asyncio.to_thread(call.shared.sandbox.wrap, argv, cwd=call.shared.workspace.cwd)
+    workspace = call.shared.workspace
+    if await asyncio.to_thread(_is_sandboxed, call, args):
+        return await asyncio.to_thread(call.shared.sandbox.wrap, argv, cwd=workspace.cwd)
+    from kourai_tui.sandbox.environment_guard import guard_for
+
+    guard = await asyncio.to_thread(guard_for, args.command, workspace)
+    if guard is None:
+        raise ToolError(f"That would change the user's own environment. {_TO_INSTALL}")
+    return [*guard, *argv]

@@ -1,0 +1,1 @@
+"""What a tree says about its dependencies, and the package managers that install them."""

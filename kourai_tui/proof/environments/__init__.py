@@ -1,0 +1,1 @@
+"""The environments that Kourai builds where the user's own does not fit a tree."""

@@ -1,0 +1,249 @@
+"""Whole journeys on projects with real packages and a real database. Only the model is scripted."""
+
+import json
+import os
+import shutil
+import socket
+import subprocess
+import sys
+import tempfile
+
+import pytest
+
+from kourai_tui.state import config
+from tests.support.model_server import Reply, call
+from tests.support.orders import kourai, routing
+from tests.support.packages import INSTALL
+from tests.support.repos import RUSTUP, fingerprint, make_repo, write
+
+pytestmark = pytest.mark.real
+
+PYPROJECT = """\
+[project]
+name = "api"
+version = "1"
+requires-python = ">=3.11"
+dependencies = {dependencies}
+
+[project.optional-dependencies]
+test = {for_tests}
+
+[build-system]
+requires = ["hatchling"]
+build-backend = "hatchling.build"
+"""
+SERVICE = """\
+import psycopg
+from dotenv import dotenv_values
+from fastapi import FastAPI
+
+app = FastAPI()
+
+
+@app.get("/title")
+def title(text: str):
+    with psycopg.connect(dotenv_values(".env")["DATABASE_URL"]) as database:
+        found = database.execute("select initcap(%s)", [text]).fetchone()[0]
+    return {"title": found}
+"""
+SERVICE_TEST = """\
+from api import app
+from fastapi.testclient import TestClient
+
+
+def test_{field}():
+    answer = TestClient(app).get("/title", params={{"text": "green tea"}})
+    assert answer.json()["{field}"] == "{value}"
+"""
+OLD_SLUG = "def slug(text):\n    return text.lower()\n"
+NEW_SLUG = "from slugify import slugify\n\n\ndef slug(text):\n    return slugify(text)\n"
+SLUG_TEST = "from api import slug\n\n\ndef test_{0}():\n    assert slug({1!r}) == {2!r}\n"
+WAIT_TEST = """\
+import {{ expect, test }} from "vitest";
+import {{ wait }} from "./wait";
+
+test("{0}", () => expect(wait("{0}")).toBe({1}));
+"""
+OLD_WAIT = "export const wait = (text: string): number => parseInt(text);\n"
+NEW_WAIT = 'import ms from "ms";\n\nexport const wait = (text: string): number => ms(text);\n'
+
+
+@pytest.fixture(autouse=True)
+def quick_proofs():
+    config.save({"proof.fault_seconds": 0, "proof.blind_tests": False})
+
+
+def run(cwd, *command, **options):
+    if not shutil.which(command[0]):
+        pytest.skip(f"{command[0]} is not installed")
+    done = subprocess.run(command, cwd=cwd, capture_output=True, text=True, timeout=600, **options)
+    assert done.returncode == 0, done.stdout + done.stderr
+    return done.stdout
+
+
+def pyproject(*dependencies, for_tests=("pytest",)):
+    return PYPROJECT.format(dependencies=json.dumps(dependencies), for_tests=json.dumps(for_tests))
+
+
+def accepted_order(root, server, files, *then, kind="fix"):
+    """Have Techne write the files, see the result proven, and return what the accept printed."""
+    calls = [call("read_file", path=path) for path in files if (root / path).exists()]
+    calls += [call("write_file", path=path, content=text) for path, text in files.items()]
+    server.script("hephaestus", routing("techne, dokimasia", kind))
+    server.script("techne", Reply(calls=[*calls, *then]), "Done.")
+    server.script("dokimasia", "I have nothing to add.")
+    order = ("-p", "improve how text is read", "--mode", "bypass")
+    done = kourai(root, *order, env=server.env(), timeout=900)
+    assert "Proven as a" in done.stdout, done.stderr + done.stdout
+    accepted = kourai(root, "accept")
+    assert accepted.returncode == 0, accepted.stderr
+    return accepted.stdout
+
+
+@pytest.fixture
+def postgres():
+    """The port of a new PostgreSQL server, which refuses to run as root."""
+    user = "nobody" if os.getuid() == 0 else None
+    with socket.create_server(("127.0.0.1", 0)) as free:
+        port = free.getsockname()[1]
+    with tempfile.TemporaryDirectory() as folder:
+        if user:
+            shutil.chown(folder, user)
+        control = ("pg_ctl", "-D", f"{folder}/data")
+        run(folder, *control, "init", "-o", "-A trust -U app -E UTF8 --no-sync", user=user)
+        options = f"-p {port} -h 127.0.0.1 -k {folder}"
+        run(folder, *control, "start", "-l", f"{folder}/log", "-o", options, user=user)
+        yield port
+        run(folder, *control, "stop", "-m", "immediate", user=user)
+
+
+def test_a_fastapi_service_with_a_database_gains_a_dependency(tmp_path, server, postgres):
+    old = ("fastapi", "psycopg[binary]", "python-dotenv")
+    for_tests = ("pytest", "httpx")
+    root = tmp_path / "api"
+    files = {
+        ".gitignore": ".venv\n.env\n",
+        ".env": f"DATABASE_URL=postgresql://app@127.0.0.1:{postgres}/postgres\n",
+        "pyproject.toml": pyproject(*old, for_tests=for_tests),
+        "src/api/__init__.py": SERVICE,
+        "tests/test_title.py": SERVICE_TEST.format(field="title", value="Green Tea"),
+    }
+    write(root, files)
+    run(root, "uv", "sync", "--extra", "test")
+    make_repo(root, {})
+    config.save({"link": [".env"], "sandbox.ports": [postgres]})
+    before = fingerprint(root / ".venv")
+    service = SERVICE.replace("import FastAPI\n", "import FastAPI\nfrom slugify import slugify\n")
+    change = {
+        "pyproject.toml": pyproject(*old, "python-slugify", for_tests=for_tests),
+        "src/api/__init__.py": service.replace("found}", 'found, "slug": slugify(found)}'),
+        "tests/test_slug.py": SERVICE_TEST.format(field="slug", value="green-tea"),
+    }
+    by_hand = call("execute_command", command="uv sync", unsandboxed=True)
+    assert "`uv sync`" in accepted_order(root, server, change, by_hand, INSTALL, kind="feature")
+    assert fingerprint(root / ".venv") == before
+    run(root, "uv", "sync", "--extra", "test", "--locked")
+    assert "2 passed" in run(root, "uv", "run", "pytest")
+
+
+@pytest.mark.parametrize("installer", ["npm", "pnpm", "yarn"])
+def test_a_typescript_workspace_beside_a_python_api(tmp_path, server, installer):
+    root = tmp_path / "both"
+    member = {
+        "name": "ui",
+        "version": "1.0.0",
+        "type": "module",
+        "scripts": {"test": "vitest"},
+        "devDependencies": {"vitest": "^2"},
+    }
+    files = {
+        ".gitignore": ".venv\nnode_modules\n",
+        "package.json": json.dumps({"private": True, "workspaces": ["packages/*"]}),
+        "packages/ui/package.json": json.dumps(member),
+        "packages/ui/wait.ts": OLD_WAIT,
+        "packages/ui/plain.test.ts": WAIT_TEST.format("5", 5),
+        "api/pyproject.toml": '[project]\nname = "api"\nversion = "1"\n',
+        "api/api.py": OLD_SLUG,
+        "api/test_lower.py": SLUG_TEST.format("lower", "Tea", "tea"),
+    }
+    if installer == "pnpm":
+        files["pnpm-workspace.yaml"] = "packages: ['packages/*']\n"
+    write(root, files)
+    run(root, installer, "install")
+    run(root, sys.executable, "-m", "venv", "--without-pip", "api/.venv")
+    make_repo(root, {})
+    before = fingerprint(root / "node_modules")
+    change = {
+        "packages/ui/package.json": json.dumps({**member, "dependencies": {"ms": "2.0.0"}}),
+        "packages/ui/wait.ts": NEW_WAIT,
+        "packages/ui/units.test.ts": WAIT_TEST.format("2s", 2000),
+        "api/api.py": OLD_SLUG.replace("lower()", "lower().strip()"),
+        "api/test_strip.py": SLUG_TEST.format("strip", " tea", "tea"),
+    }
+    printed = accepted_order(root, server, change)
+    assert f"`{installer} install`" in printed and "lock" in printed
+    assert fingerprint(root / "node_modules") == before
+
+
+def test_a_python_project_begun_in_an_empty_folder(tmp_path, server):
+    files = {
+        "pyproject.toml": pyproject("python-slugify"),
+        "src/api/__init__.py": NEW_SLUG,
+        "tests/test_slug.py": SLUG_TEST.format("slug", "Green Tea", "green-tea"),
+    }
+    printed = accepted_order(tmp_path, server, files, kind="feature")
+    assert "`pip install -e '.[test]'`" in printed
+    assert sorted(os.listdir(tmp_path)) == ["pyproject.toml", "src", "tests"]
+
+
+def test_a_node_project_begun_in_an_empty_folder(tmp_path, server):
+    manifest = {"scripts": {"test": "vitest"}, "dependencies": {"ms": "^2", "vitest": "^2"}}
+    files = {
+        "package.json": json.dumps(manifest),
+        "wait.ts": NEW_WAIT,
+        "wait.test.ts": WAIT_TEST.format("2s", 2000),
+    }
+    assert "`npm install`" in accepted_order(tmp_path, server, files, INSTALL, kind="feature")
+
+
+def test_a_fresh_clone_of_a_poetry_project_with_a_sibling_gains_a_dependency(tmp_path, server):
+    head = '[tool.poetry]\nname = "{}"\nversion = "1"\n\n[tool.poetry.dependencies]\n'
+    head += 'python = ">=3.11"\n'
+    write(tmp_path / "words", {"pyproject.toml": head.format("words"), "words.py": "TEA = 'Tea'\n"})
+    manifest = head.format("api") + 'words = { path = "../words", develop = true }\n'
+    root = tmp_path / "api"
+    files = {
+        "pyproject.toml": manifest,
+        "api/__init__.py": OLD_SLUG,
+        "tests/test_words.py": "import words\n\n\ndef test_words():\n    assert words.TEA\n",
+    }
+    write(root, files)
+    run(root, "poetry", "lock")
+    make_repo(root, {})
+    change = {
+        "pyproject.toml": f'{manifest}python-slugify = "*"\n',
+        "api/__init__.py": NEW_SLUG,
+        "tests/test_slug.py": SLUG_TEST.format("slug", "Green Tea", "green-tea"),
+    }
+    assert "`poetry install`" in accepted_order(root, server, change)
+    assert "python-slugify" in (root / "poetry.lock").read_text()
+
+
+def test_a_crate_with_a_sibling_gains_a_dependency_from_git(tmp_path, server, monkeypatch):
+    monkeypatch.setenv("RUSTUP_HOME", RUSTUP["RUSTUP_HOME"])
+    head = '[package]\nname = "{}"\nversion = "1.0.0"\nedition = "2021"\n\n[dependencies]\n'
+    for name in ("one", "two"):
+        code = f"pub const N: usize = {len(name)};\n"
+        make_repo(tmp_path / name, {"Cargo.toml": head.format(name), "src/lib.rs": code})
+    manifest = head.format("sum") + 'one = { path = "../one" }\n'
+    root = tmp_path / "sum"
+    write(root, {"Cargo.toml": manifest, "src/lib.rs": "pub fn sum() -> usize {\n    one::N\n}\n"})
+    run(root, "cargo", "fetch")
+    make_repo(root, {})
+    change = {
+        "Cargo.toml": f'{manifest}two = {{ git = "{(tmp_path / "two").as_uri()}" }}\n',
+        "src/lib.rs": "pub fn sum() -> usize {\n    one::N + two::N\n}\n",
+        "tests/sum.rs": "#[test]\nfn adds() {\n    assert_eq!(sum::sum(), 6);\n}\n",
+    }
+    assert "`cargo fetch`" in accepted_order(root, server, change)
+    assert 'name = "two"' in (root / "Cargo.lock").read_text()
