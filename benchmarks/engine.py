@@ -14,12 +14,16 @@ import sys
 import tempfile
 import time
 from pathlib import Path
+from unittest import mock
 
 from benchmarks.interface import KEYS, compare, echo, megabytes, rest, slowest, type_until
+from kourai_tui.events import Permit
 from kourai_tui.forge.project import Project
+from kourai_tui.proof.environments.choice import Environments
 from kourai_tui.sandbox import process
 from tests.support.model_server import ModelServer, Reply, call
 from tests.support.orders import ORDER, open_session, script_fix
+from tests.support.packages import local_index, script_new_dependency
 from tests.support.repos import git, make_repo, make_shop, write
 from tests.support.terminal import KOURAI, Terminal
 
@@ -97,6 +101,31 @@ def order(folder, server):
     print(f"Techne's system prompt and tools: {size:,} bytes; whole request {len(asked[0].raw):,}")
     kept = [b.messages[: len(a.messages)] == a.messages for a, b in itertools.pairwise(asked)]
     print(f"later requests that repeat all of the one before: {sum(kept)} of {len(kept)}")
+
+
+async def order_with_dependency(root, server):
+    """Seconds for the order, and how many installs it asked for."""
+    script_new_dependency(server)
+    async with open_session(root, server) as session:
+        await session.warm()
+        begun = time.perf_counter()
+        result = await session.order(ORDER)
+        seconds = time.perf_counter() - begun
+        await session.discard()
+    assert result.verdict == "proven", result
+    return seconds, sum(isinstance(each, Permit) for each in session.user.questions)
+
+
+def dependency(folder, server):
+    root = make_shop(folder / "shop")
+    with mock.patch.dict(os.environ, local_index(folder / "wheels")):
+        for which in ("first", "second"):
+            seconds, installs = asyncio.run(order_with_dependency(root, server))
+            print(f"{which} order with a new dependency: {seconds:.1f} s, installs: {installs}")
+    project = Project(root)
+    tree = project.snapshot()
+    seconds = timed(Environments(project).missing, tree)
+    print(f"finding that a ready project needs no install: {seconds:.3f} s")
 
 
 def suite(folder, server):
@@ -180,7 +209,8 @@ def growth(folder, server):
 
 
 if __name__ == "__main__":
-    for name in sys.argv[1:] or ("start", "sync", "order", "suite", "keys", "flood", "growth"):
+    parts = ("start", "sync", "order", "dependency", "suite", "keys", "flood", "growth")
+    for name in sys.argv[1:] or parts:
         with tempfile.TemporaryDirectory() as folder, ModelServer() as server:
             os.environ.update(server.env(), KOURAI_HOME=f"{folder}/home")
             globals()[name](Path(folder).resolve(), server)

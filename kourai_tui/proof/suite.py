@@ -21,6 +21,9 @@ from kourai_tui.proof.trial import Trial
 from kourai_tui.proof.verdict import Check
 
 _CONFLICT_MARKER = re.compile(r"<{7} yours|>{7} kourai")
+_MISSING_MODULE = re.compile(
+    r"No module named|Cannot find (module|package)|MODULE_NOT_FOUND|Failed to (load|resolve)"
+)
 
 
 class Suite:
@@ -93,8 +96,7 @@ class Suite:
             tampered += special_cases(
                 shape, evidence.bodies.values(), bar.request, examination.kind
             )
-            # The user has no environment, and their tests may do without one.
-            if missing and (evidence.after.problem or evidence.after.having("failed")):
+            if missing and _may_lack_packages(evidence):
                 evidence = self._not_installed(missing)
         kind = verdict.applied_kind(examination.kind, shape, evidence)
         return Check(self.base, tip, kind, shape, evidence, tuple(tampered))
@@ -163,6 +165,17 @@ class Suite:
             old=old_failures,
         )
         self.emit(event)
+
+
+def _may_lack_packages(found: Evidence) -> bool:
+    """Whether tests that ran without an environment may have failed for that reason.
+
+    They did not if one that used to pass fails, and nothing is said of a missing module.
+    """
+    after = found.after
+    if any(found.before.status(test) == "passed" for test in found.newly_failing):
+        return any(map(_MISSING_MODULE.search, (after.output, *after.details.values())))
+    return bool(after.problem or after.having("failed"))
 
 
 def _conflict_markers(shape: Shape) -> list[Mark]:

@@ -12,9 +12,9 @@ from kourai_tui.forge import pruning
 from kourai_tui.forge.dependencies import commands, manifests
 from kourai_tui.forge.project import Project
 from kourai_tui.forge.store import FILE, Entry
-from kourai_tui.proof.environments.choice import Environments
 from kourai_tui.frontends import lines
 from kourai_tui.proof.environments import editable
+from kourai_tui.proof.environments.choice import Environments
 from kourai_tui.sandbox import environment_guard
 from kourai_tui.sandbox.confinement import find_backend
 from kourai_tui.sandbox.workspace import Workspace

@@ -1,6 +1,6 @@
 """The tool with which an agent has the project's dependencies installed."""
 
-from kourai_tui.tools.base import Args, Reply, ToolError, tool
+from kourai_tui.tools.base import Args, Reply, tool
 from kourai_tui.tools.call import Call
 
 
@@ -17,5 +17,5 @@ class InstallDependencies(Args):
 async def install_dependencies(call: Call, args: InstallDependencies) -> Reply:
     """Install what the manifests list, after you edit one. Updates lock files."""
     if not call.shared.install:
-        raise ToolError("Nothing can be installed outside an order.")
+        return Reply("Nothing was installed: that is done only during an order.")
     return await call.shared.install(call.agent)
