@@ -94,8 +94,9 @@ def bring_in(folder: Folder, source: Path, wanted: Collection[str], had: Collect
 def bring_in_from(folder: Folder, sources: Mapping[str, Path], had: Collection[str]) -> None:
     """Like `bring_in`, where each wanted path has a source of its own."""
     bring_in(folder, folder.path, (), set(had).difference(sources))
-    for path, source in sources.items():
-        bring_in(folder, source, (path,), ())
+    for source in dict.fromkeys(sources.values()):
+        wanted = [path for path in sources if sources[path] == source]
+        bring_in(folder, source, wanted, ())
 
 
 def _is_named(path: str, patterns: Sequence[str]) -> bool:
