@@ -7,7 +7,7 @@ import dataclasses
 from kourai_tui.agents.runtime import Runtime
 from kourai_tui.core.cancellation import uninterrupted
 from kourai_tui.core.errors import KouraiError
-from kourai_tui.events import Notice, Result
+from kourai_tui.events import Activity, Notice, Result
 from kourai_tui.forge.errors import ForgeError
 from kourai_tui.orders import outcome, placement
 from kourai_tui.orders.standing import standing_of
@@ -71,6 +71,7 @@ async def measure_again(runtime: Runtime) -> Result:
     if not forge.waiting:
         raise ForgeError("No result is waiting in this project.")
     earlier_base = forge.state.base
+    runtime.emit(Activity("Measuring the result on your files as they are now"))
     if clashes := await uninterrupted(asyncio.to_thread(forge.sync)):
         raise forge.conflict(clashes)
     if not forge.waiting:

@@ -93,7 +93,7 @@ def causes_of(objections: Iterable[Objection]) -> tuple[Cause, ...]:
 def gone_stale(proof: Proof) -> Proof:
     """The proof as it stands once the files that it is about have changed."""
     stale = objection("files_changed")
-    summary = "your files changed after it was measured; /prove measures it again"
+    summary = "measured before your edits; /prove measures again"
     return dataclasses.replace(
         proof,
         verdict="unproven" if proof.verdict == "proven" else proof.verdict,
