@@ -71,6 +71,11 @@ class Order:
         return not self.throwaway and not EDITORS.isdisjoint(self.stages)
 
     @property
+    def needs_tests(self) -> bool:
+        """Whether its kind is one that only the tests can prove."""
+        return self.may_edit and self.kind not in (None, "docs")
+
+    @property
     def only_looks(self) -> bool:
         """Whether it is not meant to change a file, like a question or a test run."""
         return self.intent in ("question", "run_tests") or not self.may_edit

@@ -2,13 +2,13 @@
 
 import dataclasses
 import json
-import re
 from collections import Counter
 from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass
 
 from kourai_tui.conversation.calls import MAX_REPLY, Caller, Looped
 from kourai_tui.conversation.history import Conversation
+from kourai_tui.core.plaintext import without_volatile
 from kourai_tui.events import Notice, Outcome
 from kourai_tui.providers.base import Done, ProviderError, Request, ToolCall, ToolResult, Turn
 from kourai_tui.providers.textcalls import split_calls
@@ -16,18 +16,6 @@ from kourai_tui.providers.textcalls import split_calls
 REPEATS = 3
 _POLLING = ("task_status", "shell_tasks")
 _EDITS = ("edit_file", "write_file", "delete_file")
-# Counts and line numbers are not among these: "4 errors" and then "3 errors" is progress.
-_VOLATILE = re.compile(
-    r"""
-    0x[0-9a-f]+                      # an address
-    | \d+:\d\d:\d\d                  # a time of day
-    | \d+\.\d+                       # a measured value
-    | \d+\ ?(?:[nµum]?s|sec\w*)\b    # a duration
-    | \d{5,}                         # a process id, a port or a timestamp
-    | (?<=pytest-)\d+                # the number of pytest's temporary folder
-    """,
-    re.VERBOSE,
-)
 _CUT_OFF = (
     "Your reply hit the output limit before its last call was complete, so none of its calls was "
     "run. Make fewer or smaller ones: write a long file in parts, adding each with edit_file."
@@ -184,7 +172,7 @@ def _with_printed_calls(done: Done, history: Conversation) -> Turn:
 
 def _gist(result: ToolResult) -> str:
     """The result without what differs between two runs that fail the same way."""
-    return _VOLATILE.sub("", result.text) if result.is_error else result.text
+    return without_volatile(result.text) if result.is_error else result.text
 
 
 def _canonical(arguments: str) -> str:

@@ -8,6 +8,15 @@ _ESCAPES = re.compile(
     r"|\x1b[()][0-9A-Za-z]|\x1b[=>78c]"
 )
 _CONTROLS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+# Counts and line numbers are not among these: "4 errors" and then "3 errors" is progress.
+_VOLATILE = r"""(?x)
+    0x[0-9a-f]+                      # an address
+    | \d+:\d\d:\d\d                  # a time of day
+    | \d+\.\d+                       # a measured value
+    | \d+\ ?(?:[nµum]?s|sec\w*)\b    # a duration
+    | \d{5,}                         # a process id, a port or a timestamp
+    | (?<=pytest-)\d+                # the number of pytest's temporary folder
+"""
 
 
 def inert(text: str) -> str:
@@ -25,6 +34,11 @@ def count(number: int, noun: str, plural: str = "") -> str:
 def paragraphs(*parts: str) -> str:
     """The parts that are not empty, with a blank line between them."""
     return "\n\n".join(part for part in parts if part)
+
+
+def without_volatile(output: str) -> str:
+    """A program's output, less what differs between two runs that fail in the same way."""
+    return re.sub(_VOLATILE, "", output)
 
 
 def clip(text: str, limit: int) -> str:

@@ -125,10 +125,10 @@ class Checkout(Folder):
 
     def position(self) -> Head | None:
         """The branch and the commit that are checked out; None before the first commit."""
-        found = os.fsdecode(self.ask("rev-parse", "HEAD", "--symbolic-full-name", "HEAD")).split()
+        found = self.ask("rev-parse", "HEAD", "--symbolic-full-name", "HEAD")
         if not found:
             return None
-        commit, ref = found
+        commit, _, ref = os.fsdecode(found).removesuffix("\n").partition("\n")
         return Head("" if ref == "HEAD" else ref.removeprefix("refs/heads/"), commit)
 
     def snapshot(self) -> str:

@@ -191,6 +191,7 @@ class Project:
 
     def with_undo_step(self, step: Step) -> Ledger:
         """The ledger with a finished write added to those that can be undone."""
+        step = dataclasses.replace(step, branch=self._branch())
         undo = (*self.ledger.undo, step)[-UNDO_DEPTH:]
         return dataclasses.replace(self.ledger, writing=None, wrote=step, undo=undo)
 
@@ -205,7 +206,12 @@ class Project:
             *earlier, last = self.ledger.undo
             changes = self.store.changes(last.after, last.before)
             way_out = "Take back your later edits there, then undo again."
-            with self.writing(changes, way_out, last.modes):
+            with self.writing(changes, way_out, last.modes) as step:
+                if step.before == step.after and last.branch not in ("", self._branch()):
+                    raise ForgeError(
+                        f"The last accept was made on {last.branch}, and its change is not in "
+                        "your files here. Switch to that branch, then undo again."
+                    )
                 updated = dataclasses.replace(self.ledger, writing=None, undo=tuple(earlier))
                 if cut_short and cut_short.work == last:
                     updated = dataclasses.replace(updated, cut_short=None)
@@ -249,6 +255,10 @@ class Project:
         except BaseException:
             self._roll_back()
             raise
+
+    def _branch(self) -> str:
+        position = self.checkout.position()
+        return position.branch if position else ""
 
     def _roll_back(self) -> None:
         if step := self.ledger.writing:

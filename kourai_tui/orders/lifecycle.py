@@ -25,6 +25,7 @@ from kourai_tui.orders.work import at_work
 from kourai_tui.proof.measurements import Measurements
 from kourai_tui.proof.verdict import strictest
 from kourai_tui.providers.base import ProviderError
+from kourai_tui.state.ledger import ForgeState
 
 # Gives the confirmed order, or None if the user called it off.
 Decide = Callable[[], Awaitable[Order | None]]
@@ -107,35 +108,36 @@ async def _in_forge(runtime: Runtime, attempt: _Attempt) -> Result:
     async with runtime.project.holding(), contextlib.AsyncExitStack() as cleanup:
         clashes = await uninterrupted(asyncio.to_thread(forge.sync), on_cancel=deciding.cancel)
         runtime.installer.start_afresh()
-        early = Measurements(runtime.trial, forge.state.base, runtime.emit)
-        cleanup.push_async_callback(lambda: despite_cancel(early.close()))
+
+        def new_measurements() -> Measurements:
+            made = Measurements(runtime.trial, forge.state.base, runtime.emit)
+            cleanup.push_async_callback(lambda: despite_cancel(made.close()))
+            return made
+
+        measurements = new_measurements()
         is_proved_here = placement.proves_here(runtime.project.settings)
         if attempt.tests_allowed and is_proved_here and not runtime.project.in_place:
-            early.baseline.start()
-        # The user may save files while the card waits, and what to do with a clash is the order's.
-        must_sync_again = bool(clashes) or not deciding.done()
+            measurements.baseline.start()  # while the user reads the card
+
+        user_may_have_saved = not deciding.done()
         order = await deciding
         if not order:
             return outcome.CANCELLED
         if not attempt.announced:
             runtime.emit(order.to_event())
         order = dataclasses.replace(order, throwaway=attempt.throwaway)
-        if must_sync_again:
-            runtime.emit(Activity("Syncing the forge"))
-            may_resolve = "techne" in order.stages
-            syncing = asyncio.to_thread(forge.sync, allow_conflicts=may_resolve)
-            clashes = await uninterrupted(syncing)
-        measurements = early
-        if not order.may_edit or early.base != forge.state.base:
-            await early.close()
-            measurements = Measurements(runtime.trial, forge.state.base, runtime.emit)
-            cleanup.push_async_callback(lambda: despite_cancel(measurements.close()))
-        if order.may_edit and order.kind not in (None, "docs") and is_proved_here:
+        if clashes or user_may_have_saved:
+            clashes = await _sync_for(order, runtime)
+        if not order.may_edit or measurements.base != forge.state.base:
+            await measurements.close()  # nobody will ask for that baseline
+            measurements = new_measurements()
+
+        # Conflict markers must reach Techne now, since a later sync would not report them again.
+        if order.needs_tests and is_proved_here and not clashes:
             if await runtime.installer.provide(forge.state.base, [runtime.trial]):
                 await measurements.close()  # its tests began without the environment
                 runtime.trial.forget_all()
-                measurements = Measurements(runtime.trial, forge.state.base, runtime.emit)
-                cleanup.push_async_callback(lambda: despite_cancel(measurements.close()))
+                measurements = new_measurements()
             decision = await preflight.run(runtime, measurements)
             if decision == "cancelled":
                 return outcome.CANCELLED
@@ -146,10 +148,18 @@ async def _in_forge(runtime: Runtime, attempt: _Attempt) -> Result:
         return await waiting.as_of_now(runtime, result) if result.files else result
 
 
+async def _sync_for(order: Order, runtime: Runtime) -> tuple[str, ...]:
+    """Sync again, and return the files that clash. They get markers if Techne can resolve them."""
+    runtime.emit(Activity("Syncing the forge"))
+    syncing = asyncio.to_thread(runtime.forge.sync, allow_conflicts="techne" in order.stages)
+    return await uninterrupted(syncing)
+
+
 async def _work(runtime: Runtime, brief: Brief, measurements: Measurements) -> Result:
     """Run the stages. However they end, what they did is recorded."""
     order = brief.order
     pipeline = Pipeline(brief)
+    before = runtime.forge.state
     start_baseline = bool(order.kind) and placement.proves_here(runtime.project.settings)
     error: KouraiError | None = None
     try:
@@ -165,8 +175,8 @@ async def _work(runtime: Runtime, brief: Brief, measurements: Measurements) -> R
     except KouraiError as stop:
         error = error or stop
     except asyncio.CancelledError:
-        return outcome.interrupted(await _conclude(runtime.forge, pipeline))
-    result = await _conclude(runtime.forge, pipeline)
+        return outcome.interrupted(await _conclude(runtime.forge, pipeline, before))
+    result = await _conclude(runtime.forge, pipeline, before)
     return outcome.ended_by(error, result) if error else result
 
 
@@ -177,25 +187,32 @@ def _begin(forge: Forge, order: Order) -> None:
     forge.begin(strictest(state.kind, order.kind), orders)
 
 
-async def _conclude(forge: Forge, pipeline: Pipeline) -> Result:
-    return await despite_cancel(asyncio.to_thread(_record_result, forge, pipeline))
+async def _conclude(forge: Forge, pipeline: Pipeline, before: ForgeState) -> Result:
+    return await despite_cancel(asyncio.to_thread(_record_result, forge, pipeline, before))
 
 
-def _record_result(forge: Forge, pipeline: Pipeline) -> Result:
-    """Leave the forge's work waiting, and return the order's own result."""
-    state = forge.state
-    tip = forge.snapshot() if pipeline.brief.order.may_edit else state.tip
+def _record_result(forge: Forge, pipeline: Pipeline, before: ForgeState) -> Result:
+    """Leave the forge's work waiting, and return the order's own result.
+
+    `before` is how the forge stood when the order began.
+    """
+    tip = forge.snapshot() if pipeline.brief.order.may_edit else before.tip
     proof = pipeline.proof if pipeline.proof and pipeline.proof.tip == tip else None
-    # An order that changed and proved nothing takes no credit for what was waiting.
-    is_news = proof is not None or tip != state.tip
-    diffs = forge.project.diff(state.base, tip) if is_news else ()
+    changed_files = tip != before.tip
+    diffs = forge.project.diff(before.base, tip) if changed_files or proof else ()
     result = outcome.result_of(pipeline.brief.reports, diffs, proof)
     result = outcome.with_doubts(result, pipeline.claims)
-    if forge.project.in_place and diffs:
-        result = dataclasses.replace(result, applied=True)
-    kept = result
-    if state.waiting and tip == state.tip:
-        commits = result.commits or state.waiting.commits
-        kept = dataclasses.replace(result if is_news else state.waiting, commits=commits)
-    forge.finish(tip, kept)
-    return kept if is_news else result
+    earlier = before.waiting
+    if changed_files or not earlier:
+        result = dataclasses.replace(result, applied=forge.project.in_place and bool(diffs))
+        forge.finish(tip, result)
+        return result
+    commits = result.commits or earlier.commits
+    if proof:  # the same files, proved again
+        result = dataclasses.replace(result, commits=commits)
+        forge.finish(tip, result)
+        return result
+    # It changed and proved nothing, so it neither takes credit for what waits nor raises its bar.
+    forge.record(kind=before.kind, orders=before.orders)
+    forge.finish(tip, dataclasses.replace(earlier, commits=commits))
+    return result

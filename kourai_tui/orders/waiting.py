@@ -1,7 +1,6 @@
 """Keeps the waiting result's verdict true to the files that an accept would leave."""
 
 import asyncio
-import contextlib
 import dataclasses
 
 from kourai_tui.agents.runtime import Runtime
@@ -47,9 +46,10 @@ async def as_of_now(runtime: Runtime, result: Result) -> Result:
             runtime.emit(Notice(str(standing.branch_change), "warning"))
         elif standing and standing.is_stale and result.status == "done":
             runtime.emit(Notice(_MEASURING_AGAIN))
-            # After a clash it stays stale, and if the user made the same change nothing waits.
-            with contextlib.suppress(ForgeError):
+            try:
                 await measure_again(runtime)
+            except ForgeError as error:  # such as a clash, after which it stays stale
+                runtime.emit(Notice(str(error), "warning"))
             standing = await uninterrupted(asyncio.to_thread(standing_of, forge))
     except asyncio.CancelledError:
         return outcome.interrupted(as_stale(result))

@@ -21,12 +21,14 @@ class Step:
     Attributes:
         modes: The permissions of the files that only `before` holds.
         order: The order whose result was written.
+        branch: The branch that the user was on.
     """
 
     before: str
     after: str
     modes: Mapping[str, int] = field(default_factory=dict)
     order: str = ""
+    branch: str = ""
 
 
 @dataclass(frozen=True)

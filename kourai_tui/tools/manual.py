@@ -90,7 +90,7 @@ class CountLines(Args):
     path: str = Field(min_length=1)
 
     def claim(self) -> AccessClaim:
-        return AccessClaim(self.path, reads=self.path)
+        return AccessClaim(self.path, reads=self.path, also_ruled_as="read_file")
 
 
 @tool("FileRead", CountLines, agents=("techne",), limits="One file.", read_only=True)
@@ -103,14 +103,15 @@ async def count_lines(call: Call, args: CountLines) -> Reply:
 - The model is told the handler's name and docstring, and the fields. The class's docstring is not
   sent.
 - `claim()` tells the gate what the call would read, write, run or contact. Without it, the gate
-  assumes that the call touches nothing.
+  assumes that the call touches nothing. `also_ruled_as` makes the user's deny and ask rules for
+  `read_file` bind this tool too; any tool that tells of a file's content needs it.
 - `call.path` is the claimed path, resolved and allowed. Use it, never `args.path`.
 - `agents` says who gets the tool. `agent_groups.py` names the usual groups.
 - `read_only` lets the call run in parallel with other reads, and in a background subagent.
 - To fail, raise `ToolError`. The model reads its message, so say how to do better.
 
 A new file in `builtin/` needs its name in `LOCAL_MODULES` in `registry.py`, which sets the order
-of the tools. A test fails until it is there.
+of the tools. A test in `tests/tools/test_catalogue.py` fails until it is there.
 """
 
 

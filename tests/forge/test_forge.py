@@ -348,6 +348,17 @@ def test_two_forges_of_one_project_hold_their_own_results(repo):
     assert [(repo / file).read_text() for file in ("a.txt", "b.txt")] == ["by main\n", "by other\n"]
 
 
+def test_undo_on_a_branch_without_the_change_says_so_and_keeps_the_step(repo):
+    git(repo, "switch", "-qc", "fix\N{NO-BREAK SPACE}it")
+    work(repo, {"b.txt": "accepted\n"}).accept()
+    git(repo, "commit", "-qam", "Keep it")
+    git(repo, "switch", "-q", "main")
+    with pytest.raises(ForgeError, match="was made on fix\N{NO-BREAK SPACE}it"):
+        Project(repo).undo()
+    git(repo, "switch", "-q", "-")
+    assert Project(repo).undo().files == ("b.txt",) and (repo / "b.txt").read_text() == "b\n"
+
+
 def test_work_in_place_can_be_undone(repo):
     forge = work(repo, {"b.txt": "in place\n"}, in_place=True)
     assert (repo / "b.txt").read_text() == "in place\n"

@@ -185,6 +185,14 @@ async def test_any_agent_answers_from_a_spare_copy_whose_changes_are_thrown_away
     assert "notes.md" in server.requests[-1].results[-1]
 
 
+async def test_an_order_that_changed_nothing_leaves_the_waiting_works_bar(repo, server):
+    server.script("techne", create({"b.md": "B\n"}), "Done.", "There is no crash.")
+    async with open_session(repo, server, pipeline=CODER) as session:
+        await session.order("write the docs")
+        await session.order("fix the crash")
+    assert (session.forge.state.kind, session.forge.state.orders) == ("docs", ("write the docs",))
+
+
 async def test_review_comments_leave_the_kind_as_it_is(shop, server):
     server.script("techne", edit("len(prices)", "len(list(prices))"), "Done.", "It is right.")
     server.default("*", "Fine.")

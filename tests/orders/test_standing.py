@@ -10,7 +10,7 @@ from kourai_tui.state import config, paths, sessions, trust
 from kourai_tui.state.board import Board
 from tests.support.model_server import Reply, call
 from tests.support.orders import FIX, ORDER, TOTALS_PY, WRITE_WITNESS, kourai, open_session
-from tests.support.repos import git, make_repo, write
+from tests.support.repos import TOTALS, git, make_repo, write
 
 # The user's own new test, which the fix breaks.
 TRUNCATES = {
@@ -107,6 +107,14 @@ def test_an_edit_during_the_order_is_in_the_proof(shop, server):
     script_fix(server, meanwhile=lambda: write(shop, TRUNCATES))
     done = kourai(shop, *FIX_ARGUMENTS, "--apply", env=server.env())
     assert (done.result["verdict"], done.result["applied"], done.returncode) == ("failed", False, 1)
+
+
+def test_an_edit_that_clashes_during_the_order_is_named(shop, server):
+    mine = {TOTALS_PY: TOTALS.replace("/ 100", "/ 100.0")}
+    script_fix(server, meanwhile=lambda: write(shop, mine))
+    done = kourai(shop, *FIX_ARGUMENTS, env=server.env())
+    assert f"Your own edits clash in {TOTALS_PY}" in done.stdout
+    assert done.result["proof"]["causes"] == ["stale"]
 
 
 def test_apply_leaves_the_result_waiting_on_a_branch_with_other_commits(shop, server):

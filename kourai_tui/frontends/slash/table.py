@@ -1,7 +1,7 @@
 """The table of slash commands, from which help, completion and an editor's list are made.
 
-To add a command, write its function here and give it an entry in `COMMANDS`. It then works in
-every front end. A test reminds you to list it in docs/usage.md.
+To add a command, write its function here or in a module beside this one, and give it an entry in
+`COMMANDS`. It then works in every front end. A test reminds you to list it in docs/usage.md.
 """
 
 import asyncio

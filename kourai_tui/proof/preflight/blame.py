@@ -145,16 +145,19 @@ class _Experiment:
     observed: TestRun
 
     async def run(self, tests: Sequence[str], given: Supplies) -> TestRun:
-        """Run the tests. Where the whole run failed, that is only as far as listing them."""
-        plan = Plan.only([test for test in tests if test != WHOLE_RUN])
+        """Run the tests with these supplies."""
+        plan = Plan.only(tests)
         if WHOLE_RUN in tests:
-            plan = Plan(ids=plan.ids)
+            plan = Plan(ids=frozenset())  # loading every test shows whether the run can start
         # A test that meets a decoy may wait for an answer that never comes.
         timeout = min(self.trial.settings.test_timeout, 30 + 3 * self.observed.seconds)
         return await self.trial.run(self.tree, plan, fresh=True, timeout=timeout, supplies=given)
 
     async def changed_by(self, supplied: TestRun, tests: Sequence[str]) -> list[str]:
         """The tests that end differently because of the supplies, and not by chance."""
+        if supplied.problem and not supplied.ports_tried and WHOLE_RUN not in tests:
+            # It was cut short, and not by waiting on a decoy. What it never ran tells nothing.
+            tests = [test for test in tests if supplied.status(test)]
         differing = _differing(self.observed, supplied, tests)
         if not differing:
             return []
@@ -176,17 +179,17 @@ class _Experiment:
         needed = [Lack("file", path) for path in withheld.files]
         needed += [Lack("variable", name) for name in withheld.variables]
         deadline = time.monotonic() + _NARROWING_SECONDS
-        # Each group is left out on trial, and halved if the tests miss it.
-        groups = _halves(needed) if len(needed) > 1 and not ports else [needed]
-        while groups and time.monotonic() < deadline:
-            group = groups.pop()
+        # Each group is left out on trial. If the tests miss it, its halves are tried in turn.
+        untried = [needed] if needed else []
+        while untried and time.monotonic() < deadline:
+            group = untried.pop()
             rest = [lack for lack in needed if lack not in group]
-            if not group or not (rest or ports):
-                continue
-            if not _differing(supplied, await self.run(sample, _supplies(rest, ports)), sample):
+            without = _supplies(rest, ports)
+            # With nothing supplied at all, they are known to end differently.
+            if without and not _differing(supplied, await self.run(sample, without), sample):
                 needed = rest
             elif len(group) > 1:
-                groups += _halves(group)
+                untried += _halves(group)
         return {*needed, *(Lack("port", str(port)) for port in ports)}
 
 

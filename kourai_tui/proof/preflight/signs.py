@@ -5,11 +5,11 @@ import re
 from collections.abc import Iterator
 from pathlib import Path
 
+from kourai_tui.core.plaintext import without_volatile
 from kourai_tui.proof.preflight.lacks import Lack
 from kourai_tui.state import paths
 
 _ERROR_LINE = re.compile(r"(?i)error|exception|panic|fail|refused|denied|not found")
-_VARYING = re.compile(r"0x[0-9a-f]+|\d+")
 _REFUSED = re.compile(r"(?i)connection refused|ECONNREFUSED|Connect call failed|error 111\b")
 _PORT = re.compile(r"(?:\bport[ =]|(?:localhost|127\.0\.0\.1|::1\]?)(?::|', ))(\d{2,5})\b")
 _NO_NETWORK = re.compile(
@@ -34,7 +34,7 @@ def error_lines(output: str) -> list[str]:
 
 def gist(output: str) -> str:
     """What went wrong, in a form that two runs of the same failure share."""
-    return _VARYING.sub("", "\n".join(row.strip() for row in error_lines(output)))
+    return without_volatile("\n".join(row.strip() for row in error_lines(output)))
 
 
 def is_refusal(output: str) -> bool:
