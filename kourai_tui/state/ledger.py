@@ -28,7 +28,7 @@ class Step:
     after: str
     modes: Mapping[str, int] = field(default_factory=dict)
     order: str = ""
-    branch: str = ""
+    branch: str = field(default="", compare=False)
 
 
 @dataclass(frozen=True)

@@ -10,6 +10,7 @@ from kourai_tui import events
 from kourai_tui.orders import preflight
 from kourai_tui.proof.preflight import signs
 from kourai_tui.proof.preflight.lacks import Lack
+from kourai_tui.proof.preflight.memory import PreflightMemory
 from kourai_tui.sandbox.confinement import find_backend
 from kourai_tui.state import config, trust
 from tests.support.model_server import Reply, call
@@ -143,6 +144,21 @@ async def test_a_test_that_is_skipped_for_want_of_a_variable_bars_proven(tmp_pat
     assert (result.verdict, result.proof.causes) == ("unproven", ("environment",))
 
 
+@needs_sandbox
+def test_tests_that_skip_without_their_service_are_found_out(tmp_path, service):
+    skips = f"""
+        import urllib.request, pytest
+
+        def test_stock():
+            try:
+                urllib.request.urlopen("http://127.0.0.1:{service.server_port}")
+            except OSError:
+                pytest.skip("no stock server")
+    """
+    said = kourai(shop_with(tmp_path, {"tests/test_stock.py": skips}), "doctor", "--tests").stdout
+    assert f"`kourai trust`:\nsandbox.ports = [{service.server_port}]\n" in said
+
+
 async def test_a_new_test_that_needs_the_ignored_file_does_not_fail_the_change(tmp_path, server):
     root = shop_with(tmp_path, {})
     script_fix(server)
@@ -210,3 +226,12 @@ def test_a_failures_own_words_name_what_no_experiment_may_supply(tmp_path, error
     found = signs.lacks_in(output, cwd=app, checkout=app, listening=(5432,), closed_network=True)
     expected = [Lack(lack[0], lack[1].replace("TMP", os.fspath(tmp_path)))] if lack else []
     assert list(found) == expected
+
+
+def test_what_was_learnt_is_void_once_a_new_service_listens(tmp_path):
+    def remembered(*ports):
+        return PreflightMemory(tmp_path, "python in ", "the same settings", ports)
+
+    remembered(22, 5432).set_ready(True)
+    assert remembered(22).ready and remembered(22, 5432, 41_000).ready
+    assert not remembered(22, 6379).ready

@@ -21,6 +21,8 @@ MANIFESTS: dict[str, Language] = {
     "go.mod": "go",
     "package.json": "node",
 }
+_ENDS_IN_SCRIPT = re.compile(r"\bnpm run(?:-script)? (?:-s |--silent )?([\w:.-]+)$")
+_MOST_HOPS = 5
 _RUNS_TESTS_ITSELF = re.compile(r"\b(vitest|jest|mocha|ava|tap|react-scripts)\b|--test\b")
 
 
@@ -31,6 +33,7 @@ class Package:
     Attributes:
         test_script, lint_script: The scripts of its `package.json`, if it has one.
         is_workspace: Whether it is the top of a Cargo workspace, whose members it tests too.
+        test_hops: Through how many other scripts `npm test` gets to `test_script`.
     """
 
     folder: Path
@@ -38,6 +41,7 @@ class Package:
     test_script: str = ""
     lint_script: str = ""
     is_workspace: bool = False
+    test_hops: int = 0
 
     @property
     def may_delegate(self) -> bool:
@@ -48,7 +52,7 @@ class Package:
 def from_manifest(folder: Path, language: Language, manifest: bytes) -> Package:
     """The package that a manifest with this content stands for."""
     if language == "node":
-        return Package(folder, language, _script(manifest, "test"), _script(manifest, "lint"))
+        return _node_package(folder, manifest)
     is_workspace = language == "rust" and bool(re.search(rb"(?m)^\[workspace\b", manifest))
     return Package(folder, language, is_workspace=is_workspace)
 
@@ -84,6 +88,16 @@ def main_package(start: Path, root: Path) -> Package:
     in_python = [package for package in below if package.language == "python"]
     with_own_tests = [package for package in below if not package.may_delegate]
     return next(iter(in_python or with_own_tests), nearest)
+
+
+def _node_package(folder: Path, manifest: bytes) -> Package:
+    """A Node package. Where its test script ends by starting another script, that one counts."""
+    script = _script(manifest, "test")
+    hops = 0
+    while hops < _MOST_HOPS and (last := _ENDS_IN_SCRIPT.search(script)):
+        script = _script(manifest, last[1]) or script.removesuffix(last[1])
+        hops += 1
+    return Package(folder, "node", script, _script(manifest, "lint"), test_hops=hops)
 
 
 def _packages_at(folder: Path) -> list[Package]:

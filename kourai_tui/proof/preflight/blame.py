@@ -118,6 +118,10 @@ class Blame:
                 lacks = await experiment.what_matters(changed, supplied, conditions.withheld)
                 for test in changed:
                     found[test] |= lacks
+            # A test that looks for a service may be skipped alike, whether refused or hung up on.
+            for port in supplied.ports_tried.intersection(conditions.withheld.ports):
+                for test in set(tests).intersection(old):
+                    found[test].add(Lack("port", str(port)))
         for test in tests:
             if test in old and not any(lack.kind == "port" for lack in found[test]):
                 # With the files and variables supplied, it may have got as far as another lack.
@@ -207,7 +211,6 @@ def _conditions_of(trial: Trial) -> _Conditions:
     settings = trial.settings
     closed_network = trial.is_confined() and not settings.sandbox.network
     withheld = supplies.withheld(trial.project, closed_network=closed_network)
-    # The ports are left out, because they come and go all day.
     known_by = [
         withheld.files,
         withheld.variables,
@@ -216,7 +219,7 @@ def _conditions_of(trial: Trial) -> _Conditions:
         [settings.test_command, settings.setup_command, trial.python],
     ]
     package = f"{trial.package.language} in {trial.tested_folder}"
-    memory = PreflightMemory(trial.project.home, package, known_by)
+    memory = PreflightMemory(trial.project.home, package, known_by, withheld.ports)
     return _Conditions(withheld, closed_network, memory)
 
 

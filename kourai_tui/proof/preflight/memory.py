@@ -10,25 +10,32 @@ from kourai_tui.state import files
 
 VERSION = 1
 _MOST_REMEMBERED = 5000
+# From here up, the system hands ports out at random, and they come and go all day.
+_FIRST_TEMPORARY_PORT = 32_768
 
 
 class PreflightMemory:
     """It holds for one set of conditions: the settings, and what is withheld from the copy.
 
-    It is only a cache, so a file that cannot be read or written costs time and nothing else.
+    A service that has started since may be one that the tests want, so a port that was never seen
+    before voids it too. It is only a cache: a file that cannot be used costs time and no more.
 
     Attributes:
         ready: Whether the project was seen to run in the copy.
     """
 
-    def __init__(self, home: Path, package: str, conditions: object) -> None:
+    def __init__(self, home: Path, package: str, conditions: object, ports: Iterable[int]) -> None:
         self._file = home / "preflight" / f"{_digest(package)}.json"
         self._conditions = _digest(conditions)
+        self._ports = {port for port in ports if port < _FIRST_TEMPORARY_PORT}
         self.ready = False
         self._own: dict[str, None] = {}
         with contextlib.suppress(files.StorageError, TypeError):
             stored = files.read_json(self._file, VERSION)
-            if stored.get("conditions") == self._conditions:
+            seen = set(stored.get("ports", ()))
+            still_holds = stored.get("conditions") == self._conditions and self._ports <= seen
+            self._ports |= seen
+            if still_holds:
                 self._own = dict.fromkeys(stored.get("own", ()))
                 self.ready = stored.get("ready") is True
 
@@ -49,8 +56,9 @@ class PreflightMemory:
 
     def _save(self) -> None:
         own = list(self._own)[-_MOST_REMEMBERED:]
+        ports = sorted(self._ports)
+        data = {"conditions": self._conditions, "ports": ports, "ready": self.ready, "own": own}
         with contextlib.suppress(files.StorageError):
-            data = {"conditions": self._conditions, "ready": self.ready, "own": own}
             files.write_json(self._file, VERSION, data)
 
 

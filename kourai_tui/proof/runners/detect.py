@@ -30,15 +30,17 @@ def find_runner(package: Package, python: Path, settings: Settings) -> Runner:
         case "go":
             return CommandRunner(python, "go test ./...", language="Go", options="-json -count=1")
         case "node":
-            return _node_runner(python, package.test_script)
+            return _node_runner(python, package)
     return PytestRunner(python)
 
 
-def _node_runner(python: Path, script: str) -> Runner:
-    """The runner for a package whose `npm test` runs `script`."""
+def _node_runner(python: Path, package: Package) -> Runner:
+    """The runner for what the package's `npm test` runs."""
+    script = package.test_script
     last_command = re.split(r"&&|;", script)[-1]
     for pattern, options in _NPM_REPORTERS.items():
         if re.search(pattern, last_command):
+            options = "-- " * package.test_hops + options  # each npm takes one `--` away
             return CommandRunner(python, "npm test", language="JavaScript", options=options)
     print_tap = {"NODE_OPTIONS": f"{os.environ.get('NODE_OPTIONS', '')} --test-reporter=tap"}
     if not script or "no test specified" in script:
