@@ -62,7 +62,7 @@ class Checkout(Folder):
         self._ignore_files: list[str] = []
         self._known_repository: _Repository | None = None
         self._refs = b""
-        self._refs_stamps: list[Stamp] = []
+        self._refs_stamps: dict[Path, Stamp] = {}
 
     def ask(self, *args: str) -> bytes:
         """The output of a read-only command in the user's repository, empty where it fails."""
@@ -109,10 +109,11 @@ class Checkout(Folder):
         if not common_dir:
             return b""
         # Git changes a ref by renaming a file into its folder, so the folders' stamps tell.
-        watched = [common_dir / "packed-refs", common_dir / "reftable"]
-        watched += [Path(folder) for folder, _, _ in os.walk(common_dir / "refs")]
-        stamps = [stamp(path) for path in watched]
-        if stamps != self._refs_stamps:
+        known = self._refs_stamps
+        if not known or any(stamp(path) != was for path, was in known.items()):
+            watched = [common_dir / "packed-refs", common_dir / "reftable"]
+            watched += [Path(folder) for folder, _, _ in os.walk(common_dir / "refs")]
+            stamps = {path: stamp(path) for path in watched}
             kinds = ("refs/heads", "refs/tags", "refs/remotes")
             self._refs = self.ask("for-each-ref", "--format=%(objectname) %(refname)", *kinds)
             self._refs_stamps = stamps

@@ -8,6 +8,9 @@ import pytest
 
 from kourai_tui.events import CommitMessage
 from kourai_tui.forge.commit import Committer
+from kourai_tui.sandbox.workspace import Workspace
+from kourai_tui.tools.permissions import shellwords
+from kourai_tui.tools.permissions.floor import Floor, Refused
 from tests.support.changes import work
 from tests.support.orders import kourai
 from tests.support.repos import git, make_repo, write
@@ -61,6 +64,13 @@ def test_each_draft_is_a_commit_and_the_users_own_work_stays_as_it_was(repo):
     assert changed_lines(repo, "--cached") == ["+staged", "+staged too"]
     assert changed_lines(repo) == ["+unstaged"]
     assert git(repo, "status", "--short") == "MM a.txt\nM  c.txt\n"
+
+
+def test_an_agent_cannot_ask_for_the_commit(repo, tmp_path):
+    floor = Floor(Workspace(repo, repo, repo, tmp_path, {}))
+    for command in ("kourai accept --commit", "git commit -m x"):
+        with pytest.raises(Refused):
+            floor.check(shellwords.parse(command))
 
 
 def test_a_partial_accept_commits_only_that_part_and_says_so(repo):
