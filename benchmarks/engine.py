@@ -43,7 +43,8 @@ def timed(action, *args, **options):
 
 
 def start(folder, server):
-    kourai, quiet = Path(sys.executable).with_name("kourai"), {"stdout": subprocess.DEVNULL}
+    kourai = Path(sys.executable).with_name("kourai")
+    quiet = {"stdout": subprocess.DEVNULL}
     commands = ([sys.executable, "-c", "pass"], [kourai, "--version"], [kourai, "--help"])
     runs = [[timed(subprocess.run, command, **quiet) for command in commands] for _ in range(31)]
     floor, version, usage = map(statistics.median, zip(*runs, strict=True))
@@ -71,7 +72,8 @@ def sync(folder, server):
 
 async def fix(root, server):
     """Seconds for the order, the seconds within them that a test process ran."""
-    spans, run = [], process.run
+    spans = []
+    run = process.run
 
     async def clocked(*args, **options):
         begun = time.perf_counter()
@@ -83,9 +85,11 @@ async def fix(root, server):
     script_fix(server)
     async with open_session(root, server) as session:
         await session.warm()
-        process.run, begun = clocked, time.perf_counter()
+        process.run = clocked
+        begun = time.perf_counter()
         result = await session.order(ORDER)
-        process.run, seconds = run, time.perf_counter() - begun
+        process.run = run
+        seconds = time.perf_counter() - begun
         await session.discard()
     assert result.verdict == "proven", result
     return seconds, sum(spans)
@@ -141,14 +145,16 @@ def suite(folder, server):
 
 def keys(folder, server):
     busy = "def test_busy():\n    for n in range(300_000):\n        print(sum(range(1000)))\n"
-    root, waits = make_shop(folder / "busy", {"tests/test_busy.py": busy}), []
+    root = make_shop(folder / "busy", {"tests/test_busy.py": busy})
+    waits = []
     server.default("hephaestus", "ANSWERED")
     for _ in range(5):
         with Terminal(root, "--focus") as terminal:
             terminal.see("commands")
             terminal.type("fix the totals")
             rest(terminal, 4)
-            asked, begun = len(server.requests), time.monotonic()
+            asked = len(server.requests)
+            begun = time.monotonic()
             terminal.type("\r")
             while len(server.requests) == asked:
                 terminal.read(0.001)
@@ -163,7 +169,9 @@ def keys(folder, server):
 
 
 def flood(folder, server):
-    root, echoes, grown = make_shop(folder / "shop"), [], []
+    root = make_shop(folder / "shop")
+    echoes = []
+    grown = []
     for _ in range(3):
         with Terminal(root, "--focus") as terminal:
             terminal.see("commands")

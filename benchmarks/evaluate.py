@@ -75,13 +75,15 @@ def attempt(task, mode, options=(), env=None):
     with tempfile.TemporaryDirectory() as folder:
         root = make_repo(Path(folder, "task"), encoded({".gitignore": ".venv/\n", **task.files}))
         make_venv(root)
-        start, env = time.monotonic(), {**os.environ, **(env or {})}
+        start = time.monotonic()
+        env = {**os.environ, **(env or {})}
         run = {"cwd": root, "env": env, "capture_output": True, "text": True}
         command = [*KOURAI, "-p", "--json", *MODES[mode], *options]
         done = subprocess.run(command, input=task.order, **run)
         if not done.stdout:
             sys.exit(done.stderr)
-        result, seconds = json.loads(done.stdout.splitlines()[-1]), time.monotonic() - start
+        result = json.loads(done.stdout.splitlines()[-1])
+        seconds = time.monotonic() - start
         subprocess.run([*KOURAI, "accept"], **run)  # whatever the verdict: hidden tests judge
         write(root, encoded(task.hidden))
         # The model's own settings and conftest have no say here.
@@ -117,7 +119,8 @@ def table(attempts):
     ]
     for mode in dict.fromkeys(a.mode for a in attempts):
         some = [a for a in attempts if a.mode == mode]
-        costs, proven = [a.cost for a in some], [a for a in some if a.verdict == "proven"]
+        costs = [a.cost for a in some]
+        proven = [a for a in some if a.verdict == "proven"]
         cells = (
             mode,
             f"{sum(a.passed for a in some)} of {len(some)}",

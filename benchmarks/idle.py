@@ -15,7 +15,8 @@ from kourai_tui.state import config
 from tests.support.repos import git, make_repo, write
 from tests.support.terminal import Terminal
 
-SETTLE, SECONDS = 30, 60
+SETTLE = 30
+SECONDS = 60
 BARE = "from textual.app import App; App().run()"
 
 
@@ -29,7 +30,8 @@ def early_share(root, home):
     """Seconds 6 to 11 after the prompt appears, on a clock fine enough for so short a time."""
     with Terminal(root, size=(120, 36), env={"KOURAI_HOME": str(home)}) as terminal:
         terminal.see("no model")
-        threads, readings = Path(f"/proc/{terminal.process.pid}/task"), []
+        threads = Path(f"/proc/{terminal.process.pid}/task")
+        readings = []
         for seconds in (6, 5):
             wait([terminal], seconds)
             stats = threads.glob("*/schedstat")
@@ -55,7 +57,8 @@ def project(root, files):
 def save_to_lint(terminal, root):
     times = []
     for number in range(1, 6):
-        start, seen = time.monotonic(), len(terminal.output)
+        start = time.monotonic()
+        seen = len(terminal.output)
         write(root, {"main.py": "import os\n" if number % 2 else "X = 2\n"})
         terminal.see("F401" if number % 2 else "✓ lint", seen)
         times.append(time.monotonic() - start)
@@ -71,9 +74,11 @@ def main(home):
         print(f"{name:<26}{early_share(small, home / folder):>7.2%}  seconds 6 to 11", flush=True)
     with contextlib.ExitStack() as stack:
         bare = Terminal(home, program=(sys.executable, "-c", BARE))
-        running, notes = {"bare Textual app": stack.enter_context(bare)}, {}
+        running = {"bare Textual app": stack.enter_context(bare)}
+        notes = {}
         for files in (100, 50_000):
-            root, name = project(home / f"repo{files}", files), f"companion, {files:,} files"
+            root = project(home / f"repo{files}", files)
+            name = f"companion, {files:,} files"
             start = time.monotonic()
             terminal = stack.enter_context(Terminal(root, "companion", size=(40, 12)))
             terminal.see("lint only")

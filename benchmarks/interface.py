@@ -58,7 +58,8 @@ SECTION = (
 )
 # Letters that nothing else on the screen uses, so that each echo is known by its bytes.
 KEYS = [chr(code) for code in range(0x430, 0x450)]
-FOCUS_IN, FOCUS_OUT = "\x1b[I", "\x1b[O"
+FOCUS_IN = "\x1b[I"
+FOCUS_OUT = "\x1b[O"
 
 
 def python(source):
@@ -67,7 +68,8 @@ def python(source):
 
 def echo(terminal, key):
     """Seconds until a key shows."""
-    since, begun = len(terminal.output), time.perf_counter()
+    since = len(terminal.output)
+    begun = time.perf_counter()
     terminal.type(key)
     terminal.see(key, since)
     return time.perf_counter() - begun
@@ -118,7 +120,8 @@ def resumed(repo, entries):
         terminal.see(f"{entries - 1}-th")
         shown = time.perf_counter() - begun
         rest(terminal, 3)
-        plain, back = [echo(terminal, key) for key in KEYS[:20]], []
+        plain = [echo(terminal, key) for key in KEYS[:20]]
+        back = []
         for key in KEYS[20:]:
             terminal.type(FOCUS_OUT)
             rest(terminal, 0.1)
@@ -180,7 +183,8 @@ def start(repo, server):
         ("chat", "openai.AsyncOpenAI"),
         ("anthropic", "anthropic.AsyncAnthropic"),
     ):
-        sdk, env = client.partition(".")[0], server.env(protocol)
+        sdk = client.partition(".")[0]
+        env = server.env(protocol)
         ours = settled(repo, FOCUS, env)
         compare(f"memory once {sdk} has loaded", ours, floor_memory, "MB")
         floor = settled(repo, python(f"import {sdk}; client = {client}(api_key='none'){BARE}"), env)

@@ -61,7 +61,8 @@ def order(player: Player, rng: Random) -> Iterator[GameEvent]:
         yield ev.OrderGiven(f"@{rng.choice(MAIDENS)} how are you?")
     yield ev.OrderGiven("an order")
     if player.trivial:
-        files, message = ("README.md",), "Reword a line of the README"
+        files = ("README.md",)
+        message = "Reword a line of the README"
         yield ev.Routed(("techne", "mneme"), kind="docs")
         yield ev.StageFinished("techne", "done")
         commits = (ev.CommitMessage(message, files),)
@@ -73,7 +74,8 @@ def order(player: Player, rng: Random) -> Iterator[GameEvent]:
     dropped = tuple(who for who, chance in player.drops if rng.random() < chance)
     pipeline = tuple(who for who in MAIDENS if who not in dropped)
     kind: ev.Kind = rng.choice(("fix", "fix", "feature", "feature", "refactor"))
-    files, test = _files(rng), f"tests/test_shop.py::test_case_{rng.randrange(30)}"
+    files = _files(rng)
+    test = f"tests/test_shop.py::test_case_{rng.randrange(30)}"
     yield ev.Routed(pipeline, "", kind, dropped, rng.random() < player.answers)
     if "metis" in pipeline:
         read = rng.random() < player.reads_plan
@@ -128,7 +130,9 @@ def watch(game: Game, scene: Scene, rng: Random) -> None:
 
 
 def simulate(player: Player, days: int, seed: int = 0, scenes: bool = True) -> Run:
-    rng, run, now = Random(seed), Run(), START
+    rng = Random(seed)
+    run = Run()
+    now = START
     game = Game(GameSettings(play=True, romance=True), clock=lambda: now, seed=seed, stored=False)
     for day in range(1, days + 1):
         for number in range(player.orders):

@@ -35,7 +35,8 @@ def removals(source: Source) -> Iterator[tuple[str, str]]:
     """The words around each removal, before and after. Comments count too."""
     for finding in find(source):
         if finding.edits:
-            start, end = max(0, finding.offset - 70), finding.offset + 90
+            start = max(0, finding.offset - 70)
+            end = finding.offset + 90
             after = edited(source.text, finding.edits)
             if source.syntax == "python":
                 ast.parse(after)
@@ -52,7 +53,9 @@ def main() -> None:
     parser.add_argument("--path", action="append", default=[], help="where the packages are")
     parser.add_argument("--set", choices=list(LABELS["sets"]), default="held_out")
     args = parser.parse_args()
-    labels, tally, size = LABELS["sets"][args.set], Counter[str](), 0
+    labels = LABELS["sets"][args.set]
+    tally = Counter[str]()
+    size = 0
     for package in labels["packages"]:
         seen = set()
         for source in sources(package.partition("==")[0], args.path):

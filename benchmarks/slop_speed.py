@@ -22,7 +22,8 @@ def joined(pattern: str) -> str:
 
 
 def seconds(text: str, path: str, size: int) -> float:
-    text, times = (text * (size // len(text) + 1))[:size], []
+    text = (text * (size // len(text) + 1))[:size]
+    times = []
     for _ in range(2):
         start = time.process_time()
         screen(text, path)

@@ -24,7 +24,9 @@ from tests.support.repos import make_shop
 from tests.support.tui import open_app
 
 IMAGES = Path(__file__).parent.parent / "docs" / "images"
-WIDTH, HEIGHT, MARGIN = 12, 23, 12
+WIDTH = 12
+HEIGHT = 23
+MARGIN = 12
 # A font leaves seams between block characters, so these are drawn as parts of the cell.
 BLOCKS = {
     "█": (0, 0, 1, 1),
@@ -53,7 +55,8 @@ def cell(character, ink, ground, bold):
 
 async def save(seat, name):
     await seat.pilot.pause(0.3)
-    colours, (columns, rows) = themes.of(seat.app).colours, seat.app.size
+    colours = themes.of(seat.app).colours
+    (columns, rows) = seat.app.size
     size = (columns * WIDTH + 2 * MARGIN, rows * HEIGHT + 2 * MARGIN)
     image = Image.new("RGB", size, colours["ground"])
     for y, strip in enumerate(seat.app.screen._compositor.render_strips()):

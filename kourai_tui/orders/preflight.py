@@ -36,7 +36,8 @@ async def run(runtime: Runtime, measurements: Measurements) -> Decision:
     if answer is None:
         return "cancelled"
     user.not_to_offer.update(on_offer)
-    if answer != GRANT:
+    if answer != GRANT and answer.strip().lower() not in ("y", "yes", "grant"):
+        runtime.emit(Notice("Nothing was granted, so the result will be unproven."))
         return "go_on"
     await asyncio.to_thread(grants.add, runtime.project.root, lacks.as_settings(on_offer))
     granted = "; ".join(lacks.config_lines(on_offer))

@@ -110,7 +110,7 @@ def _choice_form(agent: str, text: str, options: Sequence[str]) -> QuestionForm:
     return QuestionForm(
         agent=agent,
         title="asks",
-        body=inline(text),
+        body=Text("\n").join(map(inline, text.split("\n"))),
         options=_lettered(options),
         pick=lambda form: options[form.option],
         escape=None,

@@ -5,6 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from rich.style import Style
 
+from kourai_tui import events
 from kourai_tui.core import bundled
 from kourai_tui.core.cast import CAST
 from kourai_tui.core.errors import ConfigError
@@ -12,6 +13,7 @@ from kourai_tui.state import paths
 from kourai_tui.widgets import portrait, themes
 from kourai_tui.widgets.completion import matching
 from kourai_tui.widgets.markdown import Markdown, code_blocks
+from kourai_tui.widgets.question_form import form_for
 from kourai_tui.widgets.rows import wrap
 
 PIECES = ["```", "```py", "\n", "\n", "|", "-", "# ", "> ", "*", "`", "[a](b)", "[/x]", " ", "你"]
@@ -129,3 +131,8 @@ def test_a_portrait_draws_in_both_sizes_and_gives_the_theme_its_accent(agent):
 def test_a_files_own_name_outranks_scattered_letters():
     paths = ["tools/table.py", "src/shop/totals.py", "tests/test_totals.py", "README.md"]
     assert matching("tota", paths, 9) == ["src/shop/totals.py", paths[2], paths[0]]
+
+
+async def test_a_question_of_several_lines_keeps_them_on_its_card():
+    question = events.Choose("dokimasia", "They need:\n• APP_SECRET_KEY\n• `.env`", ("Yes",))
+    assert form_for(question).body.plain == "They need:\n• APP_SECRET_KEY\n• .env"
