@@ -237,7 +237,9 @@ class Examination:
     ) -> Witnesses:
         if self.kind == "refactor":
             return Witnesses()
-        search = WitnessSearch(self.baseline, self.shape, self.kind, after, new_tests, bodies)
+        search = WitnessSearch(
+            self.baseline, self.shape, self.kind, after, new_tests, bodies, self.tip
+        )
         return await search.run()
 
     async def _flaky_witnesses(
@@ -292,10 +294,12 @@ class Examination:
         if after.problem or (after.hits is None and after.having("failed")):
             return  # a file that does not compile takes its tests with it
         cases_before = Counter[str]()
+        files_run = {file_of(test) for test in after.outcomes if "::" in test}
         for test in before.known_tests:
             expected = plan.takes(self._new_id(test)) and before.status(test) != "skipped"
             file_did_not_load = after.status(test) == "failed" and test not in after.outcomes
-            if expected and not file_did_not_load:
+            file_loads_now = before.status(test) == "failed" and test in files_run
+            if expected and not file_did_not_load and not file_loads_now:
                 cases_before[function_of(test)] += 1
         cases_now = Counter(
             function_of(self._old_id(test))

@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from kourai_tui.events import Kind
 from kourai_tui.forge.store import Entry
 from kourai_tui.proof.baseline import Baseline
+from kourai_tui.proof.environments.old_code import lacked_old_packages
 from kourai_tui.proof.languages import pycode
 from kourai_tui.proof.languages.roles import role, split_inline_tests
 from kourai_tui.proof.runners.runs import OUTSIDE_TESTS, Plan, TestRun, file_of
@@ -41,6 +42,7 @@ class WitnessSearch:
         kind: The kind of change that was asked for, if any.
         after: The tests on the new code, with the changed lines traced.
         bodies: The syntax of the new tests, by id.
+        tip: The tree of the new code.
     """
 
     baseline: Baseline
@@ -49,6 +51,7 @@ class WitnessSearch:
     after: TestRun
     new_tests: Collection[str]
     bodies: Mapping[str, ast.AST]
+    tip: str
 
     async def run(self) -> Witnesses:
         """Search with what is known of the old code, and run more of it if that finds none."""
@@ -65,7 +68,12 @@ class WitnessSearch:
     async def _search(self, passed: list[str]) -> Witnesses:
         old = await self._run_on_old_code(passed)
         failed = [test for test in passed if self._fails_on_old_code(test, old)]
-        sound = tuple(test for test in failed if self._fails_for_the_change(test, old))
+        trial = self.baseline.trial
+        lacking = await asyncio.to_thread(
+            lacked_old_packages, trial.copy.environments, self.baseline.tree, self.tip, old, failed
+        )
+        others = [test for test in failed if test not in lacking]
+        sound = tuple(test for test in others if self._fails_for_the_change(test, old))
         return Witnesses(sound, hollow=tuple(test for test in failed if test not in sound))
 
     async def _run_on_old_code(self, passed: list[str]) -> TestRun:

@@ -67,6 +67,28 @@ async def test_a_new_dependency_is_installed_once_and_only_for_the_copies(shop, 
     assert fingerprint(shop / ".venv") == before
 
 
+@needs_npm
+async def test_a_package_that_the_user_had_not_installed_makes_no_witness(tmp_path, server):
+    manifest = {"scripts": {"test": "node --test"}, "dependencies": {"one": "file:one.tgz"}}
+    files = {
+        ".gitignore": "node_modules\n",
+        "node_modules/.keep": "",
+        "package.json": json.dumps(manifest),
+        "one.tgz": tarball("one", ""),
+        "two.tgz": tarball("two", ""),
+        "one.test.js": "require('node:test')('loads', () => { require('one'); });\n",
+    }
+    root = make_repo(tmp_path / "till", files)
+    manifest["dependencies"]["two"] = "file:two.tgz"
+    edit = call("write_file", path="package.json", content=json.dumps(manifest))
+    server.script("hephaestus", routing("techne"))
+    server.script("techne", Reply(calls=[call("read_file", path="package.json"), edit]), "Done.")
+    async with open_session(root, server, mode="bypass") as session:
+        result = await session.order(ORDER)
+    assert result.proof.lines[0].summary.startswith("1 passed")
+    assert (result.verdict, result.proof.witnesses) == ("unproven", ())
+
+
 async def test_a_declined_install_is_unproven_and_sends_nobody_to_fix_code(shop, server):
     async def answer(question):
         return events.Confirmation("confirm", question.pipeline)

@@ -218,7 +218,7 @@ def test_a_fresh_clone_of_a_poetry_project_with_a_sibling_gains_a_dependency(tmp
         "tests/test_words.py": "import words\n\n\ndef test_words():\n    assert words.TEA\n",
     }
     write(root, files)
-    run(root, "poetry", "lock")
+    run(root, "poetry", "lock", env={**os.environ, "POETRY_VIRTUALENVS_CREATE": "false"})
     make_repo(root, {})
     change = {
         "pyproject.toml": f'{manifest}python-slugify = "*"\n',
