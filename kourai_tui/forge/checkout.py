@@ -68,7 +68,10 @@ class Checkout(Folder):
         """The output of a read-only command in the user's repository, empty where it fails."""
         if not (self.path / ".git").exists():
             return b""
-        done = git.call(self.path, *args)
+        try:
+            done = git.call(self.path, *args)
+        except ValueError:  # the user's words hold what no argument can, such as a null character
+            return b""
         return b"" if done.returncode else done.stdout
 
     @property
