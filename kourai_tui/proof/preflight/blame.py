@@ -6,7 +6,6 @@ and if they then end differently, takes things away until only what matters is l
 
 import asyncio
 import dataclasses
-import time
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 
@@ -20,7 +19,10 @@ from kourai_tui.proof.trial import Trial
 
 # Stands for the run itself, where that failed before or outside any test.
 WHOLE_RUN = "the test run"
-_NARROWING_SECONDS = 30
+# Counted in runs, so that a busy machine finds the same. Fewer where each is a slow suite whole.
+_NARROWING_RUNS = 30
+_SLOW_NARROWING_RUNS = 4
+_SLOW_SECONDS = 20
 _TESTS_FOR_NARROWING = 10
 
 
@@ -182,10 +184,12 @@ class _Experiment:
         ports = tuple(sorted(supplied.ports_tried.intersection(withheld.ports)))
         needed = [Lack("file", path) for path in withheld.files]
         needed += [Lack("variable", name) for name in withheld.variables]
-        deadline = time.monotonic() + _NARROWING_SECONDS
+        is_slow = not self.trial.runner.selects and self.observed.seconds > _SLOW_SECONDS
+        runs_left = _SLOW_NARROWING_RUNS if is_slow else _NARROWING_RUNS
         # Each group is left out on trial. If the tests miss it, its halves are tried in turn.
         untried = [needed] if needed else []
-        while untried and time.monotonic() < deadline:
+        while untried and runs_left:
+            runs_left -= 1
             group = untried.pop()
             rest = [lack for lack in needed if lack not in group]
             without = _supplies(rest, ports)
@@ -194,6 +198,9 @@ class _Experiment:
                 needed = rest
             elif len(group) > 1:
                 untried += _halves(group)
+        if untried:  # rather than offer every secret that is left, go by what the failures name
+            errors = "\n".join(_output(self.observed, test) for test in sample)
+            needed = [lack for lack in needed if lack.subject in errors] or needed
         return {*needed, *(Lack("port", str(port)) for port in ports)}
 
 
