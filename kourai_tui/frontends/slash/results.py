@@ -126,7 +126,8 @@ async def confirm_accept(frontend: Frontend, result: Result, unsent_comments: in
 
     The user is asked about a change of branch, and about the gravest doubt if there is one.
     """
-    branch_change = await asyncio.to_thread(frontend.session.forge.branch_change)
+    # Not in a thread: the question must be open before the next key arrives, and this is quick.
+    branch_change = frontend.session.forge.branch_change()
     if branch_change:
         here = branch_change.now_on.name
         question = AreYouSure(f"Accept it on {here}?", str(branch_change), "accept it", "warning")
