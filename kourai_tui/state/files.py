@@ -9,7 +9,7 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
-from kourai_tui.core.errors import KouraiError
+from kourai_tui.core.errors import KouraiError, explain
 
 
 class StorageError(KouraiError):
@@ -79,7 +79,7 @@ def read_json(path: Path, version: int) -> dict[str, Any]:
     except FileNotFoundError:
         return {}
     except OSError as error:
-        raise StorageError(f"Could not read {path}: {error.strerror}.") from error
+        raise StorageError(explain(error)) from error
     except (ValueError, RecursionError):
         data = None
     if not isinstance(data, dict) or not isinstance(data.get("version"), int):

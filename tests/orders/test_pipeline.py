@@ -19,7 +19,7 @@ from tests.support.orders import (
     open_session,
     script_fix,
 )
-from tests.support.repos import BUGGY, FIXED, WITNESS, fingerprint, git, make_repo, make_shop, write
+from tests.support.repos import BUGGY, FIXED, WITNESS, fingerprint, make_repo, make_shop, write
 
 NO_FAULTS = {"proof": {"fault_seconds": 0}}
 CHANGE = ("techne", "dokimasia", "kallos", "mneme")
@@ -356,7 +356,6 @@ async def test_a_clash_with_the_users_edit_can_be_merged_by_an_order(shop, serve
 
 async def test_commit_prep_describes_the_users_own_work_and_is_checked_by_code(shop, server):
     write(shop, {"README.md": "# Shop\n\nNew.\n", "b.py": "b = 1\n", ".claude/notes.md": "x"})
-    git(shop, "add", "b.py")
     before = fingerprint(shop)
     bad = "docs(readme): add a robust intro\n\n- Added text\n\n"
     bad += "Files: README.md, .claude/notes.md\ngit push"

@@ -235,3 +235,9 @@ def test_what_was_learnt_is_void_once_a_new_service_listens(tmp_path):
     remembered(22, 5432).set_ready(True)
     assert remembered(22).ready and remembered(22, 5432, 41_000).ready
     assert not remembered(22, 6379).ready
+
+
+def test_the_ways_in_which_a_decoy_hangs_up_count_as_one():
+    reset = "E   ConnectionResetError: [Errno 104] Connection reset by peer"
+    closed = "E   RemoteDisconnected: Remote end closed connection without response"
+    assert signs.gist(reset) == signs.gist(closed) != signs.gist("E   Connection refused")

@@ -19,7 +19,7 @@ async def test_markup_and_escapes_stay_text_everywhere(repo, server):
         await seat.see("enter to review", f"write {SHOWN}", f"said {SHOWN}", f"+ {SHOWN}")
         assert "\x1b" not in seat.screen
         await seat.press("enter")
-        await seat.see("keep working", "[b]old[/i.md", SHOWN)
+        await seat.see("keep working", "[b]old[/i.md", "[/x] [a=1, [b ⟨ESC⟩[2J")
         await seat.press("c")
         await seat.see("Comment on [b]old[/i.md:1")
         assert "\x1b" not in seat.screen

@@ -85,6 +85,7 @@ async def test_every_tool_works_in_the_loop(tmp_path, server, start):
             (call("delete_file", path="b.txt"), "Deleted"),
             (call("execute_command", command="cat c.txt"), "three"),
             (call("shell_tasks", action="start", command="sleep 600"), "running"),
+            (call("install_dependencies"), "install"),
             (call("shell_kill", id="job-1"), "stopped"),
             (call("download_file", url=f"{server.url}/rates.json", path="r.json"), "Saved"),
             (call("web_fetch", url=f"{server.url}/rates.json"), "vat"),

@@ -5,7 +5,6 @@ button in an editor, first calls the `confirm_` function here.
 """
 
 import asyncio
-import contextlib
 import re
 import shlex
 import textwrap
@@ -17,7 +16,6 @@ from kourai_tui.forge import recovery
 from kourai_tui.forge.diff import Selection
 from kourai_tui.frontends import lines
 from kourai_tui.frontends.slash.frontend import AreYouSure, Choice, Frontend
-from kourai_tui.state.files import StorageError
 
 _COMMIT_FLAG = re.compile(r"(?<!\S)--commit(?!\S)")
 _FILES_SHOWN = 5
@@ -160,8 +158,7 @@ async def confirm_undo(frontend: Frontend) -> bool:
     """Whether to go on and undo. While a result waits, the user may well mean to discard that."""
     session = frontend.session
     project = session.project
-    with contextlib.suppress(StorageError):  # the undo itself will say what to do about that
-        await asyncio.to_thread(project.refresh)
+    await asyncio.to_thread(project.refresh)
     if not session.forge.waiting or not project.ledger.undo:
         return True
     last = project.ledger.undo[-1]

@@ -11,6 +11,10 @@ from kourai_tui.state import paths
 
 _ERROR_LINE = re.compile(r"(?i)error|exception|panic|fail|refused|denied|not found")
 _REFUSED = re.compile(r"(?i)connection refused|ECONNREFUSED|Connect call failed|error 111\b")
+_HUNG_UP = re.compile(
+    r"(?i)reset by peer|ECONNRESET|broken pipe|EPIPE|socket hang up|disconnected"
+    r"|closed (the )?connection|connection (was )?closed|other side closed"
+)
 _PORT = re.compile(r"(?:\bport[ =]|(?:localhost|127\.0\.0\.1|::1\]?)(?::|', ))(\d{2,5})\b")
 _NO_NETWORK = re.compile(
     r"(?i)network is unreachable|ENETUNREACH|failure in name resolution|EAI_AGAIN"
@@ -34,7 +38,9 @@ def error_lines(output: str) -> list[str]:
 
 def gist(output: str) -> str:
     """What went wrong, in a form that two runs of the same failure share."""
-    return without_volatile("\n".join(row.strip() for row in error_lines(output)))
+    errors = "\n".join(row.strip() for row in error_lines(output))
+    # Which error a client gets from a decoy depends on how far it had come with sending.
+    return "the other end hung up" if _HUNG_UP.search(errors) else without_volatile(errors)
 
 
 def is_refusal(output: str) -> bool:
