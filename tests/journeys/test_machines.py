@@ -267,7 +267,7 @@ async def test_a_remote_spec_is_approved_by_the_caller(shop, server, far):
 async def test_a_stage_whose_caller_falls_silent_is_cancelled(shop, server, tmp_path, monkeypatch):
     monkeypatch.setenv("KOURAI_TOKEN", TOKEN)
     monkeypatch.setattr(wire, "PULSE", math.inf)
-    brief = "from kourai_tui.agents import wire\nwire.PULSE = wire.LEASE = 0.5\n"
+    brief = "from kourai_tui.orders import wire\nwire.PULSE = wire.LEASE = 0.5\n"
     write(tmp_path, {"sitecustomize.py": brief})
     server.script("techne", Reply("Slow.", fault="stall"))
     env = {**server.env(), "PYTHONPATH": str(tmp_path)}
