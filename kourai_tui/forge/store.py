@@ -12,7 +12,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from kourai_tui.forge import git
-from kourai_tui.forge.errors import ForgeError
+from kourai_tui.forge.errors import ForgeError, GitError
 
 # Git's modes.
 FILE = "100644"
@@ -20,6 +20,8 @@ EXECUTABLE = "100755"
 LINK = "120000"
 # Git attributes that turn off every conversion of a file's content.
 EXACT_BYTES = "* -text -eol -filter -ident -working-tree-encoding !diff !merge\n"
+_MOST_ANSWERS = 32
+_LARGEST_ANSWER = 256 << 10
 _CONFIG = """\
 [core]
 autocrlf = false
@@ -58,6 +60,7 @@ class Store:
         # About how much this process has stored, which tells when to look at the store's size.
         self.bytes_added = 0
         self._env = {**git.ISOLATED, "GIT_DIR": str(path)}
+        self._answers: dict[tuple[str, ...], bytes] = {}
 
     def create(self, object_format: str) -> None:
         """Make the repository, unless it exists."""
@@ -102,12 +105,12 @@ class Store:
 
     def paths(self, tree: str) -> list[str]:
         """The path of every file in a tree."""
-        return git.split(self.git("ls-tree", "-r", "-z", "--name-only", tree))
+        return git.split(self._remembered("ls-tree", "-r", "-z", "--name-only", tree))
 
     def entries(self, tree: str, endings: tuple[str, ...] = ("",)) -> dict[str, Entry]:
         """Every file in a tree, or those whose path has one of the `endings`, by path."""
         entries = {}
-        for row in git.split(self.git("ls-tree", "-r", "-z", tree)):
+        for row in git.split(self._remembered("ls-tree", "-r", "-z", tree)):
             if not row.endswith(endings):
                 continue
             header, path = row.split("\t", 1)
@@ -117,8 +120,10 @@ class Store:
 
     def show(self, tree: str, path: str) -> bytes:
         """One file of a tree; empty where it has none."""
-        done = git.call(self.path, "cat-file", "blob", f"{tree}:{path}", env=self._env)
-        return b"" if done.returncode else done.stdout
+        try:
+            return self._remembered("cat-file", "blob", f"{tree}:{path}")
+        except GitError:
+            return b""
 
     def read(self, entries: Iterable[Entry | None]) -> dict[str, bytes]:
         """The content of each entry, by sha."""
@@ -183,6 +188,17 @@ class Store:
             if is_old and in_use.isdisjoint(row.split()[1] for row in listing.splitlines()):
                 for suffix in (".idx", ".pack", ".rev"):
                     pack.with_suffix(suffix).unlink(missing_ok=True)
+
+    def _remembered(self, *args: str) -> bytes:
+        """Ask git about a tree, which never changes. An order asks the same things many times."""
+        answer = self._answers.get(args)
+        if answer is None:
+            answer = self.git(*args)
+            if len(self._answers) >= _MOST_ANSWERS:
+                self._answers = {}
+            if len(answer) <= _LARGEST_ANSWER:
+                self._answers[args] = answer
+        return answer
 
 
 def _entry(mode: str, sha: str) -> Entry | None:

@@ -13,6 +13,9 @@ Grants = Mapping[str, Sequence[str | int]]
 
 def load(root: Path) -> Grants:
     """What the project at `root` has been granted."""
+    # Finding the project's folder loads a hash library, which most starts can do without.
+    if not any(paths.data_dir().glob(f"projects/*/{FILE_NAME}")):
+        return {}
     granted: Grants = files.read_json(_file(root), VERSION).get("granted", {})
     return granted
 

@@ -25,6 +25,7 @@ def library(tmp_path):
         yield library
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("text", "status", "evidence"),
     [
@@ -81,6 +82,7 @@ async def test_the_pause_that_a_service_asks_for_is_kept(library):
     assert [service for service, *_ in library.requests].count("crossref") == 1
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("fault", [(500, {}, ""), (200, {}, "<html>Log in"), (200, {}, "[]")])
 async def test_a_broken_service_refutes_nothing_and_is_not_cached(library, fault):
     library.faults["crossref"] = [fault]

@@ -164,6 +164,7 @@ PIECES = [
 ]
 
 
+@pytest.mark.slow
 @given(st.lists(st.sampled_from(PIECES), max_size=10), st.sampled_from(["a.md", "a.py"]))
 def test_every_claim_has_a_place_and_evidence(project, pieces, path):
     text = "".join(pieces)

@@ -13,6 +13,8 @@ from tests.support.model_server import Reply, call
 from tests.support.orders import ORDER, User, open_session, routing
 from tests.support.repos import make_repo
 
+pytestmark = pytest.mark.slow
+
 CANCEL = Confirmation("cancel")
 
 

@@ -136,6 +136,7 @@ def test_a_fix_keeps_the_encoding_and_the_line_endings(encoding, ending):
 PIECES = ["a", "An", "robust", "Seamlessly", "and", "fast", ",", ".", "\n", "\n# ", "`", "x", "*"]
 
 
+@pytest.mark.slow
 @given(st.lists(st.sampled_from(PIECES), max_size=14))
 def test_a_fix_never_changes_a_program(pieces):
     words = " ".join(pieces)

@@ -15,6 +15,8 @@ from tests.support.orders import (
 )
 from tests.support.repos import BUGGY, FIXED, fingerprint, write
 
+pytestmark = pytest.mark.slow
+
 NO_FAULTS = {"proof": {"fault_seconds": 0}}
 READ = call("read_file", path=TOTALS_PY)
 

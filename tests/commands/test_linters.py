@@ -1,12 +1,15 @@
 import json
 from pathlib import Path
 
+import pytest
 import yaml
 
 from kourai_tui import cli
 from tests.support.library_server import DOI, serving
 from tests.support.orders import kourai
 from tests.support.repos import write
+
+pytestmark = pytest.mark.slow
 
 
 def test_slop_prints_places_and_fixes_files_in_their_own_form(tmp_path):

@@ -15,6 +15,8 @@ from tests.support.orders import kourai, open_session
 from tests.support.repos import git, make_repo, write
 from tests.support.terminal import Terminal
 
+pytestmark = pytest.mark.slow
+
 SHOW = "import greeting; print('it says', greeting.WORD)"
 PATIENT = """
 import sys, time

@@ -11,6 +11,8 @@ from tests.support.model_server import ModelServer, Reply, call
 from tests.support.orders import open_session, routing
 from tests.support.repos import make_repo, write
 
+pytestmark = pytest.mark.slow
+
 RULE = "Never use the word frobnicate."
 BIG = "".join(f"value_{n} = {n}  # {'padding ' * 8}\n" for n in range(600))
 

@@ -2,6 +2,7 @@
 
 import os
 
+import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
@@ -9,6 +10,8 @@ from kourai_tui.forge.errors import Conflict
 from kourai_tui.forge.project import Project
 from tests.support.changes import reshape
 from tests.support.repos import contents
+
+pytestmark = pytest.mark.slow
 
 NAMES = st.sampled_from(["a", "a/b", "c/d/e", "c", "sp ace", "-dash"])
 BODIES = st.lists(st.sampled_from([b"x\n", b"y\r\n", b"\xe9", b"\0", b"z"]), max_size=6)

@@ -15,6 +15,8 @@ from tests.support.changes import work
 from tests.support.orders import kourai
 from tests.support.repos import git, make_repo, write
 
+pytestmark = pytest.mark.slow
+
 LINES = "".join(f"line {n}\n" for n in range(1, 41))
 CHANGED = LINES.replace("line 2\n", "two\n")
 DRAFTS = (

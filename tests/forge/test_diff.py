@@ -19,6 +19,7 @@ def store(tmp_path_factory):
     return store
 
 
+@pytest.mark.slow
 @settings(max_examples=40)
 @given(old=TEXT.map(b"".join), new=TEXT.map(b"".join))
 def test_all_hunks_give_the_new_bytes_and_none_the_old(store, old, new):

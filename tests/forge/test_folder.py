@@ -29,6 +29,7 @@ def store(tmp_path_factory):
     return store
 
 
+@pytest.mark.slow
 @settings(max_examples=30, suppress_health_check=list(HealthCheck))
 @given(rounds=st.lists(STEPS, min_size=3, max_size=3))
 def test_a_snapshot_holds_what_git_would_add(tmp_path_factory, store, rounds):
@@ -104,6 +105,7 @@ def test_an_ignored_folder_comes_along_even_when_it_is_empty(tmp_path):
         assert (forge.cwd / "tmp").is_dir() and (forge.cwd / "var/tmp/cache").is_dir()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("successor", ["link", "file"])
 def test_ignored_files_are_safe_when_their_folder_moves_away(tmp_path, successor):
     root = make_repo(tmp_path / "p", {".gitignore": "*.ign\n", "data/notes": ""})

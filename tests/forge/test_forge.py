@@ -185,6 +185,7 @@ def test_no_hook_or_signing_program_runs(repo, home, tmp_path):
     assert (home / ".gitconfig").read_text() == config
 
 
+@pytest.mark.slow
 def test_undo_reverses_exactly_one_accept_and_keeps_later_edits(repo):
     work(repo, {"first.txt": "1\n"}).accept()
     edited = LINES.replace("line 2\n", "two\n")
@@ -328,11 +329,13 @@ def test_work_survives_a_crash_and_only_discard_deletes_it(repo):
     assert (forge.cwd / "b.txt").read_text() == "b\n"
 
 
+@pytest.mark.slow
 def test_a_second_process_is_told_that_the_project_is_busy(repo):
     with Project(repo).held(), pytest.raises(ForgeError, match="Another Kourai"):
         Project(repo).forge().sync()
 
 
+@pytest.mark.slow
 def test_two_forges_of_one_project_hold_their_own_results(repo):
     project = Project(repo)
     for name, file in (("main", "a.txt"), ("other", "b.txt")):
@@ -348,6 +351,7 @@ def test_two_forges_of_one_project_hold_their_own_results(repo):
     assert [(repo / file).read_text() for file in ("a.txt", "b.txt")] == ["by main\n", "by other\n"]
 
 
+@pytest.mark.slow
 def test_undo_on_a_branch_without_the_change_says_so_and_keeps_the_step(repo):
     git(repo, "switch", "-qc", "fix\N{NO-BREAK SPACE}it")
     work(repo, {"b.txt": "accepted\n"}).accept()

@@ -10,6 +10,8 @@ from kourai_tui.forge.project import Project
 from kourai_tui.state import paths, sessions
 from tests.support.repos import make_repo, write
 
+pytestmark = pytest.mark.slow
+
 
 def worked_in(root, text):
     forge = Project(root if root.exists() else make_repo(root, {"a.txt": "old\n"})).forge()

@@ -27,6 +27,7 @@ def test_a_dotfiles_repository_is_not_the_project_and_its_keys_are_never_copied(
     assert not (Project(home).forge().cwd / ".config").exists()
 
 
+@pytest.mark.slow
 def test_ignored_bulk_is_linked_and_a_large_file_stays_out_of_memory(tmp_path, monkeypatch):
     monkeypatch.setattr(ignored, "_COPY_BYTES_IN_ALL", 2500)
     repo = make_repo(tmp_path / "repo", {".gitignore": "*.bin\n"})
@@ -43,6 +44,7 @@ def test_ignored_bulk_is_linked_and_a_large_file_stays_out_of_memory(tmp_path, m
     assert copied == ["0.bin", "1.bin", "z.bin"] and len(list(forge.cwd.glob("*.bin"))) == 11
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("packed", [False, True])
 def test_a_store_that_has_grown_large_drops_old_versions_at_once(tmp_path, monkeypatch, packed):
     monkeypatch.setattr(pruning, "STORE_BYTES", 500_000)
@@ -71,6 +73,7 @@ while True:
 """
 
 
+@pytest.mark.slow
 async def test_a_database_that_an_app_keeps_writing_is_left_out_and_named(shop, server):
     with contextlib.closing(sqlite3.connect(shop / "app.data")) as db:
         db.executescript("create table visits (data); insert into visits values (0);")
@@ -89,6 +92,7 @@ async def test_a_database_that_an_app_keeps_writing_is_left_out_and_named(shop, 
         app.wait()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("choice", "left"), [("keep", "new\n"), ("undo", "old\n")])
 def test_an_order_killed_in_place_is_reported_and_nothing_is_put_back(tmp_path, choice, left):
     repo = make_repo(tmp_path / "repo", {"a.txt": "old\n"})

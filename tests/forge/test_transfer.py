@@ -37,6 +37,7 @@ def test_a_file_beneath_a_link_a_submodule_and_a_lost_blob_are_refused(store):
             transfer.checked(store, None, bad)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("files", [2, 250])
 def test_a_pack_arrives_whole_or_is_refused(store, tmp_path, files):
     source = Project(make_repo(tmp_path / "a", {f"{n}.txt": str(n) for n in range(files)})).forge()

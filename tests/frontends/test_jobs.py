@@ -21,11 +21,14 @@ from tests.support.repos import make_repo
 from tests.support.terminal import Terminal
 from tests.support.tui import open_app
 
-pytestmark = pytest.mark.skipif(
-    confinement.find_backend().name in ("", "seatbelt")
-    or not confinement.find_backend().namespaces,
-    reason="this machine's sandbox has no private loopback",
-)
+pytestmark = [
+    pytest.mark.slow,
+    pytest.mark.skipif(
+        confinement.find_backend().name in ("", "seatbelt")
+        or not confinement.find_backend().namespaces,
+        reason="this machine's sandbox has no private loopback",
+    ),
+]
 
 PORT = 8123  # on the forge's private loopback, where it is always free
 SERVE = call("shell_tasks", action="start", command=f"python3 -um http.server {PORT} -b 127.0.0.1")

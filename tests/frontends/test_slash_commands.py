@@ -17,6 +17,8 @@ from tests.support.orders import TOTALS_PY, kourai, open_session
 from tests.support.repos import git, make_repo, write
 from tests.support.tui import open_app
 
+pytestmark = pytest.mark.slow
+
 SKILL = "---\nname: {name}\ndescription: Says hello\n---\nGreet $ARGUMENTS warmly."
 
 

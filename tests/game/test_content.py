@@ -170,6 +170,7 @@ def walk(play, steps=()):
         yield from walk(fork, (*steps, play.step))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("scene", SCENES.values(), ids=SCENES)
 def test_every_branch_of_a_scene_plays_and_keeps_romance_behind_the_opt_in(scene):
     tested = {condition.name for condition in conditions(scene.body)}

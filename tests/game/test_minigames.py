@@ -25,6 +25,7 @@ PARAGRAPH = (
 )
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "source",
     [SOURCE, SOURCE.replace("\n", "\r\n"), inspect.getsource(textwrap)],

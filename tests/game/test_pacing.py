@@ -7,6 +7,8 @@ import pytest
 
 from benchmarks import pacing
 
+pytestmark = pytest.mark.slow
+
 PLAYERS = {player.name: player for player in pacing.PLAYERS}
 
 

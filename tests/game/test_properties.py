@@ -5,6 +5,7 @@ import itertools
 import json
 from random import Random
 
+import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -14,6 +15,8 @@ from kourai_tui.core.plaintext import inert
 from kourai_tui.game import bonds, moments
 from kourai_tui.game.progress import MAIDENS, from_data, to_data
 from tests.support.game import ROMANTIC, Clock, library, new_game, perform
+
+pytestmark = pytest.mark.slow
 
 NAMES = st.sampled_from(["a.py", "t.py::test_a[{x}]", "\x1b[2J`\n", "caf\udce9", "x" * 300, ""])
 SOME = st.lists(NAMES, max_size=3).map(tuple)

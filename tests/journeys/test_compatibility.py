@@ -20,6 +20,8 @@ from tests.support.orders import COMMIT, FIX, ORDER, TOTALS_PY, kourai, open_ses
 from tests.support.repos import WITNESS, write
 from tests.support.serving import TOKEN, serving
 
+pytestmark = pytest.mark.slow
+
 # The commit that wrote version 1 of every format.
 RELEASE = "cd01076"
 ROOT = Path(__file__).parents[2]

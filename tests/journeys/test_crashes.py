@@ -9,6 +9,8 @@ import pytest
 from kourai_tui.forge.project import Project
 from tests.support.repos import make_repo, write
 
+pytestmark = pytest.mark.slow
+
 ROOT = Path(__file__).parents[2]
 
 

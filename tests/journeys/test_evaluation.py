@@ -8,6 +8,8 @@ import pytest
 from benchmarks import evaluate
 from tests.support.repos import write
 
+pytestmark = pytest.mark.slow
+
 TASKS = {task.name: task for task in evaluate.load(Path(evaluate.__file__).with_name("tasks"))}
 
 

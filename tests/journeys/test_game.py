@@ -20,6 +20,8 @@ from tests.support.playing import (
 )
 from tests.support.repos import git, make_shop
 
+pytestmark = pytest.mark.slow
+
 # Planted faults would only repeat the test run.
 PLAINLY = {"size": (80, 24), "flags": {"proof": {"fault_seconds": 0}}}
 

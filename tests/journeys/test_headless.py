@@ -15,6 +15,8 @@ from tests.support.orders import FIX, ORDER, TOTALS_PY, kourai, routing, script_
 from tests.support.repos import BUGGY, FIXED, fingerprint, git, make_repo, write
 from tests.support.terminal import Terminal
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture(autouse=True)
 def no_planted_faults():

@@ -15,6 +15,8 @@ from tests.support.model_server import Reply, call
 from tests.support.orders import ORDER, kourai, open_session, routing
 from tests.support.repos import RUSTUP, git, make_repo, write
 
+pytestmark = pytest.mark.slow
+
 NODE = {
     "package.json": '{"name": "shop", "scripts": {"test": "node --test"}}\n',
     "total.js": "exports.total = (cents) => Math.floor(cents / 100);\n",

@@ -26,6 +26,8 @@ from tests.support.orders import (
 from tests.support.repos import BUGGY, FIXED, fingerprint, write
 from tests.support.serving import TOKEN, attributes, client, collecting, free_port, serving
 
+pytestmark = pytest.mark.slow
+
 PRICES = '[prices."openai/test-model"]\ninput = 1000.0\noutput = 1000.0\n'
 
 

@@ -1,9 +1,13 @@
 import json
 
+import pytest
+
 from kourai_tui import tracing
 from tests.support.model_server import call
 from tests.support.orders import kourai
 from tests.support.serving import attributes, collecting, free_port
+
+pytestmark = pytest.mark.slow
 
 ORDER = ("-p", "@techne what does the readme say?")
 

@@ -15,6 +15,8 @@ from tests.support.repos import FIXED, WITNESS, fingerprint, git, make_repo, mak
 from tests.support.terminal import Terminal
 from tests.support.tui import open_app
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture
 def repo(tmp_path):

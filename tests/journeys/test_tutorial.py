@@ -17,6 +17,8 @@ from tests.support.repos import fingerprint
 from tests.support.terminal import Terminal
 from tests.support.tui import Seat
 
+pytestmark = pytest.mark.slow
+
 
 @contextlib.asynccontextmanager
 async def open_tutorial(restart=False):

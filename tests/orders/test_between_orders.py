@@ -12,6 +12,8 @@ from tests.support.orders import TOTALS_PY, open_session, routing
 from tests.support.repos import fingerprint, make_repo, make_venv, write
 from tests.support.serving import TOKEN, serving
 
+pytestmark = pytest.mark.slow
+
 NO_FAULTS = {"proof": {"fault_seconds": 0}}
 CODER = ("techne",)
 MEAN = "def mean(prices):\n    return sum(prices) / len(prices)\n\n\ndef count"

@@ -8,6 +8,8 @@ from tests.support.changes import work
 from tests.support.orders import TOTALS_PY, kourai, open_session
 from tests.support.repos import BUGGY, FIXED, TOTALS, WITNESS, fingerprint, git, make_repo, write
 
+pytestmark = pytest.mark.slow
+
 
 def commit(repo, subject, files):
     write(repo, files)

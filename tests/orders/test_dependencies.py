@@ -46,6 +46,7 @@ def outputs(session, tool):
     return [each.output for each in session.user.of(events.ToolFinished) if each.name == tool]
 
 
+@pytest.mark.slow
 async def test_a_new_dependency_is_installed_once_and_only_for_the_copies(shop, server):
     before = fingerprint(shop / ".venv")
     use_it = call("execute_command", command="python -c 'import cents, shop; print(shop.__file__)'")
@@ -89,6 +90,7 @@ async def test_a_package_that_the_user_had_not_installed_makes_no_witness(tmp_pa
     assert (result.verdict, result.proof.witnesses) == ("unproven", ())
 
 
+@pytest.mark.slow
 async def test_a_declined_install_is_unproven_and_sends_nobody_to_fix_code(shop, server):
     async def answer(question):
         return events.Confirmation("confirm", question.pipeline)
@@ -102,6 +104,7 @@ async def test_a_declined_install_is_unproven_and_sends_nobody_to_fix_code(shop,
     assert not server.requests_of("dokimasia")
 
 
+@pytest.mark.slow
 @needs_npm
 async def test_a_failed_install_is_told_to_the_agent_and_leaves_no_environment(tmp_path, server):
     shop = make_repo(tmp_path / "till", {})
@@ -117,6 +120,7 @@ async def test_a_failed_install_is_told_to_the_agent_and_leaves_no_environment(t
     assert not list(paths.project_dir(shop).glob("environments/*/tree"))
 
 
+@pytest.mark.slow
 def test_prove_installs_nothing_and_says_so(tmp_path):
     files = {"requirements.txt": "cents\n", "test_a.py": "def test_a():\n    import cents\n"}
     root = make_repo(tmp_path / "bare", files)
@@ -126,6 +130,7 @@ def test_prove_installs_nothing_and_says_so(tmp_path):
     assert "installs nothing" in done.stdout
 
 
+@pytest.mark.slow
 @needs_npm
 async def test_npm_updates_the_lock_file_and_a_sibling_resolves(tmp_path, server):
     write(tmp_path / "tax", {"package.json": '{"name": "tax"}', "index.js": "exports.rate = 2;"})
@@ -162,6 +167,7 @@ async def test_npm_updates_the_lock_file_and_a_sibling_resolves(tmp_path, server
     assert (fingerprint(root / "node_modules"), fingerprint(tmp_path / "tax")) == before
 
 
+@pytest.mark.slow
 @needs_bubblewrap
 async def test_a_dependency_by_path_can_be_read_from_the_forge_and_not_written(shop, server):
     write(shop.parent, {"tax/rate.txt": "nineteen", "shop/requirements.txt": "-e ../tax\n"})
@@ -173,6 +179,7 @@ async def test_a_dependency_by_path_can_be_read_from_the_forge_and_not_written(s
     assert "nineteen" in output and "Read-only file system" in output
 
 
+@pytest.mark.slow
 @needs_bubblewrap
 @pytest.mark.parametrize("sandbox", [True, False])
 async def test_an_approved_install_by_hand_does_not_reach_the_users_environment(

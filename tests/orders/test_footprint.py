@@ -3,6 +3,10 @@
 import subprocess
 import sys
 
+import pytest
+
+pytestmark = pytest.mark.slow
+
 IDLE = """
 import asyncio, pathlib, sys
 from kourai_tui.orders.session import Session

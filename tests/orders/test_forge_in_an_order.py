@@ -12,6 +12,8 @@ from tests.support.model_server import call
 from tests.support.orders import open_session
 from tests.support.repos import contents, git, make_repo, make_venv, write
 
+pytestmark = pytest.mark.slow
+
 
 async def test_an_order_in_a_subfolder_of_a_guarded_repository_works_and_can_be_undone(
     tmp_path, home, server, monkeypatch

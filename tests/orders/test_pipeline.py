@@ -21,6 +21,8 @@ from tests.support.orders import (
 )
 from tests.support.repos import BUGGY, FIXED, WITNESS, fingerprint, make_repo, make_shop, write
 
+pytestmark = pytest.mark.slow
+
 NO_FAULTS = {"proof": {"fault_seconds": 0}}
 CHANGE = ("techne", "dokimasia", "kallos", "mneme")
 BOTH = Reply(calls=[FIX, WRITE_WITNESS])

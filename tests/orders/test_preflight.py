@@ -17,6 +17,8 @@ from tests.support.model_server import Reply, call
 from tests.support.orders import FIX, ORDER, TOTALS_PY, WRITE_WITNESS, User, kourai, open_session
 from tests.support.repos import make_shop, write
 
+pytestmark = pytest.mark.slow
+
 SECRET = "a-value-for-the-tests-alone"
 READS_DOT_ENV = """
 import pathlib

@@ -12,6 +12,8 @@ from tests.support.model_server import Reply, call
 from tests.support.orders import FIX, ORDER, TOTALS_PY, WRITE_WITNESS, kourai, open_session
 from tests.support.repos import TOTALS, git, make_repo, write
 
+pytestmark = pytest.mark.slow
+
 # The user's own new test, which the fix breaks.
 TRUNCATES = {
     "tests/test_mine.py": "from shop.totals import total\n\n\n"
