@@ -2,7 +2,6 @@
 
 import argparse
 import atexit
-import contextlib
 import gc
 import importlib
 import io
@@ -159,6 +158,8 @@ def _calls_command(name: str, rest: list[str]) -> bool:
     if name in _RESERVED_NAMES or "--" in rest or not has_more_words:
         return True
     try:
+        import contextlib  # `--version` and `--help` start without it
+
         with contextlib.redirect_stdout(io.StringIO()), contextlib.redirect_stderr(io.StringIO()):
             command_parser(name).parse_args(rest)
     except SystemExit as stop:

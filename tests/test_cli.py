@@ -3,12 +3,15 @@
 import contextlib
 import io
 
+import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from kourai_tui import cli
 from kourai_tui.commands import flags
 from kourai_tui.core import cast
+
+pytestmark = pytest.mark.slow
 
 FLAGS = [name for action in cli.main_parser()._actions for name in action.option_strings]
 VALUES = [

@@ -31,6 +31,7 @@ def is_condition(node):
     return False
 
 
+@pytest.mark.slow
 def test_no_two_classes_share_a_name(nodes):
     places = defaultdict(list)
     for place, node in nodes:

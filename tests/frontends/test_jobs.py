@@ -23,6 +23,7 @@ from tests.support.tui import open_app
 
 pytestmark = [
     pytest.mark.slow,
+    pytest.mark.slow,
     pytest.mark.skipif(
         confinement.find_backend().name in ("", "seatbelt")
         or not confinement.find_backend().namespaces,

@@ -10,6 +10,8 @@ import pytest
 from tests.support import changes
 from tests.support.changes import ALL_FAULTS, BUG, CODE, PROJECT, TESTS, line, make_bill
 
+pytestmark = pytest.mark.slow
+
 RED = "tests/test_cents.py"
 HEAD = "from bill.money import total\n\n\n"
 UP = "def test_rounds_up():\n    assert total([0.999]) == 1.0\n"

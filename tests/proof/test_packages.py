@@ -14,6 +14,8 @@ from kourai_tui.state.settings import Settings
 from tests.support.orders import kourai
 from tests.support.repos import RUSTUP, make_repo, make_venv, write
 
+pytestmark = pytest.mark.slow
+
 
 def node_package(name, test="node --test", **more):
     return json.dumps({"name": name, "scripts": {"test": test}, **more})

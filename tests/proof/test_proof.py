@@ -30,6 +30,8 @@ from tests.support.changes import (
 from tests.support.orders import kourai
 from tests.support.repos import fingerprint, git, make_repo, make_venv, write
 
+pytestmark = pytest.mark.slow
+
 FIX = (CODE, BUG, "return round(sum(prices), 2)")
 UP = "def test_rounds_up():\n    assert total([0.999]) == 1.0\n"
 WITNESS = (TESTS, UP)

@@ -14,6 +14,8 @@ from kourai_tui.state.settings import Settings
 from tests.support import changes
 from tests.support.changes import BUG, CODE, TESTS, line, make_bill
 
+pytestmark = pytest.mark.slow
+
 FIX = [
     (CODE, BUG, "return round(sum(prices), 2)"),
     (TESTS, "def test_up():\n    assert total([0.999]) == 1\n"),

@@ -18,6 +18,8 @@ from kourai_tui.providers.models import Models
 from kourai_tui.state.settings import Price, Settings
 from tests.support.model_server import ModelServer, Reply
 
+pytestmark = pytest.mark.slow
+
 KEY = "plain-secret-without-a-shape"
 
 

@@ -13,6 +13,7 @@ PRINTED = 'Looking. <tool_call>\n{"name": "read_file", "arguments": {"path": "a"
 MODEL = {"id": "test-model"}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("routes", "setting"),
     [
@@ -63,12 +64,14 @@ async def test_the_users_context_size_wins(server, connect):
     assert "context_window" in str(await talk.error("word" * 2000))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("odd", [[], "text", {"data": 3}, {"data": [None, {"id": 3}]}])
 async def test_odd_answers_to_probes_mean_an_unknown_context(server, connect, odd):
     server.routes = dict.fromkeys(["/v1/models", "/props", "/api/ps", "/api/v0/models"], odd)
     assert await connect().provider.context_window() == 0
 
 
+@pytest.mark.slow
 async def test_a_server_that_refuses_tools_gets_them_as_text(server, talk):
     refusal = Reply("test-model does not support tools", status=400)
     invented = '\n<tool_response>x</tool_response><tool_call>{"name": "read_file"}</tool_call>'
@@ -101,6 +104,7 @@ async def test_a_server_that_drops_tools_silently_is_found_out(server, connect):
     assert not talk.of(Retry)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("reply", "tools"), [("Ready", True), (dropping_tools, False)])
 async def test_check_says_whether_tools_reach_the_model(server, reply, tools):
     server.default("doctor", reply)

@@ -103,6 +103,7 @@ def test_an_address_is_understood_as_people_write_it(monkeypatch, name, given, u
     assert (service.base_url, service.protocol) == (used, spoken)
 
 
+@pytest.mark.slow
 async def test_the_main_address_is_not_applied_to_another_provider(server, monkeypatch):
     monkeypatch.setenv("OWN_PASS", "own-key")
     with ModelServer() as other:
@@ -121,6 +122,7 @@ async def test_the_main_address_is_not_applied_to_another_provider(server, monke
     assert keys.is_secret_name("OWN_PASS")
 
 
+@pytest.mark.slow
 def test_an_sdk_is_imported_only_when_warmed_and_never_on_the_event_loop(server):
     program = f"""
 import asyncio, sys, threading
@@ -141,6 +143,7 @@ assert threading.main_thread() not in threads.values(), threads
     assert done.returncode == 0, done.stderr
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("provider", ["anthropic", "openai", "ollama"])
 async def test_a_providers_models_are_listed(provider):
     with ModelServer(models=["b", "text-embedding-3", "a"]) as server:

@@ -14,6 +14,8 @@ from kourai_tui.providers.live import WIRES
 from kourai_tui.state.settings import Price
 from tests.support.model_server import PROTOCOLS, Call, ModelServer, Recorded, Reply, call
 
+pytestmark = pytest.mark.slow
+
 
 def answers(turn):
     return Turn("user", results=tuple(ToolResult(each.id, "contents") for each in turn.calls))

@@ -61,6 +61,7 @@ def test_a_cut_off_call_is_not_repaired(text):
         json.loads(found.arguments)
 
 
+@pytest.mark.slow
 @given(st.lists(st.sampled_from([CALL, "</tool_call>", "<function=read>", '"', "}", "\n"])))
 def test_markup_inside_an_argument_stays_in_it(pieces):
     arguments = {"content": "".join(pieces)}

@@ -45,6 +45,7 @@ def test_a_providers_key_is_passed_only_by_the_users_own_file(monkeypatch, name)
     assert name in environment.project_env(PYTHON, settings)
 
 
+@pytest.mark.slow
 async def test_tests_get_a_passed_secret_and_their_output_hides_it(tmp_path, monkeypatch):
     monkeypatch.setenv("APP_SECRET_KEY", "correct-horse-battery")
     root = tmp_path / "shop"

@@ -72,6 +72,7 @@ async def test_the_child_inherits_nothing_of_kourais_environment(tmp_path, monke
     }
 
 
+@pytest.mark.slow
 async def test_a_flood_keeps_its_start_and_end_in_flat_memory(tmp_path):
     tracemalloc.start()
     done = await sh(tmp_path, "echo first; yes | head -c 200000000; echo error: last")
@@ -87,12 +88,14 @@ async def test_a_progress_bar_and_colours_become_plain_text(tmp_path):
     assert done.output == "done\n"
 
 
+@pytest.mark.slow
 async def test_a_background_child_neither_holds_the_result_nor_survives(tmp_path):
     done = await sh(tmp_path, STUBBORN)
     assert (done.code, done.output, done.timed_out) == (0, "started\n", False)
     assert not alive(await grandchild(tmp_path))
 
 
+@pytest.mark.slow
 async def test_a_timeout_keeps_the_output_so_far_and_ends_stubborn_grandchildren(
     tmp_path, monkeypatch
 ):
@@ -107,6 +110,7 @@ async def test_a_timeout_keeps_the_output_so_far_and_ends_stubborn_grandchildren
     assert not alive(await grandchild(tmp_path))
 
 
+@pytest.mark.slow
 async def test_cancelling_ends_stubborn_grandchildren_and_nothing_else(tmp_path):
     with subprocess.Popen(["sleep", "600"]) as bystander:
         task = asyncio.create_task(sh(tmp_path, STUBBORN + "sleep 600"))
@@ -119,6 +123,7 @@ async def test_cancelling_ends_stubborn_grandchildren_and_nothing_else(tmp_path)
     assert survived and not alive(pid)
 
 
+@pytest.mark.slow
 async def test_killing_kourai_outright_leaves_nothing_running(tmp_path):
     program = (
         "import asyncio, os, sys; from kourai_tui.sandbox.process import run;"
@@ -133,6 +138,7 @@ async def test_killing_kourai_outright_leaves_nothing_running(tmp_path):
             await asyncio.sleep(0.05)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "script",
     [

@@ -15,6 +15,8 @@ from kourai_tui.sandbox.workspace import Workspace
 from kourai_tui.state import paths
 from kourai_tui.state.settings import SandboxSettings
 
+pytestmark = pytest.mark.slow
+
 PORTS_ONLY = Backend("landlock", namespaces=False)
 
 

@@ -2,6 +2,8 @@ import functools
 import re
 from unittest.mock import AsyncMock
 
+import pytest
+
 from kourai_tui import events
 from kourai_tui.core import bundled
 from kourai_tui.events import Usage
@@ -12,6 +14,8 @@ from kourai_tui.widgets.keys import KEYS
 from tests.support.model_server import Reply, call
 from tests.support.repos import write
 from tests.support.tui import open_app
+
+pytestmark = pytest.mark.slow
 
 
 async def test_with_no_key_it_opens_says_how_to_add_one_and_lints(repo):

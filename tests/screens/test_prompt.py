@@ -1,8 +1,12 @@
 import sys
 
+import pytest
+
 from kourai_tui.state import config
 from tests.support.model_server import Reply, call
 from tests.support.tui import open_app
+
+pytestmark = pytest.mark.slow
 
 
 async def test_a_large_paste_is_folded_unsent_and_arrives_whole_once(repo, server):

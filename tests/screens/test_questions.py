@@ -1,9 +1,13 @@
 import threading
 
+import pytest
+
 from kourai_tui import events
 from tests.support.model_server import Reply, call
 from tests.support.orders import routing
 from tests.support.tui import open_app
+
+pytestmark = pytest.mark.slow
 
 ASK = {"permissions": {"ask": ["execute_command"]}}
 SMART = routing("techne, kallos, mneme", "docs", "Add a summary.", "smart") + "\nA: Short\nB: Long"

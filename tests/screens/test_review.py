@@ -1,9 +1,13 @@
 import contextlib
 
+import pytest
+
 from tests.support.model_server import Reply, call
 from tests.support.orders import TOTALS_PY
 from tests.support.repos import BUGGY, contents, git, make_shop
 from tests.support.tui import open_app
+
+pytestmark = pytest.mark.slow
 
 
 def edit(path, old, new):

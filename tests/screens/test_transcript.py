@@ -6,6 +6,8 @@ from kourai_tui.widgets import markdown
 from tests.support.model_server import Reply, call
 from tests.support.tui import open_app
 
+pytestmark = pytest.mark.slow
+
 HOSTILE = "[/x] [a=1, [b \x1b[2J\x1b]0;title\x07end"
 SHOWN = "[/x] [a=1, [b end"
 

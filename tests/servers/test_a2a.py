@@ -20,6 +20,8 @@ from tests.support.orders import kourai, open_session, routing
 from tests.support.repos import fingerprint, make_repo
 from tests.support.serving import TOKEN, artifact, client, free_port, message, send, serving
 
+pytestmark = pytest.mark.slow
+
 NOTE = call("write_file", path="NOTES.md", content="A note.\n")
 # The gate's real patience is a minute.
 IMPATIENT = "from kourai_tui.tools.permissions import gate\ngate.REMOTE_ANSWER_SECONDS = 2.0\n"

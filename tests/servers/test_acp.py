@@ -14,6 +14,8 @@ from tests.support.model_server import Reply, call
 from tests.support.orders import ORDER, TOTALS_PY, routing, script_fix
 from tests.support.repos import BUGGY, FIXED, TOTALS, contents, write
 
+pytestmark = pytest.mark.slow
+
 
 @contextlib.asynccontextmanager
 async def agent_for(editor, server):

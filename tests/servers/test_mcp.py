@@ -8,6 +8,8 @@ from kourai_tui.state import paths
 from tests.support.orders import TOTALS_PY, kourai
 from tests.support.repos import BUGGY, FIXED, WITNESS, fingerprint, write
 
+pytestmark = pytest.mark.slow
+
 
 def connect(root, *args, **options):
     command = ["-P", "-m", "kourai_tui", "mcp", *args]

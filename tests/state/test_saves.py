@@ -37,6 +37,7 @@ def passes(path):
     return SaveFile(path).read()["counts"]["clean"]
 
 
+@pytest.mark.slow
 def test_two_processes_playing_at_once_lose_nothing():
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
     players = [subprocess.Popen([sys.executable, "-c", PLAYER], **pipes) for _ in range(2)]

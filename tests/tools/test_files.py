@@ -154,6 +154,7 @@ async def test_a_save_between_her_read_and_her_write_survives(rig):
     assert path.read_text() == "a = 3\nmine = 2\n"
 
 
+@pytest.mark.slow
 async def test_huge_and_binary_files_give_bounded_excerpts(rig):
     rig.put("big.log", ("x" * 99 + "\n") * 500_000 + "the end\n")
     rig.put("bundle.js", "a" * 2_000_000 + "needle" + "b" * 50_000)

@@ -11,6 +11,8 @@ from kourai_tui.tools import registry
 from tests.support import repos
 from tests.support.model_server import ModelServer, Reply, call
 
+pytestmark = pytest.mark.slow
+
 MCP_SERVER = """
 from mcp.server.mcpserver import MCPServer
 server = MCPServer("rates")

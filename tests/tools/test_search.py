@@ -64,6 +64,7 @@ async def test_list_dir_shows_ignored_folders_without_entering_them(shop):
     assert await shop.ok("list_dir", path="src/deep") == "gen.py"
 
 
+@pytest.mark.slow
 async def test_long_answers_are_cut_and_say_so(rig, monkeypatch):
     for n in range(1001):
         rig.put(f"f{n}.txt", "x")

@@ -12,6 +12,8 @@ from kourai_tui.events import Notice
 from kourai_tui.state.settings import Settings
 from kourai_tui.tools import toolbox
 
+pytestmark = pytest.mark.slow
+
 SERVER = '''
 import asyncio, os, sys
 from mcp.server.mcpserver import MCPServer

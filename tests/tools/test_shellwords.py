@@ -8,6 +8,8 @@ import pytest
 
 from kourai_tui.tools.permissions.shellwords import parse
 
+pytestmark = pytest.mark.slow
+
 TOKENS = [
     *("ok", "zz", " zz ", "`zz`", "$(zz)", " ", " ", "\t", "\n", ";", "&&", "|", "!", "#", "é"),
     *("'", '"', "`", "\\", "$", "$'", "$(", "<(", "(", ")", "{ ", "}", "${v:-", "v=", "$v"),

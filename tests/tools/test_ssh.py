@@ -70,6 +70,7 @@ def test_the_remote_tools_exist_only_once_something_is_configured():
     assert names(machines={"a": "a"}) == names(agents={"puck": "127.0.0.1:1"}) == every
 
 
+@pytest.mark.slow
 async def test_a_machine_is_listed_identified_and_given_commands(remote):
     assert "machine box:" in await remote.ok("connect", action="list")
     assert f"{getpass.getuser()}@" in await remote.ok("connect", action="whoami", machine="box")
@@ -86,6 +87,7 @@ async def test_a_host_key_is_checked_even_where_the_config_says_not_to(remote, m
     assert "key not verified" in await remote.error("ssh_session", machine=machine, command="true")
 
 
+@pytest.mark.slow
 async def test_a_file_is_shared_both_ways_byte_for_byte(remote, tmp_path):
     data = os.urandom(200_000)
     there = tmp_path / "it's $HOME.bin"
@@ -100,6 +102,7 @@ async def test_a_file_is_shared_both_ways_byte_for_byte(remote, tmp_path):
     assert not (remote.root / "c.bin").exists()
 
 
+@pytest.mark.slow
 async def test_a_session_keeps_its_folder_and_variables_until_it_ends(remote, tmp_path):
     async def run(command, **more):
         return (await remote.call("ssh_session", machine="box", command=command, **more)).text

@@ -201,6 +201,7 @@ async def test_a_flood_reaches_the_model_and_the_screen_as_a_trickle(make):
     assert 0 < max(len(event.text) for event in rig.seen(ToolOutput)) < 31_000
 
 
+@pytest.mark.slow
 async def test_a_command_reports_its_code_timeout_or_need_for_input(make, monkeypatch):
     monkeypatch.setenv("OPENAI_API_KEY", "provider-key-0123")
     rig = make(BYPASS, subfolder="api")
@@ -234,6 +235,7 @@ async def test_without_a_sandbox_a_command_is_asked_about(make):
     assert len(rig.questions) == 2 and not (rig.root / "a").exists()
 
 
+@pytest.mark.slow
 async def test_background_jobs_outlive_a_call_and_end_with_the_session(make):
     rig = make(BYPASS)
     for name in ("one", "two"):

@@ -54,6 +54,7 @@ def imported_names(path):
             yield from (alias.name for alias in node.names)
 
 
+@pytest.mark.slow
 def test_nothing_private_is_imported_from_rich_or_textual():
     files = Path(kourai_tui.__file__).parent.rglob("*.py")
     names = {name for path in files for name in imported_names(path)}

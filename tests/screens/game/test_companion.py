@@ -16,6 +16,8 @@ from tests.support.playing import saved
 from tests.support.repos import fingerprint, git, write
 from tests.support.tui import Seat
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture(autouse=True)
 def quick(monkeypatch):

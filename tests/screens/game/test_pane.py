@@ -18,6 +18,8 @@ from tests.support.orders import kourai
 from tests.support.playing import open_game, saved, set_bonds
 from tests.support.repos import write
 
+pytestmark = pytest.mark.slow
+
 JOKE = SpokenLine("techne", "happy", "Small fire, boss. Decorative.")
 
 

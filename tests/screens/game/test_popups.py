@@ -12,6 +12,8 @@ from tests.support.model_server import Reply
 from tests.support.playing import open_game, play_out, saved, set_bonds, talking
 from tests.support.repos import write
 
+pytestmark = pytest.mark.slow
+
 STILL = {"animation": False}
 
 

@@ -6,6 +6,8 @@ from kourai_tui.screens.game.rounds import MinigameBoard
 from tests.support.playing import open_game, saved
 from tests.support.repos import fingerprint, git, make_repo, write
 
+pytestmark = pytest.mark.slow
+
 FARE = "def fare(age):\n    if age < 12:\n        return 0\n    return 5\n"
 README = (
     "The ferry leaves the north bank when the bell rings. Each passenger pays a coin at the "

@@ -27,6 +27,8 @@ from tests.support.playing import open_game
 from tests.support.terminal import Terminal
 from tests.support.tui import Seat
 
+pytestmark = pytest.mark.slow
+
 FOLDER = Path(__file__).with_name("snapshots")
 UPDATE = os.environ.get("UPDATE_SNAPSHOTS")
 EARLIER = SpokenLine("techne", "happy", "Built it. Mostly on purpose.")
