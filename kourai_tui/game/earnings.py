@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
+from datetime import date
 
 from kourai_tui import events
 from kourai_tui.game import bonds, moments
@@ -15,7 +16,8 @@ from kourai_tui.outcomes import outcome_of
 _MAX_WORK_REMEMBERED = 1500
 # So many proven changes a day count toward the chapters.
 _PROVEN_A_DAY = 3
-# Bad work can be made at will. So what is done with it is paid once proven work has followed.
+# Bad work can be made at will. So what is done with it is paid once proven work has followed, and
+# at most once a week.
 _PAID_LATER = ("refused", "read")
 
 
@@ -46,11 +48,15 @@ class WorkRecord:
             self.claim("owed", deed)
 
     def take_owed(self) -> list[str]:
-        """Return the deeds that are owed, and forget them."""
+        """Forget the deeds that are owed, and return those not yet paid for in this week."""
         owed = [deed for deed in _PAID_LATER if self.has("owed", deed)]
         for deed in owed:
             self._progress.work.remove(self._key("owed", deed))
-        return owed
+        return [deed for deed in owed if self._claim_week(deed)]
+
+    def _claim_week(self, deed: str) -> bool:
+        today = date.fromisoformat(self._progress.day)
+        return self.claim("paid", f"{deed} {today:%G-%V}")
 
     def claim(self, what: str, subject: str) -> bool:
         """Remember a fact about a tree, a test or a file, and return whether it is new."""

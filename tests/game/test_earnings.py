@@ -32,6 +32,12 @@ def warmed(game, *events):
     return {change.who for change in changes if change.meter == "affinity"}
 
 
+def refusals_paid(game, proof):
+    changes = [change for event in order(proof) for change in game.observe(event).changes]
+    reasons = [change.reason for change in changes if change.meter == "affinity"]
+    return reasons.count(DEEDS["refused"].reason)
+
+
 def test_an_orders_deeds_are_paid_when_it_is_proven_and_only_once():
     game = new_game()
     *work, result = order(FIX)
@@ -45,19 +51,26 @@ def test_an_orders_deeds_are_paid_when_it_is_proven_and_only_once():
 
 
 def test_turning_work_down_earns_only_if_it_deserved_it_and_proven_work_follows():
-    game = new_game()
-
-    def refusals_paid(proof):
-        changes = [change for event in order(proof) for change in game.observe(event).changes]
-        reasons = [change.reason for change in changes if change.meter == "affinity"]
-        return reasons.count(DEEDS["refused"].reason)
-
+    game = new_game(clock := Clock())
     for tip in "cde":
         bad_work = order(replace(GUTTED, tip=tip))
         assert warmed(game, *bad_work, Reviewed(True), ev.Discarded(FILES)) == set()
-    assert refusals_paid(FIX) == 1
+    assert refusals_paid(game, FIX) == 1
+    clock.skip(days=7)
     assert warmed(game, ev.Discarded(FILES)) == set()
-    assert refusals_paid(replace(FIX, tip="f")) == 0
+    assert refusals_paid(game, replace(FIX, tip="f")) == 0
+
+
+def test_a_refusal_staged_before_every_change_is_paid_once_a_week():
+    game = new_game(clock := Clock())
+
+    def staged(tip):
+        warmed(game, *order(replace(GUTTED, tip=f"bad {tip}")), ev.Discarded(FILES))
+        return refusals_paid(game, replace(FIX, tip=tip))
+
+    assert [staged(tip) for tip in "cde"] == [1, 0, 0]
+    clock.skip(days=7)
+    assert [staged(tip) for tip in "fg"] == [1, 0]
 
 
 @pytest.mark.parametrize("tip", ["a", "a, with a comment added"])
