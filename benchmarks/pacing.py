@@ -261,6 +261,8 @@ class Simulation:
 
     def _hunt(self) -> list[str]:
         """Play one round if there is a monster, and return its id."""
+        if not self._project.monsters:
+            self._project.look_deeper()
         monsters = self._project.monsters
         if not monsters:
             return []

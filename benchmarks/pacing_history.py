@@ -23,7 +23,7 @@ from kourai_tui.state.surveys import (
     Survey,
     Weakness,
 )
-from kourai_tui.survey import gains, labours, modules, quarry, weaknesses
+from kourai_tui.survey import deepening, gains, labours, modules, quarry, weaknesses
 from kourai_tui.survey.tracing import TracedPackage
 
 FUNCTIONS_TESTED = 0.85
@@ -32,10 +32,11 @@ FAULTS_SURVIVING = 0.25
 
 @dataclass(frozen=True)
 class Version:
-    """One version of a module, with every fault that would be sampled in it."""
+    """One version of a module, with every fault that fits and the size of their first sample."""
 
     source: ParsedFile
     faults: tuple[Monster, ...]
+    sample_size: int
     # By the functions that no test runs. Every player and seed asks for the same ones.
     weaknesses: dict[frozenset[str], tuple[Weakness, ...]] = field(default_factory=dict)
 
@@ -87,8 +88,9 @@ def _version(repository: Path, commit: str, path: str, project_size: int) -> Ver
     if source is None:
         return None
     traced = SimpleNamespace(run=set(modules.statements_of(source)), tests_at={})
-    faults = quarry.sample(source, cast(TracedPackage, traced), project_size)
-    return Version(source, tuple(fault.monster for fault in faults))
+    faults = quarry.in_turn(source, cast(TracedPackage, traced))
+    size = quarry.sample_size(source, len(traced.run), project_size)
+    return Version(source, tuple(fault.monster for fault in faults), size)
 
 
 def _drawn(name: str, rate: float) -> bool:
@@ -140,6 +142,15 @@ class SimulatedProject:
         self._measure(monster.path)
         self._offer()
 
+    def look_deeper(self) -> None:
+        """Try further faults, as `r` does in a Hunt that has no monster left."""
+        survey = deepening.deepened(self._survey(), self.dismissed)
+        self.histories = {each.path: each for each in survey.histories}
+        for record in survey.modules:
+            if not record.is_hunted:
+                self._measure(record.path)
+        self._offer()
+
     def finish(self, labour: Weakness) -> None:
         """Do a labour."""
         self.done.add(labour.id)
@@ -159,7 +170,9 @@ class SimulatedProject:
         names = (function.name for function in version.source.functions)
         untested = frozenset(name for name in names if not self._is_tested(path, name))
         run = [each for each in statements if each.function and each.function.name not in untested]
-        tried = [each for each in version.faults if each.function not in untested]
+        history = self.histories[path]
+        size = version.sample_size + history.extra_faults
+        tried = [each for each in version.faults[:size] if each.function not in untested]
         standing = [each for each in tried if each.id not in self.done]
         monsters = [each for each in standing if _drawn(each.id, FAULTS_SURVIVING)]
         caught = [each for each in tried if not any(each is other for other in monsters)]
@@ -178,19 +191,21 @@ class SimulatedProject:
             is_hunted=True,
             monsters=tuple(monsters),
             caught=tuple(each.id for each in caught),
+            unsampled=sum(1 for each in version.faults[size:] if each.function not in untested),
         )
-        history = self.histories[path]
         old = self.records.get(path)
         for gain in gains.in_module(old, record, history, caught, (), self.dismissed):
             self.gains.setdefault(gain.id, gain)
         self.histories[path] = gains.remembered(history, record, self.dismissed)
         self.records[path] = record
 
-    def _offer(self) -> None:
-        survey = Survey(
+    def _survey(self) -> Survey:
+        return Survey(
             modules=tuple(self.records.values()),
             histories=tuple(self.histories.values()),
             labours=self.labours,
             gains=tuple(self.gains.values()),
         )
-        self.labours = labours.offered(survey, Dismissals(monsters=tuple(self.dismissed)))
+
+    def _offer(self) -> None:
+        self.labours = labours.offered(self._survey(), Dismissals(monsters=tuple(self.dismissed)))

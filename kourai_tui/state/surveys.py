@@ -91,6 +91,7 @@ class ModuleRecord:
         caught: The ids of those that a test did, and in `known_bugs` a few of them.
         catchers: For each of those, the test function that did.
         outcome_keys: For each fault that was tried, a hash of the tests that decided its outcome.
+        unsampled: How many more faults fit into the statements that the tests run.
     """
 
     path: str
@@ -110,6 +111,7 @@ class ModuleRecord:
     known_bugs: tuple[Monster, ...] = ()
     catchers: Mapping[str, str] = field(default_factory=dict)
     outcome_keys: Mapping[str, str] = field(default_factory=dict)
+    unsampled: int = 0
 
 
 @dataclass(frozen=True)
@@ -139,6 +141,7 @@ class History:
         best: The best metal that it has had; empty before its first whole measurement.
         survivors: The ids of the faults that its tests have missed, and never caught.
         caught: The ids of those that they have caught at some time.
+        extra_faults: How many were added to its sample when the monsters had run out.
     """
 
     path: str
@@ -146,6 +149,7 @@ class History:
     best: str = ""
     survivors: tuple[str, ...] = ()
     caught: tuple[str, ...] = ()
+    extra_faults: int = 0
 
 
 @dataclass(frozen=True)

@@ -220,12 +220,15 @@ class Measuring:
     def _search(self, source: ParsedFile, traced: TracedPackage) -> FaultSearch:
         """The module's faults, with the old survivors first so that a hunt can soon go on."""
         modules = sum(1 for each in self._records.values() if each.statements)
-        faults = quarry.sample(source, traced, modules)
+        record = self._records[source.path]
+        history = self._history(source.path)
+        size = quarry.sample_size(source, record.statements_run, modules) + history.extra_faults
+        faults = quarry.in_turn(source, traced)
+        record = replace(record, unsampled=len(faults[size:]))
         trial = traced.experiments.trial
         if trial not in self._keys:
             self._keys[trial] = CatcherKeys(self._files, traced.experiments.after)
-        survivors = self._history(source.path).survivors
-        return FaultSearch(self._records[source.path], faults, traced, self._keys[trial], survivors)
+        return FaultSearch(record, faults[:size], traced, self._keys[trial], history.survivors)
 
     def _finish(self, record: ModuleRecord, caught: Sequence[Monster]) -> None:
         """Keep a module's whole measurement, and what it has gained."""

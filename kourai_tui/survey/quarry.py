@@ -38,10 +38,10 @@ class SampledFault:
     tests: tuple[str, ...]
 
 
-def sample(source: ParsedFile, traced: TracedPackage, modules: int) -> list[SampledFault]:
-    """The faults to try in one of a project's so many modules. It blocks.
+def in_turn(source: ParsedFile, traced: TracedPackage) -> list[SampledFault]:
+    """Every fault in the statements that the tests run, of which a sample is the first. It blocks.
 
-    They are those with the lowest ids, so an edit elsewhere in the file does not draw new ones.
+    They go by id, so an edit elsewhere in the file does not draw new ones.
     """
     statements = [each for each in statements_of(source) if each in traced.run]
     faults = _faults(source, statements_of(source))
@@ -50,11 +50,16 @@ def sample(source: ParsedFile, traced: TracedPackage, modules: int) -> list[Samp
         tests = _tests_running(statement, traced)
         for monster, site in faults[statement]:
             found.append(SampledFault(replace(monster, tests=tests[:_TESTS_KEPT]), site, tests))
+    return sorted(found, key=lambda each: each.monster.id)
+
+
+def sample_size(source: ParsedFile, statements_run: int, modules: int) -> int:
+    """How many faults to try at first in one of a project's so many modules."""
     least = source.language.fault_count
     most = least * _MOST_TIMES_THE_COUNT
     depth = min(max(most // max(modules, 1), 1), least, _GREATEST_DEPTH)
-    wanted = depth * min(len(statements) // _STATEMENTS_FOR_A_FAULT, most)
-    return sorted(found, key=lambda each: each.monster.id)[: max(least, wanted)]
+    wanted = depth * min(statements_run // _STATEMENTS_FOR_A_FAULT, most)
+    return max(least, wanted)
 
 
 def faults_in(source: ParsedFile, function: str) -> dict[str, Monster]:

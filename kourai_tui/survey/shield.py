@@ -2,8 +2,10 @@
 
 from dataclasses import dataclass
 
+from kourai_tui.core.plaintext import count
 from kourai_tui.state.surveys import Dismissals, Gain, ModuleRecord, Monster, Survey
 from kourai_tui.survey import labours
+from kourai_tui.survey.deepening import further_faults
 from kourai_tui.survey.gains import slaying
 from kourai_tui.survey.labours import Labour
 from kourai_tui.survey.modules import SurveyedTree
@@ -20,6 +22,7 @@ class Shield:
         gains: Every improvement that was ever measured in the project, oldest first.
         is_measured: Whether these very files have been measured to the end.
         problem: Why the tests could not be measured.
+        further_faults: How many more a deeper measurement would try; 0 while a monster stands.
     """
 
     panels: tuple[ShieldPanel, ...]
@@ -30,6 +33,7 @@ class Shield:
     is_measured: bool
     has_tests: bool
     problem: str
+    further_faults: int = 0
 
     def has_slain(self, monster: Monster) -> bool:
         """Whether a measurement has seen the user's own tests catch the monster."""
@@ -54,6 +58,13 @@ class Shield:
                 "There is no Python, JavaScript, TypeScript, Go or Rust function here to measure. "
                 "`kourai tutorial` has a project to hunt in."
             )
+        if not self.further_faults:
+            return self._work_to_do
+        further = count(self.further_faults, "more fault")
+        return f"{self._work_to_do} Press r in the Hunt to try {further}."
+
+    @property
+    def _work_to_do(self) -> str:
         weak = [panel for panel in self.panels if panel.metal in ("clay", "bronze")]
         if not weak:
             return "Your tests catch every sampled fault. New code will bring new monsters."
@@ -98,4 +109,5 @@ def shield_of(survey: Survey, dismissals: Dismissals, files: SurveyedTree) -> Sh
         is_measured=survey.tree == files.tree,
         has_tests=survey.has_tests,
         problem=survey.problem,
+        further_faults=sum(further_faults(survey, dismissed).values()),
     )

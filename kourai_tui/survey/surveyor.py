@@ -11,6 +11,7 @@ from kourai_tui.forge.project import Project
 from kourai_tui.state import ledger, paths
 from kourai_tui.state.settings import Settings
 from kourai_tui.state.surveys import Dismissals, Survey, SurveyFiles
+from kourai_tui.survey.deepening import deepened
 from kourai_tui.survey.modules import SurveyedTree
 from kourai_tui.survey.shield import Shield, shield_of
 
@@ -42,26 +43,32 @@ class Surveyor:
         return self._shield(self.stored.survey(), SurveyedTree(project.store, project.tree))
 
     async def measure(
-        self, on_progress: OnProgress = lambda doing, shield: None, first: str = ""
+        self,
+        on_progress: OnProgress = lambda doing, shield: None,
+        first: str = "",
+        deeper: bool = False,
     ) -> Shield:
         """Measure what has changed, at a low priority. This runs the project's tests.
 
         Cancelling it keeps the modules that are done. While another process is measuring, this
         reports what that one finds, and then measures whatever is left. The module `first` has its
-        faults tried before the others.
+        faults tried before the others. If nothing has changed and no monster is left, `deeper`
+        tries further faults.
         """
         while True:
             try:
-                return await self._measure_alone(on_progress, first)
+                return await self._measure_alone(on_progress, first, deeper)
             except ProjectBusy:
                 shield = await asyncio.to_thread(self.look)
                 on_progress("Another Kourai is measuring this project", shield)
                 await asyncio.sleep(_SECONDS_BETWEEN_SAVES)
 
-    async def _measure_alone(self, on_progress: OnProgress, first: str) -> Shield:
+    async def _measure_alone(self, on_progress: OnProgress, first: str, deeper: bool) -> Shield:
         async with self.project.holding():
             files = SurveyedTree(self.project.store, await asyncio.to_thread(self._snapshot))
             survey = await asyncio.to_thread(self.stored.survey)
+            if deeper and survey.tree == files.tree:
+                survey = deepened(survey, self._dismissals().monsters)
             if survey.tree != files.tree or survey.problem:
                 survey = await self._measured(files, survey, on_progress, first)
             return await asyncio.to_thread(self._shield, survey, files)

@@ -150,6 +150,26 @@ async def test_a_fault_is_tried_again_only_if_the_tests_that_decided_it_changed(
     assert {each.after for each in surveyor.look().monsters} == survivors
 
 
+async def test_once_no_monster_is_left_further_faults_are_tried_on_request(
+    root, planted, monkeypatch
+):
+    monkeypatch.setattr(quarry, "sample_size", lambda *sizes: 1)
+    surveyor = Surveyor(root, Settings())
+    for monster in (await surveyor.measure(deeper=True)).monsters:
+        surveyor.dismiss_monster(monster.id)
+    shield = await surveyor.measure()
+    assert len(planted) == 1 and not shield.monsters
+    assert "to try 2 more faults" in shield.next_step
+
+    shield = await surveyor.measure(deeper=True)
+    assert len(planted) == len(set(planted)) == 3
+    assert shield.monsters and shield.is_measured and not shield.gains
+
+    write(root, {POST: f'"""Postage."""\n{FILES[POST]}'})
+    later = await surveyor.measure()
+    assert [each.id for each in later.monsters] == [each.id for each in shield.monsters]
+
+
 async def test_a_measurement_that_was_cut_short_goes_on_where_it_was(root, planted):
     def stop_at_the_third(doing, shield):
         if "fault 3 of" in doing:

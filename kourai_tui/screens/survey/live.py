@@ -61,12 +61,13 @@ class LiveSurvey:
         await asyncio.to_thread(self.leads.load)
         self._show(await asyncio.to_thread(self.surveyor.look))
 
-    def measure(self, first: str = "") -> None:
+    def measure(self, first: str = "", deeper: bool = False) -> None:
         """Begin to measure what has changed, from the module `first`, unless that is under way."""
         if not self._measuring or self._measuring.done():
             self.problem = ""
             self.doing = "Looking for changes"
-            self._measuring = asyncio.create_task(self._reporting(lambda: self._measure(first)))
+            measuring = self._reporting(lambda: self._measure(first, deeper))
+            self._measuring = asyncio.create_task(measuring)
 
     def scout_ahead(self) -> None:
         """From here on, look for a known hit at each monster that is found."""
@@ -98,9 +99,9 @@ class LiveSurvey:
             self.scout_ahead()
         self._changed()
 
-    async def _measure(self, first: str) -> None:
+    async def _measure(self, first: str, deeper: bool) -> None:
         try:
-            self._show(await self.surveyor.measure(self._on_progress, first))
+            self._show(await self.surveyor.measure(self._on_progress, first, deeper))
         finally:
             self.doing = ""
             self._changed()

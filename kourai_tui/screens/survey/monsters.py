@@ -42,7 +42,8 @@ class MonsterList(SurveyScreen[str]):
         return "monsters"
 
     def key_hints(self) -> KeyHints:
-        keys = [("r", "measure"), ("b", "bestiary")]
+        measure = "try more faults" if self.live.shield.further_faults else "measure"
+        keys = [("r", measure), ("b", "bestiary")]
         if self.live.shield.nearest_to_gold:
             keys.insert(1, ("g", "nearest to gold"))
         if self.visit.won.summary:
@@ -57,7 +58,7 @@ class MonsterList(SurveyScreen[str]):
         if key == "b":
             self.app.push_screen(Bestiary(self.visit))
         elif key == "r":
-            self.visit.spawn(self.visit.measure)
+            self.visit.spawn(lambda: self.visit.measure(deeper=True))
         elif key == "v" and not self._is_reviewing:
             self._is_reviewing = True
             self.visit.spawn(self._review)

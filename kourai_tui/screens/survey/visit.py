@@ -91,14 +91,14 @@ class Visit:
         self.live.scout_ahead()
         return await self.controller.show(MonsterList(self, path, function))
 
-    async def measure(self, first: str = "") -> None:
+    async def measure(self, first: str = "", deeper: bool = False) -> None:
         """Measure in the background, once the user has agreed to have the tests run."""
         root = self.live.root
         if not await asyncio.to_thread(survey_consent.may_measure, root):
             if not await self.controller.confirm(_MAY_RUN_TESTS):
                 return
             await asyncio.to_thread(survey_consent.allow_measuring, root)
-        self.live.measure(first)
+        self.live.measure(first, deeper)
 
     def may_order(self) -> bool:
         """Whether an order can be given from here. If not, the screen says why."""
