@@ -2,10 +2,9 @@
 
 from dataclasses import replace
 
-from tests.support.surveys import made_up_monster
-
 from kourai_tui.state.surveys import History, ModuleRecord, Survey
 from kourai_tui.survey.deepening import deepened, further_faults
+from tests.support.surveys import made_up_monster
 
 GOLD = ModuleRecord("gold.py", "", "", (), 10, 10, is_traced=True, is_hunted=True, unsampled=50)
 BRONZE = replace(GOLD, path="bronze.py", statements_run=5, unsampled=12)
