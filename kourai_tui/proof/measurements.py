@@ -97,6 +97,9 @@ class Measurements:
         for suite, own in self._best_suites(check):
             if examples := await suite.examples(own, suite.parts_of(own)):
                 return examples
+        for suite, own in self._best_suites(check):
+            if examples := await suite.compiled_examples(own):
+                return examples
         return None
 
     async def untested_differences(

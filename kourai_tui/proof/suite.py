@@ -13,6 +13,7 @@ from kourai_tui.proof.baseline import Baseline
 from kourai_tui.proof.environments.choice import Need
 from kourai_tui.proof.evidence import Evidence, Examination, NotInstalled
 from kourai_tui.proof.examples.compare import Examples, compare
+from kourai_tui.proof.examples.compiled import experiment as compiled
 from kourai_tui.proof.experiments import Experiments
 from kourai_tui.proof.faults import edited_tests
 from kourai_tui.proof.faults.kinds import Fault
@@ -20,13 +21,14 @@ from kourai_tui.proof.faults.planting import FaultReport, Planting
 from kourai_tui.proof.languages.roles import language
 from kourai_tui.proof.parts import Part
 from kourai_tui.proof.preflight.blame import Blame
-from kourai_tui.proof.runners.runs import Plan, TestRun
+from kourai_tui.proof.runners.runs import Caps, Plan, TestRun
 from kourai_tui.proof.shape import shape_of
 from kourai_tui.proof.trial import Trial
 from kourai_tui.proof.variants import Variants
 from kourai_tui.proof.verdict import Check
 
 OnTests = Callable[[Kind, Evidence], None]
+_EXAMPLES_OFF = Examples(problem="not replayed, since `proof.examples` is off")
 _MISSING_MODULE = re.compile(
     r"No module named|Cannot find (module|package)|MODULE_NOT_FOUND|Failed to (load|resolve)"
 )
@@ -102,7 +104,7 @@ class Suite:
         found = check.evidence
         targets = example_line.targets(check.shape, parts)
         if targets and not self.trial.settings.proof.examples:
-            return Examples(problem="not replayed, since `proof.examples` is off")
+            return _EXAMPLES_OFF
         if not (found and found.is_green and targets):
             return None
         self.emit(Activity("Replaying the tests' calls on the old code and the new"))
@@ -113,6 +115,18 @@ class Suite:
             files = {undone.path: undone.data}
             old = await asyncio.to_thread(experiments.variants.with_files, check.tip, files)
         return await compare(self.trial, old, check.tip, targets, tests, check.bar.request)
+
+    async def compiled_examples(self, check: Check) -> Examples | None:
+        """Replay the tests' calls in Go or Rust. That takes a build, so only a refactor gets it."""
+        found = check.evidence
+        parts = list(filter(compiled.takes, self.parts_of(check)))
+        if not (found and found.is_green and parts and check.kind == "refactor"):
+            return None
+        if not self.trial.settings.proof.examples:
+            return _EXAMPLES_OFF
+        self.emit(Activity("Replaying the tests' calls on the old code and the new"))
+        caps = Caps(found.after.seconds)
+        return await compiled.compare_in_one_build(self.trial, self.base, check.tip, parts, caps)
 
     def _experiments(self, check: Check, found: Evidence) -> Experiments:
         """What runs this suite on other mixtures of a change that it has tested."""

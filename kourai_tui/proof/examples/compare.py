@@ -19,7 +19,7 @@ from kourai_tui.proof.runners.runs import Plan
 from kourai_tui.proof.trial import Trial
 from kourai_tui.state import keys
 
-__all__ = ["Examples", "Target", "compare", "judged"]
+__all__ = ["Examples", "Target", "cases_of", "compare", "conclude", "judged", "why_not_replayed"]
 
 _RECORDERS: tuple[Recorder, ...] = (python, javascript)
 _MOST_EXACT_CALLS = 120
@@ -44,8 +44,8 @@ async def compare(
     groups = [(recorder, own) for recorder, own in groups if own]
     if not groups:
         return Examples(problem="no Python or JavaScript function changed")
-    if trial.project.in_place or not await asyncio.to_thread(trial.is_confined):
-        return Examples(problem="not replayed, since that needs a private copy and a sandbox")
+    if problem := await why_not_replayed(trial):
+        return Examples(problem=problem)
     replayed: list[Replayed] = []
     literals: dict[Target, Literals] = {}
     unstorable = 0
@@ -58,16 +58,23 @@ async def compare(
         folder.mkdir(parents=True)
         try:
             calls = await experiment.record(tip, own, tests)
-            cases = await asyncio.to_thread(_cases, calls, text)
+            cases = await asyncio.to_thread(cases_of, calls, text)
             results = await experiment.replay(base, tip, cases)
             replayed += await _without_set_order(experiment, base, tip, results)
         finally:
             remove(folder)
         unstorable += experiment.unstorable
-    return await asyncio.to_thread(_conclude, replayed, literals, request, unstorable)
+    return await asyncio.to_thread(conclude, replayed, literals, request, unstorable)
 
 
-def _cases(calls: Sequence[RecordedCall], text: ChangeText) -> list[ReplayCase]:
+async def why_not_replayed(trial: Trial) -> str:
+    """Why no near miss may be run here; empty if they may."""
+    if trial.project.in_place or not await asyncio.to_thread(trial.is_confined):
+        return "not replayed, since that needs a private copy and a sandbox"
+    return ""
+
+
+def cases_of(calls: Sequence[RecordedCall], text: ChangeText) -> list[ReplayCase]:
     """The calls to replay, and then their near misses. Each function gets its share of both."""
     by_function: dict[tuple[str, str], list[RecordedCall]] = defaultdict(list)
     for call in sorted(calls, key=text.rank):
@@ -106,9 +113,10 @@ async def _without_set_order(
     ]
 
 
-def _conclude(
+def conclude(
     replayed: Sequence[Replayed], literals: Mapping[Target, Literals], request: str, unstorable: int
 ) -> Examples:
+    """What the replayed cases show. `unstorable` counts the calls that could not be recorded."""
     skipped = Counter(each.skipped_for for each in replayed if each.skipped_for)
     skipped["unstorable"] += unstorable
     usable = [each for each in replayed if not each.skipped_for]

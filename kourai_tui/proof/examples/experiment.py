@@ -21,7 +21,7 @@ _MOST_BYTES_READ = 32 << 20
 _KNOWN_ENDING = re.compile(r'\{"ending": ?"(returned|raised)"')
 _ABSENT = '{"ending": "absent"}'
 _UNREPEATABLE = CallOutcome("unrepeatable")
-_MALFORMED = (ValueError, LookupError, TypeError, RecursionError)
+MALFORMED = (ValueError, LookupError, TypeError, RecursionError)
 
 
 class Recorder(Protocol):
@@ -110,7 +110,7 @@ class Experiment:
         env = {"PYTHONHASHSEED": str(hash_seed), "PYTHONWARNINGS": "ignore"}
         await self._trial.run_offline(replayable, argv, env, _REPLAY_SECONDS)
         rows = defaultdict(list)
-        for line in _lines(out):
+        for line in lines_of(out):
             number, _, row = line.decode(errors="replace").strip().partition(" ")
             rows[number].append(row)
         return {case: rows[str(index)] for index, case in enumerate(cases) if str(index) in rows}
@@ -131,7 +131,7 @@ class Experiment:
 
     def _read_calls(self, out: Path, targets: Sequence[Target]) -> list[RecordedCall]:
         calls: dict[tuple[Target, str, Value], RecordedCall] = {}
-        for line in dict.fromkeys(_lines(out)):
+        for line in dict.fromkeys(lines_of(out)):
             try:
                 row = json.loads(line)
                 row["target"] = targets[row["target"]]
@@ -139,7 +139,7 @@ class Experiment:
                 row["passing"] = tuple(row["passing"])
                 call = RecordedCall(**row)
                 calls.setdefault((call.target, call.name, call.arguments), call)
-            except _MALFORMED:
+            except MALFORMED:
                 self.unstorable += 1
         return list(calls.values())
 
@@ -176,7 +176,7 @@ def _paired(
     old: Mapping[ReplayCase, list[str]], new: Mapping[ReplayCase, list[str]]
 ) -> list[Replayed]:
     """The outcomes side by side. Near misses of an unrepeatable call are taken for unrepeatable."""
-    read = functools.cache(_read_outcome)
+    read = functools.cache(read_outcome)
     unrepeatable = {case.call for case, rows in new.items() if len(set(rows)) > 1}
     paired = []
     for case in new:
@@ -189,14 +189,16 @@ def _paired(
     return paired
 
 
-def _read_outcome(row: str) -> CallOutcome:
+def read_outcome(row: str) -> CallOutcome:
+    """An outcome, from the JSON that a replaying program wrote."""
     try:
         return CallOutcome.from_json(json.loads(row))
-    except _MALFORMED:  # the last line of a program that was killed
+    except MALFORMED:  # the last line of a program that was killed
         return CallOutcome("slow")
 
 
-def _lines(path: Path) -> Iterator[bytes]:
+def lines_of(path: Path) -> Iterator[bytes]:
+    """The lines of a file that the project's process wrote, up to a limit."""
     if path.is_file() and not path.is_symlink():
         with path.open("rb") as file:
             yield from file.readlines(_MOST_BYTES_READ)

@@ -2,12 +2,14 @@
 
 import ast
 import functools
+import re
 import warnings
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 from kourai_tui.proof.examples.values import Plain
+from kourai_tui.proof.languages.known import language_of
 
 if TYPE_CHECKING:
     from tree_sitter import Node, Parser
@@ -15,8 +17,14 @@ if TYPE_CHECKING:
 _FUNCTIONS = {
     *("function_definition", "function_declaration", "generator_function_declaration"),
     *("function_expression", "generator_function", "arrow_function", "method_definition"),
+    *("method_declaration", "function_item"),
 }
-_LITERALS = {"string", "integer", "float", "number", "template_string"}
+_LITERALS = {
+    *("string", "integer", "float", "number", "template_string"),
+    *("int_literal", "float_literal", "interpreted_string_literal", "rune_literal"),
+    *("integer_literal", "string_literal", "char_literal"),
+}
+_TYPED_NUMBER = re.compile(r"^([\d_.]*\d)_?[iuf](\d+|size)$")
 # Nodes that a literal may be wrapped in, on its way to being compared.
 _WRAPPERS = {"list", "tuple", "set", "array", "parenthesized_expression", "unary_operator"}
 _EQUALITIES = {"==", "===", "!=", "!==", "in", "not in", "is"}
@@ -39,7 +47,7 @@ class Literal:
 
 
 class TargetFile:
-    """One version of a Python, JavaScript or TypeScript file."""
+    """One version of a source file."""
 
     def __init__(self, path: str, text: bytes) -> None:
         self.path = path
@@ -117,10 +125,9 @@ def is_function(node: "Node") -> bool:
 def _parser(suffix: str) -> "Parser":
     from tree_sitter import Language, Parser
 
-    if suffix == "py":
-        import tree_sitter_python
-
-        return Parser(Language(tree_sitter_python.language()))
+    name = f"file.{suffix}"
+    if suffix in ("py", "go", "rs") and (language := language_of(name)):
+        return Parser(Language(language.grammar(name)))
     import tree_sitter_typescript
 
     # The grammar of TSX takes in JavaScript and JSX, but not TypeScript's `<T>value`.
@@ -150,7 +157,7 @@ def _value_of(node: "Node") -> Plain | None:
         return text[1:-1]
     try:
         with warnings.catch_warnings(action="ignore"):  # of escapes that Python does not know
-            value = ast.literal_eval(text)
+            value = ast.literal_eval(_TYPED_NUMBER.sub(r"\1", text))
     except (ValueError, SyntaxError):
         return None
     if isinstance(value, bytes):

@@ -11,6 +11,8 @@ NUMBERS = ("int", "float")
 TEXTS = ("str", "bytes")
 # Arithmetic in another order may change the last digits of a float.
 _FLOAT_TOLERANCE = 1e-9
+_SHORT_FLOAT_TOLERANCE = 1e-4
+_SHORT_FLOATS = ("float32", "f32")
 _BRACKETS = {"list": "[]", "tuple": "()", "set": "{}", "dict": "{}"}
 
 
@@ -40,6 +42,8 @@ class Value:
         name: How its type, or a value that has no parts, is shown.
         keys: A dict's keys as text, an object's public attributes, or a call's parameters.
         is_simple: Whether one item can be changed without putting it at odds with the others.
+        held_type: In Go, the type of the value, where an interface holds it.
+        private: In Go and Rust, an object's private fields. They are neither varied nor compared.
     """
 
     kind: str
@@ -48,6 +52,8 @@ class Value:
     keys: tuple[str, ...] = ()
     items: tuple["Value", ...] = ()
     is_simple: bool = True
+    held_type: str = ""
+    private: "Value | None" = None
 
     @staticmethod
     def from_json(row: Mapping[str, Any]) -> "Value":
@@ -59,6 +65,8 @@ class Value:
             tuple(row.get("keys", ())),
             tuple(map(Value.from_json, row.get("items", ()))),
             row.get("is_simple", True),
+            row.get("held_type", ""),
+            Value.from_json(row["private"]) if "private" in row else None,
         )
 
     def walk(self, path: Path = ()) -> Iterator[tuple[Path, "Value"]]:
@@ -97,7 +105,8 @@ class Value:
         if isinstance(self.plain, int | float) and isinstance(other.plain, int | float):
             if "date" in (self.kind, other.kind):
                 return self.name == other.name
-            return _are_close(self.plain, other.plain)
+            tolerance = _SHORT_FLOAT_TOLERANCE if self.name in _SHORT_FLOATS else _FLOAT_TOLERANCE
+            return _are_close(self.plain, other.plain, tolerance)
         if self.kind != other.kind or self.plain != other.plain:
             return False
         if self.kind == "none":
@@ -134,12 +143,12 @@ class Value:
         return self.name or "…"
 
 
-def _are_close(one: float, other: float) -> bool:
+def _are_close(one: float, other: float, tolerance: float) -> bool:
     if isinstance(one, int) and isinstance(other, int):
         return one == other
     try:
         if math.isnan(one) and math.isnan(other):
             return True
-        return math.isclose(one, other, rel_tol=_FLOAT_TOLERANCE, abs_tol=_FLOAT_TOLERANCE**1.5)
+        return math.isclose(one, other, rel_tol=tolerance, abs_tol=tolerance**1.5)
     except OverflowError:
         return False

@@ -8,6 +8,8 @@ from kourai_tui.proof.examples.calls import CallOutcome, ReplayCase, Replayed
 _CALL_CHARS = 70
 _OUTCOME_CHARS = 44
 _CONTEXT_CHARS = 12
+# Go and Rust tell only these two apart.
+_FAILURES = {"returned error": "gives an error", "panic": "panics"}
 Hide = Callable[[str], str]
 
 
@@ -47,7 +49,9 @@ def call_text(case: ReplayCase, hide: Hide) -> str:
 
 
 def _ending(outcome: CallOutcome) -> str:
-    return f"raises {outcome.error[0]}" if outcome.error else str(outcome.result)
+    if not outcome.error:
+        return str(outcome.result)
+    return _FAILURES.get(outcome.error[0], f"raises {outcome.error[0]}")
 
 
 def _from_where_they_part(before: str, after: str) -> tuple[str, str]:

@@ -1,0 +1,1 @@
+"""Examples for Go and Rust, where the old code and the new share one build."""

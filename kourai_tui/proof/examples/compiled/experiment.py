@@ -1,0 +1,177 @@
+"""Compares a refactor's old and new code in a compiled language, with one build."""
+
+import asyncio
+import dataclasses
+import json
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+from kourai_tui.forge.folder import remove
+from kourai_tui.forge.store import FILE, Entry
+from kourai_tui.proof.examples import compare
+from kourai_tui.proof.examples.calls import CallOutcome, RecordedCall, ReplayCase, Replayed
+from kourai_tui.proof.examples.change_text import ChangeText
+from kourai_tui.proof.examples.compiled import go, likelihood
+from kourai_tui.proof.examples.compiled.harness import CannotCompareError, Harness, target_of
+from kourai_tui.proof.examples.experiment import MALFORMED, lines_of, read_outcome
+from kourai_tui.proof.examples.findings import Examples
+from kourai_tui.proof.examples.values import Value
+from kourai_tui.proof.parts import Part
+from kourai_tui.proof.runners.runs import Caps
+from kourai_tui.proof.trial import Trial
+
+_HARNESSES = {"Go": go.harness}
+_MOST_FUNCTIONS = 12
+_BORROWED = 6
+# A call that hangs or crashes ends the replaying program, which is started again for the rest.
+_MOST_STARTS = 3
+_UNREPEATABLE = CallOutcome("unrepeatable")
+_SLOW = CallOutcome("slow")
+
+
+def takes(part: Part) -> bool:
+    """Whether the part is in a language that is compared in this way."""
+    return part.source.language.name in _HARNESSES
+
+
+async def compare_in_one_build(
+    trial: Trial, base: str, tip: str, parts: Sequence[Part], caps: Caps
+) -> Examples:
+    """Record the tests' calls that may reach the parts, and replay near misses on both trees."""
+    if problem := await compare.why_not_replayed(trial):
+        return Examples(problem=problem)
+    store = trial.project.store
+    language = parts[0].source.language
+    changed = [part.path for part in parts if part.source.language is language]
+    folder = trial.copy.scratch / f"examples-{tip[:12]}"
+    remove(folder)
+    folder.mkdir(parents=True)
+    try:
+        make = _HARNESSES[language.name]
+        harness = await asyncio.to_thread(make, store, base, tip, changed, folder)
+        build = await asyncio.to_thread(_Build, trial, tip, harness, folder, caps)
+        calls = await build.record()
+        text = await asyncio.to_thread(_change_text, trial, base, tip, harness, calls)
+        replayed = await build.replay(await asyncio.to_thread(compare.cases_of, calls, text))
+    except CannotCompareError as error:
+        return Examples(problem=f"not replayed: {error}")
+    finally:
+        remove(folder)
+    replayed = [likelihood.weighed(each, harness.edited) for each in replayed]
+    found = await asyncio.to_thread(compare.conclude, replayed, text.literals, "", build.unstorable)
+    unseen = {each.case.call.target.id for each in replayed if likelihood.hides_state(each)}
+    return dataclasses.replace(found, compared=found.compared - unseen)
+
+
+class _Build:
+    """The harness as a tree, and the runs of it. Making one blocks.
+
+    Attributes:
+        unstorable: How many of the tests' calls had arguments that could not be stored.
+    """
+
+    def __init__(self, trial: Trial, tip: str, harness: Harness, folder: Path, caps: Caps) -> None:
+        self.unstorable = 0
+        self._trial = trial
+        self._harness = harness
+        self._folder = folder
+        self._caps = caps
+        store = trial.project.store
+        entries = {
+            path: Entry(FILE, store.write(content)) if isinstance(content, bytes) else content
+            for path, content in harness.files.items()
+        }
+        self._tree = store.tree_with(tip, entries)
+
+    async def record(self) -> list[RecordedCall]:
+        """Build, run the tests, and return their calls of the functions nearest to the change."""
+        out = self._folder / "calls"
+        code = await self._run(self._harness.record, KOURAI_CALLS=out)
+        if code and not out.exists():
+            raise CannotCompareError("the old code and the new did not build and run side by side")
+        calls = await asyncio.to_thread(lambda: list(self._read_calls(out)))
+        nearest = sorted({call.source["number"] for call in calls})[:_MOST_FUNCTIONS]
+        return [call for call in calls if call.source["number"] in nearest]
+
+    async def replay(self, cases: Sequence[ReplayCase]) -> list[Replayed]:
+        """Make the cases on both versions. Near misses that do not fit their types are dropped."""
+        job = self._folder / "job"
+        out = self._folder / "outcomes"
+        rows = {
+            str(index): f"{case.call.source['number']} {self._harness.encoded(case.arguments)}"
+            for index, case in enumerate(cases)
+        }
+        outcomes: dict[str, list[str]] = {}
+        for _ in range(_MOST_STARTS):
+            left = [f"{key} {row}\n" for key, row in rows.items() if key not in outcomes]
+            if not left:
+                break
+            job.unlink(missing_ok=True)
+            job.write_text("".join(left))
+            await self._run(self._harness.replay, KOURAI_JOB=job, KOURAI_OUTCOMES=out)
+            outcomes = {key: rest for key, *rest in _rows(out)}
+        found = []
+        for index, case in enumerate(cases):
+            if str(index) in outcomes:
+                old, new = [*map(read_outcome, outcomes[str(index)]), _SLOW, _SLOW][:2]
+                if not (case.edits and "unstorable" in (old.ending, new.ending)):
+                    found.append(Replayed(case, old, new))
+        unsteady = {each.case.call.target for each in found if each.new == _UNREPEATABLE}
+        return [
+            Replayed(each.case, _UNREPEATABLE, _UNREPEATABLE)
+            if each.case.call.target in unsteady
+            else each
+            for each in found
+        ]
+
+    async def _run(self, command: str, **paths: Path) -> int:
+        env = {name: str(path) for name, path in paths.items()}
+        argv = self._caps.around(("sh", "-c", f'cd "$KOURAI_COPY" && {command}'))
+        finished = await self._trial.run_offline(self._tree, argv, env, self._caps.wall_seconds)
+        return finished.code
+
+    def _read_calls(self, out: Path) -> Iterator[RecordedCall]:
+        for row in dict.fromkeys(map(tuple, _rows(out))):
+            try:
+                yield self._call(int(row[0]), Value.from_json(json.loads(row[1])))
+            except MALFORMED:
+                self.unstorable += 1
+
+    def _call(self, number: int, arguments: Value) -> RecordedCall:
+        function = self._harness.functions[number]
+        if arguments.holds("cut") or len(arguments.items) != len(function.parameters):
+            raise ValueError("the arguments were not stored whole")
+        passing = ["position" for _ in function.parameters]
+        if function.has_receiver:
+            passing[0] = "self"
+        return RecordedCall(
+            function.target,
+            function.function.name,
+            dataclasses.replace(arguments, keys=function.parameters),
+            tuple(passing),
+            is_entry=True,
+            is_own=True,
+            source={"number": number},
+        )
+
+
+def _rows(path: Path) -> list[list[str]]:
+    return [line.decode(errors="replace").strip().split("\t") for line in lines_of(path)]
+
+
+def _change_text(
+    trial: Trial, base: str, tip: str, harness: Harness, calls: Sequence[RecordedCall]
+) -> ChangeText:
+    """The text of the change, in which a caller also gets the literals of what it reaches."""
+    called = [harness.functions[each] for each in {call.source["number"] for call in calls}]
+    reached = {each.target: list(map(target_of, each.reaches)) for each in called}
+    targets = set(reached).union(*reached.values())
+    text = ChangeText(trial.project.store, base, tip, list(targets))
+    alone = dict(text.literals)
+    for target, others in reached.items():
+        telling = [plain for each in others for plain in alone[each].telling[:_BORROWED]]
+        telling += alone[target].telling
+        text.literals[target] = dataclasses.replace(
+            alone[target], telling=(*dict.fromkeys(telling),)
+        )
+    return text
