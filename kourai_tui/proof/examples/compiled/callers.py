@@ -66,7 +66,7 @@ def reached_by(
     changed: Sequence[Declaration], among: Sequence[Declaration]
 ) -> dict[Function, list[Function]]:
     """For each function, the `changed` functions that it is or leads to."""
-    found = defaultdict(list)
+    found: dict[Function, list[Function]] = defaultdict(list)
     for each in changed[:_MOST_FOLLOWED]:
         for caller in functions_among(leading_to([each], among)):
             found[caller] += functions_among([each])

@@ -21,7 +21,7 @@ from kourai_tui.proof.runners.runs import Caps
 from kourai_tui.proof.trial import Trial
 
 _HARNESSES = {"Go": go.harness}
-_MOST_FUNCTIONS = 12
+_MOST_FUNCTIONS = 20
 _BORROWED = 6
 # A call that hangs or crashes ends the replaying program, which is started again for the rest.
 _MOST_STARTS = 3
@@ -171,7 +171,6 @@ def _change_text(
     for target, others in reached.items():
         telling = [plain for each in others for plain in alone[each].telling[:_BORROWED]]
         telling += alone[target].telling
-        text.literals[target] = dataclasses.replace(
-            alone[target], telling=(*dict.fromkeys(telling),)
-        )
+        distinct = tuple(dict.fromkeys(telling))
+        text.literals[target] = dataclasses.replace(alone[target], telling=distinct)
     return text
