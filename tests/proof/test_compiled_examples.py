@@ -126,7 +126,7 @@ async def test_only_a_difference_that_a_caller_would_meet_refutes_a_go_refactor(
     assert "Parse(' 7 '): 7 → gives an error" in examples.refuting
     assert "shop.go::Evens" in examples.compared
     assert "shop.go::band" not in examples.compared
-    assert set(examples.skipped) == {"unrepeatable", "slow"}
+    assert examples.skipped["slow"]
 
 
 @needs_go

@@ -18,7 +18,7 @@ _WORD = re.compile(r"[^\W\d]\w*")
 
 
 @dataclass(frozen=True, eq=False)
-class Declaration:
+class Definition:
     """A function, or a constant, type or the like that stands outside any."""
 
     names: frozenset[str]
@@ -42,7 +42,7 @@ class Declaration:
         return self.source.tokens(self.node)
 
 
-def lacking_in(others: Sequence[Declaration], own: Sequence[Declaration]) -> list[Declaration]:
+def lacking_in(others: Sequence[Definition], own: Sequence[Definition]) -> list[Definition]:
     """Those of `own` that the `others` do not have as they are, in whichever file."""
     their_texts = {_key(each, each.text) for each in others}
     own_texts = {_key(each, each.text) for each in own}
@@ -51,7 +51,7 @@ def lacking_in(others: Sequence[Declaration], own: Sequence[Declaration]) -> lis
     return [each for each in rest if _key(each, each.tokens) not in theirs]
 
 
-def leading_to(first: Iterable[Declaration], among: Sequence[Declaration]) -> list[Declaration]:
+def leading_to(first: Iterable[Definition], among: Sequence[Definition]) -> list[Definition]:
     """The `first`, those that name one of them, and so on: the nearest first."""
     found = dict.fromkeys(first)
     latest = list(found)
@@ -63,7 +63,7 @@ def leading_to(first: Iterable[Declaration], among: Sequence[Declaration]) -> li
 
 
 def reached_by(
-    changed: Sequence[Declaration], among: Sequence[Declaration]
+    changed: Sequence[Definition], among: Sequence[Definition]
 ) -> dict[Function, list[Function]]:
     """For each function, the `changed` functions that it is or leads to."""
     found: dict[Function, list[Function]] = defaultdict(list)
@@ -73,14 +73,14 @@ def reached_by(
     return found
 
 
-def reaching_out(pattern: re.Pattern[str], among: Sequence[Declaration]) -> set[str]:
+def reaching_out(pattern: re.Pattern[str], among: Sequence[Definition]) -> set[str]:
     """The names of the functions that match the pattern, or lead to one that does."""
     code = [each for each in among if each.function]
     found = leading_to((each for each in code if pattern.search(each.text)), code)
     return {function.name for function in functions_among(found)}
 
 
-def functions_among(declarations: Iterable[Declaration]) -> list[Function]:
+def functions_among(declarations: Iterable[Definition]) -> list[Function]:
     """The functions that these declare."""
     return [each.function for each in declarations if each.function]
 
@@ -90,5 +90,5 @@ def keeps_places(old: Sequence[str], new: Sequence[str]) -> bool:
     return all(name == other or name not in new for name, other in zip(old, new, strict=True))
 
 
-def _key(declaration: Declaration, content: object) -> tuple[str, object]:
+def _key(declaration: Definition, content: object) -> tuple[str, object]:
     return declaration.function.name if declaration.function else "", content

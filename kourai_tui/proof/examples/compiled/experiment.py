@@ -49,7 +49,7 @@ async def compare_in_one_build(
     try:
         make = _HARNESSES[language.name]
         harness = await asyncio.to_thread(make, store, base, tip, changed, folder)
-        build = await asyncio.to_thread(_Build, trial, tip, harness, folder, caps)
+        build = await asyncio.to_thread(_HarnessRuns, trial, tip, harness, folder, caps)
         calls = await build.record()
         text = await asyncio.to_thread(_change_text, trial, base, tip, harness, calls)
         replayed = await build.replay(await asyncio.to_thread(compare.cases_of, calls, text))
@@ -63,7 +63,7 @@ async def compare_in_one_build(
     return dataclasses.replace(found, compared=found.compared - unseen)
 
 
-class _Build:
+class _HarnessRuns:
     """The harness as a tree, and the runs of it. Making one blocks.
 
     Attributes:
@@ -95,27 +95,12 @@ class _Build:
 
     async def replay(self, cases: Sequence[ReplayCase]) -> list[Replayed]:
         """Make the cases on both versions. Near misses that do not fit their types are dropped."""
-        job = self._folder / "job"
-        out = self._folder / "outcomes"
-        rows = {
-            str(index): f"{case.call.source['number']} {self._harness.encoded(case.arguments)}"
-            for index, case in enumerate(cases)
-        }
-        outcomes: dict[str, list[str]] = {}
-        for _ in range(_MOST_STARTS):
-            left = [f"{key} {row}\n" for key, row in rows.items() if key not in outcomes]
-            if not left:
-                break
-            job.unlink(missing_ok=True)
-            job.write_text("".join(left))
-            await self._run(self._harness.replay, KOURAI_JOB=job, KOURAI_OUTCOMES=out)
-            outcomes = {key: rest for key, *rest in _rows(out)}
+        outcomes = await self._outcomes(cases)
         found = []
-        for index, case in enumerate(cases):
-            if str(index) in outcomes:
-                old, new = [*map(read_outcome, outcomes[str(index)]), _SLOW, _SLOW][:2]
-                if not (case.edits and "unstorable" in (old.ending, new.ending)):
-                    found.append(Replayed(case, old, new))
+        for case, rows in outcomes.items():
+            old, new = [*map(read_outcome, rows), _SLOW, _SLOW][:2]
+            if not (case.edits and "unstorable" in (old.ending, new.ending)):
+                found.append(Replayed(case, old, new))
         unsteady = {each.case.call.target for each in found if each.new == _UNREPEATABLE}
         return [
             Replayed(each.case, _UNREPEATABLE, _UNREPEATABLE)
@@ -123,6 +108,31 @@ class _Build:
             else each
             for each in found
         ]
+
+    async def _outcomes(self, cases: Sequence[ReplayCase]) -> dict[ReplayCase, list[str]]:
+        """The old and the new outcome, as JSON, of each case that was begun. A hang has none."""
+        job = self._folder / "job"
+        out = self._folder / "outcomes"
+        by_id = {str(index): case for index, case in enumerate(cases)}
+        found: dict[ReplayCase, list[str]] = {}
+        for _ in range(_MOST_STARTS):
+            left = [(key, case) for key, case in by_id.items() if case not in found]
+            if not left:
+                break
+            hanging = {case.call.target for case, rows in found.items() if not rows}
+            left.sort(key=lambda row: row[1].call.target in hanging)
+            text = await asyncio.to_thread(self._job, left)
+            job.unlink(missing_ok=True)
+            job.write_text(text)
+            await self._run(self._harness.replay, KOURAI_JOB=job, KOURAI_OUTCOMES=out)
+            found = {by_id[key]: rest for key, *rest in _rows(out) if key in by_id}
+        return found
+
+    def _job(self, cases: Sequence[tuple[str, ReplayCase]]) -> str:
+        encoded = self._harness.encoded
+        return "".join(
+            f"{key} {case.call.source['number']} {encoded(case.arguments)}\n" for key, case in cases
+        )
 
     async def _run(self, command: str, **paths: Path) -> int:
         env = {name: str(path) for name, path in paths.items()}

@@ -13,7 +13,7 @@ from pathlib import Path
 
 from kourai_tui.forge.store import Entry, Store
 from kourai_tui.proof.examples.compiled import callers
-from kourai_tui.proof.examples.compiled.callers import Declaration, functions_among
+from kourai_tui.proof.examples.compiled.callers import Definition, functions_among
 from kourai_tui.proof.examples.compiled.go_module import HELPER, GoModule, importing_helper
 from kourai_tui.proof.examples.compiled.harness import (
     NOTHING_TO_CALL,
@@ -76,7 +76,8 @@ def harness(store: Store, base: str, tip: str, changed: Sequence[str], scratch: 
     program = shlex.quote(str(scratch / "tests"))
     enter = f"cd ./{shlex.quote(folder)}"
     # Optimising takes the compiler longer than the calls take.
-    quick = "-vet=off -ldflags='-s -w' -gcflags='-N -l' -gcflags='.../kourai_...=-N -l'"
+    plain = "-N -l -dwarf=false"
+    quick = f"-vet=off -ldflags='-s -w' -gcflags='{plain}' -gcflags='.../kourai_...={plain}'"
     return Harness(
         files,
         functions,
@@ -91,7 +92,7 @@ def _as_json(value: Value) -> str:
     return json.dumps(value, default=lambda each: dict(vars(each)))
 
 
-def _gave_values_a_meaning(lost: Declaration, gained: Sequence[Declaration]) -> bool:
+def _gave_values_a_meaning(lost: Definition, gained: Sequence[Definition]) -> bool:
     """Whether the same data may stand for something else, now that the declaration has changed."""
     successors = [each for each in gained if each.names & lost.names]
     if lost.node.type == "type_spec":

@@ -7,7 +7,7 @@ from collections.abc import Collection, Iterable, Iterator, Sequence
 from typing import TYPE_CHECKING
 
 from kourai_tui.forge.store import Entry, Store
-from kourai_tui.proof.examples.compiled.callers import Declaration
+from kourai_tui.proof.examples.compiled.callers import Definition
 from kourai_tui.proof.examples.compiled.harness import CannotCompareError
 from kourai_tui.proof.languages.known import BY_ECOSYSTEM
 from kourai_tui.proof.languages.language import (
@@ -80,7 +80,7 @@ class GoModule:
             self._sources[folder] = found
         return self._sources[folder]
 
-    def declarations(self, folders: Iterable[str]) -> list[Declaration]:
+    def declarations(self, folders: Iterable[str]) -> list[Definition]:
         """All that these packages declare."""
         sources = [source for folder in sorted(folders) for source in self.sources(folder)]
         return [each for source in sources for each in _declarations(source)]
@@ -188,19 +188,19 @@ def _import_paths(source: ParsedFile) -> Iterator["Node"]:
                     yield path
 
 
-def _declarations(source: ParsedFile) -> Iterator[Declaration]:
+def _declarations(source: ParsedFile) -> Iterator[Definition]:
     for function in source.functions:
         if function.node.parent == source.root:
-            yield Declaration(frozenset({function.short_name}), function.node, source, function)
+            yield Definition(frozenset({function.short_name}), function.node, source, function)
     for node in source.root.children:
         if node.type == "type_declaration":
             for each in node.named_children:
                 if name := text(each.child_by_field_name("name")):
-                    yield Declaration(frozenset({name}), each, source)
+                    yield Definition(frozenset({name}), each, source)
         elif node.type in ("const_declaration", "var_declaration"):
             specs = [each for each in descendants(node) if each.type in ("const_spec", "var_spec")]
             names = {text(name) for each in specs for name in each.children_by_field_name("name")}
-            yield Declaration(frozenset(names - {"_", ","}), node, source)
+            yield Definition(frozenset(names - {"_", ","}), node, source)
 
 
 def _offers(source: ParsedFile, functions: Sequence[str]) -> Iterator[str]:
