@@ -144,7 +144,7 @@ async def _catch_what_others_miss(path: str, context: OrderContext) -> bool:
 
     if are_all_blind(check.evidence.witnesses.tests):
         return True
-    report = await context.measurements.faults(check)
+    report = await context.measurements.faults(check, with_every_catcher=True)
     return any(are_all_blind(tried.caught_by) for tried in report.tried)
 
 

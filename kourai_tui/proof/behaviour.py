@@ -8,6 +8,7 @@ from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass
 
 from kourai_tui.events import Mark
+from kourai_tui.proof.added_tests import only_gains_tests
 from kourai_tui.proof.edited_expectation import edit_to_suit
 from kourai_tui.proof.experiments import (
     Experiments,
@@ -102,7 +103,7 @@ class BehaviourCheck:
         experiments = self.experiments
         shape = experiments.shape
         known = experiments.before.known_tests
-        if not known:
+        if not known or all(map(only_gains_tests, shape.tests)):
             return None
         if shape.changes_harness:
             return Plan()

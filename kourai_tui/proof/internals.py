@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterable
+from collections.abc import Collection
 from typing import TYPE_CHECKING
 
+from kourai_tui.proof.added_tests import is_within
 from kourai_tui.proof.languages import roles
 from kourai_tui.proof.languages.language import descendants
 from kourai_tui.proof.languages.source import ParsedFile, Tokens
@@ -35,7 +36,7 @@ def tests_only_follow(shape: Shape) -> bool:
             return False
         follows_one = follows_one or bool(named)
         now = [token.text for token in _test_code(new) if token.node]
-        if not _is_within(_unaffected(old, kept, named), now):
+        if not is_within(_unaffected(old, kept, named), now):
             return False
     return follows_one
 
@@ -77,9 +78,3 @@ def _arguments_of(name: Node) -> Node:
         if call and call.child_by_field_name("function") == callee:
             return call.child_by_field_name("arguments") or name
     return name
-
-
-def _is_within(part: Iterable[str], whole: Iterable[str]) -> bool:
-    """Whether `whole` has all of `part`, in the same order."""
-    rest = iter(whole)
-    return all(each in rest for each in part)

@@ -87,9 +87,13 @@ class Measurements:
         """The trials whose tests the change to `tip` may need."""
         return (await self._reach_of(tip)).tested
 
-    async def faults(self, check: Check) -> FaultReport:
-        """Plant faults in the changed lines, for the suites that run the most of them."""
-        reports = [await suite.faults(own) for suite, own in self._best_suites(check)]
+    async def faults(self, check: Check, *, with_every_catcher: bool = False) -> FaultReport:
+        """Plant faults in the changed lines, for the suites that run the most of them.
+
+        Unless every catcher is wanted, a fault's run may end at the first test that fails.
+        """
+        best = self._best_suites(check)
+        reports = [await suite.faults(own, with_every_catcher) for suite, own in best]
         return combined.fault_reports(reports)
 
     async def examples(self, check: Check) -> Examples | None:

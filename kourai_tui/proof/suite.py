@@ -45,7 +45,7 @@ class Suite:
         self.blame = Blame(trial, emit)
         self._related_checks: dict[tuple[str, Bar], Check] = {}
         self._whole_checks: dict[tuple[str, Bar], Check] = {}
-        self._faults: dict[tuple[str, tuple[str, ...]], FaultReport] = {}
+        self._faults: dict[tuple[str, tuple[str, ...], bool], FaultReport] = {}
         self._last_announced: TestRun | None = None
         trial.forget_failures()
 
@@ -75,19 +75,22 @@ class Suite:
         self._announce(run)
         return run
 
-    async def faults(self, check: Check) -> FaultReport:
+    async def faults(self, check: Check, with_every_catcher: bool) -> FaultReport:
         """Plant faults in this package's part of the change, and see which the tests catch."""
         found = check.evidence
         if not found or check.kind == "docs":
             return FaultReport()
         if why_not := self._why_no_faults(found):
             return FaultReport(why_not=why_not)
-        key = (check.tip, found.witnesses.tests)
+        # A test that fails anyway would end the run, and a witness by name must be seen to catch.
+        needs_all = with_every_catcher or found.after.having("failed") or found.witnesses.by_name
+        key = (check.tip, found.witnesses.tests, bool(needs_all))
         if key not in self._faults:
             self.emit(Activity("Planting faults to try the tests"))
             experiments = self._experiments(check, found)
             if check.shape.code:
-                report = await Planting(experiments, found, self.parts_of(check)).run()
+                parts = self.parts_of(check)
+                report = await Planting(experiments, found, parts, ends_early=not needs_all).run()
             else:
                 report = await edited_tests.try_new_tests(experiments, found)
             once_caught = await edited_tests.once_caught(experiments, found)

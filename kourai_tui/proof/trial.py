@@ -299,7 +299,8 @@ class Trial:
             serves = plan.caps or not known.caps  # an experiment may leave steps out
             says_enough = plan.watch <= known.watch and (plan.is_brief or not known.is_brief)
             ran_enough = plan.ends_early or not known.ends_early
-            if known_tree == tree and same_tests and serves and says_enough and ran_enough:
+            is_same_code = (known_tree, known.fault) == (tree, plan.fault)
+            if is_same_code and same_tests and serves and says_enough and ran_enough:
                 return run
         return None
 

@@ -93,6 +93,7 @@ class WitnessSearch:
         candidates = self._candidates()
         if not candidates:
             return Witnesses()
+        repeated = await self._repeated_while_built(candidates)
         old = experiments.before
         if experiments.shape.tests:
             # Some runners take their tests' names on the command line, which has a limit.
@@ -111,7 +112,7 @@ class WitnessSearch:
             found = replace(found, sound=sound, at_a_check=self._at_a_check(sound, messages))
         elif by_name:
             found = await self._with_new_names(by_name, found)
-        found = await self._without_flaky(found)
+        found = await self._without_flaky(found, repeated)
         settled = {*found.tests, *found.flaky, *(by_name if found.sound else ())}
         return replace(found, hollow=tuple(test for test in failed if test not in settled))
 
@@ -268,12 +269,26 @@ class WitnessSearch:
         languages = self._languages or {Language()}
         return any(not each.crashed(messages[test]) for test in tests for each in languages)
 
-    async def _without_flaky(self, found: Witnesses) -> Witnesses:
-        """Run the witnesses on the new code once more, under the caps that the old code had."""
+    async def _repeated_while_built(self, candidates: Sequence[str]) -> TestRun:
+        """The second run of the likely witnesses, made now if later it would need a build."""
+        experiments = self.experiments
+        likely = list(filter(self._is_new_or_edited, candidates))
+        if not (self.repeats and likely and any(each.is_compiled for each in self._languages)):
+            return TestRun("")
+        plan = plan_for(likely).watching(experiments.shape.watch)  # as the code was built
+        return await experiments.run(experiments.variants.tip, plan, fresh=True)
+
+    async def _without_flaky(self, found: Witnesses, again: TestRun) -> Witnesses:
+        """Run the witnesses on the new code once more, under the caps that the old code had.
+
+        `again` is such a run that may hold them already.
+        """
         if not found.tests or not self.repeats:
             return found
         experiments = self.experiments
-        again = await experiments.run(experiments.variants.tip, plan_for(found.tests), fresh=True)
+        if not all(map(again.status, found.tests)):
+            plan = plan_for(found.tests)
+            again = await experiments.run(experiments.variants.tip, plan, fresh=True)
         flaky = tuple(test for test in found.tests if again.status(test) == "failed")
         return replace(
             found,

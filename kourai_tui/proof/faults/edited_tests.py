@@ -4,8 +4,10 @@ import asyncio
 import random
 import re
 from collections.abc import Sequence
+from dataclasses import replace
 
 from kourai_tui.proof import reach
+from kourai_tui.proof.added_tests import only_grew
 from kourai_tui.proof.evidence import Evidence
 from kourai_tui.proof.experiments import Experiments, defined_in, plan_for
 from kourai_tui.proof.faults.kinds import Fault, Site, emptying, sites_around
@@ -61,6 +63,7 @@ async def once_caught(experiments: Experiments, found: Evidence) -> tuple[Fault,
     sites = [site for source, function in called for site in _small_faults(source, function)]
     random.Random(experiments.variants.tip).shuffle(sites)
     now = plan_for(defined_in(found.after.having("passed"), shape.new_tests))
+    now = replace(now, ends_early=not found.after.having("failed"))
     old_tests = await asyncio.to_thread(experiments.variants.new_code_with_old_tests)
     for site in sites[:_MOST_COMPARED]:
         fault = site.fault()
@@ -92,12 +95,9 @@ def _is_behind_an_operator(function: Function) -> bool:
 
 
 def _has_lost_something(old: TestDefinition, now: Sequence[TestDefinition]) -> bool:
-    """Whether the test is still there, and is not its old self with more at the end."""
+    """Whether the test is still there, and is not its old self with more in it."""
     heirs = [each for each in now if (each.path, each.name) == (old.path, old.name)]
-    code = [token for token in old.tokens if token.node]
-    return bool(heirs) and not any(
-        [token for token in heir.tokens if token.node][: len(code)] == code for heir in heirs
-    )
+    return bool(heirs) and not any(only_grew(old, heir) for heir in heirs)
 
 
 def _functions_called(

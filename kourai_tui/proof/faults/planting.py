@@ -4,14 +4,15 @@ import asyncio
 import itertools
 import random
 import re
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from kourai_tui.proof.evidence import Evidence
 from kourai_tui.proof.experiments import Experiments, plan_for
 from kourai_tui.proof.faults.kinds import Fault, Site, emptying, sites_around
+from kourai_tui.proof.faults.switchboard import Switchboard
 from kourai_tui.proof.parts import Part
-from kourai_tui.proof.runners.runs import Plan, function_of
+from kourai_tui.proof.runners.runs import Plan, TestRun, function_of
 from kourai_tui.proof.shape import places_in
 
 # How many of a change's edits are undone one at a time.
@@ -65,14 +66,21 @@ class FaultReport:
 
 
 class Planting:
-    """The faults of one change. Which ones are tried depends on its two trees alone."""
+    """The faults of one change. Which ones are tried depends on its two trees alone.
 
-    def __init__(self, experiments: Experiments, found: Evidence, parts: Sequence[Part]) -> None:
+    With `ends_early`, a fault's run may stop at the first test that catches it.
+    """
+
+    def __init__(
+        self, experiments: Experiments, found: Evidence, parts: Sequence[Part], *, ends_early: bool
+    ) -> None:
+        self._ends_early = ends_early
         self._experiments = experiments
         self._found = found
         self._parts = parts
         self._tried: list[Tried] = []
         self._runs = 0
+        self._switchboard = Switchboard(experiments, ())
 
     async def run(self) -> FaultReport:
         """Undo the edits one by one, and then plant small faults until the count is reached."""
@@ -80,12 +88,14 @@ class Planting:
         random.Random(self._experiments.variants.tip).shuffle(parts)
         sites = await asyncio.to_thread(lambda: {part: self._sites(part) for part in parts})
         examined = self._edits_to_undo(parts)
-        untested = [part for part in examined if not await self._is_tested(part, sites[part])]
+        undone = await asyncio.to_thread(lambda: {part: self._undone(part) for part in examined})
         wanted = max((part.source.language.fault_count for part in parts), default=0)
-        in_turns = itertools.zip_longest(
-            *([(part, site) for site in sites[part]] for part in parts)
-        )
-        for part, site in filter(None, itertools.chain.from_iterable(in_turns)):
+        if any(part.source.language.is_compiled for part in parts):
+            self._switchboard = await asyncio.to_thread(self._built_together, undone, sites, wanted)
+        untested = [
+            part for part in examined if not await self._is_tested(part, undone[part], sites[part])
+        ]
+        for part, site in _in_turns(sites):
             has_enough = len(self._tried) >= wanted and any(map(_is_small, self._tried))
             if has_enough or self._runs >= wanted + len(examined) + _SPARE_RUNS:
                 break
@@ -95,6 +105,15 @@ class Planting:
         return FaultReport(
             tuple(self._tried), untested_edits=tuple(untested), edits_examined=len(examined)
         )
+
+    def _built_together(
+        self, undone: Mapping[Part, Fault], sites: Mapping[Part, list[Site]], wanted: int
+    ) -> Switchboard:
+        """A switchboard for the faults that may come to be tried. It blocks."""
+        likely = [site for _, site in _in_turns(sites)[: wanted + _SPARE_RUNS]]
+        likely += [site for part in undone for site in sites[part][:_SECOND_CHANCES]]
+        faults = [*undone.values(), *(site.fault() for site in likely)]
+        return Switchboard(self._experiments, dict.fromkeys(faults))
 
     async def _ask_the_older_tests(self) -> None:
         """Try on the whole suite some of the faults that only the change's own tests have met."""
@@ -138,13 +157,16 @@ class Planting:
             return []
         return edited[:_MOST_UNDONE]
 
-    async def _is_tested(self, part: Part, sites: list[Site]) -> bool:
+    def _undone(self, part: Part) -> Fault:
+        """The fault that undoes an edit. It blocks."""
+        files = self._experiments.variants.undone([part])
+        what = f"the change to `{part.name}` being undone"
+        return Fault(part.path, part.line, "undo", what, files[part.path])
+
+    async def _is_tested(self, part: Part, undone: Fault, sites: list[Site]) -> bool:
         """Whether a test notices the edit being undone, or else a fault in it. It uses up sites."""
         if not self._is_run(part):
             return False
-        files = await asyncio.to_thread(self._experiments.variants.undone, [part])
-        what = f"the change to `{part.name}` being undone"
-        undone = Fault(part.path, part.line, "undo", what, files[part.path])
         if await self._try(undone, part, widely=False) is not False:
             return True
         # It may be a refactor beside the change. Then the older tests guard it.
@@ -164,7 +186,8 @@ class Planting:
         """Whether the tests catch the fault; None if it does not compile."""
         self._runs += 1
         plan = self._plan(fault, part, widely)
-        caught_by = await noticing(self._experiments, fault, plan)
+        brief = replace(plan, is_brief=True, ends_early=self._ends_early)
+        caught_by = _noticed(self._experiments, await self._switchboard.run(fault, brief), plan)
         if caught_by is None:
             return None
         reaching = self._reaching(fault, part)
@@ -210,6 +233,10 @@ async def noticing(
     files = {fault.path: fault.data}
     brief = replace(plan, is_brief=True)
     run = await experiments.run(lambda: variants.with_files(tree or variants.tip, files), brief)
+    return _noticed(experiments, run, plan)
+
+
+def _noticed(experiments: Experiments, run: TestRun, plan: Plan) -> frozenset[str] | None:
     if experiments.did_not_build(run):
         return None
     after = experiments.after
@@ -217,6 +244,12 @@ async def noticing(
     if run.problem or any("::" not in test for test in failed):  # it crashed, or never ended
         failed.update(_not_passing(run.having("passed"), plan, after.having("passed")))
     return frozenset(failed)
+
+
+def _in_turns(sites: Mapping[Part, list[Site]]) -> list[tuple[Part, Site]]:
+    """The first site of each part, then the second of each, and so on."""
+    rows = itertools.zip_longest(*([(part, each) for each in sites[part]] for part in sites))
+    return [pair for row in rows for pair in row if pair]
 
 
 def _not_passing(passed: Collection[str], plan: Plan, expected: Sequence[str]) -> set[str]:

@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import os
 import re
 import shlex
+import zlib
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
@@ -37,13 +39,9 @@ class GoRunner(CommandRunner):
 
     def whole_suite(self, plan: Plan, workspace: Workspace) -> str:
         command = super().whole_suite(plan, workspace)
-        folders = {(workspace.root / path).parent for path, _ in plan.watch if path.endswith(".go")}
-        ours = [each for each in folders if each.is_relative_to(workspace.cwd)]
-        within = sorted(f"./{each.relative_to(workspace.cwd)}" for each in ours)
-        if not within:
-            return command
-        covering = f"-coverprofile={{coverage}} -coverpkg={shlex.quote(','.join(within))}"
-        if all(any(folder.glob("*_test.go")) for folder in ours):
+        folders = _watched_folders(plan, workspace)
+        covering = _covering(folders, workspace)
+        if all(map(_has_tests, folders)):
             return f"{command} {covering}"
         # To cover a package that has no tests, Go builds a tool first, which may fail.
         tested = f"go list -e -f '{_IF_TESTED}' ./..."
@@ -53,11 +51,32 @@ class GoRunner(CommandRunner):
     def experiment(self, plan: Plan, workspace: Workspace) -> str:
         # Linking without debugging data takes a third less time.
         command = "go test -json -count=1 -vet=off -ldflags='-s -w'"
+        if plan.whole and plan.watch:
+            return self.whole_suite(plan, workspace)
         if plan.whole:
-            return self.whole_suite(plan, workspace) if plan.watch else f"{command} ./..."
+            return f"{command} ./..."
+        packages = sorted(plan.files or ())
+        if len(packages) == 1:  # a program that is kept is not linked again for the same code
+            command += f" -o {shlex.quote(str(workspace.scratch / 'last.test'))}"
         names = sorted({name for test in plan.ids or () for name in Go().names_in_id(test)})
         only = shlex.quote(f"^({'|'.join(names)})$")
-        return f"{command} -run {only} {shlex.join(sorted(plan.files or ()))}"
+        covering = _covering(_watched_folders(plan, workspace), workspace)
+        return f"{command} {covering} -run {only} {shlex.join(packages)}"
+
+
+def _watched_folders(plan: Plan, workspace: Workspace) -> list[Path]:
+    folders = {(workspace.root / path).parent for path, _ in plan.watch if path.endswith(".go")}
+    return sorted(each for each in folders if each.is_relative_to(workspace.cwd))
+
+
+def _covering(folders: list[Path], workspace: Workspace) -> str:
+    """The options that write a cover profile of these packages; none for no package."""
+    packages = ",".join(f"./{each.relative_to(workspace.cwd)}" for each in folders)
+    return f"-coverprofile={{coverage}} -coverpkg={shlex.quote(packages)}" if folders else ""
+
+
+def _has_tests(folder: Path) -> bool:
+    return any(folder.glob("*_test.go"))
 
 
 class Go(Language):
@@ -135,6 +154,20 @@ class Go(Language):
         zeros = ", ".join(f"*new({text(each)})" for each in types)
         return [insertion(function.body.start_byte + 1, f" if true {{ return {zeros} }};")]
 
+    def switched(self, function: Function, number: int, body: str) -> str:
+        result = text(function.node.child_by_field_name("result"))
+        call = f"func() {result} {body}()"
+        steps = f"return {call}" if result else f"{call}; return"
+        return f'if {_fault_variable(function.source)} == "{number}" {{ {steps} }}'
+
+    def reading_the_switch(self, source: ParsedFile, functions: list[Function]) -> list[Splice]:
+        clause = next(each for each in source.root.children if each.type == "package_clause")
+        variable = f'\nvar {_fault_variable(source)} = kouraiOS.Getenv("KOURAI_FAULT")\n'
+        return [
+            insertion(clause.end_byte, '; import kouraiOS "os"'),
+            insertion(len(source.data), variable),
+        ]
+
     def with_imports(self, edited: ParsedFile, donor: ParsedFile) -> bytes:
         """Go also refuses an import that is not used, so each of those gets a blank name."""
         used = edited.used_words
@@ -150,6 +183,11 @@ class Go(Language):
             if name in used and name not in present and clauses:
                 splices.append(insertion(clauses[0].end, f"; import {text(spec)}"))
         return spliced(edited.data, splices)
+
+
+def _fault_variable(source: ParsedFile) -> str:
+    """A name that no other file of the package has."""
+    return f"kouraiFault{zlib.crc32(os.fsencode(source.path))}"
 
 
 def _imports(source: ParsedFile) -> dict[str, Node]:

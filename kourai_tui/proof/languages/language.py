@@ -187,6 +187,17 @@ class Language:
         """The edits that make a function return at once; none where that cannot be written."""
         raise NotImplementedError
 
+    def switched(self, function: Function, number: int, body: str) -> str:
+        """A statement that runs `body` in the function's place if `$KOURAI_FAULT` is the number.
+
+        Only a compiled language needs it, and `reading_the_switch`.
+        """
+        raise NotImplementedError
+
+    def reading_the_switch(self, source: ParsedFile, functions: list[Function]) -> list[Splice]:
+        """The edits that let those statements stand first in these functions."""
+        raise NotImplementedError
+
     def with_imports(self, edited: ParsedFile, donor: ParsedFile) -> bytes:
         """The edited file, with those of the donor's imports that it has come to need."""
         present = [each for each in edited.statements if self.is_import(each)]

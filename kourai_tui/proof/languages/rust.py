@@ -46,6 +46,16 @@ _PROBE = (
     "let file = kourai::fs::OpenOptions::new().append(true).open(path); "
     'let _ = file.map(|mut f| kourai::io::Write::write_all(&mut f, b"{number}\\n")); }} }} }}; '
 )
+# The variable is read once, since the function may be called very often.
+_FAULT = (
+    "let kourai_fault = { extern crate std as kourai; "
+    "static KNOWN: kourai::sync::atomic::AtomicU32 = kourai::sync::atomic::AtomicU32::new(0); "
+    "let relaxed = kourai::sync::atomic::Ordering::Relaxed; "
+    "if KNOWN.load(relaxed) == 0 { "
+    'let number = kourai::env::var("KOURAI_FAULT").unwrap_or_default(); '
+    "KNOWN.store(number.parse().unwrap_or(0), relaxed); } "
+    "KNOWN.load(relaxed) }; "
+)
 
 
 @dataclass(frozen=True)
@@ -203,6 +213,13 @@ class Rust(Language):
         if re.match(r"[\w:]*Result\b", result):
             value = f"Ok({value})"
         return [insertion(function.body.start_byte + 1, f" if true {{ return {value}; }}")]
+
+    def switched(self, function: Function, number: int, body: str) -> str:
+        return f"if kourai_fault == {number} {{ return {body}; }}"
+
+    def reading_the_switch(self, source: ParsedFile, functions: list[Function]) -> list[Splice]:
+        quiet = [insertion(each.node.start_byte, "#[allow(warnings)] ") for each in functions]
+        return [*quiet, *(insertion(each.body.start_byte + 1, _FAULT) for each in functions)]
 
     def _documentation(self, source: ParsedFile, item: Node) -> OwnTests:
         """The doc comment of an item, or the place where it would begin."""

@@ -68,6 +68,8 @@ class CommandRunner:
             command = command.replace(f"{{{file}}}", shlex.quote(str(out / file)))
         probe_env = PytestRunner(self.python).invocation(plan, workspace, out).env
         env = {**probe_env, "CI": "1", **self.env}
+        if plan.fault:
+            env["KOURAI_FAULT"] = str(plan.fault)
         return Invocation((*_shell_for(self.command), command), env, limit=MAX_OUTPUT)
 
     def whole_suite(self, plan: Plan, workspace: Workspace) -> str:

@@ -72,6 +72,7 @@ class Plan:
         caps: Set for an experiment, whose code may loop for ever or eat all memory. Any runner
             may then pick tests, and leave out steps such as a linter.
         probed: The languages whose probes are in the tree.
+        fault: The number of the fault to switch on, in a tree that holds many.
         is_brief: Only which tests fail matters. Explaining why can take longer than running them.
         ends_early: Only whether a test fails matters. pytest stops at the first that does, and
             one that sleeps for longer than the whole suite takes has failed. It needs `caps`.
@@ -83,6 +84,7 @@ class Plan:
     watch: frozenset[Place] = frozenset()
     caps: Caps | None = None
     probed: frozenset[str] = frozenset()
+    fault: int = 0
     is_brief: bool = False
     ends_early: bool = False
 
