@@ -66,6 +66,7 @@ OBJECTIONS = {
     "once_caught": Meaning("weak_tests", "the edited tests no longer notice {fault}"),
     "catches_no_fault": Meaning("weak_tests", "the tests do not notice {fault}"),
     "misses_most_faults": Meaning("weak_tests", "the tests miss {share} faults, such as {fault}"),
+    "result_unread": Meaning("weak_tests", "the new tests pass whatever {functions} returns"),
     "edits_unnoticed": Meaning("weak_tests", "the tests still pass with {edits} undone"),
     "new_function_not_run": Meaning("weak_tests", "no test runs the new {functions}"),
     "repeats_a_test": Meaning("weak_tests", "{what}"),

@@ -68,6 +68,7 @@ def fault_reports(each: Sequence[FaultReport]) -> FaultReport:
         why_not=next((report.why_not for report in each if report.why_not), ""),
         untested_edits=_joined(report.untested_edits for report in each),
         edits_examined=sum(report.edits_examined for report in each),
+        unread=_joined(report.unread for report in each),
         once_caught=_joined(report.once_caught for report in each),
     )
 
@@ -100,7 +101,8 @@ def _evidence(each: Sequence[Evidence], shape: Shape) -> Evidence:
         witnesses=_witnesses([found.witnesses for found in each]),
         behaviour=_behaviour([found.behaviour for found in each]),
         coverage=coverage,
-        idle_checks=tuple(check for found in each for check in found.idle_checks),
+        idle_checks=_joined(found.idle_checks for found in each),
+        caught_failures=_joined(found.caught_failures for found in each),
         unseen=unseen,
         not_installed=_joined(found.not_installed for found in each),
         blocked=blocked(found.blocked for found in each),

@@ -52,6 +52,7 @@ class Evidence:
         flaky: Tests that both passed and failed on the same code.
         coverage: The changed statements that no passing test ran.
         idle_checks: New assertions in a loop that ran over nothing.
+        caught_failures: New statements that failed a test outright, although the test passed.
         unseen: What a refactor removed although no test ran it on the old code.
         out_of_reach: Why some changed files were beyond the tests that ran.
         blocked: Tests that do not pass because of the copy. They count as no other failure.
@@ -72,6 +73,7 @@ class Evidence:
     behaviour: Behaviour = field(default_factory=Behaviour)
     coverage: Traced = field(default_factory=Traced)
     idle_checks: tuple[Statement, ...] = ()
+    caught_failures: tuple[Statement, ...] = ()
     unseen: tuple[Removal, ...] = ()
     out_of_reach: tuple[Objection, ...] = ()
     blocked: Blocked = field(default_factory=Blocked)
@@ -241,8 +243,12 @@ class Examination:
         coverage = await Tracer(experiments, self.tip, sources).trace(
             shape.statements, found.after, likely, ignoring=found.still_failing
         )
-        idle_checks = await self._idle_checks(experiments, likely)
-        found = dataclasses.replace(found, coverage=coverage, idle_checks=idle_checks)
+        found = dataclasses.replace(
+            found,
+            coverage=coverage,
+            idle_checks=await self._idle_checks(experiments, likely),
+            caught_failures=await self._caught_failures(experiments, found),
+        )
         held_as_refactor = self.kind not in ("fix", "feature") and not witnesses.tests
         # A refactor that already falls short is not worth another run.
         rewritten = set(coverage.missed) - shape.moved_statements
@@ -261,6 +267,20 @@ class Examination:
         tracer = Tracer(experiments, self.tip, sources)
         traced = await tracer.trace(statements, experiments.after, likely)
         return tuple(each for each in traced.missed if each in loops and traced.ran(loops[each]))
+
+    async def _caught_failures(
+        self, experiments: Experiments, found: Evidence
+    ) -> tuple[Statement, ...]:
+        """The new statements such as `assert.fail()` that run while the new tests pass."""
+        statements = await asyncio.to_thread(unchecked_code.forced_failures, self.shape)
+        if not (statements and found.new_tests) or found.after.having("failed"):
+            return ()
+        places = frozenset(place for statement in statements for place in statement.places)
+        plan = plan_for(found.new_tests)
+        run = await experiments.run(self.tip, plan.watching(places))
+        tracer = Tracer(experiments, self.tip, {each.path: each.source for each in statements})
+        traced = await tracer.trace(statements, run, plan)
+        return tuple(filter(traced.ran, statements))
 
     async def _removals_not_run(
         self, experiments: Experiments, related: Plan

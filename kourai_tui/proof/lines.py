@@ -231,7 +231,7 @@ def coverage(kind: Kind, shape: Shape, found: Evidence, target: float) -> Judged
     for code, statements in (
         ("check_never_runs", [*shape.checks_passed_over(found.after), *found.idle_checks]),
         ("other_error", unchecked_code.refusals_not_run(shape, traced, found.witnesses)),
-        ("check_is_caught", unchecked_code.caught_checks(shape)),
+        ("check_is_caught", [*unchecked_code.caught_checks(shape), *found.caught_failures]),
         ("placeholder", unchecked_code.placeholders(traced)),
     ):
         if statements:

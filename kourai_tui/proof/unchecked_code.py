@@ -20,6 +20,7 @@ _CHECK = re.compile(r"(await )?(self\.|t\.)?(assert|expect\()")
 _LOOP = re.compile(r"for\b")
 _NO_ERROR_CAME = re.compile(r"DID NOT RAISE|\w not raised|Missing expected (exception|rejection)")
 _MEANT_TO_FAIL = re.compile(r"assert False|.*\.fail\(")
+_FAILS_OUTRIGHT = re.compile(r"assert False|((assert|expect|self|pytest)\.)?fail\(")
 _CATCHES_ANY_FAILURE = re.compile(r"catch\b|except *:|except\b[^:]*\b(AssertionError|Exception)\b")
 # Such a handler may fail the test, at once or later.
 _KEEPS_THE_FAILURE = re.compile(r"assert|expect|raise|throw|fail|done|reject|append|push|=|\bt\.")
@@ -54,6 +55,18 @@ def caught_checks(shape: Shape) -> list[Statement]:
                     found += inside
                 else:
                     found += [each for each in inside if each.lines[0] in diff.touched]
+    return found
+
+
+def forced_failures(shape: Shape) -> list[Statement]:
+    """The new statements that fail a test outright, and stand where a handler may catch that."""
+    found = []
+    for diff in shape.tests:
+        source = source_of(diff.path, diff.new)
+        if source and roles.role(diff.path) == "test":
+            added = [each for each in source.statements if each.lines[0] in diff.touched]
+            guarded = [each for each in added if each.branches[-1:] == ("try_statement",)]
+            found += [each for each in guarded if _FAILS_OUTRIGHT.match(text(each.node))]
     return found
 
 

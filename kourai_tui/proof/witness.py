@@ -11,7 +11,7 @@ from kourai_tui.proof.experiments import Experiments, defined_in, definitions_of
 from kourai_tui.proof.languages import roles
 from kourai_tui.proof.languages.known import language_of
 from kourai_tui.proof.languages.language import Language
-from kourai_tui.proof.runners.runs import OUTSIDE_TESTS, Plan, TestRun, file_of
+from kourai_tui.proof.runners.runs import OUTSIDE_TESTS, Plan, TestRun, file_of, function_of
 from kourai_tui.proof.suspicions import only_tests_call
 
 
@@ -103,7 +103,7 @@ class WitnessSearch:
         failures = self._failures(old, candidates)
         failed = [*failures.messages, *failures.lacking_a_name]
         lacking = await asyncio.to_thread(self._lacked_packages, old, failed)
-        relevant = {test for test in failed if test not in lacking and self._runs_the_change(test)}
+        relevant = await self._running_the_change([test for test in failed if test not in lacking])
 
         messages = {test: text for test, text in failures.messages.items() if test in relevant}
         by_name = [test for test in failures.lacking_a_name if test in relevant]
@@ -132,6 +132,7 @@ class WitnessSearch:
             maybe_edited = set(self._passed)
         if after.hits is not None and not shape.outside_functions:
             maybe_edited = set(filter(self._runs_the_change, maybe_edited))
+            maybe_edited.update(defined_in(self._passed, shape.edited_tests))
         return [test for test in self._passed if test in found or test in maybe_edited]
 
     def _failures(self, run: TestRun, candidates: Sequence[str]) -> _OldCodeFailures:
@@ -197,6 +198,17 @@ class WitnessSearch:
         return (
             is_only_result or not (edited or self.new_tests) or bool(definitions_of(test, edited))
         )
+
+    async def _running_the_change(self, tests: Sequence[str]) -> set[str]:
+        """Those of the tests that run changed code, or would if no earlier test filled a cache."""
+        found = set(filter(self._runs_the_change, tests))
+        if found or not tests:
+            return found
+        experiments = self.experiments
+        plan = plan_for(tests).watching(experiments.shape.functions)
+        alone = await experiments.run(experiments.variants.tip, plan, fresh=True)
+        reaching = [test for test in alone.outcomes if alone.ran(test) & plan.watch]
+        return {test for test in tests if function_of(test) in map(function_of, reaching)}
 
     def _runs_the_change(self, test: str) -> bool:
         """False where the test is seen to run none of the changed code."""

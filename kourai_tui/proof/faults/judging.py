@@ -72,6 +72,8 @@ def _objections(
         yield objection("once_caught", fault=fault.what)
     if edits := _edits_that_no_test_needs(report, check, differing):
         yield objection("edits_unnoticed", edits=f"the change to {lines.names(edits)}")
+    if report.unread and check.kind in ("fix", "feature"):
+        yield objection("result_unread", functions=lines.names([p.name for p in report.unread]))
     misses_all = bool(report.tried) and len(report.survivors) == len(report.tried)
     if check.kind == "tests" and misses_all and not check.bar.catches_a_fault:
         new_tests = check.evidence.new_tests if check.evidence else ()

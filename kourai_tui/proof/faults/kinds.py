@@ -91,6 +91,15 @@ def emptying(source: ParsedFile, function: Function) -> Site:
     return Site(source, line, "empty", f"`{function.name}` doing nothing", splices, "lost_answer")
 
 
+def fixed_answers(source: ParsedFile, function: Function) -> list[Site]:
+    """Two faults that each make a function return one constant; none if it returns no value."""
+    what = f"`{function.name}` giving a fixed answer"
+    return [
+        Site(source, function.lines[0], "empty", what, (splice,), "lost_answer")
+        for splice in source.language.fixed_answers(function)
+    ]
+
+
 def sites_around(source: ParsedFile, leaves: Iterable[Node]) -> list[Site]:
     """The faults at these leaves, and in the expressions and the statement around each."""
     language = source.language

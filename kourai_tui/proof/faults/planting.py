@@ -11,6 +11,7 @@ from kourai_tui.proof.evidence import Evidence
 from kourai_tui.proof.experiments import Experiments, plan_for
 from kourai_tui.proof.faults.kinds import Fault, Site, emptying, sites_around
 from kourai_tui.proof.faults.switchboard import Switchboard
+from kourai_tui.proof.faults.unread_results import UnreadResults
 from kourai_tui.proof.parts import Part
 from kourai_tui.proof.runners.runs import Plan, TestRun, function_of
 from kourai_tui.proof.shape import places_in
@@ -50,6 +51,7 @@ class FaultReport:
         why_not: Why none was planted.
         untested_edits: Edits that can be undone, and broken in other ways, with no test noticing.
         edits_examined: Of how many edits that was asked.
+        unread: Functions that may return anything, for all that the change's tests check.
         once_caught: Faults that a test caught before it was edited, and no longer does.
     """
 
@@ -57,6 +59,7 @@ class FaultReport:
     why_not: str = ""
     untested_edits: tuple[Part, ...] = ()
     edits_examined: int = 0
+    unread: tuple[Part, ...] = ()
     once_caught: tuple[Fault, ...] = ()
 
     @property
@@ -90,8 +93,15 @@ class Planting:
         examined = self._edits_to_undo(parts)
         undone = await asyncio.to_thread(lambda: {part: self._undone(part) for part in examined})
         wanted = max((part.source.language.fault_count for part in parts), default=0)
+        witnessed = list(filter(self._is_run, parts)) if self._found.witnesses.tests else []
+        results = await asyncio.to_thread(UnreadResults, self._experiments.shape, witnessed)
         if any(part.source.language.is_compiled for part in parts):
-            self._switchboard = await asyncio.to_thread(self._built_together, undone, sites, wanted)
+            likely = [site for _, site in _in_turns(sites)[: wanted + _SPARE_RUNS]]
+            likely += [site for part in examined for site in sites[part][:_SECOND_CHANCES]]
+            answers = itertools.chain.from_iterable(results.answers.values())
+            faults = itertools.chain(undone.values(), answers, map(Site.fault, likely))
+            self._switchboard = await asyncio.to_thread(Switchboard, self._experiments, faults)
+        unread = await results.find(self._survives_own_tests)
         untested = [
             part for part in examined if not await self._is_tested(part, undone[part], sites[part])
         ]
@@ -103,17 +113,14 @@ class Planting:
         if not any(each.caught_by for each in self._tried):
             await self._ask_the_older_tests()
         return FaultReport(
-            tuple(self._tried), untested_edits=tuple(untested), edits_examined=len(examined)
+            tuple(self._tried),
+            untested_edits=tuple(untested),
+            edits_examined=len(examined),
+            unread=unread,
         )
 
-    def _built_together(
-        self, undone: Mapping[Part, Fault], sites: Mapping[Part, list[Site]], wanted: int
-    ) -> Switchboard:
-        """A switchboard for the faults that may come to be tried. It blocks."""
-        likely = [site for _, site in _in_turns(sites)[: wanted + _SPARE_RUNS]]
-        likely += [site for part in undone for site in sites[part][:_SECOND_CHANCES]]
-        faults = [*undone.values(), *(site.fault() for site in likely)]
-        return Switchboard(self._experiments, dict.fromkeys(faults))
+    async def _survives_own_tests(self, fault: Fault) -> bool:
+        return await self._caught_by(fault, plan_for(self._own_tests)) == frozenset()
 
     async def _ask_the_older_tests(self) -> None:
         """Try on the whole suite some of the faults that only the change's own tests have met."""
@@ -186,8 +193,7 @@ class Planting:
         """Whether the tests catch the fault; None if it does not compile."""
         self._runs += 1
         plan = self._plan(fault, part, widely)
-        brief = replace(plan, is_brief=True, ends_early=self._ends_early)
-        caught_by = _noticed(self._experiments, await self._switchboard.run(fault, brief), plan)
+        caught_by = await self._caught_by(fault, plan)
         if caught_by is None:
             return None
         reaching = self._reaching(fault, part)
@@ -195,21 +201,29 @@ class Planting:
         self._tried.append(Tried(fault, part, caught_by, by_all))
         return bool(caught_by)
 
+    async def _caught_by(self, fault: Fault, plan: Plan) -> frozenset[str] | None:
+        brief = replace(plan, is_brief=True, ends_early=self._ends_early)
+        return _noticed(self._experiments, await self._switchboard.run(fault, brief), plan)
+
+    @property
+    def _own_tests(self) -> list[str]:
+        """The change's witnesses and new tests."""
+        found = self._found
+        new_tests = [test for test in found.new_tests if test in found.after.outcomes]
+        return [*found.witnesses.tests, *new_tests]
+
     def _plan(self, fault: Fault, part: Part, widely: bool) -> Plan:
         """The tests that reach the fault, or where that is unknown the change's own, or all."""
-        found = self._found
-        after = found.after
-        own = [
-            *found.witnesses.tests,
-            *(test for test in found.new_tests if test in after.outcomes),
-        ]
+        own = self._own_tests
         reaching = self._reaching(fault, part)
         if not reaching:
             return Plan() if widely or not own else plan_for(own)
         first = set(own)
         random.Random(fault.what).shuffle(reaching)
         reaching.sort(key=lambda test: test not in first)
-        return plan_for(list(dict.fromkeys(map(function_of, reaching)))[:_MOST_TESTS])
+        # Behind a cache, a witness depends on code that only an earlier test is seen to run.
+        tests = (*self._found.witnesses.tests[:1], *reaching)
+        return plan_for(list(dict.fromkeys(map(function_of, tests)))[:_MOST_TESTS])
 
     def _reaching(self, fault: Fault, part: Part) -> list[str]:
         """The passing tests that run its line; none if that is not traced, or runs on import."""

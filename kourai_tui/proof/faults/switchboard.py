@@ -42,7 +42,7 @@ class Switchboard:
         self._refusals = 0
         # The user's own command may answer from a cache, or may not pass the variable on.
         if not experiments.trial.settings.test_command:
-            for number, fault in enumerate(expected, start=1):
+            for number, fault in enumerate(dict.fromkeys(expected), start=1):
                 if switch := self._switch_for(fault, number):
                     self._switches[fault] = switch
 

@@ -145,14 +145,14 @@ class Go(Language):
         return bool(re.search(r"(?m)^(panic|fatal error):|^The test run", failure))
 
     def emptied(self, function: Function) -> list[Splice]:
-        result = function.node.child_by_field_name("result")
-        types = []
-        if result and result.type != "parameter_list":
-            types = [result]
-        elif result and not any(each.child_by_field_name("name") for each in result.named_children):
-            types = result.named_children
-        zeros = ", ".join(f"*new({text(each)})" for each in types)
-        return [insertion(function.body.start_byte + 1, f" if true {{ return {zeros} }};")]
+        return [_returning(function, [f"*new({each})" for each in _result_types(function)])]
+
+    def fixed_answers(self, function: Function) -> list[Splice]:
+        types = _result_types(function)
+        if not any(map(_not_zero, types)):
+            return []
+        values = [_not_zero(each) or f"*new({each})" for each in types]
+        return [*self.emptied(function), _returning(function, values)]
 
     def switched(self, function: Function, number: int, body: str) -> str:
         result = text(function.node.child_by_field_name("result"))
@@ -183,6 +183,29 @@ class Go(Language):
             if name in used and name not in present and clauses:
                 splices.append(insertion(clauses[0].end, f"; import {text(spec)}"))
         return spliced(edited.data, splices)
+
+
+def _result_types(function: Function) -> list[str]:
+    result = function.node.child_by_field_name("result")
+    if not result or result.type != "parameter_list":
+        return [text(result)] if result else []
+    return [
+        text(kind)
+        for each in result.named_children
+        if (kind := each.child_by_field_name("type"))
+        for _ in each.children_by_field_name("name") or [each]
+    ]
+
+
+def _not_zero(type_name: str) -> str:
+    """A value other than the type's zero; empty unless it is a number, a text or a boolean."""
+    if re.fullmatch(r"(u?int|float)\d*|byte|rune|time\.Duration", type_name):
+        return "1"
+    return {"bool": "true", "string": '"x"'}.get(type_name, "")
+
+
+def _returning(function: Function, values: list[str]) -> Splice:
+    return insertion(function.body.start_byte + 1, f" if true {{ return {', '.join(values)} }};")
 
 
 def _fault_variable(source: ParsedFile) -> str:

@@ -222,6 +222,11 @@ class JavaScript(Language):
     def emptied(self, function: Function) -> list[Splice]:
         return [replacement(function.body, '{ return eval("undefined"); }')]
 
+    def fixed_answers(self, function: Function) -> list[Splice]:
+        is_expression = function.body.type != "statement_block"
+        answers = ("false", "true") if is_expression or self.returns_a_value(function) else ()
+        return [replacement(function.body, f'{{ return eval("{each}"); }}') for each in answers]
+
 
 _DECLARES = JavaScript.inert - {"comment"}
 

@@ -187,6 +187,19 @@ class Language:
         """The edits that make a function return at once; none where that cannot be written."""
         raise NotImplementedError
 
+    def fixed_answers(self, function: Function) -> list[Splice]:
+        """Two edits that each make the function return a constant, the one unlike the other.
+
+        There are none for a function that returns nothing, or where they cannot be written.
+        """
+        return []
+
+    def returns_a_value(self, function: Function) -> bool:
+        """Whether a `return` statement of the function gives anything back."""
+        returns = [each.node for each in function.statements if "return" in each.node.type]
+        empty = ("return", f"return {self.nothing}")
+        return any(text(each).strip("; ") not in empty for each in returns)
+
     def switched(self, function: Function, number: int, body: str) -> str:
         """A statement that runs `body` in the function's place if `$KOURAI_FAULT` is the number.
 

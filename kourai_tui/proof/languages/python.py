@@ -155,6 +155,10 @@ class Python(Language):
     def emptied(self, function: Function) -> list[Splice]:
         return [replacement(function.body, "return None")]
 
+    def fixed_answers(self, function: Function) -> list[Splice]:
+        answers = ("False", "True") if self.returns_a_value(function) else ()
+        return [replacement(function.body, f"return {each}") for each in answers]
+
     def _owner_of(self, node: Node | None) -> str:
         """The names of the definitions around a node."""
         names = []

@@ -36,6 +36,10 @@ _BEFORE_AN_ITEM = ("attribute_item", "line_comment", "block_comment")
 _TEST_PROGRAM = re.compile(r"src/lib\.rs|tests/([\w-]+)(?:/main)?\.rs")
 _NAMES_ITS_TARGETS = re.compile(rb"(?m)^(\[\[test\]\]|\[workspace\b|autotests\b)")
 _FENCED = re.compile(r"(?s)```(.*?)```")
+_PLAIN_RESULT = re.compile(
+    r"((?P<option>Option<)|(?P<result>[\w:]*Result<))?"
+    r"(bool|(?P<number>[iuf](\d+|size))|(?P<text>String|&('\w+ )?str))([,>].*)?"
+)
 # `extern crate` makes it work in a crate that does without the standard library. It has no `use`,
 # which in the edition of 2015 would not find that name.
 _PROBE = (
@@ -212,7 +216,17 @@ class Rust(Language):
         value = "Default::default()"
         if re.match(r"[\w:]*Result\b", result):
             value = f"Ok({value})"
-        return [insertion(function.body.start_byte + 1, f" if true {{ return {value}; }}")]
+        return [_returning(function, value)]
+
+    def fixed_answers(self, function: Function) -> list[Splice]:
+        result = _PLAIN_RESULT.fullmatch(text(function.node.child_by_field_name("return_type")))
+        if not result:
+            return []
+        values = ['"".into()', '"x".into()'] if result["text"] else ["false", "true"]
+        if result["number"]:
+            values = [f"{digit} as {result['number']}" for digit in (0, 1)]
+        wrapper = "Some" if result["option"] else "Ok" if result["result"] else ""
+        return [_returning(function, f"{wrapper}({v})" if wrapper else v) for v in values]
 
     def switched(self, function: Function, number: int, body: str) -> str:
         return f"if kourai_fault == {number} {{ return {body}; }}"
@@ -230,6 +244,10 @@ class Rust(Language):
             start, _ = self.whole(item)
             return OwnTests(key, start, start, ())
         return _doctests(key, source, comments)
+
+
+def _returning(function: Function, value: str) -> Splice:
+    return insertion(function.body.start_byte + 1, f" if true {{ return {value}; }}")
 
 
 def _module_documentation(source: ParsedFile) -> Iterator[OwnTests]:

@@ -1,0 +1,57 @@
+"""Finds the functions whose result the change's tests never look at.
+
+Such a test shows that a call no longer fails, or compares the code with itself. It still passes
+when the function gives a fixed answer, and when it gives another.
+"""
+
+from collections.abc import Awaitable, Callable, Sequence
+
+from kourai_tui.proof.faults.kinds import Fault, fixed_answers
+from kourai_tui.proof.languages.source import words_of
+from kourai_tui.proof.parts import Part
+from kourai_tui.proof.shape import Shape
+
+_MOST_FUNCTIONS = 2
+
+
+class UnreadResults:
+    """The experiment for one fix or feature. Making one blocks.
+
+    Attributes:
+        answers: The faults that it may try, for each function.
+    """
+
+    def __init__(self, shape: Shape, parts_run: Sequence[Part]) -> None:
+        tested_words = {word for test in shape.edited_tests for word in words_of(test.tokens)}
+        called = [
+            part
+            for part in parts_run
+            if part in shape.new_functions and part.function
+            if part.function.short_name in tested_words
+        ]
+        behaving = [part for part in parts_run if part.function or part.undo]
+        self._new = list(filter(_answers_of, called))[:_MOST_FUNCTIONS]
+        # In a larger change, or one that returns nothing, the tests may well check something else.
+        is_small = len(behaving) <= _MOST_FUNCTIONS and all(map(_answers_of, behaving))
+        self._whole_change = behaving if is_small else []
+        self.answers = {part: _answers_of(part) for part in (*self._new, *self._whole_change)}
+
+    async def find(self, survives: Callable[[Fault], Awaitable[bool]]) -> tuple[Part, ...]:
+        """A new function that a test calls, or all that changed, if no result of theirs matters."""
+
+        async def is_unread(part: Part) -> bool:
+            first, second = self.answers[part]
+            return await survives(first) and await survives(second)
+
+        for part in self._new:
+            if await is_unread(part):
+                return (part,)
+        for part in self._whole_change:
+            if part in self._new or not await is_unread(part):
+                return ()
+        return tuple(self._whole_change)
+
+
+def _answers_of(part: Part) -> list[Fault]:
+    sites = fixed_answers(part.source, part.function) if part.function else []
+    return [site.fault() for site in sites]
