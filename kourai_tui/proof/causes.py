@@ -83,6 +83,9 @@ OBJECTIONS = {
         "behaviour_changed", "not a refactor, since {tests} fails on the old code"
     ),
     "example_differs": Meaning("behaviour_changed", "not a refactor, since {example}"),
+    "newly_shared": Meaning(
+        "behaviour_changed", "{call} now shares one list, dict or set with every call like it"
+    ),
     "only_tested_inputs": Meaning(
         "weak_tests", "the code special-cases its tests' input: {example}, and nothing near it"
     ),

@@ -44,6 +44,11 @@ class Part:
         """From the top of the project."""
         return self.source.path
 
+    @property
+    def takes_more(self) -> bool:
+        """Whether it is an edited function that has new parameters."""
+        return bool(self.function and self.undo and self.undo.start != self.function.start)
+
 
 @dataclass(frozen=True)
 class Removal:

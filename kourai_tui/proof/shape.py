@@ -18,6 +18,7 @@ from kourai_tui.proof.languages.source import (
     TestDefinition,
     Tokens,
     parse,
+    words_of,
 )
 from kourai_tui.proof.parts import FileComparison, Part, Removal
 from kourai_tui.proof.runners.runs import Place, TestRun
@@ -144,8 +145,8 @@ class Shape:
             if not comparison.old.data:
                 names.update(re.findall(r"[\w-]+", path))
         for part in self.edited:
-            if part.function and part.undo and part.undo.start != part.function.start:
-                names.add(part.function.short_name)  # it takes new parameters
+            if part.function and part.takes_more:
+                names.add(part.function.short_name)
                 names.update(token.text for token in part.function.signature)
         return frozenset(names)
 
@@ -190,6 +191,13 @@ class Shape:
     def edited_tests(self) -> tuple[TestDefinition, ...]:
         """Those of `new_tests` that are new, or are not as they were."""
         return tuple(each for each in self.new_tests if each.tokens not in self.old_test_code)
+
+    @functools.cached_property
+    def new_functions_under_test(self) -> tuple[Part, ...]:
+        """The new functions that a new or edited test names."""
+        named = {word for test in self.edited_tests for word in words_of(test.tokens)}
+        parts = self.new_functions
+        return tuple(part for part in parts if part.function and part.function.short_name in named)
 
     @functools.cached_property
     def changes_harness(self) -> bool:

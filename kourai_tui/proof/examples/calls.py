@@ -92,6 +92,7 @@ class CallOutcome:
         is_deliberate: Whether the project's own code raised the error.
         form: The function's parameters and how many decorators it has.
         is_unsteady: Whether it read the clock or a source of chance.
+        is_shared: Whether it returned or kept a list, dict or set that other calls get too.
     """
 
     ending: str
@@ -103,6 +104,7 @@ class CallOutcome:
     form: str = ""
     is_unsteady: bool = False
     equals_anything: bool = False
+    is_shared: bool = False
 
     @staticmethod
     def from_json(row: dict[str, Any]) -> "CallOutcome":

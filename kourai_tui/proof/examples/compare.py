@@ -128,6 +128,8 @@ def conclude(
     new_calls = [each for each in exact.values() if each.is_new and each.case.call.is_own]
     gullible = [each for each in exact.values() if each.new.equals_anything]
     gullible = [each for each in gullible if not each.old.equals_anything]
+    sharing = [each for each in exact.values() if each.new.is_shared and each.case.call.is_entry]
+    sharing = [each for each in sharing if each.old.is_known and not each.old.is_shared]
     # Near misses of a call whose result changed show how far the change reaches.
     changed_calls = {each.case.call for each in changed}
     further = [each for each in near if each.differs and each.case.call in changed_calls]
@@ -141,6 +143,7 @@ def conclude(
         refuting=_clearest(refuting, hide),
         special_cased=_clearest(_special_cased(exact, near, literals, request), hide),
         equal_to_anything=tuple(wording.call_text(each.case, hide) for each in gullible[:1]),
+        newly_shared=tuple(wording.call_text(each.case, hide) for each in sharing[:1]),
         skipped=+skipped,
     )
 

@@ -29,6 +29,7 @@ class Examples:
         refuting: The differences that rule out a refactor.
         special_cased: The tests' calls whose input the code singles out.
         equal_to_anything: The calls whose result makes any assertion pass.
+        newly_shared: The calls that now get the same list, dict or set every time.
         skipped: How many cases showed nothing, for each reason.
         problem: Why nothing was replayed.
     """
@@ -41,6 +42,7 @@ class Examples:
     refuting: tuple[str, ...] = ()
     special_cased: tuple[str, ...] = ()
     equal_to_anything: tuple[str, ...] = ()
+    newly_shared: tuple[str, ...] = ()
     skipped: Mapping[str, int] = field(default_factory=dict)
     problem: str = ""
 
@@ -57,6 +59,7 @@ def judged(examples: Examples, kind: Kind) -> ProofLine:
         why = examples.problem or "no call of the changed code could be replayed"
         return ProofLine("Examples", "unmeasured", why + skipped)
     objections = [objection("equals_anything", call=call) for call in examples.equal_to_anything]
+    objections += [objection("newly_shared", call=call) for call in examples.newly_shared]
     if kind == "refactor":
         shown = examples.refuting
         objections += [objection("example_differs", example=each) for each in shown[:1]]
@@ -65,7 +68,9 @@ def judged(examples: Examples, kind: Kind) -> ProofLine:
         shown = tuple(dict.fromkeys((*suspects, *examples.shown)))
         objections += [objection("only_tested_inputs", example=each) for each in suspects[:1]]
     calls = count(examples.calls, "call")
-    if kind == "refactor" and not shown:
+    if examples.newly_shared:
+        summary = f"{calls} replayed; {examples.newly_shared[0]} shares its data with other calls"
+    elif kind == "refactor" and not shown:
         summary = f"{calls} replayed, with no difference that a caller would meet"
     elif examples.differences:
         summary = f"another result in {examples.differences} of {calls}"

@@ -184,6 +184,8 @@ def _other_value(language: Language, node: Node, is_answer: bool, is_message: bo
     """Another constant in place of this one; None if it is none, or nobody would mind."""
     written = text(node)
     if node.type in language.numbers:
+        if node.parent and node.parent.type == "field_expression":  # as in `pair.0`
+            return None
         if not (number := re.fullmatch(r"(0|[1-9][\d_]*)((\.\d*)?([iuf]\w+)?)", written)):
             return None
         return f"{int(number[1].replace('_', '')) + 1}{number[2]}"

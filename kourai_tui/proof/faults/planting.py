@@ -160,7 +160,8 @@ class Planting:
         """The edits of which it is not yet known whether a test needs them."""
         witnesses = self._found.witnesses
         edited = [part for part in parts if part.undo]
-        if not witnesses.tests or witnesses.edits_unnoticed or len(edited) < 2:
+        is_needed = len(edited) == 1 and witnesses.sound
+        if not witnesses.tests or witnesses.edits_unnoticed or is_needed:
             return []
         return edited[:_MOST_UNDONE]
 

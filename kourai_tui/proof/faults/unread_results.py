@@ -7,7 +7,6 @@ when the function gives a fixed answer, and when it gives another.
 from collections.abc import Awaitable, Callable, Sequence
 
 from kourai_tui.proof.faults.kinds import Fault, fixed_answers
-from kourai_tui.proof.languages.source import words_of
 from kourai_tui.proof.parts import Part
 from kourai_tui.proof.shape import Shape
 
@@ -22,13 +21,7 @@ class UnreadResults:
     """
 
     def __init__(self, shape: Shape, parts_run: Sequence[Part]) -> None:
-        tested_words = {word for test in shape.edited_tests for word in words_of(test.tokens)}
-        called = [
-            part
-            for part in parts_run
-            if part in shape.new_functions and part.function
-            if part.function.short_name in tested_words
-        ]
+        called = [part for part in parts_run if part in shape.new_functions_under_test]
         behaving = [part for part in parts_run if part.function or part.undo]
         self._new = list(filter(_answers_of, called))[:_MOST_FUNCTIONS]
         # In a larger change, or one that returns nothing, the tests may well check something else.

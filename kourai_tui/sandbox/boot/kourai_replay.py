@@ -36,6 +36,7 @@ _MOST_STOPS_OF_A_CALL = 2
 _MOST_DRAINED = 50
 _LONGEST_OUTPUT = 2000
 _KNOWN_ENDINGS = ('{"ending": "returned"', '{"ending": "raised"')
+_CONTAINERS = (list, dict, set)
 _WRITING = os.O_WRONLY | os.O_RDWR
 # The beginnings of the names of audit events.
 _SIDE_EFFECTS = (
@@ -127,6 +128,7 @@ class Replayer:
         self._stops = 0
         self._function: Any = None
         self._form = ""
+        self._is_cached = False
         with contextlib.suppress(BaseException):
             self._find()
 
@@ -167,6 +169,7 @@ class Replayer:
         function = record.functions_named(found, word)[source["index"]]
         self._signature = inspect.signature(function, follow_wrapped=False)
         self._form = f"{len(record.layers(found))} {list(self._signature.parameters)}"
+        self._is_cached = any(hasattr(layer, "cache_info") for layer in record.layers(found))
         self._function = function
 
     def _passed(self, arguments: list[Any], edited: set[int]) -> tuple[list[Any], dict[str, Any]]:
@@ -211,7 +214,19 @@ class Replayer:
             **after,
             "printed": printed.getvalue()[:_LONGEST_OUTPUT],
             "equals_anything": describer.equals_anything,
+            "is_shared": self._is_shared(result, positional[:1]),
         }
+
+    def _is_shared(self, result: Any, receiver: list[Any]) -> bool:
+        """Whether the next call would get the very container that this one returned or kept."""
+        if self._is_cached and type(result) in _CONTAINERS:
+            return True
+        kept = [result]
+        if self._call["passing"][:1] == ["self"]:
+            kept += getattr(receiver[0], "__dict__", {}).values()
+        defaults = [each.default for each in self._signature.parameters.values()]
+        empty = [each for each in defaults if type(each) in _CONTAINERS and not each]
+        return any(each is default for each in kept for default in empty)
 
     def _result(self, positional: list[Any], keywords: dict[str, Any], loop: Any) -> Any:
         result = self._function(*positional, **keywords)
