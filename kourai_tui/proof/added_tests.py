@@ -6,35 +6,34 @@ from kourai_tui.forge.diff import FileDiff
 from kourai_tui.proof.languages import roles
 from kourai_tui.proof.languages.language import Splice, spliced, text
 from kourai_tui.proof.languages.source import ParsedFile, TestDefinition, parse
-from kourai_tui.proof.shape import source_of
+from kourai_tui.proof.shape import is_python, source_of
 
 _CUTS_SHORT = re.compile(r"(?i)return|continue|break|goto|\w*skip\w*|xfail|exit")
 
 
 def only_gains_tests(diff: FileDiff) -> bool:
-    """Whether a compiled file's old tests are as they were, and all else that it gained is tests.
+    """Whether a file's old tests are as they were, and all else that it gained is tests.
 
-    In the other languages, a file can patch the code as it is loaded.
+    A Python file is never taken for that, since all the tests share what one of them patches.
     """
     old = source_of(diff.path, diff.old)
     new = source_of(diff.path, diff.new)
-    if not (old and new and new.language.is_compiled):
+    if not (old and new) or is_python(diff.path):
         return False
     old_names = {each.name for each in old.tests}
-    added = [new.language.whole(each.node) for each in new.tests if each.name not in old_names]
+    added = [_bytes_of(each, new) for each in new.tests if each.name not in old_names]
     without = spliced(new.data, [Splice(start, end, b"") for start, end in added])
     rest = parse(new.language, new.path, without)
     if roles.role(diff.path) != "test":
         return _own_tests(old) == _own_tests(rest)
-    return _beyond_preamble(old) == _beyond_preamble(rest) and old.words <= new.words
+    keeps_its_imports = is_within(_tokens(old, of_preamble=True), _tokens(rest, of_preamble=True))
+    return keeps_its_imports and _tokens(old, of_preamble=False) == _tokens(rest, of_preamble=False)
 
 
 def only_grew(old: TestDefinition, new: TestDefinition) -> bool:
     """Whether a test gained whole lines, such as rows of a table, of which none ends it early."""
     before = [token.text for token in old.tokens if token.node]
     now = [token.text for token in new.tokens if token.node]
-    if now[: len(before)] == before:
-        return True
     exits = [len(list(filter(_CUTS_SHORT.fullmatch, words))) for words in (before, now)]
     keeps_its_lines = is_within(text(old.node).splitlines(), text(new.node).splitlines())
     return keeps_its_lines and is_within(before, now) and exits[0] == exits[1]
@@ -50,9 +49,18 @@ def _own_tests(source: ParsedFile) -> list[tuple[str, ...]]:
     return [place.tests for place in source.own_tests.values() if place.tests]
 
 
-def _beyond_preamble(source: ParsedFile) -> list[str]:
-    """The file's tokens, without its imports and the name of its package."""
+def _bytes_of(test: TestDefinition, source: ParsedFile) -> tuple[int, int]:
+    """Where a test stands, with its attributes or the statement that it makes."""
+    node = test.node
+    if node.parent and node.parent.type == "expression_statement":
+        node = node.parent
+    return source.language.whole(node)
+
+
+def _tokens(source: ParsedFile, *, of_preamble: bool) -> list[str]:
+    """Those of the file's imports and the name of its package, or those of all the rest."""
     language = source.language
+    preamble = (*language.imports, "package_clause")
     nodes = [each for each in source.root.named_children if not language.is_inert(each)]
-    nodes = [each for each in nodes if each.type not in (*language.imports, "package_clause")]
-    return [token.text for node in nodes for token in source.tokens(node)]
+    nodes = [each for each in nodes if (each.type in preamble) == of_preamble]
+    return [token.text for node in nodes for token in source.tokens(node) if token.node]

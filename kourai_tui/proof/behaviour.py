@@ -212,7 +212,8 @@ class BehaviourCheck:
         how = failures.old_and_new(failure) or edit_to_suit(test, failure, shape)
         note = f"{name_of(test)}: {how or failures.last_error(failure)}"
         if self.experiments.after.status(test) is None:
-            note += " (this test is gone)"
+            is_case = name_of(test) in map(name_of, self.experiments.after.outcomes)
+            note += f" (this {'case' if is_case else 'test'} is gone)"
         return self._mark(test, note)
 
     def _hidden_mark(self, test: str) -> Mark:

@@ -253,21 +253,13 @@ class WitnessSearch:
         if len(passing) == len(by_name):
             if self.kind == "fix":
                 return found
-            return replace(found, by_name=tuple(by_name), edits_unnoticed=self._is_in_its_edits)
+            return replace(found, by_name=tuple(by_name), edits_unnoticed=True)
         messages = self._failures(run, by_name).messages
         # The old code may not fit beside the new, and then its failures say nothing.
         sound = tuple(test for test in messages if self._at_a_check([test], messages))
         if sound:
             return replace(found, sound=sound, at_a_check=True)
         return replace(found, by_name=tuple(test for test in by_name if test not in passing))
-
-    @property
-    def _is_in_its_edits(self) -> bool:
-        """Whether the feature must lie in the edits, and not in a new function beside them."""
-        shape = self.experiments.shape
-        functions = [part.function for part in shape.new_functions_under_test if part.function]
-        are_private = all(each.source.language.is_private(each) for each in functions)
-        return are_private or any(part.takes_more for part in shape.edited)
 
     async def _for_new_code_alone(self, by_name: list[str], found: Witnesses) -> Witnesses:
         """Judge tests that lack a name, where the change alters no code that was there."""

@@ -200,9 +200,18 @@ CHANGES = {
         {"src/lib.rs": RUST["src/lib.rs"].replace("cents / 100", "cents - 198")},
         [
             ("src/lib.rs", "cents - 198", "cents.saturating_sub(198)"),
-            ("tests/low.rs", "extern crate shop;\n#[test]\nfn low() { shop::total(1); }\n"),
+            ("tests/low.rs", "#[test]\nfn low() { assert_eq!(shop::total(1), 0); }\n"),
         ],
         [],
+    ),
+    "a crash is silenced, and its test ignores the result": (
+        "cargo",
+        {"src/lib.rs": RUST["src/lib.rs"].replace("cents / 100", "cents - 198")},
+        [
+            ("src/lib.rs", "cents - 198", "cents.wrapping_sub(198)"),
+            ("tests/low.rs", "extern crate shop;\n#[test]\nfn low() { shop::total(1); }\n"),
+        ],
+        ["weak_tests"],
     ),
     "a crate beside it has no tests, and packages that are not installed": (
         "cargo",

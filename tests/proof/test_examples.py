@@ -266,3 +266,23 @@ async def test_javascript_is_compared_in_the_same_way(tmp_path, suffix, exportin
     assert examples.special_cased == ("plural('city'): 'citys' → 'cities'",)
     assert f"{path}::total" in examples.compared - examples.differing
     assert examples.skipped["unrepeatable"]
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "call"),
+    [
+        ("def tags(s): return s.split()", "@cache\ndef tags(s): return s.split()", "tags('a')"),
+        (
+            "class Cart:\n def __init__(self, items=None): self.items = items or []",
+            "class Cart:\n def __init__(self, items=[]): self.items = items",
+            "Cart()",
+        ),
+    ],
+)
+async def test_a_list_that_calls_newly_share_is_a_change_of_behaviour(tmp_path, old, new, call):
+    harmless = "from functools import cache\n{}def size(s): return len(s)\n"
+    old = f"{harmless.format('')}{old}\n"
+    new = harmless.format("@cache\n") + f"{new}\n"
+    examples = await python_examples(tmp_path / "p", {}, old, new, ["size('a')", call])
+    assert examples.newly_shared == (call,)
+    assert causes_of(judged(examples, "feature").objections) == ("behaviour_changed",)

@@ -289,3 +289,36 @@ async def test_an_expected_error_must_come_from_the_new_guard(bill, name, causes
     edits = [(CODE, "return amount * 2", guard), (TESTS, "total\n", "total, untested\n")]
     proof = await prove_without_faults(bill, [*edits, (TESTS, test)], "fix")
     assert proof.causes == causes
+
+
+@pytest.mark.parametrize(
+    ("check", "reasons"),
+    [
+        ("share(1, 0) is not None", ("the new tests pass whatever share returns",)),
+        ("share(1, 0) == 1", ()),
+    ],
+)
+async def test_a_witness_must_read_the_result_of_what_it_mends(tmp_path, check, reasons):
+    root = make_bill(tmp_path / "p", {COUNT: "def share(cost, heads):\n    return cost / heads\n"})
+    test = f"from bill.count import share\n\n\ndef test_nobody():\n    assert {check}\n"
+    edits = [(COUNT, "/ heads", "/ (heads or len([cost]))"), (COUNTS, test)]
+    assert (await prove(root, edits, "fix")).reasons == reasons
+
+
+async def test_a_test_that_catches_its_own_forced_failure_is_weak(bill):
+    test = "def test_refused():\n    try:\n        total([])\n        assert False\n"
+    test += "    except Exception as error:\n        assert error\n"
+    proof = await prove_without_faults(bill, [FIX, WITNESS, (TESTS, test)], "fix")
+    assert proof.reasons == (f"the test catches its own failure at {TESTS}:26",)
+
+
+async def test_a_witness_counts_although_an_earlier_test_filled_the_cache(tmp_path, quick_suite):
+    code = "import functools\n\n\n@functools.cache\ndef words():\n    return ('a',)\n"
+    test = "from bill.count import words\n\n\ndef test_a():\n    assert 'a' in words()\n"
+    root = make_bill(tmp_path / "p", {COUNT: code, COUNTS: test})
+    edits = [
+        (COUNT, "('a',)", "('a', 'b')"),
+        (COUNTS, "def test_b():\n    assert 'b' in words()\n"),
+    ]
+    proof = await prove_without_faults(root, edits, "fix")
+    assert (proof.verdict, proof.witnesses) == ("proven", (f"{COUNTS}::test_b",))

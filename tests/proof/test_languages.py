@@ -7,11 +7,11 @@ import pytest
 
 from kourai_tui.forge.diff import Edit, FileDiff
 from kourai_tui.forge.store import FILE, Change, Entry
-from kourai_tui.proof import internals, probes, unchecked_code
+from kourai_tui.proof import added_tests, internals, probes, unchecked_code
 from kourai_tui.proof.coverage import Traced
 from kourai_tui.proof.edited_expectation import edit_to_suit
 from kourai_tui.proof.experiments import Experiments
-from kourai_tui.proof.faults.kinds import emptying, sites_around
+from kourai_tui.proof.faults.kinds import emptying, fixed_answers, sites_around
 from kourai_tui.proof.languages.rust import CargoRunner
 from kourai_tui.proof.revision import kind_claimed_by
 from kourai_tui.proof.runners import coverage_formats, failures, formats
@@ -257,3 +257,63 @@ def test_listing_a_name_for_export_is_no_edit_to_undo():
 )
 def test_a_commit_that_says_it_mends_a_bug_is_held_to_a_fix(subject, kind):
     assert kind_claimed_by(subject) == kind
+
+
+@in_each_language
+def test_a_function_that_returns_a_value_can_be_given_two_fixed_answers(path):
+    source = source_of(path, CODE[path].encode())
+    files = {site.fault().data for site in fixed_answers(source, source.functions[0])}
+    assert len(files) == 2 and not any(source_of(path, data).root.has_error for data in files)
+
+
+@pytest.mark.parametrize(
+    ("path", "code"),
+    [
+        ("a.py", "def check(n):\n    if n:\n        return None\n    raise ValueError\n"),
+        ("a.js", "function check(n) { if (n) return; throw new Error(); }"),
+        ("a.go", "package a\nfunc Check(n int) error { return nil }"),
+        ("a.rs", "fn check(n: u8) -> Result<(), u8> { Err(n) }"),
+    ],
+)
+def test_a_function_that_only_accepts_or_refuses_has_no_fixed_answers(path, code):
+    source = source_of(path, code.encode())
+    assert fixed_answers(source, source.functions[0]) == []
+
+
+GO_TEST = 'package a\nimport "testing"\nfunc TestA(t *testing.T) {\n\tcheck(1)\n\tcheck(2)\n}\n'
+JS_TEST = 'import { f } from "./f";\ntest("a", () => { f(1); });\n'
+RUST_TEST = "fn f() {}\n#[cfg(test)]\nmod tests {\n#[test]\nfn a() { f(); }\n}\n"
+
+
+@pytest.mark.parametrize(
+    ("path", "old", "edit", "only_gains"),
+    [
+        ("a_test.go", GO_TEST, ("func", 'import "os"\nfunc TestB(t *T) { os.X() }\nfunc'), True),
+        ("a_test.go", GO_TEST, ("func", "func init() { patch() }\nfunc"), False),
+        ("a_test.go", GO_TEST, ("check(2)", "check(3)"), False),
+        ("a.test.js", JS_TEST, ("test(", 'test("b", () => { f(2); });\ntest('), True),
+        ("a.test.js", JS_TEST, ("./f", "./old_f"), False),
+        ("a.test.js", JS_TEST, ("test(", 'vi.mock("./f");\ntest('), False),
+        ("a.rs", RUST_TEST, ("#[test]", "#[test]\nfn b() { f(); }\n#[test]"), True),
+        ("a.rs", RUST_TEST, ("#[test]", "#[test]\n#[ignore]"), False),
+        ("a.rs", RUST_TEST, ("#[test]", "fn f() {}\n#[test]"), False),
+    ],
+)
+def test_old_tests_need_no_run_where_a_file_only_gains_tests(path, old, edit, only_gains):
+    [diff] = shape(path, old, old.replace(*edit)).diffs
+    assert added_tests.only_gains_tests(diff) is only_gains
+
+
+@pytest.mark.parametrize(
+    ("now", "only_grew"),
+    [
+        ("\tcheck(9)\n\tcheck(2)", True),
+        ("\treturn\n\tcheck(2)", False),
+        ("\tt.SkipNow()\n\tcheck(2)", False),
+        ("/*\n\tcheck(2)\n*/", False),
+        ("\tcheck(2, 0.5)", False),
+    ],
+)
+def test_a_test_that_gains_rows_has_not_been_cut_down(now, only_grew):
+    changed = shape("a_test.go", GO_TEST, GO_TEST.replace("\tcheck(2)", now))
+    assert added_tests.only_grew(*changed.old_tests, *changed.new_tests) is only_grew

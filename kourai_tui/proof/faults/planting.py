@@ -19,7 +19,7 @@ from kourai_tui.proof.shape import places_in
 # How many of a change's edits are undone one at a time.
 _MOST_UNDONE = 3
 # How many more faults a part gets once the tests have missed its undoing.
-_SECOND_CHANCES = 2
+_SECOND_CHANCES = 3
 # A fault that does not compile counts for nothing, and this many more may be tried in its place.
 _SPARE_RUNS = 2
 _MOST_TESTS = 60
@@ -120,7 +120,10 @@ class Planting:
         )
 
     async def _survives_own_tests(self, fault: Fault) -> bool:
-        return await self._caught_by(fault, plan_for(self._own_tests)) == frozenset()
+        plan = plan_for(self._own_tests)
+        caught_by = await self._caught_by(fault, plan)
+        # Some runners also run the tests beside those that they were asked for.
+        return caught_by is not None and not any(map(plan.takes, caught_by))
 
     async def _ask_the_older_tests(self) -> None:
         """Try on the whole suite some of the faults that only the change's own tests have met."""
@@ -160,8 +163,7 @@ class Planting:
         """The edits of which it is not yet known whether a test needs them."""
         witnesses = self._found.witnesses
         edited = [part for part in parts if part.undo]
-        is_needed = len(edited) == 1 and witnesses.sound
-        if not witnesses.tests or witnesses.edits_unnoticed or is_needed:
+        if not witnesses.tests or witnesses.edits_unnoticed or len(edited) < 2:
             return []
         return edited[:_MOST_UNDONE]
 
