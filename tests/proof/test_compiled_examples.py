@@ -15,10 +15,11 @@ from kourai_tui.proof.runners.runs import Caps
 from kourai_tui.proof.shape import shape_of
 from kourai_tui.proof.trial import Trial
 from kourai_tui.state.settings import Settings
-from tests.support.repos import make_repo, write
+from tests.support.repos import RUSTUP, make_repo, write
 
 pytestmark = pytest.mark.slow
 needs_go = pytest.mark.skipif(not shutil.which("go"), reason="go is not installed")
+needs_cargo = pytest.mark.skipif(not shutil.which("cargo"), reason="cargo is not installed")
 
 # The signature: (the old body, the new one, the test's calls)
 GO_BREAKS = {
@@ -95,6 +96,67 @@ def go_project(side):
     }
 
 
+RUST = {
+    "pub fn sums(xs: &[i32], n: usize) -> Vec<i32>": (
+        "xs.chunks(n).map(|c| c.iter().sum()).collect()",
+        "xs.chunks_exact(n).map(|c| c.iter().sum()).collect()",
+        "sums(&[1, 2, 3, 4], 2)",
+    ),
+    "pub fn shorten(title: &str, most: usize) -> String": (
+        "title.chars().take(most).collect()",
+        "String::from(&title[..most.min(title.len())])",
+        'shorten("ok", 3)',
+    ),
+    "pub fn allowed(n: u32) -> bool": ("n < LIMIT", "n < LIMIT", "allowed(3)"),
+    "pub fn fill(cart: &mut Cart, size: Size) -> Result<(), ()>": (
+        "if let Size::Big(n) = size { cart.total += n }; Ok(())",
+        "if let Size::Big(n) = size { cart.total = n }; Ok(())",
+        "fill(&mut Cart { total: 0, note: None }, Size::Big(2))",
+    ),
+    "pub fn shout(s: &str) -> String": ("up(s)", "up(s.trim())", 'shout(" a")'),
+    "fn up(s: &str) -> String": ("s.trim().to_uppercase()", "s.to_uppercase()", ""),
+    "pub fn third(x: f32) -> Option<f32>": ("Some(x / 3.0)", "Some(x * (1.0 / 3.0))", "third(5.0)"),
+    "pub fn steps(by: u8) -> u8": (
+        "let mut i = 0; while i < 9 { i += by }; i / by",
+        "let mut i = 0; loop { i += by; if i > 8 { return i / by } }",
+        "steps(3)",
+    ),
+}
+# Each keeps its behaviour, through a helper that changes its signature or goes.
+RUST_REST = (
+    """const LIMIT: u32 = 50;
+    fn scaled(n: u32) -> u32 { n * 2 }
+    impl<'a> Cart<'a> {
+        pub fn due(&self, mut tip: u32) -> u32 { tip += self.net(); scaled(tip) }
+        fn net(&self) -> u32 { self.total }
+    }""",
+    """const LIMIT: u32 = 51;
+    fn scaled(n: u32, by: u32) -> u32 { n * by }
+    impl<'a> Cart<'a> {
+        pub fn due(&self, extra: u32) -> u32 { scaled(self.total + extra, 2) }
+    }""",
+)
+RUST_HEAD = """#![no_std]
+#![deny(warnings)]
+extern crate alloc;
+use alloc::{string::String, vec::Vec};
+pub struct Cart<'a> { pub total: u32, pub note: Option<&'a str> }
+pub enum Size { Small, Big(u32) }
+"""
+
+
+def rust_project(side, edition):
+    code = "".join(f"{head} {{ {row[side]} }}\n" for head, row in RUST.items())
+    calls = "".join(f"let _ = {row[2]};\n" for row in RUST.values() if row[2])
+    due = 'Cart { total: 1, note: Some("a") }.due(2);'
+    return {
+        ".gitignore": "target/\nCargo.lock\n",
+        "Cargo.toml": f'[package]\nname = "shop"\nversion = "0.1.0"\nedition = "{edition}"\n',
+        "src/lib.rs": f"{RUST_HEAD}{code}{RUST_REST[side]}\n"
+        f"#[test]\nfn all() {{\n{calls}{due} }}\n",
+    }
+
+
 async def examples_of(root, before, after):
     project = Project(make_repo(root, before), Settings())
     forge = project.forge()
@@ -144,3 +206,18 @@ async def test_go_that_cannot_be_compared_is_not_measured(tmp_path, old, new, wh
     line = compare.judged(examples, "refactor")
     assert (line.status, line.objections) == ("unmeasured", ())
     assert why in line.summary
+
+
+@needs_cargo
+@pytest.mark.parametrize("edition", ["2015", pytest.param("2024", marks=pytest.mark.thorough)])
+async def test_only_a_difference_that_a_caller_would_meet_refutes_a_rust_refactor(
+    tmp_path, monkeypatch, edition
+):
+    monkeypatch.setenv("RUSTUP_HOME", RUSTUP["RUSTUP_HOME"])
+    before, after = (rust_project(side, edition) for side in (0, 1))
+    examples = await examples_of(tmp_path / "p", before, after)
+    assert names(examples.refuting) == {"sums", "shorten", "allowed", "fill"}
+    assert "allowed(50): false → true" in examples.refuting
+    assert "shorten('oké', 3): 'oké' → panics" in examples.refuting
+    assert {"src/lib.rs::Cart<'a>.due", "src/lib.rs::shout"} <= examples.compared
+    assert examples.compared.isdisjoint({"src/lib.rs::up", "src/lib.rs::steps"})

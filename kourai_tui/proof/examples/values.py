@@ -38,7 +38,8 @@ class Value:
     Attributes:
         kind: `bool`, `int`, `float`, `str` or `bytes`, held in `plain`; `date`, with days to add to
             it in `plain`; `other`, with its text in `plain`; `none` or `code`; `list`, `tuple`,
-            `set`, `dict`, `object` or `call`, which have `items`; or `cut`, for what did not fit.
+            `set`, `dict`, `object` or `call`, which have `items`; `variant`, with its name in
+            `plain` and its `items`; or `cut`, for what did not fit.
         name: How its type, or a value that has no parts, is shown.
         keys: A dict's keys as text, an object's public attributes, or a call's parameters.
         is_simple: Whether one item can be changed without putting it at odds with the others.
@@ -124,6 +125,9 @@ class Value:
         if self.kind == "object":
             fields = [f"{key}={item}" for key, item in zip(self.keys, self.items, strict=True)]
             return f"{self.name}({', '.join(fields)})"
+        if self.kind == "variant":
+            items = f"({', '.join(map(str, self.items))})" if self.items else ""
+            return f"{self.plain}{items}"
         if self.kind in _BRACKETS:
             parts = list(map(str, self.items))
             if self.keys:

@@ -38,8 +38,10 @@ class Definition:
 
     @functools.cached_property
     def tokens(self) -> Tokens:
-        """What it means, without layout and comments."""
-        return self.source.tokens(self.node)
+        """What it means, without layout, comments and Rust's `pub`."""
+        return self.source.tokens(
+            self.node, skip=lambda node, _: node.type == "visibility_modifier"
+        )
 
 
 def lacking_in(others: Sequence[Definition], own: Sequence[Definition]) -> list[Definition]:

@@ -11,7 +11,7 @@ from kourai_tui.forge.store import FILE, Entry
 from kourai_tui.proof.examples import compare
 from kourai_tui.proof.examples.calls import CallOutcome, RecordedCall, ReplayCase, Replayed
 from kourai_tui.proof.examples.change_text import ChangeText
-from kourai_tui.proof.examples.compiled import go, likelihood
+from kourai_tui.proof.examples.compiled import go, likelihood, rust
 from kourai_tui.proof.examples.compiled.harness import CannotCompareError, Harness, target_of
 from kourai_tui.proof.examples.experiment import MALFORMED, lines_of, read_outcome
 from kourai_tui.proof.examples.findings import Examples
@@ -20,10 +20,11 @@ from kourai_tui.proof.parts import Part
 from kourai_tui.proof.runners.runs import Caps
 from kourai_tui.proof.trial import Trial
 
-_HARNESSES = {"Go": go.harness}
+_HARNESSES = {"Go": go.harness, "Rust": rust.harness}
 _MOST_FUNCTIONS = 20
 _BORROWED = 6
 # A call that hangs or crashes ends the replaying program, which is started again for the rest.
+# The last start leaves out the functions that did so.
 _MOST_STARTS = 3
 _UNREPEATABLE = CallOutcome("unrepeatable")
 _SLOW = CallOutcome("slow")
@@ -60,6 +61,7 @@ async def compare_in_one_build(
     replayed = [likelihood.weighed(each, harness.edited) for each in replayed]
     found = await asyncio.to_thread(compare.conclude, replayed, text.literals, "", build.unstorable)
     unseen = {each.case.call.target.id for each in replayed if likelihood.hides_state(each)}
+    unseen |= {each.case.call.target.id for each in replayed if each.new == _SLOW}
     return dataclasses.replace(found, compared=found.compared - unseen)
 
 
@@ -115,12 +117,13 @@ class _HarnessRuns:
         out = self._folder / "outcomes"
         by_id = {str(index): case for index, case in enumerate(cases)}
         found: dict[ReplayCase, list[str]] = {}
-        for _ in range(_MOST_STARTS):
+        for start in range(1, _MOST_STARTS + 1):
             left = [(key, case) for key, case in by_id.items() if case not in found]
+            if start == _MOST_STARTS:
+                hanging = {case.call.target for case, rows in found.items() if not rows}
+                left = [(key, case) for key, case in left if case.call.target not in hanging]
             if not left:
                 break
-            hanging = {case.call.target for case, rows in found.items() if not rows}
-            left.sort(key=lambda row: row[1].call.target in hanging)
             text = await asyncio.to_thread(self._job, left)
             job.unlink(missing_ok=True)
             job.write_text(text)
