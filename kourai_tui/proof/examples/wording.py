@@ -4,6 +4,7 @@ from collections.abc import Callable
 
 from kourai_tui.core.plaintext import inert
 from kourai_tui.proof.examples.calls import CallOutcome, ReplayCase, Replayed
+from kourai_tui.proof.examples.values import Value
 
 _CALL_CHARS = 70
 _OUTCOME_CHARS = 44
@@ -43,9 +44,13 @@ def call_text(case: ReplayCase, hide: Hide) -> str:
     for parameter, passing, value in case.passed:
         if passing != "self":
             shown.append(str(value) if passing == "position" else f"{parameter}={value}")
-        elif value.kind == "object" and value.items and len(str(value)) <= _OUTCOME_CHARS:
+        elif _says_what_it_is(value) and len(str(value)) <= _OUTCOME_CHARS:
             name = f"{_short(hide(str(value)), _OUTCOME_CHARS)}.{name.rpartition('.')[2]}"
     return f"{name.removesuffix('.__init__')}({_short(hide(', '.join(shown)), _CALL_CHARS)})"
+
+
+def _says_what_it_is(receiver: Value) -> bool:
+    return receiver.kind == "variant" or (receiver.kind == "object" and bool(receiver.items))
 
 
 def _ending(outcome: CallOutcome) -> str:

@@ -159,7 +159,7 @@ class _HarnessRuns:
             passing[0] = "self"
         return RecordedCall(
             function.target,
-            function.function.name,
+            function.name,
             dataclasses.replace(arguments, keys=function.parameters),
             tuple(passing),
             is_entry=True,

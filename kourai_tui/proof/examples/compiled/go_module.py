@@ -142,7 +142,7 @@ class GoModule:
         if folder not in self._texts:
             entries = self._code(folder)
             blobs = self._store.read(entries.values())
-            texts = {path: blobs[entry.sha] for path, entry in entries.items()}
+            texts = {path: blobs.get(entry.sha, b"") for path, entry in entries.items()}
             self._texts[folder] = {
                 path: data
                 for path, data in texts.items()
@@ -213,7 +213,9 @@ def _offers(source: ParsedFile, functions: Sequence[str]) -> Iterator[str]:
             parts = receiver.children if receiver else []
             owners = [part.child_by_field_name("type") for part in parts]
             owner = "".join(f"({text(part)})." for part in owners if part)
-            yield f"Function({functions.index(each.function.name)}, {owner}{name})"
+            # Files for two systems may each have the function.
+            numbers = [at for at, other in enumerate(functions) if other == each.function.name]
+            yield from (f"Function({number}, {owner}{name})" for number in numbers)
         elif node.type == "type_spec" and not node.child_by_field_name("type_parameters"):
             kind = node.child_by_field_name("type")
             if kind and kind.type != "interface_type" and name != "_":

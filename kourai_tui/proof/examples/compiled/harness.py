@@ -1,5 +1,6 @@
 """The one tree that is built for the examples of a compiled language, and what it can replay."""
 
+import re
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 
@@ -29,6 +30,12 @@ class Replayable:
     parameters: tuple[str, ...]
     has_receiver: bool
     reaches: Sequence[Function]
+
+    @property
+    def name(self) -> str:
+        """What an example calls it: without the lifetimes and the trait of Rust's `impl`."""
+        name = self.function.name.replace("Display.fmt", "Display.to_string")
+        return re.sub(r"<[^.]*>| as [^.]*", "", name)
 
     @property
     def target(self) -> Target:

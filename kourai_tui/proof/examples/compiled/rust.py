@@ -98,7 +98,7 @@ def _texts(store: Store, tree: str, crate: str) -> dict[str, bytes]:
     entries = store.entries(tree, (".rs", "Cargo.toml"))
     entries = {path: entry for path, entry in entries.items() if path.startswith(wanted)}
     blobs = store.read(entries.values())
-    return {path.removeprefix(prefix): blobs[entry.sha] for path, entry in entries.items()}
+    return {path.removeprefix(prefix): blobs.get(entry.sha, b"") for path, entry in entries.items()}
 
 
 def _sources(

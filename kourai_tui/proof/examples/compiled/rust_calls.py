@@ -81,6 +81,8 @@ def call_of(function: Function, types: RustTypes) -> RustCall | None:
     owner = block.child_by_field_name("type") if block else None
     trait = block.child_by_field_name("trait") if block else None
     trait_name = name_of_type(trait) if trait else ""
+    if trait_name == "Drop" or (trait_name == "Display" and "Err" in text(owner)):
+        return None  # the one cannot be called, and the wording of errors is left alone
     if trait_name == "Display" and types.is_plain(owner):
         receiver = {"self": _written("&Self", owner)}
         result = f"{HELPER}::Maybe::Some({HELPER}::show(&kourai_result))"

@@ -8,6 +8,7 @@ use self::s::hash::Hash;
 use self::s::prelude::v1::*;
 
 const MOST_ITEMS: usize = 1000;
+const MOST_DEPTH: usize = 24;
 const LONGEST_JSON: usize = 50_000;
 
 /// The crate may have another `Option` of its own.
@@ -73,26 +74,39 @@ impl Value {
 
     /// Only what `stores` has the private fields.
     fn json(&self, stores: bool) -> String {
+        self.json_within(stores, 0)
+    }
+
+    fn json_within(&self, stores: bool, depth: usize) -> String {
+        if depth > MOST_DEPTH {
+            return cut().json(stores);
+        }
         let plain = match self.kind.as_str() {
             "bool" | "int" | "float" => self.plain.clone(),
             "str" | "bytes" | "other" | "variant" => quoted(&self.plain),
             _ => "null".to_string(),
         };
-        let keys: Vec<String> = self.keys.iter().map(|key| quoted(key)).collect();
-        let items: Vec<String> = self.items.iter().map(|item| item.json(stores)).collect();
+        let (mut keys, mut items) = (String::new(), String::new());
+        for key in &self.keys {
+            keys += &(quoted(key) + ",");
+        }
+        for item in &self.items {
+            items += &(item.json_within(stores, depth + 1) + ",");
+        }
+        keys.pop();
+        items.pop();
         let private = match self.private.first() {
-            Some(private) if stores => s::format!(r#","private":{}"#, private.json(true)),
+            Some(private) if stores => s::format!(r#","private":{}"#, private.json_within(true, depth + 1)),
             _ => String::new(),
         };
         let text = s::format!(
             r#"{{"kind":"{}","plain":{},"name":{},"keys":[{}],"items":[{}],"is_simple":{}{}}}"#,
-            self.kind, plain, quoted(&self.name), keys.join(","), items.join(","),
-            self.private.is_empty(), private,
+            self.kind, plain, quoted(&self.name), keys, items, self.private.is_empty(), private,
         );
         if text.len() > LONGEST_JSON { cut().json(stores) } else { text }
     }
 
-    /// Reads what `encoded` in rust.py wrote.
+    /// Reads what `_encoded` in rust.py wrote. A value with a part cut off is of no use.
     fn read(words: &mut s::str::Split<char>) -> Option<Value> {
         let mut found = Value::new(words.next()?, &from_hex(words.next()?)?, &[]);
         for _ in 0..words.next()?.parse::<usize>().ok()? {
@@ -104,7 +118,7 @@ impl Value {
         if words.next()? == "private" {
             found.private.push(Value::read(words)?);
         }
-        Some(found)
+        if found.kind == "cut" { None } else { Some(found) }
     }
 }
 
@@ -142,23 +156,44 @@ fn from_hex(hex: &str) -> Option<String> {
     String::from_utf8(bytes.collect::<Option<Vec<u8>>>()?).ok()
 }
 
-fn show_all<'a, T: Plain + 'a, I: Iterator<Item = &'a T>>(kind: &str, items: I) -> Value {
-    let mut shown: Vec<Value> = items.take(MOST_ITEMS + 1).map(show).collect();
-    if shown.len() > MOST_ITEMS {
-        return cut();
+fn show_all<'a, T: Plain + 'a, I: Iterator<Item = &'a T>>(items: I) -> Value {
+    let mut found = Value::new("list", "", &[]);
+    for item in items {
+        if found.items.len() == MOST_ITEMS {
+            return cut();
+        }
+        found.items.push(item.show());
     }
-    if kind == "set" {
-        shown.sort_by_cached_key(|item| item.json(true));
-    } else if s::any::type_name::<T>() == "u8" {
-        let letters = shown.iter().filter_map(u8::build).map(char::from);
-        return Value::new("bytes", &letters.collect::<String>(), &[]);
-    }
-    Value::new(kind, "", &shown)
+    found
 }
 
-fn build_all<T: Plain, C: s::iter::FromIterator<T>>(from: &Value) -> Option<C> {
-    let bytes = from.plain.chars().map(|letter| T::build(&show(&(letter as u32))));
-    bytes.chain(from.items.iter().map(T::build)).collect()
+fn show_list<T: Plain>(items: &[T]) -> Value {
+    let list = show_all(items.iter());
+    if s::any::type_name::<T>() != "u8" || list.kind == "cut" {
+        return list;
+    }
+    let mut bytes = Value::new("bytes", "", &[]);
+    for item in &list.items {
+        bytes.plain.push(char::from(u8::build(item).unwrap_or(0)));
+    }
+    bytes
+}
+
+fn as_set(mut list: Value) -> Value {
+    list.items.sort_by_cached_key(|item| item.json(true));
+    list.kind = list.kind.replace("list", "set");
+    list
+}
+
+fn build_all<T: Plain>(from: &Value) -> Option<Vec<T>> {
+    let mut found = Vec::new();
+    for letter in from.plain.chars() {
+        found.push(T::build(&show(&(letter as u32)))?);
+    }
+    for item in &from.items {
+        found.push(T::build(item)?);
+    }
+    Some(found)
 }
 
 fn show_map<'a, K: Plain + 'a, T: Plain + 'a, I: Iterator<Item = (&'a K, &'a T)>>(pairs: I) -> Value {
@@ -220,15 +255,15 @@ kourai_plain!(['a] Cow<'a, str>, |v| show(&v.to_string()), |v| Some(Cow::Owned(v
 kourai_plain!([T: Plain] Box<T>, |v| T::show(v), |v| T::build(v).map(Box::new));
 kourai_plain!(['a, T: Plain] &'a T, |v| T::show(v), |v| Some(Box::leak(Box::new(T::build(v)?))));
 kourai_plain!(['a, T: Plain] &'a mut T, |v| T::show(v), |v| Some(Box::leak(Box::new(T::build(v)?))));
-kourai_plain!(['a, T: Plain] &'a [T], |v| show_all("list", v.iter()), |v| Some(Box::leak(build_all::<T, Box<[T]>>(v)?)));
-kourai_plain!(['a, T: Plain] &'a mut [T], |v| show_all("list", v.iter()), |v| Some(Box::leak(build_all::<T, Box<[T]>>(v)?)));
-kourai_plain!([T: Plain, const N: usize] [T; N], |v| show_all("list", v.iter()), |v| {
-    s::convert::TryFrom::try_from(build_all::<T, Vec<T>>(v)?).ok()
+kourai_plain!(['a, T: Plain] &'a [T], |v| show_list(&v[..]), |v| Some(build_all::<T>(v)?.leak()));
+kourai_plain!(['a, T: Plain] &'a mut [T], |v| show_list(&v[..]), |v| Some(build_all::<T>(v)?.leak()));
+kourai_plain!([T: Plain, const N: usize] [T; N], |v| show_list(&v[..]), |v| {
+    s::convert::TryFrom::try_from(build_all::<T>(v)?).ok()
 });
-kourai_plain!([T: Plain] Vec<T>, |v| show_all("list", v.iter()), |v| build_all::<T, Self>(v));
-kourai_plain!([T: Plain] VecDeque<T>, |v| show_all("list", v.iter()), |v| build_all::<T, Self>(v));
-kourai_plain!([T: Plain + Hash + Eq] HashSet<T>, |v| show_all("set", v.iter()), |v| build_all::<T, Self>(v));
-kourai_plain!([T: Plain + Ord] BTreeSet<T>, |v| show_all("set", v.iter()), |v| build_all::<T, Self>(v));
+kourai_plain!([T: Plain] Vec<T>, |v| show_list(&v[..]), |v| build_all(v));
+kourai_plain!([T: Plain] VecDeque<T>, |v| show_all(v.iter()), |v| Some(build_all(v)?.into_iter().collect()));
+kourai_plain!([T: Plain + Hash + Eq] HashSet<T>, |v| as_set(show_all(v.iter())), |v| Some(build_all(v)?.into_iter().collect()));
+kourai_plain!([T: Plain + Ord] BTreeSet<T>, |v| as_set(show_all(v.iter())), |v| Some(build_all(v)?.into_iter().collect()));
 kourai_plain!([K: Plain + Hash + Eq, T: Plain] HashMap<K, T>, |v| show_map(v.iter()), |v| build_map::<K, T, Self>(v));
 kourai_plain!([K: Plain + Ord, T: Plain] BTreeMap<K, T>, |v| show_map(v.iter()), |v| build_map::<K, T, Self>(v));
 kourai_plain!(
