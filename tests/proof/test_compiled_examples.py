@@ -15,6 +15,7 @@ from kourai_tui.proof.runners.runs import Caps
 from kourai_tui.proof.shape import shape_of
 from kourai_tui.proof.trial import Trial
 from kourai_tui.state.settings import Settings
+from tests.support.orders import kourai
 from tests.support.repos import RUSTUP, make_repo, write
 
 pytestmark = pytest.mark.slow
@@ -221,3 +222,22 @@ async def test_only_a_difference_that_a_caller_would_meet_refutes_a_rust_refacto
     assert "shorten('oké', 3): 'oké' → panics" in examples.refuting
     assert {"src/lib.rs::Cart<'a>.due", "src/lib.rs::shout"} <= examples.compared
     assert examples.compared.isdisjoint({"src/lib.rs::up", "src/lib.rs::steps"})
+
+
+@needs_cargo
+@pytest.mark.parametrize(
+    ("kind", "cause"),
+    [("u32", "behaviour_changed"), pytest.param("impl Into<u32>", "weak_tests", id="not compared")],
+)
+def test_a_moved_boundary_is_found_by_an_example_or_else_by_a_fault(tmp_path, kind, cause):
+    code = (
+        f"pub fn is_heavy(grams: {kind}) -> bool {{\n    let grams: u32 = grams.into();\n"
+        "    grams > 50\n}\n#[test]\nfn both() {\n"
+        "    assert!(is_heavy(51u32) && !is_heavy(2u32));\n}\n"
+    )
+    root = make_repo(tmp_path / "p", rust_project(0, "2021") | {"src/lib.rs": code})
+    if not Trial(Project(root, Settings())).is_confined():
+        pytest.skip("this machine has no sandbox")
+    write(root, {"src/lib.rs": code.replace("> 50", ">= 50")})
+    proof = kourai(root, "prove", "--kind", "refactor", "--json", env=RUSTUP).result["proof"]
+    assert cause in proof["causes"]

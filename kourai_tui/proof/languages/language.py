@@ -69,7 +69,8 @@ class Language:
         build_error: Matches the output of a build that failed.
         asks_if_tested: Matches code that finds out whether a test is running it.
         is_compiled: Whether a compiler checks every name, and the source is gone at run time.
-        has_examples: Whether `proof.examples` can record and replay its calls.
+        has_examples: Whether `proof.examples` replays the calls of any change. In a compiled
+            language it replays only a refactor's, and not all of those.
         fault_count: How many faults are planted. Each costs a run, and some runs need a build.
     """
 

@@ -1,5 +1,6 @@
 """Rust's harness: one crate with its old code behind a switch, and a test for each function."""
 
+import codecs
 import json
 import posixpath
 import re
@@ -32,7 +33,8 @@ _MOST_TEST_PROGRAMS = 2
 # Of a larger crate, only the changed files are read.
 _MOST_BYTES = 600_000
 _TEST_PROGRAM = re.compile(r"tests/([\w-]+)(/main)?\.rs")
-_STRICT_LINT = re.compile(rb"(?m)^(\s*#!?\[(?:cfg_attr\(.*,\s*)?)(?:deny|forbid)\(")
+_STRICT_LINT = re.compile(rb"(?m)^(\s*#!?\[(?:cfg_attr\(.*,\s*)?)(?:deny|forbid)\([^()]*\)")
+_LENIENT = b"allow(warnings, unused)"
 _REACHES_OUT = re.compile(
     r"\bfs::(write|remove|create|rename|copy|set_|hard_link)|\bFile::(create|options)|\bOpenOptions"
     r"|\bCommand::new|\b(Tcp|Udp|Unix)(Stream|Listener|Socket)|\benv::(set|remove)_|\blibc::"
@@ -67,8 +69,10 @@ def harness(store: Store, base: str, tip: str, changed: Sequence[str], scratch: 
     for path, edits in old_code.splices().items():
         splices[path] += edits
     files = {each.path: spliced(each.data, splices[each.path]) for each in sources}
-    files = {path: _STRICT_LINT.sub(rb"\1allow(", data) for path, data in files.items()}
-    files[posixpath.join(crate, root)] += _helper(crate, {each: files[each] for each in splices})
+    files = {path: _STRICT_LINT.sub(rb"\1" + _LENIENT, data) for path, data in files.items()}
+    helper = _helper(crate, {each: files[each] for each in splices})
+    top = posixpath.join(crate, root)
+    files[top] = b"#![%s] %s%s" % (_LENIENT, files[top].removeprefix(codecs.BOM_UTF8), helper)
 
     reached = callers.reached_by([*old_code.switched, *callers.lacking_in(before, after)], after)
     cargo = f"cd ./{shlex.quote(crate)} && cargo test --offline --no-fail-fast"
@@ -146,7 +150,7 @@ def _helper(crate: str, files: Mapping[str, bytes]) -> bytes:
     ]
     code = "".join(path.read_text() for path in sorted(_HELPER_SOURCES.glob("*.rs")))
     table = f"const TESTS: &[(&str, u32, u32)] = &[{', '.join(tests)}];"
-    return f"\n#[allow(warnings, unused)]\nmod kourai_examples {{\n{code}{table}\n}}\n".encode()
+    return f"\nmod kourai_examples {{\n{code}{table}\n}}\n".encode()
 
 
 def _test_programs(texts: Mapping[str, bytes], calls: Collection[RustCall]) -> list[str]:
