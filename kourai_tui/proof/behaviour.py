@@ -9,7 +9,7 @@ from dataclasses import dataclass
 
 from kourai_tui.events import Mark
 from kourai_tui.proof.added_tests import only_gains_tests
-from kourai_tui.proof.edited_expectation import edit_to_suit
+from kourai_tui.proof.edited_expectation import edit_to_suit, rewrites_a_table
 from kourai_tui.proof.experiments import (
     Experiments,
     defined_in,
@@ -184,13 +184,13 @@ class BehaviourCheck:
 
     @property
     def _changes_data(self) -> bool:
-        """Whether a file of test data was edited or deleted."""
-        return any(
-            roles.role(diff.path) == "test"
-            and diff.change.old
+        """Whether a file of test data, or a table of cases beside the tests, was edited or cut."""
+        diffs = [diff for diff in self.experiments.shape.tests if roles.role(diff.path) == "test"]
+        return any(map(rewrites_a_table, diffs)) or any(
+            diff.change.old
             and not language_of(diff.path)
             and not any(language.test_settings.search(diff.path) for language in LANGUAGES)
-            for diff in self.experiments.shape.tests
+            for diff in diffs
         )
 
     def _lacks_a_lost_name(self, failure: str) -> bool:

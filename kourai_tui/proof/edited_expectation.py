@@ -1,11 +1,13 @@
-"""Shows how an expectation changed by the edit to its test, where the failure does not say."""
+"""Reads how an expectation changed from the edit to the tests, where no run can say."""
 
 from pathlib import PurePosixPath
 
 from kourai_tui.forge.diff import Edit, FileDiff
+from kourai_tui.proof.added_tests import is_within
 from kourai_tui.proof.experiments import definitions_of
+from kourai_tui.proof.languages.source import Statement
 from kourai_tui.proof.runners.failures import side_by_side
-from kourai_tui.proof.shape import Shape
+from kourai_tui.proof.shape import Shape, source_of
 
 
 def edit_to_suit(test: str, failure: str, shape: Shape) -> str:
@@ -14,14 +16,34 @@ def edit_to_suit(test: str, failure: str, shape: Shape) -> str:
     for definition in definitions_of(test, shape.old_tests):
         rows = range(definition.node.start_point[0], definition.node.end_point[0] + 1)
         diff = diffs[definition.path]
-        if edits := [edit for edit in _rewrites(diff) if edit.old_start in rows]:
-            return _shown(diff, edits[0])
+        for edit in _rewrites(diff):
+            if edit.old_start in rows and (shown := _shown(diff, edit, title=definition.name)):
+                return shown
     for diff in shape.tests:
         edits = _rewrites(diff)
         # With several, there is no telling which of them this test needed.
         if len(edits) == 1 and PurePosixPath(diff.path).name in failure:
             return _shown(diff, edits[0])
     return ""
+
+
+def rewrites_a_table(diff: FileDiff) -> bool:
+    """Whether a value of several rows, outside any function, lost or altered one of them."""
+    old = source_of(diff.path, diff.old)
+    new = source_of(diff.path, diff.new)
+    if not (old and new):
+        return False
+    now = {each.target: _leaves(each) for each in new.outside_functions}
+    tables = [each for each in old.outside_functions if each.target and len(each.lines) > 2]
+    return any(
+        each.target in now and not is_within(_leaves(each), now[each.target])
+        for each in tables
+        if not any(each.start <= function.start < each.end for function in old.functions)
+    )
+
+
+def _leaves(statement: Statement) -> list[str]:
+    return [token.text for token in statement.tokens if token.node]
 
 
 def _rewrites(diff: FileDiff) -> list[Edit]:
@@ -32,7 +54,17 @@ def _rewrites(diff: FileDiff) -> list[Edit]:
     ]
 
 
-def _shown(diff: FileDiff, edit: Edit) -> str:
-    old = diff.old.split(b"\n")[edit.old_start]
-    new = diff.new.split(b"\n")[edit.new_start]
-    return side_by_side(*(" ".join(row.decode(errors="replace").split()) for row in (old, new)))
+def _shown(diff: FileDiff, edit: Edit, title: str = "") -> str:
+    """The first line of code that the edit took out, beside the first that it put in."""
+    old = _code_in(diff.old.split(b"\n")[edit.old_start : edit.old_end])
+    new = _code_in(diff.new.split(b"\n")[edit.new_start : edit.new_end])
+    if title and old and title in old[0] and title not in "".join(new):  # it was renamed
+        old, new = old[1:], new[1:]
+    gone = [row for row in old if row not in new]
+    came = [row for row in new if row not in old]
+    return side_by_side(gone[0], came[0]) if gone and came else ""
+
+
+def _code_in(rows: list[bytes]) -> list[str]:
+    texts = (" ".join(row.decode(errors="replace").split()) for row in rows)
+    return [text for text in texts if text and not text.startswith(("#", "//"))]

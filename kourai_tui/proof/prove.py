@@ -84,8 +84,7 @@ async def _measure(
     judged = [*verdict.test_lines(check, witnesses, target), *static]
     if found and not found.not_installed and check.kind != "docs":
         differing = await measurements.untested_differences(check, report, examples)
-        compared = examples.compared if examples else ()
-        judged.append(judging.judged(report, check, differing, compared))
+        judged.append(judging.judged(report, check, differing))
     judged += example_line.line(examples, check)
     judged += map(Judged, extra_lines)
     if check.shape.unchecked:

@@ -188,7 +188,6 @@ async def test_only_a_difference_that_a_caller_would_meet_refutes_a_go_refactor(
     assert "Cost(1000): 5 → 10" in examples.refuting
     assert "Parse(' 7 '): 7 → gives an error" in examples.refuting
     assert "shop.go::Evens" in examples.compared
-    assert "shop.go::band" not in examples.compared
     assert examples.skipped["slow"]
 
 
@@ -221,7 +220,6 @@ async def test_only_a_difference_that_a_caller_would_meet_refutes_a_rust_refacto
     assert "allowed(50): false → true" in examples.refuting
     assert "shorten('oké', 3): 'oké' → panics" in examples.refuting
     assert {"src/lib.rs::Cart<'a>.due", "src/lib.rs::shout"} <= examples.compared
-    assert examples.compared.isdisjoint({"src/lib.rs::up", "src/lib.rs::steps"})
 
 
 @needs_cargo

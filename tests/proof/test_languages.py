@@ -9,7 +9,7 @@ from kourai_tui.forge.diff import Edit, FileDiff
 from kourai_tui.forge.store import FILE, Change, Entry
 from kourai_tui.proof import added_tests, internals, probes, unchecked_code
 from kourai_tui.proof.coverage import Traced
-from kourai_tui.proof.edited_expectation import edit_to_suit
+from kourai_tui.proof.edited_expectation import edit_to_suit, rewrites_a_table
 from kourai_tui.proof.experiments import Experiments
 from kourai_tui.proof.faults.kinds import emptying, fixed_answers, sites_around
 from kourai_tui.proof.languages.rust import CargoRunner
@@ -317,3 +317,18 @@ def test_old_tests_need_no_run_where_a_file_only_gains_tests(path, old, edit, on
 def test_a_test_that_gains_rows_has_not_been_cut_down(now, only_grew):
     changed = shape("a_test.go", GO_TEST, GO_TEST.replace("\tcheck(2)", now))
     assert added_tests.only_grew(*changed.old_tests, *changed.new_tests) is only_grew
+
+
+@pytest.mark.parametrize(
+    ("edit", "is_rewritten"),
+    [(("{2, 4}", "{2, 5}"), True), (("\t{2, 4},\n", ""), True), (("{2,", "{7, 9},\n{2,"), False)],
+)
+def test_an_edit_to_a_shared_table_of_cases_is_told_from_a_new_row(edit, is_rewritten):
+    old = "package a\nvar cases = []Case{\n\t{1, 2},\n\t{2, 4},\n}\n"
+    assert rewrites_a_table(*shape("a_test.go", old, old.replace(*edit)).diffs) is is_rewritten
+
+
+def test_a_changed_expectation_is_not_shown_as_its_tests_new_name_or_comment():
+    old = "package a\nfunc TestOld(t *T) {\n\t// One.\n\tcheck(1)\n}\n"
+    new = old.replace("Old", "New").replace("One", "Two").replace("1", "2")
+    assert edit_to_suit("a::TestOld", "", shape("a_test.go", old, new)) == "check(1) → check(2)"

@@ -42,16 +42,9 @@ def survivor_marks(report: FaultReport, check: Check) -> tuple[Mark, ...]:
     return tuple(marks)
 
 
-def judged(
-    report: FaultReport, check: Check, differing: Collection[Part], compared: Collection[str] = ()
-) -> Judged:
-    """The Faults line.
-
-    Args:
-        differing: The edits whose undoing changes an example's result.
-        compared: `path::name` of the functions whose near misses ran on the old and the new code.
-    """
-    objections = tuple(_objections(report, check, differing, compared))[:1]
+def judged(report: FaultReport, check: Check, differing: Collection[Part]) -> Judged:
+    """The Faults line. `differing` holds the edits whose undoing changes an example's result."""
+    objections = tuple(_objections(report, check, differing))[:1]
     marks = survivor_marks(report, check) if check.shape.code or objections else ()
     details = [lines.located(mark) for mark in marks]
     details += [f"{each.path}:{each.line}: once caught: {each.what}" for each in report.once_caught]
@@ -66,7 +59,7 @@ def judged(
 
 
 def _objections(
-    report: FaultReport, check: Check, differing: Collection[Part], compared: Collection[str]
+    report: FaultReport, check: Check, differing: Collection[Part]
 ) -> Iterator[Objection]:
     for fault in report.once_caught:
         yield objection("once_caught", fault=fault.what)
@@ -78,7 +71,7 @@ def _objections(
     if check.kind == "tests" and misses_all and not check.bar.catches_a_fault:
         new_tests = check.evidence.new_tests if check.evidence else ()
         yield objection("checks_nothing", tests=lines.names(new_tests))
-    elif check.kind != "tests" and (missed := _telling_miss(report, check, compared)):
+    elif check.kind != "tests" and (missed := _telling_miss(report, check)):
         yield objection("catches_no_fault", fault=missed.fault.what)
     elif check.kind != "tests" and not _witnesses(check).at_a_check and _most_survive(report):
         share = f"{len(report.survivors)} of {len(report.tried)}"
@@ -97,7 +90,7 @@ def _edits_that_no_test_needs(
     return []
 
 
-def _telling_miss(report: FaultReport, check: Check, compared: Collection[str]) -> Tried | None:
+def _telling_miss(report: FaultReport, check: Check) -> Tried | None:
     """A survivor that shows the tests to say next to nothing of what the new code does."""
     small = [each for each in report.tried if each.fault.kind in ("answer", "value", "step")]
     values = [each for each in small if each.fault.kind != "step"]
@@ -106,8 +99,7 @@ def _telling_miss(report: FaultReport, check: Check, compared: Collection[str]) 
     if check.kind == "refactor":
         for each in report.survivors:
             has_examples = each.part and each.part.source.language.has_examples
-            was_compared = each.part and f"{each.part.path}::{each.part.name}" in compared
-            if each.fault.is_as_it_was and not (has_examples or was_compared):
+            if each.fault.is_as_it_was and not has_examples:
                 return each
         suspects = values or list(report.tried)
         return suspects[0] if _none_caught(suspects) else None

@@ -59,10 +59,7 @@ async def compare_in_one_build(
     finally:
         remove(folder)
     replayed = [likelihood.weighed(each, harness.edited) for each in replayed]
-    found = await asyncio.to_thread(compare.conclude, replayed, text.literals, "", build.unstorable)
-    unseen = {each.case.call.target.id for each in replayed if likelihood.hides_state(each)}
-    unseen |= {each.case.call.target.id for each in replayed if each.new == _SLOW}
-    return dataclasses.replace(found, compared=found.compared - unseen)
+    return await asyncio.to_thread(compare.conclude, replayed, text.literals, "", build.unstorable)
 
 
 class _HarnessRuns:

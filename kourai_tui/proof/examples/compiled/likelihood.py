@@ -28,13 +28,6 @@ def weighed(replayed: Replayed, edited: Sequence[Function]) -> Replayed:
     return dataclasses.replace(replayed, case=dataclasses.replace(case, is_odd=is_odd))
 
 
-def hides_state(replayed: Replayed) -> bool:
-    """Whether the call takes or gives something that was not varied or not compared."""
-    values = (replayed.case.arguments, replayed.new.result) if not replayed.new.error else ()
-    parts = [part for value in values for _, part in value.walk()]
-    return any(part.kind == "cut" or not part.is_simple for part in parts)
-
-
 def _edited_numbers(case: ReplayCase) -> Iterator[tuple[Value, float]]:
     """Each number that was varied, with what it became."""
     originals = dict(case.call.arguments.walk())
