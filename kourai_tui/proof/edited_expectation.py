@@ -67,4 +67,4 @@ def _shown(diff: FileDiff, edit: Edit, title: str = "") -> str:
 
 def _code_in(rows: list[bytes]) -> list[str]:
     texts = (" ".join(row.decode(errors="replace").split()) for row in rows)
-    return [text for text in texts if text and not text.startswith(("#", "//"))]
+    return [text for text in texts if text and not text.startswith(("#", "//", "@"))]

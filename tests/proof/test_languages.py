@@ -332,3 +332,19 @@ def test_a_changed_expectation_is_not_shown_as_its_tests_new_name_or_comment():
     old = "package a\nfunc TestOld(t *T) {\n\t// One.\n\tcheck(1)\n}\n"
     new = old.replace("Old", "New").replace("One", "Two").replace("1", "2")
     assert edit_to_suit("a::TestOld", "", shape("a_test.go", old, new)) == "check(1) → check(2)"
+
+
+def test_of_two_long_dicts_the_item_that_differs_is_shown():
+    failure = "E   assert {'a': 1, ...} == {'a': 1, ...}\nE     Differing items:\n"
+    assert failures.old_and_new(failure + "E     {'z': 5} != {'z': 3}") == "{'z': 3} → {'z': 5}"
+
+
+def test_an_overload_is_only_a_type():
+    overload = "@typing.overload\ndef fee(n: int) -> int: ...\n"
+    assert shape("fee.py", CODE["fee.py"], overload + CODE["fee.py"]).code == ()
+
+
+@pytest.mark.parametrize("statement", ["__credits__ = ['Ada']", "T = typing.TypeVar('T')"])
+def test_no_fault_is_planted_in_what_only_describes_the_code(statement):
+    [part] = shape("a.py", "", f"{statement}\n").parts
+    assert sites_around(part.source, part.fresh) == []

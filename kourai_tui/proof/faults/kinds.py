@@ -35,6 +35,9 @@ _EMPTY_ANSWERS = {"None": "0", "null": "0", "undefined": "0", "[]": "[0]", "{}":
 _LOGGING = re.compile(
     r"(?i)(e?print\w*!?|(.*\b)?(_?log(ger|ging)?|warnings|console)(\.|::)\w+!?)\("
 )
+_METADATA = re.compile(
+    r"__(all|author|copyright|credits|license)__|\w+ = (\w+\.)?(TypeVar|ParamSpec|NewType)\("
+)
 _MESSAGE = re.compile(
     r"(?i)error|exception|warn|panic|\braise\b|\bthrow\b|\bexpect\(|\bassert|^msg = "
 )
@@ -108,7 +111,8 @@ def sites_around(source: ParsedFile, leaves: Iterable[Node]) -> list[Site]:
     for leaf in leaves:
         nodes = _up_to_statement(language, leaf)
         statement = text(nodes[-1])
-        if _LOGGING.match(statement) or _is_import(source, nodes[-1]):
+        is_import = nodes[-1].type in language.imports
+        if is_import or _LOGGING.match(statement) or _METADATA.match(statement):
             continue
         for node in nodes:
             if node.id not in seen:
@@ -123,10 +127,6 @@ def _up_to_statement(language: Language, node: Node) -> list[Node]:
         node = node.parent
         nodes.append(node)
     return nodes
-
-
-def _is_import(source: ParsedFile, node: Node) -> bool:
-    return node.type in source.language.imports or text(node).startswith("__all__")
 
 
 def _sites_at(source: ParsedFile, node: Node, is_message: bool) -> Iterator[Site]:

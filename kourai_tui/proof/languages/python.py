@@ -84,6 +84,9 @@ class Python(Language):
     def is_inert(self, node: Node) -> bool:
         if node.type == "type":  # a field's type often decides what the program does
             return node.parent is not None and node.parent.type != "assignment"
+        if node.type == "decorated_definition":
+            decorators = node.children[:-1]
+            return any(text(each).endswith(("@overload", ".overload")) for each in decorators)
         if node.type == "if_statement":
             is_for_types = text(node.child_by_field_name("condition")).endswith("TYPE_CHECKING")
             return is_for_types and not node.child_by_field_name("alternative")

@@ -11,6 +11,7 @@ _MOST_LINES = 4
 _COMPARISONS = [
     re.compile(pattern)
     for pattern in (
+        r"(?m)^E +Differing items:\nE +(?P<actual>\{.+?\}) != (?P<expected>\{.+\})$",
         r"(?m)^E +(?:AssertionError: )?assert (?P<actual>.+?) (?:==|is) (?P<expected>.+)$",
         r"(?m)^E +AssertionError: (?:\w+ differ: )?(?P<actual>.+?) != (?P<expected>.+)$",
         r"(?m)^\s*expected: +(?P<expected>[^|>\n].*)\n\s*actual: +(?P<actual>.+)$",
