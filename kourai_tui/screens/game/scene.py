@@ -242,7 +242,7 @@ class SceneScreen(GameModal[None]):
         """Recall the player's last answer or the last line, if it fits in the `spare` rows."""
         recap: list[Row] = []
         if self._last_answer:
-            recap = wrap(line(("You ", "gold"), (self._last_answer, "muted")), width)
+            recap = wrap(line(("You: ", "gold"), (self._last_answer, "muted")), width)
         elif self._last_line:
             recap = speech.quoted(self._last_line, width)
         rows = [*recap, BLANK] if recap and len(recap) < spare else []

@@ -11,6 +11,8 @@ from kourai_tui.widgets.rows import Row
 _SHADOW = "#14100E"
 _DIMMED = 0.6
 _SIZE = PIXELS["large"]
+# A backdrop has its subject in the middle, so on a narrow stage the two stand at the edges.
+_CENTRE_KEPT_CLEAR = 32
 # The least size of terminal for a stage: two portraits side by side, and the words below.
 MIN_COLUMNS = 2 * _SIZE + 4
 MIN_ROWS = 22
@@ -55,7 +57,8 @@ def dimmed(grid: list[list[str]], shadow: str = _SHADOW) -> list[list[str]]:
 @functools.lru_cache(8)
 def _draw(place: str, actors: tuple[Actor, ...], width: int, height: int) -> list[Row]:
     grid = [list(row) for row in backdrops.paint(place, width, 2 * height)]
-    margin = max(1, (width - 2 * _SIZE) // 5)
+    spare = width - 2 * _SIZE
+    margin = max(0, min(spare // 5, (spare - _CENTRE_KEPT_CLEAR) // 2))
     top = max(0, 2 * height - _SIZE)
     for actor, left in zip(actors, (margin, width - margin - _SIZE), strict=False):
         face = pixels(actor.who, "large", actor.frames)
