@@ -58,7 +58,8 @@ class Weakness:
         subject: The function, test or words that it is about; empty for a whole file.
         detail: What was measured, in a few words.
         size: How bad it is, among those of its kind; 0 for one that is not fit to offer.
-        file_key: For one in no module, a hash of its file.
+        file_key: A hash of what must change for it to count as mended, where something must.
+        suppressions: For findings, how many comments in the module silence a checker.
     """
 
     kind: WeaknessKind
@@ -68,6 +69,7 @@ class Weakness:
     detail: str = ""
     size: int = 1
     file_key: str = ""
+    suppressions: int = 0
 
     @property
     def id(self) -> str:
@@ -86,6 +88,7 @@ class ModuleRecord:
         is_traced: Whether `statements_run` is known.
         test_files: Those that reach it, and in `tests_key` a hash of their content.
         findings: Those of the linter and the type checker.
+        suppressions: How many of its comments silence one of those.
         is_hunted: Whether all its sampled faults have been tried.
         monsters: The faults that no test noticed.
         caught: The ids of those that a test did, and in `known_bugs` a few of them.
@@ -112,6 +115,7 @@ class ModuleRecord:
     catchers: Mapping[str, str] = field(default_factory=dict)
     outcome_keys: Mapping[str, str] = field(default_factory=dict)
     unsampled: int = 0
+    suppressions: int = 0
 
 
 @dataclass(frozen=True)

@@ -30,8 +30,17 @@ def in_module(
     if history.best and new.caught and _rank(metal) > _rank(history.best):
         yield Gain(f"reforged:{new.path}:{metal}", "reforged", new.path, metal)
     for labour in labours:
-        if labour.path == new.path and _is_mended(labour, old, new, slain, dismissed):
+        if labour.path == new.path and _is_mended(labour, new, slain, dismissed):
             yield completed(labour)
+
+
+def marked(weakness: Weakness, record: ModuleRecord) -> Weakness:
+    """The weakness, with what later tells mending it from hiding it."""
+    if weakness.kind == "todo":
+        return dataclasses.replace(weakness, file_key=record.code_key)
+    if weakness.kind == "findings":
+        return dataclasses.replace(weakness, file_key=record.blob, suppressions=record.suppressions)
+    return weakness
 
 
 def slaying(monster: Monster) -> Gain:
@@ -85,7 +94,6 @@ def _earned_metal(record: ModuleRecord, dismissed: Collection[str]) -> str:
 
 def _is_mended(
     labour: Weakness,
-    old: ModuleRecord,
     new: ModuleRecord,
     slain: Iterable[Monster],
     dismissed: Collection[str],
@@ -95,8 +103,10 @@ def _is_mended(
         return False
     if labour.kind == "faults":
         return any(monster.function == labour.subject for monster in slain)
-    if labour.kind in ("todo", "findings"):
-        return new.code_key != old.code_key
+    if labour.kind == "todo":
+        return new.code_key != labour.file_key
+    if labour.kind == "findings":  # annotations, docstrings and layout mend many of them
+        return new.blob != labour.file_key and new.suppressions <= labour.suppressions
     if labour.kind == "untested" and not new.caught:
         return False
     return labour.subject in new.functions

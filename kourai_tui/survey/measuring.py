@@ -180,8 +180,10 @@ class Measuring:
             test_files=test_files,
             tests_key=self._files.key(test_files),
             findings=tuple(map(str, findings)),
-            weaknesses=weaknesses.in_module(source, run if is_traced else None, findings),
+            suppressions=weaknesses.suppressions_in(source),
         )
+        weak = weaknesses.in_module(source, run if is_traced else None, findings)
+        record = replace(record, weaknesses=tuple(gains.marked(each, record) for each in weak))
         old = self._earlier.get(path)
         if not old or old.code_key != record.code_key:
             return record

@@ -1,5 +1,6 @@
 """Samples the faults of a module, and tries each against the tests."""
 
+import re
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
@@ -25,6 +26,8 @@ _GREATEST_DEPTH = 5
 # Most faults fall to the first few tests, which spares running the rest.
 _FIRST_TESTS = 12
 _TESTS_KEPT = 10
+_TYPES = ("type", "type_annotation")
+_CAST = re.compile(rb"\bcast\(\s*$")
 _LINES_TO_SPOT_IN = range(2, 24)
 _CAUGHT_FOR_A_KNOWN_BUG = 10
 
@@ -81,6 +84,8 @@ def _faults(
         for site in sites_around(source, leaves):
             if site.mistake == "lost_answer" and site.splices[0].text == b"0":
                 continue  # most callers only ask whether there is an answer, and 0 is none either
+            if _is_in_a_type(site):
+                continue
             assert statement.function
             monster = _monster(site, statement.function)
             seen[monster.id] += 1
@@ -88,6 +93,18 @@ def _faults(
                 monster = replace(monster, id=key_of((monster.id, str(seen[monster.id]))))
             found[statement].append((monster, site))
     return found
+
+
+def _is_in_a_type(site: Site) -> bool:
+    """Whether the fault is in an annotation, or the type of a `cast`, which no test could see."""
+    splice = site.splices[0]
+    node = site.source.root.descendant_for_byte_range(splice.start, splice.end)
+    while node:
+        is_cast = _CAST.search(site.source.data, max(0, node.start_byte - 40), node.start_byte)
+        if node.type in _TYPES or (is_cast and node.parent and node.parent.type == "argument_list"):
+            return True
+        node = node.parent
+    return False
 
 
 async def catcher_of(fault: SampledFault, traced: TracedPackage) -> str | None:

@@ -23,6 +23,11 @@ _WELL_TESTED = 0.9
 # A shorter function is no labour to test, and says what it does without a comment.
 _LEAST_STATEMENTS = 3
 _TODO = re.compile(r"\b(?:TODO|FIXME)\b(?:\(\w*\))?[: ]+(\w[^\n]{5,100})")
+_SUPPRESSION = re.compile(
+    rb"(?i)#.*\b(noqa|(type|pyright|mypy|ty):\s*ignore|pylint:\s*(disable|skip))"
+    rb"|/[/*].*(lint-disable|biome-ignore|nolint|@ts-(ignore|expect-error|nocheck))"
+    rb"|#!?\[(allow|expect)\("
+)
 _MOST_DOCS = 30
 # These tell of what the project once had.
 _HISTORY = re.compile(r"(?i)change|history|news|release|migrat|upgrad")
@@ -36,11 +41,17 @@ def in_module(
     if findings:
         first = findings[0]
         detail = f"{count(len(findings), 'finding')}, such as {first.code} {first.message}"
+        detail = detail.rstrip(".")
         found.append(Weakness("findings", source.path, first.line, "", detail, len(findings)))
     for function in source.functions:
         if function.short_name != ANONYMOUS and len(function.traceable) >= _LEAST_STATEMENTS:
             found += _in_function(function, run)
     return tuple(found)
+
+
+def suppressions_in(source: ParsedFile) -> int:
+    """How many of the module's lines tell a linter or a type checker to look away."""
+    return len(_SUPPRESSION.findall(source.data))
 
 
 def in_docs(project: Project, files: SurveyedTree) -> list[Weakness]:

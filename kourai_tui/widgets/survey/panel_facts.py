@@ -51,15 +51,21 @@ def facts(panel: ShieldPanel, width: int, no_colour: bool, most_details: int) ->
         bar = line(("━" * filled, "good"), ("─" * (_BAR_CELLS - filled), "rule"))
         run = f" {int(panel.coverage * 100)}% of {count(panel.size, 'statement')}"
         rows.append(Row(line(bar, run)))
+    monsters = [f"line {each.line}, in {each.function}" for each in panel.monsters]
+    findings = [each.removeprefix(f"{panel.path}:") for each in panel.findings]
+    monsters = monsters[: most_details - min(len(findings), most_details // 2)]
     if panel.faults_tried:
         tried = f"{count(panel.faults_tried, 'fault')} planted"
         loose = f", {count(len(panel.monsters), 'monster')}" if panel.monsters else ""
         rows.append(Row(line(tried, (loose, "bad"))))
+        rows += _details(monsters)
     if panel.findings:
         rows.append(Row(line((count(len(panel.findings), "lint or type finding"), "warn"))))
-    details = [f"line {each.line}, in {each.function}" for each in panel.monsters]
-    details += [each.removeprefix(f"{panel.path}:") for each in panel.findings]
-    rows += [Row(line((f"  {detail}", "muted"))) for detail in details[:most_details]]
+        rows += _details(findings[: most_details - len(monsters)])
     if panel.changes and most_details:
         rows.append(Row(line((f"Changed in {count(panel.changes, 'recent commit')}", "muted"))))
     return rows
+
+
+def _details(texts: Sequence[str]) -> list[Row]:
+    return [Row(line((f"  {text}", "muted"))) for text in texts]
