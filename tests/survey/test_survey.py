@@ -95,6 +95,10 @@ async def test_a_hit_becomes_a_proven_test_that_waits_in_a_forge_of_its_own(root
             await hunt.strike(slip)
     with pytest.raises(BadStrike, match="another way each time"):
         await hunt.strike("random.random(), is_free(50)")
+    for with_address in ("is_free(70), repr(object())", "(lambda: is_free(70) and {}[object()])()"):
+        assert not (await hunt.strike(with_address)).is_hit
+    nested = await hunt.strike("[object(), {'free': is_free(50)}]")
+    assert (nested.true, nested.faulty) == ("it[1]['free'] is True", "it[1]['free'] is False")
     in_the_copy = await hunt.strike("pathlib.Path.cwd() / str(is_free(50))")
     assert in_the_copy.facet.view == "{}.name"
 

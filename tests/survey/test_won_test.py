@@ -1,13 +1,17 @@
 """A hit is written as a test in the style of the file that it joins."""
 
+import ast
 import sys
 from pathlib import Path
 
+import pytest
+
 from kourai_tui.proof.linters.ruff_program import Ruff
 from kourai_tui.state.surveys import Monster
+from kourai_tui.survey.hunt.facets import Facet
 from kourai_tui.survey.hunt.names import python_file, read_strike
 from kourai_tui.survey.hunt.round import file_for_test
-from kourai_tui.survey.hunt.strikes import Facet, Strike, StrikeEnding
+from kourai_tui.survey.hunt.strikes import Strike, StrikeEnding
 from kourai_tui.survey.hunt.won_test import with_test, wrapped
 from tests.support.surveys import made_up_monster
 
@@ -102,3 +106,50 @@ def test_the_same_strike_at_a_second_monster_adds_no_second_test():
     once = won(old, "test_cart.py::test_a", "price(0)", ending)
     assert once != old
     assert won(once, "test_cart.py::test_a", "price(0)", ending) == once
+
+
+@pytest.mark.parametrize(
+    ("function", "text", "name"),
+    [
+        ("PriceList.__init__", "Cart().size", "test_price_list_result"),
+        ("PriceList.__call__", "Cart(3, rate=0)(1)", "test_price_list_with_rate_0"),
+        ("HTTPCart.__len__", "len(Cart(2))", "test_http_cart_len_with_2"),
+        ("Cart.clear", "c = Cart(full=True); c.clear(); c", "test_clear_with_full_true"),
+        ("Cart.clear", "c = Cart(); c.clear(); c.lastItem", "test_clear_then_last_item"),
+    ],
+)
+def test_the_name_says_what_is_tested_and_with_what(function, text, name):
+    tests = python_file("test_cart.py", b"", ())
+    ending = StrikeEnding("returned", "")
+    strike = Strike(read_strike(text, MODULE, tests), "a", "b", ending, Facet("{}", "2"))
+    assert with_test(tests, made_up_monster(function=function), strike).id.endswith(f"::{name}")
+
+
+@pytest.mark.parametrize(
+    ("view", "code", "check"),
+    [
+        ("('{} a' in {})", "True", "assertIn('{} a', price(0))"),
+        ("('a' in {})", "False", "assertNotIn('a', price(0))"),
+        ("({} is None)", "False", "assertIsNotNone(price(0))"),
+        ("({} < 3)", "True", "assertTrue(price(0) < 3)"),
+    ],
+)
+def test_a_comparison_gets_unittests_own_assertion(view, code, check):
+    old = "from cart import price\nclass T(TestCase):\n    def test_a(self): ...\n"
+    ending = StrikeEnding("returned", "", facets=(Facet(view, code),))
+    assert won(old, "test_cart.py::T::test_a", "price(0)", ending).endswith(f"self.{check}\n")
+
+
+def test_a_long_text_is_expected_line_by_line_and_no_piece_is_too_long():
+    text = "name  price\n\n" + "tea and more " * 9 + "x" * 130 + "\nend"
+    ending = StrikeEnding("returned", "", facets=(Facet("{}", repr(text)),))
+    new = won("from cart import price\n", "test_cart.py::test_a", "price(0)", ending)
+    assert "    expected = (\n        'name  price\\n'\n        '\\n'\n" in new
+    assert max(map(len, new.splitlines())) < 80
+    assert ast.parse(new).body[1].body[0].value.value == text
+
+
+def test_a_strike_may_name_the_module_and_its_package():
+    module = python_file("shop/cart.py", b"def price(a): ...\n", ["shop/__init__.py"])
+    code = read_strike("cart.price(shop.RATE)", module, python_file("test_cart.py", b"", ()))
+    assert set(code.new_imports) == {"from shop import cart", "import shop"}

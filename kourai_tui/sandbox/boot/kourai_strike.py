@@ -8,7 +8,11 @@ from __future__ import annotations
 
 import ast
 import builtins
+import collections
 import contextlib
+import dis
+import functools
+import inspect
 import io
 import itertools
 import json
@@ -32,6 +36,12 @@ _MOST_DRAINED = 50
 _CPU_SECONDS_IN_A_SHARED_CALL = 0.15
 _CPU_SECONDS_IN_A_SHARED_CHILD = 8
 _LONGEST_TEXT = 400
+_LONGEST_IN_AN_OUTLINE = 8000
+_MOST_PARTS = 300
+_DEEPEST_PART = 6
+_SMALL_SIZES = range(2, 480, 16)
+_BALLAST_OF_A_SIZE = 50
+_PLAIN = (type(None), bool, int, float, str, bytes)
 _COPY = os.environ.get("KOURAI_COPY", "\0")
 _ADDRESS = re.compile(r" at 0x[0-9a-f]+| id='\d+'")  # the second is a mock's
 
@@ -64,7 +74,8 @@ def import_line(owner: type, whole_module: bool = False) -> str:
 def written_out(value: Any, names: dict[str, Any]) -> dict[str, str] | None:
     """Code that makes an equal value, and the import that it needs; None if there is none."""
     code = repr(value)
-    if len(code) > _LONGEST_TEXT or _COPY in code:  # a test will run in another folder
+    # A test will run in another folder, and with its objects at other addresses.
+    if len(code) > _LONGEST_TEXT or _COPY in code or _ADDRESS.search(code):
         return None
     if isinstance(value, set) and value:
         code = "{" + ", ".join(sorted(map(repr, value))) + "}"
@@ -89,13 +100,57 @@ def facets(value: Any, names: dict[str, Any]) -> Iterator[dict[str, str]]:
     views += [("{}." + name, part) for name, part in attributes.items() if name[0] != "_"]
     if not _ADDRESS.search(repr(value)):
         views.append(("repr({})", repr(value)))
-    if hasattr(type(value), "__len__"):
+    if hasattr(type(value), "__len__") and not isinstance(value, (str, bytes)):
         views.append(("len({})", len(value)))
     views.append(("({} is None)", value is None))
     for view, part in views:
         written = written_out(part, names)
         if written:
             yield {"view": view, **written}
+
+
+def outline(value: Any) -> str:
+    """The plain values within a value, the shallow first: each on a line, after its view."""
+    rows: list[str] = []
+    seen = set()
+    waiting = collections.deque([("{}", value, 0)])
+    while waiting and len(rows) < _MOST_PARTS:
+        view, part, depth = waiting.popleft()
+        if type(part) in _PLAIN:
+            if isinstance(part, (str, bytes)):
+                part = part[:_LONGEST_IN_AN_OUTLINE]
+            rows.append(f"{view}\t{part!r}")
+        elif depth < _DEEPEST_PART and id(part) not in seen:
+            seen.add(id(part))
+            inner = itertools.islice(parts(part), _MOST_PARTS)
+            waiting += [(way.replace("{}", view, 1), each, depth + 1) for way, each in inner]
+    return "\n".join(_ADDRESS.sub(r"\\x00", row) for row in rows if _COPY not in row)
+
+
+def parts(value: Any) -> Iterator[tuple[str, Any]]:
+    """What a caller can read directly from a value, each with the view that reads it."""
+    if inspect.isroutine(value) or inspect.isclass(value) or inspect.ismodule(value):
+        yield "{}.__name__", getattr(value, "__name__", None)
+        return
+    if type(value) not in (list, tuple, dict):
+        yield "type({}).__name__", type(value).__name__
+    if isinstance(value, (list, tuple)):
+        yield "len({})", len(value)
+        yield from ((f"{{}}[{index}]", item) for index, item in enumerate(value))
+    if isinstance(value, dict):
+        yield "len({})", len(value)
+        keys = (key for key in value if type(key) in _PLAIN and "{}" not in repr(key))
+        yield from ((f"{{}}[{key!r}]", value[key]) for key in keys)
+    slots = [name for owner in type(value).__mro__ for name in vars(owner).get("__slots__", ())]
+    for name in (*getattr(value, "__dict__", ()), *slots):
+        if str(name).isidentifier() and name[0] != "_" and hasattr(value, name):
+            yield f"{{}}.{name}", getattr(value, name)
+
+
+@functools.lru_cache(maxsize=None)
+def has_line(code: Any, line: int) -> bool:
+    """Whether a function's compiled code has that line in it."""
+    return any(number == line for _, number in dis.findlinestarts(code))
 
 
 def attempt(strike: dict[str, Any], file: str, line: int, seconds: float) -> dict[str, Any]:
@@ -107,12 +162,14 @@ def attempt(strike: dict[str, Any], file: str, line: int, seconds: float) -> dic
         return {"ending": "unloadable", "shown": f"{type(error).__name__}: {error}"}
     *steps, last = ast.parse(strike["code"]).body
     reached = []
+    name = os.path.basename(file)
 
     def trace(frame: Any, event: str, arg: Any) -> Any:
-        if not frame.f_code.co_filename.endswith(os.path.basename(file)):
+        if not frame.f_code.co_filename.endswith(name) or not has_line(frame.f_code, line):
             return None
         if frame.f_lineno == line:
             reached.append(True)
+            sys.settrace(None)  # tracing makes a call several times slower
         return trace
 
     found: dict[str, Any] = {}
@@ -126,13 +183,17 @@ def attempt(strike: dict[str, Any], file: str, line: int, seconds: float) -> dic
         assert isinstance(last, ast.Expr)
         value = eval(compile(ast.Expression(last.value), "<strike>", "eval"), names)
         found["facets"] = list(facets(value, names))
+        sys.settrace(None)
+        if not found["facets"] or found["facets"][0]["view"] != "{}":
+            with contextlib.suppress(Exception):
+                found["outline"] = outline(value)
         found.update(ending="returned", shown=_ADDRESS.sub("", repr(value))[:_LONGEST_TEXT])
     except (TooSlow, MemoryError):
         found.update(ending="endless", shown="never ends")
     except BaseException as error:
         kind = type(error)
         found.update(ending="raised", shown=f"raises {kind.__name__}", error=kind.__qualname__)
-        message = str(error).partition(_COPY)[0][:_LONGEST_TEXT]
+        message = _ADDRESS.split(str(error).partition(_COPY)[0])[0][:_LONGEST_TEXT]
         found.update(needs=import_line(kind), message=message)
         traceback: Any = error.__traceback__
         found["is_own_slip"] = not (traceback.tb_next and traceback.tb_next.tb_next)
@@ -162,9 +223,12 @@ def main(job_path: str, out_path: str) -> None:
     sys.stdin = io.StringIO()
     out = os.open(out_path, os.O_WRONLY | os.O_APPEND | os.O_CREAT)
     children = []
+    ballast: list[bytes] = []
     attempts = job["attempts"]
     seconds = _CPU_SECONDS_IN_A_CALL if job["in_one_child"] == 1 else _CPU_SECONDS_IN_A_SHARED_CALL
     for first in range(0, len(attempts), job["in_one_child"]):
+        # Forks would put their objects at the same addresses, and make an `id` look steady.
+        ballast += [bytes(size) for size in _SMALL_SIZES for _ in range(_BALLAST_OF_A_SIZE)]
         child = os.fork()
         if not child:
             if attempts[first]["is_faulty"]:

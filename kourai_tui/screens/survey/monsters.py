@@ -139,11 +139,11 @@ class MonsterList(SurveyScreen[str]):
         lead = self.live.leads.of(monster)
         note = ("", "")
         if monster.id in self.visit.won.failures:
-            note = ("✗ test not kept ", "warn")
+            note = (" ✗ test not kept ", "warn")
         elif lead and lead.hit:
-            note = ("◆ can be struck ", "good")
+            note = (" ◆ can be struck ", "good")
         elif lead:
-            note = ("◇ elusive ", "muted")
+            note = (" ◇ elusive ", "muted")
         fill = "on raised" if is_chosen else ""
         title = line((f"{species_of(monster.kind).name:<9}", "bold"), (monster.function, "name"))
         place = line((f"{_fitted(monster.path, width)}:{monster.line}  ", "muted"), monster.before)

@@ -148,7 +148,8 @@ class RoundScreen(SurveyScreen[str]):
     # Keys
 
     def key_hints(self) -> KeyHints:
-        return [("enter", "go on")] if self.state.issue else _KEY_HINTS[self.state.phase]
+        is_settled = self.state.phase == "disputed" and self.state.issue
+        return [("enter", "go on")] if is_settled else _KEY_HINTS[self.state.phase]
 
     def _intercept(self, key: str) -> bool:
         """Take the keys that the prompt must not type."""

@@ -1,6 +1,6 @@
 """Draws a round of the Hunt: the function, and what each phase says under it."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 
 from rich.text import Text
 
@@ -13,9 +13,8 @@ from kourai_tui.widgets import code
 from kourai_tui.widgets.game.speech import styled
 from kourai_tui.widgets.rows import BLANK, Row, accent, line, name, wrap
 from kourai_tui.widgets.survey.monster_art import species_of
+from kourai_tui.widgets.survey.results import contrasted
 
-# Two long results are shown from this many characters before they first differ.
-_SHARED_CHARACTERS = 24
 _ROWS_OF_A_RESULT = 3
 
 
@@ -141,18 +140,14 @@ def choose_rows(state: RoundState, width: int) -> list[Row]:
     rows = [Row(line(("A hit! ", "bold good"), "The two versions disagree. Which is right?"))]
     rows += wrap(code.highlight([state.strike.code.text], "python")[0], width, "  ")[:3]
     rows.append(BLANK)
-    for index, result in enumerate(_from_difference(state.results, width)):
-        drawn = wrap(result, width, _mark(index, state.cursor), fill=_fill(index, state.cursor))
+    for index, result in enumerate(state.results):
+        mark = _mark(index, state.cursor)
+        drawn: list[Row] = []
+        for text in contrasted(result, state.results[1 - index], width - mark.cell_len):
+            gutter = line(" " * mark.cell_len) if drawn else mark
+            drawn += wrap(text, width, gutter, fill=_fill(index, state.cursor))
         rows += drawn[:_ROWS_OF_A_RESULT]
     return rows
-
-
-def _from_difference(results: Sequence[str], width: int) -> Sequence[str]:
-    """The results, without a shared start that would push their difference out of view."""
-    shared = alike(results[0], results[1])
-    if shared < width:
-        return results
-    return [f"…{result[max(0, shared - _SHARED_CHARACTERS) :]}" for result in results]
 
 
 def won_rows(state: RoundState, width: int, outcome: Text) -> list[Row]:

@@ -1,8 +1,9 @@
-"""Finds what a test class has, with all that it inherits from the project's other test code."""
+"""Finds what a test class or file has, with all that it inherits from other test code."""
 
 import ast
 import posixpath
 from collections.abc import Callable
+from pathlib import PurePosixPath
 
 from kourai_tui.survey.hunt.names import PythonFile, python_file
 
@@ -26,6 +27,14 @@ def members(
                 if (alias.asname or alias.name) == name:
                     found |= members(_imported(tests, statement, read), alias.name, read, depth - 1)
     return found
+
+
+def shared(tests: PythonFile, read: ReadFile) -> dict[str, ast.stmt]:
+    """The functions and assignments of the file, and of each conftest.py above it. It blocks."""
+    folders = reversed(PurePosixPath(tests.path).parents)
+    paths = [str(folder / "conftest.py") for folder in folders]
+    files = [*(python_file(path, read(path), ()) for path in paths), tests]
+    return {key: each for file in files for each in file.tree.body if (key := _name_of(each))}
 
 
 def _name_of(member: ast.stmt) -> str:

@@ -13,7 +13,7 @@ from kourai_tui.core.errors import KouraiError
 from kourai_tui.events import rebuild
 from kourai_tui.state import files
 from kourai_tui.state.surveys import Monster, SurveyFiles
-from kourai_tui.survey.hunt import sequences, suggestions
+from kourai_tui.survey.hunt import crossings, sequences, suggestions
 from kourai_tui.survey.hunt.names import BadStrike, StrikeCode, read_strike
 from kourai_tui.survey.hunt.round import HuntRound
 from kourai_tui.survey.hunt.strikes import Arena, Strike
@@ -26,8 +26,11 @@ from kourai_tui.survey.hunt.variations import (
 from kourai_tui.survey.modules import key_of
 
 VERSION = 1
+# Change this when scouting would find other leads, and the stored ones are found again.
+_METHOD = "2"
 _CALLS_VARIED = 12
 _MOST_VARIATIONS = 600
+_MOST_CROSSINGS = 400
 _MOST_SEQUENCES = 600
 _HITS_CONFIRMED = 3
 _CALLS_OFFERED = 4
@@ -51,7 +54,7 @@ class Lead:
 
 
 async def scout(hunt: HuntRound, on_calls: Callable[[Lead], None] = lambda lead: None) -> Lead:
-    """Try near misses of the tests' calls, and other orders of their steps, in the sandbox.
+    """Try near misses of the tests' calls, other arguments, and other orders of their steps.
 
     `on_calls` gets an unfinished lead as soon as the calls themselves are known.
     """
@@ -64,6 +67,10 @@ async def scout(hunt: HuntRound, on_calls: Callable[[Lead], None] = lambda lead:
     literals = literals_near(hunt.monster, arena.module)
     varied = calls[:_CALLS_VARIED]
     hit = await _best_hit(arena, variations(varied, literals, _MOST_VARIATIONS))
+    if not hit:
+        sources = (arena.monster, arena.module, arena.tests)
+        crossed = await asyncio.to_thread(crossings.crossed, varied, *sources, _MOST_CROSSINGS)
+        hit = await _best_hit(arena, crossed)
     if not hit:
         others = await asyncio.to_thread(suggestions.written_in_tests, arena, with_classmates=True)
         hit = await _best_hit(arena, sequences.recombined(varied, others, _MOST_SEQUENCES))
@@ -153,4 +160,4 @@ class Leads:
 
 
 def _key(monster: Monster) -> str:
-    return f"{monster.id}:{key_of((str(monster.start), *monster.tests))}"
+    return f"{monster.id}:{key_of((_METHOD, str(monster.start), *monster.tests))}"

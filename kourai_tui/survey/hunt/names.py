@@ -60,6 +60,14 @@ class PythonFile:
                 found |= {name: f"from {self.name} import {name}" for name in _bound_by(statement)}
         return found
 
+    @property
+    def ways_in(self) -> dict[str, str]:
+        """The statements that import the module itself and its top package, by those names."""
+        package, _, own = self.name.rpartition(".")
+        top = self.name.partition(".")[0]
+        found = {own: f"from {package} import {own}"} if package else {}
+        return {**found, top: f"import {top}"}
+
     @functools.cached_property
     def aliases(self) -> dict[str, str]:
         """What it calls the things that it imports, by their full names."""
@@ -131,6 +139,8 @@ def read_strike(text: str, module: PythonFile, tests: PythonFile) -> StrikeCode:
             imports.append(_SELF.format(tests.name, tests.test_class.replace("::", ".")))
         elif name in of_module:
             new_imports.append(of_module[name])
+        elif name in module.ways_in:
+            new_imports.append(module.ways_in[name])
         elif name in sys.stdlib_module_names:
             new_imports.append(f"import {name}")
         elif not hasattr(builtins, name):

@@ -12,6 +12,8 @@ from typing import Literal
 from kourai_tui.events import rebuild
 from kourai_tui.proof.trial import Trial
 from kourai_tui.state.surveys import Monster
+from kourai_tui.survey.hunt import facets
+from kourai_tui.survey.hunt.facets import Difference, Facet
 from kourai_tui.survey.hunt.names import BadStrike, PythonFile, StrikeCode
 
 _MOST_SECONDS = 40
@@ -21,26 +23,13 @@ _EMPTY = ("None", "()", "[]", "{}", "''")
 
 
 @dataclass(frozen=True)
-class Facet:
-    """One thing that a test could check of a result.
-
-    Attributes:
-        view: Turns the call, in `{}`, into that thing.
-        code: What it equals, and in `needs` the import for that.
-    """
-
-    view: str
-    code: str
-    needs: str
-
-
-@dataclass(frozen=True)
 class StrikeEnding:
     """How a strike ended on one version of the code.
 
     Attributes:
         reaches: Whether it ran the monster's line.
         is_prepared: Whether it got as far as its last expression.
+        outline: Where the result cannot be written out, the plain values within it.
         error, needs, message: The class of what it raised, the import for that, and its words.
         is_own_slip: Whether it raised that before it entered any function.
         used_chance: Whether it drew from the module `random`.
@@ -56,6 +45,7 @@ class StrikeEnding:
     message: str = ""
     is_own_slip: bool = False
     used_chance: bool = False
+    outline: str = ""
 
 
 @dataclass(frozen=True)
@@ -108,22 +98,23 @@ class Arena:
 
     async def likely_hits(self, codes: Sequence[StrikeCode]) -> list[Strike]:
         """Those that hit when run one after another, which `strike` must still confirm."""
-        if not codes:
-            return []
-        attempts = [(code, is_faulty) for is_faulty in (False, False, True) for code in codes]
+        attempts = [(code, is_faulty) for is_faulty in (False, True) for code in codes]
         endings = await self.run(attempts, in_one_child=len(codes))
+        rows = zip(codes, endings, endings[len(codes) :], strict=False)
+        differing = [(code, a, b) for code, a, b in rows if b.reaches and a != b]
+        repeats = await self.run([(row[0], False) for row in differing], len(differing))
         strikes = []
-        for number, code in enumerate(codes):
-            true, again, faulty = endings[number :: len(codes)]
+        for (code, true, faulty), again in zip(differing, repeats, strict=True):
             with contextlib.suppress(BadStrike):
-                if faulty.reaches:
-                    strikes.append(_judged(code, true, again, faulty))
+                strikes.append(_judged(code, true, again, faulty))
         return [strike for strike in strikes if strike.is_hit]
 
     async def run(
         self, attempts: Sequence[tuple[StrikeCode, bool]], in_one_child: int = 1
     ) -> list[StrikeEnding]:
         """How each strike ends, on the faulty code where its flag is set."""
+        if not attempts:
+            return []
         trial = self.trial
         trial.copy.scratch.mkdir(parents=True, exist_ok=True)
         with tempfile.TemporaryDirectory(dir=trial.copy.scratch, prefix="strike-") as folder:
@@ -171,16 +162,32 @@ def _judged(
     if why := why_unfit(true):
         raise BadStrike(why)
     steady = tuple(facet for facet in true.facets if facet in again.facets)
-    if (true.ending, true.error) != (again.ending, again.error) or (
-        true.shown != again.shown and not _telling(steady, faulty)
-    ):
+    if (true.ending, true.error) != (again.ending, again.error):
         raise BadStrike(_UNSTEADY)
+    if true.ending == faulty.ending == "returned":
+        if found := _difference(steady, true, again, faulty):
+            return Strike(code, found.true, found.faulty, true, found.facet)
+        if true.shown != again.shown:
+            raise BadStrike(_UNSTEADY)
+        return Strike(code, true.shown, true.shown, true)
     is_same_error = true.ending == "raised" and true.error == faulty.error
     if is_same_error and true.message == again.message and true.message not in faulty.message:
         # A dropped check often leaves Python to raise the same class, with a worse message.
         shown = [f"{each.shown}: {each.message}" for each in (true, faulty)]
         return Strike(code, shown[0], shown[1], true, message=true.message)
-    return compared(code, true, faulty, steady)
+    # Any facet tells them apart here, but an empty attribute would make a poor test.
+    fullest = min(steady, key=lambda each: each.view != "{}" and each.code in _EMPTY, default=None)
+    return Strike(code, true.shown, faulty.shown, true, fullest)
+
+
+def _difference(
+    steady: Sequence[Facet], true: StrikeEnding, again: StrikeEnding, faulty: StrikeEnding
+) -> Difference | None:
+    """The simplest thing in which two returned values differ."""
+    if facets.are_equal(steady, faulty.facets):
+        return None
+    found = facets.first_difference(steady, faulty.facets, true.shown, faulty.shown)
+    return found or facets.difference_within(true.outline, again.outline, faulty.outline)
 
 
 def why_unfit(true: StrikeEnding) -> str:
@@ -192,25 +199,3 @@ def why_unfit(true: StrikeEnding) -> str:
     if true.ending == "raised" and (true.is_own_slip or not true.is_prepared):
         return f"That fails before it tests anything: {true.error}: {true.message}"
     return ""
-
-
-def compared(
-    code: StrikeCode, true: StrikeEnding, faulty: StrikeEnding, facets: Sequence[Facet]
-) -> Strike:
-    """The strike, shown by the first of the true result's facets in which the two differ."""
-    if true.ending == faulty.ending == "returned":
-        facet = _telling(facets, faulty)
-        if not facet:
-            return Strike(code, true.shown, true.shown, true)
-        other = next((each.code for each in faulty.facets if each.view == facet.view), "")
-        if facet.view == "{}" or not other:
-            return Strike(code, true.shown, other or faulty.shown, true, facet)
-        view = facet.view.format("it")
-        return Strike(code, f"{view} is {facet.code}", f"{view} is {other}", true, facet)
-    # Any facet tells them apart here, but an empty attribute would make a poor test.
-    fullest = min(facets, key=lambda each: each.view != "{}" and each.code in _EMPTY, default=None)
-    return Strike(code, true.shown, faulty.shown, true, fullest)
-
-
-def _telling(facets: Sequence[Facet], faulty: StrikeEnding) -> Facet | None:
-    return next((facet for facet in facets if facet not in faulty.facets), None)

@@ -15,7 +15,7 @@ from kourai_tui.proof.examples.source import TargetFile
 from kourai_tui.proof.experiments import plan_for
 from kourai_tui.proof.languages import pycode
 from kourai_tui.proof.runners.runs import file_of
-from kourai_tui.survey.hunt import inheritance
+from kourai_tui.survey.hunt import inheritance, unrolling
 from kourai_tui.survey.hunt.names import BadStrike, StrikeCode, free_names, read_strike
 from kourai_tui.survey.hunt.strikes import Arena, why_unfit
 
@@ -41,8 +41,6 @@ async def _reaching(arena: Arena, texts: Sequence[str]) -> list[StrikeCode]:
         with contextlib.suppress(BadStrike):
             if len(text) <= _LONGEST:
                 codes.append(read_strike(text, arena.module, arena.tests))
-    if not codes:
-        return []
     codes = codes[:: max(1, len(codes) // _MOST_TRIED)]
     endings = await arena.run([(code, False) for code in codes], in_one_child=len(codes))
     return [
@@ -90,17 +88,19 @@ def written_in_tests(arena: Arena, with_classmates: bool = False) -> list[str]:
     if with_classmates:
         methods = inheritance.members(tests, tests.test_class, read)
         names += [f"{tests.test_class}::{name}" for name in methods if name.startswith("test")]
+    in_files = inheritance.shared(tests, read)
     found: list[str] = []
     for name in dict.fromkeys(names):
         owner, _, method = name.rpartition("::")
         members = inheritance.members(tests, owner, read)
         function = functions.get(name) or members.get(method)
         if isinstance(function, pycode.Function):
-            found += _written_in(function, members)
+            for statements in unrolling.runs_of(function, {**in_files, **members}):
+                found += _written_in(statements, members)
     return list(dict.fromkeys(found))
 
 
-def _written_in(test: pycode.Function, members: Mapping[str, ast.stmt]) -> Iterator[str]:
+def _written_in(statements: Sequence[ast.stmt], members: Mapping[str, ast.stmt]) -> Iterator[str]:
     def plainly(found: re.Match[str]) -> str:
         """`self.cart` as `cart`, and `self.Cache` as what the class says that it is."""
         match members.get(found[1]):
@@ -114,13 +114,21 @@ def _written_in(test: pycode.Function, members: Mapping[str, ast.stmt]) -> Itera
     earlier: list[ast.stmt] = [
         each for each in getattr(set_up, "body", ()) if isinstance(each, ast.Assign)
     ]
-    for statement in _straight_through(test.body):
+    for statement in statements:
         checked = _checked_in(statement)
         for expression in (part for each in checked for part in _with_inner_calls(each)):
-            code = [*_needed_by(expression, earlier), expression]
+            code = _shortest(_needed_by(expression, earlier), expression)
             yield _OF_SELF.sub(plainly, "; ".join(map(ast.unparse, code)))
         if _is_step(statement):
             earlier.append(statement)
+
+
+def _shortest(steps: Sequence[ast.stmt], expression: ast.expr) -> list[ast.AST]:
+    """`x = f(); x` as `f()`."""
+    match steps, expression:
+        case [*earlier, ast.Assign([ast.Name(bound)], value)], ast.Name(read) if bound == read:
+            return [*earlier, value]
+    return [*steps, expression]
 
 
 def _with_inner_calls(expression: ast.expr) -> Iterator[ast.expr]:
@@ -130,14 +138,6 @@ def _with_inner_calls(expression: ast.expr) -> Iterator[ast.expr]:
         expression = expression.func if isinstance(expression, ast.Call) else expression.value
         if isinstance(expression, ast.Call):
             yield expression
-
-
-def _straight_through(body: Sequence[ast.stmt]) -> Iterator[ast.stmt]:
-    for statement in body:
-        if isinstance(statement, ast.With):
-            yield from _straight_through(statement.body)
-        else:
-            yield statement
 
 
 def _is_step(statement: ast.stmt) -> bool:

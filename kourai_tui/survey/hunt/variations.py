@@ -15,6 +15,7 @@ from kourai_tui.survey.hunt.names import PythonFile
 GAP = "..."
 _NUMBERS_TRIED_IN_A_TEXT = 3
 _LIMITS_TRIED = 3
+_KEYS_TRIED = 4
 _HIGHEST_POWER = 64
 
 
@@ -55,11 +56,18 @@ def _label(node: ast.AST) -> str:
 def variations(calls: Sequence[str], literals: Sequence[Plain], most: int) -> list[Variation]:
     """The calls themselves and their near misses, spread evenly over the calls' values."""
     streams = [stream for call in calls for stream in _streams(call, literals)]
-    found = {call: Variation(call, call) for call in calls}
-    for row in itertools.zip_longest(*streams):
-        for each in row:
-            if each and len(found) < most:
-                found.setdefault(each.text, each)
+    unchanged = [iter([Variation(call, call)]) for call in calls]
+    return spread([*unchanged, *streams], most)
+
+
+def spread(streams: Sequence[Iterator[Variation]], most: int) -> list[Variation]:
+    """So many different ones: the first of each stream, then the second of each, and so on."""
+    found: dict[str, Variation] = {}
+    for each in itertools.chain.from_iterable(itertools.zip_longest(*streams)):
+        if len(found) == most:
+            break
+        if each:
+            found.setdefault(each.text, each)
     return list(found.values())
 
 
@@ -70,13 +78,33 @@ def _streams(call: str, literals: Sequence[Plain]) -> Iterator[Iterator[Variatio
         return
     constants = [node.value for node in nodes if isinstance(node, ast.Constant)]
     own = [each for each in constants if isinstance(each, int | float | str)]
+    keys = {key for node in nodes if isinstance(node, ast.Dict) for key in node.keys}
     for node in nodes:
-        if isinstance(node, ast.Constant) and isinstance(node.value, int | float | str):
-            yield _replaced(call, node, map(repr, _plains_for(node.value, literals, own)))
-        elif isinstance(node, ast.List) and isinstance(node.ctx, ast.Load) and node.elts:
-            items = [ast.unparse(item) for item in node.elts]
-            shapes: list[list[str]] = [items[:1], [], items[1:], items[::-1], items + items[-1:]]
-            yield _replaced(call, node, (f"[{', '.join(shape)}]" for shape in shapes))
+        match node:
+            case ast.Constant(int() | float() | str() as plain) if node not in keys:
+                yield _replaced(call, node, map(repr, _plains_for(plain, literals, own)))
+            case ast.Constant(bytes() as data):
+                texts = _plains_for(data.decode("latin-1"), literals, own)
+                others = [str(each).encode("latin-1", "replace") for each in texts]
+                yield _replaced(call, node, map(repr, [data.decode("latin-1"), *others]))
+            case ast.List([_, *_], ast.Load()):
+                items = [ast.unparse(item) for item in node.elts]
+                shapes = [items[:1], [], items[1:], items[::-1], items + items[-1:]]
+                yield _replaced(call, node, (f"[{', '.join(shape)}]" for shape in shapes))
+            case ast.Dict():
+                yield _replaced(call, node, _other_dicts(node, literals))
+
+
+def _other_dicts(node: ast.Dict, literals: Sequence[Plain]) -> Iterator[str]:
+    """With a word of the code's as one more key, as options are given, and with one key fewer."""
+    known = {each.value for each in node.keys if isinstance(each, ast.Constant)}
+    words = [each for each in literals if str(each).isidentifier() and each not in known]
+    for word, flag in itertools.product(words[:_KEYS_TRIED], (True, False)):
+        keys = [*node.keys, ast.Constant(word)]
+        yield ast.unparse(ast.Dict(keys, [*node.values, ast.Constant(flag)]))
+    for at in range(len(node.keys)):
+        values = node.values[:at] + node.values[at + 1 :]
+        yield ast.unparse(ast.Dict(node.keys[:at] + node.keys[at + 1 :], values))
 
 
 def _plains_for(plain: Plain, literals: Sequence[Plain], own: Sequence[Plain]) -> list[Plain]:

@@ -17,7 +17,13 @@ from kourai_tui.survey.hunt.strikes import Strike
 
 _CONSTANTS = ("None", "True", "False")
 _OPPOSITES: dict[type, ast.cmpop] = {ast.Is: ast.IsNot(), ast.In: ast.NotIn(), ast.Eq: ast.NotEq()}
+_ASSERTIONS: dict[type, str] = {ast.Is: "Is", ast.IsNot: "IsNot", ast.In: "In", ast.NotIn: "NotIn"}
+_ASSERTIONS |= {ast.Eq: "Equal", ast.NotEq: "NotEqual"}
 _WORDS_IN_A_NAME = 4
+_LONGEST_NAME = 50
+_BETWEEN_WORDS = re.compile(r"(?<=[a-z0-9])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z])")
+_LONGEST_PIECE = 60
+_PIECE = re.compile(r".{0,56}\n|.{1,56}$|.{24,56} |.{1,56}")
 _USUAL_WIDTHS = (88, 100, 120)
 _KEEP_QUOTES = "--config=format.quote-style='preserve'"
 # Expressions that need no brackets before `==` or a dot.
@@ -51,7 +57,8 @@ def with_test(tests: PythonFile, monster: Monster, strike: Strike) -> WonTest:
     body, needs = _body(strike, is_unittest, _expects_first(tests.tree))
     returns = " -> None" if neighbour and neighbour.returns else ""
     indent = _indentation(text)
-    code = f"def {name}({'self' if owner else ''}){returns}:\n{textwrap.indent(body, indent)}"
+    body = textwrap.indent(body.replace("\n    ", f"\n{indent}"), indent)
+    code = f"def {name}({'self' if owner else ''}){returns}:\n{body}"
     if text.count('"') > text.count("'"):
         code = _SIMPLE_TEXT.sub(lambda found: found[1] or found[3] or f'"{found[2]}"', code)
 
@@ -114,27 +121,53 @@ def _indentation(text: str) -> str:
 
 def _name(monster: Monster, strike: Strike, taken: str) -> str:
     """Such as `test_clamp_with_5_5_9`, or after several steps `test_clear_then_pop`."""
-    subject = monster.function.removesuffix(".__init__").rpartition(".")[2].strip("_").lower()
-    *steps, read = (_last_word(each) for each in parsed(strike.code.text).body)
-    constants = [n for n in ast.walk(parsed(strike.code.text)) if isinstance(n, ast.Constant)]
-    constants.sort(key=lambda node: node.col_offset)
-    values = " ".join(str(each.value) for each in constants).lower()
-    words = re.findall(r"[a-z0-9]{1,12}", values)[-_WORDS_IN_A_NAME:]
+    subject = _subject(monster.function)
+    code = parsed(strike.code.text)
+    *steps, read = (_last_word(each) for each in code.body)
+    words = _words_for_values(code, room=_LONGEST_NAME - len(f"test_{subject}_with_"))
     ending = ["with", *words] if words else ["result"]
-    if steps and read != subject:
-        ending = ["then", read or "check"]
-    elif steps and steps[-1]:
-        ending = ["twice"] if steps[-1] == subject else ["after", steps[-1]]
+    if steps and read and read not in subject:
+        ending = ["then", read]
+    elif steps and steps[-1] and read:
+        ending = ["twice"] if steps[-1] == read else ["after", steps[-1]]
     stem = "_".join(["test", subject, *ending])
     names = itertools.chain([stem], (f"{stem}_{number}" for number in itertools.count(2)))
     return next(name for name in names if f"def {name}(" not in taken)
 
 
+def _subject(function: str) -> str:
+    """`Cart.add` as `add`, `PriceList.__init__` as `price_list`, `Cart.__len__` as `cart_len`."""
+    *owners, name = re.sub(r"\.__(init|call|new)__$", "", function).split(".")
+    parts = [*owners[-1:], name] if name.endswith("__") else [name]
+    return "_".join(map(_snake_case, parts))
+
+
+def _snake_case(name: str) -> str:
+    return _BETWEEN_WORDS.sub("_", name.strip("_")).lower()
+
+
+def _words_for_values(code: ast.Module, room: int) -> list[str]:
+    """A few words from its last keyword arguments, or else from its last values."""
+    keywords = [node for node in ast.walk(code) if isinstance(node, ast.keyword)]
+    named = [each for each in keywords if isinstance(each.value, ast.Constant)]
+    constants = [node for node in ast.walk(code) if isinstance(node, ast.Constant)]
+    texts = {each.col_offset: f"{each.arg} {ast.unparse(each.value)}" for each in named}
+    texts = texts or {each.col_offset: str(each.value) for each in constants}
+    words: list[str] = []
+    for _, text in sorted(texts.items(), reverse=True):
+        more = re.findall(r"([a-z0-9]{1,20})[a-z0-9]*", text.lower())
+        is_full = len(more + words) > _WORDS_IN_A_NAME or len("_".join(more + words)) > room
+        if words and is_full:
+            break
+        words = more[:_WORDS_IN_A_NAME] + words
+    return words
+
+
 def _last_word(statement: ast.stmt) -> str:
     """The name that a statement calls or reads, such as `pop` of `cart.pop(1)`; else empty."""
     match statement:
-        case ast.Expr(ast.Call(named)) | ast.Expr(ast.Attribute() | ast.Name() as named):
-            word = ast.unparse(named).rpartition(".")[2].strip("_").lower()
+        case ast.Expr(ast.Call(named)) | ast.Expr(ast.Attribute() as named):
+            word = _snake_case(ast.unparse(named).rpartition(".")[2])
             return word if word.isidentifier() else ""
     return ""
 
@@ -143,15 +176,31 @@ def _body(strike: Strike, is_unittest: bool, expects_first: bool) -> tuple[str, 
     """The test's statements, and the imports that its check needs."""
     expression = strike.code.expression
     ending = strike.ending
+    steps = list(strike.code.steps)
     if strike.facet:
         is_plain = isinstance(_expression(expression), _PLAIN)
-        actual = strike.facet.view.format(expression if is_plain else f"({expression})")
-        check = _equality(actual, strike.facet.code, is_unittest, expects_first)
+        actual = strike.facet.of(expression if is_plain else f"({expression})")
+        expected = strike.facet.code
+        if pieces := _in_pieces(expected):
+            steps.append("\n    ".join(("expected = (", *pieces)) + "\n)")
+            expected = "expected"
+        check = _equality(actual, expected, is_unittest, expects_first)
         needs = [strike.facet.needs]
     else:
         check = f"with {_raising(ending.error, strike.message, is_unittest)}:\n    {expression}"
         needs = [ending.needs, "" if is_unittest else "import pytest"]
-    return "\n".join([*strike.code.steps, check]), [each for each in needs if each]
+    return "\n".join([*steps, check]), [each for each in needs if each]
+
+
+def _in_pieces(code: str) -> list[str]:
+    """A text that is too long for one line, as literals to write under each other; else none.
+
+    No formatter breaks a text.
+    """
+    match _expression(code):
+        case ast.Constant(str() as text) if len(code) > _LONGEST_PIECE:
+            return [repr(piece) for piece in _PIECE.findall(text)]
+    return []
 
 
 def _raising(error: str, message: str, is_unittest: bool) -> str:
@@ -168,13 +217,24 @@ def _raising(error: str, message: str, is_unittest: bool) -> str:
 
 def _equality(actual: str, expected: str, is_unittest: bool, expects_first: bool) -> str:
     if claim := _as_claim(actual, expected):
-        return f"self.assertTrue({claim})" if is_unittest else f"assert {claim}"
+        return _unittest_claim(claim) if is_unittest else f"assert {claim}"
     if not is_unittest:
         return f"assert {actual} {'is' if expected in _CONSTANTS else '=='} {expected}"
     if expected == "None":
         return f"self.assertIsNone({actual})"
     sides = f"{expected}, {actual}" if expects_first else f"{actual}, {expected}"
     return f"self.assert{'Is' if expected in _CONSTANTS else 'Equal'}({sides})"
+
+
+def _unittest_claim(claim: str) -> str:
+    """`a in b` as `self.assertIn(a, b)`, which says more when it fails."""
+    match _expression(claim):
+        case ast.Compare(left, [ast.Is() | ast.IsNot() as operator], [ast.Constant(None)]):
+            return f"self.assert{_ASSERTIONS[type(operator)]}None({ast.unparse(left)})"
+        case ast.Compare(left, [operator], [right]) if type(operator) in _ASSERTIONS:
+            sides = f"{ast.unparse(left)}, {ast.unparse(right)}"
+            return f"self.assert{_ASSERTIONS[type(operator)]}({sides})"
+    return f"self.assertTrue({claim})"
 
 
 def _expression(code: str) -> ast.expr:
