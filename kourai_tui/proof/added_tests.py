@@ -25,7 +25,7 @@ def only_gains_tests(diff: FileDiff) -> bool:
     without = spliced(new.data, [Splice(start, end, b"") for start, end in added])
     rest = parse(new.language, new.path, without)
     if roles.role(diff.path) != "test":
-        return _own_tests(old) == _own_tests(rest)
+        return _own_tests(old) <= _own_tests(rest)
     keeps_its_imports = is_within(_tokens(old, of_preamble=True), _tokens(rest, of_preamble=True))
     return keeps_its_imports and _tokens(old, of_preamble=False) == _tokens(rest, of_preamble=False)
 
@@ -45,8 +45,8 @@ def is_within(part: list[str], whole: list[str]) -> bool:
     return all(each in rest for each in part)
 
 
-def _own_tests(source: ParsedFile) -> list[tuple[str, ...]]:
-    return [place.tests for place in source.own_tests.values() if place.tests]
+def _own_tests(source: ParsedFile) -> set[tuple[str, tuple[str, ...]]]:
+    return {(key, place.tests) for key, place in source.own_tests.items() if place.tests}
 
 
 def _bytes_of(test: TestDefinition, source: ParsedFile) -> tuple[int, int]:

@@ -63,6 +63,18 @@ class Tracer:
             unknown = [each for each in unknown if not self._takes_probe(each)]
         return Traced(tuple(missed), tuple(unknown))
 
+    async def run_as_traced(self, statements: Sequence[Statement], plan: Plan) -> TestRun:
+        """Make now the run with probes that `trace` would make; an empty one if it makes none."""
+        if not (statements and all(map(self._takes_probe, statements))):
+            return TestRun("")
+        return await self._run_probed(list(statements), plan)
+
+    async def _run_probed(self, statements: list[Statement], plan: Plan) -> TestRun:
+        files = probes.probed(self.sources, statements)
+        tree = functools.partial(self.experiments.variants.with_files, self.tree, files)
+        languages = frozenset(self.sources[path].language.name for path in files)
+        return await self.experiments.run(tree, replace(plan, probed=languages))
+
     def _takes_probe(self, statement: Statement) -> bool:
         language = self.sources[statement.path].language
         may_have_run = not self.experiments.after.languages.isdisjoint((language.name, ""))
@@ -73,12 +85,9 @@ class Tracer:
     async def _not_hit(self, statements: list[Statement], first: Plan) -> list[Statement] | None:
         """The statements whose probes no test reached; None if the probes broke the tests."""
         experiments = self.experiments
-        files = probes.probed(self.sources, statements)
-        tree = functools.partial(experiments.variants.with_files, self.tree, files)
-        languages = frozenset(self.sources[path].language.name for path in files)
         hit: set[int] = set()
         for plan in dict.fromkeys((first, Plan())):
-            run = await experiments.run(tree, replace(plan, probed=languages))
+            run = await self._run_probed(statements, plan)
             if experiments.did_not_build(run) or not (run.probes_hit or run.having("passed")):
                 return None
             hit |= run.probes_hit

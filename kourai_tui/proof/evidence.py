@@ -238,9 +238,8 @@ class Examination:
         if not found.is_green and found.after.hits is None:
             return dataclasses.replace(found, coverage=Traced(unknown=shape.statements))
         witnesses = found.witnesses
-        sources = {path: each.new for path, each in shape.comparisons.items()}
         likely = plan_for(witnesses.tests) if witnesses.tests else Plan()
-        coverage = await Tracer(experiments, self.tip, sources).trace(
+        coverage = await Tracer(experiments, self.tip, shape.new_sources).trace(
             shape.statements, found.after, likely, ignoring=found.still_failing
         )
         found = dataclasses.replace(

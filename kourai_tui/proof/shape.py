@@ -57,6 +57,11 @@ class Shape:
         return tuple(part for each in self.comparisons.values() for part in each.parts)
 
     @property
+    def new_sources(self) -> dict[str, ParsedFile]:
+        """The files of `comparisons` as they are now."""
+        return {path: each.new for path, each in self.comparisons.items()}
+
+    @property
     def edited(self) -> tuple[Part, ...]:
         """The parts that the old code had too."""
         return tuple(part for part in self.parts if part.undo)

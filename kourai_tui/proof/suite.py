@@ -127,6 +127,8 @@ class Suite:
             return None
         if not self.trial.settings.proof.examples:
             return _EXAMPLES_OFF
+        if set(found.coverage.missed) - check.shape.moved_statements:
+            return Examples(problem="not replayed until the tests run every changed line")
         self.emit(Activity("Replaying the tests' calls on the old code and the new"))
         caps = Caps(found.after.seconds)
         return await compiled.compare_in_one_build(self.trial, self.base, check.tip, parts, caps)

@@ -6,6 +6,7 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field, replace
 
 from kourai_tui.events import Kind
+from kourai_tui.proof.coverage import Tracer
 from kourai_tui.proof.environments.old_code import lacked_old_packages
 from kourai_tui.proof.experiments import Experiments, defined_in, definitions_of, plan_for
 from kourai_tui.proof.languages import roles
@@ -298,9 +299,15 @@ class WitnessSearch:
         if not found.tests or not self.repeats:
             return found
         experiments = self.experiments
+        shape = experiments.shape
+        tip = experiments.variants.tip
+        plan = plan_for(found.tests)
         if not all(map(again.status, found.tests)):
-            plan = plan_for(found.tests)
-            again = await experiments.run(experiments.variants.tip, plan, fresh=True)
+            # Coverage needs this run anyway. A failure in it may come from the probes, though.
+            tracer = Tracer(experiments, tip, shape.new_sources)
+            again = await tracer.run_as_traced(shape.statements, plan)
+            if any(again.status(test) != "passed" for test in found.tests):
+                again = await experiments.run(tip, plan, fresh=True)
         flaky = tuple(test for test in found.tests if again.status(test) == "failed")
         return replace(
             found,

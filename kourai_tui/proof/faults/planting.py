@@ -101,7 +101,6 @@ class Planting:
             answers = itertools.chain.from_iterable(results.answers.values())
             faults = itertools.chain(undone.values(), answers, map(Site.fault, likely))
             self._switchboard = await asyncio.to_thread(Switchboard, self._experiments, faults)
-        unread = await results.find(self._survives_own_tests)
         untested = [
             part for part in examined if not await self._is_tested(part, undone[part], sites[part])
         ]
@@ -116,8 +115,16 @@ class Planting:
             tuple(self._tried),
             untested_edits=tuple(untested),
             edits_examined=len(examined),
-            unread=unread,
+            unread=await results.find(self._survives_own_tests, self._has_checked_value),
         )
+
+    @property
+    def _has_checked_value(self) -> bool:
+        """Whether a witness that fails at a check has also caught a wrong value."""
+        witnesses = self._found.witnesses
+        values = [each for each in self._tried if each.fault.kind in ("answer", "value")]
+        catchers = {test for each in values for test in each.caught_by}
+        return witnesses.at_a_check and not catchers.isdisjoint(witnesses.sound)
 
     async def _survives_own_tests(self, fault: Fault) -> bool:
         plan = plan_for(self._own_tests)

@@ -29,8 +29,13 @@ class UnreadResults:
         self._whole_change = behaving if is_small else []
         self.answers = {part: _answers_of(part) for part in (*self._new, *self._whole_change)}
 
-    async def find(self, survives: Callable[[Fault], Awaitable[bool]]) -> tuple[Part, ...]:
-        """A new function that a test calls, or all that changed, if no result of theirs matters."""
+    async def find(
+        self, survives: Callable[[Fault], Awaitable[bool]], one_is_read: bool
+    ) -> tuple[Part, ...]:
+        """A new function that a test calls, or all that changed, if no result of theirs matters.
+
+        `one_is_read` says that the tests are known to check some result of the change.
+        """
 
         async def is_unread(part: Part) -> bool:
             first, second = self.answers[part]
@@ -40,7 +45,7 @@ class UnreadResults:
             if await is_unread(part):
                 return (part,)
         for part in self._whole_change:
-            if part in self._new or not await is_unread(part):
+            if one_is_read or part in self._new or not await is_unread(part):
                 return ()
         return tuple(self._whole_change)
 

@@ -51,6 +51,8 @@ class GoRunner(CommandRunner):
     def experiment(self, plan: Plan, workspace: Workspace) -> str:
         # Linking without debugging data takes a third less time.
         command = "go test -json -count=1 -vet=off -ldflags='-s -w'"
+        if plan.ends_early:
+            command += " -failfast"
         if plan.whole and plan.watch:
             return self.whole_suite(plan, workspace)
         if plan.whole:

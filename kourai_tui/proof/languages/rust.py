@@ -67,7 +67,7 @@ class CargoRunner(CommandRunner):
     """Runs `cargo test`. An experiment leaves out the doctests, which are slow, where it can."""
 
     def experiment(self, plan: Plan, workspace: Workspace) -> str:
-        command = self.whole_suite(plan, workspace)
+        command = self.command if plan.ends_early else self.whole_suite(plan, workspace)
         names = sorted(test.partition("::")[2].partition("[")[0] for test in plan.ids or ())
         doctests = [name for name in names if " - " in name]
         if not names:
