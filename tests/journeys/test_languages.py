@@ -204,12 +204,12 @@ CHANGES = {
         ],
         [],
     ),
-    "a crash is silenced, and its test ignores the result": (
+    "a crash is silenced, and its test checks what always holds": (
         "cargo",
         {"src/lib.rs": RUST["src/lib.rs"].replace("cents / 100", "cents - 198")},
         [
             ("src/lib.rs", "cents - 198", "cents.wrapping_sub(198)"),
-            ("tests/low.rs", "extern crate shop;\n#[test]\nfn low() { shop::total(1); }\n"),
+            ("tests/low.rs", "#[test]\nfn low() { assert!(shop::total(1) <= !0); }\n"),
         ],
         ["weak_tests"],
     ),

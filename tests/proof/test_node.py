@@ -92,7 +92,7 @@ async def test_experiments_leave_out_the_files_without_their_tests(tmp_path, hom
     proof = await prove(make_shop(tmp_path / "p", {"test": "node --test test/"}), FIX, "fix")
     assert (proof.verdict, proof.faults_tried > 0) == ("proven", True)
     [count] = home.glob("**/trial-scratch/count")
-    assert count.read_text() == "xxx"  # before, after, and the old tests on the new code
+    assert count.read_text() == "xx"  # before and after
 
 
 @needs_npm

@@ -1,9 +1,10 @@
 """Finds the functions whose result the change's tests never look at.
 
-Such a test shows that a call no longer fails, or compares the code with itself. It still passes
+Such a test checks something that always holds, or compares the code with itself. It still passes
 when the function gives a fixed answer, and when it gives another.
 """
 
+import re
 from collections.abc import Awaitable, Callable, Sequence
 
 from kourai_tui.proof.faults.kinds import Fault, fixed_answers
@@ -11,6 +12,7 @@ from kourai_tui.proof.parts import Part
 from kourai_tui.proof.shape import Shape
 
 _MOST_FUNCTIONS = 2
+_CHECKS = re.compile(r"(?i)assert|expect|require|fail|fatal|error")
 
 
 class UnreadResults:
@@ -26,7 +28,9 @@ class UnreadResults:
         self._new = list(filter(_answers_of, called))[:_MOST_FUNCTIONS]
         # In a larger change, or one that returns nothing, the tests may well check something else.
         is_small = len(behaving) <= _MOST_FUNCTIONS and all(map(_answers_of, behaving))
-        self._whole_change = behaving if is_small else []
+        # A test that only makes a call says that a crash is gone, and shows just that.
+        claims_more = any(_CHECKS.match(t.text) for test in shape.edited_tests for t in test.tokens)
+        self._whole_change = behaving if is_small and claims_more else []
         self.answers = {part: _answers_of(part) for part in (*self._new, *self._whole_change)}
 
     async def find(

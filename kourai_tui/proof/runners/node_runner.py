@@ -30,7 +30,7 @@ _TAKES_FILES = re.compile(r"(vitest( run)?|jest|node --test)( --?[\w=-]+)*$")
 # Steps that judge the code's text. They would object to any probe or fault.
 _JUDGES_TEXT = re.compile(
     r"(npx )?(\S*lint\S*|standard|xo|prettier|biome|tsd|tstyche|attw|size-limit"
-    r"|tsc .*--noEmit)( |$)"
+    r"|(vue-)?ts(c|go) .*--noEmit)( |$)"
 )
 _ASKS_A_REGISTRY = re.compile(r"(^|(npm|npx|yarn)\b.* )aud(it)?( |$)")
 _NYC = re.compile(r"^nyc( --?\S+)* (?=_?mocha\b|tape?\b|ava\b|node\b|npm\b)")
