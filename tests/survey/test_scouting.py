@@ -74,13 +74,14 @@ def test_a_call_is_taken_from_a_test_with_all_that_it_needs(source, calls):
 
 
 def test_arguments_are_borrowed_from_other_calls_and_left_out_and_flags_are_flipped():
-    module = python_file("cart.py", b"def price(a, b=1, *, net=False):\n    return a\n", ())
+    module = python_file("cart.py", b"def price(a, b=1, *, net=False):\n    return a['x']\n", ())
     tests = python_file("test_cart.py", b"def test_a(own):\n    price(own, tax=9)\nprice(7)\n", ())
     found = crossed(["price(1, b=2)"], made_up_monster(), module, tests, most=9)
     assert {each.text: each.gapped for each in found} == {
         "price(1)": "price(1)",
         "price(1, b=2, net=True)": "price(1, b=2, net=...)",
         "price(1, b=2, tax=9)": "price(1, b=2, tax=...)",
+        "price(1, b=2, x=True)": "price(1, b=2, x=...)",
         "price(7, b=2)": "price(..., b=2)",
     }
 
@@ -89,6 +90,11 @@ def test_a_dictionary_of_options_gains_the_codes_words_and_bytes_are_varied():
     found = {each.text for each in variations(["f({'a': 1})", "g(b'x')"], ["strict"], most=99)}
     assert {"f({'a': 1, 'strict': True})", "f({})", "g('x')", "g(b'X')"} <= found
     assert "f({'': 1})" not in found
+
+
+def test_a_word_of_the_codes_within_a_text_is_swapped_for_its_neighbour():
+    found = variations(["run('FOR x END FOR')"], ["FOR", "WHILE"], most=9)
+    assert "run('WHILE x END WHILE')" in {each.text for each in found}
 
 
 class Node:

@@ -153,3 +153,11 @@ def test_a_strike_may_name_the_module_and_its_package():
     module = python_file("shop/cart.py", b"def price(a): ...\n", ["shop/__init__.py"])
     code = read_strike("cart.price(shop.RATE)", module, python_file("test_cart.py", b"", ()))
     assert set(code.new_imports) == {"from shop import cart", "import shop"}
+
+
+def test_a_file_that_compares_with_a_helper_of_its_own_gets_a_test_that_does():
+    old = "from cart import price\nfrom common import assert_equal\n"
+    old += "def test_a():\n    expected = 1\n    assert_equal(expected, price(1))\n"
+    ending = StrikeEnding("returned", "", facets=(Facet("{}", "2"),))
+    new = won(old, "test_cart.py::test_a", "price(0)", ending)
+    assert new.endswith("    assert_equal(2, price(0))\n")

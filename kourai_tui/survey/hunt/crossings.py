@@ -21,9 +21,9 @@ def crossed(
 ) -> list[Variation]:
     """The calls with one argument left out, or put in from another call of the same function.
 
-    The flags of the monster's own function are also tried the other way.
+    The flags of the monster's own function are tried too, and the words on its line as flags.
     """
-    flags = _flags_flipped(monster, module)
+    flags = _flags(monster, module)
     passed = _passed_in(tests)
     streams = []
     for text in calls:
@@ -58,9 +58,12 @@ def _passed_in(tests: PythonFile) -> dict[str, _Values]:
     }
 
 
-def _flags_flipped(monster: Monster, module: PythonFile) -> _Values:
+def _flags(monster: Monster, module: PythonFile) -> _Values:
     found: dict[_Slot, list[ast.expr]] = {}
     for node in ast.walk(module.tree):
+        match node:
+            case ast.Constant(str() as word) if node.lineno == monster.line and word.isidentifier():
+                found[word] = [ast.Constant(True)]  # it may be an option, among `**keywords`
         if not isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef):
             continue
         if node.lineno <= monster.line <= (node.end_lineno or 0):

@@ -76,6 +76,12 @@ async def scout(hunt: HuntRound, on_calls: Callable[[Lead], None] = lambda lead:
         hit = await _best_hit(arena, sequences.recombined(varied, others, _MOST_SEQUENCES))
         while hit and (shorter := await _best_hit(arena, sequences.shortened(hit.text))):
             hit = shorter
+    if not hit:  # a value is easier to aim at the function itself than through all its callers
+        nearer = [code.text for code in await suggestions.recorded_calls(arena)]
+        nearer = one_of_each_shape([text for text in nearer if text not in varied])
+        hit = await _best_hit(arena, variations(nearer[:_CALLS_VARIED], literals, _MOST_VARIATIONS))
+        if hit:
+            calls += nearer
     if not hit:
         return Lead(_offered(calls, ""))
     return Lead(_offered(calls, hit.gapped), hit.text, hit.gapped)

@@ -31,8 +31,13 @@ async def calls_to_edit(arena: Arena) -> list[StrikeCode]:
     """Calls that run the monster's line: as the tests write them, or as they were recorded."""
     found = await _reaching(arena, await asyncio.to_thread(written_in_tests, arena))
     if len(found) < _ENOUGH:
-        found += await _reaching(arena, await _recorded(arena))
+        found += await recorded_calls(arena)
     return list({each.text: each for each in found}.values())
+
+
+async def recorded_calls(arena: Arena) -> list[StrikeCode]:
+    """Calls that run the monster's line, with the values that the tests brought that far."""
+    return await _reaching(arena, await _recorded(arena))
 
 
 async def _reaching(arena: Arena, texts: Sequence[str]) -> list[StrikeCode]:

@@ -5,6 +5,7 @@ import contextlib
 import itertools
 import re
 import textwrap
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -19,6 +20,7 @@ _CONSTANTS = ("None", "True", "False")
 _OPPOSITES: dict[type, ast.cmpop] = {ast.Is: ast.IsNot(), ast.In: ast.NotIn(), ast.Eq: ast.NotEq()}
 _ASSERTIONS: dict[type, str] = {ast.Is: "Is", ast.IsNot: "IsNot", ast.In: "In", ast.NotIn: "NotIn"}
 _ASSERTIONS |= {ast.Eq: "Equal", ast.NotEq: "NotEqual"}
+_EQUALITY = re.compile(r"(?i)assert_?equals?$|^eq_$")
 _WORDS_IN_A_NAME = 4
 _LONGEST_NAME = 50
 _BETWEEN_WORDS = re.compile(r"(?<=[a-z0-9])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z])")
@@ -41,6 +43,20 @@ class WonTest:
     data: bytes
 
 
+@dataclass(frozen=True)
+class _Habits:
+    """How a test file writes its checks.
+
+    Attributes:
+        helper: The function with which it compares two values; empty for a plain `assert`.
+        expects_first: Whether that mostly gets the expected value first.
+    """
+
+    is_unittest: bool
+    helper: str
+    expects_first: bool
+
+
 def with_test(tests: PythonFile, monster: Monster, strike: Strike) -> WonTest:
     """The test file with the strike as a new test, after the first test that reaches the line."""
     text = tests.data.decode(errors="surrogateescape")
@@ -54,7 +70,7 @@ def with_test(tests: PythonFile, monster: Monster, strike: Strike) -> WonTest:
     is_unittest = bool(owner) and ("self.assert" in text or "TestCase" in text)
 
     name = _name(monster, strike, taken=text)
-    body, needs = _body(strike, is_unittest, _expects_first(tests.tree))
+    body, needs = _body(strike, _habits(tests, is_unittest))
     returns = " -> None" if neighbour and neighbour.returns else ""
     indent = _indentation(text)
     body = textwrap.indent(body.replace("\n    ", f"\n{indent}"), indent)
@@ -172,10 +188,11 @@ def _last_word(statement: ast.stmt) -> str:
     return ""
 
 
-def _body(strike: Strike, is_unittest: bool, expects_first: bool) -> tuple[str, Sequence[str]]:
+def _body(strike: Strike, habits: _Habits) -> tuple[str, Sequence[str]]:
     """The test's statements, and the imports that its check needs."""
     expression = strike.code.expression
     ending = strike.ending
+    is_unittest = habits.is_unittest
     steps = list(strike.code.steps)
     if strike.facet:
         is_plain = isinstance(_expression(expression), _PLAIN)
@@ -184,7 +201,7 @@ def _body(strike: Strike, is_unittest: bool, expects_first: bool) -> tuple[str, 
         if pieces := _in_pieces(expected):
             steps.append("\n    ".join(("expected = (", *pieces)) + "\n)")
             expected = "expected"
-        check = _equality(actual, expected, is_unittest, expects_first)
+        check = _equality(actual, expected, habits)
         needs = [strike.facet.needs]
     else:
         check = f"with {_raising(ending.error, strike.message, is_unittest)}:\n    {expression}"
@@ -215,15 +232,15 @@ def _raising(error: str, message: str, is_unittest: bool) -> str:
     return f"pytest.raises({error}, match={written})"
 
 
-def _equality(actual: str, expected: str, is_unittest: bool, expects_first: bool) -> str:
+def _equality(actual: str, expected: str, habits: _Habits) -> str:
     if claim := _as_claim(actual, expected):
-        return _unittest_claim(claim) if is_unittest else f"assert {claim}"
-    if not is_unittest:
-        return f"assert {actual} {'is' if expected in _CONSTANTS else '=='} {expected}"
-    if expected == "None":
-        return f"self.assertIsNone({actual})"
-    sides = f"{expected}, {actual}" if expects_first else f"{actual}, {expected}"
-    return f"self.assert{'Is' if expected in _CONSTANTS else 'Equal'}({sides})"
+        return _unittest_claim(claim) if habits.is_unittest else f"assert {claim}"
+    sides = f"{expected}, {actual}" if habits.expects_first else f"{actual}, {expected}"
+    if expected not in _CONSTANTS:
+        return f"{habits.helper}({sides})" if habits.helper else f"assert {actual} == {expected}"
+    if not habits.is_unittest:
+        return f"assert {actual} is {expected}"
+    return f"self.assertIsNone({actual})" if expected == "None" else f"self.assertIs({sides})"
 
 
 def _unittest_claim(claim: str) -> str:
@@ -253,14 +270,26 @@ def _as_claim(actual: str, expected: str) -> str:
     return ""
 
 
-def _expects_first(tree: ast.Module) -> bool:
-    """Whether the file mostly writes `assertEqual(3, total)`, and not the other way round."""
+def _habits(tests: PythonFile, is_unittest: bool) -> _Habits:
+    """How the file mostly checks that two values are equal."""
+    nodes = list(ast.walk(tests.tree))
+    helpers = Counter[str]()
     votes = 0
-    for node in ast.walk(tree):
+    for node in nodes:
         match node:
-            case ast.Call(ast.Attribute(attr="assertEqual"), [first, second, *_]):
-                votes += isinstance(first, ast.Constant) - isinstance(second, ast.Constant)
-    return votes > 0
+            case ast.Call(called, [first, second, *_]) if _EQUALITY.search(ast.unparse(called)):
+                helpers[ast.unparse(called)] += 1
+                votes += _is_expectation(first) - _is_expectation(second)
+    helper = "self.assertEqual" if is_unittest else ""
+    plain = sum(1 for node in nodes if isinstance(node, ast.Assert))
+    for name, uses in helpers.most_common(1):
+        if name in tests.imports and uses > plain:
+            helper = name
+    return _Habits(is_unittest, helper, expects_first=votes > 0)
+
+
+def _is_expectation(value: ast.expr) -> bool:
+    return isinstance(value, ast.Constant) or ast.unparse(value).startswith("expected")
 
 
 def _with_import(lines: list[str], statement: str) -> list[str]:
