@@ -11,6 +11,7 @@ from kourai_tui.survey.panels import METALS, metal_of
 _FAULTS_FOR_A_DISMISSAL = 4
 # Nor by a module that was cut down to less than this share of its statements.
 _KEPT_SHARE = 0.7
+_OF_THE_TEXT = ("findings", "todo", "undocumented", "tangle")
 
 
 def in_module(
@@ -24,7 +25,7 @@ def in_module(
     """The gains between a module's last measurement and a whole new one."""
     slain = [monster for monster in caught if monster.id in history.survivors]
     yield from map(slaying, slain)
-    if not old or new.statements < _KEPT_SHARE * old.statements:
+    if not _is_comparable(old, new):
         return
     metal = _earned_metal(new, dismissed)
     if history.best and new.caught and _rank(metal) > _rank(history.best):
@@ -32,6 +33,20 @@ def in_module(
     for labour in labours:
         if labour.path == new.path and _is_mended(labour, new, slain, dismissed):
             yield completed(labour)
+
+
+def before_faults(
+    old: ModuleRecord | None, new: ModuleRecord, labours: Collection[Weakness]
+) -> Iterator[Gain]:
+    """The labours that are seen to be done before any fault is tried, which takes minutes."""
+    for labour in labours if _is_comparable(old, new) else ():
+        is_of_the_text = labour.path == new.path and labour.kind in _OF_THE_TEXT
+        if is_of_the_text and _is_mended(labour, new, (), ()):
+            yield completed(labour)
+
+
+def _is_comparable(old: ModuleRecord | None, new: ModuleRecord) -> bool:
+    return old is not None and new.statements >= _KEPT_SHARE * old.statements
 
 
 def marked(weakness: Weakness, record: ModuleRecord) -> Weakness:

@@ -112,11 +112,12 @@ def offered(survey: Survey, dismissals: Dismissals) -> tuple[Weakness, ...]:
     A new one comes from a maiden who has none on offer, the one who has brought fewest first, and
     is in the code that changes most often.
     """
-    standing = {each.id: each for each in _standing(survey, dismissals)}
+    settled = {*dismissals.labours, *(gain.id for gain in survey.gains)}
+    standing = {each.id: each for each in _standing(survey, dismissals) if each.id not in settled}
     unfinished = {each.path for each in survey.modules if not each.is_hunted}
     chosen = []
     for earlier in survey.labours:
-        is_being_measured = earlier.path in unfinished and earlier.id not in dismissals.labours
+        is_being_measured = earlier.path in unfinished and earlier.id not in settled
         if earlier.id in standing or is_being_measured:
             chosen.append(standing.pop(earlier.id, earlier))
 
@@ -131,9 +132,8 @@ def offered(survey: Survey, dismissals: Dismissals) -> tuple[Weakness, ...]:
 
 def _standing(survey: Survey, dismissals: Dismissals) -> Iterator[Weakness]:
     dismissed = frozenset(dismissals.monsters)
-    settled = {*dismissals.labours, *(gain.id for gain in survey.gains)}
     in_modules = (each for record in survey.modules for each in weaknesses_of(record, dismissed))
-    return (each for each in (*in_modules, *survey.loose) if each.size and each.id not in settled)
+    return (each for each in (*in_modules, *survey.loose) if each.size)
 
 
 def _next(

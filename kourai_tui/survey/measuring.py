@@ -82,6 +82,8 @@ class Measuring:
         for path, source in sources.items():
             found = findings.get(path, ())
             self._records[path] = await asyncio.to_thread(self._record, source, traced[path], found)
+            old = self._earlier.get(path)
+            self._gain(gains.before_faults(old, self._records[path], self._rest.labours))
         for path in files.modules.keys() - self._records.keys():  # too large, or not text
             self._records[path] = ModuleRecord(path, files.modules[path].sha, "", (), 0)
         self._rest = replace(self._rest, tests_key=tests_key)

@@ -19,6 +19,9 @@ _BRANCH = re.compile(
     r"|match_arm|(expression|switch)_case|(conditional|ternary)_expression"
 )
 _TANGLED_BRANCHES = 8
+# To bring a larger function under that is the work of hours.
+_MOST_BRANCHES = 24
+_LINES_NAMED = 8
 _WELL_TESTED = 0.9
 # A shorter function is no labour to test, and says what it does without a comment.
 _LEAST_STATEMENTS = 3
@@ -78,16 +81,25 @@ def _in_function(function: Function, run: Collection[Statement] | None) -> Itera
         yield Weakness("undocumented", path, line, function.name, size=total)
     if run is None:
         return
-    missed = len([each for each in function.traceable if each not in run])
+    not_run = [each for each in function.traceable if each not in run]
+    missed = len(not_run)
     if missed >= _LEAST_STATEMENTS:
         detail = f"no test runs {missed} of its {total} statements"
+        if missed < total:
+            detail += f" ({_lines_of(not_run)})"
         yield Weakness("untested", path, line, function.name, detail, missed)
     branches = len([node for node in descendants(function.body) if _BRANCH.fullmatch(node.type)])
     if branches >= _TANGLED_BRANCHES:
         # One that is not well tested is kept too, so that losing its tests does not mend it.
         is_safe = 1 - missed / total >= _WELL_TESTED
-        size = branches if is_safe else 0
+        size = branches if is_safe and branches <= _MOST_BRANCHES else 0
         yield Weakness("tangle", path, line, function.name, f"{branches} branches", size)
+
+
+def _lines_of(statements: Sequence[Statement]) -> str:
+    numbers = [str(each) for each in sorted({statement.lines[0] for statement in statements})]
+    more = " and more" if len(numbers) > _LINES_NAMED else ""
+    return f"on lines {', '.join(numbers[:_LINES_NAMED])}{more}"
 
 
 def _is_public(function: Function) -> bool:

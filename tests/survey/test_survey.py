@@ -198,6 +198,19 @@ async def test_a_fault_that_leaves_a_test_waiting_is_caught_without_the_time_lim
     assert metals(shield)["post.py"] == "gold"
 
 
+async def test_a_labour_that_needs_no_faults_is_paid_before_they_are_tried(root, monkeypatch):
+    write(root, {POST: FILES[POST].replace("50", "50  # TODO: ask the shop")})
+    surveyor = Surveyor(root, Settings())
+    assert "todo" in {each.kind for each in (await surveyor.measure()).labours}
+    write(root, {POST: FILES[POST].replace("50", "40")})
+    monkeypatch.setattr(quarry, "catcher_of", None)
+    with pytest.raises(TypeError):
+        await surveyor.measure()
+    shield = surveyor.look()
+    assert [gain.detail for gain in shield.gains] == ["todo"]
+    assert "todo" not in {each.kind for each in shield.labours}
+
+
 async def test_a_win_outlasts_quitting_and_an_edit_elsewhere_in_its_module(root, monkeypatch):
     monster = (await Surveyor(root, Settings()).measure()).monsters[0]
     strike = await (await open_round(root, Settings(), monster)).strike("is_free(50)")

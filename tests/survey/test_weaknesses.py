@@ -60,3 +60,22 @@ def test_a_panel_lists_monsters_and_findings_each_under_their_own_count():
     rows = [row.text.plain.strip() for row in panel_facts.facts(panel, 40, True, 4)]
     monsters = ["9 faults planted, 5 monsters", *["line 2, in total"] * 3]
     assert rows[2:] == [*monsters, "1 lint or type finding", "1: E1"]
+
+
+def branching(branches):
+    body = "".join(f"    if a == {number}:\n        a += 1\n" for number in range(branches))
+    return source_of("cart.py", f"def _total(a):\n{body}".encode())
+
+
+@pytest.mark.parametrize(("branches", "size"), [(8, 8), (25, 0)])
+def test_a_tangle_that_would_take_hours_is_no_labour(branches, size):
+    source = branching(branches)
+    [tangle] = weaknesses.in_module(source, source.statements, ())
+    assert (tangle.kind, tangle.size) == ("tangle", size)
+
+
+def test_a_function_that_is_partly_tested_names_the_lines_that_are_not():
+    source = branching(3)
+    run = [each for each in source.statements if each.lines[0] % 2 == 0]
+    [untested] = weaknesses.in_module(source, run, ())
+    assert untested.detail == "no test runs 3 of its 6 statements (on lines 3, 5, 7)"

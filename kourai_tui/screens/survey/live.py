@@ -61,9 +61,15 @@ class LiveSurvey:
         await asyncio.to_thread(self.leads.load)
         self._show(await asyncio.to_thread(self.surveyor.look))
 
-    def measure(self, first: str = "", deeper: bool = False) -> None:
-        """Begin to measure what has changed, from the module `first`, unless that is under way."""
-        if not self._measuring or self._measuring.done():
+    async def measure(self, first: str = "", deeper: bool = False) -> None:
+        """Begin to measure what has changed, from the module `first`.
+
+        A pass that is under way is of the files as they were, so this one takes over from it.
+        """
+        if self._measuring and not self._measuring.done():
+            self._measuring.cancel()
+            await asyncio.wait([self._measuring])
+        if not self._measuring or self._measuring.done():  # another key may have begun one
             self.problem = ""
             self.doing = "Looking for changes"
             measuring = self._reporting(lambda: self._measure(first, deeper))

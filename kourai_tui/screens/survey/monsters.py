@@ -83,9 +83,7 @@ class MonsterList(SurveyScreen[str]):
     async def _review(self) -> None:
         try:
             if await self.visit.won.review():
-                await self.live.stop()  # a pass that is under way is of the files as they were
                 await self.visit.measure()
-                self.live.scout_ahead()
         finally:
             self._is_reviewing = False
 

@@ -314,7 +314,6 @@ class RoundScreen(SurveyScreen[str]):
         self._tell("hit")
 
     async def _try_own_test(self) -> None:
-        await self.live.stop()  # a pass that is under way is of the files as they were
         await self.visit.measure(first=self.state.monster.path)
         self.state.has_tried = bool(self.live.doing)
 

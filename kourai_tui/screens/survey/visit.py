@@ -98,7 +98,7 @@ class Visit:
             if not await self.controller.confirm(_MAY_RUN_TESTS):
                 return
             await asyncio.to_thread(survey_consent.allow_measuring, root)
-        self.live.measure(first, deeper)
+        await self.live.measure(first, deeper)
 
     def may_order(self) -> bool:
         """Whether an order can be given from here. If not, the screen says why."""

@@ -1,5 +1,6 @@
 """The Shield and the Hunt, played by keys. The tutorial's journey wins a round."""
 
+import asyncio
 import shutil
 
 import pytest
@@ -65,6 +66,22 @@ async def test_another_process_that_is_measuring_is_waited_for_until_esc(root):
         await seat.see("Another Kourai is measuring", "1 silver")
         await seat.press("escape")
         await seat.until(lambda: seat.app.screen is seat.app.main)
+
+
+async def test_r_takes_over_from_a_measurement_of_the_files_as_they_were(root, monkeypatch):
+    passes = []
+
+    async def endless(*arguments):
+        passes.append(asyncio.current_task())
+        await asyncio.Event().wait()
+
+    monkeypatch.setattr(Surveyor, "measure", endless)
+    allow_measuring(root)
+    async with open_app(root) as seat:
+        await seat.send("/shield")
+        await seat.see("Looking for changes")
+        await seat.press("r")
+        await seat.until(lambda: [each.done() for each in passes] == [True, False])
 
 
 async def test_a_round_is_disputed_lost_and_dismissed(root):
