@@ -204,12 +204,12 @@ CHANGES = {
         ],
         [],
     ),
-    "a crash is silenced, and its test checks what always holds": (
+    "a crash is silenced, and its test checks next to nothing": (
         "cargo",
         {"src/lib.rs": RUST["src/lib.rs"].replace("cents / 100", "cents - 198")},
         [
             ("src/lib.rs", "cents - 198", "cents.wrapping_sub(198)"),
-            ("tests/low.rs", "#[test]\nfn low() { assert!(shop::total(1) <= !0); }\n"),
+            ("tests/low.rs", "#[test]\nfn low() { assert!(shop::total(1) != 7); }\n"),
         ],
         ["weak_tests"],
     ),
