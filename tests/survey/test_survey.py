@@ -1,18 +1,20 @@
 """The measurements behind the Shield and the Hunt, on a real project with real pytest."""
 
 import asyncio
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
 
 from kourai_tui.forge.project import Project
 from kourai_tui.proof.runners.runs import Caps
+from kourai_tui.proof.shape import source_of
 from kourai_tui.proof.trial import Trial
 from kourai_tui.state.settings import Settings
 from kourai_tui.survey import quarry
 from kourai_tui.survey.hunt import trophies
 from kourai_tui.survey.hunt.leads import Lead, scout
-from kourai_tui.survey.hunt.names import BadStrike
+from kourai_tui.survey.hunt.names import BadStrike, read_strike
 from kourai_tui.survey.hunt.round import MonsterGone, open_round
 from kourai_tui.survey.hunt.wins import Win, Wins
 from kourai_tui.survey.surveyor import HUNT_FORGE, Surveyor
@@ -240,6 +242,67 @@ async def test_a_won_test_is_proven_though_it_never_names_the_function_that_it_c
     Wins(root).add(Win(monster, strike, TESTS))
     result = (await trophies.keep(Project(root))).result
     assert (result.verdict, result.proof.faults_caught) == ("proven", 0)
+
+
+async def test_a_win_that_the_projects_checks_reject_is_refused_and_spoils_no_other(root):
+    write(root, {"ruff.toml": 'lint.select = ["T201"]\n'})
+    settings = Settings(
+        type_command="! grep -Hn 50.0 tests/*.py | sed 's/: .*/: error: no float/' | grep ."
+    )
+    first, second = (await Surveyor(root, settings).measure()).monsters
+    hunt = await open_round(root, settings, first)
+    for text, said in [("print(); is_free(50)", "T201"), ("is_free(50.0)", "no float")]:
+        Wins(root).add(Win(first, await hunt.strike(text), TESTS))
+        haul = await trophies.keep(Project(root, settings))
+        assert not haul.result and said in haul.refused[first.id]
+    Wins(root).add(Win(first, await hunt.strike("is_free(50.0)"), TESTS))
+    Wins(root).add(Win(second, await hunt.strike("is_free(50)"), TESTS))
+    haul = await trophies.keep(Project(root, settings))
+    assert haul.result.verdict == "proven" and len(haul.result.proof.new_tests) == 1
+
+
+FEE = """\
+import time
+
+
+def fee(weight: int, rush=False):
+    started = time.time()
+    price = max(
+        weight,
+        2,
+    )
+    if price > 9:
+        time.sleep(weight - 10)
+    return min(price, 10) if rush else 5
+"""
+
+
+async def round_against(root, after):
+    write(root, {POST: FEE})
+    source = source_of(POST, FEE.encode())
+    [monster] = [each for each in quarry.faults_in(source, "fee").values() if each.after == after]
+    return await open_round(root, Settings(), replace(monster, tests=(f"{TESTS}::test_free",)))
+
+
+async def test_a_miss_that_makes_a_difference_inside_is_a_graze(root):
+    write(root, {TESTS: "def test_free(): ...\n"})
+    hunt = await round_against(root, "3,")
+    assert (await hunt.strike("fee(1)")).graze == "`price` was `2` in one and `3` in the other"
+    assert (await hunt.strike("fee(7)")).graze == ""
+    hit = await hunt.strike("fee(1, True)")
+    assert hit.is_hit and not hit.graze and not hit.ending.inner_steps
+    hunt = await round_against(root, "if price > 10:")
+    assert (await hunt.strike("fee(10)")).graze == "only one of the two went on to line 11"
+
+
+async def test_scouting_makes_up_calls_where_no_test_has_one_and_never_sleeps(root):
+    write(root, {TESTS: "def test_free(): ...\n"})
+    hunt = await round_against(root, "3,")
+    lead = await scout(hunt)
+    assert (lead.calls, lead.hit) == (("fee(2)",), "fee(2, rush=True)")
+    codes = [read_strike(f"fee({n})", hunt.arena.module, hunt.arena.tests) for n in (3, 11)]
+    endings = await hunt.arena.run([(code, False) for code in codes], in_one_child=2)
+    assert [each.ending for each in endings] == ["returned", "endless"]
 
 
 TILL = """\

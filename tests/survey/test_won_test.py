@@ -73,6 +73,8 @@ def test_the_expected_value_comes_first_where_the_file_has_it_so():
     old += "        self.assertEqual(1, price(1))\n"
     ending = StrikeEnding("returned", "", facets=(Facet("{}", "2", ""),))
     assert "assertEqual(2, price(0))" in won(old, "test_cart.py::T::test_a", "price(0)", ending)
+    ending = StrikeEnding("returned", "", facets=(Facet("{}", "True", ""),))
+    assert "assertIs(price(0), True)" in won(old, "test_cart.py::T::test_a", "price(0)", ending)
 
 
 def test_a_comparison_that_is_false_is_asserted_the_other_way_round():
@@ -116,6 +118,10 @@ def test_the_same_strike_at_a_second_monster_adds_no_second_test():
         ("HTTPCart.__len__", "len(Cart(2))", "test_http_cart_len_with_2"),
         ("Cart.clear", "c = Cart(full=True); c.clear(); c", "test_clear_with_full_true"),
         ("Cart.clear", "c = Cart(); c.clear(); c.lastItem", "test_clear_then_last_item"),
+        ("Cart.clear", "seen = []; Cart(seen, 2).clear(); seen", "test_clear_then_seen"),
+        ("Cart.clear", "c = Cart(); asyncio.run(c.pay())", "test_clear_then_pay"),
+        ("price", "price(len)", "test_price_with_len"),
+        ("price", "price(key=str.lower)", "test_price_with_key_lower"),
     ],
 )
 def test_the_name_says_what_is_tested_and_with_what(function, text, name):

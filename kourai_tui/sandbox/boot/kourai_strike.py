@@ -35,6 +35,11 @@ _MOST_DRAINED = 50
 # Where attempts share a child there are hundreds, and some near misses never end.
 _CPU_SECONDS_IN_A_SHARED_CALL = 0.15
 _CPU_SECONDS_IN_A_SHARED_CHILD = 8
+_WAITING_SECONDS_IN_A_SHARED_CALL = 1
+_LONGEST_SHARED_SLEEP = 0.01
+_MOST_INNER_STEPS = 400
+_MOST_ITEMS_WATCHED = 20
+_DEEPEST_WATCHED = 2
 _LONGEST_TEXT = 400
 _LONGEST_IN_AN_OUTLINE = 8000
 _MOST_PARTS = 300
@@ -153,7 +158,76 @@ def has_line(code: Any, line: int) -> bool:
     return any(number == line for _, number in dis.findlinestarts(code))
 
 
-def attempt(strike: dict[str, Any], file: str, line: int, seconds: float) -> dict[str, Any]:
+def is_small_and_plain(value: Any, depth: int = _DEEPEST_WATCHED) -> bool:
+    """Whether its `repr` is short work, and runs none of the project's code."""
+    if type(value) in _PLAIN:
+        return sys.getsizeof(value) <= 2 * _LONGEST_TEXT
+    if type(value) not in (list, tuple, dict) or not depth or len(value) > _MOST_ITEMS_WATCHED:
+        return False
+    items = [*value, *value.values()] if type(value) is dict else value
+    return all(is_small_and_plain(each, depth - 1) for each in items)
+
+
+def glimpse(value: Any) -> str:
+    """A small plain value as it is written, and any other by its type and size."""
+    if is_small_and_plain(value):
+        return repr(value)
+    size = f" of {len(value)}" if type(value) in (str, bytes, list, tuple, set, dict) else ""
+    return f"<{type(value).__name__}{size}>"
+
+
+class Tracer:
+    """Sees whether a line is run. If `is_watched`, it notes its function's steps from then on."""
+
+    def __init__(self, file: str, line: int, is_watched: bool) -> None:
+        self.has_reached = False
+        self.steps: list[dict[str, Any]] = []
+        self._name = os.path.basename(file)
+        self._line = line
+        self._most_steps = _MOST_INNER_STEPS if is_watched else 0
+        self._values: dict[str, str] = {}
+
+    def __call__(self, frame: Any, event: str, arg: Any) -> Any:
+        code = frame.f_code
+        if not code.co_filename.endswith(self._name) or not has_line(code, self._line):
+            return None
+        if frame.f_lineno == self._line:
+            self.has_reached = True
+        if not self.has_reached:
+            return self
+        if len(self.steps) >= self._most_steps:
+            sys.settrace(None)  # tracing makes a call several times slower
+        elif event == "line":
+            self._note(frame.f_lineno, dict(frame.f_locals))
+        elif event == "return":
+            self._note(0, {"return": arg, **frame.f_locals})
+        return self
+
+    def _note(self, line: int, variables: dict[str, Any]) -> None:
+        with contextlib.suppress(AttributeError):  # `vars` could run the object's own code
+            attributes = object.__getattribute__(variables.get("self"), "__dict__")
+            variables.update({f"self.{name}": each for name, each in attributes.items()})
+        values = dict.fromkeys(self._values, "")
+        values.update({name: glimpse(value) for name, value in variables.items()})
+        changed = [name for name in values if values[name] != self._values.get(name)]
+        rows = [{"name": name, "shown": _ADDRESS.sub("", values[name])} for name in changed]
+        self.steps.append({"line": line, "changed": rows})
+        self._values = values
+
+
+def forbid_long_sleeps() -> None:
+    """End a call that would sleep at once. Hundreds of others wait behind it."""
+    usual = time.sleep
+
+    def sleep(seconds: float) -> None:
+        if seconds > _LONGEST_SHARED_SLEEP:
+            raise TooSlow
+        usual(seconds)
+
+    time.sleep = sleep  # type: ignore[assignment]
+
+
+def attempt(strike: dict[str, Any], file: str, line: int, is_shared: bool) -> dict[str, Any]:
     """How the player's lines end, and whether they ran that line of the file."""
     names: dict[str, Any] = {"__name__": "strike"}
     try:
@@ -161,22 +235,14 @@ def attempt(strike: dict[str, Any], file: str, line: int, seconds: float) -> dic
     except BaseException as error:
         return {"ending": "unloadable", "shown": f"{type(error).__name__}: {error}"}
     *steps, last = ast.parse(strike["code"]).body
-    reached = []
-    name = os.path.basename(file)
-
-    def trace(frame: Any, event: str, arg: Any) -> Any:
-        if not frame.f_code.co_filename.endswith(name) or not has_line(frame.f_code, line):
-            return None
-        if frame.f_lineno == line:
-            reached.append(True)
-            sys.settrace(None)  # tracing makes a call several times slower
-        return trace
-
+    tracer = Tracer(file, line, strike.get("is_watched", False))
     found: dict[str, Any] = {}
+    seconds = _CPU_SECONDS_IN_A_SHARED_CALL if is_shared else _CPU_SECONDS_IN_A_CALL
+    waiting = _WAITING_SECONDS_IN_A_SHARED_CALL if is_shared else _WAITING_SECONDS_IN_A_CALL
     signal.setitimer(signal.ITIMER_PROF, seconds, seconds)
-    signal.setitimer(signal.ITIMER_REAL, _WAITING_SECONDS_IN_A_CALL)
+    signal.setitimer(signal.ITIMER_REAL, waiting)
     dice = random.getstate()
-    sys.settrace(trace)
+    sys.settrace(tracer)
     try:
         exec(compile(ast.Module(steps, []), "<strike>", "exec"), names)
         found["is_prepared"] = True
@@ -201,7 +267,8 @@ def attempt(strike: dict[str, Any], file: str, line: int, seconds: float) -> dic
         sys.settrace(None)
         for timer in (signal.ITIMER_PROF, signal.ITIMER_REAL):
             signal.setitimer(timer, 0)
-    return {**found, "reaches": bool(reached), "used_chance": random.getstate() != dice}
+    found.update(reaches=tracer.has_reached, inner_steps=tracer.steps)
+    return {**found, "used_chance": random.getstate() != dice}
 
 
 def _stop(*_: Any) -> None:
@@ -225,7 +292,9 @@ def main(job_path: str, out_path: str) -> None:
     children = []
     ballast: list[bytes] = []
     attempts = job["attempts"]
-    seconds = _CPU_SECONDS_IN_A_CALL if job["in_one_child"] == 1 else _CPU_SECONDS_IN_A_SHARED_CALL
+    is_shared = job["in_one_child"] > 1
+    if is_shared:
+        forbid_long_sleeps()
     for first in range(0, len(attempts), job["in_one_child"]):
         # Forks would put their objects at the same addresses, and make an `id` look steady.
         ballast += [bytes(size) for size in _SMALL_SIZES for _ in range(_BALLAST_OF_A_SIZE)]
@@ -234,7 +303,7 @@ def main(job_path: str, out_path: str) -> None:
             if attempts[first]["is_faulty"]:
                 plant(file, bytes.fromhex(job["faulty"]))
             for number in range(first, first + job["in_one_child"]):
-                outcome = attempt(attempts[number], file, job["line"], seconds)
+                outcome = attempt(attempts[number], file, job["line"], is_shared)
                 os.write(out, f"{number} {json.dumps(outcome)}\n".encode())
                 if time.process_time() > _CPU_SECONDS_IN_A_SHARED_CHILD:
                     break

@@ -10,6 +10,7 @@ from kourai_tui.screens.survey.base import VERTICAL_MOVES, KeyHints, SurveyScree
 from kourai_tui.screens.survey.bestiary import Bestiary
 from kourai_tui.screens.survey.round import RoundScreen
 from kourai_tui.state.surveys import Monster
+from kourai_tui.survey.panels import ShieldPanel
 from kourai_tui.widgets.game import speech
 from kourai_tui.widgets.rows import BLANK, Row, line, wrap
 from kourai_tui.widgets.survey import monster_art
@@ -41,10 +42,15 @@ class MonsterList(SurveyScreen[str]):
     def cue(self) -> str:
         return "monsters"
 
+    @property
+    def _goal_panel(self) -> ShieldPanel | None:
+        """The one nearest to gold, which is not known before every fault has been tried."""
+        return self.live.shield.nearest_to_gold if self.live.shield.is_measured else None
+
     def key_hints(self) -> KeyHints:
         measure = "try more faults" if self.live.shield.further_faults else "measure"
         keys = [("r", measure), ("b", "bestiary")]
-        if self.live.shield.nearest_to_gold:
+        if self._goal_panel:
             keys.insert(1, ("g", "nearest to gold"))
         if self.visit.won.summary:
             keys.append(("v", "review won tests"))
@@ -62,7 +68,7 @@ class MonsterList(SurveyScreen[str]):
         elif key == "v" and not self._is_reviewing:
             self._is_reviewing = True
             self.visit.spawn(self._review)
-        elif key == "g" and (panel := self.live.shield.nearest_to_gold):
+        elif key == "g" and (panel := self._goal_panel):
             self._chosen_id = next((each.id for each in monsters if each.path == panel.path), "")
         elif key in VERTICAL_MOVES and monsters:
             index = min(max(index + VERTICAL_MOVES[key], 0), len(monsters) - 1)
@@ -98,7 +104,8 @@ class MonsterList(SurveyScreen[str]):
         species = species_of(monsters[index].kind)
         margin = monster_art.margin(width)
         said = self.visit.cast.rows(width - margin)
-        if failure := self.visit.won.failures.get(monsters[index].id):
+        failure = self.visit.won.failures.get(monsters[index].id, "")
+        if failure not in self.visit.notice:  # which says it first, at the top
             said = wrap((failure, "warn"), width - margin)
         rows = [
             Row(line((f"{count(len(monsters), 'monster')} that your tests miss", "bold"))),
@@ -115,8 +122,8 @@ class MonsterList(SurveyScreen[str]):
 
     def _goal(self, monsters: list[Monster], width: int) -> Row:
         """Which panel is nearest to gold, and what that still takes."""
-        panel = self.live.shield.nearest_to_gold
-        if not panel or not self.live.shield.is_measured:
+        panel = self._goal_panel
+        if not panel:
             return BLANK
         left = sum(1 for each in monsters if each.path == panel.path)
         takes = f"{count(left, 'monster')} left" if left else "once you accept (v)"

@@ -320,6 +320,7 @@ class RoundScreen(SurveyScreen[str]):
     def _doubt(self) -> None:
         self._before_doubt = self.state.phase
         self.state.phase = "doubted"
+        self.state.scrolled_by = 0
 
     async def _dismiss_monster(self) -> None:
         self.finish()

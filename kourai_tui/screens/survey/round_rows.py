@@ -8,6 +8,7 @@ from kourai_tui.core.plaintext import alike
 from kourai_tui.game.progress import MAIDENS
 from kourai_tui.screens.game.modal import scrolled
 from kourai_tui.screens.survey.round_state import RoundState
+from kourai_tui.state.surveys import Monster
 from kourai_tui.survey.hunt.clues import OFFERS
 from kourai_tui.widgets import code
 from kourai_tui.widgets.game.speech import styled
@@ -27,7 +28,8 @@ def function_rows(state: RoundState, width: int, height: int) -> list[Row]:
     source = state.hunt.code
     own = code.highlight(source[monster.first_line - 1 : monster.last_line], monster.path)
     lit = dict(enumerate(own, monster.first_line))
-    centre = monster.line + state.scrolled_by
+    centre = _centre(monster, height - 1) + state.scrolled_by
+    centre = min(max(centre, 1), len(source))
     numbers = range(max(1, centre - height), min(len(source), centre + height) + 1)
     digits = len(str(len(source)))
     blocks = []
@@ -38,6 +40,16 @@ def function_rows(state: RoundState, width: int, height: int) -> list[Row]:
         else:
             blocks.append(_code_rows(text, width, (f"  {number:>{digits}} ", "muted")))
     return [Row(place), *scrolled(blocks, numbers.index(centre), height - 1).rows]
+
+
+def _centre(monster: Monster, rows: int) -> int:
+    """The line to show in the middle: near the marked one, with more of its function in view."""
+    leeway = rows // 4  # long lines take two rows, and the marked one must stay in view
+    middle = (monster.first_line + monster.last_line) // 2
+    lowest = min(monster.first_line + rows // 2, middle)
+    highest = max(monster.last_line - rows // 2, middle)
+    within = min(max(monster.line, lowest), highest)
+    return min(max(within, monster.line - leeway), monster.line + leeway)
 
 
 def _marked_rows(state: RoundState, text: Text, width: int, gutter: str) -> list[Row]:
@@ -105,10 +117,10 @@ def strike_rows(state: RoundState, width: int) -> list[Row]:
     """How the last strike went, the maiden's help, and the calls to edit."""
     rows = _last_strike(state, width)
     for note in state.clue.notes:
-        rows += wrap(styled(note), width, line(name(state.maiden), " "))[:3]
+        rows += wrap(styled(note), width, line(name(state.maiden), (" ▸ ", "muted")))[:3]
     if not state.lead:
         rows.append(Row(line(("Gathering the tests' calls…", "muted"))))
-    elif not state.calls:
+    elif not state.lead.calls:
         reached_by = "".join(f" `{test}` runs the line." for test in state.monster.tests[:1])
         rows += wrap(styled(f"No call in the tests stands alone.{reached_by}", "muted"), width)
     for index, call in enumerate(state.calls):
@@ -130,6 +142,9 @@ def _last_strike(state: RoundState, width: int) -> list[Row]:
         advice = species_of(state.monster.kind).advice
         return wrap(f"Type a call that the fault would get wrong. {advice}", width)
     miss = state.misses[-1]
+    if miss.graze:
+        inside = styled(f"Inside, {miss.graze}. But both end in: ")
+        return wrap(line(("A graze. ", "bold warn"), inside, (miss.true, "name")), width)[:3]
     how = "It ran the line" if miss.ending.reaches else "It never reached the line"
     return wrap(line(("Miss. ", "bold bad"), f"{how}. Both: ", (miss.true, "name")), width)[:2]
 
@@ -184,14 +199,16 @@ def by_hand_rows(state: RoundState, width: int, is_measuring: bool, stands: bool
 
 def ending_rows(state: RoundState, width: int) -> list[Row]:
     """What is said while the fault is on show and no strike is being made."""
-    monster = state.monster
+    what = state.monster.what
+    if "…" in what:  # cut short, where the code above has all of it
+        what = f"the change to line {state.monster.line}"
     if state.phase == "doubted":
-        words = f"The fault is {monster.what}. If no caller could ever tell, dismiss it for good."
+        words = f"The fault is {what}. If no caller could ever tell, dismiss it for good."
     elif state.phase == "by_hand":
         why = state.hunt.why_no_strikes if state.hunt else ""
-        words = f"No test notices {monster.what}. {why}"
+        words = f"No test notices {what}. {why}"
     else:
-        words = f"It escapes, for now. The fault is {monster.what}."
+        words = f"It escapes, for now. The fault is {what}."
         if state.lead and state.lead.hit:
             words += f" This would have hit: `{state.lead.hit}`"
     return wrap(styled(words), width)

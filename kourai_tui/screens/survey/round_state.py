@@ -7,6 +7,7 @@ from kourai_tui.state.surveys import Monster
 from kourai_tui.survey.hunt.clues import Clue, clue_from
 from kourai_tui.survey.hunt.leads import Lead
 from kourai_tui.survey.hunt.round import HuntRound
+from kourai_tui.survey.hunt.signatures import outline_of_call
 from kourai_tui.survey.hunt.strikes import Strike
 
 # `disputed`: the player took the monster's result for the right one. `doubted`: they are asked
@@ -63,7 +64,15 @@ class RoundState:
         """The calls that are offered to edit, after any draft."""
         draft = self.clue.draft
         recorded = self.lead.calls if self.lead else ()
-        return list(dict.fromkeys([draft, *recorded] if draft else recorded))
+        return list(dict.fromkeys([draft, *recorded] if draft else recorded or self._outlines))
+
+    @property
+    def _outlines(self) -> list[str]:
+        """A call with its parameters' names to replace, once scouting has found no whole one."""
+        if not (self.lead and self.hunt and self.hunt.arena):
+            return []
+        outline = outline_of_call(self.monster, self.hunt.arena.module)
+        return [outline] if outline else []
 
     @property
     def results(self) -> list[str]:
@@ -86,4 +95,7 @@ class RoundState:
     def miss(self, strike: Strike) -> None:
         """Count a miss. The last one that is allowed lets the monster escape."""
         self.misses.append(strike)
-        self.phase = "escaped" if len(self.misses) >= self.clue.misses_allowed else "strike"
+        self.phase = "strike"
+        if len(self.misses) >= self.clue.misses_allowed:
+            self.phase = "escaped"
+            self.scrolled_by = 0

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from kourai_tui.proof.runners.runs import name_of
+from kourai_tui.survey.hunt.flow import flow_of
 from kourai_tui.survey.hunt.leads import Lead
 from kourai_tui.survey.hunt.round import HuntRound
 
@@ -87,11 +88,14 @@ def _draft(lead: Lead | None, is_whole: bool) -> Clue:
 
 
 def _way_to_line(hunt: HuntRound, with_exits: bool) -> str:
-    steps: list[str] = []
-    if hunt.arena:
-        steps += _steps(hunt.arena.module.tree, hunt.monster.line, with_exits)
     name = hunt.monster.function
-    return f"In `{name}`: {', then '.join(steps)}." if steps else f"It is in no branch of `{name}`."
+    if not hunt.arena:
+        return f"It is in `{name}`."
+    tree = hunt.arena.module.tree
+    line = hunt.monster.line
+    if steps := list(_steps(tree, line, with_exits)) or list(_steps(tree, line, with_exits=True)):
+        return f"In `{name}`: {', then '.join(steps)}."
+    return f"The line is in no branch. {flow_of(tree, line)}".strip()
 
 
 def _steps(holder: ast.AST, line: int, with_exits: bool) -> Iterator[str]:

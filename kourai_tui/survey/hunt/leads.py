@@ -27,7 +27,7 @@ from kourai_tui.survey.modules import key_of
 
 VERSION = 1
 # Change this when scouting would find other leads, and the stored ones are found again.
-_METHOD = "2"
+_METHOD = "3"
 _CALLS_VARIED = 12
 _MOST_VARIATIONS = 600
 _MOST_CROSSINGS = 400
@@ -76,8 +76,11 @@ async def scout(hunt: HuntRound, on_calls: Callable[[Lead], None] = lambda lead:
         hit = await _best_hit(arena, sequences.recombined(varied, others, _MOST_SEQUENCES))
         while hit and (shorter := await _best_hit(arena, sequences.shortened(hit.text))):
             hit = shorter
-    if not hit:  # a value is easier to aim at the function itself than through all its callers
-        nearer = [code.text for code in await suggestions.recorded_calls(arena)]
+    # A value is easier to aim at the function itself than through all its callers.
+    for direct_calls in (suggestions.recorded_calls, suggestions.made_up_calls):
+        if hit:
+            break
+        nearer = [code.text for code in await direct_calls(arena)]
         nearer = one_of_each_shape([text for text in nearer if text not in varied])
         hit = await _best_hit(arena, variations(nearer[:_CALLS_VARIED], literals, _MOST_VARIATIONS))
         if hit:

@@ -5,7 +5,7 @@ import contextlib
 import json
 import tempfile
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Literal
 
@@ -14,6 +14,7 @@ from kourai_tui.proof.trial import Trial
 from kourai_tui.state.surveys import Monster
 from kourai_tui.survey.hunt import facets
 from kourai_tui.survey.hunt.facets import Difference, Facet
+from kourai_tui.survey.hunt.grazes import InnerStep, graze
 from kourai_tui.survey.hunt.names import BadStrike, PythonFile, StrikeCode
 
 _MOST_SECONDS = 40
@@ -33,6 +34,7 @@ class StrikeEnding:
         error, needs, message: The class of what it raised, the import for that, and its words.
         is_own_slip: Whether it raised that before it entered any function.
         used_chance: Whether it drew from the module `random`.
+        inner_steps: What the monster's function did from that line on, if that was watched.
     """
 
     ending: Literal["returned", "raised", "endless", "unloadable"]
@@ -46,6 +48,7 @@ class StrikeEnding:
     is_own_slip: bool = False
     used_chance: bool = False
     outline: str = ""
+    inner_steps: tuple[InnerStep, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -56,6 +59,7 @@ class Strike:
         true, faulty: The result on each, in words.
         facet: What a test should check, where the true code returns.
         message: The error's words, where nothing else tells the two apart.
+        graze: For a miss, how the two differed on their way to the same result, if they did.
     """
 
     code: StrikeCode
@@ -64,6 +68,7 @@ class Strike:
     ending: StrikeEnding
     facet: Facet | None = None
     message: str = ""
+    graze: str = ""
 
     @property
     def is_hit(self) -> bool:
@@ -86,9 +91,13 @@ class Arena:
 
         A hit that may be luck has to come out the same many more times.
         """
-        true, again, faulty = await self.run([(code, False), (code, False), (code, True)])
-        strike = _judged(code, true, again, faulty)
-        if strike.is_hit and (true.used_chance or faulty.used_chance):
+        attempts = [(code, False), (code, False), (code, True)]
+        true, again, faulty = await self.run(attempts, is_watched=True)
+        strike = _judged(code, replace(true, inner_steps=()), again, faulty)
+        if not strike.is_hit:
+            runs = (each.inner_steps for each in (true, again, faulty))
+            return replace(strike, graze=graze(self.monster, self.module.data, *runs))
+        if true.used_chance or faulty.used_chance:
             repeats = await self.run([(code, False), (code, True)] * _REPEATS_AGAINST_CHANCE)
             for other_true, other_faulty in zip(repeats[::2], repeats[1::2], strict=True):
                 other = _judged(code, true, other_true, other_faulty)
@@ -110,7 +119,10 @@ class Arena:
         return [strike for strike in strikes if strike.is_hit]
 
     async def run(
-        self, attempts: Sequence[tuple[StrikeCode, bool]], in_one_child: int = 1
+        self,
+        attempts: Sequence[tuple[StrikeCode, bool]],
+        in_one_child: int = 1,
+        is_watched: bool = False,
     ) -> list[StrikeEnding]:
         """How each strike ends, on the faulty code where its flag is set."""
         if not attempts:
@@ -118,15 +130,14 @@ class Arena:
         trial = self.trial
         trial.copy.scratch.mkdir(parents=True, exist_ok=True)
         with tempfile.TemporaryDirectory(dir=trial.copy.scratch, prefix="strike-") as folder:
-            return await self._run_in(Path(folder), attempts, in_one_child)
+            job = self._job(attempts, in_one_child, is_watched)
+            return await self._run_in(Path(folder), job, len(attempts))
 
-    async def _run_in(
-        self, folder: Path, attempts: Sequence[tuple[StrikeCode, bool]], in_one_child: int
-    ) -> list[StrikeEnding]:
+    async def _run_in(self, folder: Path, job_text: str, attempts: int) -> list[StrikeEnding]:
         trial = self.trial
         job = folder / "job.json"
         out = folder / "endings.txt"
-        job.write_text(self._job(attempts, in_one_child))
+        job.write_text(job_text)
         out.write_text("")
         python = await asyncio.to_thread(trial.python_for, self.tree)
         argv = [str(python), "-m", "kourai_strike", str(job), str(out)]
@@ -136,12 +147,19 @@ class Arena:
         crashed = StrikeEnding("unloadable", finished.output.strip()[-200:] or "the process died")
         return [
             rebuild(StrikeEnding, json.loads(rows[str(number)])) if str(number) in rows else crashed
-            for number in range(len(attempts))
+            for number in range(attempts)
         ]
 
-    def _job(self, attempts: Sequence[tuple[StrikeCode, bool]], in_one_child: int) -> str:
+    def _job(
+        self, attempts: Sequence[tuple[StrikeCode, bool]], in_one_child: int, is_watched: bool
+    ) -> str:
         rows = [
-            {"code": code.text, "imports": code.imports, "is_faulty": is_faulty}
+            {
+                "code": code.text,
+                "imports": code.imports,
+                "is_faulty": is_faulty,
+                "is_watched": is_watched,
+            }
             for code, is_faulty in attempts
         ]
         job = {

@@ -15,7 +15,7 @@ from kourai_tui.proof.examples.source import TargetFile
 from kourai_tui.proof.experiments import plan_for
 from kourai_tui.proof.languages import pycode
 from kourai_tui.proof.runners.runs import file_of
-from kourai_tui.survey.hunt import inheritance, unrolling
+from kourai_tui.survey.hunt import inheritance, signatures, unrolling
 from kourai_tui.survey.hunt.names import BadStrike, StrikeCode, free_names, read_strike
 from kourai_tui.survey.hunt.strikes import Arena, why_unfit
 
@@ -28,11 +28,18 @@ _CALLED_ARGUMENT = {"assertRaises": 1, "assertRaisesRegex": 2, "raises": 1}
 
 
 async def calls_to_edit(arena: Arena) -> list[StrikeCode]:
-    """Calls that run the monster's line: as the tests write them, or as they were recorded."""
+    """Calls that run the monster's line: as the tests write them, as recorded, or made up."""
     found = await _reaching(arena, await asyncio.to_thread(written_in_tests, arena))
     if len(found) < _ENOUGH:
         found += await recorded_calls(arena)
+    found = found or await made_up_calls(arena)
     return list({each.text: each for each in found}.values())
+
+
+async def made_up_calls(arena: Arena) -> list[StrikeCode]:
+    """Calls that run the monster's line and return, with values guessed from its signature."""
+    texts = signatures.made_up_calls(arena.monster, arena.module)
+    return await _reaching(arena, texts, may_raise=False)
 
 
 async def recorded_calls(arena: Arena) -> list[StrikeCode]:
@@ -40,7 +47,7 @@ async def recorded_calls(arena: Arena) -> list[StrikeCode]:
     return await _reaching(arena, await _recorded(arena))
 
 
-async def _reaching(arena: Arena, texts: Sequence[str]) -> list[StrikeCode]:
+async def _reaching(arena: Arena, texts: Sequence[str], may_raise: bool = True) -> list[StrikeCode]:
     codes = []
     for text in sorted(dict.fromkeys(texts), key=len):
         with contextlib.suppress(BadStrike):
@@ -49,7 +56,9 @@ async def _reaching(arena: Arena, texts: Sequence[str]) -> list[StrikeCode]:
     codes = codes[:: max(1, len(codes) // _MOST_TRIED)]
     endings = await arena.run([(code, False) for code in codes], in_one_child=len(codes))
     return [
-        code for code, end in zip(codes, endings, strict=True) if end.reaches and not why_unfit(end)
+        code
+        for code, end in zip(codes, endings, strict=True)
+        if end.reaches and not why_unfit(end) and (may_raise or end.ending == "returned")
     ]
 
 

@@ -22,6 +22,7 @@ from kourai_tui.proof.prove import prove
 from kourai_tui.proof.runners.failures import last_error
 from kourai_tui.proof.shape import source_of
 from kourai_tui.proof.trial import Trial
+from kourai_tui.proof.typecheck.check import introduced_type_errors
 from kourai_tui.state.surveys import Monster, SurveyFiles
 from kourai_tui.survey import quarry
 from kourai_tui.survey.hunt.names import python_file
@@ -35,7 +36,7 @@ _ORDER = "Tests won in the Hunt"
 
 
 class TestDidNotHold(KouraiError):
-    """As a test, the strike does not pass on the true code and fail on the faulty."""
+    """As a test, the strike does not tell the two versions apart, or is not clean."""
 
     __test__ = False
 
@@ -121,7 +122,18 @@ async def _with_win(
             felled.append(monster_id)
         elif monster_id == win.monster.id:
             raise TestDidNotHold("As a test, that passes on the faulty code too. Try another call.")
+    await _require_clean(trial, before, tip)
     return tip, felled
+
+
+async def _require_clean(trial: Trial, before: str, tip: str) -> None:
+    """Refuse a test that adds a lint or type finding, which would leave all the others unproven."""
+    findings = (await find_linter(trial).introduced(before, tip)).findings
+    if not findings:
+        findings = (await introduced_type_errors(trial, before, tip, lambda event: None)).findings
+    if findings:
+        said = f"{findings[0].message.rstrip('.')} ({findings[0].code})"
+        raise TestDidNotHold(f"Try a call that your own checks allow. They say: {said}.")
 
 
 def _faulty_versions(

@@ -13,7 +13,7 @@ from kourai_tui.core.syntax import parsed
 from kourai_tui.proof.languages import pycode
 from kourai_tui.proof.linters.ruff_program import Ruff, RuffFailed
 from kourai_tui.state.surveys import Monster
-from kourai_tui.survey.hunt.names import PythonFile
+from kourai_tui.survey.hunt.names import PythonFile, free_names
 from kourai_tui.survey.hunt.strikes import Strike
 
 _CONSTANTS = ("None", "True", "False")
@@ -140,6 +140,9 @@ def _name(monster: Monster, strike: Strike, taken: str) -> str:
     subject = _subject(monster.function)
     code = parsed(strike.code.text)
     *steps, read = (_last_word(each) for each in code.body)
+    if strike.code.expression.isidentifier() and steps:
+        is_the_subject = strike.code.steps[-1].startswith(strike.code.expression)
+        read = "" if is_the_subject else _snake_case(strike.code.expression)
     words = _words_for_values(code, room=_LONGEST_NAME - len(f"test_{subject}_with_"))
     ending = ["with", *words] if words else ["result"]
     if steps and read and read not in subject:
@@ -169,6 +172,7 @@ def _words_for_values(code: ast.Module, room: int) -> list[str]:
     constants = [node for node in ast.walk(code) if isinstance(node, ast.Constant)]
     texts = {each.col_offset: f"{each.arg} {ast.unparse(each.value)}" for each in named}
     texts = texts or {each.col_offset: str(each.value) for each in constants}
+    texts = texts or _named_arguments(code)
     words: list[str] = []
     for _, text in sorted(texts.items(), reverse=True):
         more = re.findall(r"([a-z0-9]{1,20})[a-z0-9]*", text.lower())
@@ -179,9 +183,25 @@ def _words_for_values(code: ast.Module, room: int) -> list[str]:
     return words
 
 
+def _named_arguments(code: ast.Module) -> dict[int, str]:
+    """The arguments that are names from outside, such as `key len` of `f(key=len)`, by column."""
+    outside = free_names(code.body)
+    found = {}
+    for node in ast.walk(code):
+        match node:
+            case ast.keyword(str() as keyword, ast.Name(name) | ast.Attribute(attr=name)):
+                found[node.col_offset] = f"{keyword} {name}"
+            case ast.Call(args=arguments):
+                names = [each for each in arguments if isinstance(each, ast.Name)]
+                found |= {each.col_offset: each.id for each in names if each.id in outside}
+    return found
+
+
 def _last_word(statement: ast.stmt) -> str:
     """The name that a statement calls or reads, such as `pop` of `cart.pop(1)`; else empty."""
     match statement:
+        case ast.Expr(ast.Call(ast.Attribute(ast.Name("asyncio"), "run"), [awaited])):
+            return _last_word(ast.Expr(awaited))
         case ast.Expr(ast.Call(named)) | ast.Expr(ast.Attribute() as named):
             word = _snake_case(ast.unparse(named).rpartition(".")[2])
             return word if word.isidentifier() else ""
@@ -240,7 +260,9 @@ def _equality(actual: str, expected: str, habits: _Habits) -> str:
         return f"{habits.helper}({sides})" if habits.helper else f"assert {actual} == {expected}"
     if not habits.is_unittest:
         return f"assert {actual} is {expected}"
-    return f"self.assertIsNone({actual})" if expected == "None" else f"self.assertIs({sides})"
+    if expected == "None":
+        return f"self.assertIsNone({actual})"
+    return f"self.assertIs({actual}, {expected})"
 
 
 def _unittest_claim(claim: str) -> str:

@@ -8,7 +8,8 @@ import pytest
 from kourai_tui.state import paths
 from kourai_tui.state.board import Board
 from kourai_tui.state.settings import Settings
-from kourai_tui.state.surveys import Weakness
+from kourai_tui.state.surveys import Survey, Weakness
+from kourai_tui.survey import quarry
 from kourai_tui.survey.surveyor import Surveyor
 from kourai_tui.watch.survey_consent import allow_measuring, may_measure
 from tests.support.playing import open_game
@@ -117,6 +118,23 @@ async def test_a_round_is_disputed_lost_and_dismissed(root):
     [issue] = Board(paths.project_dir(root)).issues()
     assert "is_free(50)" in issue.body
     assert fingerprint(root) == before
+
+
+async def test_r_on_an_empty_hunt_tries_further_faults_and_finds_new_monsters(root, monkeypatch):
+    monkeypatch.setattr(quarry, "sample_size", lambda *sizes: 1)
+    write(root, {"idle.py": "", "test_post.py": TESTS + "\n"})
+    make_venv(root)
+    allow_measuring(root)
+    surveyor = Surveyor(root, Settings())
+    surveyor.stored.save(Survey())
+    for monster in (await surveyor.measure()).monsters:
+        surveyor.dismiss_monster(monster.id)
+    async with open_game(root, popups=False, size=(80, 24)) as seat:
+        await seat.send("/hunt")
+        await seat.see("to try 2 more faults", "r try more faults")
+        await seat.press("r")
+        await seat.see("that your tests miss", "Cyclops", "Nearest to gold: post.py")
+        assert not seat.shows("try more faults")
 
 
 @pytest.mark.skipif(not shutil.which("npm"), reason="needs Node")
