@@ -1,6 +1,7 @@
 """The measurements behind the Shield and the Hunt, on a real project with real pytest."""
 
 import asyncio
+import sys
 from dataclasses import replace
 from pathlib import Path
 
@@ -259,6 +260,22 @@ async def test_a_win_that_the_projects_checks_reject_is_refused_and_spoils_no_ot
     Wins(root).add(Win(second, await hunt.strike("is_free(50)"), TESTS))
     haul = await trophies.keep(Project(root, settings))
     assert haul.result.verdict == "proven" and len(haul.result.proof.new_tests) == 1
+
+
+async def test_a_type_error_is_excused_in_a_file_that_excuses_its_own(root):
+    checks = (
+        CHECKS.replace("free():", "free() -> None:")
+        + "    is_free(9.5)  # type: ignore[arg-type]\n"
+    )
+    write(root, {POST: FILES[POST].replace("total)", "total: int)"), TESTS: checks})
+    settings = Settings(type_command=f"{sys.executable} -m mypy --cache-dir=/dev/null src tests")
+    monster = (await Surveyor(root, settings).measure()).monsters[0]
+    strike = await (await open_round(root, settings, monster)).strike("is_free(50.0)")
+    Wins(root).add(Win(monster, strike, TESTS))
+    project = Project(root, settings)
+    assert (await trophies.keep(project)).result.verdict == "proven"
+    kept = project.store.show(project.forge(HUNT_FORGE).state.tip, TESTS)
+    assert kept.endswith(b"    assert is_free(50.0) is True  # type: ignore[arg-type]\n")
 
 
 FEE = """\

@@ -37,9 +37,12 @@ async def calls_to_edit(arena: Arena) -> list[StrikeCode]:
 
 
 async def made_up_calls(arena: Arena) -> list[StrikeCode]:
-    """Calls that run the monster's line and return, with values guessed from its signature."""
+    """Calls that run the monster's line, with values guessed from its signature.
+
+    One that raises was most likely a bad guess, unless raising is what the line does.
+    """
     texts = signatures.made_up_calls(arena.monster, arena.module)
-    return await _reaching(arena, texts, may_raise=False)
+    return await _reaching(arena, texts, may_raise=arena.monster.before.startswith("raise "))
 
 
 async def recorded_calls(arena: Arena) -> list[StrikeCode]:

@@ -22,9 +22,9 @@ from kourai_tui.proof.prove import prove
 from kourai_tui.proof.runners.failures import last_error
 from kourai_tui.proof.shape import source_of
 from kourai_tui.proof.trial import Trial
-from kourai_tui.proof.typecheck.check import introduced_type_errors
 from kourai_tui.state.surveys import Monster, SurveyFiles
 from kourai_tui.survey import quarry
+from kourai_tui.survey.hunt import cleanliness
 from kourai_tui.survey.hunt.names import python_file
 from kourai_tui.survey.hunt.round import HuntRound
 from kourai_tui.survey.hunt.strikes import Strike
@@ -109,6 +109,10 @@ async def _with_win(
     trial = await asyncio.to_thread(main.of, package)
     faulty = await asyncio.to_thread(_faulty_versions, project.store, before, win, standing)
     test, tip = await _written(forge, trial, before, win)
+    tip, finding = await cleanliness.checked(trial, before, tip, win.test_path)
+    if finding:  # it would leave all the other won tests unproven
+        said = f"{finding.message.rstrip('.')} ({finding.code})"
+        raise TestDidNotHold(f"Try a call that your own checks allow. They say: {said}.")
     plan = plan_for([test.id])
     on_true = await trial.run(tip, plan)
     if on_true.status(test.id) != "passed":
@@ -122,18 +126,7 @@ async def _with_win(
             felled.append(monster_id)
         elif monster_id == win.monster.id:
             raise TestDidNotHold("As a test, that passes on the faulty code too. Try another call.")
-    await _require_clean(trial, before, tip)
     return tip, felled
-
-
-async def _require_clean(trial: Trial, before: str, tip: str) -> None:
-    """Refuse a test that adds a lint or type finding, which would leave all the others unproven."""
-    findings = (await find_linter(trial).introduced(before, tip)).findings
-    if not findings:
-        findings = (await introduced_type_errors(trial, before, tip, lambda event: None)).findings
-    if findings:
-        said = f"{findings[0].message.rstrip('.')} ({findings[0].code})"
-        raise TestDidNotHold(f"Try a call that your own checks allow. They say: {said}.")
 
 
 def _faulty_versions(
