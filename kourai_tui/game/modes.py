@@ -22,7 +22,8 @@ if TYPE_CHECKING:
     from kourai_tui.state.surveys import Gain, Monster
 
 # `chose_monster`: the player took the faulty code's result for the right one.
-RoundEvent = Literal["begun", "miss", "hit", "chose_monster", "dismissed", "lost"]
+# `graze`: a miss in which the two versions differed on their way.
+RoundEvent = Literal["begun", "miss", "graze", "hit", "chose_monster", "dismissed", "lost"]
 # The affinities at which a maiden's help in the Hunt reaches levels 2 and 3.
 HELP_GROWS_AT = (0.45, 0.75)
 _MAX_KILLS_KEPT = 200

@@ -1,5 +1,7 @@
 """A survey as it stands against the user's files now."""
 
+import math
+from collections import Counter
 from dataclasses import dataclass
 
 from kourai_tui.core.plaintext import count
@@ -42,9 +44,13 @@ class Shield:
 
     @property
     def nearest_to_gold(self) -> ShieldPanel | None:
-        """The panel that only the fewest monsters keep from gold."""
+        """The panel that only the fewest monsters keep from gold.
+
+        One whose monsters have all been struck comes last, since it needs no more hunting.
+        """
+        standing = Counter(each.path for each in self.monsters)
         silver = [each for each in self.panels if each.metal == "silver" and not each.findings]
-        return min(silver, key=lambda panel: len(panel.monsters), default=None)
+        return min(silver, key=lambda panel: standing[panel.path] or math.inf, default=None)
 
     @property
     def next_step(self) -> str:

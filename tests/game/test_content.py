@@ -82,7 +82,7 @@ def facts_by_moment():
         "reforged slain labour": "times today kind file subject count",
         "chapter_open": "times today chapter",
         "shield": "times today clay bronze silver gold panels golden",
-        "hunt_begun hunt_miss hunt_hit hunt_chose_monster hunt_dismissed hunt_lost": (
+        "hunt_begun hunt_miss hunt_graze hunt_hit hunt_chose_monster hunt_dismissed hunt_lost": (
             "times today kind function file misses rematch kills"
         ),
     }.items():

@@ -120,6 +120,7 @@ def test_the_same_strike_at_a_second_monster_adds_no_second_test():
         ("Cart.clear", "c = Cart(); c.clear(); c.lastItem", "test_clear_then_last_item"),
         ("Cart.clear", "seen = []; Cart(seen, 2).clear(); seen", "test_clear_then_seen"),
         ("Cart.clear", "c = Cart(); asyncio.run(c.pay())", "test_clear_then_pay"),
+        ("price", "price(2, key=lambda a: None)", "test_price_with_key"),
         ("price", "price(len)", "test_price_with_len"),
         ("price", "price(key=str.lower)", "test_price_with_key_lower"),
     ],
@@ -155,10 +156,16 @@ def test_a_long_text_is_expected_line_by_line_and_no_piece_is_too_long():
     assert ast.parse(new).body[1].body[0].value.value == text
 
 
-def test_a_strike_may_name_the_module_and_its_package():
+def test_a_strike_may_name_the_module_its_package_and_mock():
     module = python_file("shop/cart.py", b"def price(a): ...\n", ["shop/__init__.py"])
-    code = read_strike("cart.price(shop.RATE)", module, python_file("test_cart.py", b"", ()))
-    assert set(code.new_imports) == {"from shop import cart", "import shop"}
+    code = read_strike(
+        "cart.price(shop.RATE, mock.ANY)", module, python_file("test_cart.py", b"", ())
+    )
+    assert set(code.new_imports) == {
+        "from shop import cart",
+        "import shop",
+        "from unittest import mock",
+    }
 
 
 def test_a_file_that_compares_with_a_helper_of_its_own_gets_a_test_that_does():

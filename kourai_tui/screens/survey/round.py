@@ -293,7 +293,10 @@ class RoundScreen(SurveyScreen[str]):
         state = self.state
         assert state.strike
         state.miss(state.strike)
-        self._tell("lost" if state.phase == "escaped" else "miss")
+        if state.phase == "escaped":
+            self._tell("lost")
+        else:
+            self._tell("graze" if state.strike.graze else "miss")
 
     def _judge(self, side: int) -> None:
         state = self.state

@@ -1,12 +1,12 @@
 """Draws a round of the Hunt: the function, and what each phase says under it."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 
 from rich.text import Text
 
 from kourai_tui.core.plaintext import alike
 from kourai_tui.game.progress import MAIDENS
-from kourai_tui.screens.game.modal import scrolled
+from kourai_tui.proof.runners.runs import name_of
 from kourai_tui.screens.survey.round_state import RoundState
 from kourai_tui.state.surveys import Monster
 from kourai_tui.survey.hunt.clues import OFFERS
@@ -17,6 +17,7 @@ from kourai_tui.widgets.survey.monster_art import species_of
 from kourai_tui.widgets.survey.results import contrasted
 
 _ROWS_OF_A_RESULT = 3
+_NEIGHBOURS = 2
 
 
 def function_rows(state: RoundState, width: int, height: int) -> list[Row]:
@@ -28,28 +29,37 @@ def function_rows(state: RoundState, width: int, height: int) -> list[Row]:
     source = state.hunt.code
     own = code.highlight(source[monster.first_line - 1 : monster.last_line], monster.path)
     lit = dict(enumerate(own, monster.first_line))
-    centre = _centre(monster, height - 1) + state.scrolled_by
-    centre = min(max(centre, 1), len(source))
+    centre = monster.line + state.scrolled_by
     numbers = range(max(1, centre - height), min(len(source), centre + height) + 1)
     digits = len(str(len(source)))
-    blocks = []
+    blocks = {}
     for number in numbers:
         text = lit.get(number) or line((source[number - 1], "muted"))
         if number == monster.line:
-            blocks.append(_marked_rows(state, text, width, f"▶ {number:>{digits}} "))
+            blocks[number] = _marked_rows(state, text, width, f"▶ {number:>{digits}} ")
         else:
-            blocks.append(_code_rows(text, width, (f"  {number:>{digits}} ", "muted")))
-    return [Row(place), *scrolled(blocks, numbers.index(centre), height - 1).rows]
+            blocks[number] = _code_rows(text, width, (f"  {number:>{digits}} ", "muted"))
+    return [Row(place), *_in_view(blocks, monster, centre, height - 1)]
 
 
-def _centre(monster: Monster, rows: int) -> int:
-    """The line to show in the middle: near the marked one, with more of its function in view."""
-    leeway = rows // 4  # long lines take two rows, and the marked one must stay in view
-    middle = (monster.first_line + monster.last_line) // 2
-    lowest = min(monster.first_line + rows // 2, middle)
-    highest = max(monster.last_line - rows // 2, middle)
-    within = min(max(monster.line, lowest), highest)
-    return min(max(within, monster.line - leeway), monster.line + leeway)
+def _in_view(
+    blocks: Mapping[int, list[Row]], monster: Monster, centre: int, room: int
+) -> list[Row]:
+    """The rows of the lines nearest to `centre`, with those of the monster's function first."""
+    own = range(monster.first_line, monster.last_line + 1)
+
+    def remoteness(number: int) -> tuple[bool, int, int]:
+        return centre in own and number not in own, abs(number - centre), number
+
+    shown: list[int] = []
+    used = 0
+    for number in sorted(blocks, key=remoteness):
+        if shown and number - 1 not in shown and number + 1 not in shown:
+            continue  # a longer line before it did not fit
+        if not shown or used + len(blocks[number]) <= room:
+            shown.append(number)
+            used += len(blocks[number])
+    return [row for number in sorted(shown) for row in blocks[number]][:room]
 
 
 def _marked_rows(state: RoundState, text: Text, width: int, gutter: str) -> list[Row]:
@@ -65,11 +75,14 @@ def _marked_rows(state: RoundState, text: Text, width: int, gutter: str) -> list
 
 
 def columns_wanted(state: RoundState) -> int:
-    """How wide the marked line is, with its number."""
+    """How wide the marked line and its neighbours in the function are, with their numbers."""
     if not state.hunt:
         return 0
     source = state.hunt.code
-    return len(f"▶ {len(source)} {source[state.monster.line - 1]}")
+    monster = state.monster
+    first = max(monster.first_line, monster.line - _NEIGHBOURS)
+    last = min(monster.last_line, monster.line + _NEIGHBOURS)
+    return len(f"▶ {len(source)} ") + max(map(len, source[first - 1 : last]), default=0)
 
 
 def _code_rows(text: Text, width: int, gutter: tuple[str, str], fill: str = "") -> list[Row]:
@@ -121,7 +134,9 @@ def strike_rows(state: RoundState, width: int) -> list[Row]:
     if not state.lead:
         rows.append(Row(line(("Gathering the tests' calls…", "muted"))))
     elif not state.lead.calls:
-        reached_by = "".join(f" `{test}` runs the line." for test in state.monster.tests[:1])
+        reached_by = "".join(
+            f" `{name_of(test)}` runs the line." for test in state.monster.tests[:1]
+        )
         rows += wrap(styled(f"No call in the tests stands alone.{reached_by}", "muted"), width)
     for index, call in enumerate(state.calls):
         mark = line(("❯ " if index == state.cursor else "  ", "gold"))

@@ -98,6 +98,13 @@ def _way_to_line(hunt: HuntRound, with_exits: bool) -> str:
     return f"The line is in no branch. {flow_of(tree, line)}".strip()
 
 
+def _condition(test: ast.expr, holds: bool) -> str:
+    """Such as "`ready` is true", also where `not ready` must be false."""
+    if isinstance(test, ast.UnaryOp) and isinstance(test.op, ast.Not):
+        return _condition(test.operand, not holds)
+    return f"`{ast.unparse(test)}` is {'true' if holds else 'false'}"
+
+
 def _steps(holder: ast.AST, line: int, with_exits: bool) -> Iterator[str]:
     """What must hold, from the outside in, for the statement on `line` to run."""
     for field in ("body", "orelse", "handlers", "finalbody"):
@@ -106,7 +113,7 @@ def _steps(holder: ast.AST, line: int, with_exits: bool) -> Iterator[str]:
         if not inside:
             continue
         if isinstance(holder, ast.If | ast.While):
-            yield f"`{ast.unparse(holder.test)}` is {'true' if field == 'body' else 'false'}"
+            yield _condition(holder.test, holds=field == "body")
         elif isinstance(holder, ast.For | ast.AsyncFor) and field == "body":
             yield f"`{ast.unparse(holder.iter)}` is not empty"
         elif isinstance(holder, ast.ExceptHandler):
@@ -114,5 +121,5 @@ def _steps(holder: ast.AST, line: int, with_exits: bool) -> Iterator[str]:
         if with_exits:
             earlier = block[: block.index(inside)]
             exits = [e for e in earlier if isinstance(e, ast.If) and isinstance(e.body[-1], _EXITS)]
-            yield from (f"`{ast.unparse(each.test)}` is false" for each in exits[-_MOST_EXITS:])
+            yield from (_condition(each.test, holds=False) for each in exits[-_MOST_EXITS:])
         yield from _steps(inside, line, with_exits)

@@ -143,6 +143,8 @@ def read_strike(text: str, module: PythonFile, tests: PythonFile) -> StrikeCode:
             new_imports.append(module.ways_in[name])
         elif name in sys.stdlib_module_names:
             new_imports.append(f"import {name}")
+        elif name == "mock":
+            new_imports.append("from unittest import mock")
         elif not hasattr(builtins, name):
             hint = suggestion(name, [*of_module, *of_tests])
             raise BadStrike(f"`{name}` is not known in {module.path} or {tests.path}.{hint}")

@@ -171,6 +171,7 @@ def _words_for_values(code: ast.Module, room: int) -> list[str]:
     named = [each for each in keywords if isinstance(each.value, ast.Constant)]
     constants = [node for node in ast.walk(code) if isinstance(node, ast.Constant)]
     texts = {each.col_offset: f"{each.arg} {ast.unparse(each.value)}" for each in named}
+    texts = texts or {each.col_offset: _keyword_words(each) for each in keywords if each.arg}
     texts = texts or {each.col_offset: str(each.value) for each in constants}
     texts = texts or _named_arguments(code)
     words: list[str] = []
@@ -183,18 +184,20 @@ def _words_for_values(code: ast.Module, room: int) -> list[str]:
     return words
 
 
+def _keyword_words(keyword: ast.keyword) -> str:
+    """`key=str.lower` as `key lower`, and `key=lambda a: a` as `key`."""
+    match keyword.value:
+        case ast.Name(name) | ast.Attribute(attr=name) if name != keyword.arg:
+            return f"{keyword.arg} {name}"
+    return str(keyword.arg)
+
+
 def _named_arguments(code: ast.Module) -> dict[int, str]:
-    """The arguments that are names from outside, such as `key len` of `f(key=len)`, by column."""
+    """The arguments that are names from outside, such as `len` of `f(len)`, by their columns."""
     outside = free_names(code.body)
-    found = {}
-    for node in ast.walk(code):
-        match node:
-            case ast.keyword(str() as keyword, ast.Name(name) | ast.Attribute(attr=name)):
-                found[node.col_offset] = f"{keyword} {name}"
-            case ast.Call(args=arguments):
-                names = [each for each in arguments if isinstance(each, ast.Name)]
-                found |= {each.col_offset: each.id for each in names if each.id in outside}
-    return found
+    calls = (node for node in ast.walk(code) if isinstance(node, ast.Call))
+    names = (each for call in calls for each in call.args if isinstance(each, ast.Name))
+    return {each.col_offset: each.id for each in names if each.id in outside}
 
 
 def _last_word(statement: ast.stmt) -> str:

@@ -5,11 +5,14 @@ import shutil
 
 import pytest
 
+from kourai_tui.screens.survey.round_rows import function_rows
+from kourai_tui.screens.survey.round_state import RoundState
 from kourai_tui.state import paths
 from kourai_tui.state.board import Board
 from kourai_tui.state.settings import Settings
 from kourai_tui.state.surveys import Survey, Weakness
 from kourai_tui.survey import quarry
+from kourai_tui.survey.hunt.round import HuntRound
 from kourai_tui.survey.surveyor import Surveyor
 from kourai_tui.watch.survey_consent import allow_measuring, may_measure
 from tests.support.playing import open_game
@@ -135,6 +138,16 @@ async def test_r_on_an_empty_hunt_tries_further_faults_and_finds_new_monsters(ro
         await seat.press("r")
         await seat.see("that your tests miss", "Cyclops", "Nearest to gold: post.py")
         assert not seat.shows("try more faults")
+
+
+@pytest.mark.parametrize("height", [5, 8, 12])
+def test_a_round_shows_the_marked_line_and_its_own_function_before_the_next(height):
+    code = ("def f():", *["    a = [" + "1, " * 20 + "]"] * 3, "    return a", *["other = 1"] * 20)
+    monster = made_up_monster(line=5, last_line=5, after="return None")
+    state = RoundState(monster, "doubted", HuntRound(monster, None, code, None))
+    rows = [row.text.plain.strip() for row in function_rows(state, 50, height)]
+    assert len(rows) <= height and {"return a", "return None"} <= set(rows)
+    assert ("def f():" in rows) == (height == 12)
 
 
 @pytest.mark.skipif(not shutil.which("npm"), reason="needs Node")
