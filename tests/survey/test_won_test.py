@@ -35,6 +35,21 @@ def test_a_unittest_file_with_crlf_and_tabs_gets_a_method_like_its_others():
     assert new == (old.replace("import Cart", "import Cart, price") + method).replace("\n", "\r\n")
 
 
+@pytest.mark.parametrize(
+    ("bases", "check"),
+    [
+        ("", "assert price(0) == 2"),
+        ("(Plain)", "assert price(0) == 2"),
+        ("(Old)", "self.assertEqual(price(0), 2)"),
+    ],
+)
+def test_in_a_file_with_both_kinds_of_class_each_keeps_its_own_assertions(bases, check):
+    old = "from cart import price\nclass Plain: ...\nclass Old(TestCase):\n"
+    old += f"    def test_a(self): self.assertTrue(1)\nclass T{bases}:\n    def test_b(self): ...\n"
+    ending = StrikeEnding("returned", "", facets=(Facet("{}", "2"),))
+    assert won(old, "test_cart.py::T::test_b", "price(0)", ending).endswith(f" {check}\n")
+
+
 def test_an_error_is_expected_with_pytest_and_what_it_needs_is_imported():
     old = "from cart import price\n\n\ndef test_a() -> None:\n    price(1)\n"
     ending = StrikeEnding("raised", "", error="Empty", needs="from cart import Empty")

@@ -67,7 +67,7 @@ def with_test(tests: PythonFile, monster: Monster, strike: Strike) -> WonTest:
     if not holder:
         owner = ""
     neighbour = _neighbour(monster, tests.path, owner, functions)
-    is_unittest = bool(owner) and ("self.assert" in text or "TestCase" in text)
+    is_unittest = holder is not None and _is_unittest(holder, tests.tree)
 
     name = _name(monster, strike, taken=text)
     body, needs = _body(strike, _habits(tests, is_unittest))
@@ -108,6 +108,20 @@ def _class_named(owner: str, tree: ast.Module) -> ast.ClassDef | None:
         if not found:
             break
     return found
+
+
+def _is_unittest(holder: ast.ClassDef, tree: ast.Module) -> bool:
+    """Whether the class has unittest's assertions. A file may hold plain classes too."""
+    if "self.assert" in ast.unparse(holder):
+        return True
+    for base in map(ast.unparse, holder.bases):
+        parent = _class_named(base, tree)
+        if parent and parent.lineno < holder.lineno:
+            if _is_unittest(parent, tree):
+                return True
+        elif "TestCase" in base or (base != "object" and "self.assert" in ast.unparse(tree)):
+            return True
+    return False
 
 
 def _neighbour(
