@@ -1,6 +1,7 @@
 """Connects the main screen to a session: it runs and queues orders, and shows their events."""
 
 import asyncio
+import contextlib
 import dataclasses
 import logging
 import time
@@ -24,7 +25,7 @@ from kourai_tui.screens.main import MainScreen
 from kourai_tui.screens.questions import Questions
 from kourai_tui.screens.review_flow import ReviewFlow
 from kourai_tui.screens.status_display import StatusDisplay
-from kourai_tui.state import forge_names, paths
+from kourai_tui.state import forge_names, ledger, paths
 from kourai_tui.widgets import alerts, clipboard, entries
 from kourai_tui.widgets.rows import BLANK, wrap_indented
 from kourai_tui.widgets.transcript_writer import TranscriptWriter
@@ -344,6 +345,8 @@ class Controller(Frontend):
                 f"`kourai discard{flag}`.",
             ]
         states = self.session.project.ledger.forges
+        with contextlib.suppress(KouraiError):  # the Hunt, or another window, may have changed it
+            states = ledger.load(self.session.project.home).forges
         own = self.session.forge.name
         if others := [name for name, state in states.items() if state.waiting and name != own]:
             lines.append(f"Results wait in {', '.join(others)}. `kourai forges` lists them.")

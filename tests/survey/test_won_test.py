@@ -50,6 +50,14 @@ def test_in_a_file_with_both_kinds_of_class_each_keeps_its_own_assertions(bases,
     assert won(old, "test_cart.py::T::test_b", "price(0)", ending).endswith(f" {check}\n")
 
 
+def test_a_test_case_that_mostly_asserts_plainly_gets_a_plain_assert_and_needs_no_pytest():
+    old = "from cart import price\nclass T(TestCase):\n    def test_a(self):\n        assert 1\n"
+    ending = StrikeEnding("returned", "", facets=(Facet("{}", "2"),))
+    assert won(old, "test_cart.py::T::test_a", "price(0)", ending).endswith("t price(0) == 2\n")
+    ending = StrikeEnding("raised", "", error="KeyError")
+    assert "self.assertRaises(KeyError)" in won(old, "test_cart.py::T::test_a", "price(0)", ending)
+
+
 def test_an_error_is_expected_with_pytest_and_what_it_needs_is_imported():
     old = "from cart import price\n\n\ndef test_a() -> None:\n    price(1)\n"
     ending = StrikeEnding("raised", "", error="Empty", needs="from cart import Empty")

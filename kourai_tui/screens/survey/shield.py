@@ -67,7 +67,8 @@ class ShieldScreen(SurveyScreen[str]):
         leave = ("esc", "stop and leave" if self.live.doing else "leave")
         if labour := self.labour:
             hunt = [("h", "hunt it")] if labour.kind == "faults" else []
-            return [("←→", "panels"), ("o", "send as an order"), *hunt, ("x", "wave away"), leave]
+            ways = [("r", "I did it"), ("o", "send as an order"), *hunt]
+            return [("←→", "panels"), *ways, ("x", "wave away"), leave]
         walk = [("r", "measure"), ("w", "next weak panel"), ("←→", "around"), ("↑↓", "out, in")]
         return [*walk, ("1-3", "labour"), ("h", "hunt"), leave]
 

@@ -48,11 +48,14 @@ class _Habits:
     """How a test file writes its checks.
 
     Attributes:
+        is_unittest: Whether it checks with unittest's assertions.
+        raises_by_unittest: Whether it expects errors with them.
         helper: The function with which it compares two values; empty for a plain `assert`.
         expects_first: Whether that mostly gets the expected value first.
     """
 
     is_unittest: bool
+    raises_by_unittest: bool
     helper: str
     expects_first: bool
 
@@ -67,10 +70,9 @@ def with_test(tests: PythonFile, monster: Monster, strike: Strike) -> WonTest:
     if not holder:
         owner = ""
     neighbour = _neighbour(monster, tests.path, owner, functions)
-    is_unittest = holder is not None and _is_unittest(holder, tests.tree)
 
     name = _name(monster, strike, taken=text)
-    body, needs = _body(strike, _habits(tests, is_unittest))
+    body, needs = _body(strike, _habits(tests, holder))
     returns = " -> None" if neighbour and neighbour.returns else ""
     indent = _indentation(text)
     body = textwrap.indent(body.replace("\n    ", f"\n{indent}"), indent)
@@ -229,7 +231,7 @@ def _body(strike: Strike, habits: _Habits) -> tuple[str, Sequence[str]]:
     """The test's statements, and the imports that its check needs."""
     expression = strike.code.expression
     ending = strike.ending
-    is_unittest = habits.is_unittest
+    is_unittest = habits.raises_by_unittest
     steps = list(strike.code.steps)
     if strike.facet:
         is_plain = isinstance(_expression(expression), _PLAIN)
@@ -309,8 +311,14 @@ def _as_claim(actual: str, expected: str) -> str:
     return ""
 
 
-def _habits(tests: PythonFile, is_unittest: bool) -> _Habits:
-    """How the file mostly checks that two values are equal."""
+def _habits(tests: PythonFile, holder: ast.ClassDef | None) -> _Habits:
+    """How the file, and the class that the test joins, mostly write their checks."""
+    may_use_unittest = is_unittest = False
+    if holder and _is_unittest(holder, tests.tree):
+        may_use_unittest = True
+        bare = sum(1 for node in ast.walk(holder) if isinstance(node, ast.Assert))
+        is_unittest = bare <= ast.unparse(holder).count("self.assert")
+    raises_by_unittest = is_unittest or (may_use_unittest and b"pytest.raises" not in tests.data)
     nodes = list(ast.walk(tests.tree))
     helpers = Counter[str]()
     votes = 0
@@ -324,7 +332,7 @@ def _habits(tests: PythonFile, is_unittest: bool) -> _Habits:
     for name, uses in helpers.most_common(1):
         if name in tests.imports and uses > plain:
             helper = name
-    return _Habits(is_unittest, helper, expects_first=votes > 0)
+    return _Habits(is_unittest, raises_by_unittest, helper, expects_first=votes > 0)
 
 
 def _is_expectation(value: ast.expr) -> bool:

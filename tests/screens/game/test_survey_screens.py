@@ -2,9 +2,12 @@
 
 import asyncio
 import shutil
+from dataclasses import replace
 
 import pytest
 
+from kourai_tui.forge.project import Project
+from kourai_tui.proof.shape import source_of
 from kourai_tui.screens.survey.round_rows import function_rows
 from kourai_tui.screens.survey.round_state import RoundState
 from kourai_tui.state import paths
@@ -12,8 +15,10 @@ from kourai_tui.state.board import Board
 from kourai_tui.state.settings import Settings
 from kourai_tui.state.surveys import Survey, Weakness
 from kourai_tui.survey import quarry
-from kourai_tui.survey.hunt.round import HuntRound
-from kourai_tui.survey.surveyor import Surveyor
+from kourai_tui.survey.hunt import trophies
+from kourai_tui.survey.hunt.round import HuntRound, open_round
+from kourai_tui.survey.hunt.wins import Win, Wins
+from kourai_tui.survey.surveyor import HUNT_FORGE, Surveyor
 from kourai_tui.watch.survey_consent import allow_measuring, may_measure
 from tests.support.playing import open_game
 from tests.support.repos import fingerprint, make_repo, make_venv, write
@@ -138,6 +143,19 @@ async def test_r_on_an_empty_hunt_tries_further_faults_and_finds_new_monsters(ro
         await seat.press("r")
         await seat.see("that your tests miss", "Cyclops", "Nearest to gold: post.py")
         assert not seat.shows("try more faults")
+
+
+async def test_the_farewell_knows_of_won_tests_that_were_kept_and_discarded_meanwhile(root):
+    make_venv(root)
+    faults = quarry.faults_in(source_of("post.py", POST.encode()), "is_free").values()
+    monster = replace(MONSTER, id=next(each.id for each in faults if each.after == MONSTER.after))
+    strike = await (await open_round(root, Settings(), monster)).strike("is_free(50)")
+    async with open_app(root) as seat:
+        Wins(root).add(Win(monster, strike, "test_post.py"))
+        await trophies.keep(Project(root))
+        assert "Results wait in hunt" in seat.app.controller.farewell()
+        Project(root).forge(HUNT_FORGE).discard()
+        assert "Results wait" not in seat.app.controller.farewell()
 
 
 @pytest.mark.parametrize("height", [5, 8, 12])
