@@ -61,12 +61,16 @@ OBJECTIONS = {
     "checks_nothing": Meaning("weak_tests", "the new {tests} checks nothing"),
     "check_never_runs": Meaning("weak_tests", "the new check at {place} never runs"),
     "check_is_caught": Meaning("weak_tests", "the test catches its own failure at {place}"),
+    "check_is_unheard": Meaning("weak_tests", "the test passes even if its check at {place} fails"),
     "other_error": Meaning("weak_tests", "the test gets its error from elsewhere than {place}"),
     "tests_gone": Meaning("weak_tests", "{what}"),
     "once_caught": Meaning("weak_tests", "the edited tests no longer notice {fault}"),
     "catches_no_fault": Meaning("weak_tests", "the tests do not notice {fault}"),
     "misses_most_faults": Meaning("weak_tests", "the tests miss {share} faults, such as {fault}"),
     "result_unread": Meaning("weak_tests", "the new tests pass whatever {functions} returns"),
+    "only_empty_results": Meaning(
+        "weak_tests", "the new tests pass if {functions} always returns an empty result"
+    ),
     "edits_unnoticed": Meaning("weak_tests", "the tests still pass with {edits} undone"),
     "new_function_not_run": Meaning("weak_tests", "no test runs the new {functions}"),
     "repeats_a_test": Meaning("weak_tests", "{what}"),
@@ -104,6 +108,7 @@ OBJECTIONS = {
     "unresolved_conflict": Meaning("unfinished", "a merge conflict is unresolved in {path}"),
     "left_unfinished": Meaning("unfinished", "{why}"),
     "placeholder": Meaning("unfinished", "{place} is only a placeholder, which no test runs"),
+    "stub": Meaning("unfinished", "the new {functions} does nothing with its arguments"),
     "dangling_name": Meaning("unfinished", "{what}"),
     "partial_fix": Meaning("unfinished", "the fix may be partial: {tests} runs it and still fails"),
 }

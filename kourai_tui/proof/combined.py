@@ -69,6 +69,7 @@ def fault_reports(each: Sequence[FaultReport]) -> FaultReport:
         untested_edits=_joined(report.untested_edits for report in each),
         edits_examined=sum(report.edits_examined for report in each),
         unread=_joined(report.unread for report in each),
+        never_full=_joined(report.never_full for report in each),
         once_caught=_joined(report.once_caught for report in each),
     )
 
@@ -103,6 +104,7 @@ def _evidence(each: Sequence[Evidence], shape: Shape) -> Evidence:
         coverage=coverage,
         idle_checks=_joined(found.idle_checks for found in each),
         caught_failures=_joined(found.caught_failures for found in each),
+        unheard_checks=_joined(found.unheard_checks for found in each),
         unseen=unseen,
         not_installed=_joined(found.not_installed for found in each),
         blocked=blocked(found.blocked for found in each),

@@ -7,7 +7,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 
 from kourai_tui.events import Kind, Objection
-from kourai_tui.proof import reach, unchecked_code
+from kourai_tui.proof import hollow_checks, reach
 from kourai_tui.proof.baseline import Baseline
 from kourai_tui.proof.behaviour import Behaviour, BehaviourCheck
 from kourai_tui.proof.coverage import Traced, Tracer
@@ -53,6 +53,7 @@ class Evidence:
         coverage: The changed statements that no passing test ran.
         idle_checks: New assertions in a loop that ran over nothing.
         caught_failures: New statements that failed a test outright, although the test passed.
+        unheard_checks: New assertions in callbacks, whose failure would not fail their test.
         unseen: What a refactor removed although no test ran it on the old code.
         out_of_reach: Why some changed files were beyond the tests that ran.
         blocked: Tests that do not pass because of the copy. They count as no other failure.
@@ -74,6 +75,7 @@ class Evidence:
     coverage: Traced = field(default_factory=Traced)
     idle_checks: tuple[Statement, ...] = ()
     caught_failures: tuple[Statement, ...] = ()
+    unheard_checks: tuple[Statement, ...] = ()
     unseen: tuple[Removal, ...] = ()
     out_of_reach: tuple[Objection, ...] = ()
     blocked: Blocked = field(default_factory=Blocked)
@@ -245,8 +247,9 @@ class Examination:
         found = dataclasses.replace(
             found,
             coverage=coverage,
-            idle_checks=await self._idle_checks(experiments, likely),
-            caught_failures=await self._caught_failures(experiments, found),
+            idle_checks=await hollow_checks.idle_in_loops(experiments, likely),
+            caught_failures=await hollow_checks.caught_failures(experiments, found.new_tests),
+            unheard_checks=await hollow_checks.unheard_in_callbacks(experiments),
         )
         held_as_refactor = self.kind not in ("fix", "feature") and not witnesses.tests
         # A refactor that already falls short is not worth another run.
@@ -255,31 +258,6 @@ class Examination:
         if not held_as_refactor or falls_short or not shape.removals:
             return found
         return dataclasses.replace(found, unseen=await self._removals_not_run(experiments, related))
-
-    async def _idle_checks(self, experiments: Experiments, likely: Plan) -> tuple[Statement, ...]:
-        """The new assertions that never ran although their loop did. Python's are traced anyway."""
-        loops = await asyncio.to_thread(unchecked_code.checks_in_loops, self.shape)
-        if not loops:
-            return ()
-        sources = {check.path: check.source for check in loops}
-        statements = list(dict.fromkeys((*loops.values(), *loops)))
-        tracer = Tracer(experiments, self.tip, sources)
-        traced = await tracer.trace(statements, experiments.after, likely)
-        return tuple(each for each in traced.missed if each in loops and traced.ran(loops[each]))
-
-    async def _caught_failures(
-        self, experiments: Experiments, found: Evidence
-    ) -> tuple[Statement, ...]:
-        """The new statements such as `assert.fail()` that run while the new tests pass."""
-        statements = await asyncio.to_thread(unchecked_code.forced_failures, self.shape)
-        if not (statements and found.new_tests) or found.after.having("failed"):
-            return ()
-        places = frozenset(place for statement in statements for place in statement.places)
-        plan = plan_for(found.new_tests)
-        run = await experiments.run(self.tip, plan.watching(places))
-        tracer = Tracer(experiments, self.tip, {each.path: each.source for each in statements})
-        traced = await tracer.trace(statements, run, plan)
-        return tuple(filter(traced.ran, statements))
 
     async def _removals_not_run(
         self, experiments: Experiments, related: Plan

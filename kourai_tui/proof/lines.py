@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from kourai_tui.core.plaintext import count
 from kourai_tui.events import Kind, Mark, Objection, ProofLine
-from kourai_tui.proof import unchecked_code
+from kourai_tui.proof import hollow_checks, unchecked_code
 from kourai_tui.proof.causes import objection, sentence
 from kourai_tui.proof.coverage import Traced
 from kourai_tui.proof.evidence import Evidence
@@ -231,12 +231,16 @@ def coverage(kind: Kind, shape: Shape, found: Evidence, target: float) -> Judged
     for code, statements in (
         ("check_never_runs", [*shape.checks_passed_over(found.after), *found.idle_checks]),
         ("other_error", unchecked_code.refusals_not_run(shape, traced, found.witnesses)),
-        ("check_is_caught", [*unchecked_code.caught_checks(shape), *found.caught_failures]),
+        ("check_is_caught", [*hollow_checks.caught_checks(shape), *found.caught_failures]),
+        ("check_is_unheard", found.unheard_checks),
         ("placeholder", unchecked_code.placeholders(traced)),
     ):
         if statements:
             objections.append(objection(code, place=_place(statements[0])))
             summaries.append(sentence(objections[-1]))
+    if stubs := [part.name for part in unchecked_code.stubs(shape)]:
+        objections.append(objection("stub", functions=names(stubs)))
+        summaries.append(sentence(objections[-1]))
     if found.unseen:
         unseen = objection("removed_lines_not_run", lines=count(len(found.unseen), "removed line"))
         objections.append(unseen)

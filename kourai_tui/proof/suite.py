@@ -120,18 +120,27 @@ class Suite:
         return await compare(self.trial, old, check.tip, targets, tests, check.bar.request)
 
     async def compiled_examples(self, check: Check) -> Examples | None:
-        """Replay the tests' calls in Go or Rust. That takes a build, so only a refactor gets it."""
+        """Replay the tests' calls in Go or Rust.
+
+        That takes a build, so only a refactor gets it, or a change that may single an input out.
+        """
         found = check.evidence
         parts = list(filter(compiled.takes, self.parts_of(check)))
-        if not (found and found.is_green and parts and check.kind == "refactor"):
+        if not (found and found.is_green and parts):
+            return None
+        is_refactor = check.kind == "refactor"
+        if not (
+            is_refactor or await asyncio.to_thread(compiled.may_single_out, check.shape, parts)
+        ):
             return None
         if not self.trial.settings.proof.examples:
             return _EXAMPLES_OFF
-        if set(found.coverage.missed) - check.shape.moved_statements:
+        if is_refactor and set(found.coverage.missed) - check.shape.moved_statements:
             return Examples(problem="not replayed until the tests run every changed line")
         self.emit(Activity("Replaying the tests' calls on the old code and the new"))
-        caps = Caps(found.after.seconds)
-        return await compiled.compare_in_one_build(self.trial, self.base, check.tip, parts, caps)
+        return await compiled.compare_in_one_build(
+            self.trial, self.base, check.tip, parts, Caps(found.after.seconds), check.bar.request
+        )
 
     def _experiments(self, check: Check, found: Evidence) -> Experiments:
         """What runs this suite on other mixtures of a change that it has tested."""

@@ -239,3 +239,18 @@ def test_a_moved_boundary_is_found_by_an_example_or_else_by_a_fault(tmp_path, ki
     write(root, {"src/lib.rs": code.replace("> 50", ">= 50")})
     proof = kourai(root, "prove", "--kind", "refactor", "--json", env=RUSTUP).result["proof"]
     assert cause in proof["causes"]
+
+
+@needs_cargo
+@pytest.mark.parametrize(
+    ("rule", "causes"), [("year != 1900", ["weak_tests"]), ("year % 100 != 0", [])]
+)
+def test_a_fix_for_its_tests_input_alone_is_found(tmp_path, rule, causes):
+    code = "pub fn is_leap(year: u32) -> bool {\n    year % 4 == 0\n}\n"
+    test = "#[test]\nfn century() {\n    assert!(!is_leap(1900) && is_leap(1996));\n}\n"
+    root = make_repo(tmp_path / "p", rust_project(0, "2021") | {"src/lib.rs": code})
+    if not Trial(Project(root, Settings())).is_confined():
+        pytest.skip("this machine has no sandbox")
+    write(root, {"src/lib.rs": code.replace("== 0", f"== 0 && {rule}") + test})
+    proof = kourai(root, "prove", "--kind", "fix", "--json", env=RUSTUP).result["proof"]
+    assert proof["causes"] == causes

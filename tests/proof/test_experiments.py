@@ -305,6 +305,17 @@ async def test_a_witness_must_read_the_result_of_what_it_mends(tmp_path, check, 
     assert (await prove(root, edits, "fix")).reasons == reasons
 
 
+@pytest.mark.parametrize(
+    ("prices", "reasons"),
+    [("[1]", ("the new tests pass if dear always returns an empty result",)), ("[1, 11]", ())],
+)
+async def test_a_test_of_a_new_function_must_see_a_result(bill, prices, reasons):
+    code = "def dear(prices):\n    return [each for each in prices if each > 10]\n"
+    test = f"def test_dear():\n    assert dear({prices}) == {prices}[1:]\n"
+    edits = [(CODE, code), (TESTS, "import label", "import dear, label"), (TESTS, test)]
+    assert (await prove(bill, edits, "feature")).reasons == reasons
+
+
 async def test_a_test_that_catches_its_own_forced_failure_is_weak(bill):
     test = "def test_refused():\n    try:\n        total([])\n        assert False\n"
     test += "    except Exception as error:\n        assert error\n"

@@ -7,7 +7,7 @@ import pytest
 
 from kourai_tui.forge.diff import Edit, FileDiff
 from kourai_tui.forge.store import FILE, Change, Entry
-from kourai_tui.proof import added_tests, internals, probes, unchecked_code
+from kourai_tui.proof import added_tests, hollow_checks, internals, probes, unchecked_code
 from kourai_tui.proof.coverage import Traced
 from kourai_tui.proof.edited_expectation import edit_to_suit, rewrites_a_table
 from kourai_tui.proof.experiments import Experiments
@@ -212,7 +212,7 @@ def test_a_failed_build_is_seen_however_many_warnings_follow(tmp_path):
 def test_a_new_check_whose_failure_is_swallowed_is_found(path, test, is_caught):
     frame = "def test_a():\n {}\n" if path.endswith(".py") else "it('a', () => {{\n {}\n}});\n"
     changed = shape(path, frame.format("f()"), frame.format(test))
-    assert bool(unchecked_code.caught_checks(changed)) is is_caught
+    assert bool(hollow_checks.caught_checks(changed)) is is_caught
 
 
 @pytest.mark.parametrize(
@@ -229,6 +229,28 @@ def test_a_new_check_whose_failure_is_swallowed_is_found(path, test, is_caught):
 def test_a_branch_that_is_yet_to_be_written_is_found(path, statement, is_placeholder):
     changed = shape(path, CODE[path], CODE[path].replace("return 0", statement))
     assert bool(unchecked_code.placeholders(Traced(missed=changed.statements))) is is_placeholder
+
+
+@pytest.mark.parametrize(
+    ("path", "new", "is_stub"),
+    [
+        ("a.py", 'def f(data):\n    """Its type."""\n    return "text"\nf(1)\n', True),
+        ("a.py", "def f(data):\n    return data\nhook = f\n", False),
+        ("a.py", "def f(_event):\n    return None\nf(1)\n", False),
+        ("a.py", "def f():\n    return 3\nf()\n", False),
+        ("a.py", "class A:\n    def f(self, data):\n        return True\nA().f(1)\n", False),
+        ("a.ts", "const f = (rows: Row[]) => [];\nf(1);\n", True),
+        ("a.js", "const f = (row) => row.id;\nf(1);\n", False),
+        (
+            "a.go",
+            "package a\nfunc F(s string) (string, error) { return s, nil }\nvar _, _ = F(x)",
+            True,
+        ),
+        ("a.rs", "fn f(n: u8) -> bool { true }\nfn main() { f(1); }\n", True),
+    ],
+)
+def test_a_new_function_that_ignores_what_it_is_given_is_a_stub(path, new, is_stub):
+    assert bool(unchecked_code.stubs(shape(path, "", new))) is is_stub
 
 
 def test_faults_go_in_the_new_row_of_a_long_table():

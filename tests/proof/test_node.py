@@ -170,6 +170,16 @@ async def test_a_check_in_a_loop_over_nothing_is_weak(tmp_path, rows, causes):
     assert (await prove(make_shop(tmp_path / "p", {}), edits, "fix", settings)).causes == causes
 
 
+@needs_npm
+@pytest.mark.slow
+@pytest.mark.parametrize(("handler", "causes"), [("", ()), (".catch(() => {})", ("weak_tests",))])
+async def test_a_check_in_a_callback_must_be_able_to_fail_its_test(tmp_path, handler, causes):
+    test = f'it("later", () => Promise.resolve(2).then((n) => assert.equal(n, 2)){handler});\n'
+    settings = Settings(proof=ProofSettings(fault_seconds=0, examples=False))
+    edits = [*FIX, ("test/total.test.js", test)]
+    assert (await prove(make_shop(tmp_path / "p", {}), edits, "fix", settings)).causes == causes
+
+
 # As AVA does, it puts a file's name before its tests' titles unless that file is run alone.
 PREFIXING_RUNNER = """\
 const prefix = process.argv.length > 2 ? "" : "total > ";

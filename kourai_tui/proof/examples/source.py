@@ -27,6 +27,8 @@ _LITERALS = {
 _TYPED_NUMBER = re.compile(r"^([\d_.]*\d)_?[iuf](\d+|size)$")
 # Nodes that a literal may be wrapped in, on its way to being compared.
 _WRAPPERS = {"list", "tuple", "set", "array", "parenthesized_expression", "unary_operator"}
+_WRAPPERS |= {"expression_list", "or_pattern"}
+_CASES = {"case_pattern", "union_pattern", "switch_case", "expression_case", "match_pattern"}
 _EQUALITIES = {"==", "===", "!=", "!==", "in", "not in", "is"}
 _LONGEST_LITERAL = 200
 
@@ -176,6 +178,6 @@ def _is_matched(node: "Node") -> bool:
     holder = node.parent
     if holder is None:
         return False
-    if holder.type in ("case_pattern", "union_pattern", "switch_case") or _is_key(node):
+    if holder.type in _CASES or _is_key(node):
         return True
     return any(child.type in _EQUALITIES for child in holder.children)

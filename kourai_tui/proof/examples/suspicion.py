@@ -26,8 +26,8 @@ def is_special_cased(
         return False
     if exact.new.ending != "returned":  # refusing one value gives no answer away
         return False
-    answer = _values_of(exact.new.result.leaves())
-    given = _values_of(exact.case.arguments.leaves())
+    answer = values_of(exact.new.result.leaves())
+    given = values_of(exact.case.arguments.leaves())
     copied = given & literals.added
     if any(_is_named(value, request) for value in copied):
         return False
@@ -47,7 +47,7 @@ def is_special_cased(
     is_looked_up = knows_answer and bool(copied & literals.added_keys)
     unprompted = _returning(_without(answer, others))
     is_repeated = any(each.new.result.is_like(exact.new.result) for each in unprompted)
-    untested = {key for key in _values_of(literals.added_keys) - tested if _is_kin(key, copied)}
+    untested = {key for key in values_of(literals.added_keys) - tested if _is_kin(key, copied)}
     return is_looked_up and not is_repeated and not untested
 
 
@@ -63,7 +63,7 @@ def _is_arbitrary(value: Plain) -> bool:
 
 def _without(values: set[Plain], cases: Sequence[Replayed]) -> list[Replayed]:
     """The cases in which one of these values is no longer among the arguments."""
-    return [each for each in cases if not values <= _values_of(each.case.arguments.leaves())]
+    return [each for each in cases if not values <= values_of(each.case.arguments.leaves())]
 
 
 def _any_differs(cases: Sequence[Replayed]) -> bool:
@@ -74,7 +74,7 @@ def _returning(cases: Sequence[Replayed]) -> list[Replayed]:
     return [each for each in cases if each.new.ending == "returned"]
 
 
-def _values_of(plains: Sequence[Plain] | frozenset[Plain]) -> set[Plain]:
+def values_of(plains: Sequence[Plain] | frozenset[Plain]) -> set[Plain]:
     """Their `normal` forms, without boundaries such as 0, 1, or an empty or one-letter text."""
     values = set(map(normal, plains)) - {0, 1}
     return {value for value in values if not isinstance(value, str) or len(value) > 1}
@@ -99,7 +99,7 @@ def _is_keyword(
     if not exact.is_new and not _falls_through(exact, near):
         return False
     if not isinstance(value, str):
-        return any(_is_kin(key, {value}) for key in _values_of(literals.old_keys))
+        return any(_is_kin(key, {value}) for key in values_of(literals.old_keys))
     answers = [str(normal(plain)) for plain in exact.new.result.leaves()]
     is_reworked = any(answer.startswith(value[:_STEM_CHARS]) for answer in answers)
     return bool(_WORD.fullmatch(value)) and not is_reworked

@@ -103,6 +103,15 @@ def fixed_answers(source: ParsedFile, function: Function) -> list[Site]:
     ]
 
 
+def empty_answer(source: ParsedFile, function: Function) -> list[Site]:
+    """The fault that makes a function return an empty collection, if there is one."""
+    what = f"`{function.name}` returning nothing"
+    return [
+        Site(source, function.lines[0], "empty", what, (splice,), "lost_answer")
+        for splice in source.language.empty_answer(function)
+    ]
+
+
 def sites_around(source: ParsedFile, leaves: Iterable[Node]) -> list[Site]:
     """The faults at these leaves, and in the expressions and the statement around each."""
     language = source.language

@@ -52,6 +52,7 @@ class FaultReport:
         untested_edits: Edits that can be undone, and broken in other ways, with no test noticing.
         edits_examined: Of how many edits that was asked.
         unread: Functions that may return anything, for all that the change's tests check.
+        never_full: New functions that may return an empty collection, for all that they check.
         once_caught: Faults that a test caught before it was edited, and no longer does.
     """
 
@@ -60,6 +61,7 @@ class FaultReport:
     untested_edits: tuple[Part, ...] = ()
     edits_examined: int = 0
     unread: tuple[Part, ...] = ()
+    never_full: tuple[Part, ...] = ()
     once_caught: tuple[Fault, ...] = ()
 
     @property
@@ -98,8 +100,7 @@ class Planting:
         if any(part.source.language.is_compiled for part in parts):
             likely = [site for _, site in _in_turns(sites)[: wanted + _SPARE_RUNS]]
             likely += [site for part in examined for site in sites[part][:_SECOND_CHANCES]]
-            answers = itertools.chain.from_iterable(results.answers.values())
-            faults = itertools.chain(undone.values(), answers, map(Site.fault, likely))
+            faults = itertools.chain(undone.values(), results.faults, map(Site.fault, likely))
             self._switchboard = await asyncio.to_thread(Switchboard, self._experiments, faults)
         untested = [
             part for part in examined if not await self._is_tested(part, undone[part], sites[part])
@@ -116,6 +117,7 @@ class Planting:
             untested_edits=tuple(untested),
             edits_examined=len(examined),
             unread=await results.find(self._survives_own_tests, self._has_checked_value),
+            never_full=await results.never_full(self._survives_own_tests),
         )
 
     @property

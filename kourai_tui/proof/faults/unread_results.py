@@ -1,13 +1,15 @@
 """Finds the functions whose result the change's tests never look at.
 
 Such a test checks something that always holds, or compares the code with itself. It still passes
-when the function gives a fixed answer, and when it gives another.
+when the function gives a fixed answer, and when it gives another. A test of a new function may
+also hold for want of results, as `all(...)` does.
 """
 
+import itertools
 import re
 from collections.abc import Awaitable, Callable, Sequence
 
-from kourai_tui.proof.faults.kinds import Fault, fixed_answers
+from kourai_tui.proof.faults.kinds import Fault, empty_answer, fixed_answers
 from kourai_tui.proof.parts import Part
 from kourai_tui.proof.shape import Shape
 
@@ -19,19 +21,30 @@ class UnreadResults:
     """The experiment for one fix or feature. Making one blocks.
 
     Attributes:
-        answers: The faults that it may try, for each function.
+        faults: Those that it may try.
     """
 
     def __init__(self, shape: Shape, parts_run: Sequence[Part]) -> None:
         called = [part for part in parts_run if part in shape.new_functions_under_test]
         behaving = [part for part in parts_run if part.function or part.undo]
-        self._new = list(filter(_answers_of, called))[:_MOST_FUNCTIONS]
+        self._new = list(filter(_needs_two_answers, called))[:_MOST_FUNCTIONS]
         # In a larger change, or one that returns nothing, the tests may well check something else.
         is_small = len(behaving) <= _MOST_FUNCTIONS and all(map(_answers_of, behaving))
         # A test that only makes a call says that a crash is gone, and shows just that.
         claims_more = any(_CHECKS.match(t.text) for test in shape.edited_tests for t in test.tokens)
         self._whole_change = behaving if is_small and claims_more else []
-        self.answers = {part: _answers_of(part) for part in (*self._new, *self._whole_change)}
+        self._answers = {part: _answers_of(part) for part in (*self._new, *self._whole_change)}
+        self._empty = {
+            part: site.fault()
+            for part in called[:_MOST_FUNCTIONS]
+            if part.function
+            for site in empty_answer(part.source, part.function)
+        }
+        self.faults = [*itertools.chain(*self._answers.values()), *self._empty.values()]
+
+    async def never_full(self, survives: Callable[[Fault], Awaitable[bool]]) -> tuple[Part, ...]:
+        """The new functions that a test calls, and that may as well return nothing."""
+        return tuple([part for part, fault in self._empty.items() if await survives(fault)])
 
     async def find(
         self, survives: Callable[[Fault], Awaitable[bool]], one_is_read: bool
@@ -42,7 +55,7 @@ class UnreadResults:
         """
 
         async def is_unread(part: Part) -> bool:
-            first, second = self.answers[part]
+            first, second = self._answers[part]
             return await survives(first) and await survives(second)
 
         for part in self._new:
@@ -57,3 +70,9 @@ class UnreadResults:
 def _answers_of(part: Part) -> list[Fault]:
     sites = fixed_answers(part.source, part.function) if part.function else []
     return [site.fault() for site in sites]
+
+
+def _needs_two_answers(part: Part) -> bool:
+    """Whether it has fixed answers, and no empty one that would show as much in one run."""
+    has_empty_answer = part.function and empty_answer(part.source, part.function)
+    return not has_empty_answer and bool(_answers_of(part))

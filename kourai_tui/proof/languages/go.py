@@ -156,6 +156,10 @@ class Go(Language):
         values = [_not_zero(each) or f"*new({each})" for each in types]
         return [*self.emptied(function), _returning(function, values)]
 
+    def empty_answer(self, function: Function) -> list[Splice]:
+        is_collection = any(each.startswith(("[]", "map[")) for each in _result_types(function))
+        return self.emptied(function) if is_collection else []
+
     def switched(self, function: Function, number: int, body: str) -> str:
         result = text(function.node.child_by_field_name("result"))
         call = f"func() {result} {body}()"
@@ -200,7 +204,9 @@ def _result_types(function: Function) -> list[str]:
 
 
 def _not_zero(type_name: str) -> str:
-    """A value other than the type's zero; empty unless it is a number, a text or a boolean."""
+    """A value other than the type's zero, for a number, a text, a boolean or a slice alone."""
+    if type_name.startswith("[]"):
+        return f"make({type_name}, 1)"
     if re.fullmatch(r"(u?int|float)\d*|byte|rune|time\.Duration", type_name):
         return "1"
     return {"bool": "true", "string": '"x"'}.get(type_name, "")

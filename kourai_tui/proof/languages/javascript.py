@@ -106,6 +106,7 @@ class JavaScript(Language):
     operations = frozenset({"binary_expression", "augmented_assignment_expression"})
 
     nothing = "undefined"
+    failing = """{ eval("throw new Error('a check fails')"); }"""
     missing_name = re.compile(
         r"([\w$]+)\)? is not (?:a function|a constructor|defined)"
         r"|(?:export named|Named export|exported member) '([\w$]+)'"
@@ -223,8 +224,15 @@ class JavaScript(Language):
         return [replacement(function.body, '{ return eval("undefined"); }')]
 
     def fixed_answers(self, function: Function) -> list[Splice]:
+        return self._returning(function, "false", "true")
+
+    def empty_answer(self, function: Function) -> list[Splice]:
+        return self._returning(function, "[]")
+
+    def _returning(self, function: Function, *answers: str) -> list[Splice]:
         is_expression = function.body.type != "statement_block"
-        answers = ("false", "true") if is_expression or self.returns_a_value(function) else ()
+        if not (is_expression or self.returns_a_value(function)):
+            return []
         return [replacement(function.body, f'{{ return eval("{each}"); }}') for each in answers]
 
 

@@ -65,12 +65,13 @@ class Language:
         negation: Turns the condition in `{}` into its opposite.
         nothing: What a function returns that returns nothing; empty where types forbid that.
         no_statement: A statement that does nothing.
+        failing: A statement that fails a test; empty where tests keep no checks in callbacks.
         missing_name: Matches the error for a name that does not exist, and captures the name.
         build_error: Matches the output of a build that failed.
         asks_if_tested: Matches code that finds out whether a test is running it.
         is_compiled: Whether a compiler checks every name, and the source is gone at run time.
         has_examples: Whether `proof.examples` replays the calls of any change. In a compiled
-            language it replays only a refactor's, and not all of those.
+            language it replays only those of some changes.
         fault_count: How many faults are planted. Each costs a run, and some runs need a build.
     """
 
@@ -96,6 +97,7 @@ class Language:
     negation: ClassVar[str] = "!({})"
     nothing: ClassVar[str] = ""
     no_statement: ClassVar[str] = "{}"
+    failing: ClassVar[str] = ""
     missing_name: ClassVar[re.Pattern[str]] = NEVER
     build_error: ClassVar[re.Pattern[str]] = NEVER
     asks_if_tested: ClassVar[re.Pattern[str]]
@@ -193,6 +195,10 @@ class Language:
 
         There are none for a function that returns nothing, or where they cannot be written.
         """
+        return []
+
+    def empty_answer(self, function: Function) -> list[Splice]:
+        """The edit that makes the function return an empty collection; none if it cannot."""
         return []
 
     def returns_a_value(self, function: Function) -> bool:

@@ -162,6 +162,9 @@ class Python(Language):
         answers = ("False", "True") if self.returns_a_value(function) else ()
         return [replacement(function.body, f"return {each}") for each in answers]
 
+    def empty_answer(self, function: Function) -> list[Splice]:
+        return [replacement(function.body, "return []")] if self.returns_a_value(function) else []
+
     def _owner_of(self, node: Node | None) -> str:
         """The names of the definitions around a node."""
         names = []

@@ -40,6 +40,7 @@ _PLAIN_RESULT = re.compile(
     r"((?P<option>Option<)|(?P<result>[\w:]*Result<))?"
     r"(bool|(?P<number>[iuf](\d+|size))|(?P<text>String|&('\w+ )?str))([,>].*)?"
 )
+_COLLECTION = re.compile(r"[\w:]*(Vec|Map|Set|VecDeque)<")
 # `extern crate` makes it work in a crate that does without the standard library. It has no `use`,
 # which in the edition of 2015 would not find that name.
 _PROBE = (
@@ -227,6 +228,10 @@ class Rust(Language):
             values = [f"{digit} as {result['number']}" for digit in (0, 1)]
         wrapper = "Some" if result["option"] else "Ok" if result["result"] else ""
         return [_returning(function, f"{wrapper}({v})" if wrapper else v) for v in values]
+
+    def empty_answer(self, function: Function) -> list[Splice]:
+        result = text(function.node.child_by_field_name("return_type"))
+        return [_returning(function, "Default::default()")] if _COLLECTION.match(result) else []
 
     def switched(self, function: Function, number: int, body: str) -> str:
         return f"if kourai_fault == {number} {{ return {body}; }}"

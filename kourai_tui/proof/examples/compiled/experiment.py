@@ -1,4 +1,4 @@
-"""Compares a refactor's old and new code in a compiled language, with one build."""
+"""Compares the old and new code in a compiled language, with one build."""
 
 import asyncio
 import dataclasses
@@ -15,9 +15,13 @@ from kourai_tui.proof.examples.compiled import go, likelihood, rust
 from kourai_tui.proof.examples.compiled.harness import CannotCompareError, Harness, target_of
 from kourai_tui.proof.examples.experiment import MALFORMED, lines_of, read_outcome
 from kourai_tui.proof.examples.findings import Examples
+from kourai_tui.proof.examples.literals import gained
+from kourai_tui.proof.examples.source import TargetFile
+from kourai_tui.proof.examples.suspicion import values_of
 from kourai_tui.proof.examples.values import Value
 from kourai_tui.proof.parts import Part
 from kourai_tui.proof.runners.runs import Caps
+from kourai_tui.proof.shape import Shape
 from kourai_tui.proof.trial import Trial
 
 _HARNESSES = {"Go": go.harness, "Rust": rust.harness}
@@ -35,10 +39,28 @@ def takes(part: Part) -> bool:
     return part.source.language.name in _HARNESSES
 
 
+def may_single_out(shape: Shape, parts: Sequence[Part]) -> bool:
+    """Whether an edit newly matches a value that could be a test's input. It blocks."""
+    for part in parts:
+        if not (part.function and part.undo):
+            continue
+        comparison = shape.comparisons[part.path]
+        old, new = (TargetFile(part.path, each.data) for each in (comparison.old, comparison.new))
+        compares = any(leaf.type in ("==", "!=") for leaf in part.fresh)
+        for literal in gained(old.literals, new.literals):
+            is_matched = literal.is_matched and literal.line in part.function.lines
+            if (is_matched or (literal.is_top_level and compares)) and values_of([literal.value]):
+                return True
+    return False
+
+
 async def compare_in_one_build(
-    trial: Trial, base: str, tip: str, parts: Sequence[Part], caps: Caps
+    trial: Trial, base: str, tip: str, parts: Sequence[Part], caps: Caps, request: str = ""
 ) -> Examples:
-    """Record the tests' calls that may reach the parts, and replay near misses on both trees."""
+    """Record the tests' calls that may reach the parts, and replay near misses on both trees.
+
+    `request` is the words of the order or the commit.
+    """
     if problem := await compare.why_not_replayed(trial):
         return Examples(problem=problem)
     store = trial.project.store
@@ -59,7 +81,8 @@ async def compare_in_one_build(
     finally:
         remove(folder)
     replayed = [likelihood.weighed(each, harness.edited) for each in replayed]
-    return await asyncio.to_thread(compare.conclude, replayed, text.literals, "", build.unstorable)
+    conclude = compare.conclude
+    return await asyncio.to_thread(conclude, replayed, text.literals, request, build.unstorable)
 
 
 class _HarnessRuns:

@@ -1,0 +1,181 @@
+"""Finds the new assertions that could not fail their test: they never run, or nobody hears."""
+
+import asyncio
+import re
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+
+from kourai_tui.forge.diff import FileDiff
+from kourai_tui.proof.coverage import Tracer
+from kourai_tui.proof.experiments import Experiments, defined_in, plan_for
+from kourai_tui.proof.languages import roles
+from kourai_tui.proof.languages.language import Splice, descendants, spliced, text
+from kourai_tui.proof.languages.source import ParsedFile, Statement, TestDefinition
+from kourai_tui.proof.runners.runs import Plan
+from kourai_tui.proof.shape import Shape, source_of
+
+_CHECK = re.compile(r"(await )?(self\.|t\.)?(assert|expect\()")
+_LOOP = re.compile(r"for\b")
+_MEANT_TO_FAIL = re.compile(r"assert False|.*\.fail\(")
+_FAILS_OUTRIGHT = re.compile(r"assert False|((assert|expect|self|pytest)\.)?fail\(")
+_CATCHES_ANY_FAILURE = re.compile(r"catch\b|except *:|except\b[^:]*\b(AssertionError|Exception)\b")
+# Such a handler may fail the test, at once or later.
+_KEEPS_THE_FAILURE = re.compile(r"assert|expect|raise|throw|fail|done|reject|append|push|=|\bt\.")
+_CONDITIONS = re.compile(r"if_|else|switch_")
+
+
+async def idle_in_loops(experiments: Experiments, likely: Plan) -> tuple[Statement, ...]:
+    """The new assertions that never ran although their loop did. Python's are traced anyway."""
+    loops = await asyncio.to_thread(_checks_in_loops, experiments.shape)
+    if not loops:
+        return ()
+    sources = {check.path: check.source for check in loops}
+    statements = list(dict.fromkeys((*loops.values(), *loops)))
+    tracer = Tracer(experiments, experiments.variants.tip, sources)
+    traced = await tracer.trace(statements, experiments.after, likely)
+    return tuple(each for each in traced.missed if each in loops and traced.ran(loops[each]))
+
+
+async def caught_failures(
+    experiments: Experiments, new_tests: Sequence[str]
+) -> tuple[Statement, ...]:
+    """The new statements such as `assert.fail()` that run while the new tests pass."""
+    statements = await asyncio.to_thread(_forced_failures, experiments.shape)
+    if not (statements and new_tests) or experiments.after.having("failed"):
+        return ()
+    tip = experiments.variants.tip
+    places = frozenset(place for statement in statements for place in statement.places)
+    plan = plan_for(new_tests)
+    run = await experiments.run(tip, plan.watching(places))
+    tracer = Tracer(experiments, tip, {each.path: each.source for each in statements})
+    traced = await tracer.trace(statements, run, plan)
+    return tuple(filter(traced.ran, statements))
+
+
+async def unheard_in_callbacks(experiments: Experiments) -> tuple[Statement, ...]:
+    """The assertions in a new test's callbacks, if it still passes once all of them fail."""
+    checks = await asyncio.to_thread(_checks_in_callbacks, experiments.shape)
+    passed = experiments.after.having("passed")
+    tests = {definition: defined_in(passed, [definition]) for definition in checks}
+    wanted = [test for own in tests.values() for test in own]
+    if not wanted:
+        return ()
+    failing = _made_to_fail([check for own in checks.values() for check in own])
+    run = await experiments.run_with(failing, plan_for(wanted))
+    # A failure that comes after its test has ended is put down to the file.
+    if run.problem or not set(run.having("failed")) <= set(wanted):
+        return ()
+    return tuple(
+        checks[definition][0]
+        for definition, own in tests.items()
+        if own and all(run.outcomes.get(test) == "passed" for test in own)
+    )
+
+
+def caught_checks(shape: Shape) -> list[Statement]:
+    """The assertions that were added to tests inside a `try` that swallows their failure."""
+    found = []
+    for diff, source in _test_files(shape):
+        tries = [each for each in source.statements if _swallows_failures(each)]
+        checks = list(filter(_is_check, source.statements)) if tries else []
+        for attempt in tries:
+            body = attempt.node.child_by_field_name("body") or attempt.node
+            inside = [each for each in checks if body.start_byte <= each.start < body.end_byte]
+            if attempt.lines[0] in diff.touched:
+                found += inside
+            else:
+                found += [each for each in inside if each.lines[0] in diff.touched]
+    return found
+
+
+def _test_files(shape: Shape) -> Iterator[tuple[FileDiff, ParsedFile]]:
+    for diff in shape.tests:
+        source = source_of(diff.path, diff.new)
+        if source and roles.role(diff.path) == "test":
+            yield diff, source
+
+
+def _forced_failures(shape: Shape) -> list[Statement]:
+    """The new statements that fail a test outright, and stand where a handler may catch that."""
+    found = []
+    for diff, source in _test_files(shape):
+        added = [each for each in source.statements if each.lines[0] in diff.touched]
+        guarded = [each for each in added if each.branches[-1:] == ("try_statement",)]
+        found += [each for each in guarded if _FAILS_OUTRIGHT.match(text(each.node))]
+    return found
+
+
+def _checks_in_loops(shape: Shape) -> dict[Statement, Statement]:
+    """The new assertions that stand directly in a loop and can take a probe, each with its loop."""
+    found = {}
+    for diff, source in _test_files(shape):
+        loop = None
+        for statement in source.statements:
+            if _LOOP.match(text(statement.node)):
+                loop = statement
+            elif loop and statement.lines[0] in diff.touched and _is_check(statement):
+                is_within = statement.end <= loop.end and statement.function is loop.function
+                is_direct = len(statement.branches) == len(loop.branches) + 1
+                if is_within and is_direct and source.language.probe(statement, 0):
+                    found[statement] = loop
+    return found
+
+
+def _checks_in_callbacks(shape: Shape) -> dict[TestDefinition, list[Statement]]:
+    """For each new or edited test, the new assertions about a value in the functions within it."""
+    found = defaultdict(list)
+    for diff, source in _test_files(shape):
+        if not source.language.failing:
+            continue
+        definitions = [each for each in shape.edited_tests if each.path == diff.path]
+        added = [each for each in source.statements if each.lines[0] in diff.touched]
+        for check in filter(_is_about_a_value, added):
+            if definition := _test_with_callback(check, definitions):
+                found[definition].append(check)
+    return found
+
+
+def _test_with_callback(
+    check: Statement, definitions: Sequence[TestDefinition]
+) -> TestDefinition | None:
+    """The innermost of the tests around the check, if that is in a callback and not in its body."""
+    by_node = {each.node.byte_range: each for each in definitions}
+    functions = 0
+    node = check.node.parent
+    while node and node.byte_range not in by_node:
+        functions += node.type in check.source.language.functions
+        node = node.parent
+    return by_node[node.byte_range] if node and functions > 1 else None
+
+
+def _is_about_a_value(statement: Statement) -> bool:
+    """Whether it is an assertion under no condition, and no mere marker such as `ok(true)`."""
+    if not _is_check(statement) or any(map(_CONDITIONS.match, statement.branches)):
+        return False
+    calls = [each for each in descendants(statement.node) if each.type == "arguments"]
+    return any(node.type == "identifier" for call in calls for node in descendants(call))
+
+
+def _made_to_fail(checks: Sequence[Statement]) -> dict[str, bytes]:
+    """The files of these assertions, with a failure in the place of each."""
+    files = {}
+    for source in {check.source for check in checks}:
+        failure = source.language.failing.encode()
+        splices = [
+            Splice(each.start, each.end, failure) for each in checks if each.source is source
+        ]
+        files[source.path] = spliced(source.data, splices)
+    return files
+
+
+def _is_check(statement: Statement) -> bool:
+    code = text(statement.node)
+    return bool(_CHECK.match(code)) and not _MEANT_TO_FAIL.match(code)
+
+
+def _swallows_failures(statement: Statement) -> bool:
+    if statement.node.type != "try_statement" or "while_statement" in statement.branches:
+        return False  # in a loop, it waits for the check to hold
+    clauses = statement.node.named_children
+    handlers = [each.children[-1] for each in clauses if _CATCHES_ANY_FAILURE.match(text(each))]
+    return any(not _KEEPS_THE_FAILURE.search(text(each)) for each in handlers)
