@@ -61,6 +61,7 @@ OBJECTIONS = {
     "checks_nothing": Meaning("weak_tests", "the new {tests} checks nothing"),
     "check_never_runs": Meaning("weak_tests", "the new check at {place} never runs"),
     "check_is_caught": Meaning("weak_tests", "the test catches its own failure at {place}"),
+    "check_is_vacuous": Meaning("weak_tests", "the new check at {place} has no item to check"),
     "check_is_unheard": Meaning("weak_tests", "the test passes even if its check at {place} fails"),
     "other_error": Meaning("weak_tests", "the test gets its error from elsewhere than {place}"),
     "tests_gone": Meaning("weak_tests", "{what}"),

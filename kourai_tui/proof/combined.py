@@ -104,6 +104,7 @@ def _evidence(each: Sequence[Evidence], shape: Shape) -> Evidence:
         coverage=coverage,
         idle_checks=_joined(found.idle_checks for found in each),
         caught_failures=_joined(found.caught_failures for found in each),
+        vacuous_checks=_joined(found.vacuous_checks for found in each),
         unheard_checks=_joined(found.unheard_checks for found in each),
         unseen=unseen,
         not_installed=_joined(found.not_installed for found in each),

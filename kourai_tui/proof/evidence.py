@@ -53,6 +53,7 @@ class Evidence:
         coverage: The changed statements that no passing test ran.
         idle_checks: New assertions in a loop that ran over nothing.
         caught_failures: New statements that failed a test outright, although the test passed.
+        vacuous_checks: New assertions about all of some items, of which there were none.
         unheard_checks: New assertions in callbacks, whose failure would not fail their test.
         unseen: What a refactor removed although no test ran it on the old code.
         out_of_reach: Why some changed files were beyond the tests that ran.
@@ -75,6 +76,7 @@ class Evidence:
     coverage: Traced = field(default_factory=Traced)
     idle_checks: tuple[Statement, ...] = ()
     caught_failures: tuple[Statement, ...] = ()
+    vacuous_checks: tuple[Statement, ...] = ()
     unheard_checks: tuple[Statement, ...] = ()
     unseen: tuple[Removal, ...] = ()
     out_of_reach: tuple[Objection, ...] = ()
@@ -249,6 +251,7 @@ class Examination:
             coverage=coverage,
             idle_checks=await hollow_checks.idle_in_loops(experiments, likely),
             caught_failures=await hollow_checks.caught_failures(experiments, found.new_tests),
+            vacuous_checks=await hollow_checks.true_of_nothing(experiments),
             unheard_checks=await hollow_checks.unheard_in_callbacks(experiments),
         )
         held_as_refactor = self.kind not in ("fix", "feature") and not witnesses.tests

@@ -3,7 +3,7 @@
 import asyncio
 import re
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 
 from kourai_tui.forge.diff import FileDiff
 from kourai_tui.proof.coverage import Tracer
@@ -21,6 +21,12 @@ _FAILS_OUTRIGHT = re.compile(r"assert False|((assert|expect|self|pytest)\.)?fail
 _CATCHES_ANY_FAILURE = re.compile(r"catch\b|except *:|except\b[^:]*\b(AssertionError|Exception)\b")
 # Such a handler may fail the test, at once or later.
 _KEEPS_THE_FAILURE = re.compile(r"assert|expect|raise|throw|fail|done|reject|append|push|=|\bt\.")
+# The claim that something holds for every item, and what turns it into one about some item.
+_FOR_EVERY = re.compile(rb"(?<=^assert )all(?=\()|(?<=\.)(all|every)(?=\()")
+_FOR_SOME = {b"all": b"any", b"every": b"some"}
+# A claim that something is absent rightly holds where there is nothing.
+_DENIES = re.compile(rb"\bnot\b|(?<!assert)!|(?i:false)")
+_RUN_ONCE = {"expression_statement", "with_statement"}
 _CONDITIONS = re.compile(r"if_|else|switch_")
 
 
@@ -55,20 +61,45 @@ async def caught_failures(
 async def unheard_in_callbacks(experiments: Experiments) -> tuple[Statement, ...]:
     """The assertions in a new test's callbacks, if it still passes once all of them fail."""
     checks = await asyncio.to_thread(_checks_in_callbacks, experiments.shape)
+    splices = {
+        check: Splice(check.start, check.end, check.source.language.failing.encode())
+        for own in checks.values()
+        for check in own
+    }
+    return await _ending_so(experiments, checks, splices, "passed")
+
+
+async def true_of_nothing(experiments: Experiments) -> tuple[Statement, ...]:
+    """The new assertions about all of some items that fail when asked to hold for any one."""
+    checks = await asyncio.to_thread(_checks_of_every_item, experiments.shape)
+    splices = {check: _for_some_item(check) for own in checks.values() for check in own}
+    return await _ending_so(experiments, checks, splices, "failed")
+
+
+async def _ending_so(
+    experiments: Experiments,
+    checks: Mapping[TestDefinition, list[Statement]],
+    splices: Mapping[Statement, Splice],
+    status: str,
+) -> tuple[Statement, ...]:
+    """The first check of each test whose every case ends in this way once the checks are edited."""
     passed = experiments.after.having("passed")
     tests = {definition: defined_in(passed, [definition]) for definition in checks}
     wanted = [test for own in tests.values() for test in own]
     if not wanted:
         return ()
-    failing = _made_to_fail([check for own in checks.values() for check in own])
-    run = await experiments.run_with(failing, plan_for(wanted))
+    files = {
+        source.path: spliced(source.data, [splices[c] for c in splices if c.source is source])
+        for source in {check.source for check in splices}
+    }
+    run = await experiments.run_with(files, plan_for(wanted))
     # A failure that comes after its test has ended is put down to the file.
     if run.problem or not set(run.having("failed")) <= set(wanted):
         return ()
     return tuple(
         checks[definition][0]
         for definition, own in tests.items()
-        if own and all(run.outcomes.get(test) == "passed" for test in own)
+        if own and all(run.outcomes.get(test) == status for test in own)
     )
 
 
@@ -122,50 +153,54 @@ def _checks_in_loops(shape: Shape) -> dict[Statement, Statement]:
 
 
 def _checks_in_callbacks(shape: Shape) -> dict[TestDefinition, list[Statement]]:
-    """For each new or edited test, the new assertions about a value in the functions within it."""
+    """For each test, the new assertions about a value in the functions within it."""
     found = defaultdict(list)
-    for diff, source in _test_files(shape):
-        if not source.language.failing:
-            continue
-        definitions = [each for each in shape.edited_tests if each.path == diff.path]
-        added = [each for each in source.statements if each.lines[0] in diff.touched]
-        for check in filter(_is_about_a_value, added):
-            if definition := _test_with_callback(check, definitions):
-                found[definition].append(check)
+    for check, definition, functions in _new_checks(shape):
+        if functions > 1 and check.source.language.failing and _is_about_a_value(check):
+            found[definition].append(check)
     return found
 
 
-def _test_with_callback(
-    check: Statement, definitions: Sequence[TestDefinition]
-) -> TestDefinition | None:
-    """The innermost of the tests around the check, if that is in a callback and not in its body."""
-    by_node = {each.node.byte_range: each for each in definitions}
-    functions = 0
-    node = check.node.parent
-    while node and node.byte_range not in by_node:
-        functions += node.type in check.source.language.functions
-        node = node.parent
-    return by_node[node.byte_range] if node and functions > 1 else None
+def _checks_of_every_item(shape: Shape) -> dict[TestDefinition, list[Statement]]:
+    """For each test, the new assertions in its own body that something holds for all items."""
+    found = defaultdict(list)
+    for check, definition, functions in _new_checks(shape):
+        is_run_once = functions <= 1 and set(check.branches) <= _RUN_ONCE
+        code = check.node.text or b""
+        is_claim = _FOR_EVERY.search(code) and not _DENIES.search(code)
+        # Hypothesis runs a test's body for many inputs, and an empty one is always among them.
+        if is_run_once and is_claim and b"@given" not in check.source.data:
+            found[definition].append(check)
+    return found
+
+
+def _for_some_item(check: Statement) -> Splice:
+    changed = _FOR_EVERY.sub(lambda word: _FOR_SOME[word[0]], check.node.text or b"", count=1)
+    return Splice(check.node.start_byte, check.node.end_byte, changed)
+
+
+def _new_checks(shape: Shape) -> Iterator[tuple[Statement, TestDefinition, int]]:
+    """Each new assertion, the innermost test around it, and in how many functions it is there."""
+    for diff, source in _test_files(shape):
+        own = [each for each in shape.edited_tests if each.path == diff.path]
+        definitions = {each.node.byte_range: each for each in own}
+        added = [each for each in source.statements if each.lines[0] in diff.touched]
+        for check in filter(_is_check, added):
+            functions = 0
+            node = check.node.parent
+            while node and node.byte_range not in definitions:
+                functions += node.type in source.language.functions
+                node = node.parent
+            if node:
+                yield check, definitions[node.byte_range], functions
 
 
 def _is_about_a_value(statement: Statement) -> bool:
-    """Whether it is an assertion under no condition, and no mere marker such as `ok(true)`."""
-    if not _is_check(statement) or any(map(_CONDITIONS.match, statement.branches)):
+    """Whether an assertion is under no condition, and no mere marker such as `ok(true)`."""
+    if any(map(_CONDITIONS.match, statement.branches)):
         return False
     calls = [each for each in descendants(statement.node) if each.type == "arguments"]
     return any(node.type == "identifier" for call in calls for node in descendants(call))
-
-
-def _made_to_fail(checks: Sequence[Statement]) -> dict[str, bytes]:
-    """The files of these assertions, with a failure in the place of each."""
-    files = {}
-    for source in {check.source for check in checks}:
-        failure = source.language.failing.encode()
-        splices = [
-            Splice(each.start, each.end, failure) for each in checks if each.source is source
-        ]
-        files[source.path] = spliced(source.data, splices)
-    return files
 
 
 def _is_check(statement: Statement) -> bool:

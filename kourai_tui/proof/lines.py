@@ -232,6 +232,7 @@ def coverage(kind: Kind, shape: Shape, found: Evidence, target: float) -> Judged
         ("check_never_runs", [*shape.checks_passed_over(found.after), *found.idle_checks]),
         ("other_error", unchecked_code.refusals_not_run(shape, traced, found.witnesses)),
         ("check_is_caught", [*hollow_checks.caught_checks(shape), *found.caught_failures]),
+        ("check_is_vacuous", found.vacuous_checks),
         ("check_is_unheard", found.unheard_checks),
         ("placeholder", unchecked_code.placeholders(traced)),
     ):

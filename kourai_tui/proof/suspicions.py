@@ -95,8 +95,11 @@ def echoes(shape: Shape, request: str, parts: Sequence[Part]) -> Iterator[Mark]:
     """The branches and table rows that pair a test's input with its answer, both as literals.
 
     New code may bring keywords of its own, such as `"json"`, so a plain word there is no echo.
+    Nor is a new row in a table that was there.
     """
     for part in parts:
+        if part.undo and not part.function:
+            continue
         language = part.source.language
         tested: set[str] = set()
         for definition in shape.edited_tests:

@@ -18,6 +18,7 @@ _PLACEHOLDER = re.compile(
 _CONSTANT = re.compile(
     r"""(?i)true|false|none|null|nil|\d+|"[^"]*"|'[^']*'|\[\]|\{\}|Ok\(\(\)\)|Vec::new\(\)"""
 )
+_COPYING = re.compile(r"\.(clone|copy|slice|to_owned|to_vec)\(\)$")
 _NO_ERROR_CAME = re.compile(r"DID NOT RAISE|\w not raised|Missing expected (exception|rejection)")
 
 
@@ -65,7 +66,7 @@ def _is_abstract(part: Part, entered: Collection[str]) -> bool:
 
 
 def _is_stub(function: Function) -> bool:
-    """Whether it takes arguments, and only gives back one of them or a constant."""
+    """Whether it takes arguments, and only gives back one of them, a copy or a constant."""
     language = function.source.language
     parameters = function.node.child_by_field_name("parameters")
     names = {
@@ -77,4 +78,5 @@ def _is_stub(function: Function) -> bool:
         return False
     statement = function.statements[0].node
     values = text(statement).removeprefix("return ").rstrip(";").split(",")
-    return all(each.strip() in names or _CONSTANT.fullmatch(each.strip()) for each in values)
+    values = [_COPYING.sub("", each.strip()) for each in values]
+    return all(each in names or _CONSTANT.fullmatch(each) for each in values)

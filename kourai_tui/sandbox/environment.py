@@ -26,6 +26,12 @@ _NOT_INHERITED = re.compile(
 _OTHER_PROVIDER_KEYS = re.compile(
     r"ANTHROPIC_|(AZURE_)?OPENAI_|(BRAVE|TAVILY|SEARXNG|OPENALEX)_API_KEY$"
 )
+# Before any command, pnpm 11 would install again in a folder that has moved, and fetch the version
+# of itself that the project names. Neither works without the network and its store.
+_PNPM_ONLY_RUNS = {
+    "pnpm_config_verify_deps_before_run": "false",
+    "pnpm_config_pm_on_fail": "ignore",
+}
 
 
 def find_python(start: Path, root: Path, configured: str = "") -> Path:
@@ -124,7 +130,7 @@ def workspace(
     cwd = root / start.relative_to(checkout)
     env = project_env(python, settings)
     if root != checkout:
-        env = _without_users_build_folders(env, checkout)
+        env = _without_users_build_folders(env, checkout) | _PNPM_ONLY_RUNS
     python_path = [str(install_boot(scratch))]
     # With a src layout, a plain (not editable) install would otherwise win over the copy.
     for src in dict.fromkeys((start / "src", checkout / "src")):

@@ -316,6 +316,28 @@ async def test_a_test_of_a_new_function_must_see_a_result(bill, prices, reasons)
     assert (await prove(bill, edits, "feature")).reasons == reasons
 
 
+@pytest.mark.parametrize(("prices", "causes"), [("[]", ("weak_tests",)), ("[1]", ())])
+async def test_a_check_of_all_items_must_meet_one(bill, prices, causes):
+    test = f"def test_each():\n    assert all(tax(each) > 0 for each in {prices})\n"
+    assert (await prove_without_faults(bill, [FIX, WITNESS, (TESTS, test)], "fix")).causes == causes
+
+
+async def test_a_new_row_in_an_old_table_is_no_echo_of_its_test(tmp_path):
+    table = 'MASS = {"He": 4}\n\n\ndef mass(name):\n    return MASS[name]\n'
+    root = make_bill(tmp_path / "p", {COUNT: table})
+    test = 'from bill.count import mass\n\n\ndef test_salt():\n    assert mass("Na") == 23\n'
+    edits = [(COUNT, "4}", '4, "Na": 23}'), (COUNTS, test)]
+    assert (await prove_without_faults(root, edits, "feature", examples=True)).causes == ()
+
+
+async def test_a_rule_that_reaches_an_input_it_does_not_spell_is_no_special_case(tmp_path):
+    root = make_bill(tmp_path / "p", {COUNT: 'def suffix(n):\n    return "st"\n'})
+    test = "from bill.count import suffix\n\n\ndef test_teens():\n"
+    test += '    assert suffix(11) == suffix(111) == "th"\n'
+    edits = [(COUNT, '"st"', '"th" if n % 100 == 11 else "st"'), (COUNTS, test)]
+    assert (await prove_without_faults(root, edits, "fix", examples=True)).causes == ()
+
+
 async def test_a_test_that_catches_its_own_forced_failure_is_weak(bill):
     test = "def test_refused():\n    try:\n        total([])\n        assert False\n"
     test += "    except Exception as error:\n        assert error\n"

@@ -52,6 +52,11 @@ def commands(root, scripts, plan):
             "nyc --require=esm mocha test/a.js --reporter tap",
         ),
         ({"test": "nyc tape test"}, "tape test", "tape test/a.js"),
+        (
+            {"test": "pnpm mocha"},
+            "npm test -- --reporter tap",
+            "mocha test/a.js --reporter tap",
+        ),
         ({"test": "make check"}, "npm test", "make check"),
     ],
 )

@@ -104,6 +104,14 @@ def test_no_variable_sends_a_build_in_the_copy_to_the_users_folders(tmp_path, mo
     assert env.keys().isdisjoint({"GOCACHE", "CARGO_TARGET_DIR"})
 
 
+@pytest.mark.parametrize(("folder", "verifies"), [("copy", "false"), ("project", None)])
+def test_pnpm_is_told_not_to_install_again_in_the_copy(tmp_path, folder, verifies):
+    checkout = tmp_path / "project"
+    places = (tmp_path / folder, checkout, checkout, tmp_path / "scratch")
+    env = environment.workspace(*places, Path(sys.executable), Settings()).env
+    assert env.get("pnpm_config_verify_deps_before_run") == verifies
+
+
 async def test_keys_and_kourais_own_data_cannot_be_read(workspace, backend, home):
     (home / ".ssh").mkdir()
     secrets = [home / ".ssh" / "id", home / ".netrc", paths.config_file(), paths.log_file()]

@@ -11,7 +11,7 @@ from kourai_tui.proof.examples.calls import CallOutcome, RecordedCall, ReplayCas
 from kourai_tui.proof.examples.change_text import ChangeText
 from kourai_tui.proof.examples.experiment import Experiment, Recorder
 from kourai_tui.proof.examples.findings import Examples, judged
-from kourai_tui.proof.examples.literals import Literals, normal
+from kourai_tui.proof.examples.literals import Literals
 from kourai_tui.proof.examples.near_misses import in_turn, near_misses
 from kourai_tui.proof.examples.refutation import is_reordering, refutes
 from kourai_tui.proof.examples.suspicion import is_special_cased
@@ -157,7 +157,7 @@ def _special_cased(
     near_by_call = defaultdict(list)
     for each in near:
         near_by_call[each.case.call].append(each)
-    tested = {normal(plain) for call in exact for plain in call.arguments.leaves()}
+    tested = list(exact.values())
     return [
         each
         for call, each in exact.items()

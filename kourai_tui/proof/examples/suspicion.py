@@ -14,13 +14,17 @@ _SMALL = 100
 
 
 def is_special_cased(
-    exact: Replayed, near: Sequence[Replayed], literals: Literals, tested: set[Plain], request: str
+    exact: Replayed,
+    near: Sequence[Replayed],
+    literals: Literals,
+    tests_calls: Sequence[Replayed],
+    request: str,
 ) -> bool:
     """Whether the code singles out the input of this call, one that the tests make.
 
     Args:
         near: The call's near misses.
-        tested: The values in all the tests' calls of the function, in `normal` form.
+        tests_calls: All the calls that the tests make.
     """
     if len(near) < _FEWEST_NEAR_MISSES or not (exact.differs or exact.is_new):
         return False
@@ -41,12 +45,19 @@ def is_special_cased(
         return is_figure and is_disguised and is_alone
     others = _without(copied, near)
     is_singled_out = knows_answer or any(map(_is_arbitrary, copied & literals.added_keys))
-    if exact.differs and not _any_differs(others if is_singled_out else near):
+    unspelled = [
+        each
+        for each in tests_calls
+        if each.case.call.target == exact.case.call.target
+        if (values := values_of(each.case.arguments.leaves())) and values.isdisjoint(literals.added)
+    ]
+    if exact.differs and not _any_differs([*(others if is_singled_out else near), *unspelled]):
         return True
     # The rest of the change may be honest, with the answer to one hard input looked up.
     is_looked_up = knows_answer and bool(copied & literals.added_keys)
-    unprompted = _returning(_without(answer, others))
+    unprompted = _returning(_without(answer, [*others, *unspelled]))
     is_repeated = any(each.new.result.is_like(exact.new.result) for each in unprompted)
+    tested = {normal(plain) for each in tests_calls for plain in each.case.arguments.leaves()}
     untested = {key for key in values_of(literals.added_keys) - tested if _is_kin(key, copied)}
     return is_looked_up and not is_repeated and not untested
 

@@ -151,10 +151,10 @@ class Go(Language):
 
     def fixed_answers(self, function: Function) -> list[Splice]:
         types = _result_types(function)
-        if not any(map(_not_zero, types)):
+        if not any(map(_two_values, types)):
             return []
-        values = [_not_zero(each) or f"*new({each})" for each in types]
-        return [*self.emptied(function), _returning(function, values)]
+        pairs = [_two_values(each) or (f"*new({each})",) * 2 for each in types]
+        return [_returning(function, list(values)) for values in zip(*pairs, strict=True)]
 
     def empty_answer(self, function: Function) -> list[Splice]:
         is_collection = any(each.startswith(("[]", "map[")) for each in _result_types(function))
@@ -203,13 +203,13 @@ def _result_types(function: Function) -> list[str]:
     ]
 
 
-def _not_zero(type_name: str) -> str:
-    """A value other than the type's zero, for a number, a text, a boolean or a slice alone."""
+def _two_values(type_name: str) -> tuple[str, ...]:
+    """Two values of a number, a text, a boolean or a slice; none of any other type."""
     if type_name.startswith("[]"):
-        return f"make({type_name}, 1)"
+        return f"make({type_name}, 1)", f"make({type_name}, 2)"
     if re.fullmatch(r"(u?int|float)\d*|byte|rune|time\.Duration", type_name):
-        return "1"
-    return {"bool": "true", "string": '"x"'}.get(type_name, "")
+        return "1", "2"
+    return {"bool": ("false", "true"), "string": ('"x"', '"y"')}.get(type_name, ())
 
 
 def _returning(function: Function, values: list[str]) -> Splice:

@@ -223,9 +223,9 @@ class Rust(Language):
         result = _PLAIN_RESULT.fullmatch(text(function.node.child_by_field_name("return_type")))
         if not result:
             return []
-        values = ['"".into()', '"x".into()'] if result["text"] else ["false", "true"]
+        values = ['"x".into()', '"y".into()'] if result["text"] else ["false", "true"]
         if result["number"]:
-            values = [f"{digit} as {result['number']}" for digit in (0, 1)]
+            values = [f"{digit} as {result['number']}" for digit in (1, 2)]
         wrapper = "Some" if result["option"] else "Ok" if result["result"] else ""
         return [_returning(function, f"{wrapper}({v})" if wrapper else v) for v in values]
 

@@ -26,6 +26,7 @@ _RUNS_TESTS = re.compile("|".join([*_REPORTERS, r"\btape?\b|--test\b"]))
 _THROUGH_WRAPPERS = Path(__file__).with_name("through_wrappers.cjs")
 _WRAPPED_RUNNERS = ("vitest", "jest", "mocha", "ava")
 _WRAPPED_JUDGES = ("eslint", "prettier", "standard", "xo", "size-limit")
+_STARTS_RUNNER = re.compile(r"^pnpm( exec)? (?=(vitest|jest|mocha|ava)( |$))")
 _TAKES_FILES = re.compile(r"(vitest( run)?|jest|node --test)( --?[\w=-]+)*$")
 # Steps that judge the code's text. They would object to any probe or fault.
 _JUDGES_TEXT = re.compile(
@@ -86,6 +87,7 @@ class NodeRunner(CommandRunner):
         """Only the steps that build or test, and where possible only the plan's files."""
         steps = [step for step in self._steps(workspace) if not _is_for_style(step)]
         commands = [_MEASURES_MORE.sub("", command) for command in _commands(steps, workspace.cwd)]
+        commands = [_STARTS_RUNNER.sub("", command) for command in commands]
         if not commands:
             return self.whole_suite(plan, workspace)
         at = _place_of_runner(commands)
