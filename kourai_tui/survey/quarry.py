@@ -1,13 +1,15 @@
 """Samples the faults of a module, and tries each against the tests."""
 
+import asyncio
+import contextlib
 import re
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import PurePosixPath
 
-from kourai_tui.proof.experiments import plan_for
-from kourai_tui.proof.faults.kinds import Site, sites_around
+from kourai_tui.proof.experiments import Experiments, plan_for
+from kourai_tui.proof.faults.kinds import Fault, Site, sites_around
 from kourai_tui.proof.faults.planting import noticing
 from kourai_tui.proof.languages import roles
 from kourai_tui.proof.languages.language import Splice
@@ -25,6 +27,10 @@ _MOST_TIMES_THE_COUNT = 5
 _GREATEST_DEPTH = 5
 # Most faults fall to the first few tests, which spares running the rest.
 _FIRST_TESTS = 12
+# A run of at most this share of the tests should not take this share of the suite's time.
+_SMALL_SHARE_OF_TESTS = 0.25
+_LARGE_SHARE_OF_TIME = 0.5
+_LEAST_SECONDS_WAITED = 2
 _TESTS_KEPT = 10
 _TYPES = ("type", "type_annotation")
 _CAST = re.compile(rb"\bcast\(\s*$")
@@ -119,7 +125,7 @@ async def catcher_of(fault: SampledFault, traced: TracedPackage) -> str | None:
     for plan in plans:
         # A test that fails anyway would end the run before the others had their turn.
         ends_early = not any("::" not in each or plan.takes(each) for each in failing)
-        failed = await noticing(traced.experiments, planted, replace(plan, ends_early=ends_early))
+        failed = await _noticing(traced.experiments, planted, replace(plan, ends_early=ends_early))
         if failed is None:
             return None
         if catchers := failed.difference(traced.flaky):
@@ -127,6 +133,23 @@ async def catcher_of(fault: SampledFault, traced: TracedPackage) -> str | None:
             first = next((test for test in sound.outcomes if test in catchers), min(catchers))
             return function_of(first)
     return ""
+
+
+async def _noticing(experiments: Experiments, fault: Fault, plan: Plan) -> frozenset[str] | None:
+    """The tests that notice the fault, without giving an endless loop a whole suite's time.
+
+    A few tests that take strangely long are timed on the true code, and then capped by that.
+    """
+    suite = experiments.after
+    share = sum(1 for test in suite.outcomes if plan.takes(test)) / max(len(suite.outcomes), 1)
+    patience = suite.seconds * _LARGE_SHARE_OF_TIME
+    is_selective = experiments.trial.runner.selects and share <= _SMALL_SHARE_OF_TESTS
+    if is_selective and patience > _LEAST_SECONDS_WAITED:
+        with contextlib.suppress(TimeoutError):
+            return await asyncio.wait_for(noticing(experiments, fault, plan), patience)
+        alone = await experiments.run(experiments.variants.tip, plan, fresh=True)
+        experiments = replace(experiments, after=replace(suite, seconds=alone.seconds))
+    return await noticing(experiments, fault, plan)
 
 
 def fit_to_spot(caught: Sequence[Monster]) -> tuple[Monster, ...]:

@@ -21,6 +21,7 @@ class ShoppingCart:
     def size(self): return 1
 async def pay(cart: ShoppingCart):
     def inner(): return 2
+    return cart.size
 """
 MODULE = python_file("cart.py", SOURCE, ())
 
@@ -60,7 +61,8 @@ def test_calls_are_made_up_only_from_plain_values(function, line, outline, first
         (3, "`self.rate` is read on line 6."),
         (5, "`price` is read on line 6."),
         (6, "`price` is set on line 5. `self.rate` is set on line 3."),
-        (8, ""),
+        (8, "`size` is used on line 11."),
+        (10, ""),
     ],
 )
 def test_the_flow_of_a_line_names_where_its_values_are_set_and_read(line, said):

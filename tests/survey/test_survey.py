@@ -201,6 +201,27 @@ async def test_a_fault_that_leaves_a_test_waiting_is_caught_without_the_time_lim
     assert metals(shield)["post.py"] == "gold"
 
 
+async def test_an_endless_loop_gets_time_by_the_tests_that_run_it_not_by_the_suite(
+    root, monkeypatch
+):
+    allowed = []
+    noticing = quarry.noticing
+
+    def noting(experiments, fault, plan):
+        if b"pass" in fault.data:
+            allowed.append(experiments.after.seconds)
+        return noticing(experiments, fault, plan)
+
+    monkeypatch.setattr(quarry, "noticing", noting)
+    checks = "import time\nfrom shop.post import empty\n\n\ndef test_empty():\n    empty([1])\n"
+    checks += "".join(f"\n\ndef test_{name}():\n    time.sleep(1.5)\n" for name in "abcd")
+    write(root, {POST: "def empty(items):\n    while items:\n        items.pop()\n", TESTS: checks})
+    shield = await Surveyor(root, Settings()).measure()
+    assert "pass" not in {each.after for each in shield.monsters}
+    whole, alone = allowed
+    assert alone < whole - 3
+
+
 async def test_a_labour_that_needs_no_faults_is_paid_before_they_are_tried(root, monkeypatch):
     write(root, {POST: FILES[POST].replace("50", "50  # TODO: ask the shop")})
     surveyor = Surveyor(root, Settings())

@@ -37,6 +37,7 @@ _CPU_SECONDS_IN_A_SHARED_CALL = 0.15
 _CPU_SECONDS_IN_A_SHARED_CHILD = 8
 _WAITING_SECONDS_IN_A_SHARED_CALL = 1
 _LONGEST_SHARED_SLEEP = 0.01
+_NICENESS_OF_SHARED_CALLS = 5
 _MOST_INNER_STEPS = 400
 _MOST_ITEMS_WATCHED = 20
 _DEEPEST_WATCHED = 2
@@ -294,6 +295,7 @@ def main(job_path: str, out_path: str) -> None:
     attempts = job["attempts"]
     is_shared = job["in_one_child"] > 1
     if is_shared:
+        os.nice(_NICENESS_OF_SHARED_CALLS)  # the player's own strike goes first
         forbid_long_sleeps()
     for first in range(0, len(attempts), job["in_one_child"]):
         # Forks would put their objects at the same addresses, and make an `id` look steady.

@@ -303,8 +303,8 @@ class CompanionScreen(Screen[None], inherit_bindings=False):
             body = wrap((self.notices[0], "warn"), width)
             foot = hints([("any key", "goes on")], width)[0]
         elif self.watcher.consent is Consent.UNASKED:
-            body = self._consent_rows(width)
-            foot = hints([("y", "run tests"), ("n", "lint only"), ("q", "quit")], width)[0]
+            answers = hints([("y", "run tests"), ("n", "lint only"), ("q", "quit")], width)[0]
+            return [*[*self._consent_rows(width), BLANK][:height], answers]
         else:
             body = self._watching_rows(width, height)
             foot = self._watching_keys(width)

@@ -82,14 +82,18 @@ class LiveSurvey:
             self._scouting = asyncio.create_task(self._reporting(self._scout_in_turn))
 
     async def lead_for(self, monster: Monster, on_calls: Callable[[Lead], None]) -> Lead:
-        """The lead of a monster that is being fought. Other scouting rests until `scout_ahead`."""
+        """The lead of a monster that is being fought. If it must be found, other scouting rests."""
+        if lead := self.leads.of(monster):
+            return lead
         self._wants_leads = False
         if self._scouting:
             self._scouting.cancel()
         try:
-            return self.leads.of(monster) or await self._scout(monster, on_calls)
+            lead = await self._scout(monster, on_calls)
         except ProjectBusy:
             return Lead()
+        self.scout_ahead()  # the next round's monster is scouted while the player thinks
+        return lead
 
     async def stop(self) -> None:
         """End the background work. The modules that are done stay measured."""

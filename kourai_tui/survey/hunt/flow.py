@@ -1,4 +1,4 @@
-"""Says where the values on a line come from, and where what it sets is read."""
+"""Says where the values on a line come from, where they go, and what uses its function."""
 
 import ast
 from collections.abc import Iterator
@@ -34,6 +34,10 @@ def flow_of(module: ast.Module, line: int) -> str:
         elif lines:
             following = min(lines, key=lambda each: (each < line, abs(each - line)))
             facts.append(f"`{name}` is read on line {following}.")
+    name = around[-1].name
+    uses = [each.lineno for each in everywhere if ast.unparse(each).rpartition(".")[2] == name]
+    if uses and not name.endswith("__"):
+        facts.append(f"`{name}` is used on line {min(uses)}.")
     return " ".join(list(dict.fromkeys(facts))[:_MOST_FACTS])
 
 

@@ -5,6 +5,7 @@ from kourai_tui.outcomes import Call
 from kourai_tui.proof.headline import summary
 from kourai_tui.watch.deliveries import Delivery
 from kourai_tui.watch.delivery_ledger import DeliveryLedger
+from kourai_tui.widgets.game.speech import styled
 from kourai_tui.widgets.rows import BLANK, Row, line, wrap
 
 CALL_KEYS: dict[str, Call] = {"1": "holds", "2": "hollow", "3": "broken"}
@@ -42,7 +43,7 @@ def verdict_rows(delivery: Delivery, width: int, room: int) -> list[Row]:
     elif delivery.call:
         rows.append(Row(line((f"You said {delivery.call}.", "muted")), line(bar)))
     reasons = "; ".join(delivery.proof.reasons) or summary(delivery.proof)
-    rows += wrap(reasons, width, bar, hanging=bar)
+    rows += wrap(styled(reasons), width, bar, hanging=bar)
     if len(rows) > room:
         last = rows[room - 1]
         rows[room - 1 :] = [Row(last.text, last.gutter, edge=line(("…", "muted")))]
@@ -62,14 +63,17 @@ def ledger_rows(ledger: DeliveryLedger, width: int) -> list[Row]:
             ("Nothing has been delivered yet. Commit a change to the code.", "muted"), width
         )
     titles = "".join(call.rjust(_COLUMN) for call in CALL_KEYS.values())
-    rows = [Row(edge=line((titles, "muted")))]
+    # The figures stay near the names, however wide the pane is.
+    longest = max(line(author.name).cell_len for author in ledger.authors)
+    margin = " " * max(0, width - longest - len(titles) - _COLUMN)
+    rows = [Row(edge=line((titles, "muted"), margin))]
     for author in ledger.authors:
         counts = {"holds": author.holds, "hollow": author.hollow, "broken": author.broken}
         cells = [
             (str(number).rjust(_COLUMN), _LOOKS[outcome][1] if number else "muted")
             for outcome, number in counts.items()
         ]
-        rows.append(Row(line(author.name), edge=line(*cells)))
+        rows.append(Row(line(author.name), edge=line(*cells, margin)))
         if author.undecided:
             rows.append(Row(line((f"  {author.undecided} undecided", "muted"))))
     eye = "You have made no call yet."
