@@ -67,6 +67,9 @@ def calls_in(source):
             ["Cart()", "c = Cart(); c.pop()", "c = Cart(); c.add(1)"],
         ),
         ("def test_a():\n    total: int = price(1)\n    assert total == 2", ["price(1)"]),
+        ("ROWS = [1, 'a']\ndef test_a():\n    assert price(ROWS)", ["price([1, 'a'])"]),
+        ("ROWS = [1]\ndef test_a():\n    assert price(ROWS, ROWS)", ["price(ROWS, ROWS)"]),
+        ("NOW = time()\ndef test_a():\n    assert price(NOW)", ["price(NOW)"]),
     ],
 )
 def test_a_call_is_taken_from_a_test_with_all_that_it_needs(source, calls):
@@ -95,6 +98,11 @@ def test_a_dictionary_of_options_gains_the_codes_words_and_bytes_are_varied():
 def test_a_word_of_the_codes_within_a_text_is_swapped_for_its_neighbour():
     found = variations(["run('FOR x END FOR')"], ["FOR", "WHILE"], most=9)
     assert "run('WHILE x END WHILE')" in {each.text for each in found}
+
+
+def test_a_text_is_cut_so_that_it_begins_or_ends_with_a_word_of_the_codes():
+    found = {each.text for each in variations(["f('41.25')"], ["."], most=9)}
+    assert {"f('.25')", "f('41.')"} <= found
 
 
 class Node:

@@ -144,6 +144,7 @@ def test_the_same_strike_at_a_second_monster_adds_no_second_test():
         ("Cart.clear", "seen = []; Cart(seen, 2).clear(); seen", "test_clear_then_seen"),
         ("Cart.clear", "c = Cart(); asyncio.run(c.pay())", "test_clear_then_pay"),
         ("price", "price(2, key=lambda a: None)", "test_price_with_key"),
+        ("price", "price(['--net'], text='a b')", "test_price_with_net"),
         ("price", "price(len)", "test_price_with_len"),
         ("price", "price(key=str.lower)", "test_price_with_key_lower"),
     ],
@@ -152,7 +153,8 @@ def test_the_name_says_what_is_tested_and_with_what(function, text, name):
     tests = python_file("test_cart.py", b"", ())
     ending = StrikeEnding("returned", "")
     strike = Strike(read_strike(text, MODULE, tests), "a", "b", ending, Facet("{}", "2"))
-    assert with_test(tests, made_up_monster(function=function), strike).id.endswith(f"::{name}")
+    monster = made_up_monster(function=function, before='if option in ("-n", "--net"):')
+    assert with_test(tests, monster, strike).id.endswith(f"::{name}")
 
 
 @pytest.mark.parametrize(

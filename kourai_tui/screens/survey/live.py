@@ -30,6 +30,7 @@ class LiveSurvey:
         doing: What the measurement is at; empty while none runs.
         problem: Why the last one ended early.
         falling: The ids of the monsters whose tests are being kept.
+        being_scouted: The id of the monster that is being scouted; empty while none is.
     """
 
     shield: Shield
@@ -43,6 +44,7 @@ class LiveSurvey:
         self.doing = ""
         self.problem = ""
         self.falling: set[str] = set()
+        self.being_scouted = ""
         self._changed = changed
         self._measuring: asyncio.Task[None] | None = None
         self._scouting: asyncio.Task[None] | None = None
@@ -133,12 +135,16 @@ class LiveSurvey:
     async def _scout(self, monster: Monster, on_calls: Callable[[Lead], None]) -> Lead:
         """Scout in a copy apart from the round's, so that no strike waits for it."""
         async with self._scouting_turn:
+            self.being_scouted = monster.id
+            self._changed()
             try:
                 hunt = await open_round(self.start, self.settings, monster, copy="scout")
                 async with hunt.project.holding():
                     lead = await scout(hunt, on_calls)
             except MonsterGone:  # a round against it says so
                 lead = Lead()
+            finally:
+                self.being_scouted = ""
             await asyncio.to_thread(self.leads.add, monster, lead)
         return lead
 

@@ -149,6 +149,8 @@ class MonsterList(SurveyScreen[str]):
             note = (" ◆ can be struck ", "good")
         elif lead:
             note = (" ◇ elusive ", "muted")
+        elif monster.id == self.live.being_scouted:
+            note = (" scouting… ", "muted")
         fill = "on raised" if is_chosen else ""
         title = line((f"{species_of(monster.kind).name:<9}", "bold"), (monster.function, "name"))
         place = line((f"{_fitted(monster.path, width)}:{monster.line}  ", "muted"), monster.before)

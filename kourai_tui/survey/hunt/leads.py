@@ -27,7 +27,7 @@ from kourai_tui.survey.modules import key_of
 
 VERSION = 1
 # Change this when scouting would find other leads, and the stored ones are found again.
-_METHOD = "3"
+_METHOD = "4"
 _CALLS_VARIED = 12
 _MOST_VARIATIONS = 600
 _MOST_CROSSINGS = 400

@@ -114,7 +114,7 @@ def written_in_tests(arena: Arena, with_classmates: bool = False) -> list[str]:
         if isinstance(function, pycode.Function):
             for statements in unrolling.runs_of(function, {**in_files, **members}):
                 found += _written_in(statements, members)
-    return list(dict.fromkeys(found))
+    return list(dict.fromkeys(unrolling.with_constants(text, tests.tree) for text in found))
 
 
 def _written_in(statements: Sequence[ast.stmt], members: Mapping[str, ast.stmt]) -> Iterator[str]:

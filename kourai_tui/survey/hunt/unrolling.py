@@ -3,11 +3,14 @@
 import ast
 import copy
 import itertools
+from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 
+from kourai_tui.core.syntax import parsed
 from kourai_tui.proof.languages import pycode
 
 _MOST_ROWS = 6
+_LONGEST_CONSTANT = 60
 _DEEPEST_FIXTURE = 3
 # The code that each of some names, or calls without arguments, stands for.
 _Values = Mapping[str, ast.expr]
@@ -23,6 +26,33 @@ def runs_of(test: pycode.Function, nearby: Mapping[str, ast.stmt]) -> Iterator[l
         given = [name for name in _parameters(test) if name not in row]
         before = [each for name in given for each in _fixture(name, nearby, _DEEPEST_FIXTURE)]
         yield [*before, *_straight_through(_filled(test.body, row), nearby)]
+
+
+def with_constants(code: str, file: ast.Module) -> str:
+    """One line of code, with the file's short constants written out so that they can be varied.
+
+    A name that the code has twice stays, since its value may be changed in between.
+    """
+    try:
+        statements = parsed(code).body
+    except (SyntaxError, ValueError):
+        return code
+    nodes = (node for each in statements for node in ast.walk(each))
+    uses = Counter(node.id for node in nodes if isinstance(node, ast.Name))
+    values = {}
+    for statement in file.body:
+        match statement:
+            case ast.Assign([ast.Name(name)], value) if uses[name] == 1 and _is_short_data(value):
+                values[name] = value
+    return "; ".join(map(ast.unparse, _filled(statements, values))) if values else code
+
+
+def _is_short_data(value: ast.expr) -> bool:
+    try:
+        ast.literal_eval(value)
+    except (ValueError, TypeError):
+        return False
+    return len(ast.unparse(value)) <= _LONGEST_CONSTANT
 
 
 def _parameters(function: pycode.Function) -> list[str]:

@@ -112,7 +112,7 @@ def _plains_for(plain: Plain, literals: Sequence[Plain], own: Sequence[Plain]) -
     """Its near misses, and the call's `own` other values.
 
     The code's limits are also tried within a text, as in `"12:30"`, and as powers of 10 and 2.
-    One of the code's words within a text is swapped for another.
+    One of the code's words within a text is swapped for another, or made its start or its end.
     """
     within = [each for each in own if type(each) is type(plain) and each != plain]
     limits = [each for each in literals if type(each) is int][:_LIMITS_TRIED]
@@ -123,6 +123,9 @@ def _plains_for(plain: Plain, literals: Sequence[Plain], own: Sequence[Plain]) -
         words = [each for each in literals if isinstance(each, str) and each][:_WORDS_SWAPPED]
         swaps = itertools.permutations(words, 2)
         within += [plain.replace(old, new) for old, new in swaps if old in plain]
+        for word in (each for each in words if each in plain):
+            before, _, after = plain.partition(word)
+            within += [word + after, before + word]
         for limit, step in itertools.product(limits, (1, 0)):
             for digits in itertools.islice(re.finditer(r"\d+", plain), _NUMBERS_TRIED_IN_A_TEXT):
                 number = str(limit + step).zfill(len(digits[0]))

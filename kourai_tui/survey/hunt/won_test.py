@@ -24,6 +24,7 @@ _EQUALITY = re.compile(r"(?i)assert_?equals?$|^eq_$")
 _WORDS_IN_A_NAME = 4
 _LONGEST_NAME = 50
 _BETWEEN_WORDS = re.compile(r"(?<=[a-z0-9])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z])")
+_QUOTED_WORDS = re.compile(r"""(["'])(-*[a-zA-Z][\w -]+)\1""")
 _LONGEST_PIECE = 60
 _PIECE = re.compile(r".{0,56}\n|.{1,56}$|.{24,56} |.{1,56}")
 _USUAL_WIDTHS = (88, 100, 120)
@@ -159,7 +160,9 @@ def _name(monster: Monster, strike: Strike, taken: str) -> str:
     if strike.code.expression.isidentifier() and steps:
         is_the_subject = strike.code.steps[-1].startswith(strike.code.expression)
         read = "" if is_the_subject else _snake_case(strike.code.expression)
-    words = _words_for_values(code, room=_LONGEST_NAME - len(f"test_{subject}_with_"))
+    words = _words_for_values(
+        code, monster.before, room=_LONGEST_NAME - len(f"test_{subject}_with_")
+    )
     ending = ["with", *words] if words else ["result"]
     if steps and read and read not in subject:
         ending = ["then", read]
@@ -181,12 +184,14 @@ def _snake_case(name: str) -> str:
     return _BETWEEN_WORDS.sub("_", name.strip("_")).lower()
 
 
-def _words_for_values(code: ast.Module, room: int) -> list[str]:
-    """A few words from its last keyword arguments, or else from its last values."""
+def _words_for_values(code: ast.Module, line: str, room: int) -> list[str]:
+    """A few words from its texts that the monster's `line` has too, or its keywords, or values."""
     keywords = [node for node in ast.walk(code) if isinstance(node, ast.keyword)]
     named = [each for each in keywords if isinstance(each.value, ast.Constant)]
     constants = [node for node in ast.walk(code) if isinstance(node, ast.Constant)]
-    texts = {each.col_offset: f"{each.arg} {ast.unparse(each.value)}" for each in named}
+    quoted = {found[2] for found in _QUOTED_WORDS.finditer(line)}
+    texts = {each.col_offset: str(each.value) for each in constants if each.value in quoted}
+    texts = texts or {each.col_offset: f"{each.arg} {ast.unparse(each.value)}" for each in named}
     texts = texts or {each.col_offset: _keyword_words(each) for each in keywords if each.arg}
     texts = texts or {each.col_offset: str(each.value) for each in constants}
     texts = texts or _named_arguments(code)

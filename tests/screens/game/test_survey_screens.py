@@ -99,6 +99,7 @@ async def test_a_round_is_disputed_lost_and_dismissed(root):
     before = fingerprint(root)
     async with open_game(root, popups=False, size=(80, 24)) as seat:
         await seat.send("/hunt")
+        await seat.see("scouting…")
         await seat.see("can be struck")
         await seat.press("enter")
         await seat.see("Who comes with you?")
