@@ -22,6 +22,8 @@ class ShoppingCart:
 async def pay(cart: ShoppingCart):
     def inner(): return 2
     return cart.size
+def net(a): ...
+def _net(a): ...
 """
 MODULE = python_file("cart.py", SOURCE, ())
 
@@ -47,6 +49,8 @@ MODULE = python_file("cart.py", SOURCE, ())
         ),
         ("pay", 10, "asyncio.run(pay(cart))", []),
         ("pay.inner", 10, "", []),
+        ("net", 12, "net(a)", ["net(2)", "net('a b')"]),
+        ("_net", 13, "_net(a)", []),
     ],
 )
 def test_calls_are_made_up_only_from_plain_values(function, line, outline, first_calls):

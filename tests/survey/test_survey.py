@@ -102,6 +102,8 @@ async def test_a_hit_becomes_a_proven_test_that_waits_in_a_forge_of_its_own(root
         assert not (await hunt.strike(with_address)).is_hit
     nested = await hunt.strike("[object(), {'free': is_free(50)}]")
     assert (nested.true, nested.faulty) == ("it[1]['free'] is True", "it[1]['free'] is False")
+    named = await hunt.strike("str if is_free(50) else bytes")
+    assert trophies.draft(hunt, named).endswith("else bytes) is str")
     in_the_copy = await hunt.strike("pathlib.Path.cwd() / str(is_free(50))")
     assert in_the_copy.facet.view == "{}.name"
 

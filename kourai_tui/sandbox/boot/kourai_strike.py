@@ -79,6 +79,10 @@ def import_line(owner: type, whole_module: bool = False) -> str:
 
 def written_out(value: Any, names: dict[str, Any]) -> dict[str, str] | None:
     """Code that makes an equal value, and the import that it needs; None if there is none."""
+    if inspect.isclass(value) or inspect.isroutine(value):
+        name = getattr(value, "__name__", "")
+        if names.get(name, getattr(builtins, name, None)) is value:
+            return {"code": name, "needs": ""}
     code = repr(value)
     # A test will run in another folder, and with its objects at other addresses.
     if len(code) > _LONGEST_TEXT or _COPY in code or _ADDRESS.search(code):

@@ -42,7 +42,14 @@ def made_up_calls(monster: Monster, module: PythonFile) -> list[str]:
     owner, function = _definition(monster, module)
     if not function:
         return []
-    calls = _calls(owner, function, _values_for)
+    is_private = function.name.startswith("_") and not function.name.endswith("__")
+
+    def values_for(parameter: ast.arg) -> Sequence[str]:
+        if parameter.annotation:
+            return _values_of_type(parameter.annotation)
+        return () if is_private else _ANY_VALUES  # its few callers would never pass a guess
+
+    calls = _calls(owner, function, values_for)
     if not owner or function.name == "__init__":
         return [_run(function, made + use) for made, use in calls]
     held = _variable_for(owner)
@@ -123,8 +130,6 @@ def _arguments(function: pycode.Function, skip: int, values: _ValuesFor) -> list
     return [", ".join(row) for row in itertools.islice(itertools.product(*choices), _MOST_CALLS)]
 
 
-def _values_for(parameter: ast.arg) -> Sequence[str]:
-    if not parameter.annotation:
-        return _ANY_VALUES
-    words = re.findall(r"\w+", ast.unparse(parameter.annotation).lower())
+def _values_of_type(annotation: ast.expr) -> Sequence[str]:
+    words = re.findall(r"\w+", ast.unparse(annotation).lower())
     return next((_VALUES_BY_TYPE[word] for word in words if word in _VALUES_BY_TYPE), ())

@@ -16,7 +16,7 @@ from kourai_tui.state.surveys import Monster
 from kourai_tui.survey.hunt.names import PythonFile, free_names
 from kourai_tui.survey.hunt.strikes import Strike
 
-_CONSTANTS = ("None", "True", "False")
+_LONG_TEXT = "expected"
 _OPPOSITES: dict[type, ast.cmpop] = {ast.Is: ast.IsNot(), ast.In: ast.NotIn(), ast.Eq: ast.NotEq()}
 _ASSERTIONS: dict[type, str] = {ast.Is: "Is", ast.IsNot: "IsNot", ast.In: "In", ast.NotIn: "NotIn"}
 _ASSERTIONS |= {ast.Eq: "Equal", ast.NotEq: "NotEqual"}
@@ -243,8 +243,8 @@ def _body(strike: Strike, habits: _Habits) -> tuple[str, Sequence[str]]:
         actual = strike.facet.of(expression if is_plain else f"({expression})")
         expected = strike.facet.code
         if pieces := _in_pieces(expected):
-            steps.append("\n    ".join(("expected = (", *pieces)) + "\n)")
-            expected = "expected"
+            steps.append("\n    ".join((f"{_LONG_TEXT} = (", *pieces)) + "\n)")
+            expected = _LONG_TEXT
         check = _equality(actual, expected, habits)
         needs = [strike.facet.needs]
     else:
@@ -280,7 +280,7 @@ def _equality(actual: str, expected: str, habits: _Habits) -> str:
     if claim := _as_claim(actual, expected):
         return _unittest_claim(claim) if habits.is_unittest else f"assert {claim}"
     sides = f"{expected}, {actual}" if habits.expects_first else f"{actual}, {expected}"
-    if expected not in _CONSTANTS:
+    if not expected.isidentifier() or expected == _LONG_TEXT:  # None, True or a class needs `is`
         return f"{habits.helper}({sides})" if habits.helper else f"assert {actual} == {expected}"
     if not habits.is_unittest:
         return f"assert {actual} is {expected}"
