@@ -1,26 +1,24 @@
-"""Widens the sample of faults once no monster is left, so that the Hunt goes on."""
+"""Widens the sample of faults when the monsters run out, so that the Hunt goes on."""
 
 from collections.abc import Collection
 from dataclasses import replace
 
-from kourai_tui.state.surveys import ModuleRecord, Survey
+from kourai_tui.state.surveys import History, ModuleRecord, Survey
 from kourai_tui.survey.panels import metal_of
 
 _FAULTS_AT_A_TIME = 30
 
 
 def further_faults(survey: Survey, dismissed: Collection[str]) -> dict[str, int]:
-    """How many more faults to try in which modules; none while a monster stands.
+    """How many more faults to try in which modules.
 
     A gold panel's turn comes last, since a survivor would take its metal. Of the others, the one
     that has had the fewest extra faults goes first, and then the busiest.
     """
-    if any(each.id not in dismissed for record in survey.modules for each in record.monsters):
-        return {}
     histories = {each.path: each for each in survey.histories}
 
     def turn(record: ModuleRecord) -> tuple[bool, int, int]:
-        history = histories[record.path]
+        history = histories.get(record.path) or History(record.path)
         return metal_of(record, dismissed) == "gold", history.extra_faults, -history.changes
 
     further = {}

@@ -24,7 +24,7 @@ class Shield:
         gains: Every improvement that was ever measured in the project, oldest first.
         is_measured: Whether these very files have been measured to the end.
         problem: Why the tests could not be measured.
-        further_faults: How many more a deeper measurement would try; 0 while a monster stands.
+        further_faults: How many more a deeper measurement would try.
     """
 
     panels: tuple[ShieldPanel, ...]

@@ -52,8 +52,7 @@ class Surveyor:
 
         Cancelling it keeps the modules that are done. While another process is measuring, this
         reports what that one finds, and then measures whatever is left. The module `first` has its
-        faults tried before the others. If nothing has changed and no monster is left, `deeper`
-        tries further faults.
+        faults tried before the others. If nothing has changed, `deeper` tries further faults.
         """
         while True:
             try:

@@ -27,10 +27,8 @@ def test_modules_take_turns():
     assert further_faults(replace(survey, modules=measured), ()) == {"other.py": 30}
 
 
-def test_nothing_is_added_while_a_monster_stands_or_once_every_fault_is_sampled():
-    monster = made_up_monster()
-    standing = survey_of(replace(BRONZE, monsters=(monster,)))
-    assert deepened(standing, ()) == standing
-    assert further_faults(standing, [monster.id]) == {"bronze.py": 12}
+def test_faults_are_added_beside_a_standing_monster_until_every_one_is_sampled():
+    standing = survey_of(replace(BRONZE, monsters=(made_up_monster(),)))
+    assert further_faults(standing, ()) == {"bronze.py": 12}
     exhausted = survey_of(replace(GOLD, unsampled=0))
     assert deepened(exhausted, ()) == exhausted

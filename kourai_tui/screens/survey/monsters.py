@@ -37,6 +37,7 @@ class MonsterList(SurveyScreen[str]):
         # Until the player chooses, the cursor stays on top, where the most promising comes.
         self._chosen_id = there[0].id if there else ""
         self._is_reviewing = False
+        self._fought: set[str] = set()
 
     @property
     def cue(self) -> str:
@@ -47,11 +48,25 @@ class MonsterList(SurveyScreen[str]):
         """The one nearest to gold, which is not known before every fault has been tried."""
         return self.live.shield.nearest_to_gold if self.live.shield.is_measured else None
 
+    @property
+    def _may_go_deeper(self) -> bool:
+        """Whether there are further faults, and each monster is elusive or has been tried."""
+        shield = self.live.shield
+        if not (shield.is_measured and shield.further_faults):
+            return False
+        leads = (
+            self.live.leads.of(each) for each in shield.monsters if each.id not in self._fought
+        )
+        return all(lead and not lead.hit for lead in leads)
+
     def key_hints(self) -> KeyHints:
-        measure = "try more faults" if self.live.shield.further_faults else "measure"
-        keys = [("r", measure), ("b", "bestiary")]
+        keys = [("b", "bestiary")]
         if self._goal_panel:
-            keys.insert(1, ("g", "nearest to gold"))
+            keys.insert(0, ("g", "nearest to gold"))
+        if self._may_go_deeper:
+            keys.append(("r", "try more faults"))
+        else:
+            keys.insert(0, ("r", "measure"))
         if self.visit.won.summary:
             keys.append(("v", "review won tests"))
         if self.live.monsters:
@@ -64,7 +79,8 @@ class MonsterList(SurveyScreen[str]):
         if key == "b":
             self.app.push_screen(Bestiary(self.visit))
         elif key == "r":
-            self.visit.spawn(lambda: self.visit.measure(deeper=True))
+            deeper = self._may_go_deeper
+            self.visit.spawn(lambda: self.visit.measure(deeper=deeper))
         elif key == "v" and not self._is_reviewing:
             self._is_reviewing = True
             self.visit.spawn(self._review)
@@ -75,6 +91,7 @@ class MonsterList(SurveyScreen[str]):
             self._chosen_id = monsters[index].id
         elif key == "enter" and monsters:
             self.visit.cast.hush()
+            self._fought.add(monsters[index].id)
             self.app.push_screen(RoundScreen(self.visit, monsters[index]), self._round_ended)
 
     def _round_ended(self, order: str | None) -> None:

@@ -146,6 +146,19 @@ async def test_r_on_an_empty_hunt_tries_further_faults_and_finds_new_monsters(ro
         assert not seat.shows("try more faults")
 
 
+async def test_further_faults_are_offered_once_the_last_monster_has_been_tried(root):
+    store_survey(Surveyor(root, Settings()), lambda path: {**MEASURED[path], "unsampled": 5})
+    make_venv(root)
+    allow_measuring(root)
+    async with open_game(root, popups=False, size=(80, 24)) as seat:
+        await seat.send("/hunt")
+        await seat.see("can be struck", "r measure")
+        await seat.press("enter")
+        await seat.see("Who comes with you?")
+        await seat.press("escape")
+        await seat.see("1 monster that", "r try more faults")
+
+
 async def test_the_farewell_knows_of_won_tests_that_were_kept_and_discarded_meanwhile(root):
     make_venv(root)
     faults = quarry.faults_in(source_of("post.py", POST.encode()), "is_free").values()
