@@ -85,4 +85,4 @@ def test_a_graze_shows_long_values_where_they_differ_and_skips_those_that_never_
         return [InnerStep(0, (Variable("now", clock), Variable("return", "x" * 40 + text)))]
 
     said = graze(made_up_monster(), b"", run("1", "b"), run("2", "b"), run("3", "a"))
-    assert said == "the function returned `…xxxxxxxxa` in one and `…xxxxxxxxb` in the other"
+    assert said == "a result was `…xxxxxxxxa` in one and `…xxxxxxxxb` in the other"

@@ -69,6 +69,11 @@ def calls_in(source):
         ("def test_a():\n    total: int = price(1)\n    assert total == 2", ["price(1)"]),
         ("ROWS = [1, 'a']\ndef test_a():\n    assert price(ROWS)", ["price([1, 'a'])"]),
         ("ROWS = [1]\ndef test_a():\n    assert price(ROWS, ROWS)", ["price(ROWS, ROWS)"]),
+        (
+            "def test_a():\n    import numpy as np, os\n    import json\n    np.seed(1)\n"
+            "    assert price(np.e)",
+            ["import numpy as np, os; np.seed(1)", "import numpy as np, os; price(np.e)"],
+        ),
         ("NOW = time()\ndef test_a():\n    assert price(NOW)", ["price(NOW)"]),
     ],
 )

@@ -87,6 +87,8 @@ async def test_a_panel_is_reforged_by_measurement_alone_and_earns_once(root, mon
 
 
 async def test_a_hit_becomes_a_proven_test_that_waits_in_a_forge_of_its_own(root):
+    loading = "import time\n\nwhile time.process_time() < 1:\n    pass\nLIMIT = 50\n"
+    write(root, {"tests/heavy.py": loading})
     surveyor = Surveyor(root, Settings())
     monster, other = (await surveyor.measure()).monsters
     before = fingerprint(root)
@@ -102,6 +104,7 @@ async def test_a_hit_becomes_a_proven_test_that_waits_in_a_forge_of_its_own(root
         assert not (await hunt.strike(with_address)).is_hit
     nested = await hunt.strike("[object(), {'free': is_free(50)}]")
     assert (nested.true, nested.faulty) == ("it[1]['free'] is True", "it[1]['free'] is False")
+    assert (await hunt.strike("import heavy; is_free(heavy.LIMIT)")).is_hit
     named = await hunt.strike("str if is_free(50) else bytes")
     assert trophies.draft(hunt, named).endswith("else bytes) is str")
     in_the_copy = await hunt.strike("pathlib.Path.cwd() / str(is_free(50))")

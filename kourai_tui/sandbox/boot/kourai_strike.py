@@ -240,6 +240,10 @@ def attempt(strike: dict[str, Any], file: str, line: int, is_shared: bool) -> di
     except BaseException as error:
         return {"ending": "unloadable", "shown": f"{type(error).__name__}: {error}"}
     *steps, last = ast.parse(strike["code"]).body
+    for step in steps:
+        if isinstance(step, (ast.Import, ast.ImportFrom)):  # loading is no part of the call's time
+            with contextlib.suppress(Exception):  # it is tried again, and reported, below
+                exec(compile(ast.Module([step], []), "<strike>", "exec"), {})
     tracer = Tracer(file, line, strike.get("is_watched", False))
     found: dict[str, Any] = {}
     seconds = _CPU_SECONDS_IN_A_SHARED_CALL if is_shared else _CPU_SECONDS_IN_A_CALL

@@ -60,7 +60,7 @@ def graze(
         for name, value in ours.values.items():
             other = theirs.values.get(name)
             if value and other and value != other and value == repeated.values.get(name):
-                subject = "the function returned" if name == _RETURNED else f"`{name}` was"
+                subject = "a result was" if name == _RETURNED else f"`{name}` was"
                 first, second = sorted((_excerpt(value, other), _excerpt(other, value)))
                 return f"{subject} `{first}` in one and `{second}` in the other"
     return ""

@@ -19,6 +19,7 @@ from kourai_tui.survey.hunt import inheritance, signatures, unrolling
 from kourai_tui.survey.hunt.names import BadStrike, StrikeCode, free_names, read_strike
 from kourai_tui.survey.hunt.strikes import Arena, why_unfit
 
+_Import = ast.Import | ast.ImportFrom
 _MOST_TRIED = 80
 _ENOUGH = 2
 _LONGEST = 300
@@ -160,7 +161,7 @@ def _with_inner_calls(expression: ast.expr) -> Iterator[ast.expr]:
 def _is_step(statement: ast.stmt) -> bool:
     """Whether it fits on a strike's line, and checks nothing."""
     if not isinstance(statement, ast.Assign | ast.AugAssign | ast.Expr):
-        return isinstance(statement, ast.Delete)
+        return isinstance(statement, ast.Delete | _Import)
     return not _is_assertion(statement.value)
 
 
@@ -198,11 +199,19 @@ def _checked_by(call: ast.Call) -> list[ast.expr]:
 
 def _needed_by(expression: ast.expr, earlier: Sequence[ast.stmt]) -> list[ast.stmt]:
     """The earlier statements that bind or use one of the local names that it needs."""
-    local = {name for each in earlier if isinstance(each, ast.Assign) for name in _subjects(each)}
+    local = {
+        name
+        for each in earlier
+        if isinstance(each, ast.Assign | _Import)
+        for name in _subjects(each)
+    }
     wanted = _names_in(expression) & local
+    imported = {name for each in earlier if isinstance(each, _Import) for name in _subjects(each)}
     needed: list[ast.stmt] = []
     for statement in reversed(earlier):
         subjects = _subjects(statement)
+        if not isinstance(statement, ast.Assign | _Import):
+            subjects -= imported  # using a library does not change it
         if subjects & wanted:
             needed.insert(0, statement)
             if isinstance(statement, ast.Assign) and _binds_anew(statement):
@@ -215,6 +224,8 @@ def _needed_by(expression: ast.expr, earlier: Sequence[ast.stmt]) -> list[ast.st
 
 def _subjects(statement: ast.stmt) -> set[str]:
     """The names whose values a statement may change."""
+    if isinstance(statement, _Import):
+        return {alias.asname or alias.name.partition(".")[0] for alias in statement.names}
     if isinstance(statement, ast.Assign):
         return {name for target in statement.targets for name in _names_in(target)}
     return _names_in(statement)
