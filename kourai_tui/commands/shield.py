@@ -64,6 +64,6 @@ def _in_words(shield: Shield) -> str:
     if shield.labours:
         rows.append("")
     rows += [f"{labour.maiden.title()}: {labour.title}" for labour in shield.labours]
-    if shield.next_step:
-        rows += ["", shield.next_step]
+    for note in (shield.warning, shield.next_step):
+        rows += ["", note] if note else []
     return "\n".join(rows).strip()

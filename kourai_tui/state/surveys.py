@@ -166,6 +166,7 @@ class Survey:
         problem: Why the tests could not be measured.
         loose: The weaknesses that belong to no module.
         labours: The weaknesses that are on offer.
+        failing: The tests that fail on the true code, and so can catch no fault.
     """
 
     tree: str = ""
@@ -177,6 +178,7 @@ class Survey:
     loose: tuple[Weakness, ...] = ()
     labours: tuple[Weakness, ...] = ()
     gains: tuple[Gain, ...] = ()
+    failing: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)

@@ -159,7 +159,8 @@ class Measuring:
         if runs:
             problem = next((each.problem for each in runs.values() if each.problem), "")
             has_tests = any(each.experiments.after.outcomes for each in runs.values())
-            self._rest = replace(self._rest, problem=problem, has_tests=has_tests)
+            failing = tuple(test for each in runs.values() for test in each.failing)
+            self._rest = replace(self._rest, problem=problem, has_tests=has_tests, failing=failing)
         return {path: runs[owner] if owner else None for path, owner in owners.items()}
 
     def _record(

@@ -5,6 +5,7 @@ from collections import Counter
 from dataclasses import dataclass
 
 from kourai_tui.core.plaintext import count
+from kourai_tui.proof.runners.runs import name_of
 from kourai_tui.state.surveys import Dismissals, Gain, ModuleRecord, Monster, Survey
 from kourai_tui.survey import labours
 from kourai_tui.survey.deepening import further_faults
@@ -25,6 +26,7 @@ class Shield:
         is_measured: Whether these very files have been measured to the end.
         problem: Why the tests could not be measured.
         further_faults: How many more a deeper measurement would try.
+        failing: The tests that fail on the true code.
     """
 
     panels: tuple[ShieldPanel, ...]
@@ -36,6 +38,18 @@ class Shield:
     has_tests: bool
     problem: str
     further_faults: int = 0
+    failing: tuple[str, ...] = ()
+
+    @property
+    def warning(self) -> str:
+        """Says which tests cannot catch a fault because they fail anyway; empty if none does."""
+        if not self.failing or self.problem:
+            return ""
+        first = name_of(self.failing[0])
+        if len(self.failing) == 1:
+            return f"{first} fails on your code as it is, so it catches no fault."
+        others = count(len(self.failing) - 1, "other test")
+        return f"{first} and {others} fail on your code as it is, so they catch no fault."
 
     def has_slain(self, monster: Monster) -> bool:
         """Whether a measurement has seen the user's own tests catch the monster."""
@@ -116,4 +130,5 @@ def shield_of(survey: Survey, dismissals: Dismissals, files: SurveyedTree) -> Sh
         has_tests=survey.has_tests,
         problem=survey.problem,
         further_faults=sum(further_faults(survey, dismissed).values()),
+        failing=survey.failing if survey.tests_key == files.key(files.tests) else (),
     )

@@ -13,7 +13,7 @@ from kourai_tui.proof.experiments import Experiments, plan_for
 from kourai_tui.proof.languages import roles
 from kourai_tui.proof.languages.source import ParsedFile, Statement
 from kourai_tui.proof.runners.failures import last_error
-from kourai_tui.proof.runners.runs import Place, Plan, TestRun, file_of
+from kourai_tui.proof.runners.runs import Place, Plan, TestRun, file_of, function_of
 from kourai_tui.proof.shape import shape_of
 from kourai_tui.proof.trial import Trial
 from kourai_tui.proof.variants import Variants
@@ -43,6 +43,14 @@ class TracedPackage:
     test_files: Mapping[str, set[str]] = field(default_factory=dict)
     flaky: tuple[str, ...] = ()
     problem: str = ""
+
+    @property
+    def failing(self) -> list[str]:
+        """The test functions that fail on the true code every time."""
+        failed = (
+            test for test in self.experiments.after.having("failed") if test not in self.flaky
+        )
+        return list(dict.fromkeys(map(function_of, failed)))
 
 
 async def trace_package(

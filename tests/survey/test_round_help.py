@@ -4,10 +4,15 @@ import ast
 
 import pytest
 
+from kourai_tui.state.settings import Settings
+from kourai_tui.survey.hunt.bearings import bearings_of
+from kourai_tui.survey.hunt.clues import clue_by_hand
 from kourai_tui.survey.hunt.flow import flow_of
 from kourai_tui.survey.hunt.grazes import InnerStep, Variable, graze
 from kourai_tui.survey.hunt.names import python_file
+from kourai_tui.survey.hunt.round import open_round
 from kourai_tui.survey.hunt.signatures import made_up_calls, outline_of_call
+from tests.support.repos import make_repo
 from tests.support.surveys import made_up_monster
 
 SOURCE = b"""\
@@ -71,6 +76,52 @@ def test_calls_are_made_up_only_from_plain_values(function, line, outline, first
 )
 def test_the_flow_of_a_line_names_where_its_values_are_set_and_read(line, said):
     assert flow_of(ast.parse(SOURCE), line) == said
+
+
+GO = """\
+package cart
+
+func round(n int) int {
+	for n > 9 {
+		if n > 99 {
+			n = 0
+		} else {
+			n--
+		}
+	}
+	return n
+}
+
+func Total(n int) int { return round(n) }
+"""
+GO_TESTS = """\
+package cart
+
+func TestOther(t *testing.T) { rounded() }
+
+func TestTotal(t *testing.T) { Total(1) }
+"""
+
+
+async def test_outside_python_each_maiden_helps_with_writing_the_test(tmp_path):
+    root = make_repo(tmp_path / "cart", {"cart.go": GO, "cart_test.go": GO_TESTS})
+    at = GO.index("--")
+    place = {"path": "cart.go", "function": "round", "line": 8, "first_line": 3, "last_line": 12}
+    monster = made_up_monster(
+        **place, before="n--", after="n++", start=at, end=at + 2, replacement="++"
+    )
+    hunt = await open_round(root, Settings(), monster)
+    bearings = bearings_of(monster, hunt.files)
+    notes = {
+        maiden: clue_by_hand(maiden, hunt, bearings=bearings, commit="abc").notes[0]
+        for maiden in ("metis", "techne", "dokimasia", "mneme")
+    }
+    assert notes == {
+        "metis": "The line is within `for n > 9`, then `else`.",
+        "techne": "`TestTotal` → `Total` → `round`",
+        "dokimasia": "`TestTotal`, at cart_test.go:5, uses `Total`.",
+        "mneme": "Written in abc",
+    }
 
 
 def test_a_dropped_statement_of_several_lines_is_no_graze_by_moving_the_lines_below():

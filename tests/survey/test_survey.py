@@ -407,6 +407,20 @@ async def test_a_project_without_tests_is_clay_and_is_told_where_to_begin(root):
     assert 'order "add tests for src/shop/idle.py"' in shield.next_step
 
 
+async def test_a_test_that_fails_on_the_true_code_is_named_and_mending_it_earns_no_old_kill(root):
+    surveyor = Surveyor(root, Settings())
+    others = "\n\ndef test_runs():\n    is_free(1)\n"
+    write(root, {TESTS: CHECKS + EDGE + others})
+    assert not (await surveyor.measure()).monsters
+    write(root, {TESTS: CHECKS + EDGE.replace("50", "49") + others})
+    shield = await surveyor.measure()
+    assert shield.monsters and shield.warning.startswith("test_edge fails on your code as it is")
+    write(root, {TESTS: CHECKS + EDGE + others})
+    assert not surveyor.look().warning
+    shield = await surveyor.measure()
+    assert not shield.warning and "slain" not in {gain.kind for gain in shield.gains}
+
+
 async def test_tests_that_cannot_run_leave_every_panel_unmeasured(root):
     write(root, {TESTS: "import not_installed\n"})
     shield = await Surveyor(root, Settings()).measure()

@@ -58,8 +58,15 @@ def test_a_panel_lists_monsters_and_findings_each_under_their_own_count():
     panel = ShieldPanel("cart.py", "silver", monsters=(made_up_monster(),) * 5, faults_tried=9)
     panel = dataclasses.replace(panel, findings=("cart.py:1: E1",))
     rows = [row.text.plain.strip() for row in panel_facts.facts(panel, 40, True, 4)]
-    monsters = ["9 faults planted, 5 monsters", *["line 2, in total"] * 3]
+    monsters = ["9 faults planted, 5 monsters", *["2: Cyclops in total"] * 3]
     assert rows[2:] == [*monsters, "1 lint or type finding", "1: E1"]
+
+
+def test_what_only_the_runtime_calls_is_no_public_name_to_document():
+    body = "() {\n\ta()\n\tb()\n\tc()\n}\n\n"
+    code = "package cart\n\n" + "".join(f"func {name}{body}" for name in ("init", "main", "Total"))
+    found = weaknesses.in_module(source_of("cart.go", code.encode()), None, ())
+    assert [(each.kind, each.subject) for each in found] == [("undocumented", "Total")]
 
 
 def branching(branches):

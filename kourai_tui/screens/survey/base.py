@@ -109,7 +109,7 @@ class SurveyScreen(Screen[T | None], inherit_bindings=False):
         top = [self._title()]
         if coaching := self.visit.coaching.get(self.cue):
             top += speech.quoted(SpokenLine("puck", "happy", coaching), width, style="")
-        if problem := self.visit.notice or self.live.problem:
+        if problem := self.visit.notice or self.live.problem or self.live.shield.warning:
             top += wrap((problem, "warn"), width)[:3]
         self.body_top = len(top)
         height = max(0, self.app.size.height - len(top) - self.rows_below)

@@ -20,6 +20,7 @@ from kourai_tui.state import paths
 from kourai_tui.state.board import Board
 from kourai_tui.state.surveys import Monster
 from kourai_tui.survey.hunt import trophies
+from kourai_tui.survey.hunt.bearings import bearings_of
 from kourai_tui.survey.hunt.leads import Lead
 from kourai_tui.survey.hunt.names import BadStrike
 from kourai_tui.survey.hunt.round import open_round
@@ -138,6 +139,8 @@ class RoundScreen(SurveyScreen[str]):
         self.redraw()
         if hunt.arena:
             self._take_lead(await live.lead_for(state.monster, self._take_lead))
+        else:
+            state.bearings = await asyncio.to_thread(bearings_of, state.monster, hunt.files)
 
     def _take_lead(self, lead: Lead) -> None:
         if lead != self.state.lead:

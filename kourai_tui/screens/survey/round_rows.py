@@ -1,6 +1,6 @@
 """Draws a round of the Hunt: the function, and what each phase says under it."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 
 from rich.text import Text
 
@@ -9,7 +9,7 @@ from kourai_tui.game.progress import MAIDENS
 from kourai_tui.proof.runners.runs import name_of
 from kourai_tui.screens.survey.round_state import RoundState
 from kourai_tui.state.surveys import Monster
-from kourai_tui.survey.hunt.clues import OFFERS
+from kourai_tui.survey.hunt.clues import OFFERS, OFFERS_BY_HAND
 from kourai_tui.widgets import code
 from kourai_tui.widgets.game.speech import styled
 from kourai_tui.widgets.rows import BLANK, Row, accent, line, name, wrap
@@ -18,6 +18,7 @@ from kourai_tui.widgets.survey.results import contrasted
 
 _ROWS_OF_A_RESULT = 3
 _NEIGHBOURS = 2
+_FEWEST_DIGITS = 3
 
 
 def function_rows(state: RoundState, width: int, height: int) -> list[Row]:
@@ -31,7 +32,7 @@ def function_rows(state: RoundState, width: int, height: int) -> list[Row]:
     lit = dict(enumerate(own, monster.first_line))
     centre = monster.line + state.scrolled_by
     numbers = range(max(1, centre - height), min(len(source), centre + height) + 1)
-    digits = len(str(len(source)))
+    digits = _digits(source)
     blocks = {}
     for number in numbers:
         text = lit.get(number) or line((source[number - 1], "muted"))
@@ -82,7 +83,12 @@ def columns_wanted(state: RoundState) -> int:
     monster = state.monster
     first = max(monster.first_line, monster.line - _NEIGHBOURS)
     last = min(monster.last_line, monster.line + _NEIGHBOURS)
-    return len(f"▶ {len(source)} ") + max(map(len, source[first - 1 : last]), default=0)
+    return len("▶  ") + _digits(source) + max(map(len, source[first - 1 : last]), default=0)
+
+
+def _digits(source: Sequence[str]) -> int:
+    """The columns for a line's number, which leave room for the word `fault` in its place."""
+    return max(len(str(len(source))), _FEWEST_DIGITS)
 
 
 def _code_rows(text: Text, width: int, gutter: tuple[str, str], fill: str = "") -> list[Row]:
@@ -116,11 +122,13 @@ def bring_rows(state: RoundState, width: int, help_level: Callable[[str], int]) 
     """The five maidens, with the help that each would give."""
     species = species_of(state.monster.kind)
     rows = wrap(f"The marked line hides {species.fault}. Who comes with you?", width)
-    can_help = state.monster.path.endswith(".py")
+    if state.maiden:
+        rows = [Row(line((f"{state.maiden.title()} is on her way…", "gold")))]
+    takes_strikes = state.hunt.arena if state.hunt else state.monster.path.endswith(".py")
     for index, maiden in enumerate(MAIDENS):
         level = help_level(maiden)
         who = (f"{maiden.title():<10}", f"bold {accent(maiden)}")
-        offer = OFFERS[maiden][level - 1] if can_help else "shares the kill"
+        offer = OFFERS[maiden][level - 1] if takes_strikes else OFFERS_BY_HAND[maiden]
         words = line(who, (f"{'★' * level:<4}", "gold"), offer)
         rows.append(Row(words, _mark(index, state.cursor), fill=_fill(index, state.cursor)))
     return rows
@@ -128,9 +136,7 @@ def bring_rows(state: RoundState, width: int, help_level: Callable[[str], int]) 
 
 def strike_rows(state: RoundState, width: int) -> list[Row]:
     """How the last strike went, the maiden's help, and the calls to edit."""
-    rows = _last_strike(state, width)
-    for note in state.clue.notes:
-        rows += wrap(styled(note), width, line(name(state.maiden), (" ▸ ", "muted")))[:3]
+    rows = _last_strike(state, width) + _help_rows(state, width)
     if not state.lead:
         rows.append(Row(line(("Gathering the tests' calls…", "muted"))))
     elif not state.lead.calls:
@@ -146,6 +152,11 @@ def strike_rows(state: RoundState, width: int) -> list[Row]:
             text = line(("…", "muted"), text[1 - room :])
         rows.append(Row(text, mark))
     return rows
+
+
+def _help_rows(state: RoundState, width: int) -> list[Row]:
+    gutter = line(name(state.maiden), (" ▸ ", "muted"))
+    return [row for note in state.clue.notes for row in wrap(styled(note), width, gutter)[:3]]
 
 
 def _last_strike(state: RoundState, width: int) -> list[Row]:
@@ -201,7 +212,7 @@ def disputed_rows(state: RoundState, width: int) -> list[Row]:
 
 def by_hand_rows(state: RoundState, width: int, is_measuring: bool, stands: bool) -> list[Row]:
     """What to do about a monster that takes no strikes, and how the last try went."""
-    rows = ending_rows(state, width)
+    rows = ending_rows(state, width) + _help_rows(state, width)
     if not state.has_tried:
         return rows
     if is_measuring:

@@ -4,7 +4,8 @@ from dataclasses import dataclass, field
 from typing import Literal
 
 from kourai_tui.state.surveys import Monster
-from kourai_tui.survey.hunt.clues import Clue, clue_from
+from kourai_tui.survey.hunt.bearings import Bearings
+from kourai_tui.survey.hunt.clues import Clue, clue_by_hand, clue_from
 from kourai_tui.survey.hunt.leads import Lead
 from kourai_tui.survey.hunt.round import HuntRound
 from kourai_tui.survey.hunt.signatures import outline_of_call
@@ -20,7 +21,7 @@ class RoundState:
     """One round.
 
     Attributes:
-        hunt, lead, commit: None until they have been prepared in the background.
+        hunt, lead, commit, bearings: None until they have been prepared in the background.
         cursor: The maiden, the call or the result that the arrows are on; -1 for none.
         scrolled_by: How many lines below the marked one the code is shown.
         strike: The last one that ran.
@@ -36,6 +37,7 @@ class RoundState:
     hunt: HuntRound | None = None
     lead: Lead | None = None
     commit: str | None = None
+    bearings: Bearings | None = None
     maiden: str = ""
     level: int = 1
     cursor: int = 0
@@ -54,6 +56,8 @@ class RoundState:
         """The help of the maiden who was brought."""
         if not self.hunt or not self.maiden:
             return Clue()
+        if not self.hunt.arena:
+            return clue_by_hand(self.maiden, self.hunt, bearings=self.bearings, commit=self.commit)
         misses = len(self.misses)
         return clue_from(
             self.maiden, self.level, self.hunt, lead=self.lead, commit=self.commit, misses=misses

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from kourai_tui.proof.runners.runs import name_of
+from kourai_tui.survey.hunt.bearings import Bearings, blocks_around
 from kourai_tui.survey.hunt.flow import flow_of
 from kourai_tui.survey.hunt.leads import Lead
 from kourai_tui.survey.hunt.round import HuntRound
@@ -32,6 +33,14 @@ OFFERS = {
         "recalls the commit, and the tests that run the line",
         "recalls the commit, the tests, and the faulty line",
     ),
+}
+# Where no strike can be made, the fault is on show, and the help is with writing a test.
+OFFERS_BY_HAND = {
+    "metis": "shows the branches and loops around the line",
+    "techne": "finds the calls that lead from a test to the line",
+    "dokimasia": "finds the test to add a case to",
+    "kallos": "marks the faulty token",
+    "mneme": "recalls the commit that wrote the line",
 }
 _EXITS = (ast.Return, ast.Raise, ast.Continue, ast.Break)
 _MOST_EXITS = 3
@@ -77,6 +86,24 @@ def clue_from(
     return Clue((way, *reached_by) if level == 3 else (way,))
 
 
+def clue_by_hand(
+    maiden: str, hunt: HuntRound, *, bearings: Bearings | None, commit: str | None
+) -> Clue:
+    """Her help with a test that the player writes. `bearings` is None until they are found."""
+    if maiden in ("kallos", "mneme"):
+        return clue_from(maiden, 1, hunt, lead=None, commit=commit, misses=0)
+    if maiden == "metis":
+        blocks = ", then ".join(f"`{each}`" for each in blocks_around(hunt.code, hunt.monster))
+        return Clue((f"The line is within {blocks}." if blocks else "The line is in no branch.",))
+    if not bearings:
+        return Clue(("Reading the tests…",))
+    if not bearings.test:
+        return Clue(("No test names a function that leads here, so begin a new one.",))
+    if maiden == "techne":
+        return Clue((" → ".join(f"`{each}`" for each in (bearings.test, *bearings.chain)),))
+    return Clue((f"`{bearings.test}`, at {bearings.place}, uses `{bearings.chain[0]}`.",))
+
+
 def _draft(lead: Lead | None, is_whole: bool) -> Clue:
     if not lead or not lead.is_finished:
         return Clue(("Trying calls of her own…",))
@@ -89,8 +116,7 @@ def _draft(lead: Lead | None, is_whole: bool) -> Clue:
 
 def _way_to_line(hunt: HuntRound, with_exits: bool) -> str:
     name = hunt.monster.function
-    if not hunt.arena:
-        return f"It is in `{name}`."
+    assert hunt.arena
     tree = hunt.arena.module.tree
     line = hunt.monster.line
     if steps := list(_steps(tree, line, with_exits)) or list(_steps(tree, line, with_exits=True)):

@@ -22,6 +22,7 @@ from kourai_tui.survey.hunt import suggestions
 from kourai_tui.survey.hunt.names import BadStrike, python_file, read_strike
 from kourai_tui.survey.hunt.strikes import Arena, Strike
 from kourai_tui.survey.hunt.won_test import class_for_test
+from kourai_tui.survey.modules import SurveyedTree
 from kourai_tui.survey.quarry import line_before_and_after
 
 _TEST_FILE = re.compile(r"(^|/)(test_\w+|\w+_test)\.py$")
@@ -37,12 +38,14 @@ class HuntRound:
 
     Attributes:
         code: The lines of the monster's file.
+        files: The project as it was when the round opened.
         arena: None where strikes cannot be made, and then `why_no_strikes` says why.
     """
 
     monster: Monster
     project: Project
     code: tuple[str, ...]
+    files: SurveyedTree
     arena: Arena | None
     why_no_strikes: str = ""
 
@@ -98,22 +101,23 @@ def _open(project: Project, monster: Monster) -> HuntRound:
     text = data.decode(errors="replace").replace("\r\n", "\n").removesuffix("\n")
     code = tuple(text.expandtabs(4).split("\n"))
     known = frozenset(project.store.paths(tree))
+    files = SurveyedTree(project.store, tree)
     test_path = file_for_test(monster, known)
     if not test_path:
         why = "Write a test that does, in your own editor, and press r to try it. Or order one."
         if monster.path.endswith(".py"):
             why = f"A strike needs a test that pytest runs. {why}"
-        return HuntRound(monster, project, code, None, why)
+        return HuntRound(monster, project, code, files, None, why)
 
     package = find_package((project.root / monster.path).parent, project.root)
     trial = Trial(project, TrialCopy(project, apart=project.home), package)
     if not trial.is_confined():
         why = "A strike runs only in the sandbox, which is missing. See `kourai doctor`."
-        return HuntRound(monster, project, code, None, why)
+        return HuntRound(monster, project, code, files, None, why)
     tests = python_file(test_path, project.store.show(tree, test_path), known)
     tests = replace(tests, test_class=class_for_test(monster, test_path))
     module = python_file(monster.path, data, known, user=tests.data)
-    return HuntRound(monster, project, code, Arena(trial, tree, monster, module, tests))
+    return HuntRound(monster, project, code, files, Arena(trial, tree, monster, module, tests))
 
 
 def file_for_test(monster: Monster, known: Collection[str]) -> str:

@@ -8,6 +8,7 @@ from kourai_tui.core.plaintext import count
 from kourai_tui.survey.panels import COVERED, ShieldPanel
 from kourai_tui.survey.picture.metals import colour, tally
 from kourai_tui.widgets.rows import Row, line, wrap
+from kourai_tui.widgets.survey.monster_art import species_of
 from kourai_tui.widgets.survey.shield_art import PATTERNS
 
 _BAR_CELLS = 10
@@ -51,7 +52,9 @@ def facts(panel: ShieldPanel, width: int, no_colour: bool, most_details: int) ->
         bar = line(("━" * filled, "good"), ("─" * (_BAR_CELLS - filled), "rule"))
         run = f" {int(panel.coverage * 100)}% of {count(panel.size, 'statement')}"
         rows.append(Row(line(bar, run)))
-    monsters = [f"line {each.line}, in {each.function}" for each in panel.monsters]
+    monsters = [
+        f"{each.line}: {species_of(each.kind).name} in {each.function}" for each in panel.monsters
+    ]
     findings = [each.removeprefix(f"{panel.path}:") for each in panel.findings]
     monsters = monsters[: most_details - min(len(findings), most_details // 2)]
     if panel.faults_tried:

@@ -176,7 +176,7 @@ async def test_the_farewell_knows_of_won_tests_that_were_kept_and_discarded_mean
 def test_a_round_shows_the_marked_line_and_its_own_function_before_the_next(height):
     code = ("def f():", *["    a = [" + "1, " * 20 + "]"] * 3, "    return a", *["other = 1"] * 20)
     monster = made_up_monster(line=5, last_line=5, after="return None")
-    state = RoundState(monster, "doubted", HuntRound(monster, None, code, None))
+    state = RoundState(monster, "doubted", HuntRound(monster, None, code, None, None))
     rows = [row.text.plain.strip() for row in function_rows(state, 50, height)]
     assert len(rows) <= height and {"return a", "return None"} <= set(rows)
     assert ("def f():" in rows) == (height == 12)
@@ -199,9 +199,9 @@ async def test_a_javascript_monster_falls_to_a_test_that_never_names_its_functio
         await seat.send("/hunt")
         await seat.see("2 monsters", "Nearest to gold: lib/free.js")
         await seat.press("enter")
-        await seat.see("Who comes with you?")
-        await seat.press("4")
-        await seat.see("try my test")
+        await seat.see("Who comes with you?", "finds the test to add a case to")
+        await seat.press("3")
+        await seat.see("try my test", "No test names a function that leads here")
         await seat.press("o")
         await seat.see("An order needs a model")
         write(root, {"test/shop.test.js": checks + "test('edge', () => ok(shop.post(50)));\n"})
