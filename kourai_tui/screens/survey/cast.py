@@ -38,11 +38,12 @@ class SurveyCast:
         """Reward the new gains. If there are none, someone may remark on a finished Shield."""
         if driver := self._driver:
             reaction = await driver.measured(shield.gains, aloud=False)
-            if shield.is_measured and not shield.problem and not reaction.lines:
+            has_news = bool(reaction.lines or reaction.changes)
+            if shield.is_measured and not shield.problem and not has_news:
                 metals = [panel.metal for panel in shield.panels]
-                remark = await driver.run(lambda: driver.game.shield_seen(metals), aloud=False)
-                reaction = remark if remark.lines else reaction
-            await self._show(driver, reaction if reaction.lines else self.reaction)
+                reaction = await driver.run(lambda: driver.game.shield_seen(metals), aloud=False)
+                has_news = bool(reaction.lines)
+            await self._show(driver, reaction if has_news else self.reaction)
 
     async def hunted(self, event: RoundEvent, monster: Monster, maiden: str, misses: int) -> None:
         """React to an event of a round."""

@@ -157,6 +157,12 @@ class MonsterList(SurveyScreen[str]):
         step = self.live.shield.next_step or "Nothing has been measured yet. Press r."
         return wrap(speech.styled(step), width)
 
+    def _among_its_line(self, monster: Monster) -> str:
+        """Tells apart the monsters of one line, whose entries would look the same."""
+        place = (monster.path, monster.line)
+        ids = [each.id for each in self.live.shield.monsters if (each.path, each.line) == place]
+        return f"  {ids.index(monster.id) + 1} of {len(ids)} on its line" if len(ids) > 1 else ""
+
     def _entry(self, monster: Monster, is_chosen: bool, width: int) -> list[Row]:
         lead = self.live.leads.of(monster)
         note = ("", "")
@@ -170,6 +176,7 @@ class MonsterList(SurveyScreen[str]):
             note = (" scouting… ", "muted")
         fill = "on raised" if is_chosen else ""
         title = line((f"{species_of(monster.kind).name:<9}", "bold"), (monster.function, "name"))
+        title += line((self._among_its_line(monster), "muted"))
         place = line((f"{_fitted(monster.path, width)}:{monster.line}  ", "muted"), monster.before)
         mark = line(("❯ " if is_chosen else "  ", "gold"))
         edge = line((note[0], f"{note[1]} {fill}"))

@@ -7,6 +7,7 @@ from dataclasses import replace
 import pytest
 
 from kourai_tui.forge.project import Project
+from kourai_tui.game import dialogue
 from kourai_tui.proof.shape import source_of
 from kourai_tui.screens.survey.round_rows import function_rows
 from kourai_tui.screens.survey.round_state import RoundState
@@ -15,6 +16,7 @@ from kourai_tui.state.board import Board
 from kourai_tui.state.settings import Settings
 from kourai_tui.state.surveys import Survey, Weakness
 from kourai_tui.survey import quarry
+from kourai_tui.survey.gains import slaying
 from kourai_tui.survey.hunt import trophies
 from kourai_tui.survey.hunt.round import HuntRound, open_round
 from kourai_tui.survey.hunt.wins import Win, Wins
@@ -159,6 +161,16 @@ async def test_further_faults_are_offered_once_the_last_monster_has_been_tried(r
         await seat.see("1 monster that", "r try more faults")
 
 
+async def test_a_reward_shows_even_when_the_cast_has_no_line_left(root, monkeypatch):
+    monkeypatch.setattr(dialogue, "comment", lambda *arguments: ())
+    stored = Surveyor(root, Settings()).stored
+    stored.save(replace(stored.survey(), gains=(slaying(MONSTER),)))
+    allow_measuring(root)
+    async with open_game(root, popups=False) as seat:
+        await seat.send("/shield")
+        await seat.see("The Shield", "Dokimasia + you slew a monster")
+
+
 async def test_the_farewell_knows_of_won_tests_that_were_kept_and_discarded_meanwhile(root):
     make_venv(root)
     faults = quarry.faults_in(source_of("post.py", POST.encode()), "is_free").values()
@@ -197,7 +209,7 @@ async def test_a_javascript_monster_falls_to_a_test_that_never_names_its_functio
     await Surveyor(root, Settings()).measure()
     async with open_game(root, popups=False) as seat:
         await seat.send("/hunt")
-        await seat.see("2 monsters", "Nearest to gold: lib/free.js")
+        await seat.see("2 monsters", "2 of 2 on its line", "Nearest to gold: lib/free.js")
         await seat.press("enter")
         await seat.see("Who comes with you?", "finds the test to add a case to")
         await seat.press("3")
