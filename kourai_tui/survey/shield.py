@@ -45,6 +45,8 @@ class Shield:
         """Says which tests cannot catch a fault because they fail anyway; empty if none does."""
         if not self.failing or self.problem:
             return ""
+        if unloaded := next((each for each in self.failing if "::" not in each), ""):
+            return f"The tests in {unloaded} fail to load or to compile, so they catch no fault."
         first = name_of(self.failing[0])
         if len(self.failing) == 1:
             return f"{first} fails on your code as it is, so it catches no fault."

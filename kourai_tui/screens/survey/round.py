@@ -398,8 +398,9 @@ class RoundScreen(SurveyScreen[str]):
             case "disputed":
                 return round_rows.disputed_rows(state, width)
             case "by_hand":
-                stands = any(each.id == state.monster.id for each in self.live.shield.monsters)
-                return round_rows.by_hand_rows(state, width, bool(self.live.doing), stands)
+                return round_rows.by_hand_rows(
+                    state, width, bool(self.live.doing), self.live.shield
+                )
         return round_rows.ending_rows(state, width)
 
     def _keeping(self) -> Text:

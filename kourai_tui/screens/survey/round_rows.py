@@ -10,6 +10,7 @@ from kourai_tui.proof.runners.runs import name_of
 from kourai_tui.screens.survey.round_state import RoundState
 from kourai_tui.state.surveys import Monster
 from kourai_tui.survey.hunt.clues import OFFERS, OFFERS_BY_HAND
+from kourai_tui.survey.shield import Shield
 from kourai_tui.widgets import code
 from kourai_tui.widgets.game.speech import styled
 from kourai_tui.widgets.rows import BLANK, Row, accent, line, name, wrap
@@ -210,16 +211,19 @@ def disputed_rows(state: RoundState, width: int) -> list[Row]:
     return rows + wrap("If you still think that is wrong, you have found a real bug.", width)
 
 
-def by_hand_rows(state: RoundState, width: int, is_measuring: bool, stands: bool) -> list[Row]:
+def by_hand_rows(state: RoundState, width: int, is_measuring: bool, shield: Shield) -> list[Row]:
     """What to do about a monster that takes no strikes, and how the last try went."""
     rows = ending_rows(state, width) + _help_rows(state, width)
     if not state.has_tried:
         return rows
     if is_measuring:
         return rows + wrap(("Running your tests against it…", "gold"), width)
-    if stands:
+    if any(each.id == state.monster.id for each in shield.monsters):
         why = "No test passes on the true code and fails on the faulty."
         return rows + wrap(line(("It still stands. ", "bold bad"), why), width)
+    if shield.failing or shield.problem:
+        why = shield.problem or "Mend the tests that fail, and press r again"
+        return rows + wrap((f"It could not be tried. {why}.", "warn"), width)
     return rows + wrap(("It is gone unslain: its line changed, or no test ran it.", "warn"), width)
 
 
