@@ -89,7 +89,7 @@ class Shield:
     def _work_to_do(self) -> str:
         weak = [panel for panel in self.panels if panel.metal in ("clay", "bronze")]
         if not weak:
-            return "Your tests catch every sampled fault. New code will bring new monsters."
+            return "No sampled fault is left to hunt. New code will bring new monsters."
         path = max(weak, key=lambda panel: (panel.changes, panel.size)).path
         found = "No fault survives in the code that your tests run"
         if not self.has_tests:

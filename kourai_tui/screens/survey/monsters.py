@@ -12,7 +12,7 @@ from kourai_tui.screens.survey.round import RoundScreen
 from kourai_tui.state.surveys import Monster
 from kourai_tui.survey.panels import ShieldPanel
 from kourai_tui.widgets.game import speech
-from kourai_tui.widgets.rows import BLANK, Row, line, wrap
+from kourai_tui.widgets.rows import BLANK, Row, line, name, wrap
 from kourai_tui.widgets.survey import monster_art
 from kourai_tui.widgets.survey.monster_art import species_of
 
@@ -116,7 +116,7 @@ class MonsterList(SurveyScreen[str]):
     def body(self, width: int, height: int) -> list[Row]:
         monsters = self.live.monsters
         if not monsters:
-            return [BLANK, *self._no_monsters(width), BLANK, *self.visit.cast.rows(width)]
+            return [BLANK, *self._cleared(width)]
         index = self._index(monsters)
         species = species_of(monsters[index].kind)
         margin = monster_art.margin(width)
@@ -146,6 +146,20 @@ class MonsterList(SurveyScreen[str]):
         takes = f"{count(left, 'monster')} left" if left else "once you accept (v)"
         path = _fitted(panel.path, width)
         return Row(line(("Nearest to gold: ", "gold"), path, (f", {takes}", "muted")))
+
+    def _cleared(self, width: int) -> list[Row]:
+        """What to do next, beside the player's latest kill if there is one."""
+        standing = self.visit.cast.standing
+        if not standing or not standing.bestiary:
+            return [*self._no_monsters(width), BLANK, *self.visit.cast.rows(width)]
+        kill = standing.bestiary[0]
+        species = species_of(kill.kind)
+        room = width - monster_art.margin(width)
+        tally = f"{count(sum(standing.slain.values()), 'monster')} slain"
+        latest = (f"The latest: a {species.name}, with ", "muted")
+        rows = [Row(line((tally, "bold gold"))), Row(line(latest, name(kill.maiden))), BLANK]
+        rows += [*self._no_monsters(room), BLANK, *self.visit.cast.rows(room)]
+        return monster_art.left_of(rows, species, width, self.app.no_color, [], True)
 
     def _no_monsters(self, width: int) -> list[Row]:
         if self.live.doing:

@@ -169,6 +169,9 @@ async def test_a_reward_shows_even_when_the_cast_has_no_line_left(root, monkeypa
     async with open_game(root, popups=False) as seat:
         await seat.send("/shield")
         await seat.see("The Shield", "Dokimasia + you slew a monster")
+        Surveyor(root, Settings()).dismiss_monster(MONSTER.id)
+        await seat.press("r", "h")
+        await seat.see("1 monster slain", "The latest: a Cyclops, with Dokimasia", "Begin with")
 
 
 async def test_the_farewell_knows_of_won_tests_that_were_kept_and_discarded_meanwhile(root):
