@@ -230,7 +230,7 @@ def by_hand_rows(state: RoundState, width: int, is_measuring: bool, shield: Shie
 def ending_rows(state: RoundState, width: int) -> list[Row]:
     """What is said while the fault is on show and no strike is being made."""
     what = state.monster.what
-    if "…" in what:  # cut short, where the code above has all of it
+    if "…" in what or "``" in what:  # cut short or hard to quote, and the code above has it all
         what = f"the change to line {state.monster.line}"
     if state.phase == "doubted":
         words = f"The fault is {what}. If no caller could ever tell, dismiss it for good."

@@ -9,7 +9,7 @@ import pytest
 from kourai_tui.forge.project import Project
 from kourai_tui.game import dialogue
 from kourai_tui.proof.shape import source_of
-from kourai_tui.screens.survey.round_rows import function_rows
+from kourai_tui.screens.survey.round_rows import ending_rows, function_rows
 from kourai_tui.screens.survey.round_state import RoundState
 from kourai_tui.state import paths
 from kourai_tui.state.board import Board
@@ -185,6 +185,19 @@ async def test_the_farewell_knows_of_won_tests_that_were_kept_and_discarded_mean
         assert "Results wait in hunt" in seat.app.controller.farewell()
         Project(root).forge(HUNT_FORGE).discard()
         assert "Results wait" not in seat.app.controller.farewell()
+
+
+@pytest.mark.parametrize(
+    ("what", "said"),
+    [
+        ("`1` becoming `2`", "1 becoming 2"),
+        ("`a > b - c…` becoming `a >= b - …`", "the change to line 2"),
+        ("``a`` becoming ``xa``", "the change to line 2"),
+    ],
+)
+def test_a_fault_that_cannot_be_quoted_whole_is_named_by_its_line(what, said):
+    [row] = ending_rows(RoundState(made_up_monster(what=what), "escaped"), 200)
+    assert row.text.plain.endswith(f"The fault is {said}.")
 
 
 @pytest.mark.parametrize("height", [5, 8, 12])
