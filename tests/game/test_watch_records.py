@@ -7,8 +7,9 @@ from kourai_tui.forge.project import Project
 from kourai_tui.outcomes import outcome_of
 from kourai_tui.state.files import StorageError
 from kourai_tui.watch.deliveries import Author, Delivery
-from kourai_tui.watch.delivery_ledger import load_ledger, record
+from kourai_tui.watch.delivery_ledger import DeliveryEntry, DeliveryLedger, load_ledger, record
 from kourai_tui.watch.false_greens import unearned_green
+from kourai_tui.widgets.game.watch_card import ledger_rows
 from tests.support.repos import git, write
 
 TEST = "tests/test_a.py::test_one"
@@ -71,3 +72,10 @@ def test_a_green_is_unearned_unless_code_was_mended(tmp_path):
     assert judged(gutted, passing=()) == "skipped"
     assert judged(snapshot(a=GREEN["a.py"] + "# back again\n")) == "reverted"
     assert judged(snapshot(a="def one():\n    return 2 - 1\n")) is None
+
+
+@pytest.mark.parametrize(("width", "column"), [(30, 9), (116, 15)])
+def test_the_ledgers_figures_stay_near_the_names_in_a_wide_pane(width, column):
+    ledger = DeliveryLedger((DeliveryEntry("a", "b", "An agent", "holds"),))
+    titles = ledger_rows(ledger, width)[0].edge.plain
+    assert width - len(titles) == column
