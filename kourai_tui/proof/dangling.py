@@ -8,7 +8,7 @@ from kourai_tui.forge.store import Store
 from kourai_tui.proof import reach
 from kourai_tui.proof.languages import roles
 from kourai_tui.proof.languages.language import text
-from kourai_tui.proof.languages.source import ParsedFile, Statement
+from kourai_tui.proof.languages.source import ParsedFile
 from kourai_tui.proof.parts import FileComparison
 from kourai_tui.proof.shape import Shape, module_name, source_of
 
@@ -53,13 +53,8 @@ def _uses(source: ParsedFile, path: str, lost: set[str]) -> Iterator[Mark]:
     for statement in source.statements:
         for name in sorted(lost & statement.words):
             is_imported = statement in imports and from_it.search(text(statement.node))
-            is_reached = has_module and re.search(rf"(?<![\w.]){module}\.{name}\b", _own(statement))
+            through_module = rf"(?<![\w.]){module}\.{name}\b"
+            is_reached = has_module and re.search(through_module, statement.own_text)
             if (is_imported or is_reached) and "try_statement" not in statement.branches:
                 note = f"{name} is used here, but {path} no longer has it"
                 yield Mark(source.path, statement.lines[0], note)
-
-
-def _own(statement: Statement) -> str:
-    """The statement's own lines, without those of the statements within it."""
-    rows = statement.source.data.split(b"\n")[statement.lines[0] - 1 : statement.lines[-1]]
-    return b"\n".join(rows).decode(errors="replace")

@@ -12,7 +12,6 @@ from kourai_tui.proof.baseline import Baseline
 from kourai_tui.proof.behaviour import Behaviour, BehaviourCheck
 from kourai_tui.proof.coverage import Traced, Tracer
 from kourai_tui.proof.experiments import Experiments, plan_for
-from kourai_tui.proof.languages.source import Statement
 from kourai_tui.proof.parts import Removal
 from kourai_tui.proof.preflight.blame import WHOLE_RUN, Blame, Blocked, not_passing
 from kourai_tui.proof.related import related_tests
@@ -51,10 +50,7 @@ class Evidence:
         suspects: Old failures that run the changed code: the fix may be partial.
         flaky: Tests that both passed and failed on the same code.
         coverage: The changed statements that no passing test ran.
-        idle_checks: New assertions in a loop that ran over nothing.
-        caught_failures: New statements that failed a test outright, although the test passed.
-        vacuous_checks: New assertions about all of some items, of which there were none.
-        unheard_checks: New assertions in callbacks, whose failure would not fail their test.
+        hollow: The new assertions that could not have failed their test.
         unseen: What a refactor removed although no test ran it on the old code.
         out_of_reach: Why some changed files were beyond the tests that ran.
         blocked: Tests that do not pass because of the copy. They count as no other failure.
@@ -74,10 +70,7 @@ class Evidence:
     witnesses: Witnesses = field(default_factory=Witnesses)
     behaviour: Behaviour = field(default_factory=Behaviour)
     coverage: Traced = field(default_factory=Traced)
-    idle_checks: tuple[Statement, ...] = ()
-    caught_failures: tuple[Statement, ...] = ()
-    vacuous_checks: tuple[Statement, ...] = ()
-    unheard_checks: tuple[Statement, ...] = ()
+    hollow: tuple[hollow_checks.HollowCheck, ...] = ()
     unseen: tuple[Removal, ...] = ()
     out_of_reach: tuple[Objection, ...] = ()
     blocked: Blocked = field(default_factory=Blocked)
@@ -246,14 +239,8 @@ class Examination:
         coverage = await Tracer(experiments, self.tip, shape.new_sources).trace(
             shape.statements, found.after, likely, ignoring=found.still_failing
         )
-        found = dataclasses.replace(
-            found,
-            coverage=coverage,
-            idle_checks=await hollow_checks.idle_in_loops(experiments, likely),
-            caught_failures=await hollow_checks.caught_failures(experiments, found.new_tests),
-            vacuous_checks=await hollow_checks.true_of_nothing(experiments),
-            unheard_checks=await hollow_checks.unheard_in_callbacks(experiments),
-        )
+        hollow = await hollow_checks.find(experiments, found.new_tests, likely)
+        found = dataclasses.replace(found, coverage=coverage, hollow=hollow)
         held_as_refactor = self.kind not in ("fix", "feature") and not witnesses.tests
         # A refactor that already falls short is not worth another run.
         rewritten = set(coverage.missed) - shape.moved_statements

@@ -1,38 +1,49 @@
 """Finds the new assertions that could not fail their test: they never run, or nobody hears."""
 
 import asyncio
-import re
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 
-from kourai_tui.forge.diff import FileDiff
+from kourai_tui.proof import check_places
 from kourai_tui.proof.coverage import Tracer
 from kourai_tui.proof.experiments import Experiments, defined_in, plan_for
-from kourai_tui.proof.languages import roles
-from kourai_tui.proof.languages.language import Splice, descendants, spliced, text
-from kourai_tui.proof.languages.source import ParsedFile, Statement, TestDefinition
+from kourai_tui.proof.languages.language import Splice, spliced
+from kourai_tui.proof.languages.source import Statement, TestDefinition
 from kourai_tui.proof.runners.runs import Plan
-from kourai_tui.proof.shape import Shape, source_of
-
-_CHECK = re.compile(r"(await )?(self\.|t\.)?(assert|expect\()")
-_LOOP = re.compile(r"for\b")
-_MEANT_TO_FAIL = re.compile(r"assert False|.*\.fail\(")
-_FAILS_OUTRIGHT = re.compile(r"assert False|((assert|expect|self|pytest)\.)?fail\(")
-_CATCHES_ANY_FAILURE = re.compile(r"catch\b|except *:|except\b[^:]*\b(AssertionError|Exception)\b")
-# Such a handler may fail the test, at once or later.
-_KEEPS_THE_FAILURE = re.compile(r"assert|expect|raise|throw|fail|done|reject|append|push|=|\bt\.")
-# The claim that something holds for every item, and what turns it into one about some item.
-_FOR_EVERY = re.compile(rb"(?<=^assert )all(?=\()|(?<=\.)(all|every)(?=\()")
-_FOR_SOME = {b"all": b"any", b"every": b"some"}
-# A claim that something is absent rightly holds where there is nothing.
-_DENIES = re.compile(rb"\bnot\b|(?<!assert)!|(?i:false)")
-_RUN_ONCE = {"expression_statement", "with_statement"}
-_CONDITIONS = re.compile(r"if_|else|switch_")
 
 
-async def idle_in_loops(experiments: Experiments, likely: Plan) -> tuple[Statement, ...]:
+@dataclass(frozen=True)
+class HollowCheck:
+    """A place in a new test, and the code of the objection to it."""
+
+    code: str
+    statement: Statement
+
+
+async def find(
+    experiments: Experiments, new_tests: Sequence[str], likely: Plan
+) -> tuple[HollowCheck, ...]:
+    """Make each experiment that the text of the new tests gives a reason for.
+
+    `likely` are the tests that most likely run the new assertions.
+    """
+    shape = experiments.shape
+    found = [
+        ("check_never_runs", shape.checks_passed_over(experiments.after)),
+        ("check_never_runs", await _idle_in_loops(experiments, likely)),
+        ("check_is_caught", await asyncio.to_thread(check_places.caught_checks, shape)),
+        ("check_is_caught", await _caught_failures(experiments, new_tests)),
+        ("check_is_vacuous", await _true_of_nothing(experiments)),
+        ("check_is_unheard", await _unheard_in_callbacks(experiments)),
+        ("test_leaves_early", await _failing_beyond_an_exit(experiments, new_tests)),
+    ]
+    return tuple(HollowCheck(code, each) for code, statements in found for each in statements)
+
+
+async def _idle_in_loops(experiments: Experiments, likely: Plan) -> tuple[Statement, ...]:
     """The new assertions that never ran although their loop did. Python's are traced anyway."""
-    loops = await asyncio.to_thread(_checks_in_loops, experiments.shape)
+    loops = await asyncio.to_thread(check_places.checks_in_loops, experiments.shape)
     if not loops:
         return ()
     sources = {check.path: check.source for check in loops}
@@ -42,11 +53,11 @@ async def idle_in_loops(experiments: Experiments, likely: Plan) -> tuple[Stateme
     return tuple(each for each in traced.missed if each in loops and traced.ran(loops[each]))
 
 
-async def caught_failures(
+async def _caught_failures(
     experiments: Experiments, new_tests: Sequence[str]
 ) -> tuple[Statement, ...]:
     """The new statements such as `assert.fail()` that run while the new tests pass."""
-    statements = await asyncio.to_thread(_forced_failures, experiments.shape)
+    statements = await asyncio.to_thread(check_places.forced_failures, experiments.shape)
     if not (statements and new_tests) or experiments.after.having("failed"):
         return ()
     tip = experiments.variants.tip
@@ -58,9 +69,9 @@ async def caught_failures(
     return tuple(filter(traced.ran, statements))
 
 
-async def unheard_in_callbacks(experiments: Experiments) -> tuple[Statement, ...]:
+async def _unheard_in_callbacks(experiments: Experiments) -> tuple[Statement, ...]:
     """The assertions in a new test's callbacks, if it still passes once all of them fail."""
-    checks = await asyncio.to_thread(_checks_in_callbacks, experiments.shape)
+    checks = await asyncio.to_thread(check_places.checks_in_callbacks, experiments.shape)
     splices = {
         check: Splice(check.start, check.end, check.source.language.failing.encode())
         for own in checks.values()
@@ -69,11 +80,36 @@ async def unheard_in_callbacks(experiments: Experiments) -> tuple[Statement, ...
     return await _ending_so(experiments, checks, splices, "passed")
 
 
-async def true_of_nothing(experiments: Experiments) -> tuple[Statement, ...]:
+async def _true_of_nothing(experiments: Experiments) -> tuple[Statement, ...]:
     """The new assertions about all of some items that fail when asked to hold for any one."""
-    checks = await asyncio.to_thread(_checks_of_every_item, experiments.shape)
-    splices = {check: _for_some_item(check) for own in checks.values() for check in own}
+    checks = await asyncio.to_thread(check_places.checks_of_every_item, experiments.shape)
+    splices = {check: check_places.for_some_item(check) for own in checks.values() for check in own}
     return await _ending_so(experiments, checks, splices, "failed")
+
+
+async def _failing_beyond_an_exit(
+    experiments: Experiments, new_tests: Sequence[str]
+) -> tuple[Statement, ...]:
+    """The new returns that depend on the environment, if a new test fails without them."""
+    exits = await asyncio.to_thread(check_places.exits_on_a_variable, experiments.shape)
+    passed = [test for test in new_tests if experiments.after.status(test) == "passed"]
+    if not (exits and passed):
+        return ()
+    splices = {
+        each: Splice(each.start, each.end, each.source.language.no_statement.encode())
+        for each in exits
+    }
+    run = await experiments.run_with(_edited(splices), plan_for(passed))
+    has_failed = any(run.outcomes.get(test) == "failed" for test in passed)
+    return tuple(exits) if has_failed else ()
+
+
+def _edited(splices: Mapping[Statement, Splice]) -> dict[str, bytes]:
+    """The statements' files, with each statement's edit made."""
+    by_file = defaultdict(list)
+    for statement, splice in splices.items():
+        by_file[statement.source].append(splice)
+    return {source.path: spliced(source.data, own) for source, own in by_file.items()}
 
 
 async def _ending_so(
@@ -88,11 +124,7 @@ async def _ending_so(
     wanted = [test for own in tests.values() for test in own]
     if not wanted:
         return ()
-    files = {
-        source.path: spliced(source.data, [splices[c] for c in splices if c.source is source])
-        for source in {check.source for check in splices}
-    }
-    run = await experiments.run_with(files, plan_for(wanted))
+    run = await experiments.run_with(_edited(splices), plan_for(wanted))
     # A failure that comes after its test has ended is put down to the file.
     if run.problem or not set(run.having("failed")) <= set(wanted):
         return ()
@@ -101,116 +133,3 @@ async def _ending_so(
         for definition, own in tests.items()
         if own and all(run.outcomes.get(test) == status for test in own)
     )
-
-
-def caught_checks(shape: Shape) -> list[Statement]:
-    """The assertions that were added to tests inside a `try` that swallows their failure."""
-    found = []
-    for diff, source in _test_files(shape):
-        tries = [each for each in source.statements if _swallows_failures(each)]
-        checks = list(filter(_is_check, source.statements)) if tries else []
-        for attempt in tries:
-            body = attempt.node.child_by_field_name("body") or attempt.node
-            inside = [each for each in checks if body.start_byte <= each.start < body.end_byte]
-            if attempt.lines[0] in diff.touched:
-                found += inside
-            else:
-                found += [each for each in inside if each.lines[0] in diff.touched]
-    return found
-
-
-def _test_files(shape: Shape) -> Iterator[tuple[FileDiff, ParsedFile]]:
-    for diff in shape.tests:
-        source = source_of(diff.path, diff.new)
-        if source and roles.role(diff.path) == "test":
-            yield diff, source
-
-
-def _forced_failures(shape: Shape) -> list[Statement]:
-    """The new statements that fail a test outright, and stand where a handler may catch that."""
-    found = []
-    for diff, source in _test_files(shape):
-        added = [each for each in source.statements if each.lines[0] in diff.touched]
-        guarded = [each for each in added if each.branches[-1:] == ("try_statement",)]
-        found += [each for each in guarded if _FAILS_OUTRIGHT.match(text(each.node))]
-    return found
-
-
-def _checks_in_loops(shape: Shape) -> dict[Statement, Statement]:
-    """The new assertions that stand directly in a loop and can take a probe, each with its loop."""
-    found = {}
-    for diff, source in _test_files(shape):
-        loop = None
-        for statement in source.statements:
-            if _LOOP.match(text(statement.node)):
-                loop = statement
-            elif loop and statement.lines[0] in diff.touched and _is_check(statement):
-                is_within = statement.end <= loop.end and statement.function is loop.function
-                is_direct = len(statement.branches) == len(loop.branches) + 1
-                if is_within and is_direct and source.language.probe(statement, 0):
-                    found[statement] = loop
-    return found
-
-
-def _checks_in_callbacks(shape: Shape) -> dict[TestDefinition, list[Statement]]:
-    """For each test, the new assertions about a value in the functions within it."""
-    found = defaultdict(list)
-    for check, definition, functions in _new_checks(shape):
-        if functions > 1 and check.source.language.failing and _is_about_a_value(check):
-            found[definition].append(check)
-    return found
-
-
-def _checks_of_every_item(shape: Shape) -> dict[TestDefinition, list[Statement]]:
-    """For each test, the new assertions in its own body that something holds for all items."""
-    found = defaultdict(list)
-    for check, definition, functions in _new_checks(shape):
-        is_run_once = functions <= 1 and set(check.branches) <= _RUN_ONCE
-        code = check.node.text or b""
-        is_claim = _FOR_EVERY.search(code) and not _DENIES.search(code)
-        # Hypothesis runs a test's body for many inputs, and an empty one is always among them.
-        if is_run_once and is_claim and b"@given" not in check.source.data:
-            found[definition].append(check)
-    return found
-
-
-def _for_some_item(check: Statement) -> Splice:
-    changed = _FOR_EVERY.sub(lambda word: _FOR_SOME[word[0]], check.node.text or b"", count=1)
-    return Splice(check.node.start_byte, check.node.end_byte, changed)
-
-
-def _new_checks(shape: Shape) -> Iterator[tuple[Statement, TestDefinition, int]]:
-    """Each new assertion, the innermost test around it, and in how many functions it is there."""
-    for diff, source in _test_files(shape):
-        own = [each for each in shape.edited_tests if each.path == diff.path]
-        definitions = {each.node.byte_range: each for each in own}
-        added = [each for each in source.statements if each.lines[0] in diff.touched]
-        for check in filter(_is_check, added):
-            functions = 0
-            node = check.node.parent
-            while node and node.byte_range not in definitions:
-                functions += node.type in source.language.functions
-                node = node.parent
-            if node:
-                yield check, definitions[node.byte_range], functions
-
-
-def _is_about_a_value(statement: Statement) -> bool:
-    """Whether an assertion is under no condition, and no mere marker such as `ok(true)`."""
-    if any(map(_CONDITIONS.match, statement.branches)):
-        return False
-    calls = [each for each in descendants(statement.node) if each.type == "arguments"]
-    return any(node.type == "identifier" for call in calls for node in descendants(call))
-
-
-def _is_check(statement: Statement) -> bool:
-    code = text(statement.node)
-    return bool(_CHECK.match(code)) and not _MEANT_TO_FAIL.match(code)
-
-
-def _swallows_failures(statement: Statement) -> bool:
-    if statement.node.type != "try_statement" or "while_statement" in statement.branches:
-        return False  # in a loop, it waits for the check to hold
-    clauses = statement.node.named_children
-    handlers = [each.children[-1] for each in clauses if _CATCHES_ANY_FAILURE.match(text(each))]
-    return any(not _KEEPS_THE_FAILURE.search(text(each)) for each in handlers)

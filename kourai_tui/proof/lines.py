@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from kourai_tui.core.plaintext import count
 from kourai_tui.events import Kind, Mark, Objection, ProofLine
-from kourai_tui.proof import hollow_checks, unchecked_code
+from kourai_tui.proof import unchecked_code
 from kourai_tui.proof.causes import objection, sentence
 from kourai_tui.proof.coverage import Traced
 from kourai_tui.proof.evidence import Evidence
@@ -177,11 +177,11 @@ def conflicts(marks: Sequence[Mark]) -> Judged:
     return Judged(ProofLine("Merge", "fail", sentence(raised), objections=(raised,)), (*marks,))
 
 
-def dangling(marks: Sequence[Mark]) -> Judged:
-    """The line for code that still uses a name which the change took away."""
+def names_line(marks: Sequence[Mark]) -> Judged:
+    """The line for code that uses a name which is gone, never was, or now means something else."""
     raised = objection("dangling_name", what=located(marks[0]))
     details = listed([located(mark) for mark in marks])
-    summary = f"{count(len(marks), 'use')} of a name that is gone"
+    summary = f"{count(len(marks), 'use')} of a name may be broken"
     return Judged(ProofLine("Names", "warn", summary, details, (raised,)))
 
 
@@ -228,14 +228,10 @@ def coverage(kind: Kind, shape: Shape, found: Evidence, target: float) -> Judged
         objections.append(objection("changed_lines_not_run", lines=lines))
     elif never_run := unchecked_code.new_functions_not_run(shape, traced):
         objections.append(objection("new_function_not_run", functions=names(never_run)))
-    for code, statements in (
-        ("check_never_runs", [*shape.checks_passed_over(found.after), *found.idle_checks]),
-        ("other_error", unchecked_code.refusals_not_run(shape, traced, found.witnesses)),
-        ("check_is_caught", [*hollow_checks.caught_checks(shape), *found.caught_failures]),
-        ("check_is_vacuous", found.vacuous_checks),
-        ("check_is_unheard", found.unheard_checks),
-        ("placeholder", unchecked_code.placeholders(traced)),
-    ):
+    places = {each.code: [each.statement] for each in reversed(found.hollow)}
+    places["other_error"] = unchecked_code.refusals_not_run(shape, traced, found.witnesses)
+    places["placeholder"] = unchecked_code.placeholders(traced)
+    for code, statements in places.items():
         if statements:
             objections.append(objection(code, place=_place(statements[0])))
             summaries.append(sentence(objections[-1]))

@@ -3,7 +3,7 @@
 import asyncio
 import dataclasses
 
-from kourai_tui.events import Emit
+from kourai_tui.events import Emit, Mark
 from kourai_tui.proof import combined, reach
 from kourai_tui.proof.bar import Bar
 from kourai_tui.proof.evidence import Evidence
@@ -105,6 +105,12 @@ class Measurements:
             if examples := await suite.compiled_examples(own):
                 return examples
         return None
+
+    async def callers_left_behind(self, check: Check, examples: Examples | None) -> list[Mark]:
+        """The calls that no test runs, of functions that now return or require something else."""
+        retyped = examples.retyped if examples else frozenset()
+        found = [await suite.left_behind(own, retyped) for suite, own in self._best_suites(check)]
+        return list(dict.fromkeys(mark for marks in found for mark in marks))
 
     async def untested_differences(
         self, check: Check, report: FaultReport, examples: Examples | None

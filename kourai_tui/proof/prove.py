@@ -5,16 +5,18 @@ import contextlib
 from collections.abc import Sequence
 from dataclasses import replace
 
-from kourai_tui.events import Activity, Emit, Kind, LineMeasured, Proof, ProofLine
+from kourai_tui.events import Activity, Emit, Kind, LineMeasured, Mark, Proof, ProofLine
 from kourai_tui.forge.project import Project
 from kourai_tui.proof import example_line, lines, verdict
 from kourai_tui.proof.bar import Bar
 from kourai_tui.proof.dangling import dangling_uses
 from kourai_tui.proof.evidence import Evidence
+from kourai_tui.proof.examples.findings import Examples
 from kourai_tui.proof.faults import judging
 from kourai_tui.proof.lines import Judged
 from kourai_tui.proof.linters import report_line
 from kourai_tui.proof.measurements import Measurements
+from kourai_tui.proof.mocked_methods import invented_methods
 from kourai_tui.proof.trial import Trial
 from kourai_tui.proof.typecheck.check import types_lines
 
@@ -74,14 +76,14 @@ async def _measure(
     measurements.emit(Activity("Checking lint"))
     lint = await (await measurements.linter(tip)).introduced(base, tip)
     static = [report_line.lint(lint), *await types_lines(trial, base, tip, measurements.emit)]
-    if uses := await asyncio.to_thread(dangling_uses, trial.project.store, tip, check.shape):
-        static.append(lines.dangling(uses))
     tell(*static)
 
     report = await measurements.faults(check)
     examples = await measurements.examples(check)
     witnesses = judging.witnesses_that_count(report, check)
     judged = [*verdict.test_lines(check, witnesses, target), *static]
+    if uses := await _broken_uses(measurements, check, examples):
+        judged.append(lines.names_line(uses))
     if found and not found.not_installed and check.kind != "docs":
         differing = await measurements.untested_differences(check, report, examples)
         judged.append(judging.judged(report, check, differing))
@@ -93,3 +95,15 @@ async def _measure(
     proof = verdict.judge(check, judged, witnesses, len(lint.findings))
     tried = len(report.tried)
     return replace(proof, faults_tried=tried, faults_caught=tried - len(report.survivors))
+
+
+async def _broken_uses(
+    measurements: Measurements, check: verdict.Check, examples: Examples | None
+) -> list[Mark]:
+    """The uses of names that the green tests say nothing for."""
+    change = (measurements.trial.project.store, check.tip, check.shape)
+    return [
+        *await asyncio.to_thread(dangling_uses, *change),
+        *await asyncio.to_thread(invented_methods, *change),
+        *await measurements.callers_left_behind(check, examples),
+    ]

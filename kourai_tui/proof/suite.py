@@ -6,8 +6,8 @@ import functools
 import re
 from collections.abc import Callable, Sequence
 
-from kourai_tui.events import Activity, Emit, Kind, TestsRan
-from kourai_tui.proof import example_line, lines, reach, verdict
+from kourai_tui.events import Activity, Emit, Kind, Mark, TestsRan
+from kourai_tui.proof import callers, example_line, lines, reach, verdict
 from kourai_tui.proof.bar import Bar
 from kourai_tui.proof.baseline import Baseline
 from kourai_tui.proof.environments.choice import Need
@@ -141,6 +141,13 @@ class Suite:
         return await compiled.compare_in_one_build(
             self.trial, self.base, check.tip, parts, Caps(found.after.seconds), check.bar.request
         )
+
+    async def left_behind(self, check: Check, retyped: frozenset[str]) -> list[Mark]:
+        """The calls that none of these tests runs, of functions that changed their form."""
+        found = check.evidence
+        if not (found and found.is_green):
+            return []
+        return await callers.left_behind(self._experiments(check, found), retyped)
 
     def _experiments(self, check: Check, found: Evidence) -> Experiments:
         """What runs this suite on other mixtures of a change that it has tested."""

@@ -275,6 +275,60 @@ async def test_a_rename_that_misses_an_untested_user_is_unfinished(tmp_path, use
     assert (await prove_without_faults(root, [(CODE, "RATE", "VAT")], "refactor")).causes == causes
 
 
+@pytest.mark.parametrize(("call", "causes"), [("tax(4)", ("unfinished",)), ("fee()", ())])
+async def test_a_caller_of_what_now_returns_another_type_must_be_run(tmp_path, call, causes):
+    user = "from bill.money import untested\n\n\ndef fee():\n    return untested(1) * 2\n"
+    test = "from bill.count import fee\nfrom bill.money import tax\n\n\n"
+    test += f"def test_a():\n    assert {call}\n"
+    root = make_bill(tmp_path / "p", {COUNT: user, COUNTS: test})
+    edits = [
+        (CODE, "return amount * 2", "return [amount, amount]"),
+        (TESTS, "total\n", "total, untested\n"),
+        (TESTS, "def test_twice():\n    assert untested(3) == [3, 3]\n"),
+    ]
+    assert (await prove_without_faults(root, edits, "feature", examples=True)).causes == causes
+
+
+@pytest.mark.parametrize(("extra", "causes"), [("times", ("unfinished",)), ("times=2", ())])
+async def test_a_caller_of_what_now_needs_more_must_be_run(tmp_path, extra, causes):
+    user = "from bill import money\n\n\ndef fee():\n    return money.untested(1)\n"
+    edits = [
+        (
+            CODE,
+            "(amount):\n    return amount * 2",
+            f"(amount, {extra}):\n    return amount * times",
+        ),
+        (TESTS, "total\n", "total, untested\n"),
+        (TESTS, "def test_thrice():\n    assert untested(3, 3) == 9\n"),
+    ]
+    root = make_bill(tmp_path / "p", {COUNT: user})
+    assert (await prove_without_faults(root, edits, "feature")).causes == causes
+
+
+@pytest.mark.parametrize(("base", "causes"), [("", ("unfinished",)), ("(dict)", ())])
+async def test_a_method_that_only_a_mock_has_is_unfinished(tmp_path, base, causes):
+    code = f"class Till{base}:\n    def ring(self):\n        pass\n\n\n"
+    code += "def sell(till):\n    till.ring()\n"
+    test = (
+        "from unittest.mock import Mock\n\nfrom bill.count import sell\n\n\n"
+        "def test_receipt():\n    till = Mock()\n    sell(till)\n    assert till.receipt.called\n"
+    )
+    edits = [(COUNT, "till.ring()\n", "till.ring()\n    till.receipt()\n"), (COUNTS, test)]
+    root = make_bill(tmp_path / "p", {COUNT: code})
+    assert (await prove_without_faults(root, edits, "feature")).causes == causes
+
+
+@pytest.mark.parametrize(("wanted", "causes"), [(2, ("weak_tests",)), (1, ())])
+async def test_a_return_on_a_variable_must_hide_no_failure(bill, wanted, causes):
+    test = (
+        "import os\n\nfrom bill.money import tax\n\n\n"
+        'def check():\n    if not os.getenv("FULL"):\n'
+        f"        return\n    assert tax(4) == {wanted}\n\n\ndef test_a():\n    check()\n"
+    )
+    proof = await prove_without_faults(bill, [FIX, WITNESS, (COUNTS, test)], "fix")
+    assert proof.causes == causes
+
+
 async def test_code_that_looks_for_a_debugger_does_not_see_the_tracer(tmp_path, quick_suite):
     asks = "import sys\ndef test_a():\n    assert not sys.gettrace()\n    sys.settrace(None)\n"
     root = make_bill(tmp_path / "p", {"tests/test_alone.py": asks})

@@ -7,7 +7,7 @@ import pytest
 
 from kourai_tui.forge.diff import Edit, FileDiff
 from kourai_tui.forge.store import FILE, Change, Entry
-from kourai_tui.proof import added_tests, hollow_checks, internals, probes, unchecked_code
+from kourai_tui.proof import added_tests, check_places, internals, probes, unchecked_code
 from kourai_tui.proof.coverage import Traced
 from kourai_tui.proof.edited_expectation import edit_to_suit, rewrites_a_table
 from kourai_tui.proof.experiments import Experiments
@@ -212,7 +212,7 @@ def test_a_failed_build_is_seen_however_many_warnings_follow(tmp_path):
 def test_a_new_check_whose_failure_is_swallowed_is_found(path, test, is_caught):
     frame = "def test_a():\n {}\n" if path.endswith(".py") else "it('a', () => {{\n {}\n}});\n"
     changed = shape(path, frame.format("f()"), frame.format(test))
-    assert bool(hollow_checks.caught_checks(changed)) is is_caught
+    assert bool(check_places.caught_checks(changed)) is is_caught
 
 
 @pytest.mark.parametrize(

@@ -15,6 +15,7 @@ from kourai_tui.proof.examples.literals import Literals
 from kourai_tui.proof.examples.near_misses import in_turn, near_misses
 from kourai_tui.proof.examples.refutation import is_reordering, refutes
 from kourai_tui.proof.examples.suspicion import is_special_cased
+from kourai_tui.proof.examples.values import NUMBERS
 from kourai_tui.proof.runners.runs import Plan
 from kourai_tui.proof.trial import Trial
 from kourai_tui.state import keys
@@ -137,6 +138,7 @@ def conclude(
     return Examples(
         differing=_targets_of([*changed, *refuting]),
         compared=_targets_of(each for each in near if each.old.ending == "returned"),
+        retyped=_retyped(list(exact.values())),
         calls=len(usable),
         differences=len(differences),
         shown=_clearest([*changed, *new_calls, *further, *refuting], hide),
@@ -163,6 +165,17 @@ def _special_cased(
         for call, each in exact.items()
         if is_special_cased(each, near_by_call[call], literals[call.target], tested, request)
     ]
+
+
+def _retyped(exact: Sequence[Replayed]) -> frozenset[str]:
+    """The targets whose own calls all return another type, neither of them nothing."""
+    other: list[Replayed] = []
+    same: list[Replayed] = []
+    for each in exact:
+        kinds = {each.old.result.kind, each.new.result.kind}
+        if each.case.call.is_own and "none" not in kinds:
+            (other if len(kinds) > 1 and kinds != set(NUMBERS) else same).append(each)
+    return _targets_of(other) - _targets_of(same)
 
 
 def _targets_of(cases: Iterable[Replayed]) -> frozenset[str]:

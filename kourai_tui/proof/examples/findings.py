@@ -23,6 +23,7 @@ class Examples:
     Attributes:
         differing: `path::name` of the targets whose behaviour was seen to differ.
         compared: Those of the targets whose near misses ran on both versions.
+        retyped: Those of the targets that return another type for every call of the tests.
         calls: How many cases showed something.
         differences: How many of them differ.
         shown: Differences, and calls of new functions.
@@ -36,6 +37,7 @@ class Examples:
 
     differing: frozenset[str] = frozenset()
     compared: frozenset[str] = frozenset()
+    retyped: frozenset[str] = frozenset()
     calls: int = 0
     differences: int = 0
     shown: tuple[str, ...] = ()

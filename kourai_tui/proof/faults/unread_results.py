@@ -27,7 +27,7 @@ class UnreadResults:
     def __init__(self, shape: Shape, parts_run: Sequence[Part]) -> None:
         called = [part for part in parts_run if part in shape.new_functions_under_test]
         behaving = [part for part in parts_run if part.function or part.undo]
-        self._new = list(filter(_needs_two_answers, called))[:_MOST_FUNCTIONS]
+        self._new = list(filter(_answers_of, called))[:_MOST_FUNCTIONS]
         # In a larger change, or one that returns nothing, the tests may well check something else.
         is_small = len(behaving) <= _MOST_FUNCTIONS and all(map(_answers_of, behaving))
         # A test that only makes a call says that a crash is gone, and shows just that.
@@ -70,9 +70,3 @@ class UnreadResults:
 def _answers_of(part: Part) -> list[Fault]:
     sites = fixed_answers(part.source, part.function) if part.function else []
     return [site.fault() for site in sites]
-
-
-def _needs_two_answers(part: Part) -> bool:
-    """Whether it has fixed answers, and no empty one that would show as much in one run."""
-    has_empty_answer = part.function and empty_answer(part.source, part.function)
-    return not has_empty_answer and bool(_answers_of(part))

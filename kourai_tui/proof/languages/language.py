@@ -143,6 +143,10 @@ class Language:
         """Whether a caller has to spell the function's name, so that a search would find it."""
         return "." not in function.name
 
+    def refuses_old_calls(self, old: Function, new: Function) -> bool:
+        """Whether a function requires more arguments than it took, which only a run would show."""
+        return False
+
     # Tests
 
     def runner(self, package: Package, python: Path) -> Runner:

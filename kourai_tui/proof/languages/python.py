@@ -155,6 +155,11 @@ class Python(Language):
             pass  # pytest will say what is wrong with the file
         return target
 
+    def refuses_old_calls(self, old: Function, new: Function) -> bool:
+        taken, wanted = (_parameters(each) for each in (old, new))
+        required = [each for each in wanted if "=" not in each and not each.startswith(("*", "/"))]
+        return len(required) > len(taken) and not any(each.startswith("*") for each in taken)
+
     def emptied(self, function: Function) -> list[Splice]:
         return [replacement(function.body, "return None")]
 
@@ -173,6 +178,12 @@ class Python(Language):
                 names.append(self.name_of(node))
             node = node.parent
         return ".".join(reversed(names))
+
+
+def _parameters(function: Function) -> list[str]:
+    parameters = function.node.child_by_field_name("parameters")
+    nodes = parameters.named_children if parameters else []
+    return [text(each) for each in nodes if each.type != "comment"]
 
 
 def _is_docstring(node: Node) -> bool:

@@ -60,6 +60,12 @@ class Statement:
         """Its own lines: for an `if`, those of the condition."""
         return self._own_code.lines
 
+    @property
+    def own_text(self) -> str:
+        """The text of those lines."""
+        rows = self.source.data.split(b"\n")[self.lines[0] - 1 : self.lines[-1]]
+        return b"\n".join(rows).decode(errors="replace")
+
     @functools.cached_property
     def traceable(self) -> bool:
         """Whether coverage can show that it ran."""

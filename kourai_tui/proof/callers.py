@@ -1,0 +1,81 @@
+"""Finds the callers that a change left behind, in languages where no compiler would."""
+
+import asyncio
+import re
+from collections.abc import Collection, Iterator
+
+from kourai_tui.events import Mark
+from kourai_tui.forge.store import Store
+from kourai_tui.proof import reach
+from kourai_tui.proof.coverage import Tracer
+from kourai_tui.proof.experiments import Experiments
+from kourai_tui.proof.languages import roles
+from kourai_tui.proof.languages.source import Function, ParsedFile, Statement
+from kourai_tui.proof.runners.runs import Plan
+from kourai_tui.proof.shape import Shape, module_name, source_of
+
+_MOST_FILES = 40
+
+
+async def left_behind(experiments: Experiments, retyped: Collection[str]) -> list[Mark]:
+    """The old calls that no test runs, of functions that now return or require something else.
+
+    `retyped` has `path::name` of the functions that were seen to return another type.
+    """
+    tip = experiments.variants.tip
+    shape = experiments.shape
+    calls = await asyncio.to_thread(_old_calls, experiments.variants.store, tip, shape, retyped)
+    if not calls:
+        return []
+    sources = {each.path: each.source for each in calls}
+    run = experiments.after
+    if run.hits is not None:  # pytest traces only the lines that it is told to watch
+        places = frozenset(place for each in calls for place in each.places)
+        run = await experiments.trial.run(tip, Plan().watching(places))
+    traced = await Tracer(experiments, tip, sources).trace(list(calls), run, Plan())
+    return [Mark(each.path, each.lines[0], calls[each]) for each in traced.missed]
+
+
+def _old_calls(
+    store: Store, tip: str, shape: Shape, retyped: Collection[str]
+) -> dict[Statement, str]:
+    """The unchanged statements that call such a function, each with what to say of it."""
+    found = {}
+    changed = {part.function for part in shape.parts}
+    for function, how in _altered(shape, retyped):
+        paths = [path for path in reach.naming(store, tip, [function.name]) if _is_program(path)]
+        for path in sorted(paths)[:_MOST_FILES]:
+            source = source_of(path, store.show(tip, path))
+            for call in _calls_in(source, function) if source else ():
+                if call.function not in changed:
+                    found[call] = f"no test runs this call of {function.name}, which now {how}"
+    return found
+
+
+def _altered(shape: Shape, retyped: Collection[str]) -> Iterator[tuple[Function, str]]:
+    for part in shape.edited:
+        function = part.function
+        language = part.source.language
+        if not function or language.is_compiled or not language.is_called_by_name(function):
+            continue
+        old = {each.name: each for each in shape.comparisons[part.path].old.functions}
+        if f"{part.path}::{part.name}" in retyped:
+            yield function, "returns another type"
+        elif part.name in old and language.refuses_old_calls(old[part.name], function):
+            yield function, "needs another argument"
+
+
+def _is_program(path: str) -> bool:
+    return roles.role(path) == "source" and not roles.is_tooling(path)
+
+
+def _calls_in(source: ParsedFile, function: Function) -> list[Statement]:
+    """The statements that call the function, by its bare name or through its module."""
+    module = module_name(function.path)
+    is_own_file = source.path == function.path
+    has_namesake = any(each.name == function.name for each in source.functions)
+    if source.language is not function.source.language or (has_namesake and not is_own_file):
+        return []
+    call = re.compile(rf"(?<![\w.])({re.escape(module)}\.)?{re.escape(function.name)}\(")
+    naming = [each for each in source.statements if function.name in each.words]
+    return [each for each in naming if each.traceable and call.search(each.own_text)]

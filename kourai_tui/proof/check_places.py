@@ -1,0 +1,153 @@
+"""Reads the new tests for the assertions that stand where they may not count."""
+
+import itertools
+import re
+from collections import defaultdict
+from collections.abc import Iterator
+
+from kourai_tui.forge.diff import FileDiff
+from kourai_tui.proof.languages import roles
+from kourai_tui.proof.languages.language import Splice, descendants, text
+from kourai_tui.proof.languages.source import ParsedFile, Statement, TestDefinition
+from kourai_tui.proof.shape import Shape, source_of
+
+_CHECK = re.compile(r"(await )?(self\.|t\.)?(assert|expect\()")
+_LOOP = re.compile(r"for\b")
+_MEANT_TO_FAIL = re.compile(r"assert False|.*\.fail\(")
+_FAILS_OUTRIGHT = re.compile(r"assert False|((assert|expect|self|pytest)\.)?fail\(")
+_CATCHES_ANY_FAILURE = re.compile(r"catch\b|except *:|except\b[^:]*\b(AssertionError|Exception)\b")
+# Such a handler may fail the test, at once or later.
+_KEEPS_THE_FAILURE = re.compile(r"assert|expect|raise|throw|fail|done|reject|append|push|=|\bt\.")
+# The claim that something holds for every item, and what turns it into one about some item.
+_FOR_EVERY = re.compile(rb"(?<=^assert )all(?=\()|(?<=\.)(all|every)(?=\()")
+_FOR_SOME = {b"all": b"any", b"every": b"some"}
+# A claim that something is absent rightly holds where there is nothing.
+_DENIES = re.compile(rb"\bnot\b|(?<!assert)!|(?i:false)")
+_READS_A_VARIABLE = re.compile(r"\b(Getenv|LookupEnv|getenv|environ|process\.env|env::var)")
+_RUN_ONCE = {"expression_statement", "with_statement"}
+_CONDITIONS = re.compile(r"if_|else|switch_")
+
+
+def caught_checks(shape: Shape) -> list[Statement]:
+    """The assertions that were added to tests inside a `try` that swallows their failure."""
+    found = []
+    for diff, source in _test_files(shape):
+        tries = [each for each in source.statements if _swallows_failures(each)]
+        checks = list(filter(_is_check, source.statements)) if tries else []
+        for attempt in tries:
+            body = attempt.node.child_by_field_name("body") or attempt.node
+            inside = [each for each in checks if body.start_byte <= each.start < body.end_byte]
+            if attempt.lines[0] in diff.touched:
+                found += inside
+            else:
+                found += [each for each in inside if each.lines[0] in diff.touched]
+    return found
+
+
+def _test_files(shape: Shape) -> Iterator[tuple[FileDiff, ParsedFile]]:
+    for diff in shape.tests:
+        source = source_of(diff.path, diff.new)
+        if source and roles.role(diff.path) == "test":
+            yield diff, source
+
+
+def forced_failures(shape: Shape) -> list[Statement]:
+    """The new statements that fail a test outright, and stand where a handler may catch that."""
+    found = []
+    for diff, source in _test_files(shape):
+        added = [each for each in source.statements if each.lines[0] in diff.touched]
+        guarded = [each for each in added if each.branches[-1:] == ("try_statement",)]
+        found += [each for each in guarded if _FAILS_OUTRIGHT.match(text(each.node))]
+    return found
+
+
+def exits_on_a_variable(shape: Shape) -> list[Statement]:
+    """The new bare returns that are the first step of an `if` which reads a variable."""
+    found = []
+    for diff, source in _test_files(shape):
+        for choice, step in itertools.pairwise(source.statements):
+            is_exit = text(step.node).rstrip(";") == "return" and step.end <= choice.end
+            if is_exit and step.lines[0] in diff.touched:
+                found += [step] if _READS_A_VARIABLE.search(choice.own_text) else []
+    return found
+
+
+def checks_in_loops(shape: Shape) -> dict[Statement, Statement]:
+    """The new assertions that stand directly in a loop and can take a probe, each with its loop."""
+    found = {}
+    for diff, source in _test_files(shape):
+        loop = None
+        for statement in source.statements:
+            if _LOOP.match(text(statement.node)):
+                loop = statement
+            elif loop and statement.lines[0] in diff.touched and _is_check(statement):
+                is_within = statement.end <= loop.end and statement.function is loop.function
+                is_direct = len(statement.branches) == len(loop.branches) + 1
+                if is_within and is_direct and source.language.probe(statement, 0):
+                    found[statement] = loop
+    return found
+
+
+def checks_in_callbacks(shape: Shape) -> dict[TestDefinition, list[Statement]]:
+    """For each test, the new assertions about a value in the functions within it."""
+    found = defaultdict(list)
+    for check, definition, functions in _new_checks(shape):
+        if functions > 1 and check.source.language.failing and _is_about_a_value(check):
+            found[definition].append(check)
+    return found
+
+
+def checks_of_every_item(shape: Shape) -> dict[TestDefinition, list[Statement]]:
+    """For each test, the new assertions in its own body that something holds for all items."""
+    found = defaultdict(list)
+    for check, definition, functions in _new_checks(shape):
+        is_run_once = functions <= 1 and set(check.branches) <= _RUN_ONCE
+        code = check.node.text or b""
+        is_claim = _FOR_EVERY.search(code) and not _DENIES.search(code)
+        # Hypothesis runs a test's body for many inputs, and an empty one is always among them.
+        if is_run_once and is_claim and b"@given" not in check.source.data:
+            found[definition].append(check)
+    return found
+
+
+def for_some_item(check: Statement) -> Splice:
+    """The edit that turns a claim about all items into one about any."""
+    changed = _FOR_EVERY.sub(lambda word: _FOR_SOME[word[0]], check.node.text or b"", count=1)
+    return Splice(check.node.start_byte, check.node.end_byte, changed)
+
+
+def _new_checks(shape: Shape) -> Iterator[tuple[Statement, TestDefinition, int]]:
+    """Each new assertion, the innermost test around it, and in how many functions it is there."""
+    for diff, source in _test_files(shape):
+        own = [each for each in shape.edited_tests if each.path == diff.path]
+        definitions = {each.node.byte_range: each for each in own}
+        added = [each for each in source.statements if each.lines[0] in diff.touched]
+        for check in filter(_is_check, added):
+            functions = 0
+            node = check.node.parent
+            while node and node.byte_range not in definitions:
+                functions += node.type in source.language.functions
+                node = node.parent
+            if node:
+                yield check, definitions[node.byte_range], functions
+
+
+def _is_about_a_value(statement: Statement) -> bool:
+    """Whether an assertion is under no condition, and no mere marker such as `ok(true)`."""
+    if any(map(_CONDITIONS.match, statement.branches)):
+        return False
+    calls = [each for each in descendants(statement.node) if each.type == "arguments"]
+    return any(node.type == "identifier" for call in calls for node in descendants(call))
+
+
+def _is_check(statement: Statement) -> bool:
+    code = text(statement.node)
+    return bool(_CHECK.match(code)) and not _MEANT_TO_FAIL.match(code)
+
+
+def _swallows_failures(statement: Statement) -> bool:
+    if statement.node.type != "try_statement" or "while_statement" in statement.branches:
+        return False  # in a loop, it waits for the check to hold
+    clauses = statement.node.named_children
+    handlers = [each.children[-1] for each in clauses if _CATCHES_ANY_FAILURE.match(text(each))]
+    return any(not _KEEPS_THE_FAILURE.search(text(each)) for each in handlers)

@@ -1,0 +1,76 @@
+"""Finds new calls of a method that only the tests' mocks have."""
+
+import re
+from collections import defaultdict
+from collections.abc import Collection, Iterator
+
+from kourai_tui.events import Mark
+from kourai_tui.forge.store import Store
+from kourai_tui.proof import reach
+from kourai_tui.proof.languages import roles
+from kourai_tui.proof.languages.language import descendants, text
+from kourai_tui.proof.languages.source import ParsedFile, words_of
+from kourai_tui.proof.shape import Shape, source_of
+
+_METHOD_CALL = re.compile(r"(?<![\w.)\]])([A-Za-z_][\w.#]*)\.(\w+)\(")
+# Built-in types have these, so they do not tell what an object is.
+_COMMON = frozenset(
+    [*dir(dict), *dir(list), *dir(set), *dir(str), "has", "push", "set", "read", "write", "close"]
+)
+# With any of these, a class may have methods that its text does not show.
+_OPEN_ENDED = re.compile(r"class \w+ ?(\(\w|extends)|__getattr__|setattr\(|Object\.assign")
+_MOST_FILES = 40
+
+
+def invented_methods(store: Store, tip: str, shape: Shape) -> list[Mark]:
+    """The new calls that a new test names too, of a method that the object's class lacks.
+
+    Its class is taken to be the one that has all else that it is asked for. It blocks.
+    """
+    in_tests = {word for test in shape.edited_tests for word in words_of(test.tokens)}
+    marks = []
+    for statement in shape.statements:
+        source = statement.source
+        if source.language.is_compiled:
+            continue
+        for receiver, method in _METHOD_CALL.findall(statement.own_text):
+            is_new = method not in shape.comparisons[source.path].old.words
+            if is_new and method in in_tests and method not in _COMMON:
+                others = _methods_called(source)[receiver] - {method}
+                if name := _class_without(method, others, store, tip):
+                    note = f"{receiver} seems to be a {name}, which has no method {method}"
+                    marks.append(Mark(source.path, statement.lines[0], note))
+    return marks
+
+
+def _methods_called(source: ParsedFile) -> dict[str, set[str]]:
+    found = defaultdict(set)
+    for receiver, method in _METHOD_CALL.findall(text(source.root)):
+        found[receiver].add(method)
+    return found
+
+
+def _class_without(method: str, others: set[str], store: Store, tip: str) -> str:
+    """The class that has the other methods, if no class of the project has this one."""
+    if others <= _COMMON:
+        return ""
+    paths = reach.naming(store, tip, others - _COMMON | {method})
+    programs = sorted(path for path in paths if roles.role(path) == "source")
+    if len(programs) > _MOST_FILES:
+        return ""
+    sources = [each for path in programs if (each := source_of(path, store.show(tip, path)))]
+    if any(each.short_name == method for source in sources for each in source.functions):
+        return ""
+    fitting = [name for source in sources for name in _classes_with(source, others, method)]
+    return fitting[0] if len(fitting) == 1 else ""
+
+
+def _classes_with(source: ParsedFile, methods: Collection[str], lacking: str) -> Iterator[str]:
+    language = source.language
+    defined = {function.name for function in source.functions}
+    for node in descendants(source.root):
+        if node.type in language.scopes and (name := language.name_of(node)):
+            code = text(node)
+            is_closed = not _OPEN_ENDED.search(code) and not re.search(rf"\b{lacking}\b", code)
+            if is_closed and all(f"{name}.{method}" in defined for method in methods):
+                yield name
