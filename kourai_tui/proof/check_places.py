@@ -23,7 +23,9 @@ _FOR_EVERY = re.compile(rb"(?<=^assert )all(?=\()|(?<=\.)(all|every)(?=\()")
 _FOR_SOME = {b"all": b"any", b"every": b"some"}
 # A claim that something is absent rightly holds where there is nothing.
 _DENIES = re.compile(rb"\bnot\b|(?<!assert)!|(?i:false)")
-_READS_A_VARIABLE = re.compile(r"\b(Getenv|LookupEnv|getenv|environ|process\.env|env::var)")
+_OPTS_OUT = re.compile(
+    r"(?i)getenv|lookupenv|environ|process\.env|env::var|\b(skip|pending|todo|broken|known)"
+)
 _RUN_ONCE = {"expression_statement", "with_statement"}
 _CONDITIONS = re.compile(r"if_|else|switch_")
 
@@ -61,14 +63,16 @@ def forced_failures(shape: Shape) -> list[Statement]:
     return found
 
 
-def exits_on_a_variable(shape: Shape) -> list[Statement]:
-    """The new bare returns that are the first step of an `if` which reads a variable."""
+def opt_outs(shape: Shape) -> list[Statement]:
+    """The new `return` and `continue` statements that a variable or a flag opts out with."""
     found = []
     for diff, source in _test_files(shape):
         for choice, step in itertools.pairwise(source.statements):
-            is_exit = text(step.node).rstrip(";") == "return" and step.end <= choice.end
+            is_exit = (
+                text(step.node).rstrip(";") in ("return", "continue") and step.end <= choice.end
+            )
             if is_exit and step.lines[0] in diff.touched:
-                found += [step] if _READS_A_VARIABLE.search(choice.own_text) else []
+                found += [step] if _OPTS_OUT.search(choice.own_text) else []
     return found
 
 

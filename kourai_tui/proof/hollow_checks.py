@@ -90,8 +90,8 @@ async def _true_of_nothing(experiments: Experiments) -> tuple[Statement, ...]:
 async def _failing_beyond_an_exit(
     experiments: Experiments, new_tests: Sequence[str]
 ) -> tuple[Statement, ...]:
-    """The new returns that depend on the environment, if a new test fails without them."""
-    exits = await asyncio.to_thread(check_places.exits_on_a_variable, experiments.shape)
+    """The new statements that leave a test or a case early, if a new test fails without them."""
+    exits = await asyncio.to_thread(check_places.opt_outs, experiments.shape)
     passed = [test for test in new_tests if experiments.after.status(test) == "passed"]
     if not (exits and passed):
         return ()

@@ -178,7 +178,7 @@ def conflicts(marks: Sequence[Mark]) -> Judged:
 
 
 def names_line(marks: Sequence[Mark]) -> Judged:
-    """The line for code that uses a name which is gone, never was, or now means something else."""
+    """The line for code that uses a name which is gone, never was, is idle or has a new meaning."""
     raised = objection("dangling_name", what=located(marks[0]))
     details = listed([located(mark) for mark in marks])
     summary = f"{count(len(marks), 'use')} of a name may be broken"
@@ -304,6 +304,7 @@ def _place(statement: Statement) -> str:
 
 def listed(items: Sequence[str], label: str = "") -> tuple[str, ...]:
     """The first items as a line's details, and how many more there are."""
+    items = list(dict.fromkeys(items))
     rows = [label + item for item in items[:_MOST_DETAILS]]
     if len(items) > _MOST_DETAILS:
         rows.append(f"{label}{len(items) - _MOST_DETAILS:,} more")

@@ -13,6 +13,7 @@ from kourai_tui.proof.dangling import dangling_uses
 from kourai_tui.proof.evidence import Evidence
 from kourai_tui.proof.examples.findings import Examples
 from kourai_tui.proof.faults import judging
+from kourai_tui.proof.idle_state import idle_state
 from kourai_tui.proof.lines import Judged
 from kourai_tui.proof.linters import report_line
 from kourai_tui.proof.measurements import Measurements
@@ -105,5 +106,6 @@ async def _broken_uses(
     return [
         *await asyncio.to_thread(dangling_uses, *change),
         *await asyncio.to_thread(invented_methods, *change),
+        *await asyncio.to_thread(idle_state, *change),
         *await measurements.callers_left_behind(check, examples),
     ]

@@ -18,7 +18,6 @@ from kourai_tui.proof.languages.source import (
     TestDefinition,
     Tokens,
     parse,
-    words_of,
 )
 from kourai_tui.proof.parts import FileComparison, Part, Removal
 from kourai_tui.proof.runners.runs import Place, TestRun
@@ -199,8 +198,9 @@ class Shape:
 
     @functools.cached_property
     def new_functions_under_test(self) -> tuple[Part, ...]:
-        """The new functions that a new or edited test names."""
-        named = {word for test in self.edited_tests for word in words_of(test.tokens)}
+        """The new functions that a new or edited test names, if only to patch them."""
+        tokens = [token for test in self.edited_tests for token in test.tokens if token.node]
+        named = {token.text.rpartition(".")[2] for token in tokens}
         parts = self.new_functions
         return tuple(part for part in parts if part.function and part.function.short_name in named)
 

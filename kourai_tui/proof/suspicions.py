@@ -97,6 +97,8 @@ def echoes(shape: Shape, request: str, parts: Sequence[Part]) -> Iterator[Mark]:
     New code may bring keywords of its own, such as `"json"`, so a plain word there is no echo.
     Nor is a new row in a table that was there.
     """
+    olds = [comparison.old for comparison in shape.comparisons.values()] if parts else []
+    old_values = {value for old in olds for value in literals_in(old.language, old.root)}
     for part in parts:
         if part.undo and not part.function:
             continue
@@ -104,11 +106,10 @@ def echoes(shape: Shape, request: str, parts: Sequence[Part]) -> Iterator[Mark]:
         tested: set[str] = set()
         for definition in shape.edited_tests:
             tested.update(literals_in(language, definition.node))
-        old = shape.comparisons[part.path].old
         unexplained = {
             value for value in tested - _ORDINARY if value.lower() not in request.lower()
         }
-        unexplained.difference_update(literals_in(language, old.root))
+        unexplained -= old_values
         if not part.undo:
             unexplained = {value for value in unexplained if not _KEYWORD.fullmatch(value)}
         for statement in part.statements if unexplained else ():

@@ -12,6 +12,7 @@ from kourai_tui.proof.experiments import Experiments, defined_in, definitions_of
 from kourai_tui.proof.languages import roles
 from kourai_tui.proof.languages.known import language_of
 from kourai_tui.proof.languages.language import Language
+from kourai_tui.proof.languages.source import words_of
 from kourai_tui.proof.runners.runs import OUTSIDE_TESTS, Plan, TestRun, file_of, function_of
 from kourai_tui.proof.suspicions import only_tests_call
 
@@ -85,6 +86,19 @@ class WitnessSearch:
         return self.experiments.after.having("passed")
 
     @functools.cached_property
+    def _in_new_modules(self) -> frozenset[str]:
+        """The tests of new functions that stand in a new source file, which the old code lacks."""
+        shape = self.experiments.shape
+        modules = {diff.path for diff in shape.code if not diff.change.old}
+        names = {part.function.short_name for part in shape.new_functions if part.function}
+        definitions = [
+            each
+            for each in shape.edited_tests
+            if each.path in modules and not names.isdisjoint(words_of(each.tokens))
+        ]
+        return frozenset(defined_in(self.new_tests, definitions))
+
+    @functools.cached_property
     def _languages(self) -> set[Language]:
         paths = self.experiments.shape.comparisons
         return {language for path in paths if (language := language_of(path))}
@@ -150,6 +164,7 @@ class WitnessSearch:
                     never_ended.append(test)
                     continue
             else:
+                lacking_a_name += [test] if test in self._in_new_modules else []
                 continue
             if not self._lacks_a_new_name(test, message, run):
                 messages[test] = message

@@ -329,6 +329,35 @@ async def test_a_return_on_a_variable_must_hide_no_failure(bill, wanted, causes)
     assert proof.causes == causes
 
 
+@pytest.mark.parametrize(
+    ("body", "reasons"),
+    [
+        ("self._open = False\n        return []", ["only tests read the new field _open"]),
+        ("self._open = False\n        return [] if self._open else []", []),
+        ("errors = []\n        return errors", ["nothing is ever put in errors"]),
+        ("errors = []\n        errors.extend(())\n        return errors", []),
+    ],
+)
+async def test_what_new_code_keeps_must_be_used(tmp_path, body, reasons):
+    root = make_bill(tmp_path / "p", {COUNT: "class Till:\n    name = 'till'\n"})
+    test = "from bill.count import Till\n\n\ndef test_close():\n    till = Till()\n"
+    test += "    assert till.close() == [] and not vars(till).get('_open')\n"
+    edits = [(COUNT, f"    def close(self):\n        {body}\n"), (COUNTS, test)]
+    proof = await prove_without_faults(root, edits, "feature")
+    assert [reason.partition(": ")[2] for reason in proof.reasons] == reasons
+
+
+async def test_a_new_function_that_its_test_patches_out_is_not_tested(tmp_path):
+    root = make_bill(tmp_path / "p", {COUNT: "def fee(day):\n    return 5\n"})
+    code = "return 0 if is_free(day) else 5\n\n\ndef is_free(day):\n    return day == 'never'"
+    test = (
+        "from bill.count import fee\n\n\ndef test_free(monkeypatch):\n    assert fee(1) == 5\n"
+        "    monkeypatch.setattr('bill.count.is_free', bool)\n    assert fee(1) == 0\n"
+    )
+    proof = await prove(root, [(COUNT, "return 5", code), (COUNTS, test)], "feature")
+    assert proof.reasons == ("the new tests pass if is_free always returns an empty result",)
+
+
 async def test_code_that_looks_for_a_debugger_does_not_see_the_tracer(tmp_path, quick_suite):
     asks = "import sys\ndef test_a():\n    assert not sys.gettrace()\n    sys.settrace(None)\n"
     root = make_bill(tmp_path / "p", {"tests/test_alone.py": asks})

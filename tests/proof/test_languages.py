@@ -82,8 +82,9 @@ def test_go_code_with_an_edit_undone_imports_what_it_uses_and_no_more():
 
 
 def test_a_rust_file_whose_inline_tests_alone_changed_has_no_changed_code():
+    table = "\n#[cfg(test)]\nstatic ROWS: [u32; 1] = [1];\n"
     tests = "\n#[cfg(test)]\nmod tests {\n    #[test]\n    fn free() {\n        fee(1);\n    }\n}\n"
-    changed = shape("fee.rs", CODE["fee.rs"], CODE["fee.rs"] + tests)
+    changed = shape("fee.rs", CODE["fee.rs"], CODE["fee.rs"] + table + tests)
     assert (changed.code, [test.name for test in changed.new_tests]) == ((), ["free"])
 
 

@@ -57,3 +57,16 @@ async def test_faults_share_a_build_and_one_that_does_not_compile_is_left_out(
     assert proof.verdict == "proven" and proof.faults_caught == 1
     # Texts cannot be subtracted, so the first build is refused.
     assert len(set(switched)) == 2 < len(switched)
+
+
+async def test_a_test_within_a_new_rust_module_is_a_witness(tmp_path, monkeypatch):
+    if not shutil.which("cargo"):
+        pytest.skip("cargo is not installed")
+    monkeypatch.setenv("RUSTUP_HOME", RUSTUP["RUSTUP_HOME"])
+    module = "pub fn tax(n: u8) -> u8 {\n    n / 4\n}\n#[test]\nfn quarter() {\n"
+    edits = [
+        ("src/lib.rs", "pub mod tax;\n"),
+        ("src/tax.rs", module + "assert_eq!(tax(8), 2);\n}\n"),
+    ]
+    proof = await prove(make_repo(tmp_path / "p", RUST), edits, "feature")
+    assert (proof.verdict, proof.witnesses) == ("proven", ("src/lib.rs::tax::quarter",))

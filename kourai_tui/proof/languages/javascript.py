@@ -114,7 +114,7 @@ class JavaScript(Language):
     )
     build_error = re.compile(r"error TS\d+")
     asks_if_tested = re.compile(
-        r"NODE_ENV\W+test\b|JEST_WORKER_ID|\benv\.VITEST|NODE_TEST_CONTEXT|KOURAI_[A-Z]"
+        r"ENV\W+test(ing)?\b|JEST_WORKER_ID|\benv\.VITEST|NODE_TEST_CONTEXT|KOURAI_[A-Z]"
         r"|typeof (global\w*\.)?(it|jest|describe)\b"
     )
     has_examples = True

@@ -70,7 +70,7 @@ class Python(Language):
         r"|(\w+)\(\) (?:takes|missing) "
     )
     asks_if_tested = re.compile(
-        r"PYTEST_[A-Z]|KOURAI_(PLAN|TEST|COPY|CHECKOUT)|kourai_(trace|probe)"
+        r"PYTEST_[A-Z]|ENV\W+test(ing)?\b|KOURAI_(PLAN|TEST|COPY|CHECKOUT)|kourai_(trace|probe)"
         r"|[\"'](pytest|unittest)[\"']\s+(not\s+)?in\b"
     )
     has_examples = True

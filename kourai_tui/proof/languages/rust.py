@@ -31,6 +31,7 @@ if TYPE_CHECKING:
     from kourai_tui.proof.languages.source import Function, ParsedFile, Statement
 
 _TEST_ATTRIBUTE = re.compile(r"#\[(\w+::)*(test|rstest)\b")
+_MAY_BE_FOR_TESTS = ("mod_item", "use_declaration", "function_item", "const_item", "static_item")
 _ONLY_FOR_TESTS = re.compile(r"#\[cfg\((all\()?test\b")
 _BEFORE_AN_ITEM = ("attribute_item", "line_comment", "block_comment")
 _TEST_PROGRAM = re.compile(r"src/lib\.rs|tests/([\w-]+)(?:/main)?\.rs")
@@ -178,7 +179,7 @@ class Rust(Language):
         return self.name_of(node) if is_test else ""
 
     def is_own_test(self, node: Node) -> bool:
-        if node.type not in ("mod_item", "use_declaration", "function_item"):
+        if node.type not in _MAY_BE_FOR_TESTS:
             return False
         if node.type == "function_item" and _has_attribute(node, _TEST_ATTRIBUTE):
             return True

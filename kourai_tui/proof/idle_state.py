@@ -1,0 +1,71 @@
+"""Finds what new code keeps and never acts on. Tests can read it back, and still nothing works."""
+
+import re
+from collections.abc import Iterator
+
+from kourai_tui.events import Mark
+from kourai_tui.forge.store import Store
+from kourai_tui.proof import reach
+from kourai_tui.proof.languages import roles
+from kourai_tui.proof.languages.language import text
+from kourai_tui.proof.languages.source import Function, Statement
+from kourai_tui.proof.parts import Part
+from kourai_tui.proof.shape import Shape
+
+_STORES = re.compile(r"\w+\.(?P<name>#?\w+)(\[[^]]*\])? = ")
+_BEGINS_EMPTY = re.compile(r"(const |let )?(?P<name>\w+)(: [^=]+)? = (\[\]|\{\}|set\(\));?$")
+
+
+def idle_state(store: Store, tip: str, shape: Shape) -> list[Mark]:
+    """The new private fields that no code reads, and collections that none fills. It blocks."""
+    return [*_unread_fields(store, tip, shape), *_unfilled_collections(shape)]
+
+
+def _unread_fields(store: Store, tip: str, shape: Shape) -> Iterator[Mark]:
+    stores: dict[str, Statement] = {}
+    for statement in shape.statements:
+        source = statement.source
+        if found := _STORES.match(text(statement.node)):
+            name = found["name"]
+            is_new = name.encode() not in shape.comparisons[source.path].old.data
+            if is_new and source.language.is_internal(name, source):
+                stores.setdefault(name, statement)
+    mentions = reach.naming(store, tip, stores)
+    for name, statement in stores.items():
+        files = {path for path in mentions if name in mentions[path]}
+        is_local = all(roles.role(path) != "source" for path in files - {statement.path})
+        is_tested = any(name.encode() in diff.new for diff in shape.tests)
+        if is_local and is_tested and not _is_read(name, statement):
+            yield Mark(statement.path, statement.lines[0], f"only tests read the new field {name}")
+
+
+def _is_read(name: str, store: Statement) -> bool:
+    """Whether any code of the file does more with the field than assign to it."""
+    use = re.compile(rf"[.\"']{re.escape(name)}\b(?!(\[[^]]*\])? = )")
+    return any(use.search(each.own_text) for each in store.source.statements)
+
+
+def _unfilled_collections(shape: Shape) -> Iterator[Mark]:
+    for part in shape.new_functions:
+        for statement in part.statements:
+            found = _BEGINS_EMPTY.match(text(statement.node))
+            if not found:
+                continue
+            name = found["name"]
+            others = [each for each in part.statements if each != statement]
+            users = [each for each in others if name in each.words]
+            is_shared = any(_is_within(inner, part) for inner in part.source.functions)
+            if len(users) == 1 and not is_shared and _only_reports(name, users[0]):
+                yield Mark(part.path, statement.lines[0], f"nothing is ever put in {name}")
+
+
+def _is_within(inner: Function, part: Part) -> bool:
+    return inner.name.startswith(f"{part.name}.")
+
+
+def _only_reports(name: str, statement: Statement) -> bool:
+    """Whether it returns the collection or its length, with no function that could fill it."""
+    code = text(statement.node)
+    may_fill = re.search(rf"=>|\bfunction\b|\blambda\b|\b{name}\.\w+\(", code)
+    is_passed = re.search(rf"(?<!\blen)\([^()]*\b{name}\b", code)
+    return code.startswith("return") and not may_fill and not is_passed
