@@ -123,7 +123,7 @@ class WitnessSearch:
         messages = {test: text for test, text in failures.messages.items() if test in relevant}
         by_name = [test for test in failures.lacking_a_name if test in relevant]
         found = Witnesses(on_old_code=old)
-        if sound := await self._failing_again(messages):
+        if sound := await self._failing_again(messages, old):
             found = replace(found, sound=sound, at_a_check=self._at_a_check(sound, messages))
         elif by_name:
             found = await self._with_new_names(by_name, found)
@@ -248,13 +248,16 @@ class WitnessSearch:
         names_a_file = any(suffix in tests for suffix in suffixes)
         return names_a_file or not all(each.is_compiled for each in self._languages)
 
-    async def _failing_again(self, messages: dict[str, str]) -> tuple[str, ...]:
+    async def _failing_again(self, messages: dict[str, str], first: TestRun) -> tuple[str, ...]:
         """Those that fail on the old code once more, with the new code's text quoted in it."""
         if not messages or not self.repeats:
             return tuple(messages)
         variants = self.experiments.variants
         quoting = functools.partial(variants.old_code_with_new_tests, self._may_read_source)
-        again = await self.experiments.run(quoting, plan_for(messages), fresh=True)
+        plan = plan_for(messages)
+        again = await self.experiments.run(quoting, plan, fresh=True)
+        if again.problem and not first.problem:  # a comment such as `@internal` can break a build
+            again = await self.experiments.run(variants.old_code_with_new_tests, plan, fresh=True)
         return tuple(test for test in messages if again.status(test) not in ("passed", "skipped"))
 
     async def _with_new_names(self, by_name: list[str], found: Witnesses) -> Witnesses:
