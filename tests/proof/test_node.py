@@ -57,6 +57,7 @@ def commands(root, scripts, plan):
             "npm test -- --reporter tap",
             "mocha test/a.js --reporter tap",
         ),
+        ({"test": "borp"}, "npm test -- --reporter tap", "borp test/a.js --reporter tap"),
         ({"test": "make check"}, "npm test", "make check"),
     ],
 )

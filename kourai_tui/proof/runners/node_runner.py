@@ -19,7 +19,7 @@ WITHOUT_SCRIPT = "node --test"
 _REPORTERS = {
     r"\bvitest\b": "--run --reporter=json --outputFile={report}",
     r"\bjest\b|react-scripts test": "--json --outputFile={report}",
-    r"\b_?mocha\b": "--reporter tap",
+    r"\b(_?mocha|borp)\b": "--reporter tap",
     r"\bava\b": "--tap",
 }
 _RUNS_TESTS = re.compile("|".join([*_REPORTERS, r"\btape?\b|--test\b"]))
