@@ -59,7 +59,8 @@ def _shown(diff: FileDiff, edit: Edit, title: str = "") -> str:
     old = _code_in(diff.old.split(b"\n")[edit.old_start : edit.old_end])
     new = _code_in(diff.new.split(b"\n")[edit.new_start : edit.new_end])
     if title and old and title in old[0] and title not in "".join(new):  # it was renamed
-        old, new = old[1:], new[1:]
+        old = old[1:]
+        new = new[1:]
     gone = [row for row in old if row not in new]
     came = [row for row in new if row not in old]
     return side_by_side(gone[0], came[0]) if gone and came else ""

@@ -181,7 +181,7 @@ def glimpse(value: Any) -> str:
     return f"<{type(value).__name__}{size}>"
 
 
-class Tracer:
+class StepRecorder:
     """Sees whether a line is run. If `is_watched`, it notes its function's steps from then on."""
 
     def __init__(self, file: str, line: int, is_watched: bool) -> None:
@@ -244,7 +244,7 @@ def attempt(strike: dict[str, Any], file: str, line: int, is_shared: bool) -> di
         if isinstance(step, (ast.Import, ast.ImportFrom)):  # loading is no part of the call's time
             with contextlib.suppress(Exception):  # it is tried again, and reported, below
                 exec(compile(ast.Module([step], []), "<strike>", "exec"), {})
-    tracer = Tracer(file, line, strike.get("is_watched", False))
+    tracer = StepRecorder(file, line, strike.get("is_watched", False))
     found: dict[str, Any] = {}
     seconds = _CPU_SECONDS_IN_A_SHARED_CALL if is_shared else _CPU_SECONDS_IN_A_CALL
     waiting = _WAITING_SECONDS_IN_A_SHARED_CALL if is_shared else _WAITING_SECONDS_IN_A_CALL
