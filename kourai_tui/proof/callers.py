@@ -78,4 +78,5 @@ def _calls_in(source: ParsedFile, function: Function) -> list[Statement]:
         return []
     call = re.compile(rf"(?<![\w.])({re.escape(module)}\.)?{re.escape(function.name)}\(")
     naming = [each for each in source.statements if function.name in each.words]
-    return [each for each in naming if each.traceable and call.search(each.own_text)]
+    steps = [each for each in naming if each.traceable and each.node != function.node]
+    return [each for each in steps if call.search(each.own_text)]

@@ -7,7 +7,7 @@ from kourai_tui.events import Mark
 from kourai_tui.forge.store import Store
 from kourai_tui.proof import reach
 from kourai_tui.proof.languages import roles
-from kourai_tui.proof.languages.language import text
+from kourai_tui.proof.languages.language import descendants, text
 from kourai_tui.proof.languages.source import Function, Statement
 from kourai_tui.proof.parts import Part
 from kourai_tui.proof.shape import Shape
@@ -67,5 +67,6 @@ def _only_reports(name: str, statement: Statement) -> bool:
     """Whether it returns the collection or its length, with no function that could fill it."""
     code = text(statement.node)
     may_fill = re.search(rf"=>|\bfunction\b|\blambda\b|\b{name}\.\w+\(", code)
-    is_passed = re.search(rf"(?<!\blen)\([^()]*\b{name}\b", code)
-    return code.startswith("return") and not may_fill and not is_passed
+    lists = [each for each in descendants(statement.node) if each.type.startswith("argument")]
+    calls = [text(each.parent) for each in lists if re.search(rf"\b{name}\b", text(each))]
+    return code.startswith("return") and not may_fill and set(calls) <= {f"len({name})"}

@@ -335,6 +335,7 @@ async def test_a_return_on_a_variable_must_hide_no_failure(bill, wanted, causes)
         ("self._open = False\n        return []", ["only tests read the new field _open"]),
         ("self._open = False\n        return [] if self._open else []", []),
         ("errors = []\n        return errors", ["nothing is ever put in errors"]),
+        ("errors = []\n        return max(list(), errors)", []),
         ("errors = []\n        errors.extend(())\n        return errors", []),
     ],
 )
