@@ -184,7 +184,7 @@ CHANGES = {
         "go",
         {"total.go": GO_LIMIT, "low_test.go": GO_LOW},
         [("total.go", ">= 100 { return 2 }; return 0", "<= 100 { return 0 }; return 2")],
-        ["weak_tests"],
+        ["weak_tests", "behaviour_changed"],
     ),
     "a field that nothing reads": (
         "go",
