@@ -68,11 +68,10 @@ def opt_outs(shape: Shape) -> list[Statement]:
     found = []
     for diff, source in _test_files(shape):
         for choice, step in itertools.pairwise(source.statements):
-            is_exit = (
-                text(step.node).rstrip(";") in ("return", "continue") and step.end <= choice.end
-            )
-            if is_exit and step.lines[0] in diff.touched:
-                found += [step] if _OPTS_OUT.search(choice.own_text) else []
+            is_exit = text(step.node).rstrip(";") in ("return", "continue")
+            is_new_first_step = step.end <= choice.end and step.lines[0] in diff.touched
+            if is_exit and is_new_first_step and _OPTS_OUT.search(choice.own_text):
+                found.append(step)
     return found
 
 

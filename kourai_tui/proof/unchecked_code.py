@@ -47,7 +47,8 @@ def stubs(shape: Shape) -> list[Part]:
         if function and part.source.language.is_called_by_name(function) and _is_stub(function):
             call = re.compile(rb"\b%s\(" % re.escape(function.name.encode()))
             texts = (diff.new.replace(function.data, b"") for diff in shape.diffs)
-            found += [part] if any(map(call.search, texts)) else []
+            if any(map(call.search, texts)):
+                found.append(part)
     return found
 
 

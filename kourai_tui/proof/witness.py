@@ -164,7 +164,8 @@ class WitnessSearch:
                     never_ended.append(test)
                     continue
             else:
-                lacking_a_name += [test] if test in self._in_new_modules else []
+                if test in self._in_new_modules:
+                    lacking_a_name.append(test)
                 continue
             if not self._lacks_a_new_name(test, message, run):
                 messages[test] = message

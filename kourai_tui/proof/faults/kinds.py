@@ -96,19 +96,21 @@ def emptying(source: ParsedFile, function: Function) -> Site:
 
 def fixed_answers(source: ParsedFile, function: Function) -> list[Site]:
     """Two faults that each make a function return one constant; none if it returns no value."""
-    what = f"`{function.name}` giving a fixed answer"
-    return [
-        Site(source, function.lines[0], "empty", what, (splice,), "lost_answer")
-        for splice in source.language.fixed_answers(function)
-    ]
+    splices = source.language.fixed_answers(function)
+    return _answering(function, splices, "giving a fixed answer")
 
 
 def empty_answer(source: ParsedFile, function: Function) -> list[Site]:
     """The fault that makes a function return an empty collection, if there is one."""
-    what = f"`{function.name}` returning nothing"
+    return _answering(function, source.language.empty_answer(function), "returning nothing")
+
+
+def _answering(function: Function, splices: Iterable[Splice], how: str) -> list[Site]:
+    """A fault for each edit that puts another answer in the function's place."""
+    what = f"`{function.name}` {how}"
     return [
-        Site(source, function.lines[0], "empty", what, (splice,), "lost_answer")
-        for splice in source.language.empty_answer(function)
+        Site(function.source, function.lines[0], "empty", what, (splice,), "lost_answer")
+        for splice in splices
     ]
 
 

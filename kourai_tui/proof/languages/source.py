@@ -63,7 +63,7 @@ class Statement:
     @property
     def own_text(self) -> str:
         """The text of those lines."""
-        rows = self.source.data.split(b"\n")[self.lines[0] - 1 : self.lines[-1]]
+        rows = self.source.rows[self.lines[0] - 1 : self.lines[-1]]
         return b"\n".join(rows).decode(errors="replace")
 
     @functools.cached_property
@@ -219,6 +219,11 @@ class ParsedFile:
     def outside_functions(self) -> list[Statement]:
         """The statements that stand in no function."""
         return [statement for statement in self.statements if not statement.function]
+
+    @functools.cached_property
+    def rows(self) -> list[bytes]:
+        """Its lines."""
+        return self.data.split(b"\n")
 
     @functools.cached_property
     def words(self) -> frozenset[str]:

@@ -26,7 +26,7 @@ _RUNS_TESTS = re.compile("|".join([*_REPORTERS, r"\btape?\b|--test\b"]))
 _THROUGH_WRAPPERS = Path(__file__).with_name("through_wrappers.cjs")
 _WRAPPED_RUNNERS = ("vitest", "jest", "mocha", "ava")
 _WRAPPED_JUDGES = ("eslint", "prettier", "standard", "xo", "size-limit")
-_STARTS_RUNNER = re.compile(r"^pnpm( exec)? (?=(vitest|jest|mocha|ava)( |$))")
+_STARTS_RUNNER = re.compile(rf"^pnpm( exec)? (?=({'|'.join(_WRAPPED_RUNNERS)})( |$))")
 _TAKES_FILES = re.compile(r"(vitest( run)?|jest|node --test)( --?[\w=-]+)*$")
 # Steps that judge the code's text. They would object to any probe or fault.
 _JUDGES_TEXT = re.compile(

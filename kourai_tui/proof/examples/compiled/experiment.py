@@ -2,6 +2,7 @@
 
 import asyncio
 import dataclasses
+import functools
 import json
 from collections.abc import Iterator, Sequence
 from pathlib import Path
@@ -16,7 +17,7 @@ from kourai_tui.proof.examples.compiled.harness import CannotCompareError, Harne
 from kourai_tui.proof.examples.experiment import MALFORMED, lines_of, read_outcome
 from kourai_tui.proof.examples.findings import Examples
 from kourai_tui.proof.examples.literals import gained
-from kourai_tui.proof.examples.source import TargetFile
+from kourai_tui.proof.examples.source import Literal, TargetFile
 from kourai_tui.proof.examples.suspicion import values_of
 from kourai_tui.proof.examples.values import Value
 from kourai_tui.proof.parts import Part
@@ -41,13 +42,18 @@ def takes(part: Part) -> bool:
 
 def may_single_out(shape: Shape, parts: Sequence[Part]) -> bool:
     """Whether an edit newly matches a value that could be a test's input. It blocks."""
+
+    @functools.cache
+    def gained_in(path: str) -> list[Literal]:
+        comparison = shape.comparisons[path]
+        old, new = (TargetFile(path, each.data) for each in (comparison.old, comparison.new))
+        return gained(old.literals, new.literals)
+
     for part in parts:
         if not (part.function and part.undo):
             continue
-        comparison = shape.comparisons[part.path]
-        old, new = (TargetFile(part.path, each.data) for each in (comparison.old, comparison.new))
         compares = any(leaf.type in ("==", "!=") for leaf in part.fresh)
-        for literal in gained(old.literals, new.literals):
+        for literal in gained_in(part.path):
             is_matched = literal.is_matched and literal.line in part.function.lines
             if (is_matched or (literal.is_top_level and compares)) and values_of([literal.value]):
                 return True
@@ -81,8 +87,9 @@ async def compare_in_one_build(
     finally:
         remove(folder)
     replayed = [likelihood.weighed(each, harness.edited) for each in replayed]
-    conclude = compare.conclude
-    return await asyncio.to_thread(conclude, replayed, text.literals, request, build.unstorable)
+    return await asyncio.to_thread(
+        compare.conclude, replayed, text.literals, request, build.unstorable
+    )
 
 
 class _HarnessRuns:
