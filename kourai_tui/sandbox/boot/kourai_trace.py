@@ -10,6 +10,7 @@ import json
 import os
 import sys
 import threading
+from dis import findlinestarts
 from json import dumps
 from os import getpid, write
 from typing import Any
@@ -19,6 +20,8 @@ from typing import Any
 plan: dict[str, Any] = {}
 # For each file name that was met: its path in the project and its watched lines, or None.
 _watched: dict[str, Any] = {}
+# For each function of those files that was called, by id: its code, and whether it is watched.
+_functions: dict[int, tuple[Any, bool]] = {}
 # The watched lines that the current test has run.
 _seen: set[tuple[str, int]] = set()
 # Python 3.12 and later have this cheaper way to trace. Older ones use `sys.settrace`.
@@ -157,7 +160,16 @@ def _trace_call(frame: Any, event: str, arg: Any) -> Any:
         watched = _lookup(frame.f_code.co_filename)
     except TypeError:  # the interpreter is shutting down
         return None
-    return _trace_line if watched else None
+    return _trace_line if watched and _has_watched_line(frame.f_code, watched[1]) else None
+
+
+def _has_watched_line(code: Any, lines: frozenset[int]) -> bool:
+    # Hashing code is slow. The entry keeps it alive, so that no other gets its id.
+    entry = _functions.get(id(code))
+    if entry is None:
+        entry = (code, any(line in lines for _, line in findlinestarts(code)))
+        _functions[id(code)] = entry
+    return entry[1]
 
 
 def _trace_line(frame: Any, event: str, arg: Any) -> Any:
