@@ -29,6 +29,8 @@ if TYPE_CHECKING:
     from kourai_tui.proof.languages.package import Package
     from kourai_tui.proof.languages.source import Function, ParsedFile
 
+# The compiler takes a quarter less time if it seldom collects garbage.
+_FOR_THE_COMPILER = {"GOGC": "400", "GOMEMLIMIT": "1GiB"}
 _TEST_NAME = re.compile(r"(Test|Example|Fuzz)\w*")
 _IF_TESTED = "{{if or .TestGoFiles .XTestGoFiles}}{{.ImportPath}}{{end}}"
 
@@ -38,19 +40,17 @@ class GoRunner(CommandRunner):
     """Runs `go test`, with a cover profile where lines are watched."""
 
     def whole_suite(self, plan: Plan, workspace: Workspace) -> str:
-        command = super().whole_suite(plan, workspace)
         folders = _watched_folders(plan, workspace)
-        covering = _covering(folders, workspace)
+        command = f"{_go_test(workspace)} {self.options} {_covering(folders, workspace)}"
         if all(map(_has_tests, folders)):
-            return f"{command} {covering}"
+            return f"{command} ./..."
         # To cover a package that has no tests, Go builds a tool first, which may fail.
         tested = f"go list -e -f '{_IF_TESTED}' ./..."
-        run = f"xargs -r go test {self.options} {covering}"
-        return f"go build -o /dev/null ./... && {tested} | {run}"
+        return f"go build -o /dev/null ./... && {tested} | xargs -r {command}"
 
     def experiment(self, plan: Plan, workspace: Workspace) -> str:
         # Linking without debugging data takes a third less time.
-        command = "go test -json -count=1 -vet=off -ldflags='-s -w'"
+        command = f"{_go_test(workspace)} -json -count=1 -vet=off -ldflags='-s -w'"
         if plan.ends_early:
             command += " -failfast"
         if plan.whole and plan.watch:
@@ -64,6 +64,16 @@ class GoRunner(CommandRunner):
         only = shlex.quote(f"^({'|'.join(names)})$")
         covering = _covering(_watched_folders(plan, workspace), workspace)
         return f"{command} {covering} -run {only} {shlex.join(packages)}"
+
+
+def _go_test(workspace: Workspace) -> str:
+    """`go test` with the compiler's variables, which the tests do not get. The user's own win."""
+    has_own_wrapper = "-exec" in workspace.env.get("GOFLAGS", "")
+    if has_own_wrapper or _FOR_THE_COMPILER.keys() & workspace.env.keys():
+        return "go test"
+    setting = " ".join(f"{name}={value}" for name, value in _FOR_THE_COMPILER.items())
+    unsetting = " ".join(f"-u {name}" for name in _FOR_THE_COMPILER)
+    return f"env {setting} go test -exec 'env {unsetting}'"
 
 
 def _watched_folders(plan: Plan, workspace: Workspace) -> list[Path]:
