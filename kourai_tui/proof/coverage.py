@@ -1,10 +1,13 @@
 """Finds out which statements the tests run, by whatever means their language has."""
 
+import asyncio
 import functools
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from kourai_tui.proof import probes
+from kourai_tui.proof.examples.calls import Target
+from kourai_tui.proof.examples.targets import targets_in
 from kourai_tui.proof.experiments import Experiments
 from kourai_tui.proof.languages.source import ParsedFile, Statement
 from kourai_tui.proof.runners.runs import Plan, TestRun
@@ -12,10 +15,15 @@ from kourai_tui.proof.runners.runs import Plan, TestRun
 
 @dataclass(frozen=True)
 class Traced:
-    """Of some statements, those that no test ran, and those of which that is not known."""
+    """Of some statements, those that no test ran, and those of which that is not known.
+
+    Attributes:
+        calls: What the likely tests' run recorded for the examples; None if it was not asked to.
+    """
 
     missed: tuple[Statement, ...] = ()
     unknown: tuple[Statement, ...] = ()
+    calls: tuple[bytes, ...] | None = None
 
     def ran(self, statement: Statement) -> bool:
         """Whether one of the statements that were asked about was seen to run."""
@@ -28,11 +36,21 @@ class Tracer:
 
     Attributes:
         sources: The tree's files that hold them, by path.
+        targets: The functions whose calls are recorded too, if a run with probes is made.
     """
 
     experiments: Experiments
     tree: str
     sources: Mapping[str, ParsedFile]
+    targets: Sequence[Target] = ()
+
+    @staticmethod
+    def of_change(experiments: Experiments) -> "Tracer":
+        """The tracer of the changed statements in the new code."""
+        shape = experiments.shape
+        has_examples = experiments.trial.settings.proof.examples
+        targets = targets_in(shape, shape.parts) if has_examples else []
+        return Tracer(experiments, experiments.variants.tip, shape.new_sources, targets)
 
     async def trace(
         self,
@@ -58,19 +76,35 @@ class Tracer:
             elif lines_run.isdisjoint(statement.places):
                 missed.append(statement)
         to_probe = [each for each in unknown if self._takes_probe(each)]
-        if to_probe and (not_hit := await self._not_hit(to_probe, likely_tests)) is not None:
+        if not to_probe:
+            return Traced(tuple(missed), tuple(unknown))
+        first, calls = await self._run_recording(to_probe, likely_tests)
+        if (not_hit := await self._not_hit(to_probe, first, likely_tests)) is not None:
             missed += not_hit
             unknown = [each for each in unknown if not self._takes_probe(each)]
-        return Traced(tuple(missed), tuple(unknown))
+        return Traced(tuple(missed), tuple(unknown), calls)
 
     async def run_as_traced(self, statements: Sequence[Statement], plan: Plan) -> TestRun:
         """Make now the run with probes that `trace` would make; an empty one if it makes none."""
         if not (statements and all(map(self._takes_probe, statements))):
             return TestRun("")
-        return await self._run_probed(list(statements), plan)
+        run, _ = await self._run_recording(statements, plan)
+        return run
 
-    async def _run_probed(self, statements: list[Statement], plan: Plan) -> TestRun:
+    async def _run_recording(
+        self, statements: Sequence[Statement], plan: Plan
+    ) -> tuple[TestRun, tuple[bytes, ...] | None]:
+        """The run with probes, and the targets' calls in it unless recording disturbs a test."""
         files = probes.probed(self.sources, statements)
+        reports = self.experiments.trial.copy.reports
+        if recording := await asyncio.to_thread(probes.recording, files, self.targets, reports):
+            run = await self._run_probed(recording, plan)
+            failed_anyway = set(self.experiments.after.having("failed"))
+            if not run.problem and failed_anyway.issuperset(run.having("failed")):
+                return run, run.calls
+        return await self._run_probed(files, plan), None
+
+    async def _run_probed(self, files: Mapping[str, bytes], plan: Plan) -> TestRun:
         tree = functools.partial(self.experiments.variants.with_files, self.tree, files)
         languages = frozenset(self.sources[path].language.name for path in files)
         return await self.experiments.run(tree, replace(plan, probed=languages))
@@ -82,19 +116,23 @@ class Tracer:
         in_place = self.experiments.trial.project.in_place
         return may_have_run and not in_place and bool(language.probe(statement, 0))
 
-    async def _not_hit(self, statements: list[Statement], first: Plan) -> list[Statement] | None:
+    async def _not_hit(
+        self, statements: list[Statement], first: TestRun, its_plan: Plan
+    ) -> list[Statement] | None:
         """The statements whose probes no test reached; None if the probes broke the tests."""
-        experiments = self.experiments
-        hit: set[int] = set()
-        for plan in dict.fromkeys((first, Plan())):
-            run = await self._run_probed(statements, plan)
-            if experiments.did_not_build(run) or not (run.probes_hit or run.having("passed")):
+        if self._is_broken(first):
+            return None
+        hit = first.probes_hit
+        ran_everything = len(first.outcomes) >= len(self.experiments.after.outcomes)
+        if len(hit) < len(statements) and not (ran_everything or its_plan.whole):
+            whole = await self._run_probed(probes.probed(self.sources, statements), Plan())
+            if self._is_broken(whole):
                 return None
-            hit |= run.probes_hit
-            ran_everything = len(run.outcomes) >= len(experiments.after.outcomes)
-            if len(hit) == len(statements) or ran_everything:
-                break
+            hit |= whole.probes_hit
         return [statement for number, statement in enumerate(statements) if number not in hit]
+
+    def _is_broken(self, run: TestRun) -> bool:
+        return self.experiments.did_not_build(run) or not (run.probes_hit or run.having("passed"))
 
 
 def _lines_run(run: TestRun, ignoring: Iterable[str]) -> set[tuple[str, int]]:

@@ -236,7 +236,7 @@ class Examination:
             return dataclasses.replace(found, coverage=Traced(unknown=shape.statements))
         witnesses = found.witnesses
         likely = plan_for(witnesses.tests) if witnesses.tests else Plan()
-        coverage = await Tracer(experiments, self.tip, shape.new_sources).trace(
+        coverage = await Tracer.of_change(experiments).trace(
             shape.statements, found.after, likely, ignoring=found.still_failing
         )
         hollow = await hollow_checks.find(experiments, found.new_tests, likely)

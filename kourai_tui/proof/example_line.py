@@ -1,38 +1,17 @@
 """Connects the examples to a change: which calls are replayed, and the line that they give."""
 
-from collections.abc import Sequence
-
 from kourai_tui.events import ProofLine
 from kourai_tui.proof import suspicions
 from kourai_tui.proof.causes import objection
 from kourai_tui.proof.evidence import Evidence
-from kourai_tui.proof.examples.compare import Examples, Target, judged
+from kourai_tui.proof.examples.compare import Examples, judged
 from kourai_tui.proof.experiments import plan_for
-from kourai_tui.proof.languages.source import ANONYMOUS, words_of
 from kourai_tui.proof.lines import Judged
-from kourai_tui.proof.parts import Part
 from kourai_tui.proof.runners.runs import Plan, function_of
 from kourai_tui.proof.shape import Shape
 from kourai_tui.proof.verdict import Check
 
 _MOST_TESTS = 12
-
-
-def targets(shape: Shape, parts: Sequence[Part]) -> list[Target]:
-    """The changed functions, and those of the same file that read a changed value."""
-    found = {}
-    for part in parts:
-        if not part.source.language.has_examples:
-            continue
-        functions = [part.function] if part.function else []
-        if part.name and not part.function:
-            functions = [each for each in part.source.functions if part.name in words_of(each.code)]
-        had = {function.name for function in shape.comparisons[part.path].old.functions}
-        for function in functions:
-            if function.short_name != ANONYMOUS:
-                is_new = function.name not in had
-                found[function] = Target(part.path, function.name, function.lines, is_new)
-    return list(found.values())
 
 
 def tests_reaching(shape: Shape, found: Evidence) -> Plan:

@@ -4,12 +4,16 @@ from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
+from kourai_tui.proof.examples import javascript
+from kourai_tui.proof.examples.calls import Target, lines_of
+from kourai_tui.proof.examples.source import TargetFile
 from kourai_tui.proof.languages.known import LANGUAGES
 from kourai_tui.proof.languages.language import Splice, spliced
 from kourai_tui.proof.languages.source import ParsedFile, Statement
 from kourai_tui.proof.runners.runs import Plan
 
 _HITS_FILE = "hits"
+_CALLS_FILE = "calls.jsonl"
 
 
 def probed(sources: Mapping[str, ParsedFile], statements: Sequence[Statement]) -> dict[str, bytes]:
@@ -20,6 +24,31 @@ def probed(sources: Mapping[str, ParsedFile], statements: Sequence[Statement]) -
         # Where two statements end together, the inner one's probe must be closed first.
         splices[statement.path] = [*edits[1:], *splices[statement.path], *edits[:1]]
     return {path: spliced(sources[path].data, edits) for path, edits in splices.items()}
+
+
+def recording(
+    files: Mapping[str, bytes], targets: Sequence[Target], reports: Path
+) -> dict[str, bytes]:
+    """The probed files, made to record the calls of the JavaScript targets too.
+
+    That spares the examples a run of their own. It is empty unless the files hold every such
+    target. Probes move no line, so the targets are still found.
+    """
+    own = [target for target in targets if target.path.endswith(javascript.SUFFIXES)]
+    paths = {target.path for target in own}
+    if not (paths and paths <= files.keys()):
+        return {}
+    found = dict(files)
+    for path in paths:
+        numbered = {number: each for number, each in enumerate(own) if each.path == path}
+        source = TargetFile(path, files[path])
+        found[path] = javascript.recording(source, numbered, reports / _CALLS_FILE)
+    return found
+
+
+def calls(reports: Path) -> tuple[bytes, ...]:
+    """The distinct rows that the recorder wrote."""
+    return tuple(dict.fromkeys(lines_of(reports / _CALLS_FILE)))
 
 
 def variables(plan: Plan, reports: Path, env: Mapping[str, str]) -> dict[str, str]:

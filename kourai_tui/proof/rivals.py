@@ -6,8 +6,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from kourai_tui.events import Proof
-from kourai_tui.proof import example_line
 from kourai_tui.proof.examples.compare import compare
+from kourai_tui.proof.examples.targets import targets_in
 from kourai_tui.proof.experiments import defined_in, plan_for
 from kourai_tui.proof.languages.known import LANGUAGES
 from kourai_tui.proof.measurements import Measurements
@@ -89,7 +89,7 @@ async def cross_check(rivals: Sequence[Rival]) -> list[CrossCheck]:
 async def differing_calls(one: Rival, other: Rival) -> tuple[str, ...]:
     """Calls that end one way on the `other` change's code and another way on the first's."""
     between = await one.shape_from(other.proof.tip)
-    targets = example_line.targets(between, between.parts)
+    targets = targets_in(between, between.parts)
     if not targets:
         return ()
     for own in await _own_tests(one, await one.shape_from(one.proof.base)):

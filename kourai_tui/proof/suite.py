@@ -14,6 +14,7 @@ from kourai_tui.proof.environments.choice import Need
 from kourai_tui.proof.evidence import Evidence, Examination, NotInstalled
 from kourai_tui.proof.examples.compare import Examples, compare
 from kourai_tui.proof.examples.compiled import experiment as compiled
+from kourai_tui.proof.examples.targets import targets_in
 from kourai_tui.proof.experiments import Experiments
 from kourai_tui.proof.faults import edited_tests
 from kourai_tui.proof.faults.kinds import Fault
@@ -105,7 +106,7 @@ class Suite:
         The new code is compared with the old, or else with itself with one edit `undone`.
         """
         found = check.evidence
-        targets = example_line.targets(check.shape, parts)
+        targets = targets_in(check.shape, parts)
         if targets and not self.trial.settings.proof.examples:
             return _EXAMPLES_OFF
         if not (found and found.is_green and targets):
@@ -117,7 +118,9 @@ class Suite:
         if undone:
             files = {undone.path: undone.data}
             old = await asyncio.to_thread(experiments.variants.with_files, check.tip, files)
-        return await compare(self.trial, old, check.tip, targets, tests, check.bar.request)
+        recorded = None if undone else found.coverage.calls
+        request = check.bar.request
+        return await compare(self.trial, old, check.tip, targets, tests, request, recorded)
 
     async def compiled_examples(self, check: Check) -> Examples | None:
         """Replay the tests' calls in Go or Rust.

@@ -23,6 +23,7 @@ from kourai_tui.proof.linters.findings import Finding
 from kourai_tui.proof.preflight.supplies import Supplies, ports_tried
 from kourai_tui.proof.runners import pytest_runner
 from kourai_tui.proof.runners.detect import find_runner
+from kourai_tui.proof.runners.node_runner import compile_cache
 from kourai_tui.proof.runners.runs import Plan, Runner, TestRun
 from kourai_tui.proof.trial_copy import TrialCopy
 from kourai_tui.sandbox import environment, process
@@ -233,7 +234,7 @@ class Trial:
                 finished = await process.run(
                     argv,
                     cwd=workspace.cwd,
-                    env={**workspace.env, "NO_COLOR": "1"},
+                    env={**workspace.env, **compile_cache(workspace), "NO_COLOR": "1"},
                     timeout=self.settings.test_timeout,
                     limit=_LINTER_OUTPUT_BYTES,
                 )
@@ -322,7 +323,7 @@ class Trial:
         stop: asyncio.Event,
         supplies: Supplies,
     ) -> TestRun:
-        reports = workspace.scratch / "reports"
+        reports = self.copy.reports
         remove(reports)
         reports.mkdir(parents=True)
         runner = await asyncio.to_thread(self._runner_for, tree)
@@ -342,7 +343,10 @@ class Trial:
         finished = await launch.until(stop)
         run = await asyncio.to_thread(runner.read, finished, workspace, reports)
         run = dataclasses.replace(
-            run, ports_tried=ports_tried(reports / PORTS_LOG), probes_hit=probes.hit(reports)
+            run,
+            ports_tried=ports_tried(reports / PORTS_LOG),
+            probes_hit=probes.hit(reports),
+            calls=probes.calls(reports),
         )
         return run.masked(keys.masker()) if self.settings.pass_env else run
 

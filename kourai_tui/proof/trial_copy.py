@@ -31,6 +31,7 @@ class TrialCopy:
         forge: The name of the forge that it belongs to.
         folder: The copy, or in place the user's checkout.
         scratch: A folder that tests may write to.
+        reports: The folder within it for the results of the run that is under way.
         environments: Says which environments serve a tree.
         turn: Held by whoever is using the copy in this process.
         build_caches: Paths that stay from one tree to the next, so that builds are quick.
@@ -52,6 +53,7 @@ class TrialCopy:
             self._own.index = apart / "trial.index"
         self.folder: Folder = project.checkout if project.in_place else self._own
         self.scratch = home / "trial-scratch"
+        self.reports = self.scratch / "reports"
         self.environments = Environments(project)
         self.turn = asyncio.Lock()
         self.build_caches = {"target"}

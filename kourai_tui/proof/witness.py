@@ -323,8 +323,7 @@ class WitnessSearch:
         plan = plan_for(found.tests)
         if not all(map(again.status, found.tests)):
             # Coverage needs this run anyway. A failure in it may come from the probes, though.
-            tracer = Tracer(experiments, tip, shape.new_sources)
-            again = await tracer.run_as_traced(shape.statements, plan)
+            again = await Tracer.of_change(experiments).run_as_traced(shape.statements, plan)
             if any(again.status(test) != "passed" for test in found.tests):
                 again = await experiments.run(tip, plan, fresh=True)
         flaky = tuple(test for test in found.tests if again.status(test) == "failed")

@@ -214,3 +214,46 @@ def test_no_variable_about_colour_is_set_for_tests_that_may_be_about_colour(tmp_
     write(tmp_path, {"package.json": '{"scripts": {"test": "mocha"}}'})
     runner = find_runner(find_package(tmp_path, tmp_path), tmp_path, Settings())
     assert "NO_COLOR" not in runner.invocation(Plan(), workspace, tmp_path).env
+
+
+RUNS = """\
+const folder = require("path").dirname(process.env.KOURAI_PLAN);
+require("fs").appendFileSync(folder + "/../runs", "x");
+"""
+
+
+@needs_npm
+@pytest.mark.slow
+async def test_one_run_repeats_the_witness_and_gives_coverage_and_examples(tmp_path, home):
+    shop = make_shop(tmp_path / "p", {"test": "node --test test/"})
+    write(shop, {"test/total.test.js": TEST + RUNS})
+    proof = await prove(shop, FIX, "fix", Settings(proof=ProofSettings(fault_seconds=0)))
+    assert (proof.verdict, proof.coverage) == ("proven", 1)
+    assert "total(199): 1 → 2" in line(proof, "Examples").details
+    [runs] = home.glob("**/trial-scratch/runs")
+    # Before, after, alone to find its file, twice on the old code, and once more on the new.
+    assert runs.read_text() == "x" * 6
+
+
+@needs_npm
+@pytest.mark.slow
+async def test_coverage_is_measured_although_recording_disturbs_a_test(tmp_path):
+    counts_parameters = 'it("takes one", () => assert.equal(total.length, 1));'
+    edits = [*FIX, ("test/total.test.js", counts_parameters)]
+    settings = Settings(proof=ProofSettings(fault_seconds=0))
+    proof = await prove(make_shop(tmp_path / "p", {}), edits, "fix", settings)
+    assert (proof.verdict, proof.coverage) == ("proven", 1)
+
+
+@needs_npm
+@pytest.mark.slow
+@pytest.mark.parametrize(("check", "tried"), [("equal(total(199), 2)", 2), ("ok(total.two)", 4)])
+async def test_faults_stop_at_two_only_once_one_is_caught(tmp_path, check, tried):
+    body = "{\n  total.two = true;\n  return Math.floor((cents + 100 - 50) / 100 * 1);\n}"
+    code = f"function total(cents) {body}\nexports.total = total;\n"
+    shop = make_shop(tmp_path / "p", {})
+    write(shop, {"test/total.test.js": TEST.rpartition("it(")[0] + 'it("runs", () => total(1));'})
+    edits = [("total.js", None), ("total.js", code)]
+    edits.append(("test/total.test.js", f'it("new", () => assert.{check});'))
+    proof = await prove(shop, edits, "fix", Settings(proof=ProofSettings(examples=False)))
+    assert proof.faults_tried == tried

@@ -1,13 +1,15 @@
 """A recorded call, the cases that are made of it, and how a case ends."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from functools import cached_property
+from pathlib import Path
 from typing import Any
 
 from kourai_tui.proof.examples.values import Value, ValueEdit
 
 _NOTHING = Value("cut")
+_MOST_BYTES_READ = 32 << 20
 
 
 @dataclass(frozen=True)
@@ -155,3 +157,10 @@ class Replayed:
             return self.old.ending
         is_unsteady = self.old.is_unsteady or self.new.is_unsteady
         return "unrepeatable" if is_unsteady and (self.differs or self.is_new) else ""
+
+
+def lines_of(path: Path) -> Iterator[bytes]:
+    """The lines of a file that the project's process wrote, up to a limit."""
+    if path.is_file() and not path.is_symlink():
+        with path.open("rb") as file:
+            yield from file.readlines(_MOST_BYTES_READ)

@@ -32,11 +32,18 @@ _MOST_EXAMPLES = 4
 
 
 async def compare(
-    trial: Trial, base: str, tip: str, targets: Sequence[Target], tests: Plan, request: str
+    trial: Trial,
+    base: str,
+    tip: str,
+    targets: Sequence[Target],
+    tests: Plan,
+    request: str,
+    recorded: Sequence[bytes] | None = None,
 ) -> Examples:
     """Record the calls that `tests` make to the targets, vary them, and replay them on both trees.
 
-    `request` is the words of the order or the commit.
+    `request` is the words of the order or the commit. `recorded` has the rows of the JavaScript
+    targets' calls, where a run with probes wrote them already.
     """
     groups = [
         (recorder, [target for target in targets if target.path.endswith(recorder.SUFFIXES)])
@@ -58,7 +65,10 @@ async def compare(
         remove(folder)
         folder.mkdir(parents=True)
         try:
-            calls = await experiment.record(tip, own, tests)
+            if recorder is javascript and recorded is not None:
+                calls = await asyncio.to_thread(experiment.read_calls, recorded, own)
+            else:
+                calls = await experiment.record(tip, own, tests)
             cases = await asyncio.to_thread(cases_of, calls, text)
             results = await experiment.replay(base, tip, cases)
             replayed += await _without_set_order(experiment, base, tip, results)

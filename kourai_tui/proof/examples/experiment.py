@@ -5,19 +5,25 @@ import functools
 import json
 import re
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Protocol
 
 from kourai_tui.forge.store import Entry
-from kourai_tui.proof.examples.calls import CallOutcome, RecordedCall, ReplayCase, Replayed, Target
+from kourai_tui.proof.examples.calls import (
+    CallOutcome,
+    RecordedCall,
+    ReplayCase,
+    Replayed,
+    Target,
+    lines_of,
+)
 from kourai_tui.proof.examples.source import TargetFile
 from kourai_tui.proof.examples.values import Value
 from kourai_tui.proof.runners.runs import Plan
 from kourai_tui.proof.trial import Trial
 
 _REPLAY_SECONDS = 120
-_MOST_BYTES_READ = 32 << 20
 _KNOWN_ENDING = re.compile(r'\{"ending": ?"(returned|raised)"')
 _ABSENT = '{"ending": "absent"}'
 _UNREPEATABLE = CallOutcome("unrepeatable")
@@ -71,7 +77,22 @@ class Experiment:
         if tree == tip:
             return []
         await self._trial.run(tree, tests, fresh=True)
-        return await asyncio.to_thread(self._read_calls, out, targets)
+        return await asyncio.to_thread(self.read_calls, lines_of(out), targets)
+
+    def read_calls(self, rows: Iterable[bytes], targets: Sequence[Target]) -> list[RecordedCall]:
+        """The distinct calls in the rows that the recorder wrote for these targets. It blocks."""
+        calls: dict[tuple[Target, str, Value], RecordedCall] = {}
+        for line in dict.fromkeys(rows):
+            try:
+                row = json.loads(line)
+                row["target"] = targets[row["target"]]
+                row["arguments"] = Value.from_json(row["arguments"])
+                row["passing"] = tuple(row["passing"])
+                call = RecordedCall(**row)
+                calls.setdefault((call.target, call.name, call.arguments), call)
+            except MALFORMED:
+                self.unstorable += 1
+        return list(calls.values())
 
     async def replay(
         self, base: str, tip: str, cases: Sequence[ReplayCase], hash_seed: int = 1
@@ -129,20 +150,6 @@ class Experiment:
         entries = {path: Entry(modes[path], store.write(text)) for path, text in edited.items()}
         return store.tree_with(tree, entries)
 
-    def _read_calls(self, out: Path, targets: Sequence[Target]) -> list[RecordedCall]:
-        calls: dict[tuple[Target, str, Value], RecordedCall] = {}
-        for line in dict.fromkeys(lines_of(out)):
-            try:
-                row = json.loads(line)
-                row["target"] = targets[row["target"]]
-                row["arguments"] = Value.from_json(row["arguments"])
-                row["passing"] = tuple(row["passing"])
-                call = RecordedCall(**row)
-                calls.setdefault((call.target, call.name, call.arguments), call)
-            except MALFORMED:
-                self.unstorable += 1
-        return list(calls.values())
-
 
 def _job_as_json(cases: Sequence[ReplayCase], expected: Mapping[ReplayCase, str]) -> str:
     """The job of a replaying program. It writes a line for each case: its id and its outcome.
@@ -195,10 +202,3 @@ def read_outcome(row: str) -> CallOutcome:
         return CallOutcome.from_json(json.loads(row))
     except MALFORMED:  # the last line of a program that was killed
         return CallOutcome("slow")
-
-
-def lines_of(path: Path) -> Iterator[bytes]:
-    """The lines of a file that the project's process wrote, up to a limit."""
-    if path.is_file() and not path.is_symlink():
-        with path.open("rb") as file:
-            yield from file.readlines(_MOST_BYTES_READ)

@@ -94,7 +94,9 @@ class Planting:
         sites = await asyncio.to_thread(lambda: {part: self._sites(part) for part in parts})
         examined = self._edits_to_undo(parts)
         undone = await asyncio.to_thread(lambda: {part: self._undone(part) for part in examined})
-        wanted = max((part.source.language.fault_count for part in parts), default=0)
+        languages = {part.source.language for part in parts}
+        wanted = max((each.fault_count for each in languages), default=0)
+        least = max((each.settled_fault_count or each.fault_count for each in languages), default=0)
         witnessed = list(filter(self._is_run, parts)) if self._found.witnesses.tests else []
         results = await asyncio.to_thread(UnreadResults, self._experiments.shape, witnessed)
         if any(part.source.language.is_compiled for part in parts):
@@ -106,7 +108,8 @@ class Planting:
             part for part in examined if not await self._is_tested(part, undone[part], sites[part])
         ]
         for part, site in _in_turns(sites):
-            has_enough = len(self._tried) >= wanted and any(map(_is_small, self._tried))
+            enough = least if self._is_settled else wanted
+            has_enough = len(self._tried) >= enough and any(map(_is_small, self._tried))
             if has_enough or self._runs >= wanted + len(examined) + _SPARE_RUNS:
                 break
             await self._try(site.fault(), part, widely=not self._found.witnesses.tests)
@@ -119,6 +122,12 @@ class Planting:
             unread=await results.find(self._survives_own_tests, self._has_checked_value),
             never_full=await results.never_full(self._survives_own_tests),
         )
+
+    @property
+    def _is_settled(self) -> bool:
+        """Whether no further small fault could bar the verdict, and nothing else is wanted."""
+        has_caught = any(each.caught_by for each in self._tried if _is_small(each))
+        return self._ends_early and self._found.witnesses.at_a_check and has_caught
 
     @property
     def _has_checked_value(self) -> bool:

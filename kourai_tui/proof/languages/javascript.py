@@ -118,6 +118,7 @@ class JavaScript(Language):
         r"|typeof (global\w*\.)?(it|jest|describe)\b"
     )
     has_examples = True
+    settled_fault_count = 2
 
     def grammar(self, path: str) -> object:
         if not re.search(r"\.[cm]?tsx?$", path):

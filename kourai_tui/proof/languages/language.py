@@ -73,6 +73,7 @@ class Language:
         has_examples: Whether `proof.examples` replays the calls of any change. In a compiled
             language it replays only those of some changes.
         fault_count: How many faults are planted. Each costs a run, and some runs need a build.
+        settled_fault_count: If set, the fewer that suffice once the rest cannot alter the verdict.
     """
 
     name: ClassVar[str]
@@ -104,6 +105,7 @@ class Language:
     is_compiled: ClassVar[bool] = False
     has_examples: ClassVar[bool] = False
     fault_count: ClassVar[int] = 4
+    settled_fault_count: ClassVar[int] = 0
 
     # Reading
 

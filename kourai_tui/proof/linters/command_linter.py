@@ -2,6 +2,7 @@
 
 import asyncio
 import dataclasses
+import functools
 import os
 import shutil
 import subprocess
@@ -12,7 +13,7 @@ from pathlib import Path
 from kourai_tui.forge.folder import within
 from kourai_tui.forge.forge import Forge
 from kourai_tui.proof.languages.roles import language, role
-from kourai_tui.proof.linters import command_output
+from kourai_tui.proof.linters import command_output, eslint_scope
 from kourai_tui.proof.linters.findings import LintReport, SweepJob
 from kourai_tui.proof.linters.silencing import with_hidden_findings
 from kourai_tui.proof.trial import Trial
@@ -50,9 +51,14 @@ class CommandLinter:
         if self.signs and not await asyncio.to_thread(self._is_used_in, base, tip):
             return LintReport(unavailable=f"the project shows no sign of using {self.name}")
 
+        command = self.command
+        if self.language == "JavaScript":
+            command = await asyncio.to_thread(eslint_scope.confined, command, self.trial, diffs)
+        lint = functools.partial(self._lint, command)
+
         async def since_base(tree: str) -> LintReport:
             changes = await asyncio.to_thread(project.diff, base, tree)
-            return await command_output.compared(self._lint, changes, base, tree)
+            return await command_output.compared(lint, changes, base, tree)
 
         report = await with_hidden_findings(project, base, tip, since_base)
         return command_output.excused(report) if self.language else report
@@ -81,12 +87,12 @@ class CommandLinter:
             return tuple(path for path in chosen if _format(forge.folder.path / path))
 
         formatted = await asyncio.to_thread(format_chosen) if job in ("format", "clean_up") else ()
-        found = await self._lint(await asyncio.to_thread(forge.snapshot))
+        found = await self._lint(self.command, await asyncio.to_thread(forge.snapshot))
         findings = tuple(finding for finding in found.findings if is_chosen(finding.path))
         return dataclasses.replace(found, findings=findings, formatted=formatted)
 
-    async def _lint(self, tree: str) -> LintReport:
-        run = await self.trial.run_linter(tree, self.command, command_output.parse)
+    async def _lint(self, command: str, tree: str) -> LintReport:
+        run = await self.trial.run_linter(tree, command, command_output.parse)
         return command_output.report_of(run, self.name, shown=self.command)
 
     def _checks(self, path: str) -> bool:

@@ -50,6 +50,8 @@ class NodeRunner(CommandRunner):
     def invocation(self, plan: Plan, workspace: Workspace, out: Path) -> Invocation:
         """The script's shell. If it names no runner, any that it starts is told to report."""
         invocation = super().invocation(plan, workspace, out)
+        if plan.caps:  # cached code would blur the coverage that the whole suite may measure
+            invocation = replace(invocation, env={**invocation.env, **compile_cache(workspace)})
         if any(_RUNS_TESTS.search(step.command) for step in self._steps(workspace)):
             return invocation
         preload = shutil.copy(_THROUGH_WRAPPERS, out)
@@ -100,6 +102,11 @@ class NodeRunner(CommandRunner):
         manifest = workspace.cwd / "package.json"
         scripts = scripts_in(manifest.read_bytes()) if manifest.is_file() else {}
         return list(steps_of("test", scripts))
+
+
+def compile_cache(workspace: Workspace) -> dict[str, str]:
+    """The variable with which Node 22 and later compiles each file only once for many runs."""
+    return {"NODE_COMPILE_CACHE": str(workspace.scratch / "node-compile-cache")}
 
 
 def reporter_options(commands: Sequence[str]) -> str:

@@ -136,6 +136,7 @@ class TestRun:
         ports_tried: The ports with a decoy to which a test connected.
         lines_run: For each file that the runner's own coverage reports on, its lines that ran.
         probes_hit: The numbers of the probes that ran.
+        calls: The rows that a recorder among the probes wrote, one for each call.
     """
 
     __test__ = False
@@ -152,6 +153,7 @@ class TestRun:
     ports_tried: frozenset[int] = frozenset()
     lines_run: Mapping[str, frozenset[int]] = field(default_factory=dict)
     probes_hit: frozenset[int] = frozenset()
+    calls: tuple[bytes, ...] = ()
 
     @property
     def known_tests(self) -> Collection[str]:

@@ -10,11 +10,17 @@ from pathlib import Path
 from kourai_tui.forge.folder import remove
 from kourai_tui.forge.store import FILE, Entry
 from kourai_tui.proof.examples import compare
-from kourai_tui.proof.examples.calls import CallOutcome, RecordedCall, ReplayCase, Replayed
+from kourai_tui.proof.examples.calls import (
+    CallOutcome,
+    RecordedCall,
+    ReplayCase,
+    Replayed,
+    lines_of,
+)
 from kourai_tui.proof.examples.change_text import ChangeText
 from kourai_tui.proof.examples.compiled import go, likelihood, rust
 from kourai_tui.proof.examples.compiled.harness import CannotCompareError, Harness, target_of
-from kourai_tui.proof.examples.experiment import MALFORMED, lines_of, read_outcome
+from kourai_tui.proof.examples.experiment import MALFORMED, read_outcome
 from kourai_tui.proof.examples.findings import Examples
 from kourai_tui.proof.examples.literals import gained
 from kourai_tui.proof.examples.source import Literal, TargetFile
