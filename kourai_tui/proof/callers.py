@@ -41,13 +41,13 @@ def _old_calls(
 ) -> dict[Statement, str]:
     """The unchanged statements that call such a function, each with what to say of it."""
     found = {}
-    changed = {part.function for part in shape.parts}
+    changed = {part.function for part in shape.parts if part.function}
     for function, how in _altered(shape, retyped):
         paths = [path for path in reach.naming(store, tip, [function.name]) if _is_program(path)]
         for path in sorted(paths)[:_MOST_FILES]:
             source = source_of(path, store.show(tip, path))
             for call in _calls_in(source, function) if source else ():
-                if call.function not in changed:
+                if call.function not in changed and call not in shape.statements:
                     found[call] = f"no test runs this call of {function.name}, which now {how}"
     return found
 

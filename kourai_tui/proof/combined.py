@@ -110,13 +110,13 @@ def _evidence(each: Sequence[Evidence], shape: Shape) -> Evidence:
 
 
 def _witnesses(each: Sequence[Witnesses]) -> Witnesses:
-    noticed = [found for found in each if found.tests and not found.edits_unnoticed]
+    noticed = [found for found in each if found.tests and not found.unneeded_wiring]
     return Witnesses(
         sound=_joined(found.sound for found in each),
         by_name=_joined(found.by_name for found in each),
         hollow=_joined(found.hollow for found in each),
         at_a_check=any(found.at_a_check for found in each),
-        edits_unnoticed=not noticed and any(found.edits_unnoticed for found in each),
+        unneeded_wiring=() if noticed else _joined(found.unneeded_wiring for found in each),
         only_tests_call=_joined(found.only_tests_call for found in each),
     )
 

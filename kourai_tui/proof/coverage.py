@@ -9,6 +9,7 @@ from kourai_tui.proof import probes
 from kourai_tui.proof.examples.calls import Target
 from kourai_tui.proof.examples.targets import targets_in
 from kourai_tui.proof.experiments import Experiments
+from kourai_tui.proof.languages import roles
 from kourai_tui.proof.languages.source import ParsedFile, Statement
 from kourai_tui.proof.runners.runs import Plan, TestRun
 
@@ -69,9 +70,7 @@ class Tracer:
         missed = []
         unknown = []
         for statement in statements:
-            is_python = self.sources[statement.path].language.name == "Python"
-            has_tracer = is_python and (run.hits is not None or bool(run.lines_run))
-            if not has_tracer and statement.path not in run.lines_run:
+            if not self._is_watched_by(run, statement.path):
                 unknown.append(statement)
             elif lines_run.isdisjoint(statement.places):
                 missed.append(statement)
@@ -90,6 +89,18 @@ class Tracer:
             return TestRun("")
         run, _ = await self._run_recording(statements, plan)
         return run
+
+    def _is_watched_by(self, run: TestRun, path: str) -> bool:
+        """Whether the run would have shown any line of the file that ran."""
+        language = self.sources[path].language
+        if path in run.lines_run:
+            return True
+        if language.name == "Python":
+            return run.hits is not None or bool(run.lines_run)
+        is_own_runner = not self.experiments.trial.settings.test_command
+        has_run = language.name in run.languages and not run.problem and not run.having("failed")
+        is_reported = language.reports_all_coverage and not roles.is_test_file(path)
+        return is_reported and is_own_runner and has_run
 
     async def _run_recording(
         self, statements: Sequence[Statement], plan: Plan

@@ -157,11 +157,13 @@ class Variants:
         wanted = {word for each in broken for word in each.words}
         kept = {each.tokens for each in old_imports if each not in broken}
         mended = [each for each in new_imports if each.tokens not in kept and each.words & wanted]
-        if not mended:
+        # An import that nothing replaces may only share a word with the source, as `sys` does.
+        replaced = [each for each in broken if any(each.words & other.words for other in mended)]
+        if not replaced:
             return data
         text = b"\n".join(new.data[each.start : each.end] for each in mended)
-        splices = [Splice(each.start, each.end, b"") for each in broken[1:]]
-        return spliced(data, [Splice(broken[0].start, broken[0].end, text), *splices])
+        splices = [Splice(each.start, each.end, b"") for each in replaced[1:]]
+        return spliced(data, [Splice(replaced[0].start, replaced[0].end, text), *splices])
 
     def _imports_what_went(self, statement: Statement) -> bool:
         """Whether an import has a name that the source lost, or the path of a deleted file."""

@@ -13,8 +13,10 @@ from kourai_tui.proof.languages import roles
 from kourai_tui.proof.languages.known import language_of
 from kourai_tui.proof.languages.language import Language
 from kourai_tui.proof.languages.source import words_of
+from kourai_tui.proof.parts import Part
 from kourai_tui.proof.runners.runs import OUTSIDE_TESTS, Plan, TestRun, file_of, function_of
 from kourai_tui.proof.suspicions import only_tests_call
+from kourai_tui.proof.wiring import wiring
 
 
 @dataclass(frozen=True)
@@ -27,7 +29,8 @@ class Witnesses:
         hollow: Those that fail there for some other reason, and so prove nothing.
         flaky: Those that did not pass a second time on the new code.
         at_a_check: Whether one of the sound ones fails at a check, and not by a crash.
-        edits_unnoticed: Whether the tests also pass with every edit to existing code undone.
+        unneeded_wiring: The edits that connect new code to the old, if the tests also pass with
+            every edit to existing code undone.
         only_tests_call: New private functions that are all the change has, and nothing uses.
         on_old_code: The new tests' run there.
     """
@@ -37,7 +40,7 @@ class Witnesses:
     hollow: tuple[str, ...] = ()
     flaky: tuple[str, ...] = ()
     at_a_check: bool = False
-    edits_unnoticed: bool = False
+    unneeded_wiring: tuple[Part, ...] = ()
     only_tests_call: tuple[str, ...] = ()
     on_old_code: TestRun = field(default_factory=lambda: TestRun(""))
 
@@ -273,7 +276,8 @@ class WitnessSearch:
         if len(passing) == len(by_name):
             if self.kind == "fix":
                 return found
-            return replace(found, by_name=tuple(by_name), edits_unnoticed=True)
+            unneeded = tuple(wiring(experiments.shape))
+            return replace(found, by_name=tuple(by_name), unneeded_wiring=unneeded)
         messages = self._failures(run, by_name).messages
         # The old code may not fit beside the new, and then its failures say nothing.
         sound = tuple(test for test in messages if self._at_a_check([test], messages))

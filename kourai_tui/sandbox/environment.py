@@ -131,6 +131,9 @@ def workspace(
     env = project_env(python, settings)
     if root != checkout:
         env = _without_users_build_folders(env, checkout) | _PNPM_ONLY_RUNS
+    if not settings.sandbox.network:
+        # Cargo would spend a minute on a registry that is out of reach.
+        env.setdefault("CARGO_NET_RETRY", "0")
     python_path = [str(install_boot(scratch))]
     # With a src layout, a plain (not editable) install would otherwise win over the copy.
     for src in dict.fromkeys((start / "src", checkout / "src")):

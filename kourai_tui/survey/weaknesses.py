@@ -106,7 +106,7 @@ def _is_public(function: Function) -> bool:
     source = function.source
     is_nested = any(each.start < function.start < each.end for each in source.functions)
     has_private_name = any(word.startswith("_") for word in function.name.split("."))
-    is_an_entry_point = source.language.name in ("Go", "Rust") and function.name in ("init", "main")
+    is_an_entry_point = function.name in source.language.entry_points
     return not (
         is_nested or has_private_name or is_an_entry_point or source.language.is_private(function)
     )

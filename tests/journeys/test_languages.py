@@ -180,6 +180,16 @@ CHANGES = {
         [("slug/slug.go", "n / 100", "(n + 50) / 100"), ("total_test.go", GO_WITNESS)],
         [],
     ),
+    "a new function in a package that no test imports": (
+        "go",
+        {"slug/slug.go": GO_SLUG},
+        [
+            ("slug/slug.go", "func Tip(n int) int { return n / 10 }\n"),
+            ("total.go", "cents / 100", "(cents + 50) / 100"),
+            ("total_test.go", GO_WITNESS),
+        ],
+        ["weak_tests"],
+    ),
     "a refactor that moves a boundary": (
         "go",
         {"total.go": GO_LIMIT, "low_test.go": GO_LOW},

@@ -439,3 +439,55 @@ async def test_a_witness_counts_although_an_earlier_test_filled_the_cache(tmp_pa
     ]
     proof = await prove_without_faults(root, edits, "fix")
     assert (proof.verdict, proof.witnesses) == ("proven", (f"{COUNTS}::test_b",))
+
+
+DISCOUNT = [
+    (CODE, "def discount(amount):\n    return amount - 5 if amount > 900 else amount\n"),
+    (TESTS, "def test_off():\n    assert (discount(901), discount(900)) == (896, 900)\n"),
+    (TESTS, "import label", "import discount, label"),
+]
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "verdict"),
+    [
+        ("amount * RATE", "RATE * amount / 1", "proven"),
+        ("amount < 0", "amount <= 0", "unproven"),
+        ("amount * 2", "2 * amount", "unproven"),
+    ],
+    ids=["guarded by old tests", "it changes a result", "no test runs it"],
+)
+async def test_an_edit_beside_a_new_function_is_held_to_a_refactor(bill, old, new, verdict):
+    proof = await prove(bill, [(CODE, old, new), *DISCOUNT], "feature")
+    assert proof.verdict == verdict, proof.reasons
+
+
+async def test_an_old_function_may_hand_its_work_to_a_new_one(bill):
+    body = '    if amount < 0:\n        return "refund"\n    return "charge"\n'
+    edits = [
+        (CODE, body, f"    return word(amount)\n\n\ndef word(amount):\n{body}"),
+        (TESTS, "tax, total", "tax, total, word"),
+        (TESTS, 'def test_word():\n    assert (word(-1), word(0)) == ("refund", "charge")\n'),
+    ]
+    proof = await prove(bill, edits, "feature")
+    assert proof.verdict == "proven", proof.reasons
+
+
+async def test_an_old_test_keeps_an_import_that_only_a_deleted_file_shared(tmp_path):
+    test = "import sys\nfrom bill.money import tax\n\nWIDE = sys.maxsize > 9\n\n\n"
+    test += "def test_a():\n    assert tax(4) == 1\n"
+    root = make_bill(tmp_path / "p", {COUNT: "import sys\n\ntax = sys.maxsize\n", COUNTS: test})
+    edits = [(COUNT, None), (COUNTS, "import sys\n", ""), (COUNTS, "WIDE = sys.maxsize > 9\n", "")]
+    assert (await prove_without_faults(root, edits, None)).changed_behaviour == ()
+
+
+async def test_a_call_outside_any_function_is_a_caller_too(tmp_path):
+    user = "from bill import money\n\nFEE = money.untested(1)\n"
+    edits = [
+        (CODE, "(amount):\n    return amount * 2", "(amount, times):\n    return amount * times"),
+        (CODE, "RATE = 0.25", "RATE = 0.25\nTIMES = 3"),
+        (TESTS, "total\n", "total, untested\n"),
+        (TESTS, "def test_thrice():\n    assert untested(3, 3) == 9\n"),
+    ]
+    root = make_bill(tmp_path / "p", {COUNT: user})
+    assert (await prove_without_faults(root, edits, "feature")).causes == ("unfinished",)

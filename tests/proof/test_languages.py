@@ -371,3 +371,9 @@ def test_an_overload_is_only_a_type():
 def test_no_fault_is_planted_in_what_only_describes_the_code(statement):
     [part] = shape("a.py", "", f"{statement}\n").parts
     assert sites_around(part.source, part.fresh) == []
+
+
+@pytest.mark.parametrize(("now", "is_same"), [("any", True), ("interface{ Fee() int }", False)])
+def test_gos_any_is_the_empty_interface(now, is_same):
+    code = "package fee\n\nfunc all(n interface{}) []interface{} { return []interface{}{n} }\n"
+    assert (shape("fee.go", code, code.replace("interface{}", now)).code == ()) == is_same

@@ -35,10 +35,9 @@ def survivor_marks(report: FaultReport, check: Check) -> tuple[Mark, ...]:
     for tried in report.survivors:
         missed = "no test notices" if tried.by_all else "no test of this change notices"
         marks.append(Mark(tried.fault.path, tried.fault.line, f"{missed} {tried.fault.what}"))
-    if _witnesses(check).edits_unnoticed:
-        for part in check.shape.edited:
-            note = f"no test of this change notices the change to `{part.name}` being undone"
-            marks.append(Mark(part.path, part.line, note))
+    for part in _witnesses(check).unneeded_wiring:
+        note = f"no test of this change notices the change to `{part.name}` being undone"
+        marks.append(Mark(part.path, part.line, note))
     return tuple(marks)
 
 
@@ -84,8 +83,8 @@ def _objections(
 def _edits_that_no_test_needs(
     report: FaultReport, check: Check, differing: Collection[Part]
 ) -> list[str]:
-    if _witnesses(check).edits_unnoticed:
-        return [part.name for part in check.shape.edited]
+    if unneeded := _witnesses(check).unneeded_wiring:
+        return [part.name for part in unneeded]
     if differing:
         return [part.name for part in differing]
     if 2 * len(report.untested_edits) >= report.edits_examined:

@@ -181,7 +181,8 @@ class Planting:
         """The edits of which it is not yet known whether a test needs them."""
         witnesses = self._found.witnesses
         edited = [part for part in parts if part.undo]
-        if not witnesses.tests or witnesses.edits_unnoticed or len(edited) < 2:
+        is_known_to_be_needed = len(edited) == 1 and bool(witnesses.sound)
+        if not witnesses.tests or witnesses.unneeded_wiring or is_known_to_be_needed:
             return []
         return edited[:_MOST_UNDONE]
 
@@ -198,6 +199,9 @@ class Planting:
         if await self._try(undone, part, widely=False) is not False:
             return True
         # It may be a refactor beside the change. Then the older tests guard it.
+        is_run_in_full = set(self._found.coverage.missed).isdisjoint(part.statements)
+        if not (is_run_in_full or self._found.witnesses.sound):
+            return False
         chances = sites[:_SECOND_CHANCES]
         if not chances and part.function:
             chances = [emptying(part.source, part.function)]

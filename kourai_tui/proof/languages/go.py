@@ -109,6 +109,8 @@ class Go(Language):
     operations = frozenset({"binary_expression", "assignment_statement"})
 
     is_compiled = True
+    entry_points = ("init", "main")
+    reports_all_coverage = True
     build_error = re.compile(r"\[(build|setup) failed\]")
     asks_if_tested = re.compile(r'testing\.Testing\(|Lookup\("test\.|"\.test"|KOURAI_[A-Z]')
 
@@ -123,6 +125,9 @@ class Go(Language):
         while node.parent and node.type != "function_declaration":
             node = node.parent
         return not self.test_name(node).startswith("Example")  # its comments are its check
+
+    def synonym_of(self, node: Node) -> str:
+        return "any" if node.type == "interface_type" and not node.named_child_count else ""
 
     def is_statement(self, node: Node, parent: Node) -> bool:
         is_else_if = node.type == parent.type == "if_statement"
@@ -139,9 +144,6 @@ class Go(Language):
 
     def is_internal(self, name: str, source: ParsedFile) -> bool:
         return name[:1].islower()
-
-    def is_called_by_name(self, function: Function) -> bool:
-        return function.name not in ("init", "main") and super().is_called_by_name(function)
 
     def runner(self, package: Package, python: Path) -> Runner:
         return GoRunner(python, "go test ./...", language=self.name, options="-json -count=1")

@@ -72,6 +72,8 @@ class Language:
         is_compiled: Whether a compiler checks every name, and the source is gone at run time.
         has_examples: Whether `proof.examples` replays the calls of any change. In a compiled
             language it replays only those of some changes.
+        entry_points: The functions that the program's start calls, and no code does.
+        reports_all_coverage: Whether its own runner's report lacks only files that no test runs.
         fault_count: How many faults are planted. Each costs a run, and some runs need a build.
         settled_fault_count: If set, the fewer that suffice once the rest cannot alter the verdict.
     """
@@ -104,6 +106,8 @@ class Language:
     asks_if_tested: ClassVar[re.Pattern[str]]
     is_compiled: ClassVar[bool] = False
     has_examples: ClassVar[bool] = False
+    entry_points: ClassVar[tuple[str, ...]] = ()
+    reports_all_coverage: ClassVar[bool] = False
     fault_count: ClassVar[int] = 4
     settled_fault_count: ClassVar[int] = 0
 
@@ -116,6 +120,10 @@ class Language:
     def is_inert(self, node: Node) -> bool:
         """Whether no test could tell that the node changed."""
         return node.type in self.inert
+
+    def synonym_of(self, node: Node) -> str:
+        """The one word that means exactly what the node does; empty if there is none."""
+        return ""
 
     def is_statement(self, node: Node, parent: Node) -> bool:
         """Whether the node is a statement or a declaration."""
@@ -143,7 +151,7 @@ class Language:
 
     def is_called_by_name(self, function: Function) -> bool:
         """Whether a caller has to spell the function's name, so that a search would find it."""
-        return "." not in function.name
+        return "." not in function.name and function.name not in self.entry_points
 
     def refuses_old_calls(self, old: Function, new: Function) -> bool:
         """Whether a function requires more arguments than it took, which only a run would show."""

@@ -117,6 +117,7 @@ class Rust(Language):
     operations = frozenset({"binary_expression", "compound_assignment_expr"})
 
     is_compiled = True
+    entry_points = ("main",)
     build_error = re.compile(r"could not compile|Couldn't compile the test")
     asks_if_tested = re.compile(r"cfg!\((not\()?test\b|cfg\(not\(test\b|KOURAI_[A-Z]")
     fault_count = 3
@@ -168,7 +169,8 @@ class Rust(Language):
 
     def is_called_by_name(self, function: Function) -> bool:
         has_attributes = function.start != function.node.start_byte
-        return " as " not in function.name and function.name != "main" and not has_attributes
+        is_in_a_trait = " as " in function.name
+        return not (is_in_a_trait or has_attributes or function.name in self.entry_points)
 
     def runner(self, package: Package, python: Path) -> Runner:
         command = "cargo test --workspace" if package.is_workspace else "cargo test"

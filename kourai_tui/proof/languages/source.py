@@ -254,6 +254,8 @@ class ParsedFile:
             node = pending.pop()
             if isinstance(node, Token):
                 found.append(node)
+            elif synonym := language.synonym_of(node):
+                found.append(Token(synonym, node))
             elif not node.child_count or node.type in _READ_WHOLE:
                 if node.type not in _PUNCTUATION and node.type not in language.blocks:
                     found.append(Token(_leaf_text(node), node))

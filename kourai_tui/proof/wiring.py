@@ -1,0 +1,31 @@
+"""Tells an edit that connects new code to the old from one that only rearranges the old."""
+
+from kourai_tui.proof.languages.language import text
+from kourai_tui.proof.parts import Part
+from kourai_tui.proof.shape import Shape
+
+
+def wiring(shape: Shape) -> list[Part]:
+    """The edits that take new parameters or use what the change adds. A test must need those.
+
+    One that only hands its old statements over to a new function is not among them.
+    """
+    added = [part for part in shape.parts if not part.undo]
+    offered = shape.new_names.intersection(word for part in added for word in map(text, part.fresh))
+    return [
+        part
+        for part in shape.edited
+        if part.takes_more or not offered.isdisjoint(map(text, part.fresh))
+        if not _hands_over(part, shape)
+    ]
+
+
+def _hands_over(part: Part, shape: Shape) -> bool:
+    """Whether at least half of the statements that a function lost are now in a new one."""
+    if not part.function or part.takes_more:
+        return False
+    olds = [each for each in shape.comparisons[part.path].old.functions if each.name == part.name]
+    lost = {statement.tokens for old in olds for statement in old.statements}
+    lost -= {statement.tokens for statement in part.function.statements}
+    arrived = {statement.tokens for new in shape.new_functions for statement in new.statements}
+    return bool(lost) and 2 * len(lost & arrived) >= len(lost)
