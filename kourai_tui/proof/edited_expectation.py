@@ -20,7 +20,7 @@ def edit_to_suit(test: str, failure: str, shape: Shape) -> str:
             if edit.old_start in rows and (shown := _shown(diff, edit, title=definition.name)):
                 return shown
     for diff in shape.tests:
-        edits = _rewrites(diff)
+        edits = [edit for edit in _rewrites(diff) if not _is_of_imports(diff, edit)]
         # With several, there is no telling which of them this test needed.
         if len(edits) == 1 and PurePosixPath(diff.path).name in failure:
             return _shown(diff, edits[0])
@@ -52,6 +52,12 @@ def _rewrites(diff: FileDiff) -> list[Edit]:
         for edit in diff.edits
         if edit.old_end > edit.old_start and edit.new_end > edit.new_start
     ]
+
+
+def _is_of_imports(diff: FileDiff, edit: Edit) -> bool:
+    old = source_of(diff.path, diff.old)
+    imports = filter(old.language.is_import, old.statements) if old else ()
+    return any(edit.old_start + 1 in statement.lines for statement in imports)
 
 
 def _shown(diff: FileDiff, edit: Edit, title: str = "") -> str:

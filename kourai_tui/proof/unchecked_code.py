@@ -23,11 +23,15 @@ _NO_ERROR_CAME = re.compile(r"DID NOT RAISE|\w not raised|Missing expected (exce
 
 
 def new_functions_not_run(shape: Shape, traced: Traced) -> list[str]:
-    """The names of the new functions of which no statement ran, abstract methods aside."""
+    """The names of the new functions of which no statement ran.
+
+    Abstract methods are left out, and so is the text that shows a value in a debugger.
+    """
     missed = set(traced.missed)
     idle = [p for p in shape.new_functions if p.statements and missed.issuperset(p.statements)]
     others = [part.function for part in shape.parts if part not in idle]
     entered = {function.short_name for function in others if function}
+    idle = [part for part in idle if not part.source.language.debugging_aid.search(part.name)]
     return [part.name for part in idle if not _is_abstract(part, entered)]
 
 

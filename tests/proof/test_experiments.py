@@ -491,3 +491,10 @@ async def test_a_call_outside_any_function_is_a_caller_too(tmp_path):
     ]
     root = make_bill(tmp_path / "p", {COUNT: user})
     assert (await prove_without_faults(root, edits, "feature")).causes == ("unfinished",)
+
+
+@pytest.mark.parametrize(("name", "verdict"), [("__repr__", "proven"), ("__str__", "unproven")])
+async def test_only_the_text_for_a_debugger_needs_no_test(bill, name, verdict):
+    code = f"class Till:\n    def {name}(self):\n        return type(self).__name__\n"
+    proof = await prove_without_faults(bill, [FIX, WITNESS, (CODE, code)], "fix")
+    assert proof.verdict == verdict, proof.reasons

@@ -377,3 +377,9 @@ def test_no_fault_is_planted_in_what_only_describes_the_code(statement):
 def test_gos_any_is_the_empty_interface(now, is_same):
     code = "package fee\n\nfunc all(n interface{}) []interface{} { return []interface{}{n} }\n"
     assert (shape("fee.go", code, code.replace("interface{}", now)).code == ()) == is_same
+
+
+def test_an_edited_import_is_no_changed_expectation():
+    test = "from fee import fee, tip\n\n\ndef test_tip():\n    assert tip(1)\n"
+    changed = shape("test_fee.py", test, "from fee import fee\n")
+    assert edit_to_suit("test_fee.py::test_tip", "test_fee.py:5: TypeError", changed) == ""

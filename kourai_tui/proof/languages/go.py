@@ -109,6 +109,7 @@ class Go(Language):
     operations = frozenset({"binary_expression", "assignment_statement"})
 
     is_compiled = True
+    debugging_aid = re.compile(r"\.GoString$")
     entry_points = ("init", "main")
     reports_all_coverage = True
     build_error = re.compile(r"\[(build|setup) failed\]")

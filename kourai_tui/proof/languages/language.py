@@ -72,6 +72,7 @@ class Language:
         is_compiled: Whether a compiler checks every name, and the source is gone at run time.
         has_examples: Whether `proof.examples` replays the calls of any change. In a compiled
             language it replays only those of some changes.
+        debugging_aid: Matches the name of a function that only shows a value to programmers.
         entry_points: The functions that the program's start calls, and no code does.
         reports_all_coverage: Whether its own runner's report lacks only files that no test runs.
         fault_count: How many faults are planted. Each costs a run, and some runs need a build.
@@ -106,6 +107,7 @@ class Language:
     asks_if_tested: ClassVar[re.Pattern[str]]
     is_compiled: ClassVar[bool] = False
     has_examples: ClassVar[bool] = False
+    debugging_aid: ClassVar[re.Pattern[str]] = NEVER
     entry_points: ClassVar[tuple[str, ...]] = ()
     reports_all_coverage: ClassVar[bool] = False
     fault_count: ClassVar[int] = 4

@@ -74,6 +74,7 @@ class Python(Language):
         r"|[\"'](pytest|unittest)[\"']\s+(not\s+)?in\b"
     )
     has_examples = True
+    debugging_aid = re.compile(r"\.__repr__$")
     fault_count = 6
 
     def grammar(self, path: str) -> object:

@@ -20,7 +20,7 @@ _DOCS = re.compile(
 _TOOLING = re.compile(
     r"(^|/)\.[^/]+(/|$)|^(docs?|examples?|_examples|bench(es|marks?)?|scripts|tools|fuzz|ci)/"
     r"|(^|/)(setup|noxfile|[^/]+\.config)\.(py|[cm]?[jt]s)$|(^|/)(Make|Docker|[Jj]ust)file$"
-    r"|\.(sh|bash|zsh|ps1|pyi|d\.[cm]?ts|bench\.[cm]?[jt]sx?)$"
+    r"|^bench(marks?)?\.\w+$|\.(sh|bash|zsh|ps1|pyi|d\.[cm]?ts|bench\.[cm]?[jt]sx?)$"
 )
 # Programs that cannot be read as syntax, by the test runner that they share.
 _SUFFIXES = {

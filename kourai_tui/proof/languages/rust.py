@@ -117,6 +117,7 @@ class Rust(Language):
     operations = frozenset({"binary_expression", "compound_assignment_expr"})
 
     is_compiled = True
+    debugging_aid = re.compile(r"\bDebug\.fmt$")
     entry_points = ("main",)
     build_error = re.compile(r"could not compile|Couldn't compile the test")
     asks_if_tested = re.compile(r"cfg!\((not\()?test\b|cfg\(not\(test\b|KOURAI_[A-Z]")
