@@ -36,6 +36,7 @@ class Shape:
         code: Source and data files that changed in more than comments, types and layout.
         tests: Files whose tests, test data or test settings did.
         unchecked: Files that no test could run, such as a CI workflow or a version number.
+        rebuilt: Those of them that a bundler made, where its sources changed too.
         comparisons: For each file of `code` that can be read as syntax, what changed in it.
     """
 
@@ -44,6 +45,7 @@ class Shape:
     tests: tuple[FileDiff, ...]
     unchecked: tuple[str, ...]
     comparisons: Mapping[str, FileComparison]
+    rebuilt: tuple[str, ...] = ()
 
     @property
     def changes_more_than_tests(self) -> bool:
@@ -258,10 +260,10 @@ def shape_of(diffs: Sequence[FileDiff], unread: Collection[str] = ()) -> Shape:
     code = []
     unchecked = []
     comparisons = {}
-    for diff in diffs:
-        if roles.role(diff.path) != "source":
-            continue
-        if diff.path in unread:
+    sources = [diff for diff in diffs if roles.role(diff.path) == "source"]
+    rebuilt = _rebuilt([diff.path for diff in sources if diff.path not in unread])
+    for diff in sources:
+        if diff.path in unread or diff.path in rebuilt:
             unchecked.append(diff.path)
             continue
         comparison = _compare(diff)
@@ -273,7 +275,13 @@ def shape_of(diffs: Sequence[FileDiff], unread: Collection[str] = ()) -> Shape:
         elif comparison.changes_version:
             unchecked.append(diff.path)
     tests = tuple(filter(_changes_tests, diffs))
-    return Shape(tuple(diffs), tuple(code), tests, tuple(unchecked), comparisons)
+    return Shape(tuple(diffs), tuple(code), tests, tuple(unchecked), comparisons, rebuilt)
+
+
+def _rebuilt(paths: Sequence[str]) -> tuple[str, ...]:
+    built = tuple(filter(roles.is_built, paths))
+    written = [path for path in paths if path not in built]
+    return built if "JavaScript" in map(roles.language, written) else ()
 
 
 def _is_unguarded_check(statement: Statement) -> bool:

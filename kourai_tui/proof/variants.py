@@ -36,11 +36,12 @@ class Variants:
         """The old source and data, with the tests, their data and their settings as they are now.
 
         `quoting_new_code` adds the new lines as comments. The behaviour stays the old one, so a
-        test that passes only then reads the code's text.
+        test that passes only then reads the code's text. A rebuilt bundle stays new, so that no
+        test is a witness for code that is not examined.
         """
         entries: dict[str, Entry | None] = {}
         for diff in self.shape.diffs:
-            if roles.role(diff.path) == "test":
+            if roles.role(diff.path) == "test" or diff.path in self.shape.rebuilt:
                 entries[diff.path] = diff.change.new
             elif diff.status == "modified":
                 data = diff.old

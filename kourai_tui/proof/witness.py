@@ -113,7 +113,7 @@ class WitnessSearch:
             return Witnesses()
         repeated = await self._repeated_while_built(candidates)
         old = experiments.before
-        if experiments.shape.tests:
+        if experiments.shape.tests or experiments.shape.rebuilt:
             # Some runners take their tests' names on the command line, which has a limit.
             is_all = len(candidates) == len(self._passed) and not experiments.trial.runner.selects
             plan = Plan() if is_all else plan_for(candidates)

@@ -32,6 +32,8 @@ _PNPM_ONLY_RUNS = {
     "pnpm_config_verify_deps_before_run": "false",
     "pnpm_config_pm_on_fail": "ignore",
 }
+# Cargo and npx would spend a minute on a registry that is out of reach.
+_NO_RETRIES = {"CARGO_NET_RETRY": "0", "npm_config_fetch_retries": "0"}
 
 
 def find_python(start: Path, root: Path, configured: str = "") -> Path:
@@ -132,8 +134,7 @@ def workspace(
     if root != checkout:
         env = _without_users_build_folders(env, checkout) | _PNPM_ONLY_RUNS
     if not settings.sandbox.network:
-        # Cargo would spend a minute on a registry that is out of reach.
-        env.setdefault("CARGO_NET_RETRY", "0")
+        env = _NO_RETRIES | env
     python_path = [str(install_boot(scratch))]
     # With a src layout, a plain (not editable) install would otherwise win over the copy.
     for src in dict.fromkeys((start / "src", checkout / "src")):

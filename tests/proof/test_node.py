@@ -257,3 +257,15 @@ async def test_faults_stop_at_two_only_once_one_is_caught(tmp_path, check, tried
     edits.append(("test/total.test.js", f'it("new", () => assert.{check});'))
     proof = await prove(shop, edits, "fix", Settings(proof=ProofSettings(examples=False)))
     assert proof.faults_tried == tried
+
+
+@needs_npm
+@pytest.mark.slow
+@pytest.mark.parametrize(("tested", "is_proven"), [("total.js", True), ("dist/all.js", False)])
+async def test_a_rebuilt_bundle_bars_nothing_and_makes_no_witness(tmp_path, tested, is_proven):
+    shop = make_shop(tmp_path / "p", {})
+    bundle = (shop / "total.js").read_text()
+    write(shop, {"dist/all.js": bundle, "test/total.test.js": TEST.replace("total.js", tested)})
+    edits = [*FIX, ("dist/all.js", "floor", "round")]
+    proof = await prove(shop, edits, "fix", Settings(proof=ProofSettings(examples=False)))
+    assert (proof.verdict == "proven", bool(proof.witnesses)) == (is_proven, is_proven)

@@ -19,7 +19,7 @@ from kourai_tui.proof.shape import places_in, source_of
 _MOST_FILES = 6
 _MOST_EMPTIED = 4
 _MOST_COMPARED = 3
-_BUILT = re.compile(r"(^|/)(dist|vendor)/|\.min\.js$")
+_VENDORED = re.compile(r"(^|/)vendor/")
 _CONSTRUCTORS = ("__init__", "__new__", "__post_init__")
 
 
@@ -113,7 +113,7 @@ def _functions_called(
         path for path in named if roles.role(path) == "source" and not roles.is_tooling(path)
     ]
     programs = [path for path in programs if roles.language(path) == roles.language(tests[0].path)]
-    programs = [path for path in programs if not _BUILT.search(path)]
+    programs = [path for path in programs if not (roles.is_built(path) or _VENDORED.search(path))]
     programs.sort(key=lambda path: (-len(named[path]), path))
     found = []
     for path in programs[:_MOST_FILES]:

@@ -113,6 +113,7 @@ class Planting:
             if has_enough or self._runs >= wanted + len(examined) + _SPARE_RUNS:
                 break
             await self._try(site.fault(), part, widely=not self._found.witnesses.tests)
+        await self._give_each_part_a_turn(sites)
         if not any(each.caught_by for each in self._tried):
             await self._ask_the_older_tests()
         return FaultReport(
@@ -142,6 +143,17 @@ class Planting:
         caught_by = await self._caught_by(fault, plan)
         # Some runners also run the tests beside those that they were asked for.
         return caught_by is not None and not any(map(plan.takes, caught_by))
+
+    async def _give_each_part_a_turn(self, sites: Mapping[Part, list[Site]]) -> None:
+        """If small faults were tried in one part alone, and all were missed, try a few others."""
+        small = list(filter(_is_small, self._tried))
+        tried_in = {each.part for each in small}
+        if len(tried_in) != 1 or any(each.caught_by for each in small):
+            return
+        others = [part for part in sites if sites[part] and part not in tried_in]
+        for part in others[:_SPARE_RUNS]:
+            if await self._try(sites[part][0].fault(), part, widely=False):
+                return
 
     async def _ask_the_older_tests(self) -> None:
         """Try on the whole suite some of the faults that only the change's own tests have met."""

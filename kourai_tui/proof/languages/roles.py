@@ -22,6 +22,7 @@ _TOOLING = re.compile(
     r"|(^|/)(setup|noxfile|[^/]+\.config)\.(py|[cm]?[jt]s)$|(^|/)(Make|Docker|[Jj]ust)file$"
     r"|^bench(marks?)?\.\w+$|\.(sh|bash|zsh|ps1|pyi|d\.[cm]?ts|bench\.[cm]?[jt]sx?)$"
 )
+_BUILT = re.compile(r"(^|/)dist/.*\.([cm]?js|map)$|\.min\.js(\.map)?$")
 # Programs that cannot be read as syntax, by the test runner that they share.
 _SUFFIXES = {
     "JavaScript": "vue svelte",
@@ -64,6 +65,11 @@ def is_test_file(path: str) -> bool:
 def is_tooling(path: str) -> bool:
     """Whether the file is of a kind that tests do not usually run, such as a CI workflow."""
     return bool(_TOOLING.search(path))
+
+
+def is_built(path: str) -> bool:
+    """Whether the file is named as a bundler's output."""
+    return bool(_BUILT.search(path))
 
 
 def role(path: str) -> Role:
