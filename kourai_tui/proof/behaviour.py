@@ -68,8 +68,8 @@ class BehaviourCheck:
         plan = await asyncio.to_thread(self._old_tests_at_stake)
         if plan is None:
             return Behaviour(gone=tuple(self._gone(explained=())))
-        run = await self._run_old_tests(plan)
-        covered_up = await self._covered_up(run, plan)
+        tree, run = await self._run_old_tests(plan)
+        covered_up = await self._covered_up(tree, run, plan)
         unable = [test for test in covered_up if self._could_not_run(test, run)]
         follows = bool(unable) and await asyncio.to_thread(tests_only_follow, experiments.shape)
         if follows:
@@ -123,14 +123,26 @@ class BehaviourCheck:
             return Plan() if shape.code else None
         return plan_for(tests) if tests else None
 
-    async def _run_old_tests(self, plan: Plan) -> TestRun:
-        experiments = self.experiments
-        if not experiments.shape.changes_more_than_tests:  # the new code is the old
-            before = experiments.before
-            return await experiments.baseline.covering(filter(plan.takes, before.known_tests))
-        return await experiments.run(experiments.variants.new_code_with_old_tests, plan)
+    async def _run_old_tests(self, plan: Plan) -> tuple[str, TestRun]:
+        """The old tests on the new code, and the tree that they ran on.
 
-    async def _covered_up(self, run: TestRun, plan: Plan) -> list[str]:
+        They follow what the source seems to have renamed or moved, unless they do better without.
+        """
+        experiments = self.experiments
+        variants = experiments.variants
+        followed = await asyncio.to_thread(variants.new_code_with_old_tests)
+        if not experiments.shape.changes_more_than_tests:  # the new code is the old
+            tests = filter(plan.takes, experiments.before.known_tests)
+            return followed, await experiments.baseline.covering(tests)
+        run = await experiments.run(followed, plan)
+        if not (run.problem or run.having("failed")):
+            return followed, run
+        untouched = await asyncio.to_thread(variants.new_code_with_old_tests, following=False)
+        other = await experiments.run(untouched, plan)
+        does_better = len(other.having("passed")) > len(run.having("passed"))
+        return (untouched, other) if does_better else (followed, run)
+
+    async def _covered_up(self, tree: str, run: TestRun, plan: Plan) -> list[str]:
         """The old tests that fail on the new code every time, though the new suite does not."""
         experiments = self.experiments
         after = experiments.after
@@ -151,7 +163,6 @@ class BehaviourCheck:
                 found.append(test)
         if not found or experiments.did_not_build(run):
             return found
-        tree = experiments.variants.new_code_with_old_tests
         again = await experiments.run(tree, plan, fresh=True)
         return [test for test in found if again.status(test) != "passed"]
 

@@ -53,16 +53,16 @@ class Variants:
                     entries[diff.path] = self._entry(diff.path, data)
         return self._tree(self.base, entries)
 
-    def new_code_with_old_tests(self) -> str:
-        """The new source with the tests as they were, but for what the source renamed or moved."""
+    def new_code_with_old_tests(self, *, following: bool = True) -> str:
+        """The new source with the tests as they were, `following` what it renamed or moved."""
         entries: dict[str, Entry | None] = {}
         for diff in self.shape.tests:
-            if roles.role(diff.path) == "test" and diff.status != "modified":
+            if roles.role(diff.path) == "test" and not (following and diff.status == "modified"):
                 entries[diff.path] = diff.change.old
             elif roles.role(diff.path) == "test":
                 entries[diff.path] = self._entry(diff.path, self._following_names(diff))
             elif diff.status == "modified":
-                donor = self._following_renames(diff.old)
+                donor = self._following_renames(diff.old) if following else diff.old
                 entries[diff.path] = self._entry(
                     diff.path, _with_tests_of(diff.path, diff.new, donor)
                 )

@@ -498,3 +498,15 @@ async def test_only_the_text_for_a_debugger_needs_no_test(bill, name, verdict):
     code = f"class Till:\n    def {name}(self):\n        return type(self).__name__\n"
     proof = await prove_without_faults(bill, [FIX, WITNESS, (CODE, code)], "fix")
     assert proof.verdict == verdict, proof.reasons
+
+
+async def test_old_tests_do_not_follow_what_only_looks_like_a_rename(tmp_path):
+    code = "import math\n\n\ndef whole(n):\n    return math.floor(n)\n"
+    test = "import math\n\nfrom bill import count\n\n\ndef test_a():\n"
+    test += "    assert count.whole(1.5) == math.floor(1.5)\n"
+    root = make_bill(tmp_path / "p", {COUNT: code, COUNTS: test})
+    edits = [
+        (COUNT, "math.floor(n)", "down(n)\n\n\ndef down(n):\n    return math.trunc(n // 1)"),
+        (COUNTS, "math.floor(1.5)", "count.down(1.5)"),
+    ]
+    assert (await prove_without_faults(root, edits, None)).changed_behaviour == ()

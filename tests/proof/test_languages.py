@@ -1,6 +1,7 @@
 """Reading a change, undoing it and planting faults in it, alike in every language."""
 
 import difflib
+import json
 from types import SimpleNamespace
 
 import pytest
@@ -383,3 +384,13 @@ def test_an_edited_import_is_no_changed_expectation():
     test = "from fee import fee, tip\n\n\ndef test_tip():\n    assert tip(1)\n"
     changed = shape("test_fee.py", test, "from fee import fee\n")
     assert edit_to_suit("test_fee.py::test_tip", "test_fee.py:5: TypeError", changed) == ""
+
+
+def test_go_says_why_a_packages_outer_tests_did_not_build():
+    built = "shop_test [shop.test]"
+    rows = [
+        {"ImportPath": built, "Action": "build-output", "Output": "a_test.go:3:1: undefined: x"},
+        {"Package": "shop", "Action": "fail", "FailedBuild": built},
+    ]
+    [case] = formats.from_output("\n".join(map(json.dumps, rows)))
+    assert (case.id, case.detail) == ("shop", "a_test.go:3:1: undefined: x")

@@ -101,9 +101,12 @@ class Planting:
         results = await asyncio.to_thread(UnreadResults, self._experiments.shape, witnessed)
         if any(part.source.language.is_compiled for part in parts):
             likely = [site for _, site in _in_turns(sites)[: wanted + _SPARE_RUNS]]
+            under_test = self._experiments.shape.new_functions_under_test
+            likely += [sites[part][0] for part in under_test if sites.get(part)][:1]
             likely += [site for part in examined for site in sites[part][:_SECOND_CHANCES]]
             faults = itertools.chain(undone.values(), results.faults, map(Site.fault, likely))
             self._switchboard = await asyncio.to_thread(Switchboard, self._experiments, faults)
+        await self._try_new_code_first(sites)
         untested = [
             part for part in examined if not await self._is_tested(part, undone[part], sites[part])
         ]
@@ -143,6 +146,13 @@ class Planting:
         caught_by = await self._caught_by(fault, plan)
         # Some runners also run the tests beside those that they were asked for.
         return caught_by is not None and not any(map(plan.takes, caught_by))
+
+    async def _try_new_code_first(self, sites: Mapping[Part, list[Site]]) -> None:
+        """Give a witness by name its chance, before the edits use up the count. It uses a site."""
+        shape = self._experiments.shape
+        called = [part for part in shape.new_functions_under_test if sites.get(part)]
+        if called and shape.edited and self._found.witnesses.by_name:
+            await self._try(sites[called[0]].pop(0).fault(), called[0], widely=False)
 
     async def _give_each_part_a_turn(self, sites: Mapping[Part, list[Site]]) -> None:
         """If small faults were tried in one part alone, and all were missed, try a few others."""

@@ -116,7 +116,10 @@ def _go(text: str) -> Iterator[Case]:
             running.pop(name, None)
             yield Case(name, status, printed[name], "Go")
         elif status == "failed" and package not in packages_that_ran:  # it did not compile
-            yield Case(package, status, printed[name], "Go")
+            # That may be down to a package that it imports, or to that of its outer tests.
+            culprit = row.get("FailedBuild", package).split(" ")[0]
+            said = (printed.get(each, "") for each in dict.fromkeys((culprit, package)))
+            yield Case(package, status, "".join(said), "Go")
     for name in running:
         yield Case(name, "failed", f"The test run ended inside this test.\n{printed[name]}", "Go")
 
