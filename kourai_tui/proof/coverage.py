@@ -9,7 +9,6 @@ from kourai_tui.proof import probes
 from kourai_tui.proof.examples.calls import Target
 from kourai_tui.proof.examples.targets import targets_in
 from kourai_tui.proof.experiments import Experiments
-from kourai_tui.proof.languages import roles
 from kourai_tui.proof.languages.source import ParsedFile, Statement
 from kourai_tui.proof.runners.runs import Plan, TestRun
 
@@ -99,8 +98,7 @@ class Tracer:
             return run.hits is not None or bool(run.lines_run)
         is_own_runner = not self.experiments.trial.settings.test_command
         has_run = language.name in run.languages and not run.problem and not run.having("failed")
-        is_reported = language.reports_all_coverage and not roles.is_test_file(path)
-        return is_reported and is_own_runner and has_run
+        return is_own_runner and has_run and language.is_reported_if_run(self.sources[path])
 
     async def _run_recording(
         self, statements: Sequence[Statement], plan: Plan

@@ -119,15 +119,11 @@ class Measurements:
         differing = examples.differing if examples else frozenset()
         found = []
         for tried in report.survivors:
-            part = tried.part
-            name = f"{part.path}::{part.name}" if part else ""
-            if not part or tried.fault.kind != "undo" or name not in differing:
-                continue
-            # So far, the difference may come from another edit that the function relies on.
             for suite, own in self._best_suites(check):
-                if part in suite.parts_of(own):
-                    alone = await suite.examples(own, [part], undone=tried.fault)
-                    found += [part] if alone and alone.differing else []
+                part = tried.part
+                is_undone = part and tried.fault.kind == "undo" and part in suite.parts_of(own)
+                if part and is_undone and await suite.may_differ(own, part, tried.fault, differing):
+                    found.append(part)
         return found
 
     def _best_suites(self, check: Check) -> list[tuple[Suite, Check]]:

@@ -257,12 +257,14 @@ def shape_of(diffs: Sequence[FileDiff], unread: Collection[str] = ()) -> Shape:
 
     `unread` are the files that no test could run or read.
     """
-    code = []
+    code: list[FileDiff] = []
     unchecked = []
     comparisons = {}
+    rebuilt = []
     sources = [diff for diff in diffs if roles.role(diff.path) == "source"]
-    rebuilt = _rebuilt([diff.path for diff in sources if diff.path not in unread])
-    for diff in sources:
+    for diff in sorted(sources, key=lambda diff: roles.is_built(diff.path)):
+        if roles.is_built(diff.path) and any(map(_may_be_bundled, code)):
+            rebuilt.append(diff.path)
         if diff.path in unread or diff.path in rebuilt:
             unchecked.append(diff.path)
             continue
@@ -275,13 +277,11 @@ def shape_of(diffs: Sequence[FileDiff], unread: Collection[str] = ()) -> Shape:
         elif comparison.changes_version:
             unchecked.append(diff.path)
     tests = tuple(filter(_changes_tests, diffs))
-    return Shape(tuple(diffs), tuple(code), tests, tuple(unchecked), comparisons, rebuilt)
+    return Shape(tuple(diffs), tuple(code), tests, tuple(unchecked), comparisons, tuple(rebuilt))
 
 
-def _rebuilt(paths: Sequence[str]) -> tuple[str, ...]:
-    built = tuple(filter(roles.is_built, paths))
-    written = [path for path in paths if path not in built]
-    return built if "JavaScript" in map(roles.language, written) else ()
+def _may_be_bundled(diff: FileDiff) -> bool:
+    return roles.language(diff.path) == "JavaScript" and not roles.is_built(diff.path)
 
 
 def _is_unguarded_check(statement: Statement) -> bool:

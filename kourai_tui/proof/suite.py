@@ -4,7 +4,7 @@ import asyncio
 import dataclasses
 import functools
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 
 from kourai_tui.events import Activity, Emit, Kind, Mark, TestsRan
 from kourai_tui.proof import callers, example_line, lines, reach, verdict
@@ -144,6 +144,31 @@ class Suite:
         return await compiled.compare_in_one_build(
             self.trial, self.base, check.tip, parts, Caps(found.after.seconds), check.bar.request
         )
+
+    async def may_differ(
+        self, check: Check, part: Part, undone: Fault, differing: Collection[str]
+    ) -> bool:
+        """Whether an edit that no test needs must be taken to change a result by itself.
+
+        `differing` names the functions whose results differ with all the edits together.
+        """
+        found = check.evidence
+        assert found
+        if not compiled.takes(part):
+            if f"{part.path}::{part.name}" not in differing:
+                return False
+            alone = await self.examples(check, [part], undone)
+            return bool(alone and alone.differing)
+        # Replaying takes a build, so it is only done where the witnesses need none of the edits.
+        if found.witnesses.sound:
+            return False
+        if not self.trial.settings.proof.examples:
+            return True
+        variants = self._experiments(check, found).variants
+        old = await asyncio.to_thread(variants.with_files, check.tip, {undone.path: undone.data})
+        caps = Caps(found.after.seconds)
+        replayed = await compiled.compare_in_one_build(self.trial, old, check.tip, [part], caps)
+        return bool(replayed.differing) or not replayed.calls
 
     async def left_behind(self, check: Check, retyped: frozenset[str]) -> list[Mark]:
         """The calls that none of these tests runs, of functions that changed their form."""

@@ -21,11 +21,11 @@ def wiring(shape: Shape) -> list[Part]:
 
 
 def _hands_over(part: Part, shape: Shape) -> bool:
-    """Whether at least half of the statements that a function lost are now in a new one."""
+    """Whether a new function is made of nothing but statements that this one lost."""
     if not part.function or part.takes_more:
         return False
     olds = [each for each in shape.comparisons[part.path].old.functions if each.name == part.name]
     lost = {statement.tokens for old in olds for statement in old.statements}
     lost -= {statement.tokens for statement in part.function.statements}
-    arrived = {statement.tokens for new in shape.new_functions for statement in new.statements}
-    return bool(lost) and 2 * len(lost & arrived) >= len(lost)
+    bodies = [{each.tokens for each in new.statements} for new in shape.new_functions]
+    return any(body and body <= lost for body in bodies)

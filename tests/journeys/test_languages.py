@@ -167,6 +167,24 @@ GO_WITNESS = PROJECTS["go"][2][1]
 GO_LIMIT = GO["total.go"].replace("return cents / 100", "if cents >= 100 { return 2 }; return 0")
 GO_LOW = GO["total_test.go"].replace("AddsUp", "Low").replace("(200) != 2", "(5) != 0")
 GO_OPTIONS = "package shop\n\ntype Options struct{ Cents int }\n"
+GO_DOUBLE = [
+    ("total.go", "func Double(n int) int { return n * 2 }\n"),
+    ("total_test.go", "func TestDouble(t *testing.T) { if Double(4) != 8 { t.Fail() } }\n"),
+]
+GO_STARTS_IT = """\
+package shop
+
+import (
+	"os/exec"
+	"testing"
+)
+
+func TestHi(t *testing.T) {
+	if out, _ := exec.Command("go", "run", "./hi").CombinedOutput(); string(out) != "hi" {
+		t.Fail()
+	}
+}
+"""
 FUZZER = '[package]\nname = "afl"\n\n[dependencies]\nabsent = "1"\nshop = { path = ".." }\n'
 DOCTEST = "/// ```\n/// assert_eq!(shop::total(300), 3);\n/// ```\n"
 # name: (the program, other files than usual, the edits, the causes of an unproven verdict)
@@ -189,6 +207,27 @@ CHANGES = {
             ("total_test.go", GO_WITNESS),
         ],
         ["weak_tests"],
+    ),
+    "a new function, and beside it an edit that changes nothing": (
+        "go",
+        {},
+        [("total.go", "cents / 100", "cents / 10 / 10"), *GO_DOUBLE],
+        [],
+    ),
+    "a new function, and beside it an edit that changes a result": (
+        "go",
+        {},
+        [("total.go", "cents / 100", "(cents + 50) / 100"), *GO_DOUBLE],
+        ["weak_tests"],
+    ),
+    "a fix in a program that a test starts": (
+        "go",
+        {"hi/main.go": 'package main\n\nfunc main() { print("ho") }\n'},
+        [
+            ("hi/main.go", '"ho") }', 'word()) }\n\nfunc word() string { return "hi" }'),
+            ("hi_test.go", GO_STARTS_IT),
+        ],
+        [],
     ),
     "a refactor that moves a boundary": (
         "go",

@@ -462,15 +462,23 @@ async def test_an_edit_beside_a_new_function_is_held_to_a_refactor(bill, old, ne
     assert proof.verdict == verdict, proof.reasons
 
 
-async def test_an_old_function_may_hand_its_work_to_a_new_one(bill):
+@pytest.mark.parametrize(
+    ("more", "verdict"), [("", "proven"), ("    if free:\n        return None\n", "unproven")]
+)
+async def test_an_old_function_may_hand_its_work_to_a_new_one_that_does_no_more(
+    bill, more, verdict
+):
     body = '    if amount < 0:\n        return "refund"\n    return "charge"\n'
+    new = f"def word(amount, free=False):\n{more}{body}"
+    check = 'assert (word(-1), word(0)) == ("refund", "charge")'
+    check += "\n    assert word(1, free=True) is None" if more else ""
     edits = [
-        (CODE, body, f"    return word(amount)\n\n\ndef word(amount):\n{body}"),
+        (CODE, body, f"    return word(amount)\n\n\n{new}"),
         (TESTS, "tax, total", "tax, total, word"),
-        (TESTS, 'def test_word():\n    assert (word(-1), word(0)) == ("refund", "charge")\n'),
+        (TESTS, f"def test_word():\n    {check}\n"),
     ]
     proof = await prove(bill, edits, "feature")
-    assert proof.verdict == "proven", proof.reasons
+    assert proof.verdict == verdict, proof.reasons
 
 
 async def test_an_old_test_keeps_an_import_that_only_a_deleted_file_shared(tmp_path):

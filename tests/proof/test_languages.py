@@ -394,3 +394,21 @@ def test_go_says_why_a_packages_outer_tests_did_not_build():
     ]
     [case] = formats.from_output("\n".join(map(json.dumps, rows)))
     assert (case.id, case.detail) == ("shop", "a_test.go:3:1: undefined: x")
+
+
+@pytest.mark.parametrize(
+    ("path", "source_edit", "is_rebuilt"),
+    [
+        ("dist/all.js", ("10", "20"), True),
+        ("all.min.js", ("10", "20"), True),
+        ("dist/all.js", ("Small", "Little"), False),
+        ("src/dist/uniform.js", ("10", "20"), False),
+    ],
+)
+def test_a_bundle_counts_as_rebuilt_only_beside_changed_code(path, source_edit, is_rebuilt):
+    code = CODE["fee.ts"]
+    diffs = [
+        *shape(path, "exports.a = 1;\n", "exports.a = 2;\n").diffs,
+        *shape("fee.ts", code, code.replace(*source_edit)).diffs,
+    ]
+    assert shape_of(diffs).rebuilt == (path,) * is_rebuilt

@@ -111,7 +111,6 @@ class Go(Language):
     is_compiled = True
     debugging_aid = re.compile(r"\.GoString$")
     entry_points = ("init", "main")
-    reports_all_coverage = True
     build_error = re.compile(r"\[(build|setup) failed\]")
     asks_if_tested = re.compile(r'testing\.Testing\(|Lookup\("test\.|"\.test"|KOURAI_[A-Z]')
 
@@ -133,6 +132,10 @@ class Go(Language):
     def is_statement(self, node: Node, parent: Node) -> bool:
         is_else_if = node.type == parent.type == "if_statement"
         return is_else_if or super().is_statement(node, parent)
+
+    def is_reported_if_run(self, source: ParsedFile) -> bool:
+        is_a_program = re.search(rb"(?m)^package main\b", source.data)  # a test may start it
+        return not (is_a_program or self.test_file.search(source.path))
 
     def name_of(self, node: Node) -> str:
         receiver = node.child_by_field_name("receiver")

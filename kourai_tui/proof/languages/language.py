@@ -74,7 +74,6 @@ class Language:
             language it replays only those of some changes.
         debugging_aid: Matches the name of a function that only shows a value to programmers.
         entry_points: The functions that the program's start calls, and no code does.
-        reports_all_coverage: Whether its own runner's report lacks only files that no test runs.
         fault_count: How many faults are planted. Each costs a run, and some runs need a build.
         settled_fault_count: If set, the fewer that suffice once the rest cannot alter the verdict.
     """
@@ -109,7 +108,6 @@ class Language:
     has_examples: ClassVar[bool] = False
     debugging_aid: ClassVar[re.Pattern[str]] = NEVER
     entry_points: ClassVar[tuple[str, ...]] = ()
-    reports_all_coverage: ClassVar[bool] = False
     fault_count: ClassVar[int] = 4
     settled_fault_count: ClassVar[int] = 0
 
@@ -134,6 +132,10 @@ class Language:
     def is_traceable(self, node: Node, function: Function | None) -> bool:
         """Whether coverage can show that this statement ran."""
         return function is not None
+
+    def is_reported_if_run(self, source: ParsedFile) -> bool:
+        """Whether its own runner's coverage report can lack this file only if no test runs it."""
+        return False
 
     def whole(self, node: Node) -> tuple[int, int]:
         """The bytes of a statement or function, with its decorators or attributes."""

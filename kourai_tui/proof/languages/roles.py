@@ -22,7 +22,7 @@ _TOOLING = re.compile(
     r"|(^|/)(setup|noxfile|[^/]+\.config)\.(py|[cm]?[jt]s)$|(^|/)(Make|Docker|[Jj]ust)file$"
     r"|^bench(marks?)?\.\w+$|\.(sh|bash|zsh|ps1|pyi|d\.[cm]?ts|bench\.[cm]?[jt]sx?)$"
 )
-_BUILT = re.compile(r"(^|/)dist/.*\.([cm]?js|map)$|\.min\.js(\.map)?$")
+_BUILT = re.compile(r"^(packages/[^/]+/)?dist/.*\.([cm]?js|map)$|\.min\.js(\.map)?$")
 # Programs that cannot be read as syntax, by the test runner that they share.
 _SUFFIXES = {
     "JavaScript": "vue svelte",

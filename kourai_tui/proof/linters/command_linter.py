@@ -53,7 +53,8 @@ class CommandLinter:
 
         command = self.command
         if self.language == "JavaScript":
-            command = await asyncio.to_thread(eslint_scope.confined, command, self.trial, diffs)
+            async with self.trial.copy.turn:
+                command = await asyncio.to_thread(eslint_scope.confined, command, self.trial, diffs)
         lint = functools.partial(self._lint, command)
 
         async def since_base(tree: str) -> LintReport:

@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from kourai_tui.forge.diff import FileDiff
+from kourai_tui.forge.folder import remove
 from kourai_tui.proof.languages import roles
 from kourai_tui.proof.trial import Trial
 
@@ -20,7 +21,7 @@ def confined(command: str, trial: Trial, diffs: Sequence[FileDiff]) -> str:
         return command
     preload = trial.copy.scratch / _PRELOAD.name
     preload.parent.mkdir(parents=True, exist_ok=True)
-    preload.unlink(missing_ok=True)  # the tests may have left a link here
+    remove(preload)  # the tests may have left a link or a folder here
     preload.write_bytes(_PRELOAD.read_bytes())
     root = trial.project.root
     folder = trial.package.folder
