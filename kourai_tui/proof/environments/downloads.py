@@ -16,6 +16,7 @@ from kourai_tui.forge.dependencies.declarations import go_requirements, toml_tab
 from kourai_tui.forge.dependencies.manifests import Manifests
 
 _GO_ENV_SECONDS = 20
+_LOCAL_SOURCE = re.compile(rb"(?m)^\s*(directory|local-registry)\s*=")
 _LOCKED_CRATE = re.compile(r'name = "(.+)"\s+version = "(.+)"\s+source = "(?:registry|sparse)\+')
 
 
@@ -27,6 +28,8 @@ def are_lacking(wanted: Manifests, root: Path) -> bool:
         folders = list(_go_folders(wanted))
         cache = _go_cache(os.environ.get("HOME", "")) if folders else None
         return cache is not None and not all((cache / folder).is_dir() for folder in folders)
+    if _takes_crates_from_a_folder(root / wanted.prefix):
+        return False
     caches = list((cargo_home() / "registry" / "cache").glob("*"))
     return not all(_is_in(caches, files) for files in _crate_files(wanted))
 
@@ -34,6 +37,14 @@ def are_lacking(wanted: Manifests, root: Path) -> bool:
 def cargo_home() -> Path:
     """The user's folder for Cargo's settings and downloads."""
     return Path(os.environ.get("CARGO_HOME") or Path.home() / ".cargo")
+
+
+def _takes_crates_from_a_folder(package: Path) -> bool:
+    """Whether Cargo's settings name a local source of crates, as on Debian or Nix."""
+    folders = [cargo_home(), *(each / ".cargo" for each in (package, *package.parents))]
+    files = [folder / name for folder in folders for name in ("config.toml", "config")]
+    texts = (file.read_bytes() for file in files if os.access(file, os.R_OK) and file.is_file())
+    return any(map(_LOCAL_SOURCE.search, texts))
 
 
 def _go_folders(wanted: Manifests) -> Iterator[str]:
