@@ -18,7 +18,6 @@ from kourai_tui.proof.experiments import (
     show_files,
 )
 from kourai_tui.proof.internals import tests_only_follow
-from kourai_tui.proof.languages import roles
 from kourai_tui.proof.languages.known import LANGUAGES, language_of
 from kourai_tui.proof.languages.source import TestDefinition, literals_in
 from kourai_tui.proof.related import related_tests
@@ -196,7 +195,8 @@ class BehaviourCheck:
     @property
     def _changes_data(self) -> bool:
         """Whether a file of test data, or a table of cases beside the tests, was edited or cut."""
-        diffs = [diff for diff in self.experiments.shape.tests if roles.role(diff.path) == "test"]
+        shape = self.experiments.shape
+        diffs = list(filter(shape.is_for_tests, shape.tests))
         return any(map(rewrites_a_table, diffs)) or any(
             diff.change.old
             and not language_of(diff.path)

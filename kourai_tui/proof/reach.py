@@ -3,7 +3,7 @@
 import os
 import re
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Collection, Iterator
 from pathlib import PurePosixPath
 
 from kourai_tui.events import Objection
@@ -12,7 +12,7 @@ from kourai_tui.forge.store import Store
 from kourai_tui.proof.causes import objection
 from kourai_tui.proof.languages.roles import is_test_file, is_tooling, language, role
 from kourai_tui.proof.runners.runs import TestRun, file_of
-from kourai_tui.proof.shape import Shape, is_python, source_of
+from kourai_tui.proof.shape import Readers, Shape, is_python, source_of
 
 _NEVER_READ = re.compile(
     r"(^|/)(\.[^/]+(/|$)|(pyproject|Cargo)\.toml$|setup\.(py|cfg)$|package\.json$|go\.(mod|sum)$"
@@ -65,22 +65,27 @@ def still_named(store: Store, tree: str, names: Collection[str]) -> set[str]:
     return {name for path in found if role(path) != "docs" for name in found[path]}
 
 
-def unread(store: Store, tree: str, paths: Iterable[str]) -> set[str]:
-    """Those of the changed files that no test could run or read. It blocks.
+def readers(store: Store, tree: str, paths: Collection[str]) -> Readers:
+    """Sort the changed files that are no programs by who names them. It blocks.
 
-    They are the manifests, the tooling that no test names, and the data that no program names.
+    Nobody reads the manifests, the tooling that no test names, and the data that no program names.
+    Data that only tests name is theirs, unless no program changed: then it is what they test.
     """
-    doubtful = [p for p in paths if role(p) == "source" and (is_tooling(p) or not language(p))]
+    sources = [path for path in paths if role(path) == "source"]
+    doubtful = [path for path in sources if is_tooling(path) or not language(path)]
     names = {path: _ways_to_name(path) for path in doubtful}
     found = naming(store, tree, set().union(*names.values()))
     programs = [path for path in found if language(path) and not is_tooling(path)]
-    by_programs = set().union(*(found[path] for path in programs))
     by_tests = set().union(*(found[path] for path in programs if role(path) == "test"))
-    return {
-        path
-        for path in doubtful
-        if names[path].isdisjoint(by_tests if is_tooling(path) else by_programs)
-    }
+    by_source = set().union(*(found[path] for path in programs if role(path) != "test"))
+    data = [path for path in doubtful if not is_tooling(path)]
+    of_source = {path for path in data if names[path] & by_source}
+    of_tests = {path for path in doubtful if names[path] & by_tests} - of_source
+    changes_a_program = len(sources) > len(doubtful)
+    return Readers(
+        nobody=frozenset(doubtful) - of_source - of_tests,
+        only_tests=frozenset(of_tests.intersection(data) if changes_a_program else ()),
+    )
 
 
 def _ways_to_name(path: str) -> set[str]:

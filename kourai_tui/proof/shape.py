@@ -3,7 +3,7 @@
 import functools
 import os
 import re
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import PurePosixPath
 
@@ -28,6 +28,17 @@ _CHECK = re.compile(rb"(?!assert False)(self\.)?assert")
 
 
 @dataclass(frozen=True)
+class Readers:
+    """The changed files whose part in a project shows in who names them, and not in their paths."""
+
+    nobody: frozenset[str] = frozenset()
+    only_tests: frozenset[str] = frozenset()
+
+
+_NOT_LOOKED_UP = Readers()
+
+
+@dataclass(frozen=True)
 class Shape:
     """What a change consists of, read from its diff alone.
 
@@ -37,6 +48,7 @@ class Shape:
         tests: Files whose tests, test data or test settings did.
         unchecked: Files that no test could run, such as a CI workflow or a version number.
         rebuilt: Those of them that a bundler made, where its sources changed too.
+        test_data: Those of `tests` that lie outside the tests' folders, and only tests name.
         comparisons: For each file of `code` that can be read as syntax, what changed in it.
     """
 
@@ -46,6 +58,11 @@ class Shape:
     unchecked: tuple[str, ...]
     comparisons: Mapping[str, FileComparison]
     rebuilt: tuple[str, ...] = ()
+    test_data: frozenset[str] = frozenset()
+
+    def is_for_tests(self, diff: FileDiff) -> bool:
+        """Whether the whole file is on the tests' side, unlike a program that holds some."""
+        return diff.path in self.test_data or roles.role(diff.path) == "test"
 
     @property
     def changes_more_than_tests(self) -> bool:
@@ -252,20 +269,18 @@ def with_test_settings(path: str, target: bytes, donor: bytes) -> bytes:
     return target
 
 
-def shape_of(diffs: Sequence[FileDiff], unread: Collection[str] = ()) -> Shape:
-    """Sort the changed files into code and tests, and read what changed in the code.
-
-    `unread` are the files that no test could run or read.
-    """
+def shape_of(diffs: Sequence[FileDiff], readers: Readers = _NOT_LOOKED_UP) -> Shape:
+    """Sort the changed files into code and tests, and read what changed in the code."""
     code: list[FileDiff] = []
     unchecked = []
     comparisons = {}
     rebuilt = []
     sources = [diff for diff in diffs if roles.role(diff.path) == "source"]
+    sources = [diff for diff in sources if diff.path not in readers.only_tests]
     for diff in sorted(sources, key=lambda diff: roles.is_built(diff.path)):
         if roles.is_built(diff.path) and any(map(_may_be_bundled, code)):
             rebuilt.append(diff.path)
-        if diff.path in unread or diff.path in rebuilt:
+        if diff.path in readers.nobody or diff.path in rebuilt:
             unchecked.append(diff.path)
             continue
         comparison = _compare(diff)
@@ -276,8 +291,17 @@ def shape_of(diffs: Sequence[FileDiff], unread: Collection[str] = ()) -> Shape:
             comparisons[diff.path] = comparison
         elif comparison.changes_version:
             unchecked.append(diff.path)
-    tests = tuple(filter(_changes_tests, diffs))
-    return Shape(tuple(diffs), tuple(code), tests, tuple(unchecked), comparisons, tuple(rebuilt))
+    return Shape(
+        diffs=tuple(diffs),
+        code=tuple(code),
+        tests=tuple(
+            each for each in diffs if each.path in readers.only_tests or _changes_tests(each)
+        ),
+        unchecked=tuple(unchecked),
+        comparisons=comparisons,
+        rebuilt=tuple(rebuilt),
+        test_data=readers.only_tests,
+    )
 
 
 def _may_be_bundled(diff: FileDiff) -> bool:

@@ -10,7 +10,6 @@ from dataclasses import dataclass
 
 from kourai_tui.forge.diff import Edit, FileDiff
 from kourai_tui.forge.store import FILE, Entry, Store
-from kourai_tui.proof.languages import roles
 from kourai_tui.proof.languages.language import Splice, spliced
 from kourai_tui.proof.languages.source import ParsedFile, Statement, Tokens, literals_in, parse
 from kourai_tui.proof.parts import FileComparison, Part
@@ -41,7 +40,7 @@ class Variants:
         """
         entries: dict[str, Entry | None] = {}
         for diff in self.shape.diffs:
-            if roles.role(diff.path) == "test" or diff.path in self.shape.rebuilt:
+            if self.shape.is_for_tests(diff) or diff.path in self.shape.rebuilt:
                 entries[diff.path] = diff.change.new
             elif diff.status == "modified":
                 data = diff.old
@@ -57,9 +56,9 @@ class Variants:
         """The new source with the tests as they were, `following` what it renamed or moved."""
         entries: dict[str, Entry | None] = {}
         for diff in self.shape.tests:
-            if roles.role(diff.path) == "test" and not (following and diff.status == "modified"):
+            if self.shape.is_for_tests(diff) and not (following and diff.status == "modified"):
                 entries[diff.path] = diff.change.old
-            elif roles.role(diff.path) == "test":
+            elif self.shape.is_for_tests(diff):
                 entries[diff.path] = self._entry(diff.path, self._following_names(diff))
             elif diff.status == "modified":
                 donor = self._following_renames(diff.old) if following else diff.old
@@ -72,7 +71,7 @@ class Variants:
         """Any other version of the source, with this change's tests."""
         entries: dict[str, Entry | None] = {}
         for diff in self.shape.tests:
-            if roles.role(diff.path) == "test":
+            if self.shape.is_for_tests(diff):
                 entries[diff.path] = diff.change.new
             elif theirs := self.store.show(tree, diff.path):
                 data = _with_tests_of(diff.path, theirs, diff.new)
@@ -117,7 +116,7 @@ class Variants:
         for diff in self.shape.tests:
             old = source_of(diff.path, self._following_renames(diff.old))
             new = source_of(diff.path, diff.new)
-            is_edited_test = roles.role(diff.path) == "test" and diff.status == "modified"
+            is_edited_test = self.shape.is_for_tests(diff) and diff.status == "modified"
             if not (is_edited_test and old and new) or _beyond_imports(old) != _beyond_imports(new):
                 return False
         return bool(self.shape.lost_names)

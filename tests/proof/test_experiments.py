@@ -518,3 +518,36 @@ async def test_old_tests_do_not_follow_what_only_looks_like_a_rename(tmp_path):
         (COUNTS, "math.floor(1.5)", "count.down(1.5)"),
     ]
     assert (await prove_without_faults(root, edits, None)).changed_behaviour == ()
+
+
+ROWS = "samples/totals.txt"
+READS_ROWS = {
+    ROWS: "1.5 1.5\n0.125 0.12\n",
+    "tests/test_rows.py": """\
+from bill.money import total
+
+
+def test_rows():
+    for row in open("samples/totals.txt"):
+        price, wanted = map(float, row.split())
+        assert total([price]) == wanted
+""",
+}
+
+
+async def test_a_new_row_in_data_that_only_tests_name_is_a_witness_in_any_folder(tmp_path):
+    root = make_bill(tmp_path / "p", READS_ROWS)
+    proof = await prove_without_faults(root, [FIX, (ROWS, "1.5\n", "1.5\n0.999 1.0\n")], "fix")
+    assert (proof.verdict, proof.witnesses) == ("proven", ("tests/test_rows.py::test_rows",))
+
+
+async def test_an_old_row_of_such_data_that_is_edited_to_suit_waits_for_approval(tmp_path):
+    root = make_bill(tmp_path / "p", {**READS_ROWS, ROWS: "0.999 0.99\n"})
+    proof = await prove_without_faults(root, [FIX, (ROWS, " 0.99\n", " 1.0\n")], "fix")
+    assert proof.causes == ("behaviour_changed",)
+
+
+async def test_data_that_only_tests_name_is_what_they_test_where_no_program_changes(tmp_path):
+    root = make_bill(tmp_path / "p", {**READS_ROWS, ROWS: "1.5 2.5\n"})
+    proof = await prove_without_faults(root, [(ROWS, "2.5", "1.5")], "fix")
+    assert (proof.verdict, proof.witnesses) == ("proven", ("tests/test_rows.py::test_rows",))
