@@ -55,6 +55,7 @@ class Evidence:
         out_of_reach: Why some changed files were beyond the tests that ran.
         blocked: Tests that do not pass because of the copy. They count as no other failure.
         not_installed: The dependencies for want of which the tests say nothing.
+        passed_over: The folders of unchanged packages whose tests lack their dependencies.
     """
 
     before: TestRun
@@ -75,6 +76,7 @@ class Evidence:
     out_of_reach: tuple[Objection, ...] = ()
     blocked: Blocked = field(default_factory=Blocked)
     not_installed: tuple[NotInstalled, ...] = ()
+    passed_over: tuple[str, ...] = ()
 
     @property
     def is_green(self) -> bool:

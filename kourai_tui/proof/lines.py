@@ -102,11 +102,14 @@ def tests(kind: Kind, found: Evidence) -> Judged:
         summary = f"{tally(after)} (before: {tally(found.before)})"
     else:
         summary = tally(after)
+    if found.passed_over:
+        summary += f"; not run, for want of their dependencies: {', '.join(found.passed_over)}"
     if found.newly_failing or found.broke_the_run:
         return Judged(ProofLine("Tests", "fail", summary, details, objections))
     if unchecked:
         return Judged(ProofLine("Tests", "unmeasured", summary, details, objections))
-    return Judged(ProofLine("Tests", "warn" if objections else "ok", summary, details, objections))
+    has_gaps = objections or found.passed_over
+    return Judged(ProofLine("Tests", "warn" if has_gaps else "ok", summary, details, objections))
 
 
 def behaviour(kind_asked: Kind | None, found: Evidence) -> Judged:

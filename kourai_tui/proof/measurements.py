@@ -10,6 +10,7 @@ from kourai_tui.proof.evidence import Evidence
 from kourai_tui.proof.examples.compare import Examples
 from kourai_tui.proof.faults.planting import FaultReport
 from kourai_tui.proof.languages.repository import Member, Repository
+from kourai_tui.proof.languages.roles import is_tooling
 from kourai_tui.proof.linters.detect import linter_for_all
 from kourai_tui.proof.linters.findings import Linter
 from kourai_tui.proof.parts import Part
@@ -31,10 +32,16 @@ class PlainRun:
 
 @dataclasses.dataclass(frozen=True)
 class _Reach:
-    """The packages that a change can reach, and those among them that have tests."""
+    """The packages that a change can reach.
+
+    Attributes:
+        tested: Those among them that have tests.
+        bystanders: Those that only depend on a package that changed.
+    """
 
     packages: list[Trial]
     tested: list[Trial]
+    bystanders: tuple[Trial, ...] = ()
 
 
 class Measurements:
@@ -68,19 +75,28 @@ class Measurements:
         Where there is only one suite, `on_tests` hears of it before the experiments begin.
         """
         await self.main.follow_first_code(tip)
-        suites = [await self._suite_of(trial) for trial in (await self._reach_of(tip)).tested]
+        reached = await self._reach_of(tip)
+        suites = [await self._suite_of(trial) for trial in reached.tested]
         if len(suites) > 1:
             on_tests = None
         own_checks = [
             (suite, await suite.check(tip, bar, whole=whole, on_tests=on_tests)) for suite in suites
         ]
+        unable = [suite for suite, own in own_checks if own.evidence and own.evidence.not_installed]
+        passed_over = [suite for suite in unable if suite.trial in reached.bystanders]
+        if len(passed_over) == len(suites):
+            passed_over = []
+        own_checks = [(suite, own) for suite, own in own_checks if suite not in passed_over]
         self._own_checks[tip] = own_checks
         check = combined.checks([own for _, own in own_checks])
         if not check.evidence or check.evidence.not_installed:
             return check
-        folders = [suite.trial.tested_folder for suite in suites]
-        gaps = tuple(reach.gaps(check.shape, check.evidence.after, *folders))
-        evidence = dataclasses.replace(check.evidence, out_of_reach=gaps)
+        folders = [suite.trial.tested_folder for suite, _ in own_checks]
+        evidence = dataclasses.replace(
+            check.evidence,
+            out_of_reach=tuple(reach.gaps(check.shape, check.evidence.after, *folders)),
+            passed_over=tuple(suite.trial.tested_folder for suite in passed_over),
+        )
         return dataclasses.replace(check, evidence=evidence)
 
     async def tested_by(self, tip: str) -> list[Trial]:
@@ -185,8 +201,8 @@ class Measurements:
         repository = self._repository(tip)
         if not repository:
             return _Reach([self.trial], [self.trial])
-        changes = self.trial.project.store.changes(self.base, tip)
-        reached = repository.reached_by(change.path for change in changes)
+        changed = [change.path for change in self.trial.project.store.changes(self.base, tip)]
+        reached = repository.reached_by(changed)
         # Nobody should have to install packages for a suite that has no tests.
         needless = [
             member
@@ -194,7 +210,12 @@ class Measurements:
             if repository.is_only_built(member) and self.trial.of(member.package).missing(tip)
         ]
         reached = [member for member in reached if member not in needless]
-        return _Reach(self._trials(reached), self._trials(repository.with_tests(reached)))
+        touched = repository.touched_by(path for path in changed if not is_tooling(path))
+        return _Reach(
+            packages=self._trials(reached),
+            tested=self._trials(repository.with_tests(reached)),
+            bystanders=tuple(self.trial.of(each.package) for each in set(reached) - touched),
+        )
 
     def all_tested(self, tip: str) -> list[Trial]:
         """The trial of every suite at or below the user's folder. It blocks."""

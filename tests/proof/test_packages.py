@@ -5,7 +5,9 @@ import shutil
 
 import pytest
 
+from kourai_tui.forge.dependencies import manifests
 from kourai_tui.forge.project import Project
+from kourai_tui.proof.environments import downloads
 from kourai_tui.proof.languages.repository import Repository
 from kourai_tui.state import config
 from tests.support.orders import kourai
@@ -90,6 +92,41 @@ def test_a_change_that_breaks_a_dependent_package_fails_from_any_folder(both):
     write(both, {"web/core/index.js": "exports.fee = () => 9;\n"})
     proof = kourai(both / "api", "prove", "--json").result["proof"]
     assert (proof["verdict"], proof["newly_failing"]) == ("failed", ["tests::shows a small fee"])
+
+
+@needs_npm
+@pytest.mark.parametrize(
+    ("also", "verdict"), [({}, "proven"), ({"plugin/a.js": "f();\n"}, "unproven")]
+)
+def test_a_dependent_that_was_never_installed_is_named_and_bars_only_a_change_to_it(
+    tmp_path, also, verdict
+):
+    files = {
+        "core/package.json": node_package("core"),
+        "core/index.js": "exports.fee = () => 1;\n",
+        "plugin/package.json": node_package("plugin", dependencies={"core": "*", "absent": "1"}),
+        "plugin/plugin.test.js": node_test("absent", "loads", "it"),
+    }
+    root = make_repo(tmp_path / "p", files)
+    write(root, {"core/index.js": "exports.fee = () => 2;\n", **also})
+    write(root, {"core/two.test.js": node_test("./index.js", "is two", "it.fee() === 2")})
+    proof = kourai(root, "prove", "--json").result["proof"]
+    assert proof["verdict"] == verdict, proof["reasons"]
+    is_named = proof["lines"][0]["summary"].endswith("for want of their dependencies: plugin")
+    assert is_named == (verdict == "proven")
+
+
+@pytest.mark.parametrize(
+    ("settings", "is_lacking"), [("", True), ('[source.local]\ndirectory = "crates"\n', False)]
+)
+def test_crates_from_a_local_source_need_no_download(tmp_path, monkeypatch, settings, is_lacking):
+    monkeypatch.setenv("CARGO_HOME", str(tmp_path / "cargo"))
+    write(tmp_path, {"cargo/config.toml": settings})
+    crate = '[package]\nname = "a"\n\n[dependencies]\nrand = "0.8"\n'
+    project = Project(make_repo(tmp_path / "p", {"Cargo.toml": crate}))
+    project.prepare_store()
+    (wanted,) = manifests.in_tree(project.store, project.snapshot())
+    assert downloads.are_lacking(wanted, project.root) is is_lacking
 
 
 @pytest.mark.skipif(not shutil.which("cargo"), reason="cargo is not installed")

@@ -52,9 +52,13 @@ class Repository:
         self._paths = store.paths(tree)
         self.members = _members(store, tree, root, self._paths)
 
+    def touched_by(self, changed: Iterable[str]) -> set[Member]:
+        """The packages that hold these files, or that may share them as settings or data."""
+        return {member for path in changed for member in self._concerned_by(path)}
+
     def reached_by(self, changed: Iterable[str]) -> list[Member]:
         """The packages that hold these files or depend on one that does, directly or not."""
-        reached = {member for path in changed for member in self._touched_by(path)}
+        reached = self.touched_by(changed)
         while True:
             more = {
                 member
@@ -77,7 +81,7 @@ class Repository:
         texts = (self._store.show(self._tree, path) for path in own)
         return not any(map(roles.is_test_file, own)) and not any(map(_INLINE_TEST.search, texts))
 
-    def _touched_by(self, path: str) -> Sequence[Member]:
+    def _concerned_by(self, path: str) -> Sequence[Member]:
         """The packages that a change to this file concerns directly."""
         owner = self._owner(path)
         if owner and roles.language(path):
