@@ -33,17 +33,17 @@ def rewrites_a_table(diff: FileDiff) -> bool:
     new = source_of(diff.path, diff.new)
     if not (old and new):
         return False
-    now = {each.target: _leaves(each) for each in new.outside_functions}
+    now = {each.target: _texts(each) for each in new.outside_functions}
     tables = [each for each in old.outside_functions if each.target and len(each.lines) > 2]
     return any(
-        each.target in now and not is_within(_leaves(each), now[each.target])
+        each.target in now and not is_within(_texts(each), now[each.target])
         for each in tables
         if not any(each.start <= function.start < each.end for function in old.functions)
     )
 
 
-def _leaves(statement: Statement) -> list[str]:
-    return [token.text for token in statement.tokens if token.node]
+def _texts(statement: Statement) -> list[str]:
+    return [token.text for token in statement.tokens]
 
 
 def _rewrites(diff: FileDiff) -> list[Edit]:

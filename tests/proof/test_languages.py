@@ -105,6 +105,10 @@ def test_a_version_number_is_not_checked():
         "AssertionError: expected 5 to be 3 // Object.is equality",
         "assertion `left == right` failed\n  left: 5\n right: 3",
         "    a_test.go:9: Total() = 5, want 3",
+        "- Expected  - 1\n+ Received  + 1\n\n  Array [\n-   3,\n+   5,\n  ]",
+        "+ expected - actual\n\n [\n-  5\n+  3\n ]",
+        "+ actual - expected\n\n  [\n+   5\n-   3\n  ]",
+        "a_test.go:9: mismatch (-want +got):\n  []int{\n- \t3,\n+ \t5,\n  }",
     ],
 )
 def test_a_failed_expectation_is_shown_as_old_value_and_new(failure):
@@ -350,6 +354,11 @@ def test_a_test_that_gains_rows_has_not_been_cut_down(now, only_grew):
 def test_an_edit_to_a_shared_table_of_cases_is_told_from_a_new_row(edit, is_rewritten):
     old = "package a\nvar cases = []Case{\n\t{1, 2},\n\t{2, 4},\n}\n"
     assert rewrites_a_table(*shape("a_test.go", old, old.replace(*edit)).diffs) is is_rewritten
+
+
+def test_an_empty_text_in_a_table_is_a_value_like_any_other():
+    old = 'export const cases = [\n  ["a", ""],\n];\n'
+    assert rewrites_a_table(*shape("tests/cases.ts", old, old.replace('""', "null")).diffs)
 
 
 def test_a_changed_expectation_is_not_shown_as_its_tests_new_name_or_comment():

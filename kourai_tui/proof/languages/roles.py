@@ -9,7 +9,7 @@ from kourai_tui.proof.languages.known import LANGUAGES, language_of
 Role = Literal["test", "docs", "source"]
 
 _TEST_FOLDER = re.compile(
-    r"(^|/)(tests?|__tests__|__mocks__|__snapshots__|__fixtures__|testdata)/|^spec/|\.snap$"
+    r"(^|/)(_*tests?_*|__mocks__|__snapshots__|__fixtures__|test[-_]?data)/|^spec/|\.snap$"
 )
 _DOCS = re.compile(
     r"\.(md|rst|adoc)$|(^|/)(README|LICEN[CS]E|CHANGE(S|LOG)|AUTHORS|NOTICE|NEWS)(\.txt)?$"
@@ -18,7 +18,7 @@ _DOCS = re.compile(
 )
 # What builds, checks, shows or ships the program, and is no part of it.
 _TOOLING = re.compile(
-    r"(^|/)\.[^/]+(/|$)|^(docs?|examples?|_examples|bench(es|marks?)?|scripts|tools|fuzz|ci)/"
+    r"(^|/)\.[^/]+(/|$)|^_?(docs?|examples?|bench(es|marks?)?|scripts|tools|fuzz|ci)/"
     r"|(^|/)(setup|noxfile|[^/]+\.config)\.(py|[cm]?[jt]s)$|(^|/)(Make|Docker|[Jj]ust)file$"
     r"|^bench(marks?)?\.\w+$|\.(sh|bash|zsh|ps1|pyi|d\.[cm]?ts|bench\.[cm]?[jt]sx?)$"
 )

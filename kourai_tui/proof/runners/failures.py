@@ -24,6 +24,9 @@ _COMPARISONS = [
         r"(?m)(?:\bgot:?| =) (?P<actual>.+?)[,;]? +(?:want(?:ed)?|expected):? (?P<expected>.+)$",
     )
 ]
+# The sign of the expected side, as in `- Expected`, `+ expected - actual` or `(-want +got)`.
+_DIFF_LEGEND = re.compile(r"(?i)(?<![\w-])(?P<sign>[-+]) ?(expected|want)\b")
+_DIFF_HEAD = re.compile(r"(?i)[-+] (received|actual)\b")
 _COMPUTED = re.compile(r"(?m)^E +\+ +where (.+?) = ")
 _NOISE = re.compile(
     r"(=== |--- |---$|\.\.\.$|at |note: |duration_ms|type: |location: |"
@@ -43,7 +46,7 @@ def old_and_new(failure: str) -> str:
             if expected in computed and actual not in computed:  # `assert 3 == total()`
                 return side_by_side(actual, expected)
             return side_by_side(expected, actual)
-    return ""
+    return _first_difference(failure)
 
 
 def side_by_side(old: str, new: str) -> str:
@@ -72,6 +75,18 @@ def assertion(failure: str) -> str:
         rows = [row for row in rows[max(0, marked[0] - 1) :] if not set(row) <= {"^"}]
     shown = [row.removeprefix("E ").strip()[:_SHOWN_CHARS] for row in rows[:_MOST_LINES]]
     return "\n".join(shown)
+
+
+def _first_difference(failure: str) -> str:
+    """The first rows that differ, where a runner shows two values as a diff."""
+    legend = _DIFF_LEGEND.search(failure)
+    if not legend:
+        return ""
+    rows = [row.strip() for row in failure[legend.end() :].splitlines()[1:]]
+    rows = [row for row in rows if row.startswith(("-", "+")) and not _DIFF_HEAD.match(row)]
+    expected = [row[1:].strip(" \t,") for row in rows if row[0] == legend["sign"]]
+    actual = [row[1:].strip(" \t,") for row in rows if row[0] != legend["sign"]]
+    return side_by_side((*expected, "nothing")[0], (*actual, "nothing")[0]) if rows else ""
 
 
 def _telling_rows(failure: str) -> list[str]:
