@@ -12,6 +12,7 @@ from kourai_tui.proof.baseline import Baseline
 from kourai_tui.proof.behaviour import Behaviour, BehaviourCheck
 from kourai_tui.proof.coverage import Traced, Tracer
 from kourai_tui.proof.experiments import Experiments, plan_for
+from kourai_tui.proof.old_failures import concerned_by
 from kourai_tui.proof.parts import Removal
 from kourai_tui.proof.preflight.blame import WHOLE_RUN, Blame, Blocked, not_passing
 from kourai_tui.proof.related import related_tests
@@ -47,7 +48,7 @@ class Evidence:
         new_tests: Tests that the old code does not have.
         newly_failing: Tests that fail every time on the new code, and never on the old.
         still_failing: Tests that fail on both.
-        suspects: Old failures that run the changed code: the fix may be partial.
+        suspects: Old failures that the change may be about: the fix may be partial.
         flaky: Tests that both passed and failed on the same code.
         coverage: The changed statements that no passing test ran.
         hollow: The new assertions that could not have failed their test.
@@ -154,7 +155,7 @@ class Examination:
             new_tests=_new_tests(before, after),
             newly_failing=failures.new,
             still_failing=failures.old,
-            suspects=tuple(test for test in failures.old if after.ran(test) & self.shape.functions),
+            suspects=concerned_by(self.shape, failures.old, before, after),
             flaky=tuple(dict.fromkeys((*failures.flaky, *still_flaky))),
             blocked=blocked,
         )

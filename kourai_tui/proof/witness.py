@@ -330,10 +330,34 @@ class WitnessSearch:
             again = await Tracer.of_change(experiments).run_as_traced(shape.statements, plan)
             if any(again.status(test) != "passed" for test in found.tests):
                 again = await experiments.run(tip, plan, fresh=True)
-        flaky = tuple(test for test in found.tests if again.status(test) == "failed")
+        failing = [test for test in found.tests if again.status(test) == "failed"]
+        in_order, shown_in_order = await self._tried_among_the_others(failing)
+        dropped = set(failing) - shown_in_order
+        flaky = [test for test in failing if test not in in_order]
+        if len(dropped) < len(found.tests):
+            flaky = [test for test in flaky if not self._is_unrelated_old_failure(test)]
         return replace(
             found,
-            sound=tuple(test for test in found.sound if test not in flaky),
-            by_name=tuple(test for test in found.by_name if test not in flaky),
-            flaky=flaky,
+            sound=tuple(test for test in found.sound if test not in dropped),
+            by_name=tuple(test for test in found.by_name if test not in dropped),
+            flaky=tuple(flaky),
         )
+
+    async def _tried_among_the_others(self, tests: Sequence[str]) -> tuple[set[str], set[str]]:
+        """Of tests that fail alone: those that pass within a quick suite, and its witnesses."""
+        experiments = self.experiments
+        variants = experiments.variants
+        if not (tests and experiments.baseline.quick):
+            return set(), set()
+        new = await experiments.run(variants.tip, Plan(), fresh=True)
+        passing = {test for test in tests if new.status(test) == "passed"}
+        if not passing:
+            return set(), set()
+        old = await experiments.run(variants.old_code_with_new_tests, Plan(), fresh=True)
+        return passing, {test for test in passing if old.status(test) == "failed"}
+
+    def _is_unrelated_old_failure(self, test: str) -> bool:
+        """Whether it failed before the change, and is not seen to run the changed code."""
+        experiments = self.experiments
+        runs_it = experiments.after.ran(test) & experiments.shape.functions
+        return experiments.before.status(test) == "failed" and not runs_it

@@ -551,3 +551,53 @@ async def test_data_that_only_tests_name_is_what_they_test_where_no_program_chan
     root = make_bill(tmp_path / "p", {**READS_ROWS, ROWS: "1.5 2.5\n"})
     proof = await prove_without_faults(root, [(ROWS, "2.5", "1.5")], "fix")
     assert (proof.verdict, proof.witnesses) == ("proven", ("tests/test_rows.py::test_rows",))
+
+
+MANY_TOTALS = """\
+import pytest
+
+from bill.money import total
+
+AT_IMPORT = "2.0"
+
+
+def receipt(price):
+    return f"{total([price])}, version {AT_IMPORT}"
+
+
+@pytest.mark.parametrize("price", range(25))
+def test_whole_prices(price):
+    assert total([price]) == price
+
+
+def test_old_failure():
+"""
+
+
+@pytest.mark.parametrize(
+    ("check", "causes"),
+    [
+        ('receipt(1).endswith("version 3.0")', ()),
+        ("total([1]) == 2", ("unfinished",)),
+        ('receipt(0.999) == "1.00"', ("unfinished",)),
+    ],
+)
+async def test_an_old_failure_in_code_that_most_tests_run_bars_a_fix_only_if_it_points_there(
+    tmp_path, quick_suite, check, causes
+):
+    root = make_bill(tmp_path / "p", {"tests/test_many.py": f"{MANY_TOTALS}    assert {check}\n"})
+    proof = await prove_without_faults(root, [FIX, WITNESS], "fix")
+    assert (proof.still_failing, proof.causes) == (
+        ("tests/test_many.py::test_old_failure",),
+        causes,
+    )
+
+
+async def test_a_witness_that_needs_the_tests_before_it_is_not_flaky(tmp_path, quick_suite):
+    first = "from bill.money import total\n\nCART = []\n\n\ndef test_fills():\n"
+    first += "    CART.append(0.999)\n    assert total(CART)\n"
+    second = "def test_pays():\n    assert total(CART) == 1.0\n"
+    root = make_bill(tmp_path / "p", {"tests/test_cart.py": first})
+    fix_and_test = [FIX, ("tests/test_cart.py", second)]
+    proof = await prove_without_faults(root, fix_and_test, "fix")
+    assert (proof.verdict, proof.witnesses) == ("proven", ("tests/test_cart.py::test_pays",))

@@ -7,15 +7,13 @@ from kourai_tui.core.plaintext import count
 from kourai_tui.events import Mark, Objection, ProofLine
 from kourai_tui.proof import lines
 from kourai_tui.proof.causes import objection
-from kourai_tui.proof.faults.planting import FaultReport, Tried
+from kourai_tui.proof.faults.planting import MANY_MISSES, FaultReport, Tried
 from kourai_tui.proof.lines import Judged
 from kourai_tui.proof.parts import Part
 from kourai_tui.proof.verdict import Check
 from kourai_tui.proof.witness import Witnesses
 
-# A witness that fails at a check is good evidence. It takes this many misses to outweigh it.
-_MANY = 3
-# Without such a witness, tests that miss this share of the faults are weak.
+# Without a witness that fails at a check, tests that miss this share of the faults are weak.
 _MOST = 0.75
 
 
@@ -97,7 +95,7 @@ def _telling_miss(report: FaultReport, check: Check) -> Tried | None:
     small = [each for each in report.tried if each.fault.kind in ("answer", "value", "step")]
     values = [each for each in small if each.fault.kind != "step"]
     if _witnesses(check).at_a_check:
-        return small[0] if len(small) >= _MANY and _none_caught(small) else None
+        return small[0] if len(small) >= MANY_MISSES and _none_caught(small) else None
     if check.kind == "refactor":
         for each in report.survivors:
             has_examples = each.part and each.part.source.language.has_examples
@@ -115,7 +113,7 @@ def _telling_miss(report: FaultReport, check: Check) -> Tried | None:
 
 def _most_survive(report: FaultReport) -> bool:
     small = [each for each in report.survivors if each.fault.kind != "undo"]
-    return len(small) >= _MANY and len(small) >= _MOST * len(report.tried)
+    return len(small) >= MANY_MISSES and len(small) >= _MOST * len(report.tried)
 
 
 def _none_caught(tried: list[Tried]) -> bool:

@@ -16,6 +16,8 @@ from kourai_tui.proof.parts import Part
 from kourai_tui.proof.runners.runs import Plan, TestRun, function_of
 from kourai_tui.proof.shape import places_in
 
+# A witness that fails at a check is good evidence. It takes this many misses to outweigh it.
+MANY_MISSES = 3
 # How many of a change's edits are undone one at a time.
 _MOST_UNDONE = 3
 # How many more faults a part gets once the tests have missed its undoing.
@@ -117,7 +119,7 @@ class Planting:
                 break
             await self._try(site.fault(), part, widely=not self._found.witnesses.tests)
         await self._give_each_part_a_turn(sites)
-        if not any(each.caught_by for each in self._tried):
+        if self._misses_would_bar:
             await self._ask_the_older_tests()
         return FaultReport(
             tuple(self._tried),
@@ -132,6 +134,13 @@ class Planting:
         """Whether no further small fault could bar the verdict, and nothing else is wanted."""
         has_caught = any(each.caught_by for each in self._tried if _is_small(each))
         return self._ends_early and self._found.witnesses.at_a_check and has_caught
+
+    @property
+    def _misses_would_bar(self) -> bool:
+        """Whether no small fault was caught, and no witness outweighs that."""
+        small = list(filter(_is_small, self._tried))
+        is_outweighed = self._found.witnesses.at_a_check and len(small) < MANY_MISSES
+        return not is_outweighed and not any(each.caught_by for each in small)
 
     @property
     def _has_checked_value(self) -> bool:
