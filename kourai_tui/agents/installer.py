@@ -166,5 +166,5 @@ def _lies_inside(root: Path, path: str) -> bool:
 def _describe(need: Need) -> str:
     """`httpx, anyio with uv in api/`."""
     manifests = need.manifests
-    text = f"{need.names} with {manifests.package_manager.name}"
+    text = f"{need.names()} with {manifests.package_manager.name}"
     return f"{text} in {manifests.prefix}" if manifests.prefix else text

@@ -18,6 +18,7 @@ _PLACEHOLDER = re.compile(
 _CONSTANT = re.compile(
     r"""(?i)true|false|none|null|nil|\d+|"[^"]*"|'[^']*'|\[\]|\{\}|Ok\(\(\)\)|Vec::new\(\)"""
 )
+_GIVES_A_FIELD = re.compile(r"(return )?&?\w+(\.#?\w+)+;?")
 _COPYING = re.compile(r"\.(clone|copy|slice|to_owned|to_vec)\(\)$")
 _NO_ERROR_CAME = re.compile(r"DID NOT RAISE|\w not raised|Missing expected (exception|rejection)")
 
@@ -25,14 +26,15 @@ _NO_ERROR_CAME = re.compile(r"DID NOT RAISE|\w not raised|Missing expected (exce
 def new_functions_not_run(shape: Shape, traced: Traced) -> list[str]:
     """The names of the new functions of which no statement ran.
 
-    Abstract methods are left out, and so is the text that shows a value in a debugger.
+    Abstract methods are left out. So are those that only read a field, and the text that shows a
+    value in a debugger.
     """
     missed = set(traced.missed)
     idle = [p for p in shape.new_functions if p.statements and missed.issuperset(p.statements)]
     others = [part.function for part in shape.parts if part not in idle]
     entered = {function.short_name for function in others if function}
     idle = [part for part in idle if not part.source.language.debugging_aid.search(part.name)]
-    return [part.name for part in idle if not _is_abstract(part, entered)]
+    return [part.name for part in idle if not (_is_abstract(part, entered) or _is_getter(part))]
 
 
 def placeholders(traced: Traced) -> list[Statement]:
@@ -68,6 +70,13 @@ def _is_abstract(part: Part, entered: Collection[str]) -> bool:
     """Whether the function does nothing but refuse, and a namesake that ran does the work."""
     only_refuses = all(each.node.type in _REFUSALS for each in part.statements)
     return only_refuses and part.function is not None and part.function.short_name in entered
+
+
+def _is_getter(part: Part) -> bool:
+    """Whether the function does nothing but give back a field, so that no fault fits into it."""
+    return len(part.statements) == 1 and bool(
+        _GIVES_A_FIELD.fullmatch(text(part.statements[0].node))
+    )
 
 
 def _is_stub(function: Function) -> bool:

@@ -259,6 +259,23 @@ def test_a_new_function_that_ignores_what_it_is_given_is_a_stub(path, new, is_st
     assert bool(unchecked_code.stubs(shape(path, "", new))) is is_stub
 
 
+@pytest.mark.parametrize(
+    ("path", "new", "needs_a_test"),
+    [
+        ("a.py", "class A:\n    def size(self):\n        return self._size\n", False),
+        ("a.py", "class A:\n    def size(self):\n        return self._size + 1\n", True),
+        ("a.py", "class A:\n    def size(self):\n        return self.items.pop()\n", True),
+        ("a.js", "class A { size() { return this.#size; } }\n", False),
+        ("a.go", "package a\nfunc (a A) Size() int { return a.size }\n", False),
+        ("a.rs", "impl A { fn name(&self) -> &str { &self.name } }\n", False),
+    ],
+)
+def test_a_new_function_that_only_gives_back_a_field_needs_no_test(path, new, needs_a_test):
+    changed = shape(path, "", new)
+    not_run = unchecked_code.new_functions_not_run(changed, Traced(missed=changed.statements))
+    assert bool(not_run) is needs_a_test
+
+
 def test_faults_go_in_the_new_row_of_a_long_table():
     rows = [f"    'WORD{number}': kinds.Keyword,\n" for number in range(600)]
     old = "".join(["WORDS = {\n", *rows, "}\n"])

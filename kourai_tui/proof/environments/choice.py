@@ -39,11 +39,10 @@ class Need:
     is_changed: bool
     packages: tuple[str, ...]
 
-    @property
-    def names(self) -> str:
+    def names(self, most: int = _MOST_NAMES) -> str:
         """The packages, for a sentence."""
-        shown = ", ".join(self.packages[:_MOST_NAMES]) or "the changed dependencies"
-        more = len(self.packages) - _MOST_NAMES
+        shown = ", ".join(self.packages[:most]) or "the changed dependencies"
+        more = len(self.packages) - most
         return f"{shown} and {more} more" if more > 0 else shown
 
 
