@@ -57,6 +57,18 @@ def commands(root, scripts, plan):
             "npm test -- --reporter tap",
             "mocha test/a.js --reporter tap",
         ),
+        (
+            {"test": "cross-env TZ=UTC npm run lint && A='b c' npm run unit", "lint": "eslint ."}
+            | {"unit": "cross-env D=1 mocha"},
+            "A='b c' D=1 mocha --reporter tap",
+            "A='b c' D=1 mocha test/a.js --reporter tap",
+        ),
+        (
+            {"test": "npm run test:types && mocha", "test:types": "tsc && tsd"},
+            "npm test -- --reporter tap",
+            "mocha test/a.js --reporter tap",
+        ),
+        ({"test": "A=1 npm run both", "both": "a; b"}, "npm test", "A=1 npm run both"),
         ({"test": "borp"}, "npm test -- --reporter tap", "borp test/a.js --reporter tap"),
         ({"test": "make check"}, "npm test", "make check"),
     ],

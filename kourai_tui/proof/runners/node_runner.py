@@ -33,6 +33,7 @@ _JUDGES_TEXT = re.compile(
     r"(npx )?(\S*lint\S*|standard|xo|prettier|biome|tsd|tstyche|attw|size-limit"
     r"|(vue-)?ts(c|go) .*--noEmit)( |$)"
 )
+_NAMED_FOR_STYLE = re.compile(r"lint|format|\btype(s|-?check)\b")
 _ASKS_A_REGISTRY = re.compile(r"(^|(npm|npx|yarn)\b.* )aud(it)?( |$)")
 _NYC = re.compile(r"^nyc( --?\S+)* (?=_?mocha\b|tape?\b|ava\b|node\b|npm\b)")
 _MEASURES_MORE = re.compile(r"^c8( --?\S+)* (?=\w)| --(coverage|typecheck)(?= |$)")
@@ -73,28 +74,30 @@ class NodeRunner(CommandRunner):
     def whole_suite(self, plan: Plan, workspace: Workspace) -> str:
         """The script, without its audit, and without `lint`, which has a line of its own."""
         steps = self._steps(workspace)
-        commands = _commands([step for step in steps if "lint" not in step.scripts], workspace.cwd)
-        if not commands or self.command == WITHOUT_SCRIPT:
+        kept = _trimmed([step for step in steps if "lint" not in step.scripts], workspace.cwd)
+        if not kept or self.command == WITHOUT_SCRIPT:
             return self.command
-        options = reporter_options(commands)
+        options = reporter_options(_commands(kept))
         last = steps[-1]
         gets_arguments = not any(name.startswith(("pre", "post")) for name in last.scripts)
         is_reached = not options or (gets_arguments and reporter_options([last.command]))
-        if is_reached and commands == [step.command for step in steps]:
+        if is_reached and kept == steps:
             dashes = "-- " * len(last.scripts)  # each npm takes one pair away
             return f"{self.command} {dashes}{options}" if options else self.command
-        return _one_by_one(commands, workspace)
+        return _one_by_one(kept, workspace)
 
     def experiment(self, plan: Plan, workspace: Workspace) -> str:
         """Only the steps that build or test, and where possible only the plan's files."""
         steps = [step for step in self._steps(workspace) if not _is_for_style(step)]
-        commands = [_MEASURES_MORE.sub("", command) for command in _commands(steps, workspace.cwd)]
-        commands = [_STARTS_RUNNER.sub("", command) for command in commands]
-        if not commands:
+        steps = [
+            replace(step, command=_STARTS_RUNNER.sub("", _MEASURES_MORE.sub("", step.command)))
+            for step in _trimmed(steps, workspace.cwd)
+        ]
+        if not steps:
             return self.whole_suite(plan, workspace)
-        at = _place_of_runner(commands)
-        commands[at] = _with_files(commands[at], plan, workspace)
-        return _one_by_one(commands, workspace)
+        at = _place_of_runner(_commands(steps))
+        steps[at] = replace(steps[at], command=_with_files(steps[at].command, plan, workspace))
+        return _one_by_one(steps, workspace)
 
     def _steps(self, workspace: Workspace) -> list[ScriptStep]:
         if self.command == WITHOUT_SCRIPT:
@@ -122,14 +125,22 @@ def _place_of_runner(commands: Sequence[str]) -> int:
     return places[-1] if places else len(commands) - 1
 
 
-def _commands(steps: Sequence[ScriptStep], folder: Path) -> list[str]:
-    """The steps' commands, without an audit, nyc or a program that rewords TAP."""
-    offline = [step.command for step in steps if not _ASKS_A_REGISTRY.search(step.command)]
-    return [_without_nyc(_REWORDS_TAP.sub("", command), folder) for command in offline]
+def _commands(steps: Sequence[ScriptStep]) -> list[str]:
+    return [step.command for step in steps]
+
+
+def _trimmed(steps: Sequence[ScriptStep], folder: Path) -> list[ScriptStep]:
+    """The steps without an audit, nyc or a program that rewords TAP."""
+    return [
+        replace(step, command=_without_nyc(_REWORDS_TAP.sub("", step.command), folder))
+        for step in steps
+        if not _ASKS_A_REGISTRY.search(step.command)
+    ]
 
 
 def _is_for_style(step: ScriptStep) -> bool:
-    is_named_so = any(re.search("lint|format", name) for name in step.scripts)
+    is_named_so = any(_NAMED_FOR_STYLE.search(name) for name in step.scripts)
+    is_named_so = is_named_so and not _RUNS_TESTS.search(step.command)
     return is_named_so or bool(_JUDGES_TEXT.match(step.command))
 
 
@@ -170,9 +181,10 @@ def _names_many_files(word: str, folder: Path) -> bool:
     return not word.startswith("-") and ("*" in word or os.path.isdir(folder / word))
 
 
-def _one_by_one(commands: Sequence[str], workspace: Workspace) -> str:
+def _one_by_one(steps: Sequence[ScriptStep], workspace: Workspace) -> str:
     """A shell command that runs them as npm would. Words added to its end go to the runner."""
-    reporting = list(commands)
+    commands = _commands(steps)
+    reporting = [step.variables + step.command for step in steps]
     reporting[_place_of_runner(commands)] += f' {reporter_options(commands)} "$@"'
     folders = (workspace.cwd, *workspace.cwd.parents)
     programs = [f"{each}/node_modules/.bin" for each in folders]
