@@ -3,7 +3,7 @@
 import os
 import re
 from collections import defaultdict
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Sequence
 from pathlib import PurePosixPath
 
 from kourai_tui.events import Objection
@@ -76,11 +76,18 @@ def readers(store: Store, tree: str, paths: Collection[str]) -> Readers:
     names = {path: _ways_to_name(path) for path in doubtful}
     found = naming(store, tree, set().union(*names.values()))
     programs = [path for path in found if language(path) and not is_tooling(path)]
-    by_tests = set().union(*(found[path] for path in programs if role(path) == "test"))
-    by_source = set().union(*(found[path] for path in programs if role(path) != "test"))
+    tests = [path for path in programs if role(path) == "test"]
+    others = [path for path in programs if role(path) != "test"]
+
+    def is_named(path: str, by: Sequence[str]) -> bool:
+        """A script is only imported, by its stem, from its own language."""
+        kin = {each for each in by if language(path) in ("", language(each))}
+        in_full = names[path] & {PurePosixPath(path).name}
+        return any(found[each] & (names[path] if each in kin else in_full) for each in by)
+
     data = [path for path in doubtful if not is_tooling(path)]
-    of_source = {path for path in data if names[path] & by_source}
-    of_tests = {path for path in doubtful if names[path] & by_tests} - of_source
+    of_source = {path for path in data if is_named(path, others)}
+    of_tests = {path for path in doubtful if is_named(path, tests)} - of_source
     changes_a_program = len(sources) > len(doubtful)
     return Readers(
         nobody=frozenset(doubtful) - of_source - of_tests,
@@ -95,7 +102,7 @@ def _ways_to_name(path: str) -> set[str]:
         return set()
     if is_tooling(path):
         is_module = language(path) and file.parts[0] in ("scripts", "tools")
-        return {file.stem} if is_module else {file.name}
+        return {file.name, file.stem} if is_module else {file.name}
     return {file.name, file.parent.name} - {""}
 
 
