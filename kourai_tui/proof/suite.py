@@ -11,6 +11,7 @@ from kourai_tui.proof import callers, example_line, lines, reach, verdict
 from kourai_tui.proof.bar import Bar
 from kourai_tui.proof.baseline import Baseline
 from kourai_tui.proof.environments.choice import Need
+from kourai_tui.proof.environments.lacking import lacked_new_packages
 from kourai_tui.proof.evidence import Evidence, Examination, NotInstalled
 from kourai_tui.proof.examples.compare import Examples, compare
 from kourai_tui.proof.examples.compiled import experiment as compiled
@@ -221,6 +222,9 @@ class Suite:
                 known_flaky = related.evidence.flaky if related.evidence else ()
             self.emit(Activity("Running the whole test suite" if whole else "Running the tests"))
             evidence = await examination.gather(whole, traced, known_flaky, announce)
+            if not missing:
+                change = (self.trial.copy.environments, self.base, tip)
+                missing = await asyncio.to_thread(lacked_new_packages, *change, evidence.after)
             if missing and _may_lack_packages(evidence):
                 evidence = self._not_installed(missing)
         kind = verdict.applied_kind(examination.kind, shape, evidence)

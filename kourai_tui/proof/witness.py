@@ -7,7 +7,7 @@ from dataclasses import dataclass, field, replace
 
 from kourai_tui.events import Kind
 from kourai_tui.proof.coverage import Tracer
-from kourai_tui.proof.environments.old_code import lacked_old_packages
+from kourai_tui.proof.environments.lacking import lacked_old_packages
 from kourai_tui.proof.experiments import Experiments, defined_in, definitions_of, plan_for
 from kourai_tui.proof.languages import roles
 from kourai_tui.proof.languages.known import language_of

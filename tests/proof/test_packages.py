@@ -146,3 +146,12 @@ def test_a_cargo_workspace_tests_the_members_that_a_change_reaches(tmp_path):
     write(root, {"core/src/lib.rs": "pub fn fee() -> u32 {\n    9\n}\n"})
     proof = kourai(root / "core", "prove", "--json", env=RUSTUP).result["proof"]
     assert (proof["verdict"], proof["newly_failing"]) == ("failed", ["src/lib.rs::small"])
+
+
+@pytest.mark.parametrize(("listed", "verdict"), [('"no-such-lib"', "unproven"), ("", "failed")])
+def test_a_package_that_the_change_adds_and_nobody_installed_is_no_failure(both, listed, verdict):
+    write(both, {"api/pyproject.toml": f'[project]\nname = "api"\ndependencies = [{listed}]\n'})
+    write(both, {"api/fees.py": "import no_such_lib\n\n\ndef fee():\n    return no_such_lib.FEE\n"})
+    result = kourai(both / "api", "prove", "--json").result
+    assert result["verdict"] == verdict
+    assert ("need an install of no-such-lib" in result["text"]) == bool(listed)
