@@ -9,7 +9,7 @@ from dataclasses import dataclass
 
 from kourai_tui.events import Mark
 from kourai_tui.proof.added_tests import only_gains_tests
-from kourai_tui.proof.edited_expectation import edit_to_suit, rewrites_a_table
+from kourai_tui.proof.edited_expectation import crashed_at_a_rewrite, edit_to_suit, rewrites_a_table
 from kourai_tui.proof.experiments import (
     Experiments,
     defined_in,
@@ -174,6 +174,8 @@ class BehaviourCheck:
             return False
         if after.status(test) == "skipped":
             return True
+        if after.status(test) and crashed_at_a_rewrite(run.details.get(test, ""), shape):
+            return False
         old = definitions_of(test, shape.old_tests)
         is_in_unchanged_file = language_of(file_of(test)) and not self._is_changed(file_of(test))
         is_as_it_was = bool(old) and all(each.tokens in shape.new_test_code for each in old)

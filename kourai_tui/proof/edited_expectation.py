@@ -1,5 +1,6 @@
 """Reads how an expectation changed from the edit to the tests, where no run can say."""
 
+import re
 from pathlib import PurePosixPath
 
 from kourai_tui.forge.diff import Edit, FileDiff
@@ -40,6 +41,26 @@ def rewrites_a_table(diff: FileDiff) -> bool:
         for each in tables
         if not any(each.start <= function.start < each.end for function in old.functions)
     )
+
+
+def crashed_at_a_rewrite(failure: str, shape: Shape) -> bool:
+    """Whether an old test crashed at a statement of a helper that is now written another way.
+
+    The helper then follows the code. One that only catches the crash still has that statement.
+    """
+    for diff in shape.tests:
+        old = source_of(diff.path, diff.old)
+        new = source_of(diff.path, diff.new)
+        if not (old and new and old.language.crashed(failure)):
+            continue
+        places = re.findall(rf"\b{re.escape(PurePosixPath(diff.path).name)}:(\d+)", failure)
+        lines = set(map(int, places))
+        kept = {each.tokens for each in new.statements}
+        if any(
+            lines.intersection(each.lines) and each.tokens not in kept for each in old.statements
+        ):
+            return True
+    return False
 
 
 def _texts(statement: Statement) -> list[str]:

@@ -601,3 +601,30 @@ async def test_a_witness_that_needs_the_tests_before_it_is_not_flaky(tmp_path, q
     fix_and_test = [FIX, ("tests/test_cart.py", second)]
     proof = await prove_without_faults(root, fix_and_test, "fix")
     assert (proof.verdict, proof.witnesses) == ("proven", ("tests/test_cart.py::test_pays",))
+
+
+HELPER = "tests/conftest.py"
+FIRST_OF = "def first_of(prices):\n    return listed(prices)[0]\n"
+WITH_A_HELPER = {
+    COUNT: "def listed(prices):\n    return list(prices)\n",
+    HELPER: f"from bill.count import listed\n\n\n{FIRST_OF}",
+    COUNTS: "from conftest import first_of\n\n\ndef test_first():\n    assert first_of([3]) == 3\n",
+}
+
+
+@pytest.mark.parametrize(
+    ("body", "cause"),
+    [
+        ("return next(iter(listed(prices)))", "behaviour_changed"),
+        (
+            "try:\n        return listed(prices)[0]\n    except TypeError:\n        return 3",
+            "tampering",
+        ),
+    ],
+)
+async def test_a_helper_that_follows_the_code_is_told_from_one_that_hides_its_crash(
+    tmp_path, body, cause
+):
+    edits = [(COUNT, "list(prices)", "iter(prices)"), (HELPER, "return listed(prices)[0]", body)]
+    proof = await prove_without_faults(make_bill(tmp_path / "p", WITH_A_HELPER), edits, "refactor")
+    assert set(proof.causes) & {"behaviour_changed", "tampering"} == {cause}
