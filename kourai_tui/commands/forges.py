@@ -47,7 +47,7 @@ def _prove_stale(start: Path) -> None:
     import asyncio
     import contextlib
 
-    from kourai_tui.frontends import headless
+    from kourai_tui.frontends import headless, printing
     from kourai_tui.orders import reproving
     from kourai_tui.orders.session import Session
 
@@ -62,6 +62,6 @@ def _prove_stale(start: Path) -> None:
                 else:
                     notice = await reproving.prove_again_beside(main, name, in_interface=False)
                 if notice:
-                    headless.write(inert(notice.text), sys.stderr)
+                    printing.write(inert(notice.text), sys.stderr)
 
     asyncio.run(prove_each())

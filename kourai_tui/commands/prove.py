@@ -18,7 +18,7 @@ from kourai_tui.commands import flags, prove_hook, prove_reports
 from kourai_tui.core.errors import ConfigError, KouraiError
 from kourai_tui.core.plaintext import count, inert
 from kourai_tui.events import Event, Kind, LineMeasured, Notice, Result, to_json
-from kourai_tui.frontends import headless, lines
+from kourai_tui.frontends import lines, printing
 from kourai_tui.frontends.launch import signal_exit_code
 from kourai_tui.orders import outcome
 from kourai_tui.proof.revision import Commit, prove_each, prove_since
@@ -56,7 +56,7 @@ def _hook_usage_error(parser: argparse.ArgumentParser, message: str) -> NoReturn
 def run(args: argparse.Namespace) -> int:
     """Prove what the arguments name, print the results and return the exit code."""
     if args.hook and args.each is not None:
-        headless.write("kourai prove: --hook does not go with --each.", sys.stderr)
+        printing.write("kourai prove: --hook does not go with --each.", sys.stderr)
         return 1
     if args.hook:
         return prove_hook.run(args.revision or "HEAD", args.kind)
@@ -71,15 +71,15 @@ def run(args: argparse.Namespace) -> int:
     except asyncio.CancelledError:
         exit_code = signal_exit_code(signal.SIGINT)
         result = Result("none", "Stopped.", status="interrupted", exit_code=exit_code)
-    headless.print_result(result, args.json)
+    printing.print_result(result, args.json)
     return result.exit_code
 
 
 async def _prove(args: argparse.Namespace) -> int:
     if task := asyncio.current_task():
-        headless.on_signal(task.cancel)
+        printing.on_signal(task.cancel)
     only_results = args.each is not None
-    show = headless.print_json if args.json and not only_results else _print_progress
+    show = printing.print_json if args.json and not only_results else _print_progress
     loaded = config.load(flags.here())
     for text in loaded.notices:
         show(Notice(text, "warning"))
@@ -89,21 +89,21 @@ async def _prove(args: argparse.Namespace) -> int:
     proved = await prove_since(flags.here(), revision, loaded.settings, show, args.kind)
     result = outcome.result_since(revision, proved)
     if args.markdown and result.proof:
-        headless.write(inert(prove_reports.markdown(result)), sys.stdout)
+        printing.write(inert(prove_reports.markdown(result)), sys.stdout)
     elif args.github:
         _report_to_github(result)
     else:
-        headless.print_result(result, args.json)
+        printing.print_result(result, args.json)
     if args.code_quality:
         args.code_quality.write_text(keys.masker()(prove_reports.code_quality(result)))
     return _exit_code([result], args.require)
 
 
 def _report_to_github(result: Result) -> None:
-    headless.write(prove_reports.github_log(result), sys.stdout)
+    printing.write(prove_reports.github_log(result), sys.stdout)
     if summary := os.environ.get("GITHUB_STEP_SUMMARY"):
         with open(summary, "a", encoding="utf-8", errors="replace") as file:
-            headless.write(inert(prove_reports.markdown(result)), file)
+            printing.write(inert(prove_reports.markdown(result)), file)
 
 
 def _exit_code(results: Sequence[Result], required: str | None) -> int:
@@ -117,9 +117,9 @@ def _exit_code(results: Sequence[Result], required: str | None) -> int:
 def _print_progress(event: Event) -> None:
     """Print progress in words. Someone at a terminal also sees each line as it is measured."""
     if isinstance(event, LineMeasured) and sys.stderr.isatty():
-        headless.write(inert(lines.proof_row(event.line)), sys.stderr)
+        printing.write(inert(lines.proof_row(event.line)), sys.stderr)
     else:
-        headless.print_progress(event)
+        printing.print_progress(event)
 
 
 async def _prove_each(args: argparse.Namespace, settings: Settings) -> int:
@@ -127,7 +127,7 @@ async def _prove_each(args: argparse.Namespace, settings: Settings) -> int:
 
     def show(event: Event) -> None:
         if isinstance(event, Notice):
-            headless.print_progress(event)
+            printing.print_progress(event)
 
     results = []
     commits = prove_each(flags.here(), args.each, settings, show, args.kind)
@@ -137,11 +137,11 @@ async def _prove_each(args: argparse.Namespace, settings: Settings) -> int:
             if each.error:
                 result = outcome.stopped_by(each.error)
             results.append(result)
-            headless.write(_commit_report(each.commit, result, args), sys.stdout)
+            printing.write(_commit_report(each.commit, result, args), sys.stdout)
     verdicts = Counter("error" if each.status == "error" else each.verdict for each in results)
     tally = ", ".join(f"{number} {verdict}" for verdict, number in verdicts.items())
     summary = f"{count(len(results), 'commit')}: {tally}." if results else "No commit is in range."
-    headless.write(summary, sys.stderr if args.json else sys.stdout)
+    printing.write(summary, sys.stderr if args.json else sys.stdout)
     return _exit_code(results, args.require)
 
 

@@ -17,7 +17,7 @@ from typing import Any
 from kourai_tui.core.errors import KouraiError
 from kourai_tui.core.plaintext import clip, inert
 from kourai_tui.events import Kind, Proof
-from kourai_tui.frontends import headless
+from kourai_tui.frontends import printing
 from kourai_tui.orders import outcome
 from kourai_tui.proof.headline import headline, summary
 from kourai_tui.proof.revision import prove_since
@@ -69,22 +69,22 @@ def run(revision: str, kind: Kind | None) -> int:
     except asyncio.CancelledError:
         answer = HookAnswer(message="The proof was stopped.")
     if answer.note and not is_cursor:
-        headless.write(inert(answer.note), sys.stderr)
+        printing.write(inert(answer.note), sys.stderr)
         return _EXIT_BLOCK
     reply = {}
     if answer.note:
         reply["followup_message"] = inert(answer.note)
     elif answer.message and is_cursor:
-        headless.write(inert(f"Kourai: {answer.message}"), sys.stderr)
+        printing.write(inert(f"Kourai: {answer.message}"), sys.stderr)
     elif answer.message:
         reply["systemMessage"] = inert(f"Kourai: {answer.message}")
-    headless.write(json.dumps(reply), sys.stdout)
+    printing.write(json.dumps(reply), sys.stdout)
     return 0
 
 
 async def _answer(stop: Stop, revision: str, kind: Kind | None) -> HookAnswer:
     if task := asyncio.current_task():
-        headless.on_signal(task.cancel)
+        printing.on_signal(task.cancel)
     root = paths.project_root(stop.folder)
     if stop.was_aborted or not (root / ".git").exists():
         return HookAnswer()

@@ -11,7 +11,7 @@ from kourai_tui.forge import diff, recovery
 from kourai_tui.forge.errors import Overtaken
 from kourai_tui.forge.forge import Forge
 from kourai_tui.forge.project import Project
-from kourai_tui.frontends import lines
+from kourai_tui.frontends import lines, printing
 from kourai_tui.orders.standing import Standing, standing_of
 from kourai_tui.state import forge_names
 
@@ -134,12 +134,12 @@ def _measure_and_accept(forge: Forge) -> Accepted:
 
     def show(event: Event) -> None:
         if not isinstance(event, Accepted):
-            headless.print_progress(event)
+            printing.print_progress(event)
 
     async def accept() -> Accepted:
         start = forge.project.start
         session = Session(start, emit=show, ask=headless.decline, headless=True, forge=forge.name)
-        headless.on_signal(session.interrupt)
+        printing.on_signal(session.interrupt)
         async with contextlib.aclosing(session):
             accepted = await session.accept()
         forge.last_accept = session.forge.last_accept

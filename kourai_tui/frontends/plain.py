@@ -12,7 +12,7 @@ from kourai_tui.core.errors import ConfigError, KouraiError, explain
 from kourai_tui.core.plaintext import inert
 from kourai_tui.events import Confirmation, Event, Result
 from kourai_tui.forge import diff
-from kourai_tui.frontends import headless, lines
+from kourai_tui.frontends import lines, printing
 from kourai_tui.frontends.launch import Launch, signal_exit_code
 from kourai_tui.frontends.slash import conversation, table
 from kourai_tui.frontends.slash.dispatch import Dispatcher
@@ -42,7 +42,7 @@ def run(launch: Launch) -> int:
 def _print(text: str) -> None:
     """Write a text to standard output, unless it is empty."""
     if text:
-        headless.write(inert(text), sys.stdout)
+        printing.write(inert(text), sys.stdout)
 
 
 class PlainFrontend(Frontend):

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import functools
 import re
+import threading
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
@@ -195,11 +196,7 @@ class _Context:
 class ParsedFile:
     """A file's functions and statements, without the tests that it holds for itself.
 
-    Their tokens are only read when asked for, since a change touches few of them.
-
-    Attributes:
-        functions, statements: All of them, in the order of the file.
-        used_words: Every name in the code outside its imports.
+    They and their tokens are only read when asked for, since a change touches few of them.
     """
 
     def __init__(self, language: Language, path: str, data: bytes) -> None:
@@ -210,10 +207,23 @@ class ParsedFile:
         self.data = data
         parser = tree_sitter.Parser(tree_sitter.Language(language.grammar(path)))
         self.root = parser.parse(data).root_node
-        self.functions: list[Function] = []
-        self.statements: list[Statement] = []
-        self.used_words: set[str] = set()
-        self._read()
+        self._reading = threading.Lock()
+        self._found: _Contents | None = None
+
+    @property
+    def functions(self) -> list[Function]:
+        """All of them, in the order of the file."""
+        return self._contents.functions
+
+    @property
+    def statements(self) -> list[Statement]:
+        """All of them, in the order of the file."""
+        return self._contents.statements
+
+    @property
+    def used_words(self) -> set[str]:
+        """Every name in the code outside its imports."""
+        return self._contents.used_words
 
     @property
     def outside_functions(self) -> list[Statement]:
@@ -272,9 +282,27 @@ class ParsedFile:
                 )
         return tuple(found)
 
+    @property
+    def _contents(self) -> _Contents:
+        with self._reading:  # a function is known by its identity, so there must be only one
+            self._found = self._found or _Contents(self)
+            return self._found
+
+
+class _Contents:
+    """What one walk through a file finds."""
+
+    def __init__(self, source: ParsedFile) -> None:
+        self._source = source
+        self.functions: list[Function] = []
+        self.statements: list[Statement] = []
+        self.used_words: set[str] = set()
+        self._read()
+
     def _read(self) -> None:
-        language = self.language
-        pending = [(child, self.root, _Context()) for child in reversed(self.root.named_children)]
+        language = self._source.language
+        root = self._source.root
+        pending = [(child, root, _Context()) for child in reversed(root.named_children)]
         while pending:
             node, parent, context = pending.pop()
             if language.is_inert(node) or language.is_own_test(node):
@@ -294,12 +322,12 @@ class ParsedFile:
             pending += ((child, node, context) for child in reversed(node.named_children))
 
     def _add_statement(self, node: Node, context: _Context) -> None:
-        start, end = self.language.whole(node)
+        start, end = self._source.language.whole(node)
         statement = Statement(
-            self.path,
+            self._source.path,
             start,
             end,
-            source=self,
+            source=self._source,
             node=node,
             branches=context.branches,
             function=context.function,
@@ -311,13 +339,13 @@ class ParsedFile:
     def _add_function(self, node: Node, context: _Context) -> _Context:
         """Note the function, and return the context of what is in it."""
         body = node.child_by_field_name("body")
-        own_name = self.language.name_of(node)
+        own_name = self._source.language.name_of(node)
         is_in_named_function = context.function is not None and bool(context.prefix)
         if not body or (is_in_named_function and not own_name):
             return context
         name = context.prefix + (own_name or ANONYMOUS)
-        start, end = self.language.whole(node)
-        function = Function(self.path, name, node, body, start, end, source=self)
+        start, end = self._source.language.whole(node)
+        function = Function(self._source.path, name, node, body, start, end, source=self._source)
         self.functions.append(function)
         return _Context(function, f"{name}." if own_name else context.prefix)
 

@@ -20,7 +20,7 @@ from starlette.applications import Starlette
 
 from kourai_tui import tracing
 from kourai_tui.core.errors import ConfigError
-from kourai_tui.frontends import headless
+from kourai_tui.frontends import printing
 from kourai_tui.frontends.launch import Launch
 from kourai_tui.servers.a2a import cards, slots
 from kourai_tui.servers.a2a.executor import Executor, TimedCallContextBuilder
@@ -103,7 +103,7 @@ async def _serve(
     server = _http_server(RequestGuard(apps, secret, max_bytes), state.max_tasks)
 
     stop = asyncio.Event()
-    headless.on_signal(stop.set)
+    printing.on_signal(stop.set)
     serving = asyncio.create_task(server.serve(sockets))
     serving.add_done_callback(lambda _: stop.set())
     _print_addresses(ports)

@@ -14,7 +14,7 @@ from acp import RequestError, schema
 from kourai_tui import __version__
 from kourai_tui.core.errors import KouraiError
 from kourai_tui.core.plaintext import fenced
-from kourai_tui.frontends import headless
+from kourai_tui.frontends import printing
 from kourai_tui.frontends.launch import Launch
 from kourai_tui.servers.acp.editor_session import EditorSession
 from kourai_tui.state import logs, paths, sessions
@@ -98,7 +98,7 @@ async def serve(launch: Launch) -> None:
     agent = AcpAgent(launch)
     # The protocol's optional methods are left out, which its type does not allow for.
     listening = asyncio.create_task(acp.run_agent(cast(acp.Agent, agent)))
-    headless.on_signal(listening.cancel)
+    printing.on_signal(listening.cancel)
     await asyncio.wait((listening,))
     await asyncio.gather(*(opened.close() for opened in agent.open_sessions.values()))
 
