@@ -80,10 +80,9 @@ def readers(store: Store, tree: str, paths: Collection[str]) -> Readers:
     others = [path for path in programs if role(path) != "test"]
 
     def is_named(path: str, by: Sequence[str]) -> bool:
-        """A script is only imported, by its stem, from its own language."""
-        kin = {each for each in by if language(path) in ("", language(each))}
-        in_full = names[path] & {PurePosixPath(path).name}
-        return any(found[each] & (names[path] if each in kin else in_full) for each in by)
+        """A script counts only where its own language names it: no other's tests can trace it."""
+        kin = (each for each in by if language(path) in ("", language(each)))
+        return any(found[each] & names[path] for each in kin)
 
     data = [path for path in doubtful if not is_tooling(path)]
     of_source = {path for path in data if is_named(path, others)}
@@ -102,7 +101,7 @@ def _ways_to_name(path: str) -> set[str]:
         return set()
     if is_tooling(path):
         is_module = language(path) and file.parts[0] in ("scripts", "tools")
-        return {file.name, file.stem} if is_module else {file.name}
+        return {file.stem} if is_module else {file.name}
     return {file.name, file.parent.name} - {""}
 
 

@@ -215,11 +215,11 @@ def test_names_are_found_as_whole_words_whatever_characters_they_have(tmp_path):
     ("test", "text", "is_read"),
     [
         ("tests/test_a.py", "import tables", True),
-        ("tests/a.rs", 'run("scripts/tables.py");', True),
-        ("tests/a.rs", "use crate::tables;", False),
+        ("tests/test_a.py", "run('scripts/tables.py')", True),
+        ("tests/a.rs", "use crate::tables; // made by scripts/tables.py", False),
     ],
 )
-def test_a_script_is_named_in_full_or_from_its_own_language(tmp_path, test, text, is_read):
+def test_a_script_is_tested_only_from_its_own_language(tmp_path, test, text, is_read):
     project = Project(make_repo(tmp_path / "p", {"scripts/tables.py": "", test: text}), Settings())
     found = reach.readers(project.store, take_snapshot(project), ["scripts/tables.py"])
     assert bool(found.nobody) is not is_read
