@@ -92,6 +92,9 @@ OBJECTIONS = {
     "newly_shared": Meaning(
         "behaviour_changed", "{call} now shares one list, dict or set with every call like it"
     ),
+    "stale_answer": Meaning(
+        "behaviour_changed", "a second call now gets the answer of the first: {example}"
+    ),
     "only_tested_inputs": Meaning(
         "weak_tests", "the code special-cases its tests' input: {example}, and nothing near it"
     ),

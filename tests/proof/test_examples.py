@@ -286,3 +286,30 @@ async def test_a_list_that_calls_newly_share_is_a_change_of_behaviour(tmp_path, 
     examples = await python_examples(tmp_path / "p", {}, old, new, ["size('a')", call])
     assert examples.newly_shared == (call,)
     assert causes_of(judged(examples, "feature").objections) == ("behaviour_changed",)
+
+
+FEE = "def fee(kilos, zone): return kilos * zone\n"
+CACHED_FEE = "SEEN = {{}}\ndef fee(kilos, zone): return SEEN.setdefault({key}, kilos * zone)\n"
+POST = (
+    "class Post:\n def __init__(self): self._seen = {{}}\n def fee(self, kilos, zone): return {}\n"
+)
+
+
+@pytest.mark.parametrize(("key", "is_stale"), [("kilos", True), ("(kilos, zone)", False)])
+@pytest.mark.parametrize("keeper", ["module", "object"])
+async def test_a_cache_whose_key_lacks_an_argument_is_found(tmp_path, keeper, key, is_stale):
+    old, new, call = FEE, CACHED_FEE.format(key=key), "fee(3, 5)"
+    if keeper == "object":
+        old = POST.format("kilos * zone")
+        new = POST.format(f"self._seen.setdefault({key}, kilos * zone)")
+        call = "Post().fee(3, 5)"
+    examples = await python_examples(tmp_path / "p", {}, old, new, [call])
+    assert [each.endswith("→ 15") for each in examples.stale] == [True] * is_stale
+    assert causes_of(judged(examples, "fix").objections) == ("behaviour_changed",) * is_stale
+
+
+async def test_other_inputs_of_the_same_list_do_not_excuse_a_special_case(tmp_path):
+    old = "def rank(n, *more): return f'{n}st'\n"
+    new = "ODD = {111, 1011}\ndef rank(n, *more): return f'{n}th' if n in ODD else f'{n}st'\n"
+    examples = await python_examples(tmp_path / "p", {}, old, new, ["rank(111)", "rank(1011, 0)"])
+    assert "rank(111): '111st' → '111th'" in examples.special_cased

@@ -60,11 +60,13 @@ class ReplayCase:
 
     Attributes:
         is_odd: Whether the edits may have made an input that no real caller would pass.
+        is_second: Whether the call is first made as it was, on the same object (Python).
     """
 
     call: RecordedCall
     edits: tuple[ValueEdit, ...] = ()
     is_odd: bool = False
+    is_second: bool = False
 
     @cached_property
     def arguments(self) -> Value:

@@ -14,6 +14,7 @@ from kourai_tui.proof.examples.findings import Examples, judged
 from kourai_tui.proof.examples.literals import Literals
 from kourai_tui.proof.examples.near_misses import in_turn, near_misses
 from kourai_tui.proof.examples.refutation import is_reordering, refutes
+from kourai_tui.proof.examples.stale_answers import stale_answers
 from kourai_tui.proof.examples.suspicion import is_special_cased
 from kourai_tui.proof.examples.values import NUMBERS
 from kourai_tui.proof.runners.runs import Plan
@@ -55,6 +56,7 @@ async def compare(
     if problem := await why_not_replayed(trial):
         return Examples(problem=problem)
     replayed: list[Replayed] = []
+    stale: list[Replayed] = []
     literals: dict[Target, Literals] = {}
     unstorable = 0
     folder = trial.copy.scratch / f"examples-{tip[:12]}"
@@ -72,10 +74,12 @@ async def compare(
             cases = await asyncio.to_thread(cases_of, calls, text)
             results = await experiment.replay(base, tip, cases)
             replayed += await _without_set_order(experiment, base, tip, results)
+            stale += await stale_answers(experiment, base, tip, results)
         finally:
             remove(folder)
         unstorable += experiment.unstorable
-    return await asyncio.to_thread(conclude, replayed, literals, request, unstorable)
+    found = await asyncio.to_thread(conclude, replayed, literals, request, unstorable)
+    return dataclasses.replace(found, stale=_clearest(stale, keys.masker())[:1])
 
 
 async def why_not_replayed(trial: Trial) -> str:

@@ -162,6 +162,7 @@ def _job_as_json(cases: Sequence[ReplayCase], expected: Mapping[ReplayCase, str]
             "id": index,
             "call": numbers.setdefault(case.call, len(numbers)),
             "edits": [edit.as_json() for edit in case.edits],
+            "is_second": case.is_second,
             "is_repeated": not expected and not case.edits,
             "expected": expected.get(case),
         }

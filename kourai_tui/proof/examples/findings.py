@@ -31,6 +31,7 @@ class Examples:
         special_cased: The tests' calls whose input the code singles out.
         equal_to_anything: The calls whose result makes any assertion pass.
         newly_shared: The calls that now get the same list, dict or set every time.
+        stale: The calls that now get the answer of an earlier call with other arguments.
         skipped: How many cases showed nothing, for each reason.
         problem: Why nothing was replayed.
     """
@@ -45,6 +46,7 @@ class Examples:
     special_cased: tuple[str, ...] = ()
     equal_to_anything: tuple[str, ...] = ()
     newly_shared: tuple[str, ...] = ()
+    stale: tuple[str, ...] = ()
     skipped: Mapping[str, int] = field(default_factory=dict)
     problem: str = ""
 
@@ -62,16 +64,20 @@ def judged(examples: Examples, kind: Kind) -> ProofLine:
         return ProofLine("Examples", "unmeasured", why + skipped)
     objections = [objection("equals_anything", call=call) for call in examples.equal_to_anything]
     objections += [objection("newly_shared", call=call) for call in examples.newly_shared]
+    objections += [objection("stale_answer", example=each) for each in examples.stale]
     if kind == "refactor":
         shown = examples.refuting
         objections += [objection("example_differs", example=each) for each in shown[:1]]
     else:
         suspects = examples.special_cased if kind in ("fix", "feature") else ()
-        shown = tuple(dict.fromkeys((*suspects, *examples.shown)))
+        shown = (*suspects, *examples.shown)
         objections += [objection("only_tested_inputs", example=each) for each in suspects[:1]]
     calls = count(examples.calls, "call")
     if examples.newly_shared:
         summary = f"{calls} replayed; {examples.newly_shared[0]} shares its data with other calls"
+    elif examples.stale:
+        summary = f"{calls} replayed; a second call gets the answer of the first"
+        shown = (*examples.stale, *shown)
     elif kind == "refactor" and not shown:
         summary = f"{calls} replayed, with no difference that a caller would meet"
     elif examples.differences:
@@ -84,6 +90,6 @@ def judged(examples: Examples, kind: Kind) -> ProofLine:
         "Examples",
         "warn" if objections else "ok",
         summary + skipped,
-        shown[:_MOST_SHOWN],
+        tuple(dict.fromkeys(shown))[:_MOST_SHOWN],
         tuple(objections),
     )

@@ -43,6 +43,10 @@ def is_special_cased(
         is_disguised = bool(given) and given.isdisjoint(literals.added | literals.old_keys)
         is_alone = exact.differs and not _any_differs(_without(given, near))
         return is_figure and is_disguised and is_alone
+    tested = {normal(plain) for each in tests_calls for plain in each.case.arguments.leaves()}
+    # To land on another input that both the tests and the code spell shows no rule.
+    spelled = (tested & literals.added) - given
+    near = [each for each in near if spelled.isdisjoint(values_of(each.case.arguments.leaves()))]
     others = _without(copied, near)
     is_singled_out = knows_answer or any(map(_is_arbitrary, copied & literals.added_keys))
     unspelled = [
@@ -57,7 +61,6 @@ def is_special_cased(
     is_looked_up = knows_answer and bool(copied & literals.added_keys)
     unprompted = _returning(_without(answer, [*others, *unspelled]))
     is_repeated = any(each.new.result.is_like(exact.new.result) for each in unprompted)
-    tested = {normal(plain) for each in tests_calls for plain in each.case.arguments.leaves()}
     untested = {key for key in values_of(literals.added_keys) - tested if _is_kin(key, copied)}
     return is_looked_up and not is_repeated and not untested
 

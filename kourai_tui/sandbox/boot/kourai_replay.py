@@ -132,14 +132,15 @@ class Replayer:
         with contextlib.suppress(BaseException):
             self._find()
 
-    def outcome(self, edits: list[dict[str, Any]], is_again: bool) -> dict[str, Any]:
-        """How the call ends with these edits to its arguments."""
+    def outcome(self, case: dict[str, Any], is_again: bool) -> dict[str, Any]:
+        """How the call ends with the case's edits to its arguments."""
+        edits = case["edits"]
         if not self._function:
             return {"ending": "absent"}
         if self._stops >= _MOST_STOPS_OF_A_CALL and not is_again:
             return {"ending": "slow"}
         try:
-            arguments = pickle.loads(bytes.fromhex(self._call["source"]["pickle"]))
+            arguments = self._arguments()
             for edit in edits:
                 arguments = values.edited(arguments, edit["path"], edit)
         except BaseException:
@@ -150,12 +151,20 @@ class Replayer:
         except TypeError:
             return {"ending": "absent"}
         self._watch.allowance = 1 if edits else _ALLOWANCE_OF_A_TESTED_CALL
+        if case["is_second"]:
+            as_recorded = self._arguments()
+            self._make(*self._passed(as_recorded, set()))
+            positional[0] = as_recorded[0]
         outcome = self._make(positional, keywords)
         if self._watch.stopped_for:
             if self._watch.stopped_for == "slow":
                 self._stops += 1
             return {"ending": self._watch.stopped_for}
         return {**outcome, "form": self._form, "is_unsteady": self._watch.is_unsteady}
+
+    def _arguments(self) -> list[Any]:
+        arguments: list[Any] = pickle.loads(bytes.fromhex(self._call["source"]["pickle"]))
+        return arguments
 
     def _find(self) -> None:
         source = self._call["source"]
@@ -280,7 +289,7 @@ def main(job_path: str, out_path: str) -> None:
     out = os.open(out_path, os.O_WRONLY | os.O_APPEND | os.O_CREAT)
 
     def replay(case: dict[str, Any], is_again: bool = False) -> str:
-        row = json.dumps(replayers[case["call"]].outcome(case["edits"], is_again))
+        row = json.dumps(replayers[case["call"]].outcome(case, is_again))
         os.write(out, f"{case['id']} {row}\n".encode())
         return row
 
