@@ -13,7 +13,7 @@ from kourai_tui.proof.linters.detect import find_linter
 from kourai_tui.proof.linters.ruff_program import Ruff
 from kourai_tui.proof.trial import Trial
 from kourai_tui.state.settings import Settings
-from tests.support.repos import make_repo, write
+from tests.support.repos import RUSTUP, make_repo, write
 
 PYTHON = Path(sys.executable)
 RUFF = {"ruff.toml": '[lint]\nselect = ["F"]\n'}
@@ -141,6 +141,21 @@ async def test_clippy_is_not_run_in_a_project_that_shows_no_sign_of_it(tmp_path)
     files = {"Cargo.toml": '[package]\nname = "p"\n', "src/lib.rs": ""}
     line = await lint_line(tmp_path, files, {"src/lib.rs": "fn unused() {}\n"})
     assert not line.objections and "no sign of using clippy" in line.summary
+
+
+@pytest.mark.slow
+@pytest.mark.skipif(not shutil.which("cargo-clippy"), reason="clippy is not installed")
+async def test_findings_that_a_broken_build_hid_are_not_new(tmp_path, monkeypatch):
+    monkeypatch.setenv("RUSTUP_HOME", RUSTUP["RUSTUP_HOME"])
+    files = {
+        "Cargo.toml": '[package]\nname = "p"\nedition = "2021"\n',
+        "clippy.toml": "",
+        "src/lib.rs": 'pub const N: u8 = "1";\n',
+        "tests/a.rs": "fn old_and_unused() {}\n",
+    }
+    changes = {"src/lib.rs": "pub const N: u8 = 1;\nfn new_and_unused() {}\n"}
+    line = await lint_line(tmp_path, files, changes)
+    assert line.summary == "1 new finding (clippy)" and "new_and_unused" in line.details[0]
 
 
 @pytest.mark.skipif(not shutil.which("npm"), reason="npm is not installed")

@@ -6,6 +6,7 @@ import re
 from collections.abc import Awaitable, Callable, Sequence
 
 from kourai_tui.forge.diff import FileDiff
+from kourai_tui.proof.languages.known import LANGUAGES
 from kourai_tui.proof.linters.findings import Finding, LintReport, introduced_by
 from kourai_tui.proof.trial import LinterRun
 from kourai_tui.sandbox.workspace import Workspace
@@ -40,7 +41,8 @@ def report_of(run: LinterRun, name: str, shown: str) -> LintReport:
     if done.code and not run.findings:
         said = f"`{shown}` exits with {done.code}"
         return LintReport(name, (Finding(_NOWHERE, 1, 1, "failed", said),))
-    return LintReport(name, run.findings)
+    is_partial = any(each.build_error.search(done.output) for each in LANGUAGES if each.is_compiled)
+    return LintReport(name, run.findings, is_partial=is_partial)
 
 
 async def compared(
@@ -50,11 +52,16 @@ async def compared(
     now = await check(tip)
     if now.problem or not now.findings:
         return now
-    old = (await check(base)).findings
+    before = await check(base)
+    old = before.findings
     if now.findings[0].path == _NOWHERE and now.findings == old:
         # It may be missing, or only hard to read. Either way it has not passed.
         return LintReport(now.tool, problem=f"{old[0].message}, with and without the change")
-    return dataclasses.replace(now, findings=tuple(introduced_by(diffs, old, now.findings)))
+    found = introduced_by(diffs, old, now.findings)
+    if before.is_partial:  # any other finding may have been there, unseen
+        touched = {(diff.path, line) for diff in diffs for line in diff.touched}
+        found = [each for each in found if (each.path, each.line) in touched]
+    return dataclasses.replace(now, findings=tuple(found))
 
 
 def excused(report: LintReport) -> LintReport:

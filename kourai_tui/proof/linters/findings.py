@@ -32,6 +32,7 @@ class LintReport:
         problem: Why one that applies could not run. It bars `proven`.
         unavailable: The same for a tool that Kourai detected itself, which bars nothing.
         notes: What else a reader should know. It bars nothing.
+        is_partial: Whether a build failed, so that the tool did not get to every file.
     """
 
     tool: str = ""
@@ -41,6 +42,7 @@ class LintReport:
     problem: str = ""
     unavailable: str = ""
     notes: tuple[str, ...] = ()
+    is_partial: bool = False
 
 
 # "report" changes nothing. "lint" applies the safe fixes, and "format" formats. "clean_up" applies
