@@ -45,6 +45,11 @@ class Part:
         return self.source.path
 
     @property
+    def is_debugging_aid(self) -> bool:
+        """Whether it only shows a value to programmers, so that no test is asked of it."""
+        return bool(self.source.language.debugging_aid.search(self.name))
+
+    @property
     def takes_more(self) -> bool:
         """Whether it is an edited function that has new parameters."""
         return bool(self.function and self.undo and self.undo.start != self.function.start)

@@ -33,7 +33,7 @@ def new_functions_not_run(shape: Shape, traced: Traced) -> list[str]:
     idle = [p for p in shape.new_functions if p.statements and missed.issuperset(p.statements)]
     others = [part.function for part in shape.parts if part not in idle]
     entered = {function.short_name for function in others if function}
-    idle = [part for part in idle if not part.source.language.debugging_aid.search(part.name)]
+    idle = [part for part in idle if not part.is_debugging_aid]
     return [part.name for part in idle if not (_is_abstract(part, entered) or _is_getter(part))]
 
 

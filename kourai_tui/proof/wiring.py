@@ -16,7 +16,7 @@ def wiring(shape: Shape) -> list[Part]:
         part
         for part in shape.edited
         if part.takes_more or not offered.isdisjoint(map(text, part.fresh))
-        if not _hands_over(part, shape)
+        if not (part.is_debugging_aid or _hands_over(part, shape))
     ]
 
 

@@ -508,6 +508,18 @@ async def test_only_the_text_for_a_debugger_needs_no_test(bill, name, verdict):
     assert proof.verdict == verdict, proof.reasons
 
 
+async def test_an_edit_to_the_text_for_a_debugger_needs_no_test(tmp_path):
+    till = "class Till:\n    def __repr__(self):\n        return 'Till'\n"
+    tested = "from bill.count import cents\n\n\ndef test_cents():\n    assert cents(2) == 200\n"
+    edits = [
+        (COUNT, "'Till'", "f'Till({cents(1)})'"),
+        (COUNT, "def cents(euros):\n    return euros * 100\n"),
+        (COUNTS, tested),
+    ]
+    proof = await prove(make_bill(tmp_path / "p", {COUNT: till}), edits, "feature")
+    assert proof.verdict == "proven", proof.reasons
+
+
 async def test_old_tests_do_not_follow_what_only_looks_like_a_rename(tmp_path):
     code = "import math\n\n\ndef whole(n):\n    return math.floor(n)\n"
     test = "import math\n\nfrom bill import count\n\n\ndef test_a():\n"

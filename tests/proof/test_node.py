@@ -69,6 +69,16 @@ def commands(root, scripts, plan):
             "mocha test/a.js --reporter tap",
         ),
         ({"test": "A=1 npm run both", "both": "a; b"}, "npm test", "A=1 npm run both"),
+        (
+            {"test": "run-s lint test:*", "lint": "xo", "test:a": "tsc", "test:b": "mocha"},
+            "tsc && mocha --reporter tap",
+            "tsc && mocha test/a.js --reporter tap",
+        ),
+        (
+            {"test": "run-s test:*", "test:a": "mocha"},
+            "mocha --reporter tap",
+            "mocha test/a.js --reporter tap",
+        ),
         ({"test": "borp"}, "npm test -- --reporter tap", "borp test/a.js --reporter tap"),
         ({"test": "make check"}, "npm test", "make check"),
     ],

@@ -215,7 +215,7 @@ class Planting:
         is_known_to_be_needed = len(edited) == 1 and bool(witnesses.sound)
         if not witnesses.tests or witnesses.unneeded_wiring or is_known_to_be_needed:
             return []
-        return edited[:_MOST_UNDONE]
+        return [part for part in edited if not part.is_debugging_aid][:_MOST_UNDONE]
 
     def _undone(self, part: Part) -> Fault:
         """The fault that undoes an edit. It blocks."""

@@ -79,7 +79,8 @@ class NodeRunner(CommandRunner):
             return self.command
         options = reporter_options(_commands(kept))
         last = steps[-1]
-        gets_arguments = not any(name.startswith(("pre", "post")) for name in last.scripts)
+        is_a_hook = any(name.startswith(("pre", "post")) for name in last.scripts)
+        gets_arguments = last.gets_arguments and not is_a_hook
         is_reached = not options or (gets_arguments and reporter_options([last.command]))
         if is_reached and kept == steps:
             dashes = "-- " * len(last.scripts)  # each npm takes one pair away

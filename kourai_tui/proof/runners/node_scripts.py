@@ -8,6 +8,7 @@ from dataclasses import dataclass, replace
 _STARTS_SCRIPT = re.compile(
     r"(?:npm run(?:-script)?|pnpm(?: run)?|yarn(?: run)?) (?:-s |--silent )?([\w:.-]+)"
 )
+_STARTS_SEVERAL = re.compile(r"(?:run-s|npm-run-all)(?: -s)?((?: \w[\w:.-]*\*?)+)")
 _SETS_VARIABLES = re.compile(r"""(?:cross-env |env )?((?:\w+=(?:"[^"]*"|'[^']*'|[^\s"'(]*) +)+)""")
 # A variable that is written before such a command would not reach all of it.
 _COMPOUND = re.compile(r"[;|]|^[({]")
@@ -21,11 +22,13 @@ class ScriptStep:
     Attributes:
         scripts: Those through which it is reached, outermost first.
         variables: What is set for it, as a shell writes that before a command: `TZ=UTC `.
+        gets_arguments: Whether words added to `npm test` can reach it.
     """
 
     command: str
     scripts: tuple[str, ...]
     variables: str = ""
+    gets_arguments: bool = True
 
 
 def scripts_in(manifest: bytes) -> dict[str, str]:
@@ -52,11 +55,21 @@ def steps_of(
 
 
 def _followed(step: ScriptStep, scripts: Mapping[str, str]) -> list[ScriptStep]:
-    """The steps of the script that this one starts, or else itself."""
-    started = _STARTS_SCRIPT.fullmatch(step.command)
-    if not (started and started[1] in scripts and len(step.scripts) < _MOST_DEPTH):
+    """The steps of the scripts that this one starts, or else itself."""
+    started = _started_by(step.command, scripts)
+    if not started or len(step.scripts) >= _MOST_DEPTH:
         return [step]
-    inner = list(steps_of(started[1], scripts, step.scripts))
+    inner = [each for name in started for each in steps_of(name, scripts, step.scripts)]
     if step.variables and any(_COMPOUND.search(each.command) for each in inner):
         return [step]
+    if _STARTS_SEVERAL.fullmatch(step.command):
+        inner = [replace(each, gets_arguments=False) for each in inner]
     return [replace(each, variables=step.variables + each.variables) for each in inner]
+
+
+def _started_by(command: str, scripts: Mapping[str, str]) -> list[str]:
+    """The scripts that a command runs one after another; none if it does anything else."""
+    found = _STARTS_SCRIPT.fullmatch(command) or _STARTS_SEVERAL.fullmatch(command)
+    patterns = [word.replace("*", "[^:]*") for word in found[1].split()] if found else []
+    matches = [[name for name in scripts if re.fullmatch(each, name)] for each in patterns]
+    return [name for names in matches for name in names] if all(matches) else []
