@@ -10,6 +10,8 @@ from kourai_tui.proof.languages.source import Statement
 from kourai_tui.proof.runners.failures import side_by_side
 from kourai_tui.proof.shape import Shape, source_of
 
+_LAST_COMMENT = re.compile(r""" (//|#) [^"'`]*$""")
+
 
 def edit_to_suit(test: str, failure: str, shape: Shape) -> str:
     """The first line that was rewritten in the test, or else in the file that its failure names."""
@@ -95,4 +97,5 @@ def _shown(diff: FileDiff, edit: Edit, title: str = "") -> str:
 
 def _code_in(rows: list[bytes]) -> list[str]:
     texts = (" ".join(row.decode(errors="replace").split()) for row in rows)
-    return [text for text in texts if text and not text.startswith(("#", "//", "@"))]
+    code = [text for text in texts if text and not text.startswith(("#", "//", "@"))]
+    return [_LAST_COMMENT.sub("", text) for text in code]

@@ -438,3 +438,9 @@ def test_a_bundle_counts_as_rebuilt_only_beside_changed_code(path, source_edit, 
         *shape("fee.ts", code, code.replace(*source_edit)).diffs,
     ]
     assert shape_of(diffs).rebuilt == (path,) * is_rebuilt
+
+
+def test_an_edit_to_a_comment_after_code_is_not_shown_as_the_changed_expectation():
+    old = "package a\nfunc TestA(t *T) {\n\tadd(3) // [3]\n\tgo on()\n\tcheck(1)\n}\n"
+    new = old.replace(" // [3]", "").replace("1", "2")
+    assert edit_to_suit("a::TestA", "", shape("a_test.go", old, new)) == "check(1) → check(2)"
