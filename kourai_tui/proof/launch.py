@@ -65,7 +65,12 @@ class TestLaunch:
         env = {**self.workspace.env, **self.supplies.env, **invocation.env}
         env |= probes.variables(self.plan, self.reports, env)
         return await process.run(
-            argv, cwd=cwd, env=env, timeout=self.timeout, limit=invocation.limit
+            argv,
+            cwd=cwd,
+            env=env,
+            timeout=self.timeout,
+            limit=invocation.limit,
+            idle_seconds=self._idle_seconds,
         )
 
     async def _run_warm(self) -> Finished | None:
@@ -79,9 +84,16 @@ class TestLaunch:
         start = Start(tuple(argv), workspace.cwd, workspace.env, folder)
         caps = self.plan.caps
         limits = caps.limits if caps else {}
-        idle_seconds = caps.idle_seconds if caps and self.plan.ends_early else None
         env = self.invocation.env
-        return await self.warm.run(start, arguments[2:], env, limits, self.timeout, idle_seconds)
+        return await self.warm.run(
+            start, arguments[2:], env, limits, self.timeout, self._idle_seconds
+        )
+
+    @property
+    def _idle_seconds(self) -> float | None:
+        """How long a run with a fault may sleep. Old code gets longer, as it may only be slow."""
+        caps = self.plan.caps
+        return caps.idle_seconds if caps and self.plan.ends_early else None
 
     async def _confined(self, command: Sequence[str]) -> Sequence[str]:
         if self.gives_way:

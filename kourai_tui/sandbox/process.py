@@ -16,6 +16,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from kourai_tui.core.plaintext import inert
+from kourai_tui.sandbox.idleness import Idleness
 
 REAPER = Path(__file__).with_name("reaper.py")
 # How often output is reported and the time limit is checked.
@@ -153,6 +154,7 @@ async def run(
     on_output: Callable[[str], None] | None = None,
     limit: int = 30_000,
     on_start: Callable[[int], None] | None = None,
+    idle_seconds: float | None = None,
 ) -> Finished:
     """Run `argv` to its end. What it left running in the background ends with it.
 
@@ -160,6 +162,7 @@ async def run(
     the user's keys. With `pty` it writes to a terminal, and its output is reduced to plain text.
     `on_output` gets the newest 4 KiB, ten times a second at most. Of the whole output, `limit`
     bytes are kept. `on_start` gets the id of the process from which all the others descend.
+    A command whose processes all sleep for `idle_seconds` has timed out.
     """
     started = time.monotonic()
     capture = _Capture(limit)
@@ -186,13 +189,15 @@ async def run(
         reaper.stdin.write(_encode_command(argv, env, pty))
         stack.enter_context(_capturing(reader, capture))
         ended = asyncio.ensure_future(reaper.wait())
+        idleness = Idleness(reaper.pid)
         try:
             while not timed_out and not awaits_keys:
                 done, _ = await asyncio.wait([ended], timeout=TICK_SECONDS)
                 if done:
                     break
                 report()
-                timed_out = time.monotonic() - started > timeout
+                is_stuck = idle_seconds is not None and idleness.seconds() > idle_seconds
+                timed_out = is_stuck or time.monotonic() - started > timeout
                 awaits_keys = pty and _awaits_keys(writer, capture)
         finally:
             # This tells the reaper to end whatever is still running.

@@ -158,3 +158,16 @@ async def test_a_command_that_wants_keys_ends_as_needing_input(tmp_path, script,
 async def test_a_pager_just_prints(tmp_path):
     done = await sh(tmp_path, "git -c core.pager='sleep 600' -p help -a", pty=True)
     assert done.code == 0 and "rebase" in done.output
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="it needs /proc")
+@pytest.mark.parametrize(
+    ("program", "is_stuck"),
+    [("time.sleep(999)", True), ("while time.process_time() < 2: pass", False)],
+)
+async def test_a_command_that_only_sleeps_is_stopped_and_one_that_works_is_not(
+    tmp_path, program, is_stuck
+):
+    argv = ["sh", "-c", '"$@"; true', "sh", sys.executable, "-c", f"import time\n{program}"]
+    done = await process.run(argv, cwd=tmp_path, env=ENV, timeout=999, idle_seconds=0.8)
+    assert done.timed_out is is_stuck
