@@ -208,22 +208,22 @@ class ParsedFile:
         parser = tree_sitter.Parser(tree_sitter.Language(language.grammar(path)))
         self.root = parser.parse(data).root_node
         self._reading = threading.Lock()
-        self._found: _Contents | None = None
+        self._found: _Walk | None = None
 
     @property
     def functions(self) -> list[Function]:
         """All of them, in the order of the file."""
-        return self._contents.functions
+        return self._walk.functions
 
     @property
     def statements(self) -> list[Statement]:
         """All of them, in the order of the file."""
-        return self._contents.statements
+        return self._walk.statements
 
     @property
     def used_words(self) -> set[str]:
         """Every name in the code outside its imports."""
-        return self._contents.used_words
+        return self._walk.used_words
 
     @property
     def outside_functions(self) -> list[Statement]:
@@ -283,13 +283,13 @@ class ParsedFile:
         return tuple(found)
 
     @property
-    def _contents(self) -> _Contents:
+    def _walk(self) -> _Walk:
         with self._reading:  # a function is known by its identity, so there must be only one
-            self._found = self._found or _Contents(self)
+            self._found = self._found or _Walk(self)
             return self._found
 
 
-class _Contents:
+class _Walk:
     """What one walk through a file finds."""
 
     def __init__(self, source: ParsedFile) -> None:
