@@ -74,9 +74,9 @@ def _is_abstract(part: Part, entered: Collection[str]) -> bool:
 
 def _is_getter(part: Part) -> bool:
     """Whether the function does nothing but give back a field, so that no fault fits into it."""
-    return len(part.statements) == 1 and bool(
-        _GIVES_A_FIELD.fullmatch(text(part.statements[0].node))
-    )
+    if len(part.statements) != 1:
+        return False
+    return bool(_GIVES_A_FIELD.fullmatch(text(part.statements[0].node)))
 
 
 def _is_stub(function: Function) -> bool:
