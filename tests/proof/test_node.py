@@ -79,6 +79,11 @@ def commands(root, scripts, plan):
             "mocha --reporter tap",
             "mocha test/a.js --reporter tap",
         ),
+        (
+            {"test": "npm run a.b", "a.b": "mocha", "a:b": "false"},
+            "npm test -- -- --reporter tap",
+            "mocha test/a.js --reporter tap",
+        ),
         ({"test": "borp"}, "npm test -- --reporter tap", "borp test/a.js --reporter tap"),
         ({"test": "make check"}, "npm test", "make check"),
     ],

@@ -70,6 +70,7 @@ def _followed(step: ScriptStep, scripts: Mapping[str, str]) -> list[ScriptStep]:
 def _started_by(command: str, scripts: Mapping[str, str]) -> list[str]:
     """The scripts that a command runs one after another; none if it does anything else."""
     found = _STARTS_SCRIPT.fullmatch(command) or _STARTS_SEVERAL.fullmatch(command)
-    patterns = [word.replace("*", "[^:]*") for word in found[1].split()] if found else []
+    words = found[1].split() if found else []
+    patterns = [re.escape(word).replace(r"\*", "[^:]*") for word in words]
     matches = [[name for name in scripts if re.fullmatch(each, name)] for each in patterns]
     return [name for names in matches for name in names] if all(matches) else []
