@@ -35,11 +35,13 @@ def refutes(replayed: Replayed, exact: Replayed | None) -> bool:
 
 def is_reordering(replayed: Replayed) -> bool:
     """Whether the two outcomes have the same parts in another order, as a set's order can cause."""
+    if not replayed.differs or replayed.old.ending != replayed.new.ending:
+        return False
     old, new = (
-        sorted(f"{outcome.result}{outcome.after}{outcome.printed}")
+        f"{outcome.result}{outcome.after}{outcome.printed}"
         for outcome in (replayed.old, replayed.new)
     )
-    return replayed.differs and replayed.old.ending == replayed.new.ending and old == new
+    return len(old) == len(new) and sorted(old) == sorted(new)
 
 
 def _refuses_alike(replayed: Replayed) -> bool:

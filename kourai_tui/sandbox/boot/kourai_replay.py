@@ -26,6 +26,8 @@ record = import_module("kourai_record")
 values = import_module("kourai_values")
 _STEPS_IN_A_CALL = 20_000
 _STEPS_IN_ALL = 120_000
+# Describing large arguments and results can be more work than the call.
+_CHARACTERS_IN_A_STEP = 15
 # The tests' own calls come first, and may have modules to import and caches to fill.
 _ALLOWANCE_OF_A_TESTED_CALL = 3
 _CPU_SECONDS_IN_A_CALL = 0.5
@@ -301,7 +303,7 @@ def main(job_path: str, out_path: str) -> None:
             continue
         watch.steps = 0
         row = replay(case)
-        steps[name] += min(watch.steps, _STEPS_IN_A_CALL)
+        steps[name] += min(watch.steps, _STEPS_IN_A_CALL) + len(row) // _CHARACTERS_IN_A_STEP
         is_known = row.startswith(_KNOWN_ENDINGS)
         if is_known and (case["is_repeated"] or case["expected"] not in (None, row)):
             to_repeat.append(case)
