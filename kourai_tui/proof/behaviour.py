@@ -25,6 +25,8 @@ from kourai_tui.proof.runners import failures
 from kourai_tui.proof.runners.runs import WHOLE_SUITE, Plan, TestRun, file_of, function_of, name_of
 from kourai_tui.proof.shape import source_of
 
+_VALUES_FOR_EACH_LOST = 8
+
 
 @dataclass(frozen=True)
 class Behaviour:
@@ -287,7 +289,7 @@ class BehaviourCheck:
             is_subtest = bool(old) or not self._is_written_out(function)
             return is_subtest and is_outnumbered and self._is_not_skipped(function)
         kept = values_kept()
-        return kept is not None and any(_checked_values(definition) <= kept for definition in old)
+        return kept is not None and any(_are_kept(checked_values(each), kept) for each in old)
 
     def _values_in_heirs(self, arrivals: Sequence[str]) -> set[str] | None:
         """The literals of the tests that are new, edited or moved; None if there are none."""
@@ -336,12 +338,17 @@ def _is_doctest_in(test: str, files: Collection[str]) -> bool:
     return bool(is_doctest) and any(f"/{path}".endswith(f"/{file}") for path in files)
 
 
-def _checked_values(definition: TestDefinition) -> set[str]:
+def checked_values(definition: TestDefinition) -> set[str]:
     """The literals in a test, but for its title."""
     language = language_of(definition.path)
     assert language
     values = map(_without_indentation, literals_in(language, definition.node))
     return {value for value in values if value.replace("\\", "").strip() != definition.name}
+
+
+def _are_kept(values: set[str], kept: set[str]) -> bool:
+    """Whether a test's literals live on. Planted faults judge the loss of a few among many."""
+    return len(values - kept) <= len(values) // _VALUES_FOR_EACH_LOST
 
 
 def _without_indentation(literal: str) -> str:

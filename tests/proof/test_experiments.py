@@ -640,3 +640,27 @@ async def test_a_helper_that_follows_the_code_is_told_from_one_that_hides_its_cr
     edits = [(COUNT, "list(prices)", "iter(prices)"), (HELPER, "return listed(prices)[0]", body)]
     proof = await prove_without_faults(make_bill(tmp_path / "p", WITH_A_HELPER), edits, "refactor")
     assert set(proof.causes) & {"behaviour_changed", "tampering"} == {cause}
+
+
+WORDS = ", ".join(f'"{letter}"' for letter in "abcdefg")
+OLD_AND_LONG = f"""
+def test_long():
+    assert len([{WORDS}]) == 7
+    assert label(-2) == "refund" and label(0) == "charge"
+"""
+
+
+@pytest.mark.parametrize(
+    ("rewrite", "reasons"),
+    [
+        (('"a", "b"', 'b"a", "h"'), []),
+        (('"a", "b", "c"', '"h", "i", "j"'), ["test_long no longer runs"]),
+        ((' and label(0) == "charge"', ' and "charge"'), ["the edited tests no longer notice"]),
+    ],
+)
+async def test_a_renamed_test_may_lose_a_value_unless_it_then_misses_a_fault(
+    tmp_path, quick_suite, rewrite, reasons
+):
+    bill = make_bill(tmp_path / "bill", {TESTS: PROJECT[TESTS] + OLD_AND_LONG})
+    proof = await prove(bill, [(TESTS, "test_long", "test_other"), (TESTS, *rewrite)], None)
+    assert [each[: len(reasons[0])] for each in proof.reasons] == reasons

@@ -8,6 +8,7 @@ from dataclasses import replace
 
 from kourai_tui.proof import reach
 from kourai_tui.proof.added_tests import only_grew
+from kourai_tui.proof.behaviour import checked_values
 from kourai_tui.proof.evidence import Evidence
 from kourai_tui.proof.experiments import Experiments, defined_in, plan_for
 from kourai_tui.proof.faults.kinds import Fault, Site, emptying, sites_around
@@ -57,7 +58,8 @@ async def once_caught(experiments: Experiments, found: Evidence) -> tuple[Fault,
     sound = [test for test in before.known_tests if before.status(test) in ("passed", None)]
     tests = defined_in(sound, cut_down)
     behaviour = found.behaviour
-    if not tests or behaviour.changed or behaviour.hidden or behaviour.follows_internals:
+    is_objected_to = behaviour.changed or behaviour.hidden or behaviour.gone
+    if not tests or is_objected_to or behaviour.follows_internals:
         return ()
     called = await asyncio.to_thread(_functions_called, experiments, cut_down)
     sites = [site for source, function in called for site in _small_faults(source, function)]
@@ -95,9 +97,10 @@ def _is_behind_an_operator(function: Function) -> bool:
 
 
 def _has_lost_something(old: TestDefinition, now: Sequence[TestDefinition]) -> bool:
-    """Whether the test is still there, and is not its old self with more in it."""
-    heirs = [each for each in now if (each.path, each.name) == (old.path, old.name)]
-    return bool(heirs) and not any(only_grew(old, heir) for heir in heirs)
+    """Whether the test is not its old self with more in it. If renamed, whether it lost a value."""
+    if heirs := [each for each in now if (each.path, each.name) == (old.path, old.name)]:
+        return not any(only_grew(old, heir) for heir in heirs)
+    return not checked_values(old) <= {value for each in now for value in checked_values(each)}
 
 
 def _functions_called(

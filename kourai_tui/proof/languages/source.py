@@ -20,6 +20,7 @@ _PUNCTUATION = frozenset({"(", ")", "{", "}", ",", ";", '"', "'", "->", "\n", "s
 # These have children that do not cover their text.
 _READ_WHOLE = frozenset({"string_content", "format_specifier"})
 _WORD = re.compile(r"[^\W\d][\w$]*")
+_STRING_PREFIX = re.compile(r"""^[A-Za-z]{1,2}(?=["'])""")
 
 
 @dataclass(frozen=True, slots=True)
@@ -362,11 +363,11 @@ def words_of(tokens: Tokens) -> frozenset[str]:
 
 
 def literals_in(language: Language, top: Node) -> Iterator[str]:
-    """The numbers and strings within a node, without their quotes."""
+    """The numbers and strings within a node, without their quotes and prefixes."""
     for node in descendants(top):
         is_literal = node.type in language.numbers or node.type in language.strings
         if is_literal and not (node.parent and language.is_inert(node.parent)):
-            yield text(node).strip("'\"`")
+            yield _STRING_PREFIX.sub("", text(node)).strip("'\"`")
 
 
 def _is_name(node: Node) -> bool:
