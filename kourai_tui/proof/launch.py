@@ -93,7 +93,7 @@ class TestLaunch:
     def _idle_seconds(self) -> float | None:
         """How long a run with a fault may sleep. Old code gets longer, as it may only be slow."""
         caps = self.plan.caps
-        return caps.idle_seconds if caps and self.plan.ends_early else None
+        return caps.idle_seconds if caps and self.plan.is_brief else None
 
     async def _confined(self, command: Sequence[str]) -> Sequence[str]:
         if self.gives_way:

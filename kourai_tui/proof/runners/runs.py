@@ -74,8 +74,8 @@ class Plan:
         probed: The languages whose probes are in the tree.
         fault: The number of the fault to switch on, in a tree that holds many.
         is_brief: Only which tests fail matters. Explaining why can take longer than running them.
-        ends_early: Only whether a test fails matters, so the runner may stop there. In pytest,
-            one that sleeps for longer than the whole suite takes has failed. It needs `caps`.
+            With `caps`, a run that sleeps for longer than the whole suite takes has failed.
+        ends_early: Only whether a test fails matters, so the runner may stop there.
     """
 
     files: frozenset[str] | None = None
