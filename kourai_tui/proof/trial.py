@@ -17,6 +17,7 @@ from kourai_tui.proof import probes, shared_runs
 from kourai_tui.proof.environments import use
 from kourai_tui.proof.environments.built import BuiltEnvironment
 from kourai_tui.proof.environments.choice import Need
+from kourai_tui.proof.languages.known import LANGUAGES
 from kourai_tui.proof.languages.package import Package, find_package, main_package
 from kourai_tui.proof.launch import PORTS_LOG, TestLaunch
 from kourai_tui.proof.linters.findings import Finding
@@ -37,6 +38,7 @@ _CACHED_RUNS = 24
 # Its tests, its settings, and the doctests that it collects unasked.
 _PYTEST_READS = re.compile(r"\.(py|ini|toml|cfg)$|(^|/)test[^/]*\.txt$")
 _LINTER_OUTPUT_BYTES = 4 << 20
+_QUICK_BUILDS = dict(variable for language in LANGUAGES for variable in language.quick_builds)
 
 
 @dataclass(frozen=True)
@@ -380,8 +382,10 @@ class Trial:
                 self.copy.scratch,
                 tree,
             )
-            if not self.project.in_place:  # a package that the change adds is not in the old tree
+            if not self.project.in_place:
+                # A package that the change adds is not in the old tree.
                 workspace.cwd.mkdir(parents=True, exist_ok=True)
+                workspace = dataclasses.replace(workspace, env={**workspace.env, **_QUICK_BUILDS})
             yield workspace
 
     def _may_share(self) -> bool:

@@ -70,3 +70,27 @@ async def test_a_test_within_a_new_rust_module_is_a_witness(tmp_path, monkeypatc
     ]
     proof = await prove(make_repo(tmp_path / "p", RUST), edits, "feature")
     assert (proof.verdict, proof.witnesses) == ("proven", ("src/lib.rs::tax::quarter",))
+
+
+MACRO = {
+    "Cargo.toml": '[package]\nname = "fee"\nversion = "0.1.0"\nedition = "2021"\n\n'
+    "[lib]\nproc-macro = true\ndoctest = false\n",
+    "src/lib.rs": "use proc_macro::TokenStream;\n#[proc_macro]\n"
+    "pub fn fee(input: TokenStream) -> TokenStream {\n"
+    "    let length = input.to_string().len();\n"
+    '    format!("{length}").parse().unwrap()\n}\n',
+    "tests/fee.rs": "#[test]\nfn long() {\n    assert_eq!(fee::fee!(abcd), 4);\n}\n",
+}
+
+
+async def test_faults_in_a_procedural_macro_are_caught(tmp_path, monkeypatch):
+    if not shutil.which("cargo"):
+        pytest.skip("cargo is not installed")
+    monkeypatch.setenv("RUSTUP_HOME", RUSTUP["RUSTUP_HOME"])
+    edits = [
+        ("src/lib.rs", ".len();", ".len().max(3);"),
+        ("tests/fee.rs", "#[test]\nfn short() {\n    assert_eq!(fee::fee!(a), 3);\n}\n"),
+    ]
+    proof = await prove(make_repo(tmp_path / "p", MACRO), edits, "fix")
+    assert proof.verdict == "proven"
+    assert proof.faults_caught == proof.faults_tried > 0

@@ -4,6 +4,7 @@ A function gets a copy of its body for each fault, and runs the one that `$KOURA
 """
 
 import asyncio
+import functools
 import os
 import re
 from collections import defaultdict
@@ -32,7 +33,8 @@ class _Switch:
 class Switchboard:
     """Runs tests against the faults of a change. Making one blocks.
 
-    A fault that was not `expected`, or lies outside a function, is planted by itself.
+    A fault that was not `expected`, or lies outside a function, is planted by itself. So is one in
+    a macro that runs in the compiler, since no variable makes that run again.
     """
 
     def __init__(self, experiments: Experiments, expected: Iterable[Fault]) -> None:
@@ -57,11 +59,21 @@ class Switchboard:
             self._drop_those_refused(run, files)
         if fault in self._refused:
             return self._refused[fault]
-        return await experiments.run_with({fault.path: fault.data}, plan)
+        run = await experiments.run_with({fault.path: fault.data}, plan)
+        plugin = await asyncio.to_thread(self._compiler_plugin, fault.path)
+        if plugin and experiments.did_not_build(run) and f"`{plugin}`" not in run.errors:
+            return TestRun(run.command, problem="the faulty macro keeps its users from compiling")
+        return run
+
+    def _compiler_plugin(self, path: str) -> str:
+        """The name of the file's package, if it runs while the tests are built. It blocks."""
+        variants = self._experiments.variants
+        language = self._experiments.shape.comparisons[path].new.language
+        return language.compiler_plugin(path, functools.partial(variants.store.show, variants.tip))
 
     def _switch_for(self, fault: Fault, number: int) -> _Switch | None:
         sound = self._experiments.shape.comparisons[fault.path].new
-        if not sound.language.is_compiled:
+        if not sound.language.is_compiled or self._compiler_plugin(fault.path):
             return None
         faulty = parse(sound.language, fault.path, fault.data)
         for function, twin in zip(sound.functions, faulty.functions, strict=False):

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, ClassVar
@@ -76,6 +76,7 @@ class Language:
         entry_points: The functions that the program's start calls, and no code does.
         fault_count: How many faults are planted. Each costs a run, and some runs need a build.
         settled_fault_count: If set, the fewer that suffice once the rest cannot alter the verdict.
+        quick_builds: Variables that spare the builds in the test copy some needless work.
     """
 
     name: ClassVar[str]
@@ -110,6 +111,7 @@ class Language:
     entry_points: ClassVar[tuple[str, ...]] = ()
     fault_count: ClassVar[int] = 4
     settled_fault_count: ClassVar[int] = 0
+    quick_builds: ClassVar[tuple[tuple[str, str], ...]] = ()
 
     # Reading
 
@@ -235,6 +237,13 @@ class Language:
     def reading_the_switch(self, source: ParsedFile, functions: list[Function]) -> list[Splice]:
         """The edits that let those statements stand first in these functions."""
         raise NotImplementedError
+
+    def compiler_plugin(self, path: str, read: Callable[[str], bytes]) -> str:
+        """The name of the file's package, if its code runs within the compiler of others.
+
+        `read` gives the content of any file of the project.
+        """
+        return ""
 
     def with_imports(self, edited: ParsedFile, donor: ParsedFile) -> bytes:
         """The edited file, with those of the donor's imports that it has come to need."""

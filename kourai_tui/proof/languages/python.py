@@ -76,6 +76,7 @@ class Python(Language):
     has_examples = True
     debugging_aid = re.compile(r"\.__repr__$")
     fault_count = 6
+    settled_fault_count = 3
 
     def grammar(self, path: str) -> object:
         import tree_sitter_python

@@ -7,9 +7,9 @@ from __future__ import annotations
 
 import re
 import shlex
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 from typing import TYPE_CHECKING
 
 from kourai_tui.proof.languages.language import (
@@ -36,6 +36,8 @@ _ONLY_FOR_TESTS = re.compile(r"#\[cfg\((all\()?test\b")
 _BEFORE_AN_ITEM = ("attribute_item", "line_comment", "block_comment")
 _TEST_PROGRAM = re.compile(r"src/lib\.rs|tests/([\w-]+)(?:/main)?\.rs")
 _NAMES_ITS_TARGETS = re.compile(rb"(?m)^(\[\[test\]\]|\[workspace\b|autotests\b)")
+_PACKAGE_NAME = re.compile(r"""(?m)^name *= *["']([\w-]+)""")
+_IS_PROCEDURAL_MACRO = re.compile(r"(?m)^proc[-_]macro *= *true")
 _FENCED = re.compile(r"(?s)```(.*?)```")
 _PLAIN_RESULT = re.compile(
     r"((?P<option>Option<)|(?P<result>[\w:]*Result<))?"
@@ -122,6 +124,9 @@ class Rust(Language):
     build_error = re.compile(r"could not compile|Couldn't compile the test")
     asks_if_tested = re.compile(r"cfg!\((not\()?test\b|cfg\(not\(test\b|KOURAI_[A-Z]")
     fault_count = 3
+    settled_fault_count = 2
+    # Nobody opens the copy in a debugger, and writing for one takes a third of each build.
+    quick_builds = (("CARGO_PROFILE_DEV_DEBUG", "0"), ("CARGO_PROFILE_TEST_DEBUG", "0"))
 
     def grammar(self, path: str) -> object:
         import tree_sitter_rust
@@ -243,6 +248,12 @@ class Rust(Language):
     def reading_the_switch(self, source: ParsedFile, functions: list[Function]) -> list[Splice]:
         quiet = [insertion(each.node.start_byte, "#[allow(warnings)] ") for each in functions]
         return [*quiet, *(insertion(each.body.start_byte + 1, _FAULT) for each in functions)]
+
+    def compiler_plugin(self, path: str, read: Callable[[str], bytes]) -> str:
+        manifests = (read(str(folder / "Cargo.toml")) for folder in PurePosixPath(path).parents)
+        manifest = next(filter(None, manifests), b"").decode(errors="replace")
+        name = _PACKAGE_NAME.search(manifest)
+        return name[1] if name and _IS_PROCEDURAL_MACRO.search(manifest) else ""
 
     def _documentation(self, source: ParsedFile, item: Node) -> OwnTests:
         """The doc comment of an item, or the place where it would begin."""
