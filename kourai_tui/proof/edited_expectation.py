@@ -8,13 +8,15 @@ from kourai_tui.proof.added_tests import is_within
 from kourai_tui.proof.experiments import definitions_of
 from kourai_tui.proof.languages.source import Statement
 from kourai_tui.proof.runners.failures import side_by_side
+from kourai_tui.proof.runners.runs import name_of
 from kourai_tui.proof.shape import Shape, source_of
 
 _LAST_COMMENT = re.compile(r""" (//|#) [^"'`]*$""")
+_SNAPSHOT_TITLE = re.compile(r"(?m)^exports\[`(.+) \d+`\]")
 
 
 def edit_to_suit(test: str, failure: str, shape: Shape) -> str:
-    """The first line that was rewritten in the test, or else in the file that its failure names."""
+    """The first line that was rewritten in the test, in its snapshot, or in a helper of its."""
     diffs = {diff.path: diff for diff in shape.tests}
     for definition in definitions_of(test, shape.old_tests):
         rows = range(definition.node.start_point[0], definition.node.end_point[0] + 1)
@@ -23,7 +25,10 @@ def edit_to_suit(test: str, failure: str, shape: Shape) -> str:
             if edit.old_start in rows and (shown := _shown(diff, edit, title=definition.name)):
                 return shown
     for diff in shape.tests:
-        edits = [edit for edit in _rewrites(diff) if not _is_of_imports(diff, edit)]
+        if shown := _edit_to_snapshot(test, diff):
+            return shown
+    for diff in shape.tests:
+        edits = [edit for edit in _rewrites(diff) if _is_in_a_helper(diff, edit)]
         # With several, there is no telling which of them this test needed.
         if len(edits) == 1 and PurePosixPath(diff.path).name in failure:
             return _shown(diff, edits[0])
@@ -77,10 +82,24 @@ def _rewrites(diff: FileDiff) -> list[Edit]:
     ]
 
 
-def _is_of_imports(diff: FileDiff, edit: Edit) -> bool:
+def _is_in_a_helper(diff: FileDiff, edit: Edit) -> bool:
+    """Whether the edit is to something that any test may use: not to an import, nor to one test."""
     old = source_of(diff.path, diff.old)
-    imports = filter(old.language.is_import, old.statements) if old else ()
-    return any(edit.old_start + 1 in statement.lines for statement in imports)
+    if not old:
+        return True
+    imports = [each.node for each in old.statements if old.language.is_import(each)]
+    nodes = [*imports, *(each.node for each in old.tests)]
+    return not any(each.start_point[0] <= edit.old_start <= each.end_point[0] for each in nodes)
+
+
+def _edit_to_snapshot(test: str, diff: FileDiff) -> str:
+    """The first line that was rewritten beneath the test's title, in a file of snapshots."""
+    for edit in _rewrites(diff):
+        above = b"\n".join(diff.old.split(b"\n")[: edit.old_start + 1]).decode(errors="replace")
+        titles = _SNAPSHOT_TITLE.findall(above)
+        if titles and titles[-1].replace(" > ", " ") == name_of(test).replace(" > ", " "):
+            return _shown(diff, edit)
+    return ""
 
 
 def _shown(diff: FileDiff, edit: Edit, title: str = "") -> str:

@@ -444,3 +444,14 @@ def test_an_edit_to_a_comment_after_code_is_not_shown_as_the_changed_expectation
     old = "package a\nfunc TestA(t *T) {\n\tadd(3) // [3]\n\tgo on()\n\tcheck(1)\n}\n"
     new = old.replace(" // [3]", "").replace("1", "2")
     assert edit_to_suit("a::TestA", "", shape("a_test.go", old, new)) == "check(1) → check(2)"
+
+
+def test_a_changed_snapshot_is_shown_for_its_own_test():
+    inline = "test('f', () => {\n  expect(f()).toBe(6);\n});\ntest('g', () => snap(g()));\n"
+    stored = "exports[`all > e 1`] = `\n5\n`;\n\nexports[`all > g 1`] = `\n3\n`;\n"
+    diffs = [
+        *shape("a.test.js", inline, inline.replace("6", "4")).diffs,
+        *shape("a.test.js.snap", stored, stored.replace("5", "7").replace("3", "2")).diffs,
+    ]
+    assert edit_to_suit("a.test.js::all g", "at a.test.js:4", shape_of(diffs)) == "3 → 2"
+    assert edit_to_suit("a.test.js::all g", "at a.test.js:4", shape_of(diffs[:1])) == ""
