@@ -97,7 +97,7 @@ def readers(store: Store, tree: str, paths: Collection[str]) -> Readers:
 def _ways_to_name(path: str) -> set[str]:
     """The words by which a program could refer to the file."""
     file = PurePosixPath(path)
-    if _NEVER_READ.search(path):
+    if _NEVER_READ.search(path) or (is_tooling(path) and file.name.isdigit()):
         return set()
     if is_tooling(path):
         is_module = language(path) and file.parts[0] in ("scripts", "tools")

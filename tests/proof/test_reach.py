@@ -223,3 +223,9 @@ def test_a_script_is_tested_only_from_its_own_language(tmp_path, test, text, is_
     project = Project(make_repo(tmp_path / "p", {"scripts/tables.py": "", test: text}), Settings())
     found = reach.readers(project.store, take_snapshot(project), ["scripts/tables.py"])
     assert bool(found.nobody) is not is_read
+
+
+def test_a_number_in_a_test_does_not_name_a_fuzzers_sample(tmp_path):
+    files = {"fuzz/corpus/0": "x", "tests/test_a.py": "assert 0"}
+    project = Project(make_repo(tmp_path / "p", files), Settings())
+    assert reach.readers(project.store, take_snapshot(project), ["fuzz/corpus/0"]).nobody
