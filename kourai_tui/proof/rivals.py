@@ -1,11 +1,11 @@
 """Sets several changes against each other, with the tests of each on the code of the others."""
 
 import asyncio
-import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 from kourai_tui.events import Proof
+from kourai_tui.proof.environments.lacking import says_a_module_is_missing
 from kourai_tui.proof.examples.compare import compare
 from kourai_tui.proof.examples.targets import targets_in
 from kourai_tui.proof.experiments import defined_in, plan_for
@@ -19,7 +19,6 @@ from kourai_tui.proof.variants import Variants
 
 _MOST_TESTS_RECORDED = 12
 # A test may import a package that only its own change declares, which is no fault of another's.
-_MISSING_PACKAGE = re.compile(r"No module named|Cannot find (?:module|package)|Failed to resolve")
 
 
 @dataclass(frozen=True)
@@ -81,7 +80,7 @@ async def cross_check(rivals: Sequence[Rival]) -> list[CrossCheck]:
                 for number, run in runs.items():
                     if run.status(test) == "passed":
                         passed[number] += 1
-                    elif not (has_new_dependencies and _MISSING_PACKAGE.search(_said(run, test))):
+                    elif not (has_new_dependencies and says_a_module_is_missing(_said(run, test))):
                         failed[number].append(_failure(run, test))
     return [CrossCheck(count, tuple(rows)) for count, rows in zip(passed, failed, strict=True)]
 

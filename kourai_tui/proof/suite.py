@@ -3,7 +3,6 @@
 import asyncio
 import dataclasses
 import functools
-import re
 from collections.abc import Callable, Collection, Sequence
 
 from kourai_tui.events import Activity, Emit, Kind, Mark, TestsRan
@@ -11,7 +10,7 @@ from kourai_tui.proof import callers, example_line, lines, reach, verdict
 from kourai_tui.proof.bar import Bar
 from kourai_tui.proof.baseline import Baseline
 from kourai_tui.proof.environments.choice import Need
-from kourai_tui.proof.environments.lacking import lacked_new_packages
+from kourai_tui.proof.environments.lacking import lacked_new_packages, says_a_module_is_missing
 from kourai_tui.proof.evidence import Evidence, Examination, NotInstalled
 from kourai_tui.proof.examples.compare import Examples, compare
 from kourai_tui.proof.examples.compiled import experiment as compiled
@@ -31,9 +30,6 @@ from kourai_tui.proof.verdict import Check
 
 OnTests = Callable[[Kind, Evidence], None]
 _EXAMPLES_OFF = Examples(problem="not replayed, since `proof.examples` is off")
-_MISSING_MODULE = re.compile(
-    r"No module named|Cannot find (module|package)|MODULE_NOT_FOUND|Failed to (load|resolve)"
-)
 
 
 class Suite:
@@ -303,5 +299,5 @@ def _may_lack_packages(found: Evidence) -> bool:
     """
     after = found.after
     if any(found.before.status(test) == "passed" for test in found.newly_failing):
-        return any(map(_MISSING_MODULE.search, (after.output, *after.details.values())))
+        return any(map(says_a_module_is_missing, (after.output, *after.details.values())))
     return bool(after.problem or after.having("failed"))

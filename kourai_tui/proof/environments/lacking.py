@@ -8,9 +8,14 @@ from kourai_tui.proof.environments.choice import Environments, Need
 from kourai_tui.proof.runners.runs import TestRun
 
 _MISSING = re.compile(
-    r"(?:No module named|Cannot find (?:module|package)|Failed to resolve import"
+    r"(?:No module named|Cannot find (?:module|package)|Failed to (?:resolve import|load url)"
     r"|no matching package named) \W*([\w@/-]+)"
 )
+
+
+def says_a_module_is_missing(output: str) -> bool:
+    """Whether a run's output has an import that found nothing."""
+    return bool(_MISSING.search(output))
 
 
 def lacked_old_packages(
