@@ -1,4 +1,4 @@
-"""Finds code that still imports a name which the change took away, where no compiler would."""
+"""Finds code and settings that still use a name which is gone, where no compiler would."""
 
 import re
 from collections.abc import Iterator
@@ -25,10 +25,16 @@ def dangling_uses(store: Store, tip: str, shape: Shape) -> list[Mark]:
     for path, comparison in shape.comparisons.items():
         lost = _lost_names(comparison)
         users = sorted(reach.naming(store, tip, lost).keys() - {path})
-        programs = [each for each in users if roles.language(each) == roles.language(path)]
-        for user in programs[:_MOST_FILES]:
-            if roles.role(user) == "source" and (source := source_of(user, store.show(tip, user))):
-                marks += _uses(source, path, lost)
+        users = [each for each in users if roles.language(each) in ("", roles.language(path))]
+        for user in [each for each in users if roles.role(each) == "source"][:_MOST_FILES]:
+            data = store.show(tip, user)
+            places = [*_as_entry_point(data, path, lost)]
+            if source := source_of(user, data):
+                places += _uses(source, path, lost)
+            marks += [
+                Mark(user, line, f"{name} is used here, but {path} no longer has it")
+                for line, name in places
+            ]
     return marks
 
 
@@ -45,7 +51,15 @@ def _lost_names(comparison: FileComparison) -> set[str]:
     return (defined & comparison.old.words) - new.words
 
 
-def _uses(source: ParsedFile, path: str, lost: set[str]) -> Iterator[Mark]:
+def _as_entry_point(data: bytes, path: str, lost: set[str]) -> Iterator[tuple[int, str]]:
+    """Each line and name written as `module:name`, as for a console script or a web server."""
+    reference = re.compile(rf"\b{re.escape(module_name(path))}:(\w+)")
+    for line, row in enumerate(data.decode(errors="replace").split("\n"), start=1):
+        yield from ((line, name) for name in reference.findall(row) if name in lost)
+
+
+def _uses(source: ParsedFile, path: str, lost: set[str]) -> Iterator[tuple[int, str]]:
+    """Each line and name that a program takes from the module."""
     module = re.escape(module_name(path))
     imports = [each for each in source.statements if source.language.is_import(each)]
     from_it = re.compile(rf"from [\w.]*\b{module} import\b|/{module}(\.\w+)?['\"]")
@@ -56,5 +70,4 @@ def _uses(source: ParsedFile, path: str, lost: set[str]) -> Iterator[Mark]:
             through_module = rf"(?<![\w.]){module}\.{name}\b"
             is_reached = has_module and re.search(through_module, statement.own_text)
             if (is_imported or is_reached) and "try_statement" not in statement.branches:
-                note = f"{name} is used here, but {path} no longer has it"
-                yield Mark(source.path, statement.lines[0], note)
+                yield statement.lines[0], name

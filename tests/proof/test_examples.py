@@ -20,7 +20,7 @@ from tests.support.repos import make_repo, write
 
 pytestmark = pytest.mark.slow
 
-HEAD = "import asyncio, os, random, time\n"
+HEAD = "import asyncio, itertools, os, random, time\nCOUNT = itertools.count(1)\n"
 TOTAL = "(prices): return int(sum(prices) * 100) / 100"
 CUT = "int(sum(prices) * 100) / 100"
 
@@ -92,10 +92,12 @@ BREAKS = {
         "([5])",
     ),
     "lazy": ("(xs): yield from xs", "(xs): yield from xs[:2]", "([1, 2]).send(None)"),
+    "counted": ("(): return 1", "(): return next(COUNT)", "()"),
     "padded": ("(s, width=4): return s[:width]", "(s, width=5): return s[:width]", "('abc')"),
 }
 REFACTORS = {
     "reordered": ("(a, b): return a * b / 3", "(a, b): return a / 3 * b", "(0.1, 0.7)"),
+    "streamed": ("(xs): return [x for x in xs]", "(xs): return (x for x in xs)", "([1])"),
     "first": ("(xs): return xs[0]", "(xs): return next(iter(xs))", "([1])"),
     "unique": ("(xs): return list(set(xs))", "(xs): return list({x: 1 for x in xs})", "('abcde')"),
     "stamp": ("(n): return int(time.time()) + n", "(n): return n + int(time.time())", "(1)"),
@@ -194,7 +196,9 @@ async def test_only_a_difference_that_a_caller_would_meet_refutes_a_refactor(tmp
     assert names(examples.refuting) == {*BREAKS, "Box", "key"}
     assert "shipping(50): 0 → 5" in examples.refuting
     assert "refused([5, 5]) raises ValueError and leaves: [5, 5] → [5, 5, 1]" in examples.refuting
+    assert "counted() once more: 1 → 2" in examples.refuting
     assert "shop.py::reordered" in examples.compared
+    assert examples.retyped == {"shop.py::streamed"}
     assert set(examples.skipped) == {"unrepeatable", "unstorable", "side_effects", "slow"}
     line = judged(examples, "refactor")
     assert causes_of(line.objections) == ("behaviour_changed",)

@@ -275,6 +275,12 @@ async def test_a_rename_that_misses_an_untested_user_is_unfinished(tmp_path, use
     assert (await prove_without_faults(root, [(CODE, "RATE", "VAT")], "refactor")).causes == causes
 
 
+async def test_a_rename_that_misses_an_entry_point_is_unfinished(tmp_path):
+    root = make_bill(tmp_path / "p", {"Procfile": "web: serve bill.money:RATE\n"})
+    proof = await prove_without_faults(root, [(CODE, "RATE", "VAT")], "refactor")
+    assert proof.reasons == (f"Procfile:1: RATE is used here, but {CODE} no longer has it",)
+
+
 @pytest.mark.parametrize(("call", "causes"), [("tax(4)", ("unfinished",)), ("fee()", ())])
 async def test_a_caller_of_what_now_returns_another_type_must_be_run(tmp_path, call, causes):
     user = "from bill.money import untested\n\n\ndef fee():\n    return untested(1) * 2\n"

@@ -97,6 +97,7 @@ class CallOutcome:
         form: The function's parameters and how many decorators it has.
         is_unsteady: Whether it read the clock or a source of chance.
         is_shared: Whether it returned or kept a list, dict or set that other calls get too.
+        is_iterator: Whether the result can be gone through only once. It is shown as a list.
     """
 
     ending: str
@@ -109,6 +110,7 @@ class CallOutcome:
     is_unsteady: bool = False
     equals_anything: bool = False
     is_shared: bool = False
+    is_iterator: bool = False
 
     @staticmethod
     def from_json(row: dict[str, Any]) -> "CallOutcome":
@@ -134,11 +136,16 @@ class CallOutcome:
 
 @dataclass(frozen=True)
 class Replayed:
-    """A case, with how it ended on the old and the new code."""
+    """A case, with how it ended on the old and the new code.
+
+    Attributes:
+        is_repeat: Whether that was the second time. The first ended alike on both.
+    """
 
     case: ReplayCase
     old: CallOutcome
     new: CallOutcome
+    is_repeat: bool = False
 
     @property
     def is_new(self) -> bool:

@@ -187,8 +187,11 @@ def _retyped(exact: Sequence[Replayed]) -> frozenset[str]:
     same: list[Replayed] = []
     for each in exact:
         kinds = {each.old.result.kind, each.new.result.kind}
-        if each.case.call.is_own and "none" not in kinds:
-            (other if len(kinds) > 1 and kinds != set(NUMBERS) else same).append(each)
+        is_other_kind = len(kinds) > 1 and kinds != set(NUMBERS)
+        is_newly_lazy = each.new.is_iterator and not each.old.is_iterator
+        both_return = each.old.ending == each.new.ending == "returned"
+        if each.case.call.is_own and both_return and "none" not in kinds:
+            (other if is_other_kind or is_newly_lazy else same).append(each)
     return _targets_of(other) - _targets_of(same)
 
 

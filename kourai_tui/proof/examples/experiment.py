@@ -99,13 +99,13 @@ class Experiment:
     ) -> list[Replayed]:
         """Make the cases on both versions. Those that the limits left no room for are dropped.
 
-        The tests' own calls are made twice on the new code, and any case that ends differently
-        is made twice on the old.
+        The tests' own calls are made twice on the new code. Any case that then ends in two ways, or
+        in another than on the old code, is made twice there.
         """
         new = await self._rows(tip, cases, {}, hash_seed)
         with_past = [case for case in new if not (case.call.target.is_new and case.call.is_own)]
         with_past = [case for case in with_past if _KNOWN_ENDING.match(new[case][0])]
-        expected = {case: new[case][0] for case in with_past}
+        expected = {case: new[case][0] if _is_steady(new[case]) else _ABSENT for case in with_past}
         old = await self._rows(base, with_past, expected, hash_seed)
         old |= {case: [_ABSENT] for case in new if case not in expected}
         return await asyncio.to_thread(_paired, old, new)
@@ -185,16 +185,27 @@ def _paired(
 ) -> list[Replayed]:
     """The outcomes side by side. Near misses of an unrepeatable call are taken for unrepeatable."""
     read = functools.cache(read_outcome)
-    unrepeatable = {case.call for case, rows in new.items() if len(set(rows)) > 1}
+    unrepeatable = {case.call for case, rows in new.items() if not _is_steady(rows)}
     paired = []
     for case in new:
         if case not in old:
             continue
-        if case.call in unrepeatable or len(set(old[case])) > 1:
+        if _has_come_to_remember(old[case], new[case]):
+            paired.append(Replayed(case, read(old[case][1]), read(new[case][1]), is_repeat=True))
+        elif case.call in unrepeatable or not _is_steady(old[case]):
             paired.append(Replayed(case, _UNREPEATABLE, _UNREPEATABLE))
         else:
             paired.append(Replayed(case, read(old[case][0]), read(new[case][0])))
     return paired
+
+
+def _is_steady(rows: list[str]) -> bool:
+    return len(set(rows)) == 1
+
+
+def _has_come_to_remember(old: list[str], new: list[str]) -> bool:
+    """Whether a call ends as it always did the first time, and only the new code then differs."""
+    return old == [new[0], new[0]] and not _is_steady(new)
 
 
 def read_outcome(row: str) -> CallOutcome:

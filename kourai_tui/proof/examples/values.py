@@ -31,7 +31,7 @@ class ValueEdit:
         return {"path": self.path, "plain": self.plain}
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class Value:
     """A description of a value in the project's process.
 

@@ -19,6 +19,8 @@ def example(replayed: Replayed, hide: Hide) -> str:
     old = replayed.old
     new = replayed.new
     call = call_text(replayed.case, hide)
+    if replayed.is_repeat:
+        call += " once more"
     if not replayed.differs:
         return f"{call} → {_short(hide(_ending(new)), _OUTCOME_CHARS)}"
     if old.error[:1] != new.error[:1] or not old.result.is_like(new.result):

@@ -203,6 +203,9 @@ class Replayer:
             with contextlib.redirect_stdout(printed), self._watch:
                 try:
                     result = self._result(positional, keywords, loop)
+                    is_iterator = isinstance(result, Iterator)
+                    if is_iterator:
+                        result = list(itertools.islice(result, _MOST_DRAINED))
                 finally:
                     self._watch.stop_counting()
                     if not self._watch.stopped_for:
@@ -226,6 +229,7 @@ class Replayer:
             "printed": printed.getvalue()[:_LONGEST_OUTPUT],
             "equals_anything": describer.equals_anything,
             "is_shared": self._is_shared(result, positional[:1]),
+            "is_iterator": is_iterator,
         }
 
     def _is_shared(self, result: Any, receiver: list[Any]) -> bool:
@@ -241,11 +245,7 @@ class Replayer:
 
     def _result(self, positional: list[Any], keywords: dict[str, Any], loop: Any) -> Any:
         result = self._function(*positional, **keywords)
-        if loop:
-            return loop.run_until_complete(_awaited(result))
-        if isinstance(result, Iterator):
-            return list(itertools.islice(result, _MOST_DRAINED))
-        return result
+        return loop.run_until_complete(_awaited(result)) if loop else result
 
 
 def _event_loop(function: Any) -> Any:
