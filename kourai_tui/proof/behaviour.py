@@ -90,8 +90,7 @@ class BehaviourCheck:
 
     def _could_not_run(self, test: str, run: TestRun) -> bool:
         """Whether an old test failed only because the code is now called in another way."""
-        lacks_a_name = self._lacks_a_lost_name(run.details.get(test, ""))
-        return lacks_a_name or self.experiments.did_not_build(run)
+        return self._does_not_fit(run.details.get(test, "")) or self.experiments.did_not_build(run)
 
     @property
     def _new_run_is_broken(self) -> bool:
@@ -172,7 +171,7 @@ class BehaviourCheck:
         experiments = self.experiments
         shape = experiments.shape
         after = experiments.after
-        if "::" not in test or self._lacks_a_lost_name(run.details.get(test, "")):
+        if "::" not in test or self._does_not_fit(run.details.get(test, "")):
             return False
         if after.status(test) == "skipped":
             return True
@@ -208,11 +207,11 @@ class BehaviourCheck:
             for diff in diffs
         )
 
-    def _lacks_a_lost_name(self, failure: str) -> bool:
-        """Whether the test calls the code in a way that the change did away with."""
+    def _does_not_fit(self, failure: str) -> bool:
+        """Whether the test calls the code in a way that is gone, or its mock lacks a new method."""
         shape = self.experiments.shape
-        edited = {part.function.short_name for part in shape.edited if part.function}
-        names = shape.lost_names | edited
+        changed = {part.function.short_name for part in shape.parts if part.function}
+        names = shape.lost_names | changed
         found = (each for language in LANGUAGES for each in language.missing_name.finditer(failure))
         return any(not names.isdisjoint(each.groups()) for each in found)
 

@@ -1,12 +1,14 @@
 """Reads how an expectation changed from the edit to the tests, where no run can say."""
 
+import functools
 import re
 from pathlib import PurePosixPath
 
 from kourai_tui.forge.diff import Edit, FileDiff
 from kourai_tui.proof.added_tests import is_within
 from kourai_tui.proof.experiments import definitions_of
-from kourai_tui.proof.languages.source import Statement
+from kourai_tui.proof.languages.language import descendants, text
+from kourai_tui.proof.languages.source import ParsedFile, Statement
 from kourai_tui.proof.runners.failures import side_by_side
 from kourai_tui.proof.runners.runs import name_of
 from kourai_tui.proof.shape import Shape, source_of
@@ -104,8 +106,8 @@ def _edit_to_snapshot(test: str, diff: FileDiff) -> str:
 
 def _shown(diff: FileDiff, edit: Edit, title: str = "") -> str:
     """The first line of code that the edit took out, beside the first that it put in."""
-    old = _code_in(diff.old.split(b"\n")[edit.old_start : edit.old_end])
-    new = _code_in(diff.new.split(b"\n")[edit.new_start : edit.new_end])
+    old = _code_in(diff.path, diff.old, range(edit.old_start, edit.old_end))
+    new = _code_in(diff.path, diff.new, range(edit.new_start, edit.new_end))
     if title and old and title in old[0] and title not in "".join(new):  # it was renamed
         old = old[1:]
         new = new[1:]
@@ -114,7 +116,23 @@ def _shown(diff: FileDiff, edit: Edit, title: str = "") -> str:
     return side_by_side(gone[0], came[0]) if gone and came else ""
 
 
-def _code_in(rows: list[bytes]) -> list[str]:
-    texts = (" ".join(row.decode(errors="replace").split()) for row in rows)
-    code = [text for text in texts if text and not text.startswith(("#", "//", "@"))]
-    return [_LAST_COMMENT.sub("", text) for text in code]
+def _code_in(path: str, data: bytes, numbers: range) -> list[str]:
+    """These rows of a file, without decorators, comments and docstrings."""
+    source = source_of(path, data)
+    prose = _rows_of_prose(source) if source else set()
+    rows = data.split(b"\n")
+    kept = (rows[number] for number in numbers if number not in prose)
+    texts = (" ".join(row.decode(errors="replace").split()) for row in kept)
+    code = [each for each in texts if each and not each.startswith(("#", "//", "@"))]
+    return [_LAST_COMMENT.sub("", each) for each in code]
+
+
+@functools.lru_cache(8)
+def _rows_of_prose(source: ParsedFile) -> set[int]:
+    """The rows, from 0, of the comments and docstrings that begin a line."""
+    rows: set[int] = set()
+    for node in filter(source.language.is_inert, descendants(source.root)):
+        first, column = node.start_point
+        if not source.rows[first][:column].strip():
+            rows.update(range(first, first + text(node).rstrip().count("\n") + 1))
+    return rows

@@ -18,11 +18,15 @@ if TYPE_CHECKING:
 def tests_only_follow(shape: Shape) -> bool:
     """Whether the tests lost nothing but their way of using private names that changed.
 
-    No caller outside the project could tell, so there is no behaviour for the user to judge.
+    A mock may also gain a private method that the code has gained. No caller outside the project
+    could tell, so there is no behaviour for the user to judge.
     """
+    added = {part.function.short_name: part.source for part in shape.new_functions if part.function}
     changed = _changed_names(shape)
     private = {
-        name for name, source in changed.items() if source.language.is_internal(name, source)
+        name
+        for name, source in (added | changed).items()
+        if source.language.is_internal(name, source)
     }
     follows_one = False
     for diff in shape.tests:
@@ -32,9 +36,10 @@ def tests_only_follow(shape: Shape) -> bool:
             return False
         kept = _test_code(old)
         named = {token.text for token in kept if token.node} & changed.keys()
-        if not named <= private:
+        mocked = (_function_names(new) - _function_names(old)) & added.keys()
+        if not named | mocked <= private:
             return False
-        follows_one = follows_one or bool(named)
+        follows_one = follows_one or bool(named | mocked)
         now = [token.text for token in _test_code(new) if token.node]
         if not is_within(_unaffected(old, kept, named), now):
             return False
@@ -51,6 +56,12 @@ def _changed_names(shape: Shape) -> dict[str, ParsedFile]:
         names.update(f.short_name for f in old.functions if (f.name, f.signature) not in forms)
         found |= dict.fromkeys(names, old)
     return found
+
+
+def _function_names(source: ParsedFile) -> set[str]:
+    """Those of a test file's functions; none for a program that holds its own tests."""
+    functions = source.functions if roles.role(source.path) == "test" else []
+    return {function.short_name for function in functions}
 
 
 def _test_code(source: ParsedFile) -> Tokens:

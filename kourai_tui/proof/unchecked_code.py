@@ -26,14 +26,15 @@ _NO_ERROR_CAME = re.compile(r"DID NOT RAISE|\w not raised|Missing expected (exce
 def new_functions_not_run(shape: Shape, traced: Traced) -> list[str]:
     """The names of the new functions of which no statement ran.
 
-    Abstract methods are left out. So are those that only read a field, and the text that shows a
-    value in a debugger.
+    Abstract methods are left out. So are those that only read a field, the text that shows a
+    value in a debugger, and another platform's version of a function that ran.
     """
     missed = set(traced.missed)
     idle = [p for p in shape.new_functions if p.statements and missed.issuperset(p.statements)]
     others = [part.function for part in shape.parts if part not in idle]
     entered = {function.short_name for function in others if function}
     idle = [part for part in idle if not part.is_debugging_aid]
+    idle = [part for part in idle if not any(_are_versions(part.function, each) for each in others)]
     return [part.name for part in idle if not (_is_abstract(part, entered) or _is_getter(part))]
 
 
@@ -64,6 +65,20 @@ def refusals_not_run(shape: Shape, traced: Traced, witnesses: Witnesses) -> list
     refusals = [each for each in shape.statements if each.node.type in _REFUSALS]
     only_want_an_error = bool(failures) and all(map(_NO_ERROR_CAME.search, failures))
     return refusals if only_want_an_error and set(refusals) <= set(traced.missed) else []
+
+
+def _are_versions(one: Function | None, other: Function | None) -> bool:
+    """Whether a file defines one function twice, for a condition to choose between them."""
+    if not (one and other):
+        return False
+    is_same = (one.path, one.name, one.signature) == (other.path, other.name, other.signature)
+    return is_same and _is_conditional(one) and _is_conditional(other)
+
+
+def _is_conditional(function: Function) -> bool:
+    statements = function.source.outside_functions
+    own = [each for each in statements if each.start == function.start]
+    return any("if_statement" in each.branches for each in own)
 
 
 def _is_abstract(part: Part, entered: Collection[str]) -> bool:

@@ -670,3 +670,46 @@ async def test_a_renamed_test_may_lose_a_value_unless_it_then_misses_a_fault(
     bill = make_bill(tmp_path / "bill", {TESTS: PROJECT[TESTS] + OLD_AND_LONG})
     proof = await prove(bill, [(TESTS, "test_long", "test_other"), (TESTS, *rewrite)], None)
     assert [each[: len(reasons[0])] for each in proof.reasons] == reasons
+
+
+@pytest.mark.parametrize(("name", "causes"), [("_cents", ()), ("cents", ("behaviour_changed",))])
+async def test_a_mock_that_gains_a_new_method_hides_nothing(tmp_path, name, causes):
+    code = "class Till:\n    def sum(self):\n        return 2\n\n\ndef show(till):\n"
+    mock = "import pytest\n\n\nclass Mock:\n    def sum(self):\n        return 0\n"
+    fixture = "\n\n@pytest.fixture\ndef till():\n    return Mock()\n"
+    test = "from bill.count import Till, show\n\n\ndef test_nil(till):\n    assert not show(till)\n"
+    files = {COUNT: code + "    return till.sum()\n", "tests/conftest.py": mock + fixture}
+    root = make_bill(tmp_path / "p", {**files, COUNTS: test})
+    method = f"\n    def {name}(self):\n        return self.sum() * 100\n"
+    edits = [
+        (COUNT, "return 2\n", "return 2\n" + method),
+        (COUNT, "till.sum()", f"till.{name}()"),
+        ("tests/conftest.py", "return 0\n", "return 0\n" + method),
+        (COUNTS, "def test_cents():\n    assert show(Till()) == 200\n"),
+    ]
+    proof = await prove_without_faults(root, edits, "fix")
+    assert proof.causes == causes
+
+
+@pytest.mark.parametrize(("other", "verdict"), [("fee", "proven"), ("toll", "unproven")])
+async def test_only_one_version_of_a_function_can_run(bill, other, verdict):
+    code = (
+        f"import sys\n\nif sys.version_info < (3,):\n    def {other}(n):\n        return n - 1\n"
+        "else:\n    def fee(n):\n        return n + 1\n"
+    )
+    test = "from bill.count import fee\n\n\ndef test_fee():\n    assert fee(1) == 2\n"
+    proof = await prove_without_faults(bill, [(COUNT, code), (COUNTS, test)], "feature")
+    assert proof.verdict == verdict
+
+
+async def test_a_changed_expectation_is_not_shown_by_its_docstring(tmp_path):
+    test = 'from bill.money import tax\n\n\ndef test_due():\n    """Of a\n    number."""\n\n'
+    root = make_bill(tmp_path / "p", {COUNTS: test + "    tax(4)\n"})
+    edits = [
+        (CODE, "amount * RATE", "sum(amount) * RATE"),
+        (TESTS, "tax(100)", "tax([100])"),
+        (COUNTS, "number.", "list."),
+        (COUNTS, "tax(4)", "tax([4])"),
+    ]
+    proof = await prove_without_faults(root, edits, "feature")
+    assert "test_due: tax(4) → tax([4])" in proof.changed_behaviour
