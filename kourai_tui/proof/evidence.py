@@ -11,7 +11,7 @@ from kourai_tui.proof import hollow_checks, reach
 from kourai_tui.proof.baseline import Baseline
 from kourai_tui.proof.behaviour import Behaviour, BehaviourCheck
 from kourai_tui.proof.coverage import Traced, Tracer
-from kourai_tui.proof.experiments import Experiments, plan_for
+from kourai_tui.proof.experiments import Experiments, defined_in, plan_for
 from kourai_tui.proof.old_failures import concerned_by
 from kourai_tui.proof.parts import Removal
 from kourai_tui.proof.preflight.blame import WHOLE_RUN, Blame, Blocked, not_passing
@@ -152,7 +152,7 @@ class Examination:
             before_is_whole=self.baseline.complete,
             traced_in_part=bool(traced) or not plan.whole,
             broke_the_run=bool(after.problem) and could_run,
-            new_tests=_new_tests(before, after),
+            new_tests=_new_tests(before, after, self.shape),
             newly_failing=failures.new,
             still_failing=failures.old,
             suspects=concerned_by(self.shape, failures.old, before, after),
@@ -285,10 +285,14 @@ class Examination:
         return tuple(removal for removal in not_run if removal.owner not in dead)
 
 
-def _new_tests(before: TestRun, after: TestRun) -> tuple[str, ...]:
+def _new_tests(before: TestRun, after: TestRun, shape: Shape) -> tuple[str, ...]:
     # A test has a status without being listed where its file did not load.
     old = set(before.known_tests)
-    return tuple(sorted(t for t in after.known_tests if t not in old and not before.status(t)))
+    unseen = {test for test in after.known_tests if test not in old and not before.status(test)}
+    if before.problem:  # the old run did not get to say which tests were skipped already
+        skipped = after.having("skipped")
+        unseen -= set(skipped).difference(defined_in(skipped, shape.edited_tests))
+    return tuple(sorted(unseen))
 
 
 def _failed_before(test: str, before: TestRun, after: TestRun) -> bool:

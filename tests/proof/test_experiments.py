@@ -126,7 +126,7 @@ async def test_the_same_faults_are_planted_however_little_time_there_is(tmp_path
         settings = Settings(proof=ProofSettings(fault_seconds=seconds))
         proof = await prove(make_bill(tmp_path / name), edits, "fix", settings)
         found.append((proof.verdict, line(proof, "Faults")))
-    assert found[0] == found[1] and found[0][1].summary.endswith("of 6 planted faults")
+    assert found[0] == found[1] and found[0][1].summary.endswith("of 3 planted faults")
 
 
 async def test_a_feature_whose_wiring_no_test_needs_is_not_proven(bill):

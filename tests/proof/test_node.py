@@ -10,7 +10,7 @@ from kourai_tui.proof.languages.package import find_package
 from kourai_tui.proof.runners.detect import find_runner
 from kourai_tui.proof.runners.runs import Plan
 from kourai_tui.state.settings import ProofSettings, Settings
-from tests.support.changes import line, prove
+from tests.support.changes import line, prove, prove_without_faults
 from tests.support.repos import make_repo, write
 
 needs_npm = pytest.mark.skipif(not shutil.which("npm"), reason="npm is not installed")
@@ -40,7 +40,13 @@ def commands(root, scripts, plan):
             "mocha --reporter tap",
             "mocha test/a.js --reporter tap",
         ),
-        ({"test": "xo && ava && tsd"}, "xo && ava --tap && tsd", "ava test/a.js --tap"),
+        ({"test": "xo && ava && tsd"}, "ava --tap && tsd", "ava test/a.js --tap"),
+        ({"test": "tsgo --noEmit && ava"}, "ava --tap", "ava test/a.js --tap"),
+        (
+            {"test": "tsc -p t --noEmit && ava"},
+            "npm test -- --tap",
+            "ava test/a.js --tap",
+        ),
         (
             {"test": "tape 'test/**/*.js' | tap-spec", "posttest": "npm audit"},
             "tape 'test/**/*.js'",
@@ -136,6 +142,29 @@ async def test_lint_in_the_test_script_is_judged_as_lint(tmp_path):
     proof = await prove(make_shop(tmp_path / "p", scripts), FIX, "fix", settings)
     assert (proof.verdict, proof.causes) == ("unproven", ("lint",))
     assert line(proof, "Tests").summary == "3 passed (before: 2 passed)"
+
+
+@needs_npm
+@pytest.mark.slow
+@pytest.mark.parametrize(("word", "causes"), [("cents", ()), ("Math.round", ("lint",))])
+async def test_an_old_finding_of_a_linter_in_the_test_script_stops_no_test(tmp_path, word, causes):
+    root = make_shop(tmp_path / "p", {"test": "wordlint && node --test"})
+    write(root, {".git/info/exclude": "node_modules\n"})
+    linter = root / "node_modules/.bin/wordlint"
+    linter.parent.mkdir(parents=True)
+    linter.write_text(f"#!/bin/sh\ngrep -Hno {word} total.js | sed 's/:1:/:1: no /'\nexit 1\n")
+    linter.chmod(0o755)
+    proof = await prove_without_faults(root, FIX, "fix")
+    assert (proof.causes, len(proof.witnesses)) == (causes, 1)
+
+
+@needs_npm
+@pytest.mark.slow
+async def test_an_old_skip_is_not_taken_for_new_once_the_build_is_mended(tmp_path):
+    root = make_shop(tmp_path / "p", {"test": "grep -q round total.js && node --test"})
+    write(root, {"test/other.test.js": 'require("node:test").it.skip("later", () => {});\n'})
+    proof = await prove_without_faults(root, FIX, "fix")
+    assert line(proof, "Tests").objections == ()
 
 
 TABLE = """\

@@ -4,6 +4,7 @@ import shutil
 
 import pytest
 
+from kourai_tui.proof.languages.rust import Rust
 from kourai_tui.proof.trial import Trial
 from tests.support.changes import line, prove
 from tests.support.repos import RUSTUP, make_repo
@@ -51,6 +52,7 @@ async def test_faults_share_a_build_and_one_that_does_not_compile_is_left_out(
         return await run(self, tree, plan, **options)
 
     monkeypatch.setattr(Trial, "run", noting)
+    monkeypatch.setattr(Rust, "settled_fault_count", 0)
     proof = await prove(make_repo(tmp_path / "p", files), edits, "fix")
     survivors = " ".join(line(proof, "Faults").details)
     assert "`3` becoming `4`" in survivors and "<= 3`" in survivors

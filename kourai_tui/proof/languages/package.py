@@ -22,6 +22,7 @@ class Package:
         language: Its ecosystem, such as `node`.
         test_script: All that `npm test` runs but for the script `lint`, if it has a `package.json`.
         lint_script: That script.
+        other_linters: The linters that `npm test` starts, and that script does not.
         is_workspace: Whether it is the top of a Cargo workspace, whose members it tests too.
     """
 
@@ -29,6 +30,7 @@ class Package:
     language: str
     test_script: str = ""
     lint_script: str = ""
+    other_linters: tuple[str, ...] = ()
     is_workspace: bool = False
 
     @property
@@ -80,9 +82,12 @@ def main_package(start: Path, root: Path) -> Package:
 
 def _node_package(folder: Path, manifest: bytes) -> Package:
     scripts = scripts_in(manifest)
-    commands = [step.command for step in steps_of("test", scripts) if "lint" not in step.scripts]
-    test_script = " && ".join(commands) or scripts.get("test", "")
-    return Package(folder, "node", test_script, scripts.get("lint", ""))
+    steps = [step for step in steps_of("test", scripts) if "lint" not in step.scripts]
+    test_script = " && ".join(step.command for step in steps) or scripts.get("test", "")
+    in_lint = {step.command for step in steps_of("lint", scripts)}
+    linters = [step for step in steps if step.is_lint and step.command not in in_lint]
+    others = tuple(step.variables + step.command for step in linters)
+    return Package(folder, "node", test_script, scripts.get("lint", ""), others)
 
 
 def _packages_at(folder: Path) -> list[Package]:

@@ -1,5 +1,6 @@
 """Chooses the linter for a package, and runs those of several as one."""
 
+import shlex
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -28,10 +29,8 @@ def find_linter(trial: Trial) -> Linter:
         )
     if package.language == "go":
         return CommandLinter(trial, "go vet ./...", "go vet", "Go", signs=_SIGNS_OF_VET)
-    if package.language == "node" and package.lint_script:
-        return CommandLinter(trial, "npm run --silent lint", "npm run lint", "JavaScript")
-    if package.language == "node" and any(package.folder.glob("eslint.config.*")):
-        return CommandLinter(trial, "npx --no-install eslint .", "eslint", "JavaScript")
+    if package.language == "node" and (linters := _node_linters(trial)):
+        return _together(linters)
     return RuffLinter(trial)
 
 
@@ -40,8 +39,22 @@ def linter_for_all(trials: Sequence[Trial]) -> Linter:
     python_first = sorted(trials, key=lambda trial: trial.package.language != "python")
     linters = [find_linter(trial) for trial in python_first]
     ruffs = [linter for linter in linters if isinstance(linter, RuffLinter)]
-    distinct = [linter for linter in linters if linter not in ruffs[1:]]
-    return distinct[0] if len(distinct) == 1 else _SeveralLinters(distinct)
+    return _together([linter for linter in linters if linter not in ruffs[1:]])
+
+
+def _node_linters(trial: Trial) -> list[Linter]:
+    """The script `lint` and the linters within `npm test`, or else ESLint if it is set up."""
+    package = trial.package
+    names = {f"npx --no-install -c {shlex.quote(each)}": each for each in package.other_linters}
+    if package.lint_script:
+        names["npm run --silent lint"] = "npm run lint"
+    if not names and any(package.folder.glob("eslint.config.*")):
+        names["npx --no-install eslint ."] = "eslint"
+    return [CommandLinter(trial, command, name, "JavaScript") for command, name in names.items()]
+
+
+def _together(linters: Sequence[Linter]) -> Linter:
+    return linters[0] if len(linters) == 1 else _SeveralLinters(linters)
 
 
 @dataclass(frozen=True)

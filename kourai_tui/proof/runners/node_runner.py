@@ -72,9 +72,10 @@ class NodeRunner(CommandRunner):
         return replace(invocation, env={**invocation.env, **variables})
 
     def whole_suite(self, plan: Plan, workspace: Workspace) -> str:
-        """The script, without its audit, and without `lint`, which has a line of its own."""
+        """The script, without its audit, and without lint and types, which have their own lines."""
         steps = self._steps(workspace)
-        kept = _trimmed([step for step in steps if "lint" not in step.scripts], workspace.cwd)
+        testing = [step for step in steps if not (step.is_lint or step.is_type_check)]
+        kept = _trimmed(testing, workspace.cwd)
         if not kept or self.command == WITHOUT_SCRIPT:
             return self.command
         options = reporter_options(_commands(kept))

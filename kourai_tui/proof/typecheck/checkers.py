@@ -10,7 +10,7 @@ from pathlib import Path
 from kourai_tui.forge.folder import parents
 from kourai_tui.forge.store import Store
 from kourai_tui.proof.languages import roles
-from kourai_tui.proof.runners.node_scripts import scripts_in
+from kourai_tui.proof.runners.node_scripts import scripts_in, steps_of
 
 # For each checker, the files that can set it up and what they must hold for that.
 _SETTINGS = {
@@ -29,8 +29,8 @@ _MYPY_SECTION = re.compile(r"(?ms)^\[(?:tool\.)?mypy\](.*?)(?=^\[|\Z)")
 _NAMES_TARGETS = re.compile(r"(?m)^\s*(files|packages|modules)\s*[=:]")
 _BUILD_SCRIPTS = ("setup.py", "noxfile.py")
 _TYPE_SCRIPT = re.compile(r"type|tsc")
-_USES_TSC = re.compile(rb'"typescript"\s*:|\btsc\b')
-_PLAIN_TSC = re.compile(r"(vue-)?tsc( [\w./=-]+)*")
+_USES_TSC = re.compile(rb'"typescript"\s*:|\bts(c|go)\b')
+_PLAIN_TSC = re.compile(r"(vue-tsc|tsc|tsgo)( [\w./=-]+)*")
 
 
 @dataclass(frozen=True)
@@ -78,6 +78,9 @@ class Checker:
     def _tsc_script(self, store: Store, tree: str) -> str:
         """The package's own script for checking types, where that is one call of tsc."""
         scripts = scripts_in(store.show(tree, os.path.join(self.folder, "package.json")))
+        for step in steps_of("test", scripts):
+            if step.is_type_check:
+                return step.command
         for name, script in scripts.items():
             is_plain = _PLAIN_TSC.fullmatch(script) and not re.search(r" (-w|--watch)", script)
             if is_plain and _TYPE_SCRIPT.search(name):
