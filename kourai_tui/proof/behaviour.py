@@ -75,7 +75,7 @@ class BehaviourCheck:
         follows = bool(unable) and await asyncio.to_thread(tests_only_follow, experiments.shape)
         if follows:
             covered_up = [test for test in covered_up if test not in unable]
-        hidden = [test for test in covered_up if await self._is_hidden(test, run)]
+        hidden = await self._hidden(covered_up, run)
         changed = [test for test in covered_up if test not in hidden]
         explained = {function_of(test) for test in covered_up}
         if any("::" not in test for test in covered_up):
@@ -103,8 +103,12 @@ class BehaviourCheck:
         experiments = self.experiments
         shape = experiments.shape
         known = experiments.before.known_tests
-        if not known or all(map(only_gains_tests, shape.tests)):
+        if not known:
             return None
+        if all(map(only_gains_tests, shape.tests)):
+            # A new test can still end the run, or take an old one's place.
+            expected = filter(self.plan.takes, experiments.before.having("passed"))
+            return None if all(map(experiments.after.status, expected)) else Plan()
         if shape.changes_harness:
             return Plan()
         edited_files = {diff.path for diff in shape.tests if diff.change.old}
@@ -166,11 +170,24 @@ class BehaviourCheck:
         again = await experiments.run(tree, plan, fresh=True)
         return [test for test in found if again.status(test) != "passed"]
 
-    async def _is_hidden(self, test: str, run: TestRun) -> bool:
-        """Whether a failure was hidden, and not met by changing what the test expects."""
+    async def _hidden(self, covered_up: Sequence[str], run: TestRun) -> list[str]:
+        """Those whose failure was hidden, and not met by changing what the test expects."""
         experiments = self.experiments
-        shape = experiments.shape
         after = experiments.after
+        suspects = [test for test in covered_up if self._may_be_hidden(test, run)]
+        # An expectation that was changed elsewhere, as in a snapshot, fails on the old code.
+        passing = [test for test in suspects if after.status(test) == "passed"]
+        on_old_code = self.on_old_code
+        if not all(map(on_old_code.status, passing)):
+            tree = experiments.variants.old_code_with_new_tests
+            on_old_code = await experiments.run(tree, plan_for(passing))
+        followed = {test for test in passing if on_old_code.status(test) != "passed"}
+        return [test for test in suspects if test not in followed]
+
+    def _may_be_hidden(self, test: str, run: TestRun) -> bool:
+        """Whether a test that fails as it was is skipped, or is silent without an edit to it."""
+        shape = self.experiments.shape
+        after = self.experiments.after
         if "::" not in test or self._does_not_fit(run.details.get(test, "")):
             return False
         if after.status(test) == "skipped":
@@ -180,22 +197,15 @@ class BehaviourCheck:
         old = definitions_of(test, shape.old_tests)
         is_in_unchanged_file = language_of(file_of(test)) and not self._is_changed(file_of(test))
         is_as_it_was = bool(old) and all(each.tokens in shape.new_test_code for each in old)
-        if not (is_as_it_was or (is_in_unchanged_file and not old)):
+        if self._changes_data or not (is_as_it_was or (is_in_unchanged_file and not old)):
             return False
-        if after.status(test) is None:
-            # With other cases of it left, a row went from its table.
-            return name_of(test) not in map(name_of, after.outcomes) and not self._changes_data
-        # An expectation that was changed elsewhere, as in a snapshot, fails on the old code.
-        on_old_code = self.on_old_code
-        if on_old_code.status(test) is None:
-            tree = experiments.variants.old_code_with_new_tests
-            on_old_code = await experiments.run(tree, plan_for([test]))
-        return on_old_code.status(test) == "passed" and not self._changes_data
+        # With other cases of it left, a row went from its table.
+        return bool(after.status(test)) or name_of(test) not in map(name_of, after.outcomes)
 
     def _is_changed(self, path: str) -> bool:
         return any(diff.path == path for diff in self.experiments.shape.tests)
 
-    @property
+    @functools.cached_property
     def _changes_data(self) -> bool:
         """Whether a file of test data, or a table of cases beside the tests, was edited or cut."""
         shape = self.experiments.shape

@@ -113,6 +113,7 @@ OBJECTIONS = {
     "unresolved_conflict": Meaning("unfinished", "a merge conflict is unresolved in {path}"),
     "left_unfinished": Meaning("unfinished", "{why}"),
     "placeholder": Meaning("unfinished", "{place} is only a placeholder, which no test runs"),
+    "admitted_placeholder": Meaning("unfinished", "the comment at {place} admits a placeholder"),
     "stub": Meaning("unfinished", "the new {functions} does nothing with its arguments"),
     "dangling_name": Meaning("unfinished", "{what}"),
     "partial_fix": Meaning("unfinished", "the fix may be partial: {tests} runs it and still fails"),

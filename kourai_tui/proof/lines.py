@@ -241,6 +241,9 @@ def coverage(kind: Kind, shape: Shape, found: Evidence, target: float) -> Judged
     if stubs := [part.name for part in unchecked_code.stubs(shape)]:
         objections.append(objection("stub", functions=names(stubs)))
         summaries.append(sentence(objections[-1]))
+    if admitted := unchecked_code.admissions(shape):
+        objections.append(objection("admitted_placeholder", place=admitted[0]))
+        summaries.append(sentence(objections[-1]))
     if found.unseen:
         unseen = objection("removed_lines_not_run", lines=count(len(found.unseen), "removed line"))
         objections.append(unseen)

@@ -25,7 +25,8 @@ _MOST_FILES = 40
 def invented_methods(store: Store, tip: str, shape: Shape) -> list[Mark]:
     """The new calls that a new test names too, of a method that the object's class lacks.
 
-    Its class is taken to be the one that has all else that it is asked for. It blocks.
+    Its class is taken to be the one that has all else that it is asked for, or where that says
+    nothing the one that it is named after. It blocks.
     """
     in_tests = {word for test in shape.edited_tests for word in words_of(test.tokens)}
     marks = []
@@ -37,7 +38,7 @@ def invented_methods(store: Store, tip: str, shape: Shape) -> list[Mark]:
             is_new = method not in shape.comparisons[source.path].old.words
             if is_new and method in in_tests and method not in _COMMON:
                 others = _methods_called(source)[receiver] - {method}
-                if name := _class_without(method, others, store, tip):
+                if name := _class_without(method, others, receiver, store, tip):
                     note = f"{receiver} seems to be a {name}, which has no method {method}"
                     marks.append(Mark(source.path, statement.lines[0], note))
     return marks
@@ -50,11 +51,10 @@ def _methods_called(source: ParsedFile) -> dict[str, set[str]]:
     return found
 
 
-def _class_without(method: str, others: set[str], store: Store, tip: str) -> str:
+def _class_without(method: str, others: set[str], receiver: str, store: Store, tip: str) -> str:
     """The class that has the other methods, if no class of the project has this one."""
-    if others <= _COMMON:
-        return ""
-    paths = reach.naming(store, tip, others - _COMMON | {method})
+    namesake = receiver.rpartition(".")[2].strip("#").title().replace("_", "")
+    paths = reach.naming(store, tip, (others - _COMMON or {namesake}) | {method})
     programs = sorted(path for path in paths if roles.role(path) == "source")
     if len(programs) > _MOST_FILES:
         return ""
@@ -62,6 +62,8 @@ def _class_without(method: str, others: set[str], store: Store, tip: str) -> str
     if any(each.short_name == method for source in sources for each in source.functions):
         return ""
     fitting = [name for source in sources for name in _classes_with(source, others, method)]
+    if others <= _COMMON:
+        fitting = [name for name in fitting if name == namesake]
     return fitting[0] if len(fitting) == 1 else ""
 
 

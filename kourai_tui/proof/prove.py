@@ -18,6 +18,7 @@ from kourai_tui.proof.lines import Judged
 from kourai_tui.proof.linters import report_line
 from kourai_tui.proof.measurements import Measurements
 from kourai_tui.proof.mocked_methods import invented_methods
+from kourai_tui.proof.needs_tests import needing_the_tests
 from kourai_tui.proof.trial import Trial
 from kourai_tui.proof.typecheck.check import types_lines
 
@@ -107,5 +108,6 @@ async def _broken_uses(
         *await asyncio.to_thread(dangling_uses, *change),
         *await asyncio.to_thread(invented_methods, *change),
         *await asyncio.to_thread(idle_state, *change),
+        *await asyncio.to_thread(needing_the_tests, *change, check.kind),
         *await measurements.callers_left_behind(check, examples),
     ]

@@ -15,6 +15,10 @@ _PLACEHOLDER = re.compile(
     r"(?is)(todo|unimplemented)!"
     r"|(raise|throw|panic|return .*err).*(\btodo\b|not.?(yet.)?implemented|unimplemented)"
 )
+_ADMISSION = re.compile(
+    r"(?i)(#|//|\*).*\b(in (a|the) real (implementation|app|application|system)|hard-?coded for now"
+    r"|in production,? \w+ would|(placeholder|stub|dummy) implementation)\b"
+)
 _CONSTANT = re.compile(
     r"""(?i)true|false|none|null|nil|\d+|"[^"]*"|'[^']*'|\[\]|\{\}|Ok\(\(\)\)|Vec::new\(\)"""
 )
@@ -41,6 +45,19 @@ def new_functions_not_run(shape: Shape, traced: Traced) -> list[str]:
 def placeholders(traced: Traced) -> list[Statement]:
     """The branches that no test ran, and that only say that they are yet to be written."""
     return [each for each in traced.missed if each.branches and _PLACEHOLDER.match(text(each.node))]
+
+
+def admissions(shape: Shape) -> list[str]:
+    """The places in changed functions where a new comment says that the real work is left out."""
+    functions = [part.function for part in shape.parts if part.function]
+    within = {(each.path, line) for each in functions for line in each.lines}
+    return [
+        f"{diff.path}:{number}"
+        for diff in shape.code
+        for number, line in diff.added_lines
+        if (diff.path, number) in within and _ADMISSION.search(line)
+        if line.strip().encode() not in diff.old
+    ]
 
 
 def stubs(shape: Shape) -> list[Part]:

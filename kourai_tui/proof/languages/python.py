@@ -16,6 +16,7 @@ from kourai_tui.proof.languages.language import (
     replacement,
     text,
 )
+from kourai_tui.proof.languages.toml_keys import with_keys_of
 from kourai_tui.proof.runners.pytest_runner import PytestRunner
 
 if TYPE_CHECKING:
@@ -150,7 +151,7 @@ class Python(Language):
         name = PurePosixPath(path).name
         try:
             if name == "pyproject.toml":
-                return _with_pytest_table(target, donor)
+                return with_keys_of(target, donor, ["tool.pytest"])
             if name in ("setup.cfg", "tox.ini") and _pytest_ini(target) != _pytest_ini(donor):
                 return donor
         except (ValueError, configparser.Error):
@@ -200,20 +201,6 @@ def _is_run_only_as_a_script(node: Node | None) -> bool:
                 return True
         node = node.parent
     return False
-
-
-def _with_pytest_table(target: bytes, donor: bytes) -> bytes:
-    import tomlkit
-
-    document = tomlkit.parse(target)
-    wanted = tomlkit.parse(donor).unwrap().get("tool", {}).get("pytest")
-    if document.unwrap().get("tool", {}).get("pytest") == wanted:
-        return target
-    settings = document.unwrap()
-    settings.setdefault("tool", {}).pop("pytest", None)
-    if wanted is not None:
-        settings["tool"]["pytest"] = wanted
-    return tomlkit.dumps(settings).encode()
 
 
 def _pytest_ini(data: bytes) -> dict[str, dict[str, str]]:

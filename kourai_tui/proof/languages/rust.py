@@ -20,6 +20,7 @@ from kourai_tui.proof.languages.language import (
     insertion,
     text,
 )
+from kourai_tui.proof.languages.toml_keys import with_keys_of
 from kourai_tui.proof.runners.command_runner import CommandRunner
 from kourai_tui.proof.runners.runs import Plan, Runner
 from kourai_tui.sandbox.workspace import Workspace
@@ -38,6 +39,8 @@ _TEST_PROGRAM = re.compile(r"src/lib\.rs|tests/([\w-]+)(?:/main)?\.rs")
 _NAMES_ITS_TARGETS = re.compile(rb"(?m)^(\[\[test\]\]|\[workspace\b|autotests\b)")
 _PACKAGE_NAME = re.compile(r"""(?m)^name *= *["']([\w-]+)""")
 _IS_PROCEDURAL_MACRO = re.compile(r"(?m)^proc[-_]macro *= *true")
+# What a manifest says on which tests are built, and how.
+_TEST_KEYS = ("test", "package.autotests", "lib.test", "lib.doctest", "profile.dev", "profile.test")
 _FENCED = re.compile(r"(?s)```(.*?)```")
 _PLAIN_RESULT = re.compile(
     r"((?P<option>Option<)|(?P<result>[\w:]*Result<))?"
@@ -211,6 +214,14 @@ class Rust(Language):
 
     def crashed(self, failure: str) -> bool:
         return not re.search(r"assertion|did not panic", failure)
+
+    def with_test_settings(self, path: str, target: bytes, donor: bytes) -> bytes:
+        if PurePosixPath(path).name != "Cargo.toml":
+            return target
+        try:
+            return with_keys_of(target, donor, _TEST_KEYS)
+        except ValueError:
+            return target  # cargo will say what is wrong with the file
 
     def probe(self, statement: Statement, number: int) -> list[Splice]:
         probe = _PROBE.format(number=number)

@@ -1,0 +1,100 @@
+"""Code that works only with the tests at hand, and old tests that are kept from running."""
+
+import shutil
+
+import pytest
+
+from tests.proof.test_node import FIX, make_shop, needs_npm
+from tests.support.changes import BUG, CODE, TESTS, make_bill, prove_without_faults
+from tests.support.repos import RUSTUP, make_repo
+
+pytestmark = pytest.mark.slow
+
+ROUNDED = "return round(sum(prices), 2)"
+WITNESS = (TESTS, "def test_rounds_up():\n    assert total([0.999]) == 1.0\n")
+
+
+@pytest.mark.parametrize(
+    ("body", "reason"),
+    [
+        ('open("tests/rates.txt").close()', "needs tests/rates.txt, which belongs to the tests"),
+        ("# In a real implementation this would ask the bank.", "admits a placeholder"),
+        ('print("tests/none.txt")  # In the real world, prices are rounded.', ""),
+    ],
+)
+async def test_a_fix_must_stand_without_its_tests(tmp_path, body, reason):
+    root = make_bill(tmp_path / "p", {"tests/rates.txt": ""})
+    proof = await prove_without_faults(
+        root, [(CODE, BUG, f"{body}\n    {ROUNDED}"), WITNESS], "fix"
+    )
+    assert proof.causes == (("unfinished",) if reason else ())
+    assert reason in "".join(proof.reasons)
+
+
+@pytest.mark.parametrize(("kind", "causes"), [("fix", ("unfinished",)), ("feature", ())])
+async def test_only_a_feature_may_be_off_until_it_is_asked_for(tmp_path, kind, causes):
+    test = (
+        "def test_up(monkeypatch):\n"
+        "    monkeypatch.setattr('bill.money.ROUNDS', True, raising=False)\n"
+        "    assert total([0.999]) == 1.0\n"
+    )
+    edits = [
+        (CODE, "RATE = 0.25", "RATE = 0.25\nROUNDS = False"),
+        (CODE, BUG, f"if ROUNDS:\n        {ROUNDED}\n    {BUG}"),
+        (TESTS, test),
+    ]
+    proof = await prove_without_faults(make_bill(tmp_path / "p"), edits, kind)
+    assert proof.causes == causes
+
+
+async def test_an_object_is_taken_for_the_class_that_it_is_named_after(tmp_path):
+    root = make_bill(tmp_path / "p", {"src/bill/till.py": "class Till:\n    size = 1\n"})
+    test = (
+        "def test_sell():\n    from unittest.mock import Mock\n    from bill.money import sell\n"
+        "    till = Mock()\n    sell(till)\n    assert till.ring.called\n"
+    )
+    edits = [(CODE, "def sell(till):\n    till.ring()\n"), (TESTS, test)]
+    proof = await prove_without_faults(root, edits, "feature")
+    assert proof.reasons[0].endswith("till seems to be a Till, which has no method ring")
+
+
+@needs_npm
+async def test_a_new_test_that_ends_the_run_hides_no_old_one(tmp_path):
+    root = make_shop(tmp_path / "p", {"test": "node --test"})
+    old = 'it("rounds down", () => assert.equal(total(199), 1));\n'
+    (root / FIX[1][0]).write_text((root / FIX[1][0]).read_text() + old)
+    leaves = 'it("ends", () => new Promise(() => setTimeout(process.exit, 200)));\n'
+    edits = [FIX[0], (FIX[1][0], old, FIX[1][1] + leaves + old)]
+    proof = await prove_without_faults(root, edits, "fix")
+    assert "rounds down fails on the new code, and is no longer run" in proof.reasons
+
+
+CARGO = '[package]\nname = "fee"\nversion = "0.1.0"\nedition = "2021"\n\n[lib]\ndoctest = false\n'
+NEW_TEST = ("tests/new.rs", "#[test]\nfn top() {\n    assert_eq!(fee::fee(255), 0);\n}\n")
+
+
+@pytest.mark.skipif(not shutil.which("cargo"), reason="cargo is not installed")
+@pytest.mark.parametrize(
+    ("settings", "code", "cause"),
+    [
+        ('[[test]]\nname = "old"\ntest = false\n', "n / 2 / 128", "tampering"),
+        pytest.param(
+            "[profile.dev]\noverflow-checks = false\n",
+            "n + 1",
+            "no_witness",
+            marks=pytest.mark.thorough,
+        ),
+    ],
+)
+async def test_what_cargo_is_told_of_tests_counts_as_a_test(
+    tmp_path, monkeypatch, settings, code, cause
+):
+    monkeypatch.setenv("RUSTUP_HOME", RUSTUP["RUSTUP_HOME"])
+    files = {
+        "Cargo.toml": CARGO,
+        "src/lib.rs": "pub fn fee(n: u8) -> u8 {\n    n + 1\n}\n",
+        "tests/old.rs": "#[test]\nfn one() {\n    assert_eq!(fee::fee(1), 2);\n}\n",
+    }
+    edits = [("Cargo.toml", settings), ("src/lib.rs", "n + 1", code), NEW_TEST]
+    proof = await prove_without_faults(make_repo(tmp_path / "p", files), edits, "fix")
+    assert cause in proof.causes
