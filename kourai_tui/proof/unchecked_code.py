@@ -22,7 +22,8 @@ _ADMISSION = re.compile(
 _CONSTANT = re.compile(
     r"""(?i)true|false|none|null|nil|\d+|"[^"]*"|'[^']*'|\[\]|\{\}|Ok\(\(\)\)|Vec::new\(\)"""
 )
-_GIVES_A_FIELD = re.compile(r"(return )?&?\w+(\.#?\w+)+;?")
+_FIELD = r"\w+(\.#?\w+)+"
+_GETS_OR_SETS = re.compile(rf"((return )?&?{_FIELD}|{_FIELD} = [A-Za-z_][\w.]*);?")
 _COPYING = re.compile(r"\.(clone|copy|slice|to_owned|to_vec)\(\)$")
 _NO_ERROR_CAME = re.compile(r"DID NOT RAISE|\w not raised|Missing expected (exception|rejection)")
 
@@ -30,7 +31,7 @@ _NO_ERROR_CAME = re.compile(r"DID NOT RAISE|\w not raised|Missing expected (exce
 def new_functions_not_run(shape: Shape, traced: Traced) -> list[str]:
     """The names of the new functions of which no statement ran.
 
-    Abstract methods are left out. So are those that only read a field, the text that shows a
+    Abstract methods are left out. So are those that only read or set a field, the text that shows a
     value in a debugger, and another platform's version of a function that ran.
     """
     missed = set(traced.missed)
@@ -39,7 +40,7 @@ def new_functions_not_run(shape: Shape, traced: Traced) -> list[str]:
     entered = {function.short_name for function in others if function}
     idle = [part for part in idle if not part.is_debugging_aid]
     idle = [part for part in idle if not any(_are_versions(part.function, each) for each in others)]
-    return [part.name for part in idle if not (_is_abstract(part, entered) or _is_getter(part))]
+    return [part.name for part in idle if not (_is_abstract(part, entered) or _is_accessor(part))]
 
 
 def placeholders(traced: Traced) -> list[Statement]:
@@ -104,11 +105,11 @@ def _is_abstract(part: Part, entered: Collection[str]) -> bool:
     return only_refuses and part.function is not None and part.function.short_name in entered
 
 
-def _is_getter(part: Part) -> bool:
-    """Whether the function does nothing but give back a field, so that no fault fits into it."""
+def _is_accessor(part: Part) -> bool:
+    """Whether the function does nothing but give back a field or set one."""
     if len(part.statements) != 1:
         return False
-    return bool(_GIVES_A_FIELD.fullmatch(text(part.statements[0].node)))
+    return bool(_GETS_OR_SETS.fullmatch(text(part.statements[0].node)))
 
 
 def _is_stub(function: Function) -> bool:

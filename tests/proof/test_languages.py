@@ -268,9 +268,11 @@ def test_a_new_function_that_ignores_what_it_is_given_is_a_stub(path, new, is_st
         ("a.js", "class A { size() { return this.#size; } }\n", False),
         ("a.go", "package a\nfunc (a A) Size() int { return a.size }\n", False),
         ("a.rs", "impl A { fn name(&self) -> &str { &self.name } }\n", False),
+        ("a.go", "package a\nfunc (t *T) Set(n int) {\n\tt.n = n\n}\n", False),
+        ("a.go", "package a\nfunc (t *T) Add(n int) {\n\tt.n = t.n + n\n}\n", True),
     ],
 )
-def test_a_new_function_that_only_gives_back_a_field_needs_no_test(path, new, needs_a_test):
+def test_a_new_function_that_only_gets_or_sets_a_field_needs_no_test(path, new, needs_a_test):
     changed = shape(path, "", new)
     not_run = unchecked_code.new_functions_not_run(changed, Traced(missed=changed.statements))
     assert bool(not_run) is needs_a_test
@@ -284,6 +286,14 @@ def test_faults_go_in_the_new_row_of_a_long_table():
     ).parts
     assert [site.what for site in sites_around(part.source, part.fresh)] == [
         "`'NEW'` becoming `'xNEW'`"
+    ]
+
+
+def test_in_go_a_write_to_a_field_can_be_dropped():
+    code = "package a\nfunc (t *T) Set(n int) {\n\tn, _ = f(n)\n\tt.n = n\n}\n"
+    [part] = shape("a.go", "package a\n", code).parts
+    assert [site.what for site in sites_around(part.source, part.fresh)] == [
+        "`t.n = n` becoming `{}`"
     ]
 
 

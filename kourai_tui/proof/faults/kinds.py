@@ -41,6 +41,7 @@ _METADATA = re.compile(
 _MESSAGE = re.compile(
     r"(?i)error|exception|warn|panic|\braise\b|\bthrow\b|\bexpect\(|\bassert|^msg = "
 )
+_VARIABLES_OR_EXPORTS = re.compile(r"[\w$, ]+$|exports|module")
 _LEAVES_A_BLOCK = re.compile(r"(raise|throw|break|continue)_statement")
 
 
@@ -158,12 +159,8 @@ def _sites_at(source: ParsedFile, node: Node, is_message: bool) -> Iterator[Site
     is_answer = _is_returned(language, node)
     if (value := _other_value(language, node, is_answer, is_message)) is not None:
         yield site("answer" if is_answer else "value", node, value)
-    elif node.type in language.operations:
-        has_text = any(child.type in language.strings for child in node.children)
-        for operator in (child for child in node.children if not child.is_named):
-            if operator.type in _SWAPS and not (has_text and operator.type in ("+", "+=", "%")):
-                yield site("value", operator, _SWAPS[operator.type], shown=node)
-                break
+    elif operator := _operator_to_swap(language, node):
+        yield site("value", operator, _SWAPS[operator.type], shown=node)
     elif _is_called(node) and text(node) in ("min", "max"):
         yield site("value", node, _SWAPS[text(node)])
     elif condition := _plain_condition(language, node):
@@ -174,6 +171,16 @@ def _sites_at(source: ParsedFile, node: Node, is_message: bool) -> Iterator[Site
         returned = node.named_children[0]
         if _other_value(language, returned, is_answer=True, is_message=False) is None:
             yield site("step", returned, language.nothing, shown=node)
+
+
+def _operator_to_swap(language: Language, node: Node) -> Node | None:
+    """The node's operator, if it has a counterpart and does not just put a text together."""
+    if node.type not in language.operations:
+        return None
+    operators = [each for each in node.children if not each.is_named and each.type in _SWAPS]
+    if any(child.type in language.strings for child in node.children):
+        operators = [each for each in operators if each.type not in ("+", "+=", "%")]
+    return next(iter(operators), None)
 
 
 def _mistake(language: Language, target: Node, new: str) -> Mistake:
@@ -248,14 +255,13 @@ def _can_go(language: Language, node: Node) -> bool:
     """Whether it is a statement that is there for its effect, and declares nothing."""
     if _LEAVES_A_BLOCK.fullmatch(node.type) or node.type == "inc_statement":
         return True
-    if node.type != "expression_statement" or not node.named_children:
+    inner = node
+    if node.type == "expression_statement" and node.named_children:
+        inner = node.named_children[0]
+    elif node.type != "assignment_statement":
         return False
-    inner = node.named_children[0]
-    assigned = inner.child_by_field_name("left")
-    if assigned:
-        return assigned.type != "identifier" and not text(assigned).startswith(
-            ("exports", "module")
-        )
+    if assigned := inner.child_by_field_name("left"):
+        return not _VARIABLES_OR_EXPORTS.match(text(assigned))
     return inner.type.startswith(("call", "await", "update"))
 
 

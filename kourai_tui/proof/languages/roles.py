@@ -18,7 +18,7 @@ _DOCS = re.compile(
 )
 # What builds, checks, shows or ships the program, and is no part of it.
 _TOOLING = re.compile(
-    r"(^|/)\.[^/]+(/|$)|^_?(docs?|examples?|bench(es|marks?)?|scripts|tools|fuzz|ci)/"
+    r"(^|/)\.[^/]+(/|$)|^_?(docs?|examples?|demos?|playground|bench(es|marks?)?|scripts|tools|fuzz|ci)/"
     r"|(^|/)(setup|noxfile|[^/]+\.config)\.(py|[cm]?[jt]s)$|(^|/)(Make|Docker|[Jj]ust)file$"
     r"|^bench(marks?)?\.\w+$|\.(sh|bash|zsh|ps1|pyi|d\.[cm]?ts|bench\.[cm]?[jt]sx?)$"
 )
