@@ -38,6 +38,15 @@ def home(tmp_path_factory, monkeypatch):
 
 
 @pytest.fixture
+def go_cache(tmp_path_factory, monkeypatch):
+    """One cache for all the workers of a run, so that Go's library is compiled only once."""
+    folder = tmp_path_factory.getbasetemp()
+    folder = (folder.parent if "PYTEST_XDIST_WORKER" in os.environ else folder) / "go-cache"
+    folder.mkdir(exist_ok=True)
+    monkeypatch.setenv("GOCACHE", str(folder))
+
+
+@pytest.fixture
 def mac_paths(home, monkeypatch):
     """A data folder with a space in its path, and a long temporary folder behind a link."""
     monkeypatch.setenv("KOURAI_HOME", str(home / "Library/Application Support/kourai"))

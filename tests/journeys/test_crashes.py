@@ -14,10 +14,12 @@ pytestmark = pytest.mark.slow
 ROOT = Path(__file__).parents[2]
 
 
+@pytest.mark.parametrize("share", [0.4, pytest.param(1, marks=pytest.mark.thorough)])
 @pytest.mark.parametrize(
-    ("action", "times"), [("order", 40), ("accept", 60), ("undo", 50), ("save", 50)]
+    ("action", "most"), [("order", 40), ("accept", 60), ("undo", 50), ("save", 50)]
 )
-def test_kill_9_at_any_point_leaves_all_old_or_all_new(tmp_path, action, times):
+def test_kill_9_at_any_point_leaves_all_old_or_all_new(tmp_path, action, most, share):
+    times = round(most * share)
     command = [sys.executable, "-m", "tests.support.crashes", action, str(times), tmp_path]
     done = subprocess.run(command, cwd=ROOT, capture_output=True, text=True)
     assert done.returncode == 0, done.stderr[-3000:]

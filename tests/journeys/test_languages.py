@@ -13,7 +13,7 @@ from tests.support.model_server import Reply, call
 from tests.support.orders import ORDER, kourai, open_session, routing
 from tests.support.repos import RUSTUP, git, make_repo, write
 
-pytestmark = pytest.mark.slow
+pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("go_cache")]
 
 NODE = {
     "package.json": '{"name": "shop", "scripts": {"test": "node --test"}}\n',
@@ -283,13 +283,7 @@ CHANGES = {
 }
 
 
-# In each new home folder, Go begins by compiling its standard library.
-MARKS = {"go": [pytest.mark.thorough], "cargo": []}
-
-
-@pytest.mark.parametrize(
-    "name", [pytest.param(name, marks=MARKS[row[0]]) for name, row in CHANGES.items()]
-)
+@pytest.mark.parametrize("name", CHANGES)
 def test_a_compiled_change_is_judged_by_what_its_tests_show(tmp_path, name):
     tool, files, edits, causes = CHANGES[name]
     if not shutil.which(tool):

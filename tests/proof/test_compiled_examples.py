@@ -18,7 +18,7 @@ from kourai_tui.state.settings import Settings
 from tests.support.orders import kourai
 from tests.support.repos import RUSTUP, make_repo, write
 
-pytestmark = pytest.mark.slow
+pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("go_cache")]
 needs_go = pytest.mark.skipif(not shutil.which("go"), reason="go is not installed")
 needs_cargo = pytest.mark.skipif(not shutil.which("cargo"), reason="cargo is not installed")
 
@@ -219,7 +219,7 @@ async def test_only_a_difference_that_a_caller_would_meet_refutes_a_rust_refacto
     assert names(examples.refuting) == {"sums", "shorten", "allowed", "fill"}
     assert "allowed(50): false → true" in examples.refuting
     assert "shorten('oké', 3): 'oké' → panics" in examples.refuting
-    assert {"src/lib.rs::Cart<'a>.due", "src/lib.rs::shout"} <= examples.compared
+    assert {"src/lib.rs::Cart.due", "src/lib.rs::shout"} <= examples.compared
 
 
 @needs_cargo

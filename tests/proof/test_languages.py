@@ -297,6 +297,11 @@ def test_in_go_a_write_to_a_field_can_be_dropped():
     ]
 
 
+def test_to_rename_a_lifetime_changes_no_code():
+    old = "impl<'iter, T> Iterator for Keys<'iter, T> {\n    fn next(a: &'iter T) { f(a) }\n}\n"
+    assert shape("lib.rs", old, old.replace("'iter", "'a")).code == ()
+
+
 def test_a_crates_settings_for_its_docs_are_no_code():
     old = '#![doc(html_root_url = "fee/1.0")]\n' + CODE["fee.rs"]
     assert shape("lib.rs", old, old.replace("1.0", "1.1")).code == ()

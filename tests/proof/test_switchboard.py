@@ -9,7 +9,7 @@ from kourai_tui.proof.trial import Trial
 from tests.support.changes import line, prove
 from tests.support.repos import RUSTUP, make_repo
 
-pytestmark = pytest.mark.slow
+pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("go_cache")]
 
 GO = {
     "go.mod": "module fee\n\ngo 1.16\n",
@@ -36,7 +36,7 @@ RUST_EDITS = [
 
 @pytest.mark.parametrize(
     ("program", "files", "edits"),
-    [pytest.param("go", GO, GO_EDITS, marks=pytest.mark.thorough), ("cargo", RUST, RUST_EDITS)],
+    [("go", GO, GO_EDITS), ("cargo", RUST, RUST_EDITS)],
 )
 async def test_faults_share_a_build_and_one_that_does_not_compile_is_left_out(
     tmp_path, monkeypatch, program, files, edits

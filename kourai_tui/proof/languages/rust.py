@@ -41,6 +41,7 @@ _PACKAGE_NAME = re.compile(r"""(?m)^name *= *["']([\w-]+)""")
 _IS_PROCEDURAL_MACRO = re.compile(r"(?m)^proc[-_]macro *= *true")
 # What a manifest says on which tests are built, and how.
 _TEST_KEYS = ("test", "package.autotests", "lib.test", "lib.doctest", "profile.dev", "profile.test")
+_LIFETIME = re.compile(r"<'\w+>|'\w+,? *")
 _FENCED = re.compile(r"(?s)```(.*?)```")
 _PLAIN_RESULT = re.compile(
     r"((?P<option>Option<)|(?P<result>[\w:]*Result<))?"
@@ -114,7 +115,7 @@ class Rust(Language):
     functions = frozenset({"function_item"})
     scopes = frozenset({"impl_item", "trait_item", "mod_item"})
     blocks = frozenset({"source_file", "block", "declaration_list"})
-    inert = frozenset({"line_comment", "block_comment", "empty_statement"})
+    inert = frozenset({"line_comment", "block_comment", "empty_statement", "lifetime"})
     imports = frozenset({"use_declaration"})
     numbers = frozenset({"integer_literal", "float_literal"})
     strings = frozenset({"string_literal"})
@@ -163,7 +164,7 @@ class Rust(Language):
         if node.type != "impl_item":
             return super().name_of(node)
         parts = (node.child_by_field_name("type"), node.child_by_field_name("trait"))
-        return " as ".join(text(part) for part in parts if part)
+        return " as ".join(_LIFETIME.sub("", text(part)) for part in parts if part)
 
     def is_private(self, function: Function) -> bool:
         is_public = any(child.type == "visibility_modifier" for child in function.node.children)
