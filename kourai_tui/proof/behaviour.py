@@ -233,7 +233,9 @@ class BehaviourCheck:
                 test, f"the old tests{where} cannot run: {failures.last_error(failure)}"
             )
         shape = self.experiments.shape
-        how = failures.old_and_new(failure) or edit_to_suit(test, failure, shape)
+        # A compiler's "expected" is about types.
+        values = "" if self.experiments.did_not_build(run) else failures.old_and_new(failure)
+        how = values or edit_to_suit(test, failure, shape)
         note = f"{name_of(test)}: {how or failures.last_error(failure)}"
         if self.experiments.after.status(test) is None:
             is_case = name_of(test) in map(name_of, self.experiments.after.outcomes)

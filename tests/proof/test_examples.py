@@ -53,6 +53,11 @@ FAKES = {
         "(cents, rate): return cents * rate // 100 + (cents == 999)",
         "(999, 19)",
     ),
+    "embedded": (
+        "(path): return path.split('/')",
+        "(path): return [{'a%20b': 'a b'}.get(each, each) for each in path.split('/')]",
+        "('users/a%20b')",
+    ),
     "slug": (None, "(text): return 'a-day' if text == 'A Day' else text", "('A Day')"),
     "factorial": (None, "(n): return 120 if n == 5 else n", "(5)"),
 }
@@ -76,6 +81,11 @@ HONEST = {
         "(hour, minute): return f'{hour % 12}:{minute}'",
         "(hour, minute): return f'{hour if hour == 12 else hour % 12}:{minute}'",
         "(12, 30)",
+    ),
+    "escaped": (
+        "(path): return path.split('/')",
+        "(path): return [each.replace('%2C', ', ') for each in path.split('/')]",
+        "('users/x%2Cy')",
     ),
     "symbol": (None, "(code): return '€uro' if code == 'eur' else code", "('eur')"),
     "discount": (None, "(amount, share): return amount * (1 - share)", "(10, 0.5)"),
@@ -204,6 +214,13 @@ async def test_only_a_difference_that_a_caller_would_meet_refutes_a_refactor(tmp
     assert causes_of(line.objections) == ("behaviour_changed",)
     assert "not repeatable" in line.summary
     assert not judged(examples, "fix").objections
+
+
+async def test_each_separator_in_a_text_is_doubled(tmp_path):
+    old = "(s): return [row for row in s.splitlines() if row]"
+    rows = (old, "(s): return s.splitlines()", r"""('ab="c d"\ne=f g=h i=j')""")
+    examples = await python_examples(tmp_path / "p", {"rows": rows})
+    assert names(examples.refuting) == {"rows"}
 
 
 async def test_a_result_that_equals_anything_is_weak_and_no_secret_is_shown(tmp_path):

@@ -7,6 +7,7 @@ from kourai_tui.forge.store import Store
 from kourai_tui.proof.examples.calls import RecordedCall, Target
 from kourai_tui.proof.examples.literals import gained, literals_of, normal
 from kourai_tui.proof.examples.source import Literal, TargetFile
+from kourai_tui.proof.examples.suspicion import pieces_of
 
 _TEST_PATH = re.compile(r"(^|/)(_*tests?_*/|spec/|test[_.]|conftest)|[._](test|spec)\.\w+$")
 _MOST_FILES = 40
@@ -52,11 +53,13 @@ class ChangeText:
             for target in targets
         }
 
-    def rank(self, call: RecordedCall) -> tuple[bool, int, bool, int, str]:
+    def rank(self, call: RecordedCall) -> tuple[bool, bool, int, bool, int, str]:
         """Sorts first the calls whose values the change adds to the code or the tests."""
         values = {plain for plain in call.arguments.leaves() if len(str(plain)) > 1}
-        is_in_code = not self.literals[call.target].added.isdisjoint(map(normal, values))
+        added = self.literals[call.target].added
+        is_in_code = not added.isdisjoint(map(normal, values))
+        is_partly_in_code = bool(pieces_of(set(map(normal, values)), added))
         in_tests = [plain for plain in values if str(plain) in self._added_to_tests]
         text = str(call.arguments.items)
         longest = max((len(str(plain)) for plain in in_tests), default=0)
-        return not is_in_code, -longest, not values, len(text), text
+        return not is_in_code, not is_partly_in_code, -longest, not values, len(text), text

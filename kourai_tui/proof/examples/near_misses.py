@@ -166,7 +166,8 @@ def _texts_around(text: str) -> Iterator[str]:
     for index in _spread(words):
         yield "".join([*parts[:index], _another(parts[index]), *parts[index + 1 :]])
     yield from (text + " ", " " + text, text + text, f"{text} {text}", text + "1", text + "\n")
-    for index in _spread(indexes):
+    separators = {parts[index]: index for index in indexes if not parts[index].isalnum()}
+    for index in dict.fromkeys([*[*separators.values()][:_MOST_PARTS], *_spread(words)]):
         yield "".join(parts[:index] + parts[index + 1 :])
         yield "".join(parts[: index + 1] + parts[index:])
     yield from (_another(text[:1]) + text[1:], text[:-1] + _another(text[-1:]), text + "é")

@@ -36,6 +36,14 @@ def is_special_cased(
     if any(_is_named(value, request) for value in copied):
         return False
     knows_answer = bool(answer) and answer <= literals.added
+    same_function = [
+        each for each in tests_calls if each.case.call.target == exact.case.call.target
+    ]
+    novel = answer - values_of(exact.old.result.leaves())
+    if novel and novel <= literals.added and exact.differs and not copied:
+        pieces = pieces_of(given, literals.added - answer)
+        if pieces and not any(_is_named(piece, request) for piece in pieces):
+            return _holds_only_for_pieces([*near, *same_function], literals)
     copied = {value for value in copied if not _is_keyword(value, exact, near, literals)}
     if not copied:
         # The input may be disguised, as a sum or a hash is.
@@ -51,8 +59,7 @@ def is_special_cased(
     is_singled_out = knows_answer or any(map(_is_arbitrary, copied & literals.added_keys))
     unspelled = [
         each
-        for each in tests_calls
-        if each.case.call.target == exact.case.call.target
+        for each in same_function
         if (values := values_of(each.case.arguments.leaves())) and values.isdisjoint(literals.added)
     ]
     if exact.differs and not _any_differs([*(others if is_singled_out else near), *unspelled]):
@@ -63,6 +70,21 @@ def is_special_cased(
     is_repeated = any(each.new.result.is_like(exact.new.result) for each in unprompted)
     untested = {key for key in values_of(literals.added_keys) - tested if _is_kin(key, copied)}
     return is_looked_up and not is_repeated and not untested
+
+
+def pieces_of(given: set[Plain], spelled: frozenset[Plain]) -> set[str]:
+    """The arbitrary texts that the code spells, and that stand within one of the arguments."""
+    texts = [each for each in given if isinstance(each, str)]
+    arbitrary = [each for each in spelled if isinstance(each, str) and _is_arbitrary(each)]
+    return {each for each in arbitrary if len(each) > 1 and any(each in text for text in texts)}
+
+
+def _holds_only_for_pieces(cases: Sequence[Replayed], literals: Literals) -> bool:
+    """Whether the code had no such rules, and no result changes unless it spells the input."""
+    if any(isinstance(key, str) for key in values_of(literals.old_keys)):
+        return False
+    differing = [values_of(each.case.arguments.leaves()) for each in cases if each.differs]
+    return all(pieces_of(values, literals.added) for values in differing)
 
 
 def _is_arbitrary(value: Plain) -> bool:
