@@ -3,6 +3,7 @@
 import asyncio
 import dataclasses
 import functools
+import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 
@@ -141,6 +142,8 @@ class Examination:
         after = await self._run_on_new_code(plan, traced)
         doubtful = [test for test, status in after.outcomes.items() if status != "passed"]
         before = await self.baseline.covering([*map(function_of, doubtful), *(related.ids or ())])
+        if after.missed_coverage and not before.missed_coverage and not before.having("failed"):
+            after = dataclasses.replace(after, problem=after.missed_coverage)
         blocked = await self._blocked_by_copy(before, after)
         failures = await self._sort_failures(before, after, blocked, is_final=whole)
         still_flaky = [test for test in known_flaky if test not in failures.new]
@@ -296,16 +299,21 @@ def _new_tests(before: TestRun, after: TestRun, shape: Shape) -> tuple[str, ...]
 
 
 def _failed_before(test: str, before: TestRun, after: TestRun) -> bool:
-    """Whether a failing test failed on the old code too, perhaps under an id made at random."""
+    """Whether a failing test failed on the old code too, perhaps under an id made as it ran."""
     if before.status(test) or after.status(test) != "failed":
         return before.status(test) == "failed"
     error = last_error(after.details.get(test, "")).partition(":")[0]
     return any(
-        function_of(other) == function_of(test)
+        _lasting_part(other) == _lasting_part(test)
         and other not in after.known_tests
         and last_error(before.details.get(other, "")).partition(":")[0] == error
         for other in before.having("failed")
     )
+
+
+def _lasting_part(test: str) -> str:
+    """The id without its parameters and figures, which may hold a time, a port or an address."""
+    return re.sub(r"[\da-f]*\d[\da-f]*", "", function_of(test))
 
 
 def _ended_the_run(run: TestRun, test: str) -> bool:

@@ -115,14 +115,6 @@ def test_a_failed_expectation_is_shown_as_old_value_and_new(failure):
     assert failures.old_and_new(failure) == "3 → 5"
 
 
-def test_tapes_assertions_are_counted_under_the_name_of_their_test():
-    output = (
-        "TAP version 13\n# adds\nok 1 equal\nok 2 equal\n# rounds\nok 3 a\nnot ok 4 b\n# tests 4"
-    )
-    cases = [(case.id, case.status) for case in formats.from_output(output)]
-    assert cases == [("tests::adds", "passed"), ("tests::rounds", "failed")]
-
-
 @pytest.mark.parametrize(
     "report",
     [

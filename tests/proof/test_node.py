@@ -167,6 +167,32 @@ async def test_an_old_skip_is_not_taken_for_new_once_the_build_is_mended(tmp_pat
     assert line(proof, "Tests").objections == ()
 
 
+@needs_npm
+@pytest.mark.slow
+async def test_an_old_failure_whose_title_holds_the_time_is_no_new_one(tmp_path):
+    root = make_shop(tmp_path / "p", {"test": "node --test"})
+    failing = 'require("node:test").it(`at ${Date.now()}`, () => null.x);\n'
+    write(root, {"test/other.test.js": failing})
+    proof = await prove_without_faults(root, FIX, "fix")
+    assert (proof.newly_failing, len(proof.still_failing), proof.causes) == ((), 1, ())
+
+
+@needs_npm
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("is_met", "verdict"),
+    [("false", "proven"), ("grep -q floor total.js", "failed")],
+    ids=["missed before too", "newly missed"],
+)
+async def test_only_a_bar_for_coverage_that_the_change_misses_counts(tmp_path, is_met, verdict):
+    said = "ERROR: Coverage for lines (85%) does not meet global threshold (100%)"
+    root = make_shop(tmp_path / "p", {"test": "node --test && sh bar.sh"})
+    write(root, {"bar.sh": f"{is_met} || ! echo '{said}'\n"})
+    proof = await prove_without_faults(root, FIX, "fix")
+    assert proof.verdict == verdict
+    assert (said in " ".join(proof.reasons)) == (verdict == "failed")
+
+
 TABLE = """\
 for (const [cents, want] of [[200, 2], [199, 2]]) {
   it(`${cents} cents`, () => assert.equal(total(cents), want));

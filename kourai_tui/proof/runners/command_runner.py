@@ -11,12 +11,12 @@ from pathlib import Path
 
 from kourai_tui.core.plaintext import inert
 from kourai_tui.proof.runners import coverage_formats, formats
-from kourai_tui.proof.runners.formats import Case
 from kourai_tui.proof.runners.pytest_runner import PytestRunner
 from kourai_tui.proof.runners.runs import (
     KEPT_OUTPUT_CHARS,
     PROBLEM_CHARS,
     WHOLE_SUITE,
+    Case,
     Invocation,
     Plan,
     Status,
@@ -29,6 +29,8 @@ MAX_OUTPUT = 50 << 20
 _DETAIL_CHARS = 6000
 _SAYS_IT_FAILED = re.compile(r"(?m)^FAILED\b|^[\s=]*(Tests: +)?[1-9]\d* fail(ed|ing)\b")
 _ERROR_LINE = re.compile(r"(?i)error|^\S*(\.go:\d+|go): ")
+# How nyc, c8, Jest, Vitest and node's runner say that too little of the code ran.
+_MISSED_COVERAGE = re.compile(r"(?mi)^.*\bcoverage\b.*(not meet .*threshold|threshold.* not met).*")
 _COMPILER_SUMMARY = re.compile(r"(?m)^error\b.*")
 _COULD_NOT_START = (126, 127)  # the shell's exit codes for "not executable" and "not found"
 
@@ -92,6 +94,7 @@ class CommandRunner:
         cases = reported or formats.from_output(text)
 
         problem = run.problem
+        missed_coverage = ""
         if finished.timed_out:
             problem = probed.problem
         elif finished.code in _COULD_NOT_START:
@@ -101,16 +104,26 @@ class CommandRunner:
         elif not (cases or started_pytest or self._reports_each_test):
             cases = [Case(WHOLE_SUITE, _status_of(finished), finished.output)]
         elif finished.code and not problem and not _explains_failure(run, cases, started_pytest):
-            cause = _first_error(text) or f"exit {finished.code}"
-            problem = f"`{self.command}` failed outside any test: {cause[:PROBLEM_CHARS]}"
+            if cases and (missed := _MISSED_COVERAGE.search(text)):
+                missed_coverage = self._failed_outside_tests(missed[0].strip("# "))
+            else:
+                problem = self._failed_outside_tests(_first_error(text) or f"exit {finished.code}")
         errors = "\n".join(_COMPILER_SUMMARY.findall(text))[-KEPT_OUTPUT_CHARS:]
         lines_run = coverage_formats.lines_run(_read_report(out / "coverage"), workspace)
         if not started_pytest:  # another runner of Python's is traced too, though not test by test
             lines_run.update(_lines_by_file(probed))
         run = dataclasses.replace(
-            run, seconds=finished.seconds, problem=problem, errors=errors, lines_run=lines_run
+            run,
+            seconds=finished.seconds,
+            problem=problem,
+            missed_coverage=missed_coverage,
+            errors=errors,
+            lines_run=lines_run,
         )
         return self._with_cases(run, cases, workspace.root)
+
+    def _failed_outside_tests(self, cause: str) -> str:
+        return f"`{self.command}` failed outside any test: {cause[:PROBLEM_CHARS]}"
 
     @property
     def _reports_each_test(self) -> bool:

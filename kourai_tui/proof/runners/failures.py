@@ -24,9 +24,9 @@ _COMPARISONS = [
         r"(?m)(?:\bgot:?| =) (?P<actual>.+?)[,;]? +(?:want(?:ed)?|expected):? (?P<expected>.+)$",
     )
 ]
-# The sign of the expected side, as in `- Expected`, `+ expected - actual` or `(-want +got)`.
-_DIFF_LEGEND = re.compile(r"(?i)(?<![\w-])(?P<sign>[-+]) ?(expected|want)\b")
-_DIFF_HEAD = re.compile(r"(?i)[-+] (received|actual)\b")
+# The sign of the expected side, as in `--- Expected`, `+ expected - actual` or `(-want +got)`.
+_DIFF_LEGEND = re.compile(r"(?i)(?<![\w-])(?P<sign>[-+])(?:--|\+\+)? ?(expected|want)\b")
+_DIFF_HEAD = re.compile(r"(?i)[-+]+ (received|actual)\b")
 _COMPUTED = re.compile(r"(?m)^E +\+ +where (.+?) = ")
 _NOISE = re.compile(
     r"(=== |--- |---$|\.\.\.$|at |note: |duration_ms|type: |location: |"

@@ -3,10 +3,10 @@
 import json
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass
 from typing import Any
 
-from kourai_tui.proof.runners.runs import Status
+from kourai_tui.proof.runners import tap
+from kourai_tui.proof.runners.runs import Case, Status
 
 _CARGO_STATUSES: dict[str, Status] = {"ok": "passed", "FAILED": "failed", "ignored": "skipped"}
 _CARGO_SOURCE = re.compile(r"\s+(?:Running(?: unittests)?|Doc-tests) (?P<source>\S+)")
@@ -17,32 +17,6 @@ _CARGO_NOT_IN_ID = re.compile(r" \(line \d+\)| - should panic")
 
 _GO_STATUSES: dict[str, Status] = {"pass": "passed", "fail": "failed", "skip": "skipped"}
 _GO_DETAIL_CHARS = 4000
-
-# The heading of a subtest, or a result with the lines that are indented beneath it.
-_TAP_ENTRY = re.compile(
-    r"(?m)^(?P<indent> *)(?:"
-    r"# Subtest: (?P<subtest>.*)"
-    r"|# (?P<heading>\S.*)"
-    r"|(?P<failed>not )?ok \d+(?: -)? (?P<title>.*)\n(?P<detail>(?:(?P=indent)  .*\n)*)"
-    r")"
-)
-_THROWN = re.compile(r"\w*Error\b")
-_TAP_DIRECTIVE = re.compile(r"(?i) # (skip|todo)\b.*")
-
-
-@dataclass(frozen=True)
-class Case:
-    """The result of one test, or of a file or package that did not load.
-
-    Attributes:
-        detail: What the runner said about it.
-        language: Empty where the format does not show it.
-    """
-
-    id: str
-    status: Status
-    detail: str = ""
-    language: str = ""
 
 
 def from_report(data: bytes) -> list[Case]:
@@ -57,7 +31,7 @@ def from_report(data: bytes) -> list[Case]:
 
 def from_output(text: str) -> list[Case]:
     """The results that cargo, `go test -json` or a runner that speaks TAP printed."""
-    return [*_cargo(text), *_go(text), *_tap(text)]
+    return [*_cargo(text), *_go(text), *tap.cases(text)]
 
 
 def _junit(data: bytes) -> Iterator[Case]:
@@ -132,51 +106,3 @@ def _json_objects(text: str) -> Iterator[dict[str, Any]]:
                 yield json.loads(line)
             except ValueError:
                 continue
-
-
-def _tap(text: str) -> Iterator[Case]:
-    # Tape reports each assertion, under a comment with the name of its test.
-    is_tape = "# Subtest: " not in text and bool(re.search(r"(?m)^TAP version 13\n# ", text))
-    return _tape(text) if is_tape else _tap_with_subtests(text)
-
-
-def _tape(text: str) -> Iterator[Case]:
-    tests: list[Case] = []
-    for entry in _TAP_ENTRY.finditer(text + "\n"):
-        if entry["heading"] is not None:
-            tests.append(Case(f"tests::{entry['heading'].removeprefix('SKIP ')}", "skipped"))
-        elif not tests or tests[-1].status == "failed" or _TAP_DIRECTIVE.search(entry["title"]):
-            continue
-        elif entry["failed"]:
-            tests[-1] = Case(tests[-1].id, "failed", f"{entry['title']}\n{entry['detail']}")
-        else:
-            tests[-1] = Case(tests[-1].id, "passed")
-    # A comment with no assertion beneath it is a summary, or a test that only holds others.
-    skipped = {f"tests::{name}" for name in re.findall(r"(?m)^# SKIP (.*)", text)}
-    return (test for test in tests if test.status != "skipped" or test.id in skipped)
-
-
-def _tap_with_subtests(text: str) -> Iterator[Case]:
-    suites_by_depth: dict[int, str] = {}
-    printed: list[str] = []
-    for entry in _TAP_ENTRY.finditer(text + "\n"):
-        depth = len(entry["indent"])
-        if entry["subtest"] is not None:
-            suites_by_depth[depth] = entry["subtest"]
-            continue
-        if entry["heading"] is not None:
-            printed.append(entry["heading"])
-            continue
-        if "type: 'suite'" in entry["detail"]:
-            continue
-        name, has_directive = _TAP_DIRECTIVE.subn("", entry["title"])
-        status: Status = "failed" if entry["failed"] else "passed"
-        if has_directive:
-            status = "skipped"
-        # Node reports a file that failed to load, or that holds no test, under its path.
-        if not name.startswith("/"):
-            suites = [suite for at, suite in sorted(suites_by_depth.items()) if at < depth]
-            yield Case(f"tests::{' > '.join([*suites, name])}", status, entry["detail"])
-        elif entry["failed"]:
-            errors = [row for row in printed if _THROWN.match(row)]
-            yield Case(name, status, "\n".join([*errors[-1:], entry["detail"]]))

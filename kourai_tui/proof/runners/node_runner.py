@@ -38,6 +38,8 @@ _ASKS_A_REGISTRY = re.compile(r"(^|(npm|npx|yarn)\b.* )aud(it)?( |$)")
 _NYC = re.compile(r"^nyc( --?\S+)* (?=_?mocha\b|tape?\b|ava\b|node\b|npm\b)")
 _MEASURES_MORE = re.compile(r"^c8( --?\S+)* (?=\w)| --(coverage|typecheck)(?= |$)")
 _NYC_REQUIRES = re.compile(rb"""\brequire["']?\s*:\s*[-\[]""")
+# Node-tap fails a run, without a word, unless all the code ran.
+_TAP_WITHOUT_COVERAGE = {"TAP_DISABLE_COVERAGE": "1", "TAP_ALLOW_EMPTY_COVERAGE": "1"}
 _REWORDS_TAP = re.compile(r" *\| *(tap-[\w-]+|faucet)\b[^|;]*$")
 _NEEDS_A_SHELL = re.compile(r"[|;<>$`]")
 
@@ -52,7 +54,8 @@ class NodeRunner(CommandRunner):
         """The script's shell. If it names no runner, any that it starts is told to report."""
         invocation = super().invocation(plan, workspace, out)
         if plan.caps:  # cached code would blur the coverage that the whole suite may measure
-            invocation = replace(invocation, env={**invocation.env, **compile_cache(workspace)})
+            quicker = {**compile_cache(workspace), **_TAP_WITHOUT_COVERAGE}
+            invocation = replace(invocation, env={**invocation.env, **quicker})
         if any(_RUNS_TESTS.search(step.command) for step in self._steps(workspace)):
             return invocation
         preload = shutil.copy(_THROUGH_WRAPPERS, out)

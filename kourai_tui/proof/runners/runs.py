@@ -119,6 +119,21 @@ class Plan:
 
 
 @dataclass(frozen=True)
+class Case:
+    """The result of one test, or of a file or package that did not load.
+
+    Attributes:
+        detail: What the runner said about it.
+        language: Empty where the format does not show it.
+    """
+
+    id: str
+    status: Status
+    detail: str = ""
+    language: str = ""
+
+
+@dataclass(frozen=True)
 class TestRun:
     """The results of one run of the tests.
 
@@ -130,6 +145,7 @@ class TestRun:
         hits: The watched lines that each test ran, with `OUTSIDE_TESTS` for those that ran outside
             any; None where the runner cannot measure it.
         problem: Why the run as a whole cannot be trusted.
+        missed_coverage: What a run said that failed only at the project's bar for coverage.
         output: The end of what the runner printed.
         errors: The lines that begin with "error". Warnings may push them out of `output`.
         languages: Those whose tests ran, with "" for results that do not show theirs.
@@ -147,6 +163,7 @@ class TestRun:
     hits: Mapping[str, frozenset[Place]] | None = None
     seconds: float = 0.0
     problem: str = ""
+    missed_coverage: str = ""
     output: str = ""
     errors: str = ""
     languages: frozenset[str] = frozenset()
