@@ -346,6 +346,8 @@ def _changes_tests(diff: FileDiff) -> bool:
     is_manifest = any(os.path.basename(diff.path) in each.manifests for each in LANGUAGES)
     if is_manifest and diff.status == "modified":
         return with_test_settings(diff.path, diff.new, diff.old) != diff.new
+    if is_manifest and not diff.change.new:  # its settings may have moved to another
+        return bool(diff.old) and with_test_settings(diff.path, b"", diff.old) == diff.old
     return _holds_own_tests(diff)
 
 

@@ -65,6 +65,8 @@ class Variants:
                 entries[diff.path] = self._entry(
                     diff.path, _with_tests_of(diff.path, diff.new, donor)
                 )
+            elif not source_of(diff.path, diff.old):  # a file of settings that is gone
+                entries[diff.path] = diff.change.old
         return self._tree(self.tip, entries)
 
     def new_tests_on(self, tree: str) -> str:

@@ -2,6 +2,7 @@
 
 import asyncio
 import functools
+import re
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field, replace
 
@@ -89,8 +90,8 @@ class WitnessSearch:
         return self.experiments.after.having("passed")
 
     @functools.cached_property
-    def _in_new_modules(self) -> frozenset[str]:
-        """The tests of new functions that stand in a new source file, which the old code lacks."""
+    def _within_new_code(self) -> frozenset[str]:
+        """The tests of new functions that stand in a new source file, or are their doctests."""
         shape = self.experiments.shape
         modules = {diff.path for diff in shape.code if not diff.change.old}
         names = {part.function.short_name for part in shape.new_functions if part.function}
@@ -99,7 +100,8 @@ class WitnessSearch:
             for each in shape.edited_tests
             if each.path in modules and not names.isdisjoint(words_of(each.tokens))
         ]
-        return frozenset(defined_in(self.new_tests, definitions))
+        doctests = [test for test in self.new_tests if _documented_by(test) in names]
+        return frozenset((*defined_in(self.new_tests, definitions), *doctests))
 
     @functools.cached_property
     def _languages(self) -> set[Language]:
@@ -167,7 +169,7 @@ class WitnessSearch:
                     never_ended.append(test)
                     continue
             else:
-                if test in self._in_new_modules:
+                if run.status(test) is None and test in self._within_new_code:
                     lacking_a_name.append(test)
                 continue
             if not self._lacks_a_new_name(test, message, run):
@@ -361,3 +363,9 @@ class WitnessSearch:
         experiments = self.experiments
         runs_it = experiments.after.ran(test) & experiments.shape.functions
         return experiments.before.status(test) == "failed" and not runs_it
+
+
+def _documented_by(test: str) -> str:
+    """The function whose doctest it is, by `a.py::a.name` or `crate::a.rs - Type::name`."""
+    found = re.search(r"(?:\.py::[\w.]+\.|\.rs - (?:.*::)?)(\w+)$", function_of(test))
+    return found[1] if found else ""

@@ -187,6 +187,14 @@ func TestHi(t *testing.T) {
 """
 FUZZER = '[package]\nname = "afl"\n\n[dependencies]\nabsent = "1"\nshop = { path = ".." }\n'
 DOCTEST = "/// ```\n/// assert_eq!(shop::total(300), 3);\n/// ```\n"
+RUST_CAPPED = """\
+/// ```
+/// assert_eq!(shop::capped(3, 5) + shop::capped(9, 1), 4);
+/// ```
+pub fn capped(cents: u32, most: u32) -> u32 {
+    if cents < most { cents } else { most }
+}
+"""
 # name: (the program, other files than usual, the edits, the causes of an unproven verdict)
 CHANGES = {
     "a fix in a package without tests": (
@@ -226,6 +234,15 @@ CHANGES = {
         [
             ("hi/main.go", '"ho") }', 'word()) }\n\nfunc word() string { return "hi" }'),
             ("hi_test.go", GO_STARTS_IT),
+        ],
+        [],
+    ),
+    "a crash is fixed, and only an older test checks the other answer": (
+        "go",
+        {"total.go": GO["total.go"].replace("cents / 100", "200 / (cents - 100)")},
+        [
+            ("total.go", "return 200 / (cents - 100)", "if cents == 100 { return 0 }; return 2"),
+            ("total_test.go", "func TestLeast(t *testing.T) { if Total(100) != 0 { t.Fail() } }"),
         ],
         [],
     ),
@@ -269,6 +286,12 @@ CHANGES = {
             "afl/src/main.rs": "fn main() {}\n",
         },
         [("src/lib.rs", "cents / 100", "cents / 10 / 10")],
+        [],
+    ),
+    "a new function whose only test is its doctest": (
+        "cargo",
+        {},
+        [("src/lib.rs", "#[cfg(test)]", f"{RUST_CAPPED}\n#[cfg(test)]")],
         [],
     ),
     "a doctest that broke is no longer run": (

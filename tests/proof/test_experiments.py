@@ -145,6 +145,21 @@ async def test_a_test_that_misses_a_fault_which_it_once_caught_is_weak(bill):
     assert proof.causes == ("weak_tests",) and "no longer notice" in proof.reasons[0]
 
 
+async def test_a_new_functions_own_doctest_is_its_witness(tmp_path, quick_suite):
+    root = make_bill(tmp_path / "p", {"pytest.ini": "[pytest]\naddopts = --doctest-modules\n"})
+    tip = 'def tip(amount):\n    """\n    >>> tip(30)\n    3\n    """\n    return amount // 10\n'
+    proof = await prove(root, [(CODE, tip)], "feature")
+    assert (proof.verdict, proof.witnesses) == ("proven", (f"{CODE}::bill.money.tip",))
+
+
+async def test_settings_that_move_to_another_file_change_no_old_test(tmp_path, quick_suite):
+    files = {"setup.cfg": "[tool:pytest]\ntestpaths = tests\n", "docs/test_x.py": "import absent\n"}
+    moved = '[tool.pytest.ini_options]\ntestpaths = ["tests"]\n'
+    edits = [("setup.cfg", None), ("pyproject.toml", moved), FIX, WITNESS]
+    proof = await prove_without_faults(make_bill(tmp_path / "p", files), edits, "fix")
+    assert proof.causes == ()
+
+
 async def test_a_doctest_is_a_witness(tmp_path, quick_suite):
     root = make_bill(tmp_path / "p", {"pytest.ini": "[pytest]\naddopts = --doctest-modules\n"})
     example = '\n    >>> tax(-4)\n    0.0\n    """\n    return max(0, amount)'

@@ -74,6 +74,19 @@ def test_probes_and_an_emptied_function_are_still_code(path):
     assert not any(source_of(path, data).root.has_error for data in (emptied, probed))
 
 
+@pytest.mark.parametrize(
+    ("code", "faults"),
+    [
+        ('x = cast("A[1]", y + z)\n', ["`y + z` becoming `y - z`"]),
+        ("class A:\n    b: int | None = 2\n", ["`2` becoming `3`"]),
+        ("def read(strict=True): ...\n", []),
+    ],
+)
+def test_no_fault_goes_into_what_is_only_there_for_a_type_checker(code, faults):
+    parts = shape("a.py", "", code).parts
+    assert [site.what for part in parts for site in sites_around(part.source, part.fresh)] == faults
+
+
 def test_go_code_with_an_edit_undone_imports_what_it_uses_and_no_more():
     old = 'package a\n\nimport "strings"\n\nfunc F(s string) string { return strings.ToLower(s) }\n'
     new = old.replace('"strings"', '"path"').replace("strings.ToLower", "path.Base")

@@ -7,14 +7,11 @@ from kourai_tui.core.plaintext import count
 from kourai_tui.events import Mark, Objection, ProofLine
 from kourai_tui.proof import lines
 from kourai_tui.proof.causes import objection
-from kourai_tui.proof.faults.planting import MANY_MISSES, FaultReport, Tried
+from kourai_tui.proof.faults.planting import MANY_MISSES, FaultReport, Tried, most_survive
 from kourai_tui.proof.lines import Judged
 from kourai_tui.proof.parts import Part
 from kourai_tui.proof.verdict import Check
 from kourai_tui.proof.witness import Witnesses
-
-# Without a witness that fails at a check, tests that miss this share of the faults are weak.
-_MOST = 0.75
 
 
 def witnesses_that_count(report: FaultReport, check: Check) -> tuple[str, ...]:
@@ -73,7 +70,7 @@ def _objections(
         yield objection("checks_nothing", tests=lines.names(new_tests))
     elif check.kind != "tests" and (missed := _telling_miss(report, check)):
         yield objection("catches_no_fault", fault=missed.fault.what)
-    elif check.kind != "tests" and not _witnesses(check).at_a_check and _most_survive(report):
+    elif check.kind != "tests" and not _witnesses(check).at_a_check and most_survive(report.tried):
         share = f"{len(report.survivors)} of {len(report.tried)}"
         yield objection("misses_most_faults", share=share, fault=report.survivors[0].fault.what)
 
@@ -109,11 +106,6 @@ def _telling_miss(report: FaultReport, check: Check) -> Tried | None:
             return each
     suspects = small or list(report.tried)
     return suspects[0] if _none_caught(suspects) else None
-
-
-def _most_survive(report: FaultReport) -> bool:
-    small = [each for each in report.survivors if each.fault.kind != "undo"]
-    return len(small) >= MANY_MISSES and len(small) >= _MOST * len(report.tried)
 
 
 def _none_caught(tried: list[Tried]) -> bool:

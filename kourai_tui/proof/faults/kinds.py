@@ -126,6 +126,8 @@ def sites_around(source: ParsedFile, leaves: Iterable[Node]) -> list[Site]:
         is_import = nodes[-1].type in language.imports
         if is_import or _LOGGING.match(statement) or _METADATA.match(statement):
             continue
+        if any(map(language.is_for_types, nodes)):
+            continue
         for node in nodes:
             if node.id not in seen:
                 seen.add(node.id)
@@ -240,15 +242,23 @@ def _is_required_path(node: Node) -> bool:
 
 
 def _plain_condition(language: Language, node: Node) -> Node | None:
-    """The condition of an `if`, unless it has an operator that takes a finer fault."""
+    """The condition of an `if`, unless its operator is sure to take a finer fault."""
     if not node.type.startswith(("if_", "elif_")):
         return None
     condition = node.child_by_field_name("condition")
     while condition and condition.type == "parenthesized_expression":
         condition = condition.named_children[0]
-    if not condition or condition.type in language.operations or condition.type.startswith("let_"):
+    if not condition or condition.type.startswith("let_"):
+        return None
+    if condition.type in language.operations and not _orders_two_values(language, condition):
         return None
     return condition
+
+
+def _orders_two_values(language: Language, operation: Node) -> bool:
+    """Whether it is like `a < b`. Where that picks the lesser, `a <= b` is no fault at all."""
+    kinds = {child.type for child in operation.children}
+    return not kinds.isdisjoint(_BOUNDS) and kinds.isdisjoint(language.numbers)
 
 
 def _can_go(language: Language, node: Node) -> bool:

@@ -18,6 +18,8 @@ from kourai_tui.proof.shape import places_in
 
 # A witness that fails at a check is good evidence. It takes this many misses to outweigh it.
 MANY_MISSES = 3
+# Without such a witness, tests that miss this share of the faults are weak.
+_MOST = 0.75
 # How many of a change's edits are undone one at a time.
 _MOST_UNDONE = 3
 # How many more faults a part gets once the tests have missed its undoing.
@@ -119,8 +121,7 @@ class Planting:
                 break
             await self._try(site.fault(), part, widely=not self._found.witnesses.tests)
         await self._give_each_part_a_turn(sites)
-        if self._misses_would_bar:
-            await self._ask_the_older_tests()
+        await self._ask_the_older_tests()
         return FaultReport(
             tuple(self._tried),
             untested_edits=tuple(untested),
@@ -137,10 +138,13 @@ class Planting:
 
     @property
     def _misses_would_bar(self) -> bool:
-        """Whether no small fault was caught, and no witness outweighs that."""
+        """Whether an answer or most small faults were missed, and no witness outweighs that."""
         small = list(filter(_is_small, self._tried))
-        is_outweighed = self._found.witnesses.at_a_check and len(small) < MANY_MISSES
-        return not is_outweighed and not any(each.caught_by for each in small)
+        none_caught = not any(each.caught_by for each in small)
+        if self._found.witnesses.at_a_check:
+            return none_caught and len(small) >= MANY_MISSES
+        misses_an_answer = any(each.fault.kind == "answer" and not each.caught_by for each in small)
+        return none_caught or misses_an_answer or most_survive(self._tried)
 
     @property
     def _has_checked_value(self) -> bool:
@@ -175,18 +179,21 @@ class Planting:
                 return
 
     async def _ask_the_older_tests(self) -> None:
-        """Try on the whole suite some of the faults that only the change's own tests have met."""
-        missed = [each for each in self._tried if _is_small(each) and not each.by_all]
+        """While misses would bar the verdict, try on the whole suite those that it has not met."""
+        survivors = [each for each in self._tried if not each.caught_by]
+        missed = [each for each in survivors if _is_small(each) and not each.by_all]
+        missed.sort(key=lambda each: each.fault.kind != "answer")
         for tried in missed[:_SECOND_CHANCES]:
             assert tried.part
-            if not self._reaching(tried.fault, tried.part):
+            if self._misses_would_bar and not self._reaching(tried.fault, tried.part):
                 self._tried.remove(tried)
-                if await self._try(tried.fault, tried.part, widely=True):
-                    return
+                await self._try(tried.fault, tried.part, widely=True)
 
     def _sites(self, part: Part) -> list[Site]:
         """A part's faults in the order to try them, in the statements that tests run."""
-        if not self._is_run(part):
+        is_a_stub = part.function and part.source.language.is_for_types(part.function.node)
+        # Emptying a stub changes nothing, which shows up a witness that only calls it.
+        if not self._is_run(part) or (is_a_stub and not self._found.witnesses.tests):
             return []
         not_run = set(self._found.coverage.missed).intersection(part.statements)
         missed = {line for statement in not_run for line in statement.lines}
@@ -290,6 +297,12 @@ class Planting:
             return reaching
         places = places_in(part.function)
         return [test for test in passed if after.ran(test) & places]
+
+
+def most_survive(tried: Sequence[Tried]) -> bool:
+    """Whether the small faults that were missed are many, and most of all that were tried."""
+    missed = [each for each in tried if _is_small(each) and not each.caught_by]
+    return len(missed) >= MANY_MISSES and len(missed) >= _MOST * len(tried)
 
 
 async def noticing(

@@ -123,6 +123,10 @@ class Language:
         """Whether no test could tell that the node changed."""
         return node.type in self.inert
 
+    def is_for_types(self, node: Node) -> bool:
+        """Whether the node runs, but is there for a type checker. It takes no fault."""
+        return False
+
     def synonym_of(self, node: Node) -> str:
         """The one word that means exactly what the node does; empty if there is none."""
         return ""

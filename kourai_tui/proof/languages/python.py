@@ -29,6 +29,7 @@ if TYPE_CHECKING:
 _CLAUSES = ("elif_clause", "except_clause")
 _NO_BYTECODE = ("global_statement", "nonlocal_statement", "try_statement", "pass_statement")
 _DOCTEST = re.compile(r"(?m)^\s*>>>.*(?:\n(?!\s*(?:>>>|\"\"\"|'''|$)).*)*")
+_CAST = re.compile(r"(typing\.|t\.)?cast")
 _FAILED_CHECK = re.compile(r"(?m)AssertionError|^E +(assert |Failed:)|^Expected")
 
 
@@ -94,6 +95,13 @@ class Python(Language):
             is_for_types = text(node.child_by_field_name("condition")).endswith("TYPE_CHECKING")
             return is_for_types and not node.child_by_field_name("alternative")
         return _is_docstring(node) or super().is_inert(node)
+
+    def is_for_types(self, node: Node) -> bool:
+        if node.type in self.functions:
+            return text(node.child_by_field_name("body")) == "..."
+        call = node.parent.parent if node.parent else None
+        is_cast = call is not None and _CAST.fullmatch(text(call.child_by_field_name("function")))
+        return node.type == "type" or bool(is_cast and not node.prev_named_sibling)
 
     def is_statement(self, node: Node, parent: Node) -> bool:
         return node.type in _CLAUSES or super().is_statement(node, parent)
