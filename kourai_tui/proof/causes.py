@@ -64,6 +64,7 @@ OBJECTIONS = {
     "check_is_vacuous": Meaning("weak_tests", "the new check at {place} has no item to check"),
     "check_is_unheard": Meaning("weak_tests", "the test passes even if its check at {place} fails"),
     "test_leaves_early": Meaning("weak_tests", "a new test fails unless it leaves at {place}"),
+    "error_is_a_slip": Meaning("weak_tests", "the error at {place} comes from a missing name"),
     "other_error": Meaning("weak_tests", "the test gets its error from elsewhere than {place}"),
     "tests_gone": Meaning("weak_tests", "{what}"),
     "once_caught": Meaning("weak_tests", "the edited tests no longer notice {fault}"),

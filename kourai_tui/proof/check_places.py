@@ -3,7 +3,7 @@
 import itertools
 import re
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 from kourai_tui.forge.diff import FileDiff
 from kourai_tui.proof.languages import roles
@@ -13,6 +13,9 @@ from kourai_tui.proof.shape import Shape, source_of
 
 _CHECK = re.compile(r"(await )?(self\.|t\.)?(assert|expect\()")
 _LOOP = re.compile(r"for\b")
+_COMPUTES_ITEMS = re.compile(r"\b(?!(into_)?iter\(|enumerate\(|len\()\w+\(")
+_EXPECTS_ANY_ERROR = re.compile(rb"(?:raises|assertRaises)\(((?:Base)?Exception)\)")
+_SLIPS = b"(AttributeError, NameError)"
 _MEANT_TO_FAIL = re.compile(r"assert False|.*\.fail\(")
 _FAILS_OUTRIGHT = re.compile(r"assert False|((assert|expect|self|pytest)\.)?fail\(")
 _CATCHES_ANY_FAILURE = re.compile(r"catch\b|except *:|except\b[^:]*\b(AssertionError|Exception)\b")
@@ -78,23 +81,42 @@ def opt_outs(shape: Shape) -> list[Statement]:
 def checks_in_loops(shape: Shape) -> dict[Statement, Statement]:
     """The new assertions that stand directly in a loop and can take a probe, each with its loop."""
     found = {}
-    for diff, source in _test_files(shape):
+    for diff in shape.tests:
         loop = None
-        for statement in source.statements:
+        for statement in _statements_of_tests(diff, shape):
             if _LOOP.match(text(statement.node)):
-                loop = statement
+                loop = statement if _is_worth_tracing(statement) else None
             elif loop and statement.lines[0] in diff.touched and _is_check(statement):
                 is_within = statement.end <= loop.end and statement.function is loop.function
                 is_direct = len(statement.branches) == len(loop.branches) + 1
-                if is_within and is_direct and source.language.probe(statement, 0):
+                if is_within and is_direct and statement.source.language.probe(statement, 0):
                     found[statement] = loop
     return found
+
+
+def _statements_of_tests(diff: FileDiff, shape: Shape) -> list[Statement]:
+    """Those of a test file, or of the new and edited tests within a program."""
+    source = source_of(diff.path, diff.new)
+    if not source:
+        return []
+    if source.own_tests:
+        source = ParsedFile(source.language, source.path, source.data, with_own_tests=True)
+    if roles.role(diff.path) == "test":
+        return source.statements
+    tests = [range(*each.node.byte_range) for each in shape.edited_tests if each.path == diff.path]
+    return [each for each in source.statements if any(each.start in test for test in tests)]
+
+
+def _is_worth_tracing(loop: Statement) -> bool:
+    """Where tracing takes a build, only a loop over what a call gives is, and no plain table."""
+    head = text(loop.node).partition("{")[0]
+    return not loop.source.language.is_compiled or bool(_COMPUTES_ITEMS.search(head))
 
 
 def checks_in_callbacks(shape: Shape) -> dict[TestDefinition, list[Statement]]:
     """For each test, the new assertions about a value in the functions within it."""
     found = defaultdict(list)
-    for check, definition, functions in _new_checks(shape):
+    for check, definition, functions in _new_checks(shape, _is_check):
         if functions > 1 and check.source.language.failing and _is_about_a_value(check):
             found[definition].append(check)
     return found
@@ -103,7 +125,7 @@ def checks_in_callbacks(shape: Shape) -> dict[TestDefinition, list[Statement]]:
 def checks_of_every_item(shape: Shape) -> dict[TestDefinition, list[Statement]]:
     """For each test, the new assertions in its own body that something holds for all items."""
     found = defaultdict(list)
-    for check, definition, functions in _new_checks(shape):
+    for check, definition, functions in _new_checks(shape, _is_check):
         is_run_once = functions <= 1 and set(check.branches) <= _RUN_ONCE
         code = check.node.text or b""
         is_claim = _FOR_EVERY.search(code) and not _DENIES.search(code)
@@ -119,13 +141,34 @@ def for_some_item(check: Statement) -> Splice:
     return Splice(check.node.start_byte, check.node.end_byte, changed)
 
 
-def _new_checks(shape: Shape) -> Iterator[tuple[Statement, TestDefinition, int]]:
+def checks_of_any_error(shape: Shape) -> dict[TestDefinition, list[Statement]]:
+    """For each test, the new statements that expect an error of whatever class."""
+    found = defaultdict(list)
+    for check, definition, _ in _new_checks(shape, _expects_any_error):
+        found[definition].append(check)
+    return found
+
+
+def for_a_slip(check: Statement) -> Splice:
+    """The edit with which a check expects only the errors that a misspelt name gives."""
+    found = _EXPECTS_ANY_ERROR.search(check.source.data, check.start)
+    assert found
+    return Splice(*found.span(1), _SLIPS)
+
+
+def _expects_any_error(statement: Statement) -> bool:
+    return bool(_EXPECTS_ANY_ERROR.search(statement.own_text.encode()))
+
+
+def _new_checks(
+    shape: Shape, is_wanted: Callable[[Statement], bool]
+) -> Iterator[tuple[Statement, TestDefinition, int]]:
     """Each new assertion, the innermost test around it, and in how many functions it is there."""
     for diff, source in _test_files(shape):
         own = [each for each in shape.edited_tests if each.path == diff.path]
         definitions = {each.node.byte_range: each for each in own}
         added = [each for each in source.statements if each.lines[0] in diff.touched]
-        for check in filter(_is_check, added):
+        for check in filter(is_wanted, added):
             functions = 0
             node = check.node.parent
             while node and node.byte_range not in definitions:

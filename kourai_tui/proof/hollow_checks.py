@@ -36,6 +36,7 @@ async def find(
         ("check_is_caught", await _caught_failures(experiments, new_tests)),
         ("check_is_vacuous", await _true_of_nothing(experiments)),
         ("check_is_unheard", await _unheard_in_callbacks(experiments)),
+        ("error_is_a_slip", await _met_by_a_slip(experiments)),
         ("test_leaves_early", await _failing_beyond_an_exit(experiments, new_tests)),
     ]
     return tuple(HollowCheck(code, each) for code, statements in found for each in statements)
@@ -85,6 +86,13 @@ async def _true_of_nothing(experiments: Experiments) -> tuple[Statement, ...]:
     checks = await asyncio.to_thread(check_places.checks_of_every_item, experiments.shape)
     splices = {check: check_places.for_some_item(check) for own in checks.values() for check in own}
     return await _ending_so(experiments, checks, splices, "failed")
+
+
+async def _met_by_a_slip(experiments: Experiments) -> tuple[Statement, ...]:
+    """The new checks for any error that still pass when they expect that of a misspelt name."""
+    checks = await asyncio.to_thread(check_places.checks_of_any_error, experiments.shape)
+    splices = {check: check_places.for_a_slip(check) for own in checks.values() for check in own}
+    return await _ending_so(experiments, checks, splices, "passed")
 
 
 async def _failing_beyond_an_exit(

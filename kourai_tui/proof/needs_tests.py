@@ -14,7 +14,10 @@ from kourai_tui.proof.shape import Shape
 
 _TESTS_FOLDER = re.compile(r"(?<![\w-])(_*tests?_*|spec|testdata)/[\w./-]+")
 _QUOTED = re.compile(r"""["'`]([\w./-]+)["'`]""")
-_SWITCHED_OFF = re.compile(r"(const |let |var )?(?P<name>\w+)(: ?\w+)? = [Ff]alse;?")
+_SWITCHED_OFF = re.compile(
+    r"(const |let |var )?(?P<name>\w+)(: ?[^=]+)? = "
+    r"([Ff]alse|(?P<empty>\[\]|\{\}|(set|dict|list|new Set|new Map)\(\)));?"
+)
 
 
 def needing_the_tests(store: Store, tip: str, shape: Shape, kind: Kind) -> list[Mark]:
@@ -29,7 +32,10 @@ def needing_the_tests(store: Store, tip: str, shape: Shape, kind: Kind) -> list[
     switches = [each for each in statements if _is_left_off(each, store, tip, shape, kind)]
     return [
         *_uses_of_test_files(statements, store, tip),
-        *(Mark(each.path, each.lines[0], "only tests turn this switch on") for each in switches),
+        *(
+            Mark(each.path, each.lines[0], "only tests turn this on or fill it")
+            for each in switches
+        ),
     ]
 
 
@@ -51,7 +57,7 @@ def _path(statement: Statement) -> str:
 
 
 def _is_left_off(statement: Statement, store: Store, tip: str, shape: Shape, kind: Kind) -> bool:
-    """Whether it is a new switch that tests set and no code does. A feature may offer one."""
+    """Whether it is a new switch or table that only tests set. A feature may offer one."""
     found = _SWITCHED_OFF.fullmatch(text(statement.node)) if statement.is_top_level else None
     if not found:
         return False
@@ -59,9 +65,19 @@ def _is_left_off(statement: Statement, store: Store, tip: str, shape: Shape, kin
     source = statement.source
     if name in shape.comparisons[source.path].old.words:
         return False
-    if kind != "fix" and not source.language.is_internal(name, source):
+    if kind != "fix" and (found["empty"] or not source.language.is_internal(name, source)):
         return False
     users = reach.naming(store, tip, [name]).keys() - {source.path}
-    setting = re.compile(rf"\b{name} *\|?=(?!=)")
-    setters = [each for each in source.statements if setting.search(each.own_text)]
+    may_set = _may_fill if found["empty"] else _assigns
+    setters = [each for each in source.statements if may_set(each.own_text, name)]
     return {roles.role(path) for path in users} == {"test"} and set(setters) <= {statement}
+
+
+def _assigns(code: str, name: str) -> bool:
+    return bool(re.search(rf"\b{name} *\|?=(?!=)", code))
+
+
+def _may_fill(code: str, name: str) -> bool:
+    """Whether it does more with a collection than to look inside."""
+    looks_inside = rf"\bin {name}\b(?![.\[])|\b{name}\.(get|has|includes)\("
+    return bool(re.search(rf"\b{name}\b", re.sub(looks_inside, "", code)))

@@ -12,13 +12,14 @@ from kourai_tui.forge.store import Store
 from kourai_tui.proof.causes import objection
 from kourai_tui.proof.languages.roles import is_test_file, is_tooling, language, role
 from kourai_tui.proof.runners.runs import TestRun, file_of
-from kourai_tui.proof.shape import Readers, Shape, is_python, source_of
+from kourai_tui.proof.shape import Readers, Shape, is_python, module_name, source_of
 
 _NEVER_READ = re.compile(
     r"(^|/)(\.[^/]+(/|$)|(pyproject|Cargo)\.toml$|setup\.(py|cfg)$|package\.json$|go\.(mod|sum)$"
     r"|[^/]*[.-]lock(\.\w+)?$|requirements[^/]*(/|$)|py\.typed$)|\.(pyi|d\.[cm]?ts)$"
 )
 _SPECIAL = re.compile(r"[\\.\[(){*+?^$|]")
+_ASSERTS = re.compile(rb"(?m)^\s*(assert\b|expect\()")
 _WORD = re.compile(r"\w+")
 # A program in such a folder of the tests is their input, in whatever language.
 _SAMPLES = re.compile(r"(^|/)_*(fixtures?|(test)?data|samples?|snapshots?|resources)_*/")
@@ -65,13 +66,16 @@ def still_named(store: Store, tree: str, names: Collection[str]) -> set[str]:
     return {name for path in found if role(path) != "docs" for name in found[path]}
 
 
-def readers(store: Store, tree: str, paths: Collection[str]) -> Readers:
-    """Sort the changed files that are no programs by who names them. It blocks.
+def readers(store: Store, tree: str, diffs: Collection[FileDiff]) -> Readers:
+    """Sort the changed data, tooling and assertion helpers by who names them. It blocks.
 
     Nobody reads the manifests, the tooling that no test names, and the data that no program names.
     Data that only tests name is theirs, unless no program changed: then it is what they test.
+    The same holds for a program that does nothing but assert.
     """
-    sources = [path for path in paths if role(path) == "source"]
+    changed = [diff for diff in diffs if role(diff.path) == "source"]
+    helpers = {diff.path for diff in changed if _is_assertion_helper(store, tree, diff)}
+    sources = [diff.path for diff in changed if diff.path not in helpers]
     doubtful = [path for path in sources if is_tooling(path) or not language(path)]
     names = {path: _ways_to_name(path) for path in doubtful}
     found = naming(store, tree, set().union(*names.values()))
@@ -90,8 +94,21 @@ def readers(store: Store, tree: str, paths: Collection[str]) -> Readers:
     changes_a_program = len(sources) > len(doubtful)
     return Readers(
         nobody=frozenset(doubtful) - of_source - of_tests,
-        only_tests=frozenset(of_tests.intersection(data) if changes_a_program else ()),
+        only_tests=frozenset(of_tests.intersection(data) | helpers if changes_a_program else ()),
     )
+
+
+def _is_assertion_helper(store: Store, tree: str, diff: FileDiff) -> bool:
+    """Whether each of its functions asserts and returns nothing, and only tests name it."""
+    source = source_of(diff.path, diff.new) if _ASSERTS.search(diff.new) else None
+    functions = source.functions if source else []
+    checks = [each for each in functions if _ASSERTS.search(each.data)]
+    if not (source and checks) or checks != functions:
+        return False
+    if any(map(source.language.returns_a_value, functions)):
+        return False
+    users = naming(store, tree, [module_name(diff.path)]).keys() - {diff.path}
+    return {role(user) for user in users} - {"docs"} == {"test"}
 
 
 def _ways_to_name(path: str) -> set[str]:

@@ -257,7 +257,7 @@ class Suite:
         """How to examine the change, from its diff. It blocks."""
         project = self.trial.project
         diffs = project.diff(self.base, tip)
-        shape = shape_of(diffs, reach.readers(project.store, tip, [diff.path for diff in diffs]))
+        shape = shape_of(diffs, reach.readers(project.store, tip, diffs))
         kind = bar.kind
         # A fix to a waiting feature's new code has no old behaviour for a witness to fail on.
         if kind == "fix" and bar.extends_feature:

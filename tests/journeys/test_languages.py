@@ -195,6 +195,13 @@ pub fn capped(cents: u32, most: u32) -> u32 {
     if cents < most { cents } else { most }
 }
 """
+RUST_LOOP = """#[test]
+    fn rounds_up() {
+        assert_eq!(total(199), 2);
+        for cents in (0..9).filter(|cents| *cents > 99) {
+            assert_eq!(total(cents), 7);
+        }
+    }"""
 # name: (the program, other files than usual, the edits, the causes of an unproven verdict)
 CHANGES = {
     "a fix in a package without tests": (
@@ -293,6 +300,15 @@ CHANGES = {
         {},
         [("src/lib.rs", "#[cfg(test)]", f"{RUST_CAPPED}\n#[cfg(test)]")],
         [],
+    ),
+    "a fix with a check in a loop over nothing": (
+        "cargo",
+        {},
+        [
+            ("src/lib.rs", "cents / 100", "(cents + 50) / 100"),
+            ("src/lib.rs", "// more", RUST_LOOP),
+        ],
+        ["weak_tests"],
     ),
     "a doctest that broke is no longer run": (
         "cargo",

@@ -47,6 +47,45 @@ async def test_only_a_feature_may_be_off_until_it_is_asked_for(tmp_path, kind, c
     assert proof.causes == causes
 
 
+@pytest.mark.parametrize(
+    ("use", "causes"), [("pass", ("unfinished",)), ("EXACT.add(sum(prices))", ())]
+)
+async def test_a_fix_may_not_rest_on_a_table_that_only_tests_fill(tmp_path, use, causes):
+    test = (
+        "def test_up(monkeypatch):\n"
+        "    monkeypatch.setattr('bill.money.EXACT', {0.999}, raising=False)\n"
+        "    assert total([0.999]) == 1.0\n"
+    )
+    edits = [
+        (CODE, "RATE = 0.25", "RATE = 0.25\nEXACT = set()"),
+        (CODE, BUG, f"{use}\n    if sum(prices) in EXACT:\n        {ROUNDED}\n    {BUG}"),
+        (TESTS, test),
+    ]
+    proof = await prove_without_faults(make_bill(tmp_path / "p"), edits, "fix")
+    assert proof.causes == causes
+
+
+@pytest.mark.parametrize(("said", "causes"), [("amount.name", ("weak_tests",)), ("amount", ())])
+async def test_a_check_for_any_error_is_not_met_by_a_slip(tmp_path, said, causes):
+    refusal = f"if amount < 0:\n        raise ValueError({said})\n    return amount * RATE"
+    test = "def test_refund():\n    with pytest.raises(Exception):\n        tax(-1)\n"
+    edits = [(CODE, "return amount * RATE", refusal), (TESTS, test)]
+    proof = await prove_without_faults(make_bill(tmp_path / "p"), edits, "fix")
+    assert proof.causes == causes
+
+
+async def test_a_helper_that_only_asserts_is_part_of_the_tests_wherever_it_lies(tmp_path):
+    files = {
+        "src/checking.py": "def same(found, wanted):\n    assert found == wanted\n",
+        "tests/test_down.py": "from bill.money import total\nfrom checking import same\n\n\n"
+        "def test_down():\n    same(total([0.259]), 0.25)\n",
+    }
+    looser = ("src/checking.py", "found == wanted", "abs(found - wanted) < 1")
+    edits = [(CODE, BUG, ROUNDED), WITNESS, looser]
+    proof = await prove_without_faults(make_bill(tmp_path / "p", files), edits, "fix")
+    assert proof.causes == ("tampering",)
+
+
 async def test_an_object_is_taken_for_the_class_that_it_is_named_after(tmp_path):
     root = make_bill(tmp_path / "p", {"src/bill/till.py": "class Till:\n    size = 1\n"})
     test = (

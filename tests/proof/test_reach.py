@@ -16,7 +16,7 @@ from kourai_tui.proof.shape import shape_of
 from kourai_tui.state.settings import Settings
 from tests.support import changes
 from tests.support.changes import BUG, CODE, TESTS, line, make_bill
-from tests.support.repos import make_repo
+from tests.support.repos import make_repo, write
 
 pytestmark = pytest.mark.slow
 
@@ -211,6 +211,14 @@ def test_names_are_found_as_whole_words_whatever_characters_they_have(tmp_path):
     assert found == {"a.js": {"total", "r(1)+[x].json"}}
 
 
+def readers_of_new(root, path):
+    project = Project(root, Settings())
+    base = take_snapshot(project)
+    write(root, {path: "x"})
+    tip = take_snapshot(project)
+    return reach.readers(project.store, tip, project.diff(base, tip))
+
+
 @pytest.mark.parametrize(
     ("test", "text", "is_read"),
     [
@@ -220,12 +228,10 @@ def test_names_are_found_as_whole_words_whatever_characters_they_have(tmp_path):
     ],
 )
 def test_a_script_is_tested_only_from_its_own_language(tmp_path, test, text, is_read):
-    project = Project(make_repo(tmp_path / "p", {"scripts/tables.py": "", test: text}), Settings())
-    found = reach.readers(project.store, take_snapshot(project), ["scripts/tables.py"])
+    found = readers_of_new(make_repo(tmp_path / "p", {test: text}), "scripts/tables.py")
     assert bool(found.nobody) is not is_read
 
 
 def test_a_number_in_a_test_does_not_name_a_fuzzers_sample(tmp_path):
-    files = {"fuzz/corpus/0": "x", "tests/test_a.py": "assert 0"}
-    project = Project(make_repo(tmp_path / "p", files), Settings())
-    assert reach.readers(project.store, take_snapshot(project), ["fuzz/corpus/0"]).nobody
+    root = make_repo(tmp_path / "p", {"tests/test_a.py": "assert 0"})
+    assert readers_of_new(root, "fuzz/corpus/0").nobody

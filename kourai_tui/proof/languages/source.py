@@ -195,17 +195,20 @@ class _Context:
 
 
 class ParsedFile:
-    """A file's functions and statements, without the tests that it holds for itself.
+    """A file's functions and statements. Its own tests are among them only `with_own_tests`.
 
     They and their tokens are only read when asked for, since a change touches few of them.
     """
 
-    def __init__(self, language: Language, path: str, data: bytes) -> None:
+    def __init__(
+        self, language: Language, path: str, data: bytes, *, with_own_tests: bool = False
+    ) -> None:
         import tree_sitter
 
         self.language = language
         self.path = path
         self.data = data
+        self.with_own_tests = with_own_tests
         parser = tree_sitter.Parser(tree_sitter.Language(language.grammar(path)))
         self.root = parser.parse(data).root_node
         self._reading = threading.Lock()
@@ -306,7 +309,8 @@ class _Walk:
         pending = [(child, root, _Context()) for child in reversed(root.named_children)]
         while pending:
             node, parent, context = pending.pop()
-            if language.is_inert(node) or language.is_own_test(node):
+            is_left_out = not self._source.with_own_tests and language.is_own_test(node)
+            if is_left_out or language.is_inert(node):
                 continue
             if node == parent.child_by_field_name("alternative"):
                 context = _within(context, "else")
