@@ -248,6 +248,27 @@ async def test_a_runner_behind_a_wrapper_reports_and_no_formatter_catches_a_faul
     assert proof.faults_tried > proof.faults_caught == 0
 
 
+# It stands in for Jest, which reports if asked to.
+JEST = """\
+exports.run = (words) => {
+  const file = words.find((word) => word.startsWith("--outputFile=")).split("=")[1];
+  const assertionResults = ["one", "two"].map((fullName) => ({ fullName, status: "passed" }));
+  const testResults = [{ name: "a.test.js", assertionResults }];
+  require("fs").writeFileSync(file, JSON.stringify({ testResults }));
+};
+"""
+
+
+@needs_npm
+@pytest.mark.slow
+async def test_a_wrapper_that_runs_jest_within_itself_reports_each_test(tmp_path):
+    root = make_shop(tmp_path / "p", {"test": "node tool.js"})
+    write(root, {"tool.js": 'require("jest").run([]);\n', "node_modules/jest/index.js": JEST})
+    write(root, {".git/info/exclude": "node_modules\n"})
+    proof = await prove_without_faults(root, [("README.md", "# Shop\n")], "docs")
+    assert line(proof, "Tests").summary == "2 passed (before: 2 passed)"
+
+
 @needs_npm
 @pytest.mark.slow
 @pytest.mark.parametrize(("rows", "causes"), [("[199]", ()), ("[]", ("weak_tests",))])
