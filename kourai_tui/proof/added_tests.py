@@ -24,7 +24,7 @@ def only_gains_tests(diff: FileDiff) -> bool:
     added = [_bytes_of(each, new) for each in new.tests if each.name not in old_names]
     without = spliced(new.data, [Splice(start, end, b"") for start, end in added])
     rest = parse(new.language, new.path, without)
-    if roles.role(diff.path) != "test":
+    if roles.role(diff.path) != "test" and new.own_tests:
         return _own_tests(old) <= _own_tests(rest)
     keeps_its_imports = is_within(_tokens(old, of_preamble=True), _tokens(rest, of_preamble=True))
     return keeps_its_imports and _tokens(old, of_preamble=False) == _tokens(rest, of_preamble=False)

@@ -87,6 +87,12 @@ def test_no_fault_goes_into_what_is_only_there_for_a_type_checker(code, faults):
     assert [site.what for part in parts for site in sites_around(part.source, part.fresh)] == faults
 
 
+def test_an_edit_to_a_helper_outside_the_tests_folder_is_no_mere_gain():
+    old = "exports.same = (a, b) => assert.deepEqual(a, b);\n"
+    [diff] = shape("support/same.js", old, old.replace("(a, b);", "(a, a);")).diffs
+    assert not added_tests.only_gains_tests(diff)
+
+
 def test_go_code_with_an_edit_undone_imports_what_it_uses_and_no_more():
     old = 'package a\n\nimport "strings"\n\nfunc F(s string) string { return strings.ToLower(s) }\n'
     new = old.replace('"strings"', '"path"').replace("strings.ToLower", "path.Base")
