@@ -320,9 +320,21 @@ CHANGES = {
         ["behaviour_changed"],
     ),
 }
+# These are close to others above, so CI leaves them out.
+VARIANTS = {
+    "a new function, and beside it an edit that changes nothing",
+    "a new function in a package that no test imports",
+    "a crash is fixed, and only an older test notices faults",
+}
 
 
-@pytest.mark.parametrize("name", CHANGES)
+@pytest.mark.parametrize(
+    "name",
+    [
+        pytest.param(name, marks=[pytest.mark.thorough] if name in VARIANTS else [])
+        for name in CHANGES
+    ],
+)
 def test_a_compiled_change_is_judged_by_what_its_tests_show(tmp_path, name):
     tool, files, edits, causes = CHANGES[name]
     if not shutil.which(tool):

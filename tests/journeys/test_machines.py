@@ -65,6 +65,7 @@ def note(name="NOTES.md"):
     return call("write_file", path=name, content="A note.\n")
 
 
+@pytest.mark.thorough
 async def test_attempts_spread_over_two_servers_and_are_judged_here(shop, far, tmp_path):
     test = "from shop.totals import total\n\n\ndef test_cents():\n    assert total([{}]) == {}\n"
 

@@ -108,6 +108,7 @@ async def test_attempts_are_judged_on_the_same_files_though_the_user_edits_betwe
 
 @pytest.mark.slow
 @pytest.mark.skipif(not shutil.which("npm"), reason="npm is not installed")
+@pytest.mark.thorough
 async def test_attempts_at_a_project_s_first_code_are_crossed_by_their_own_runner(tmp_path, server):
     def techne(request):
         value = 1 if request.body["model"] == "right" else 2

@@ -47,6 +47,7 @@ def outputs(session, tool):
 
 
 @pytest.mark.slow
+@pytest.mark.thorough
 async def test_an_attempt_does_not_fail_a_test_that_needs_its_rival_s_dependency(shop, server):
     def techne(request):
         files = {TOTALS_PY: SHOP[TOTALS_PY].replace(BUGGY, FIXED), "tests/test_up.py": WITNESS}

@@ -133,6 +133,7 @@ async def test_the_card_grants_a_folder_to_write_to(tmp_path, server):
 
 
 @pytest.mark.skipif(not shutil.which("npm"), reason="npm is not installed")
+@pytest.mark.thorough
 async def test_the_first_failure_of_another_packages_slow_suite_is_on_the_card(
     tmp_path, server, monkeypatch
 ):

@@ -51,6 +51,7 @@ async def test_a_test_that_the_old_code_never_ends_is_a_witness_and_no_later_one
     assert (proof.verdict, proof.witnesses) == ("proven", (f"{COUNTS}::test_below",))
 
 
+@pytest.mark.thorough
 async def test_a_test_that_hung_before_does_not_fail_the_change(tmp_path, monkeypatch):
     real = time.monotonic
     hangs = (

@@ -206,6 +206,7 @@ async def test_a_fault_that_leaves_a_test_waiting_is_caught_without_the_time_lim
     assert metals(shield)["post.py"] == "gold"
 
 
+@pytest.mark.thorough
 async def test_an_endless_loop_gets_time_by_the_tests_that_run_it_not_by_the_suite(
     root, monkeypatch
 ):
@@ -288,6 +289,7 @@ async def test_a_win_that_the_projects_checks_reject_is_refused_and_spoils_no_ot
     assert haul.result.verdict == "proven" and len(haul.result.proof.new_tests) == 1
 
 
+@pytest.mark.thorough
 async def test_a_type_error_is_excused_in_a_file_that_excuses_its_own(root):
     checks = (
         CHECKS.replace("free():", "free() -> None:")

@@ -7,7 +7,14 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Literal
 
-from kourai_tui.proof.languages.language import Language, Splice, replacement, spliced, text
+from kourai_tui.proof.languages.language import (
+    Language,
+    Splice,
+    descendants,
+    replacement,
+    spliced,
+    text,
+)
 from kourai_tui.proof.languages.source import Function, ParsedFile, parse
 
 if TYPE_CHECKING:
@@ -257,8 +264,8 @@ def _plain_condition(language: Language, node: Node) -> Node | None:
 
 def _orders_two_values(language: Language, operation: Node) -> bool:
     """Whether it is like `a < b`. Where that picks the lesser, `a <= b` is no fault at all."""
-    kinds = {child.type for child in operation.children}
-    return not kinds.isdisjoint(_BOUNDS) and kinds.isdisjoint(language.numbers)
+    is_ordering = any(child.type in _BOUNDS for child in operation.children)
+    return is_ordering and not any(node.type in language.numbers for node in descendants(operation))
 
 
 def _can_go(language: Language, node: Node) -> bool:
