@@ -16,7 +16,7 @@ from kourai_tui.proof.faults.kinds import emptying, fixed_answers, sites_around
 from kourai_tui.proof.languages.rust import CargoRunner
 from kourai_tui.proof.revision import kind_claimed_by
 from kourai_tui.proof.runners import coverage_formats, failures, formats
-from kourai_tui.proof.runners.runs import Plan
+from kourai_tui.proof.runners.runs import Plan, TestRun
 from kourai_tui.proof.shape import shape_of, source_of
 from kourai_tui.proof.variants import Variants
 from kourai_tui.sandbox.process import Finished
@@ -91,6 +91,12 @@ def test_an_edit_to_a_helper_outside_the_tests_folder_is_no_mere_gain():
     old = "exports.same = (a, b) => assert.deepEqual(a, b);\n"
     [diff] = shape("support/same.js", old, old.replace("(a, b);", "(a, a);")).diffs
     assert not added_tests.only_gains_tests(diff)
+
+
+def test_all_that_a_run_printed_is_masked():
+    printed = dict.fromkeys(("problem", "missed_coverage", "output", "errors"), "hunter2")
+    run = TestRun("npm test", details={"a::b": "hunter2"}, **printed)
+    assert "hunter2" not in repr(run.masked(lambda text: text.replace("hunter2", "***")))
 
 
 def test_go_code_with_an_edit_undone_imports_what_it_uses_and_no_more():

@@ -184,6 +184,7 @@ class TestRun:
             self,
             details=details,
             problem=hide(self.problem),
+            missed_coverage=hide(self.missed_coverage),
             output=hide(self.output),
             errors=hide(self.errors),
         )
