@@ -303,8 +303,9 @@ def _failed_before(test: str, before: TestRun, after: TestRun) -> bool:
     if before.status(test) or after.status(test) != "failed":
         return before.status(test) == "failed"
     error = last_error(after.details.get(test, "")).partition(":")[0]
+    name = _lasting_part(test)
     return any(
-        _lasting_part(other) == _lasting_part(test)
+        _lasting_part(other) == name
         and other not in after.known_tests
         and last_error(before.details.get(other, "")).partition(":")[0] == error
         for other in before.having("failed")

@@ -2,7 +2,7 @@
 
 import asyncio
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 
 from kourai_tui.proof import check_places
@@ -73,26 +73,23 @@ async def _caught_failures(
 async def _unheard_in_callbacks(experiments: Experiments) -> tuple[Statement, ...]:
     """The assertions in a new test's callbacks, if it still passes once all of them fail."""
     checks = await asyncio.to_thread(check_places.checks_in_callbacks, experiments.shape)
-    splices = {
-        check: Splice(check.start, check.end, check.source.language.failing.encode())
-        for own in checks.values()
-        for check in own
-    }
-    return await _ending_so(experiments, checks, splices, "passed")
+    return await _ending_so(experiments, checks, _as_a_failure, "passed")
+
+
+def _as_a_failure(check: Statement) -> Splice:
+    return Splice(check.start, check.end, check.source.language.failing.encode())
 
 
 async def _true_of_nothing(experiments: Experiments) -> tuple[Statement, ...]:
     """The new assertions about all of some items that fail when asked to hold for any one."""
     checks = await asyncio.to_thread(check_places.checks_of_every_item, experiments.shape)
-    splices = {check: check_places.for_some_item(check) for own in checks.values() for check in own}
-    return await _ending_so(experiments, checks, splices, "failed")
+    return await _ending_so(experiments, checks, check_places.for_some_item, "failed")
 
 
 async def _met_by_a_slip(experiments: Experiments) -> tuple[Statement, ...]:
     """The new checks for any error that still pass when they expect that of a misspelt name."""
     checks = await asyncio.to_thread(check_places.checks_of_any_error, experiments.shape)
-    splices = {check: check_places.for_a_slip(check) for own in checks.values() for check in own}
-    return await _ending_so(experiments, checks, splices, "passed")
+    return await _ending_so(experiments, checks, check_places.for_a_slip, "passed")
 
 
 async def _failing_beyond_an_exit(
@@ -123,7 +120,7 @@ def _edited(splices: Mapping[Statement, Splice]) -> dict[str, bytes]:
 async def _ending_so(
     experiments: Experiments,
     checks: Mapping[TestDefinition, list[Statement]],
-    splices: Mapping[Statement, Splice],
+    edit: Callable[[Statement], Splice],
     status: str,
 ) -> tuple[Statement, ...]:
     """The first check of each test whose every case ends in this way once the checks are edited."""
@@ -132,6 +129,7 @@ async def _ending_so(
     wanted = [test for own in tests.values() for test in own]
     if not wanted:
         return ()
+    splices = {check: edit(check) for own in checks.values() for check in own}
     run = await experiments.run_with(_edited(splices), plan_for(wanted))
     # A failure that comes after its test has ended is put down to the file.
     if run.problem or not set(run.having("failed")) <= set(wanted):

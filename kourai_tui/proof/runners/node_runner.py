@@ -10,7 +10,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from kourai_tui.proof.runners.command_runner import CommandRunner
-from kourai_tui.proof.runners.node_scripts import ScriptStep, scripts_in, steps_of
+from kourai_tui.proof.runners.node_scripts import LINTER, ScriptStep, scripts_in, steps_of
 from kourai_tui.proof.runners.runs import Invocation, Plan
 from kourai_tui.sandbox.workspace import Workspace
 
@@ -28,10 +28,9 @@ _WRAPPED_RUNNERS = ("vitest", "jest", "mocha", "ava")
 _WRAPPED_JUDGES = ("eslint", "prettier", "standard", "xo", "size-limit")
 _STARTS_RUNNER = re.compile(rf"^pnpm( exec)? (?=({'|'.join(_WRAPPED_RUNNERS)})( |$))")
 _TAKES_FILES = re.compile(r"(vitest( run)?|jest|node --test)( --?[\w=-]+)*$")
-# Steps that judge the code's text. They would object to any probe or fault.
+# Steps beside the linters that judge the code's text. They would object to any probe or fault.
 _JUDGES_TEXT = re.compile(
-    r"(npx )?(\S*lint\S*|standard|xo|prettier|biome|tsd|tstyche|attw|size-limit"
-    r"|(vue-)?ts(c|go) .*--noEmit)( |$)"
+    r"(npx )?(\S*lint\S+|tsd|tstyche|attw|size-limit|(vue-)?ts(c|go) .*--noEmit)( |$)"
 )
 _NAMED_FOR_STYLE = re.compile(r"lint|format|\btype(s|-?check)\b")
 _ASKS_A_REGISTRY = re.compile(r"(^|(npm|npx|yarn)\b.* )aud(it)?( |$)")
@@ -146,7 +145,7 @@ def _trimmed(steps: Sequence[ScriptStep], folder: Path) -> list[ScriptStep]:
 def _is_for_style(step: ScriptStep) -> bool:
     is_named_so = any(_NAMED_FOR_STYLE.search(name) for name in step.scripts)
     is_named_so = is_named_so and not _RUNS_TESTS.search(step.command)
-    return is_named_so or bool(_JUDGES_TEXT.match(step.command))
+    return is_named_so or bool(LINTER.match(step.command) or _JUDGES_TEXT.match(step.command))
 
 
 def _files_of(plan: Plan, workspace: Workspace) -> list[Path]:

@@ -12,7 +12,7 @@ _STARTS_SEVERAL = re.compile(r"(?:run-s|npm-run-all)(?: -s)?((?: \w[\w:.-]*\*?)+
 _SETS_VARIABLES = re.compile(r"""(?:cross-env |env )?((?:\w+=(?:"[^"]*"|'[^']*'|[^\s"'(]*) +)+)""")
 # A variable that is written before such a command would not reach all of it.
 _COMPOUND = re.compile(r"[;|]|^[({]")
-_LINTER = re.compile(r"(npx )?(\S*lint|standard|xo|prettier|biome)( |$)")
+LINTER = re.compile(r"(npx )?(\S*lint|standard|xo|prettier|biome)( |$)")
 _TYPE_CHECK = re.compile(r"(vue-tsc|tsc|tsgo)( --\w+)* --noEmit( --\w+)*")
 _MOST_DEPTH = 6
 
@@ -35,7 +35,7 @@ class ScriptStep:
     @property
     def is_lint(self) -> bool:
         """Whether the proof's Lint line runs it."""
-        return "lint" in self.scripts or bool(_LINTER.match(self.command))
+        return "lint" in self.scripts or bool(LINTER.match(self.command))
 
     @property
     def is_type_check(self) -> bool:

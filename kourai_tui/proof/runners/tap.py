@@ -77,10 +77,8 @@ def _with_subtests(text: str) -> Iterator[Case]:
             continue
         if "type: 'suite'" in entry["detail"]:
             continue
-        name, has_directive = _TAP_DIRECTIVE.subn("", entry["title"])
-        status: Status = "failed" if entry["failed"] else "passed"
-        if has_directive:
-            status = "skipped"
+        name = _TAP_DIRECTIVE.sub("", entry["title"])
+        status = _status_of(entry)
         # Node reports a file that failed to load, or that holds no test, under its path.
         if not name.startswith("/"):
             suites = [suite for at, suite in sorted(suites_by_depth.items()) if at < depth]
@@ -88,6 +86,12 @@ def _with_subtests(text: str) -> Iterator[Case]:
         elif entry["failed"]:
             errors = [row for row in printed if _THROWN.match(row)]
             yield Case(name, status, "\n".join([*errors[-1:], entry["detail"]]))
+
+
+def _status_of(result: re.Match[str]) -> Status:
+    if _TAP_DIRECTIVE.search(result["title"]):
+        return "skipped"
+    return "failed" if result["failed"] else "passed"
 
 
 def _without_braces(text: str) -> str:
@@ -115,16 +119,15 @@ def _node_tap(text: str) -> Iterator[Case]:
         own = next((each for each in around if each.depth == depth), None)
         around = [each for each in around if each.depth < depth]
         parent = around[-1] if around else _Subtest("", 0)
-        title, has_directive = _TAP_DIRECTIVE.subn("", _DURATION.sub("", entry["title"]))
+        title = _TAP_DIRECTIVE.sub("", _DURATION.sub("", entry["title"]))
+        status = _status_of(entry)
         failure = f"{title}\n{entry['detail']}"
-        if around and not (own or has_directive or _DURATION.search(entry["title"])):
+        is_a_test = own or status == "skipped" or _DURATION.search(entry["title"])
+        if around and not is_a_test:
             parent.has_assertions = True
             parent.failures += [failure] if entry["failed"] else []
             continue
 
-        status: Status = "failed" if entry["failed"] else "passed"
-        if has_directive:
-            status = "skipped"
         parent.has_tests = True
         parent.has_failing_test |= status == "failed"
         own = own or _Subtest(title, depth)
