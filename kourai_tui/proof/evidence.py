@@ -58,6 +58,7 @@ class Evidence:
         blocked: Tests that do not pass because of the copy. They count as no other failure.
         not_installed: The dependencies for want of which the tests say nothing.
         passed_over: The folders of unchanged packages whose tests lack their dependencies.
+        not_built: Why the tests could not be run with the features that the change lies behind.
     """
 
     before: TestRun
@@ -79,6 +80,7 @@ class Evidence:
     blocked: Blocked = field(default_factory=Blocked)
     not_installed: tuple[NotInstalled, ...] = ()
     passed_over: tuple[str, ...] = ()
+    not_built: tuple[str, ...] = ()
 
     @property
     def is_green(self) -> bool:

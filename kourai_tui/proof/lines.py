@@ -87,6 +87,7 @@ def tests(kind: Kind, found: Evidence) -> Judged:
     objections = tuple(_objections_to_tests(kind, found, unchecked))
     details = (
         f"{after.command}, {after.seconds:.1f} s",
+        *found.not_built,
         *listed(found.newly_failing, "newly fails: "),
         *listed(found.still_failing, "failed before too: "),
         *listed(found.flaky, "flaky: "),
@@ -104,11 +105,13 @@ def tests(kind: Kind, found: Evidence) -> Judged:
         summary = tally(after)
     if found.passed_over:
         summary += f"; not run, for want of their dependencies: {', '.join(found.passed_over)}"
+    if found.not_built:
+        summary += "; not run with the features that the change needs"
     if found.newly_failing or found.broke_the_run:
         return Judged(ProofLine("Tests", "fail", summary, details, objections))
     if unchecked:
         return Judged(ProofLine("Tests", "unmeasured", summary, details, objections))
-    has_gaps = objections or found.passed_over
+    has_gaps = objections or found.passed_over or found.not_built
     return Judged(ProofLine("Tests", "warn" if has_gaps else "ok", summary, details, objections))
 
 

@@ -4,7 +4,7 @@ import asyncio
 import dataclasses
 
 from kourai_tui.events import Emit, Mark
-from kourai_tui.proof import combined, reach
+from kourai_tui.proof import combined, features, reach
 from kourai_tui.proof.bar import Bar
 from kourai_tui.proof.evidence import Evidence
 from kourai_tui.proof.examples.compare import Examples
@@ -77,7 +77,8 @@ class Measurements:
         await self.main.follow_first_code(tip)
         reached = await self._reach_of(tip)
         suites = [await self._suite_of(trial) for trial in reached.tested]
-        if len(suites) > 1:
+        featured = await asyncio.to_thread(self._with_features, reached.tested, tip, bar)
+        if len(suites) > 1 or featured:
             on_tests = None
         own_checks = [
             (suite, await suite.check(tip, bar, whole=whole, on_tests=on_tests)) for suite in suites
@@ -87,6 +88,14 @@ class Measurements:
         if len(passed_over) == len(suites):
             passed_over = []
         own_checks = [(suite, own) for suite, own in own_checks if suite not in passed_over]
+        not_built = []
+        for trial in featured:
+            suite = await self._suite_of(trial)
+            own = await suite.check(tip, bar, whole=whole)
+            if problem := await asyncio.to_thread(self._why_never_built, trial, own):
+                not_built.append(problem)
+            else:
+                own_checks.append((suite, own))
         self._own_checks[tip] = own_checks
         check = combined.checks([own for _, own in own_checks])
         if not check.evidence or check.evidence.not_installed:
@@ -96,6 +105,7 @@ class Measurements:
             check.evidence,
             out_of_reach=tuple(reach.gaps(check.shape, check.evidence.after, *folders)),
             passed_over=tuple(suite.trial.tested_folder for suite in passed_over),
+            not_built=tuple(not_built),
         )
         return dataclasses.replace(check, evidence=evidence)
 
@@ -184,6 +194,32 @@ class Measurements:
         if self.trial.copy.warm_pytest is self._warm_pytest:
             self.trial.copy.warm_pytest = None
         await self._warm_pytest.close()
+
+    def _with_features(self, tested: list[Trial], tip: str, bar: Bar) -> list[Trial]:
+        """The trials with those features on that the change lies behind. It blocks.
+
+        A fix behind a new feature mends nothing that anyone has built, so that one stays off.
+        """
+        project = self.trial.project
+        if project.settings.test_command:
+            return []
+        found = []
+        for trial in tested:
+            needed = features.needed(project, self.base, tip, trial.package)
+            if bar.kind == "fix" and not bar.extends_feature:
+                needed = features.declared(project, self.base, trial.package, needed)
+            if needed:
+                found.append(self.trial.of(dataclasses.replace(trial.package, features=needed)))
+        return found
+
+    def _why_never_built(self, trial: Trial, check: Check) -> str:
+        """Why the features do not build, if they never did here: one may need another toolchain."""
+        found = check.evidence
+        if not (found and found.after.problem):
+            return ""
+        wanted = trial.package.features
+        old = features.declared(trial.project, self.base, trial.package, wanted)
+        return "" if found.broke_the_run and old == wanted else found.after.problem
 
     async def _suite_of(self, trial: Trial) -> Suite:
         if trial is not self.trial:

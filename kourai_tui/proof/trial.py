@@ -98,7 +98,9 @@ class Trial:
 
     def is_for(self, package: Package) -> bool:
         """Whether this is the trial of that package."""
-        return (package.folder, package.language) == (self.package.folder, self.package.language)
+        own = self.package
+        is_same_code = (package.folder, package.language) == (own.folder, own.language)
+        return is_same_code and package.features == own.features
 
     def of(self, package: Package) -> "Trial":
         """The trial of any package of the project, in the same copy. It blocks."""

@@ -13,7 +13,7 @@ from kourai_tui.proof.coverage import Traced
 from kourai_tui.proof.edited_expectation import edit_to_suit, rewrites_a_table
 from kourai_tui.proof.experiments import Experiments
 from kourai_tui.proof.faults.kinds import emptying, fixed_answers, sites_around
-from kourai_tui.proof.languages.rust import CargoRunner
+from kourai_tui.proof.languages.cargo import CargoRunner
 from kourai_tui.proof.revision import kind_claimed_by
 from kourai_tui.proof.runners import coverage_formats, failures, formats
 from kourai_tui.proof.runners.runs import Plan, TestRun

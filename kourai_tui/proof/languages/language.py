@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, ClassVar
@@ -42,6 +42,14 @@ class OwnTests:
     end: int
     tests: tuple[str, ...]
     stands_alone: bool = False
+
+
+@dataclass(frozen=True, order=True)
+class Feature:
+    """A switch that a build leaves off unless it is asked for, and the folder of its package."""
+
+    name: str
+    folder: str
 
 
 class Language:
@@ -248,6 +256,16 @@ class Language:
         `read` gives the content of any file of the project.
         """
         return ""
+
+    def features_in(self, manifest: bytes) -> Collection[str]:
+        """The features that a package may be built with."""
+        return ()
+
+    def features_around(
+        self, source: ParsedFile, lines: Collection[int], read: Callable[[str], bytes]
+    ) -> Iterator[Feature]:
+        """The features without which these lines of a file are not compiled."""
+        return iter(())
 
     def with_imports(self, edited: ParsedFile, donor: ParsedFile) -> bytes:
         """The edited file, with those of the donor's imports that it has come to need."""

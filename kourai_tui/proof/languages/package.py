@@ -7,6 +7,7 @@ from pathlib import Path
 
 from kourai_tui.forge.dependencies.manifests import NOT_OURS
 from kourai_tui.proof.languages.known import LANGUAGES
+from kourai_tui.proof.languages.language import Feature
 from kourai_tui.proof.runners.node_scripts import scripts_in, steps_of
 
 # The ecosystem that each manifest stands for.
@@ -24,6 +25,7 @@ class Package:
         lint_script: That script.
         other_linters: The linters that `npm test` starts, and that script does not.
         is_workspace: Whether it is the top of a Cargo workspace, whose members it tests too.
+        features: Those that its tests are built with. Their folders are given from its own.
     """
 
     folder: Path
@@ -32,6 +34,7 @@ class Package:
     lint_script: str = ""
     other_linters: tuple[str, ...] = ()
     is_workspace: bool = False
+    features: tuple[Feature, ...] = ()
 
     @property
     def may_delegate(self) -> bool:

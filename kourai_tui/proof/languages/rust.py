@@ -6,13 +6,14 @@ The compiler's own coverage needs LLVM's tools in its exact version, which few p
 from __future__ import annotations
 
 import re
-import shlex
-from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass
+from collections.abc import Callable, Collection, Iterator
 from pathlib import Path, PurePosixPath
 from typing import TYPE_CHECKING
 
+from kourai_tui.proof.languages.cargo import CargoRunner
+from kourai_tui.proof.languages.cargo_features import BEFORE_AN_ITEM, Crate, features_around
 from kourai_tui.proof.languages.language import (
+    Feature,
     Language,
     OwnTests,
     Splice,
@@ -21,9 +22,7 @@ from kourai_tui.proof.languages.language import (
     text,
 )
 from kourai_tui.proof.languages.toml_keys import with_keys_of
-from kourai_tui.proof.runners.command_runner import CommandRunner
-from kourai_tui.proof.runners.runs import Plan, Runner
-from kourai_tui.sandbox.workspace import Workspace
+from kourai_tui.proof.runners.runs import Runner
 
 if TYPE_CHECKING:
     from tree_sitter import Node
@@ -34,11 +33,7 @@ if TYPE_CHECKING:
 _TEST_ATTRIBUTE = re.compile(r"#\[(\w+::)*(test|rstest)\b")
 _MAY_BE_FOR_TESTS = ("mod_item", "use_declaration", "function_item", "const_item", "static_item")
 _ONLY_FOR_TESTS = re.compile(r"#\[cfg\((all\()?test\b")
-_BEFORE_AN_ITEM = ("attribute_item", "line_comment", "block_comment")
-_TEST_PROGRAM = re.compile(r"src/lib\.rs|tests/([\w-]+)(?:/main)?\.rs")
-_NAMES_ITS_TARGETS = re.compile(rb"(?m)^(\[\[test\]\]|\[workspace\b|autotests\b)")
-_PACKAGE_NAME = re.compile(r"""(?m)^name *= *["']([\w-]+)""")
-_IS_PROCEDURAL_MACRO = re.compile(r"(?m)^proc[-_]macro *= *true")
+_IS_PROCEDURAL_MACRO = re.compile(rb"(?m)^proc[-_]macro *= *true")
 # What a manifest says on which tests are built, and how.
 _TEST_KEYS = ("test", "package.autotests", "lib.test", "lib.doctest", "profile.dev", "profile.test")
 _LIFETIME = re.compile(r"<'\w+>|'\w+,? *")
@@ -68,39 +63,6 @@ _FAULT = (
     "KNOWN.store(number.parse().unwrap_or(0), relaxed); } "
     "KNOWN.load(relaxed) }; "
 )
-
-
-@dataclass(frozen=True)
-class CargoRunner(CommandRunner):
-    """Runs `cargo test`. An experiment leaves out the doctests, which are slow, where it can."""
-
-    def experiment(self, plan: Plan, workspace: Workspace) -> str:
-        command = self.command if plan.ends_early else self.whole_suite(plan, workspace)
-        names = sorted(test.partition("::")[2].partition("[")[0] for test in plan.ids or ())
-        doctests = [name for name in names if " - " in name]
-        if not names:
-            return command
-        if not doctests:
-            targets = _targets(plan.files or (), workspace.cwd)
-            return f"{command} {targets} -- --exact {shlex.join(names)}"
-        # A doctest's name ends with its line, so it can only be picked by its item.
-        words = [name.rpartition(" - ")[2] or name.partition(" ")[0] for name in names]
-        only_docs = "--doc" if doctests == names else ""
-        return f"{command} {only_docs} -- {shlex.join(words)}"
-
-
-def _targets(files: Iterable[str], package: Path) -> str:
-    """The options that build only the test programs of these files, since each takes a link."""
-    manifest = package / "Cargo.toml"
-    if not manifest.is_file() or _NAMES_ITS_TARGETS.search(manifest.read_bytes()):
-        return "--tests"
-    options: list[str] = []
-    for file in sorted(files):
-        program = _TEST_PROGRAM.fullmatch(file)
-        if not (program and (package / file).is_file()):
-            return "--tests"
-        options += ["--test", program[1]] if program[1] else ["--lib"]
-    return shlex.join(options)
 
 
 class Rust(Language):
@@ -184,7 +146,9 @@ class Rust(Language):
 
     def runner(self, package: Package, python: Path) -> Runner:
         command = "cargo test --workspace" if package.is_workspace else "cargo test"
-        return CargoRunner(python, command, language=self.name, options="--no-fail-fast")
+        if package.features:
+            command += f" --features {','.join(each.name for each in package.features)}"
+        return CargoRunner(python, command, self.name, "--no-fail-fast", features=package.features)
 
     def test_name(self, node: Node) -> str:
         is_test = node.type in self.functions and _has_attribute(node, _TEST_ATTRIBUTE)
@@ -263,9 +227,16 @@ class Rust(Language):
 
     def compiler_plugin(self, path: str, read: Callable[[str], bytes]) -> str:
         manifests = (read(str(folder / "Cargo.toml")) for folder in PurePosixPath(path).parents)
-        manifest = next(filter(None, manifests), b"").decode(errors="replace")
-        name = _PACKAGE_NAME.search(manifest)
-        return name[1] if name and _IS_PROCEDURAL_MACRO.search(manifest) else ""
+        manifest = next(filter(None, manifests), b"")
+        return Crate(manifest).name if _IS_PROCEDURAL_MACRO.search(manifest) else ""
+
+    def features_in(self, manifest: bytes) -> Collection[str]:
+        return Crate(manifest).features
+
+    def features_around(
+        self, source: ParsedFile, lines: Collection[int], read: Callable[[str], bytes]
+    ) -> Iterator[Feature]:
+        return features_around(source, lines, read)
 
     def _documentation(self, source: ParsedFile, item: Node) -> OwnTests:
         """The doc comment of an item, or the place where it would begin."""
@@ -299,7 +270,7 @@ def _preamble(node: Node) -> list[Node]:
     """The attributes and comments that stand directly before a node."""
     found: list[Node] = []
     earlier = node.prev_named_sibling
-    while earlier and earlier.type in _BEFORE_AN_ITEM:
+    while earlier and earlier.type in BEFORE_AN_ITEM:
         found.insert(0, earlier)
         earlier = earlier.prev_named_sibling
     return found

@@ -1,0 +1,129 @@
+"""Finds the Cargo features without which some lines of a crate are not compiled."""
+
+from __future__ import annotations
+
+import re
+import tomllib
+from collections.abc import Callable, Collection, Iterator
+from pathlib import PurePosixPath
+from typing import TYPE_CHECKING, Any
+
+from kourai_tui.proof.languages.language import Feature, descendants, text
+from kourai_tui.proof.languages.source import ParsedFile, parse
+
+if TYPE_CHECKING:
+    from tree_sitter import Node
+
+Read = Callable[[str], bytes]
+BEFORE_AN_ITEM = ("attribute_item", "line_comment", "block_comment")
+_CONDITION = re.compile(r"#!?\[cfg\(")
+_NEGATED = re.compile(r"\bnot\s*\((?:[^()]|\([^()]*\))*\)")
+_FEATURE = re.compile(r'\bfeature\s*=\s*"([^"]+)"')
+
+
+class Crate:
+    """What a `Cargo.toml` says of features. One that cannot be read has none."""
+
+    def __init__(self, manifest: bytes) -> None:
+        self._table: dict[str, Any] = {}
+        try:
+            self._table = tomllib.loads(manifest.decode("utf-8-sig"))
+        except ValueError:
+            return  # cargo will say what is wrong with the file
+
+    @property
+    def name(self) -> str:
+        """The name of its package."""
+        return str(self._table.get("package", {}).get("name", ""))
+
+    @property
+    def features(self) -> set[str]:
+        """Those that it declares, and its optional dependencies that serve as one."""
+        declared = self._table.get("features", {})
+        hidden = {each for turned_on in declared.values() for each in turned_on}
+        optional = {
+            name
+            for name, wanted in self._table.get("dependencies", {}).items()
+            if isinstance(wanted, dict) and wanted.get("optional") and f"dep:{name}" not in hidden
+        }
+        return optional.union(declared)
+
+    @property
+    def default_features(self) -> set[str]:
+        """Those that are on unless they are turned off."""
+        declared = self._table.get("features", {})
+        found: set[str] = set()
+        pending = ["default"]
+        while pending:
+            name = pending.pop().partition("/")[0]
+            if name not in found:
+                found.add(name)
+                pending += declared.get(name, ())
+        return found
+
+    def required_by(self, test_file: PurePosixPath) -> list[str]:
+        """The features without which a file, given from the crate's folder, is not built."""
+        return [
+            name
+            for target in self._table.get("test", ())
+            if target.get("path", f"tests/{target.get('name')}.rs") == str(test_file)
+            for name in target.get("required-features", ())
+        ]
+
+
+def features_around(source: ParsedFile, lines: Collection[int], read: Read) -> Iterator[Feature]:
+    """The features that are off by default, and that these lines of a file need. It blocks."""
+    path = PurePosixPath(source.path)
+    folder = next((each for each in path.parents if read(str(each / "Cargo.toml"))), None)
+    if folder is None or not lines:
+        return
+    crate = Crate(read(str(folder / "Cargo.toml")))
+    names = crate.required_by(path.relative_to(folder))
+    for condition in (*_conditions_on(source, lines), *_conditions_on_module(source, read)):
+        named = _FEATURE.findall(_NEGATED.sub("", condition))
+        if "cfg(any(" not in condition:
+            names += named
+        elif crate.default_features.isdisjoint(named):
+            names += named[:1]
+    for name in crate.features.intersection(names) - crate.default_features:
+        yield Feature(name, str(folder))
+
+
+def _conditions_on(source: ParsedFile, lines: Collection[int]) -> Iterator[str]:
+    """The `cfg` attributes of all that holds one of the lines."""
+    for node in descendants(source.root):
+        if node.type.endswith("attribute_item") and _CONDITION.match(text(node)):
+            first = node.start_point[0] + 1
+            last = _governed_by(node).end_point[0] + 1
+            if any(first <= line <= last for line in lines):
+                yield "".join(text(node).split())
+
+
+def _governed_by(attribute: Node) -> Node:
+    if attribute.type == "inner_attribute_item":
+        return attribute.parent or attribute
+    node = attribute
+    while node.type in BEFORE_AN_ITEM and node.next_named_sibling:
+        node = node.next_named_sibling
+    return node
+
+
+def _conditions_on_module(source: ParsedFile, read: Read) -> Iterator[str]:
+    """The `cfg` attributes of the `mod` lines that bring the file in."""
+    path = PurePosixPath(source.path)
+    module = path.parent if path.name == "mod.rs" else path.with_suffix("")
+    folder = module.parent
+    for candidate in (folder / "mod.rs", folder / "lib.rs", folder / "main.rs", f"{folder}.rs"):
+        if str(candidate) == source.path:
+            continue
+        parent = parse(source.language, str(candidate), read(str(candidate)))
+        lines = [
+            node.start_point[0] + 1
+            for node in descendants(parent.root)
+            if node.type == "mod_item" and source.language.name_of(node) == module.name
+        ]
+        if lines:
+            yield from _conditions_on(parent, lines)
+            if PurePosixPath(candidate).name not in ("lib.rs", "main.rs"):
+                yield from _conditions_on_module(parent, read)
+            return
