@@ -128,7 +128,7 @@ def make_shop(root, scripts):
 @needs_npm
 @pytest.mark.slow
 async def test_experiments_leave_out_the_files_without_their_tests(tmp_path, home):
-    proof = await prove(make_shop(tmp_path / "p", {"test": "node --test test/"}), FIX, "fix")
+    proof = await prove(make_shop(tmp_path / "p", {"test": "node --test test/*.js"}), FIX, "fix")
     assert (proof.verdict, proof.faults_tried > 0) == ("proven", True)
     [count] = home.glob("**/trial-scratch/count")
     assert count.read_text() == "xx"  # before and after
@@ -328,7 +328,7 @@ require("fs").appendFileSync(folder + "/../runs", "x");
 @needs_npm
 @pytest.mark.slow
 async def test_one_run_repeats_the_witness_and_gives_coverage_and_examples(tmp_path, home):
-    shop = make_shop(tmp_path / "p", {"test": "node --test test/"})
+    shop = make_shop(tmp_path / "p", {"test": "node --test test/*.js"})
     write(shop, {"test/total.test.js": TEST + RUNS})
     proof = await prove(shop, FIX, "fix", Settings(proof=ProofSettings(fault_seconds=0)))
     assert (proof.verdict, proof.coverage) == ("proven", 1)

@@ -68,3 +68,29 @@ def test_tapes_assertions_are_counted_under_the_name_of_their_test():
     )
     cases = [(case.id, case.status) for case in formats.from_output(output)]
     assert cases == [("tests::adds", "passed"), ("tests::rounds", "failed")]
+
+
+NODES_OWN = """\
+TAP version 13
+# Subtest: {folder}empty.test.js
+ok 1 - {folder}empty.test.js
+# Subtest: /users
+ok 2 - /users
+# Subtest: index.js
+ok 3 - index.js
+# Error: Cannot find module 'nope'
+# Subtest: {folder}a b.js
+not ok 4 - {folder}a b.js
+  ---
+  location: '/p/a b.js:1:1'
+  failureType: 'testCodeFailure'
+  exitCode: 1
+  ...
+"""
+
+
+@pytest.mark.parametrize("folder", ["/p/", ""], ids=["node 20", "node 24"])
+def test_node_names_a_file_that_did_not_load_and_a_test_may_be_named_like_a_path(folder):
+    cases = formats.from_output(NODES_OWN.format(folder=folder))
+    assert [case.id for case in cases] == ["tests::/users", "tests::index.js", "/p/a b.js"]
+    assert failures.last_error(cases[-1].detail) == "Error: Cannot find module 'nope'"

@@ -24,6 +24,9 @@ _BRACED = re.compile(
     r"(?: |\n(?P<detail>(?:(?P=indent)  .*\n)*)(?P=indent))\{\n"
     r"(?P<body>(?:.*\n)*?)(?P=indent)\}\n"
 )
+_DIED = re.compile(r"location: '(?P<path>/.+):1:1'\n.*failureType: .*\n *exitCode: ")
+_WHOLE_PATH = re.compile(r"/.+\.[cm]?[jt]sx?")
+_NAMED_AS_TESTS = re.compile(r"(\S*[/._-])?test([/._-]\S*)?\.[cm]?[jt]sx?")
 _TEST_FILE = re.compile(r"\S+\.[cm]?[jt]sx?")
 
 
@@ -79,13 +82,24 @@ def _with_subtests(text: str) -> Iterator[Case]:
             continue
         name = _TAP_DIRECTIVE.sub("", entry["title"])
         status = _status_of(entry)
-        # Node reports a file that failed to load, or that holds no test, under its path.
-        if not name.startswith("/"):
+        file = _file_reported_by(entry, name)
+        if not file:
             suites = [suite for at, suite in sorted(suites_by_depth.items()) if at < depth]
             yield Case(f"tests::{' > '.join([*suites, name])}", status, entry["detail"])
         elif entry["failed"]:
             errors = [row for row in printed if _THROWN.match(row)]
-            yield Case(name, status, "\n".join([*errors[-1:], entry["detail"]]))
+            yield Case(file, status, "\n".join([*errors[-1:], entry["detail"]]))
+
+
+def _file_reported_by(result: re.Match[str], name: str) -> str:
+    """The file that failed to load or holds no test, if node's result is for one and not a test.
+
+    Its name is the whole path in Node 20, and a relative one in later versions.
+    """
+    if died := _DIED.search(result["detail"]):
+        return died["path"]
+    is_empty_file = not (result["failed"] or result["indent"]) and _NAMED_AS_TESTS.fullmatch(name)
+    return name if is_empty_file or _WHOLE_PATH.fullmatch(name) else ""
 
 
 def _status_of(result: re.Match[str]) -> Status:
