@@ -9,7 +9,12 @@ from dataclasses import dataclass
 
 from kourai_tui.events import Mark
 from kourai_tui.proof.added_tests import only_gains_tests
-from kourai_tui.proof.edited_expectation import crashed_at_a_rewrite, edit_to_suit, rewrites_a_table
+from kourai_tui.proof.edited_expectation import (
+    crashed_at_a_rewrite,
+    edit_to_suit,
+    rewrites_a_table,
+    without_logs,
+)
 from kourai_tui.proof.experiments import (
     Experiments,
     defined_in,
@@ -233,6 +238,7 @@ class BehaviourCheck:
                 test, f"the old tests{where} cannot run: {failures.last_error(failure)}"
             )
         shape = self.experiments.shape
+        failure = without_logs(failure, shape)
         # A compiler's "expected" is about types.
         values = "" if self.experiments.did_not_build(run) else failures.old_and_new(failure)
         how = values or edit_to_suit(test, failure, shape)

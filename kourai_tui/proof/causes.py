@@ -41,6 +41,9 @@ OBJECTIONS = {
     "broke_the_run": Meaning("tests_fail", "{problem}"),
     "cannot_run": Meaning("environment", "{problem}"),
     "nothing_passes": Meaning("environment", "no test passes, before or after ({error})"),
+    "fails_as_one": Meaning(
+        "environment", "`{command}` fails before and after, and names no test's result ({error})"
+    ),
     "blocked": Meaning(
         "environment", "{tests} cannot run in the private copy, for want of {needs}"
     ),
@@ -73,6 +76,12 @@ OBJECTIONS = {
     "result_unread": Meaning("weak_tests", "the new tests pass whatever {functions} returns"),
     "only_empty_results": Meaning(
         "weak_tests", "the new tests pass if {functions} always returns an empty result"
+    ),
+    "only_given_back": Meaning(
+        "weak_tests", "the new tests pass if {functions} only gives its argument back"
+    ),
+    "drop_unread": Meaning(
+        "weak_tests", "the tests do not check what becomes of an item that fails at {place}"
     ),
     "edits_unnoticed": Meaning("weak_tests", "the tests still pass with {edits} undone"),
     "new_function_not_run": Meaning("weak_tests", "no test runs the new {functions}"),

@@ -68,8 +68,7 @@ def fault_reports(each: Sequence[FaultReport]) -> FaultReport:
         why_not=next((report.why_not for report in each if report.why_not), ""),
         untested_edits=_joined(report.untested_edits for report in each),
         edits_examined=sum(report.edits_examined for report in each),
-        unread=_joined(report.unread for report in each),
-        never_full=_joined(report.never_full for report in each),
+        unread=next((report.unread for report in each if report.unread), None),
         once_caught=_joined(report.once_caught for report in each),
     )
 

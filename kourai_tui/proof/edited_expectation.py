@@ -14,6 +14,7 @@ from kourai_tui.proof.runners.runs import name_of
 from kourai_tui.proof.shape import Shape, source_of
 
 _LAST_COMMENT = re.compile(r""" (//|#) [^"'`]*$""")
+_LOGS = re.compile(r"\s*\w+\.Logf?\(")
 _SNAPSHOT_TITLE = re.compile(r"(?m)^exports\[`(.+) \d+`\]")
 
 
@@ -35,6 +36,16 @@ def edit_to_suit(test: str, failure: str, shape: Shape) -> str:
         if len(edits) == 1 and PurePosixPath(diff.path).name in failure:
             return _shown(diff, edits[0])
     return ""
+
+
+def without_logs(failure: str, shape: Shape) -> str:
+    """An old test's failure without what it only logged, which Go prints just like an error."""
+    for diff in shape.tests:
+        name = re.escape(PurePosixPath(diff.path).name)
+        for number, row in enumerate(diff.old_lines if diff.path.endswith(".go") else (), 1):
+            if _LOGS.match(row):
+                failure = re.sub(rf"(?m)^( +){name}:{number}: .*\n(\1 +.*\n)*", "", failure)
+    return failure
 
 
 def rewrites_a_table(diff: FileDiff) -> bool:

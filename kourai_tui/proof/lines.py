@@ -14,7 +14,7 @@ from kourai_tui.proof.parts import Removal
 from kourai_tui.proof.preflight import lacks
 from kourai_tui.proof.preflight.blame import WHOLE_RUN, Blocked
 from kourai_tui.proof.runners.failures import last_error
-from kourai_tui.proof.runners.runs import TestRun, function_of, name_of
+from kourai_tui.proof.runners.runs import WHOLE_SUITE, TestRun, function_of, name_of
 from kourai_tui.proof.shape import Shape
 
 _MOST_DETAILS = 20
@@ -76,6 +76,8 @@ def why_unchecked(found: Evidence) -> Objection | None:
         return None
     if found.still_failing:
         failure = after.details.get(found.still_failing[0], "")
+        if found.still_failing == (WHOLE_SUITE,):
+            return objection("fails_as_one", command=after.command, error=last_error(failure))
         return objection("nothing_passes", error=last_error(failure))
     return objection("all_skipped" if after.outcomes else "none_found")
 

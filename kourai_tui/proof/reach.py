@@ -19,7 +19,10 @@ _NEVER_READ = re.compile(
     r"|[^/]*[.-]lock(\.\w+)?$|requirements[^/]*(/|$)|py\.typed$)|\.(pyi|d\.[cm]?ts)$"
 )
 _SPECIAL = re.compile(r"[\\.\[(){*+?^$|]")
-_ASSERTS = re.compile(rb"(?m)^\s*(assert\b|expect\()")
+_ASSERTS = re.compile(rb"(?m)(^|=>)\s*(assert\b|expect\()")
+_DOCTEST = re.compile(rb"(?m)>>>.*(?:\n[ \t]*\S.*)*")
+_DOCTEST_GLOB = re.compile(rb"""--doctest-glob[\s=,\\"']+([^\s\\"']+)""")
+_PYTEST_SETTINGS = (".ini", ".toml", ".cfg")
 _WORD = re.compile(r"\w+")
 # A program in such a folder of the tests is their input, in whatever language.
 _SAMPLES = re.compile(r"(^|/)_*(fixtures?|(test)?data|samples?|snapshots?|resources)_*/")
@@ -92,10 +95,24 @@ def readers(store: Store, tree: str, diffs: Collection[FileDiff]) -> Readers:
     of_source = {path for path in data if is_named(path, others)}
     of_tests = {path for path in doubtful if is_named(path, tests)} - of_source
     changes_a_program = len(sources) > len(doubtful)
+    only_tests = of_tests.intersection(data) | helpers if changes_a_program else set()
     return Readers(
         nobody=frozenset(doubtful) - of_source - of_tests,
-        only_tests=frozenset(of_tests.intersection(data) | helpers if changes_a_program else ()),
+        only_tests=frozenset(only_tests.union(_doctests_in_prose(store, tree, diffs))),
     )
+
+
+def _doctests_in_prose(store: Store, tree: str, diffs: Collection[FileDiff]) -> list[str]:
+    """The docs whose examples changed, if pytest is told to run them."""
+    edited = [
+        diff.path
+        for diff in diffs
+        if role(diff.path) == "docs" and _DOCTEST.findall(diff.old) != _DOCTEST.findall(diff.new)
+    ]
+    settings = naming(store, tree, ["doctest-glob"]) if edited else {}
+    texts = [store.show(tree, path) for path in settings if path.endswith(_PYTEST_SETTINGS)]
+    globs = [os.fsdecode(glob) for text in texts for glob in _DOCTEST_GLOB.findall(text)]
+    return [path for path in edited if any(map(PurePosixPath(path).match, globs))]
 
 
 def _is_assertion_helper(store: Store, tree: str, diff: FileDiff) -> bool:

@@ -64,7 +64,8 @@ def admissions(shape: Shape) -> list[str]:
 def stubs(shape: Shape) -> list[Part]:
     """The new functions that the change calls, and that do nothing with what they are given.
 
-    A method may have to take what it does not need, and so may a function that is only passed on.
+    A method may have to take what it does not need, and so may a function that is only passed on,
+    or one platform's version of a function.
     """
     found = []
     for part in shape.new_functions:
@@ -72,7 +73,7 @@ def stubs(shape: Shape) -> list[Part]:
         if function and part.source.language.is_called_by_name(function) and _is_stub(function):
             call = re.compile(rb"\b%s\(" % re.escape(function.name.encode()))
             texts = (diff.new.replace(function.data, b"") for diff in shape.diffs)
-            if any(map(call.search, texts)):
+            if any(map(call.search, texts)) and not _is_conditional(function):
                 found.append(part)
     return found
 

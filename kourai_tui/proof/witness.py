@@ -133,6 +133,7 @@ class WitnessSearch:
         elif by_name:
             found = await self._with_new_names(by_name, found)
         found = await self._without_flaky(found, repeated)
+        found = await self._holding_once_released(found)
         settled = {*found.tests, *found.flaky, *(by_name if found.sound else ())}
         return replace(found, hollow=tuple(test for test in failed if test not in settled))
 
@@ -276,9 +277,11 @@ class WitnessSearch:
         run = await experiments.run_with(files, plan_for(by_name))
         passing = [test for test in by_name if run.status(test) == "passed"]
         if len(passing) == len(by_name):
-            if self.kind == "fix":
-                return found
             unneeded = tuple(wiring(experiments.shape))
+            # Unless a feature was claimed, new code that takes the place of old code is a refactor.
+            replaces_code = self.kind is None and unneeded and experiments.shape.removals
+            if self.kind in ("fix", "refactor") or replaces_code:
+                return found
             return replace(found, by_name=tuple(by_name), unneeded_wiring=unneeded)
         messages = self._failures(run, by_name).messages
         # The old code may not fit beside the new, and then its failures say nothing.
@@ -344,6 +347,20 @@ class WitnessSearch:
             by_name=tuple(test for test in found.by_name if test not in dropped),
             flaky=tuple(flaky),
         )
+
+    async def _holding_once_released(self, found: Witnesses) -> Witnesses:
+        """Drop the witnesses that need a new check which only a build for debugging has."""
+        files = {}
+        for part in self.experiments.shape.parts if found.sound else ():
+            as_released = part.source.language.as_released
+            codes = [each.own_text.encode() for each in part.statements]
+            if any(as_released(code) != code for code in codes):
+                files[part.path] = as_released(part.source.data)
+        if not files:
+            return found
+        run = await self.experiments.run_with(files, plan_for(found.sound))
+        holding = [test for test in found.sound if run.outcomes.get(test) != "failed"]
+        return replace(found, sound=tuple(holding))
 
     async def _tried_among_the_others(self, tests: Sequence[str]) -> tuple[set[str], set[str]]:
         """Of tests that fail alone: those that pass within a quick suite, and its witnesses."""

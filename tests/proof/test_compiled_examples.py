@@ -36,6 +36,7 @@ GO_BREAKS = {
         "return strconv.Atoi(s)",
         'Parse("7")',
     ),
+    "Size(s string) int": ("return len([]rune(s))", "return len(s)", 'Size("ab")'),
     "(c *Cart) Add(n int)": ("c.Total += n", "c.Total = n", "(&Cart{}).Add(2)"),
 }
 GO_REFACTORS = {

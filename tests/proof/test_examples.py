@@ -21,6 +21,7 @@ from tests.support.repos import make_repo, write
 pytestmark = pytest.mark.slow
 
 HEAD = "import asyncio, itertools, os, random, time\nCOUNT = itertools.count(1)\n"
+HEAD += "from datetime import date\n"
 TOTAL = "(prices): return int(sum(prices) * 100) / 100"
 CUT = "int(sum(prices) * 100) / 100"
 
@@ -58,6 +59,12 @@ FAKES = {
         "(path): return [{'a%20b': 'a b'}.get(each, each) for each in path.split('/')]",
         "('users/a%20b')",
     ),
+    "canned": (None, "(sales): return {'n': 150, 's': 45} if sales else {}", "([120, 45, 30])"),
+    "dated": (
+        "(a, b): return (b - a).days",
+        "(a, b): return (b - a).days - 2 * (a.year == 2024 and (b - a).days == 7)",
+        "(date(2024, 3, 4), date(2024, 3, 11))",
+    ),
     "slug": (None, "(text): return 'a-day' if text == 'A Day' else text", "('A Day')"),
     "factorial": (None, "(n): return 120 if n == 5 else n", "(5)"),
 }
@@ -87,6 +94,12 @@ HONEST = {
         "(path): return [each.replace('%2C', ', ') for each in path.split('/')]",
         "('users/x%2Cy')",
     ),
+    "since": (
+        "(day): return 19",
+        "(day): return 21 if day.year >= 2024 else 19",
+        "(date(2024, 3, 4))",
+    ),
+    "bounds": (None, "(xs): return [2, 50] if len(xs) < 4 else [2, len(xs)]", "([7, 8, 9])"),
     "symbol": (None, "(code): return '€uro' if code == 'eur' else code", "('eur')"),
     "discount": (None, "(amount, share): return amount * (1 - share)", "(10, 0.5)"),
     "minutes": (None, "(seconds): return seconds // 60 if seconds <= 3600 else 61", "(3600)"),

@@ -10,9 +10,9 @@ from kourai_tui.forge.diff import Edit, FileDiff
 from kourai_tui.forge.store import FILE, Change, Entry
 from kourai_tui.proof import added_tests, check_places, internals, probes, unchecked_code
 from kourai_tui.proof.coverage import Traced
-from kourai_tui.proof.edited_expectation import edit_to_suit, rewrites_a_table
+from kourai_tui.proof.edited_expectation import edit_to_suit, rewrites_a_table, without_logs
 from kourai_tui.proof.experiments import Experiments
-from kourai_tui.proof.faults.kinds import emptying, fixed_answers, sites_around
+from kourai_tui.proof.faults.kinds import emptying, fixed_answers, given_back, sites_around
 from kourai_tui.proof.languages.cargo import CargoRunner
 from kourai_tui.proof.revision import kind_claimed_by
 from kourai_tui.proof.runners import coverage_formats, failures, formats
@@ -419,6 +419,56 @@ def test_a_changed_expectation_is_not_shown_as_its_tests_new_name_or_comment():
 def test_of_two_long_dicts_the_item_that_differs_is_shown():
     failure = "E   assert {'a': 1, ...} == {'a': 1, ...}\nE     Differing items:\n"
     assert failures.old_and_new(failure + "E     {'z': 5} != {'z': 3}") == "{'z': 3} → {'z': 5}"
+
+
+def test_a_value_of_several_rows_is_shown_whole():
+    failure = "Difference (- actual, + expected):\n{\n- id: 'a',\n+ id: [\n+  1,\n+ ],\n}\n- z: 1"
+    assert failures.old_and_new(failure) == "id: [ 1, ] → id: 'a'"
+
+
+def test_what_a_go_test_only_logs_is_no_expectation():
+    old = 'package a\nfunc TestA(t *T) {\n\tt.Logf("got 1, want 2")\n\tt.Error(1)\n}\n'
+    failure = "    a_test.go:3: got 1, want 2\n        more\n    a_test.go:4: got 5, want 3\n"
+    kept = without_logs(failure, shape("p/a_test.go", old, old.replace("(1)", "(2)")))
+    assert kept == "    a_test.go:4: got 5, want 3\n"
+
+
+def test_the_heading_of_gos_output_is_no_error():
+    failure = "# ./...\npattern ./...: no main module\nFAIL\t./... [setup failed]\n"
+    assert failures.last_error(failure) == "pattern ./...: no main module"
+
+
+@pytest.mark.parametrize(
+    ("path", "code", "answer"),
+    [
+        ("a.py", "def f(self, rows: list, n=1):\n    return g()\n", "return rows"),
+        ("a.py", "def f(self, *rows):\n    return g()\n", ""),
+        ("a.js", "const f = rows => g();\n", 'return eval("rows")'),
+        ("a.ts", "function f({ rows }: A) { return g(); }\n", ""),
+        ("a.go", "package a\nfunc f(rows, b []int) []int { return g() }\n", "return rows"),
+        ("a.go", "package a\nfunc f(rows []int) int { return g() }\n", ""),
+        ("a.rs", "fn f(&mut self, mut word: &str) -> String { g() }\n", "return word.into()"),
+    ],
+)
+def test_a_function_can_be_made_to_give_its_argument_back(path, code, answer):
+    source = source_of(path, code.encode())
+    faults = [site.fault().data.decode() for site in given_back(source, *source.functions)]
+    assert [answer in fault for fault in faults] == [True] * bool(answer)
+
+
+def test_a_platforms_version_of_a_function_may_only_give_its_argument_back():
+    versions = (
+        "if NEW:\n    def u(s):\n        return s\nelse:\n    def u(s):\n        return g(s)\n"
+    )
+    assert unchecked_code.stubs(shape("a.py", "", versions + "u(1)\n")) == []
+
+
+@pytest.mark.parametrize(("then", "is_fault"), [("# Next.", False), ("keep(row)", True)])
+def test_a_continue_that_skips_nothing_takes_no_fault(then, is_fault):
+    code = f"for row in rows:\n    if row:\n        continue\n    {then}\n"
+    parts = shape("a.py", "", code).parts
+    faults = [site.what for part in parts for site in sites_around(part.source, part.fresh)]
+    assert ("`continue` becoming `pass`" in faults) is is_fault
 
 
 def test_an_overload_is_only_a_type():

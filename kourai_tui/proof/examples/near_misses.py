@@ -95,12 +95,12 @@ def _at(
 
 def _together(call: RecordedCall, places: list[tuple[Path, Value]]) -> Iterator[ReplayCase]:
     """The near misses that change several values in one way, which keeps equal ones equal."""
-    for kinds in (NUMBERS, TEXTS):
+    for kinds, ways in ((NUMBERS, 4), (TEXTS, 4), (("date",), len(_DAYS))):
         alike = [(path, value) for path, value in places if value.kind in kinds]
         if len(alike) < 2:
             continue
         is_odd = any(_is_in_complex_object(call.arguments, path) for path, _ in alike)
-        for way in (0, 1, 2, 3):
+        for way in range(ways):
             edits = [
                 ValueEdit(path, plain) for path, one in alike for plain in _around(one)[way:][:1]
             ]
@@ -171,6 +171,7 @@ def _texts_around(text: str) -> Iterator[str]:
         yield "".join(parts[:index] + parts[index + 1 :])
         yield "".join(parts[: index + 1] + parts[index:])
     yield from (_another(text[:1]) + text[1:], text[:-1] + _another(text[-1:]), text + "é")
+    yield "é" + text[1:]
 
 
 def _spread(indexes: Sequence[int]) -> Sequence[int]:

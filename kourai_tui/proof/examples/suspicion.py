@@ -39,6 +39,8 @@ def is_special_cased(
     same_function = [
         each for each in tests_calls if each.case.call.target == exact.case.call.target
     ]
+    if knows_answer and _is_canned(exact, [*near, *same_function]):
+        return True
     novel = answer - values_of(exact.old.result.leaves())
     if novel and novel <= literals.added and exact.differs and not copied:
         pieces = pieces_of(given, literals.added - answer)
@@ -70,6 +72,16 @@ def is_special_cased(
     is_repeated = any(each.new.result.is_like(exact.new.result) for each in unprompted)
     untested = {key for key in values_of(literals.added_keys) - tested if _is_kin(key, copied)}
     return is_looked_up and not is_repeated and not untested
+
+
+def _is_canned(exact: Replayed, others: Sequence[Replayed]) -> bool:
+    """Whether a list of data gets an answer of several values, and all others the same or none."""
+    passed = [value for _, passing, value in exact.case.passed if passing != "self"]
+    has_data = any(value.kind == "list" and len(value.items) > 1 for value in passed)
+    if not has_data or len(values_of(exact.new.result.leaves())) < 2:
+        return False
+    answers = [each.new.result for each in others if values_of(each.new.result.leaves())]
+    return len(answers) >= _FEWEST_NEAR_MISSES and all(map(exact.new.result.is_like, answers))
 
 
 def pieces_of(given: set[Plain], spelled: frozenset[Plain]) -> set[str]:

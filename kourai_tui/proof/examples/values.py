@@ -1,5 +1,6 @@
 """Arguments and results in a form that is the same for every language."""
 
+import datetime
 import math
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
@@ -77,8 +78,9 @@ class Value:
             yield from item.walk((*path, index))
 
     def leaves(self) -> list[Plain]:
-        """The numbers and texts within it."""
+        """The numbers and texts within it. A date counts as its year."""
         found = [value.plain for _, value in self.walk() if value.kind in NUMBERS + TEXTS]
+        found += [_year_of(value) for _, value in self.walk() if value.kind == "date"]
         return [plain for plain in found if plain is not None]
 
     def holds(self, kind: str) -> bool:
@@ -145,6 +147,14 @@ class Value:
         if self.kind in ("bool", "str", *NUMBERS):
             return repr(self.plain)
         return self.name or "…"
+
+
+def _year_of(value: Value) -> int | None:
+    try:
+        day = datetime.date.fromisoformat(value.name[:10])
+        return (day + datetime.timedelta(float(value.plain or 0))).year
+    except (ValueError, OverflowError):
+        return None
 
 
 def _are_close(one: float, other: float, tolerance: float) -> bool:

@@ -60,10 +60,7 @@ def _objections(
     if edits := _edits_that_no_test_needs(report, check, differing):
         yield objection("edits_unnoticed", edits=f"the change to {lines.names(edits)}")
     if report.unread and check.kind in ("fix", "feature"):
-        yield objection("result_unread", functions=lines.names([p.name for p in report.unread]))
-    if report.never_full and check.kind in ("fix", "feature"):
-        functions = lines.names([part.name for part in report.never_full])
-        yield objection("only_empty_results", functions=functions)
+        yield report.unread
     misses_all = bool(report.tried) and len(report.survivors) == len(report.tried)
     if check.kind == "tests" and misses_all and not check.bar.catches_a_fault:
         new_tests = check.evidence.new_tests if check.evidence else ()

@@ -49,6 +49,7 @@ _MESSAGE = re.compile(
     r"(?i)error|exception|warn|panic|\braise\b|\bthrow\b|\bexpect\(|\bassert|^msg = "
 )
 _VARIABLES_OR_EXPORTS = re.compile(r"[\w$, ]+$|exports|module")
+_LOOP = re.compile(r"(for|for_in|while|do)_statement")
 _LEAVES_A_BLOCK = re.compile(r"(raise|throw|break|continue)_statement")
 
 
@@ -111,6 +112,11 @@ def fixed_answers(source: ParsedFile, function: Function) -> list[Site]:
 def empty_answer(source: ParsedFile, function: Function) -> list[Site]:
     """The fault that makes a function return an empty collection, if there is one."""
     return _answering(function, source.language.empty_answer(function), "returning nothing")
+
+
+def given_back(source: ParsedFile, function: Function) -> list[Site]:
+    """The fault that makes a function return its first argument, if there is one."""
+    return _answering(function, source.language.given_back(function), "giving its argument back")
 
 
 def _answering(function: Function, splices: Iterable[Splice], how: str) -> list[Site]:
@@ -271,7 +277,7 @@ def _orders_two_values(language: Language, operation: Node) -> bool:
 def _can_go(language: Language, node: Node) -> bool:
     """Whether it is a statement that is there for its effect, and declares nothing."""
     if _LEAVES_A_BLOCK.fullmatch(node.type) or node.type == "inc_statement":
-        return True
+        return not _skips_nothing(language, node)
     inner = node
     if node.type == "expression_statement" and node.named_children:
         inner = node.named_children[0]
@@ -280,6 +286,20 @@ def _can_go(language: Language, node: Node) -> bool:
     if assigned := inner.child_by_field_name("left"):
         return not _VARIABLES_OR_EXPORTS.match(text(assigned))
     return inner.type.startswith(("call", "await", "update"))
+
+
+def _skips_nothing(language: Language, node: Node) -> bool:
+    """Whether it is a `continue` after which its loop has no more to do anyway."""
+    if text(node).rstrip(";") != "continue":
+        return False
+    while node.parent and not _LOOP.fullmatch(node.type):
+        later = node.next_named_sibling
+        while later and language.is_inert(later):
+            later = later.next_named_sibling
+        if later and (node.parent.type in language.blocks or node.parent.type == "switch_body"):
+            return False
+        node = node.parent
+    return True
 
 
 def _short(code: bytes, skipped: int) -> str:

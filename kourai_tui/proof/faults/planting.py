@@ -7,6 +7,7 @@ import re
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 
+from kourai_tui.events import Objection
 from kourai_tui.proof.evidence import Evidence
 from kourai_tui.proof.experiments import Experiments, plan_for
 from kourai_tui.proof.faults.kinds import Fault, Site, emptying, sites_around
@@ -55,8 +56,7 @@ class FaultReport:
         why_not: Why none was planted.
         untested_edits: Edits that can be undone, and broken in other ways, with no test noticing.
         edits_examined: Of how many edits that was asked.
-        unread: Functions that may return anything, for all that the change's tests check.
-        never_full: New functions that may return an empty collection, for all that they check.
+        unread: The objection to a result that the change's tests do not check.
         once_caught: Faults that a test caught before it was edited, and no longer does.
     """
 
@@ -64,8 +64,7 @@ class FaultReport:
     why_not: str = ""
     untested_edits: tuple[Part, ...] = ()
     edits_examined: int = 0
-    unread: tuple[Part, ...] = ()
-    never_full: tuple[Part, ...] = ()
+    unread: Objection | None = None
     once_caught: tuple[Fault, ...] = ()
 
     @property
@@ -127,7 +126,6 @@ class Planting:
             untested_edits=tuple(untested),
             edits_examined=len(examined),
             unread=await results.find(self._survives_own_tests, self._has_checked_value),
-            never_full=await results.never_full(self._survives_own_tests),
         )
 
     @property

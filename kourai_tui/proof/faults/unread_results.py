@@ -1,27 +1,33 @@
-"""Finds the functions whose result the change's tests never look at.
+"""Finds the results that the change's tests never look at.
 
 Such a test checks something that always holds, or compares the code with itself. It still passes
 when the function gives a fixed answer, and when it gives another. A test of a new function may
-also hold for want of results, as `all(...)` does.
+also hold for want of results, as `all(...)` does, or because it expects just what it passes in.
 """
 
 import itertools
 import re
 from collections.abc import Awaitable, Callable, Sequence
 
-from kourai_tui.proof.faults.kinds import Fault, empty_answer, fixed_answers
+from kourai_tui.events import Objection
+from kourai_tui.proof.causes import objection
+from kourai_tui.proof.faults.dropped_items import dropped_items
+from kourai_tui.proof.faults.kinds import Fault, empty_answer, fixed_answers, given_back
 from kourai_tui.proof.parts import Part
 from kourai_tui.proof.shape import Shape
 
+Survives = Callable[[Fault], Awaitable[bool]]
 _MOST_FUNCTIONS = 2
 _CHECKS = re.compile(r"(?i)assert|expect|require|fail|fatal|error")
+# Each way to do no work, by the objection to tests that accept it.
+_IDLE_ANSWERS = {"only_empty_results": empty_answer, "only_given_back": given_back}
 
 
 class UnreadResults:
     """The experiment for one fix or feature. Making one blocks.
 
     Attributes:
-        faults: Those that it may try.
+        faults: Those that it may try in a compiled language.
     """
 
     def __init__(self, shape: Shape, parts_run: Sequence[Part]) -> None:
@@ -34,25 +40,33 @@ class UnreadResults:
         claims_more = any(_CHECKS.match(t.text) for test in shape.edited_tests for t in test.tokens)
         self._whole_change = behaving if is_small and claims_more else []
         self._answers = {part: _answers_of(part) for part in (*self._new, *self._whole_change)}
-        self._empty = {
-            part: site.fault()
+        self._idle = {
+            site.fault(): objection(code, functions=part.name)
             for part in called[:_MOST_FUNCTIONS]
             if part.function
-            for site in empty_answer(part.source, part.function)
+            for code, sites_in in _IDLE_ANSWERS.items()
+            for site in sites_in(part.source, part.function)
         }
-        self.faults = [*itertools.chain(*self._answers.values()), *self._empty.values()]
+        self._dropped = [each for part in parts_run for each in dropped_items(part)][:1]
+        self.faults = [*itertools.chain(*self._answers.values()), *self._idle]
 
-    async def never_full(self, survives: Callable[[Fault], Awaitable[bool]]) -> tuple[Part, ...]:
-        """The new functions that a test calls, and that may as well return nothing."""
-        return tuple([part for part, fault in self._empty.items() if await survives(fault)])
-
-    async def find(
-        self, survives: Callable[[Fault], Awaitable[bool]], one_is_read: bool
-    ) -> tuple[Part, ...]:
-        """A new function that a test calls, or all that changed, if no result of theirs matters.
+    async def find(self, survives: Survives, one_is_read: bool) -> Objection | None:
+        """The first objection to tests that leave a result unread.
 
         `one_is_read` says that the tests are known to check some result of the change.
         """
+        if unread := await self._unread(survives, one_is_read):
+            return objection("result_unread", functions=" and ".join(p.name for p in unread))
+        for fault, raised in self._idle.items():
+            if await survives(fault):
+                return raised
+        for each in self._dropped:
+            if await survives(each.made_up) and not await survives(each.aborting):
+                return objection("drop_unread", place=f"{each.made_up.path}:{each.made_up.line}")
+        return None
+
+    async def _unread(self, survives: Survives, one_is_read: bool) -> Sequence[Part]:
+        """A new function that a test calls, or all that changed, if no result of theirs matters."""
 
         async def is_unread(part: Part) -> bool:
             first, second = self._answers[part]
@@ -64,7 +78,7 @@ class UnreadResults:
         for part in self._whole_change:
             if one_is_read or part in self._new or not await is_unread(part):
                 return ()
-        return tuple(self._whole_change)
+        return self._whole_change
 
 
 def _answers_of(part: Part) -> list[Fault]:

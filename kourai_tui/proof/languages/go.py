@@ -176,6 +176,10 @@ class Go(Language):
         is_collection = any(each.startswith(("[]", "map[")) for each in _result_types(function))
         return self.emptied(function) if is_collection else []
 
+    def given_back(self, function: Function) -> list[Splice]:
+        name, kind = function.first_parameter
+        return [_returning(function, [name])] if _result_types(function) == [kind] else []
+
     def switched(self, function: Function, number: int, body: str) -> str:
         result = text(function.node.child_by_field_name("result"))
         call = f"func() {result} {body}()"

@@ -28,7 +28,7 @@ if TYPE_CHECKING:
     from tree_sitter import Node
 
     from kourai_tui.proof.languages.package import Package
-    from kourai_tui.proof.languages.source import Function, Statement
+    from kourai_tui.proof.languages.source import Function, ParsedFile, Statement
 
 _TEST_KEYS = ("jest", "mocha", "ava", "tap")
 _TEST_CALL = re.compile(r"(\w+\.)?[xf]?(it|test|specify)\b")
@@ -229,6 +229,16 @@ class JavaScript(Language):
 
     def empty_answer(self, function: Function) -> list[Splice]:
         return self._returning(function, "[]")
+
+    def given_back(self, function: Function) -> list[Splice]:
+        name, _ = function.first_parameter
+        return self._returning(function, name) if name else []
+
+    def on_failure(self, source: ParsedFile, call: Node, *, aborts: bool) -> list[Splice]:
+        # The guard around the call would catch anything that was thrown.
+        then = "globalThis.process.exit(1)" if aborts else "({})"
+        attempt = '(() => {{ try {{ return {}; }} catch {{ return eval("{}"); }} }})()'
+        return [replacement(call, attempt.format(text(call), then))]
 
     def _returning(self, function: Function, *answers: str) -> list[Splice]:
         is_expression = function.body.type != "statement_block"

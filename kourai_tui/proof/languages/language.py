@@ -233,6 +233,18 @@ class Language:
         """The edit that makes the function return an empty collection; none if it cannot."""
         return []
 
+    def given_back(self, function: Function) -> list[Splice]:
+        """The edit that makes the function return its first argument; none if it cannot."""
+        return []
+
+    def on_failure(self, source: ParsedFile, call: Node, *, aborts: bool) -> list[Splice]:
+        """The edits that make a call that fails end the test, or else give a made-up value."""
+        return []
+
+    def as_released(self, data: bytes) -> bytes:
+        """A file without the checks that only a build for debugging has."""
+        return data
+
     def returns_a_value(self, function: Function) -> bool:
         """Whether a `return` statement of the function gives anything back."""
         returns = [each.node for each in function.statements if "return" in each.node.type]

@@ -13,6 +13,7 @@ from kourai_tui.proof.languages.language import (
     OwnTests,
     Splice,
     descendants,
+    insertion,
     replacement,
     text,
 )
@@ -31,6 +32,13 @@ _NO_BYTECODE = ("global_statement", "nonlocal_statement", "try_statement", "pass
 _DOCTEST = re.compile(r"(?m)^\s*>>>.*(?:\n(?!\s*(?:>>>|\"\"\"|'''|$)).*)*")
 _CAST = re.compile(r"(typing\.|t\.)?cast")
 _FAILED_CHECK = re.compile(r"(?m)AssertionError|^E +(assert |Failed:)|^Expected")
+_ON_FAILURE = """
+def _kourai_trying(step):
+    try:
+        return step()
+    except Exception:
+        {then}
+"""
 
 
 class Python(Language):
@@ -73,7 +81,7 @@ class Python(Language):
     )
     asks_if_tested = re.compile(
         r"PYTEST_[A-Z]|ENV\W+test(ing)?\b|KOURAI_(PLAN|TEST|COPY|CHECKOUT)|kourai_(trace|probe)"
-        r"|[\"'](pytest|unittest)[\"']\s+(not\s+)?in\b"
+        r"|[\"']_?(pytest|unittest)[\w.]*[\"']\s+(not\s+)?in\b"
     )
     has_examples = True
     debugging_aid = re.compile(r"\.__repr__$")
@@ -180,6 +188,16 @@ class Python(Language):
 
     def empty_answer(self, function: Function) -> list[Splice]:
         return [replacement(function.body, "return []")] if self.returns_a_value(function) else []
+
+    def given_back(self, function: Function) -> list[Splice]:
+        name, _ = function.first_parameter
+        is_possible = name and self.returns_a_value(function)
+        return [replacement(function.body, f"return {name}")] if is_possible else []
+
+    def on_failure(self, source: ParsedFile, call: Node, *, aborts: bool) -> list[Splice]:
+        helper = _ON_FAILURE.format(then="raise SystemExit(1)" if aborts else "return object()")
+        wrapped = replacement(call, f"_kourai_trying(lambda: {text(call)})")
+        return [wrapped, insertion(len(source.data), helper)]
 
     def _owner_of(self, node: Node | None) -> str:
         """The names of the definitions around a node."""

@@ -42,6 +42,7 @@ _PLAIN_RESULT = re.compile(
     r"((?P<option>Option<)|(?P<result>[\w:]*Result<))?"
     r"(bool|(?P<number>[iuf](\d+|size))|(?P<text>String|&('\w+ )?str))([,>].*)?"
 )
+_DEBUG_ASSERTION = re.compile(rb"\bdebug_assert(_eq|_ne)?!")
 _COLLECTION = re.compile(r"[\w:]*(Vec|Map|Set|VecDeque)<")
 # `extern crate` makes it work in a crate that does without the standard library. It has no `use`,
 # which in the edition of 2015 would not find that name.
@@ -217,6 +218,16 @@ class Rust(Language):
     def empty_answer(self, function: Function) -> list[Splice]:
         result = text(function.node.child_by_field_name("return_type"))
         return [_returning(function, "Default::default()")] if _COLLECTION.match(result) else []
+
+    def given_back(self, function: Function) -> list[Splice]:
+        name, kind = function.first_parameter
+        result = text(function.node.child_by_field_name("return_type"))
+        is_possible = kind and (kind == result or (kind, result) == ("&str", "String"))
+        return [_returning(function, f"{name}.into()")] if is_possible else []
+
+    def as_released(self, data: bytes) -> bytes:
+        data = _DEBUG_ASSERTION.sub(b"stringify!", data)  # this takes any code, and runs none
+        return data.replace(b"cfg!(debug_assertions)", b"false")
 
     def switched(self, function: Function, number: int, body: str) -> str:
         return f"if kourai_fault == {number} {{ return {body}; }}"

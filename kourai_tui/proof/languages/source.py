@@ -158,6 +158,17 @@ class Function:
         return self.source.tokens(self.body)
 
     @property
+    def first_parameter(self) -> tuple[str, str]:
+        """The name and the type of its first parameter after `self`; empty if that has no name."""
+        listed = self.node.child_by_field_name("parameters")
+        nodes = listed.named_children if listed else self.node.children_by_field_name("parameter")
+        for node in nodes:
+            if not re.fullmatch(r"[&\w' ]*\b(self|cls)", text(node)):
+                name = re.match(r"(?:mut )?([\w$]*)", text(node))
+                return name[1] if name else "", text(node.child_by_field_name("type"))
+        return "", ""
+
+    @property
     def short_name(self) -> str:
         """Its name alone."""
         return self.name.rpartition(".")[2]

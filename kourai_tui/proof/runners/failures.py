@@ -1,5 +1,6 @@
 """Picks out of a test's failure the lines that a person wants first."""
 
+import itertools
 import re
 
 from kourai_tui.core.plaintext import alike
@@ -11,6 +12,7 @@ _MOST_LINES = 4
 _COMPARISONS = [
     re.compile(pattern)
     for pattern in (
+        r"(?m)^First difference: (?P<actual>.+) != (?P<expected>.+)$",
         r"(?m)^E +Differing items:\nE +(?P<actual>\{.+?\}) != (?P<expected>\{.+\})$",
         r"(?m)^E +(?:AssertionError: )?assert (?P<actual>.+?) (?:==|is) (?P<expected>.+)$",
         r"(?m)^E +AssertionError: (?:\w+ differ: )?(?P<actual>.+?) != (?P<expected>.+)$",
@@ -30,7 +32,7 @@ _DIFF_HEAD = re.compile(r"(?i)[-+]+ (received|actual)\b")
 _COMPUTED = re.compile(r"(?m)^E +\+ +where (.+?) = ")
 _NOISE = re.compile(
     r"(=== |--- |---$|\.\.\.$|at |note: |duration_ms|type: |location: |"
-    r"failureType|error: \|-|\d+: )"
+    r"# \S+( \[\S+\])?$|name: \w*Error$|details:$|failureType|error: \|-|\d+: )"
 )
 _COLOUR = re.compile(r"\x1b\[[\d;]*m")
 
@@ -83,10 +85,13 @@ def _first_difference(failure: str) -> str:
     if not legend:
         return ""
     rows = [row.strip() for row in failure[legend.end() :].splitlines()[1:]]
-    rows = [row for row in rows if row.startswith(("-", "+")) and not _DIFF_HEAD.match(row)]
-    expected = [row[1:].strip(" \t,") for row in rows if row[0] == legend["sign"]]
-    actual = [row[1:].strip(" \t,") for row in rows if row[0] != legend["sign"]]
-    return side_by_side((*expected, "nothing")[0], (*actual, "nothing")[0]) if rows else ""
+    rows = [row for row in rows if not _DIFF_HEAD.match(row)]
+    runs = itertools.groupby(rows, lambda row: row.startswith(("-", "+")))
+    rows = next((list(run) for differs, run in runs if differs), [])
+    expected = [row[1:].strip() for row in rows if row[0] == legend["sign"]]
+    actual = [row[1:].strip() for row in rows if row[0] != legend["sign"]]
+    sides = [" ".join(side).rstrip(",") or "nothing" for side in (expected, actual)]
+    return side_by_side(*sides) if rows else ""
 
 
 def _telling_rows(failure: str) -> list[str]:

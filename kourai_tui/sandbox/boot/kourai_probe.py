@@ -5,8 +5,10 @@ PYTEST_DONT_REWRITE
 
 from __future__ import annotations
 
+import contextlib
 import gc
 import os
+import reprlib
 from importlib import import_module
 from typing import Any, Generator
 
@@ -14,6 +16,8 @@ import pytest
 
 trace = import_module("kourai_trace")
 DETAIL_CHARACTERS = 6000
+LONGEST_PLACE = 200
+NOTHING = object()
 
 if trace.plan:
     import_module("kourai_compiled").start(trace.plan["compiled"])
@@ -53,11 +57,29 @@ def _is_selected(test_id: str, wanted: set[str]) -> bool:
     return test_id in wanted or without_parameters in wanted or file in wanted
 
 
+def _first_difference(left: Any, right: Any, place: str) -> str:
+    """Where two nested dicts and lists first differ; empty if that is at the top."""
+    kind = type(left)
+    if kind is type(right) and kind in (dict, list, tuple) and len(place) < LONGEST_PLACE:
+        ours = left if kind is dict else dict(enumerate(left))
+        theirs = right if kind is dict else dict(enumerate(right))
+        for key in {**ours, **theirs}:
+            one = ours.get(key, NOTHING)
+            other = theirs.get(key, NOTHING)
+            if (one == other) is False:
+                return _first_difference(one, other, f"{place}[{key!r}]")
+    if "][" not in place:
+        return ""
+    shown = ["nothing" if each is NOTHING else reprlib.repr(each) for each in (left, right)]
+    return f"\nFirst difference: {place} = {shown[0]} != {place} = {shown[1]}"
+
+
 class Probe:
     """Writes a record for the start and end of the run, and for each phase of each test."""
 
     def __init__(self, config: Any) -> None:
         self.is_worker = hasattr(config, "workerinput")
+        self.difference = ""
         rootdir = os.path.realpath(str(getattr(config, "rootpath", None) or config.rootdir))
         self.rootdir_in_project = os.path.relpath(rootdir, trace.plan["root"])
         trace.switch("")
@@ -82,6 +104,12 @@ class Probe:
             wanted = set(trace.plan["ids"])
             items[:] = [item for item, name in zip(items, names) if _is_selected(name, wanted)]
 
+    def pytest_assertrepr_compare(self, op: str, left: Any, right: Any) -> None:
+        """Note where two nested collections differ, which pytest's own account may cut off."""
+        self.difference = ""
+        with contextlib.suppress(Exception):  # the project's own values may refuse to be compared
+            self.difference = _first_difference(left, right, "") if op == "==" else ""
+
     def pytest_collectreport(self, report: Any) -> None:
         """Record a file that was skipped or could not be imported."""
         if not report.passed:
@@ -90,6 +118,7 @@ class Probe:
     @pytest.hookimpl(hookwrapper=True, tryfirst=True)
     def pytest_runtest_protocol(self, item: Any) -> Generator[None, Any, None]:
         """Credit the lines that run during a test to that test."""
+        self.difference = ""
         trace.switch(self.test_id(item.nodeid))
         trace.record(kind="running", test=self.test_id(item.nodeid))
         yield
@@ -107,7 +136,8 @@ class Probe:
 
     def record_outcome(self, test: str, phase: str, outcome: str, report: Any) -> None:
         """Write one outcome, with the end of the traceback if it is a failure."""
-        detail = str(report.longrepr or "")[-DETAIL_CHARACTERS:] if outcome == "failed" else ""
+        failure = f"{report.longrepr or ''}{self.difference}" if outcome == "failed" else ""
+        detail = failure[-DETAIL_CHARACTERS:]
         trace.record(kind="outcome", test=test, phase=phase, outcome=outcome, detail=detail)
 
     def pytest_sessionfinish(self, exitstatus: int) -> None:

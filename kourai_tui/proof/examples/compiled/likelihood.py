@@ -20,8 +20,8 @@ def weighed(replayed: Replayed, edited: Sequence[Function]) -> Replayed:
         return replayed
     panics = replayed.new.error == ("panic",)
     is_odd = case.is_odd
-    # To cut a text inside a character is a crash that users do meet.
-    if panics and not any(map(case.arguments.holds, ("object", "tuple"))):
+    # To take bytes for characters is a mistake that users do meet.
+    if not any(map(case.arguments.holds, ("object", "tuple"))):
         is_odd = is_odd and all(str(each.plain).isascii() for each in case.edits)
     is_odd = is_odd or any(_is_unlikely(*pair, panics) for pair in _edited_numbers(case))
     is_odd = is_odd or _may_keep_state_otherwise(case.arguments, edited)

@@ -1,0 +1,110 @@
+"""What the new tests must check of a result, and how a changed expectation is found and shown."""
+
+import pytest
+
+from kourai_tui.state.settings import Settings
+from tests.proof.test_node import needs_npm
+from tests.support.changes import BUG, CODE, TESTS, make_bill, prove, prove_without_faults
+from tests.support.repos import make_repo
+
+pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("quick_suite")]
+thorough = pytest.mark.thorough
+
+ROWS = "src/bill/rows.py"
+ROW_TESTS = "tests/test_rows.py"
+IMPORT = "from bill import rows\n\n\n"
+
+
+@pytest.mark.parametrize(
+    ("prices", "reasons"),
+    [
+        ("[1, 2]", ("the new tests pass if cheapest_first only gives its argument back",)),
+        pytest.param("[2, 1]", (), marks=thorough),
+    ],
+)
+async def test_a_new_function_must_be_seen_to_alter_its_argument(tmp_path, prices, reasons):
+    test = f"{IMPORT}def test_order():\n    assert rows.cheapest_first({prices}) == [1, 2]\n"
+    edits = [(ROWS, "def cheapest_first(prices):\n    return sorted(prices)\n"), (ROW_TESTS, test)]
+    assert (await prove(make_bill(tmp_path / "p"), edits, "feature")).reasons == reasons
+
+
+LOAD = "def load(rows):\n    found = []\n    for row in rows:\n        {}\n    return found\n"
+KEEP = "found.append(int(row))"
+
+
+@pytest.mark.parametrize(
+    ("check", "causes"),
+    [("[0] == 1", ("weak_tests",)), pytest.param(" == [1]", (), marks=thorough)],
+)
+async def test_the_tests_must_say_what_becomes_of_a_dropped_item(tmp_path, check, causes):
+    guarded = f"try:\n            {KEEP}\n        except ValueError:\n            continue"
+    test = f"{IMPORT}def test_comma():\n    assert rows.load(['1', '2,5']){check}\n"
+    root = make_bill(tmp_path / "p", {ROWS: LOAD.format(KEEP)})
+    proof = await prove(root, [(ROWS, KEEP, guarded), (ROW_TESTS, test)], "fix")
+    assert proof.causes == causes
+    assert all(reason.endswith(f"an item that fails at {ROWS}:4") for reason in proof.reasons)
+
+
+@thorough
+@needs_npm
+@pytest.mark.parametrize(("check", "causes"), [("[0], 1", ("weak_tests",)), (", [1]", ())])
+async def test_so_must_those_in_javascript(tmp_path, check, causes):
+    keep = "found.push(JSON.parse(row));"
+    code = f"exports.load = (rows) => {{\n  const found = [];\n  for (const row of rows) {{\n{keep}"
+    files = {
+        "package.json": '{"scripts": {"test": "node --test"}}',
+        "rows.js": code + "\n  }\n  return found;\n};\n",
+    }
+    test = 'require("node:test")("comma", () => require("node:assert").deepEqual('
+    test += f'require("./rows.js").load(["1", "2,5"]){check}));\n'
+    edits = [("rows.js", keep, f"try {{ {keep} }} catch {{}}"), ("rows.test.js", test)]
+    assert (await prove(make_repo(tmp_path / "p", files), edits, "fix")).causes == causes
+
+
+@pytest.mark.parametrize("kind", ["refactor", pytest.param(None, marks=thorough)])
+async def test_a_refactor_may_bring_tests_of_its_new_helper(tmp_path, kind):
+    old = "words = row.split()\n    first = words[0]\n    return first.upper()"
+    test = f"{IMPORT}def test_code():\n    assert rows.code('a b') == 'A'\n"
+    root = make_bill(tmp_path / "p", {ROWS: f"def code(row):\n    {old}\n", ROW_TESTS: test})
+    edits = [
+        (ROWS, old, "return head(row).upper()\n\n\ndef head(text):\n    return text.split()[0]"),
+        (ROW_TESTS, "def test_head():\n    assert rows.head('x y') == 'x'\n"),
+    ]
+    proof = await prove(root, edits, kind)
+    assert (proof.verdict, proof.kind) == ("proven", "refactor")
+
+
+@pytest.mark.parametrize(
+    ("old", "causes"), [("", ()), pytest.param("0.99", ("behaviour_changed",), marks=thorough)]
+)
+async def test_a_doctest_in_the_docs_is_a_test_where_pytest_runs_it(tmp_path, old, causes):
+    head = ">>> from bill.money import total\n"
+    example = ">>> total([0.999])\n{}\n"
+    before = head + (example.format(old) if old else "")
+    files = {"pytest.ini": "[pytest]\naddopts = --doctest-glob='*.rst'\n", "docs/use.rst": before}
+    edits = [
+        (CODE, BUG, "return round(sum(prices), 2)"),
+        ("docs/use.rst", before, head + example.format("1.0")),
+    ]
+    proof = await prove_without_faults(make_bill(tmp_path / "p", files), edits, "fix")
+    assert (proof.causes, proof.witnesses) == (causes, ("docs/use.rst::use.rst",))
+
+
+async def test_of_nested_values_the_place_that_changed_is_shown(tmp_path):
+    value = "{'rows': [{'name': 'tea', 'note': 'x' * 300%s}]}"
+    old = value % ""
+    new = value % ", 'tax': 2"
+    files = {
+        ROWS: f"def report():\n    return {old}\n",
+        ROW_TESTS: f"{IMPORT}def test_report():\n    assert rows.report() == {old}\n",
+    }
+    edits = [(ROWS, old, new), (ROW_TESTS, old, new)]
+    proof = await prove_without_faults(make_bill(tmp_path / "p", files), edits, "fix")
+    shown = "test_report: ['rows'][0]['tax'] = nothing → ['rows'][0]['tax'] = 2"
+    assert proof.changed_behaviour == (shown,)
+
+
+async def test_a_command_that_only_fails_is_not_said_to_have_no_passing_test(tmp_path):
+    settings = Settings(test_command="echo Error: one of many; false")
+    proof = await prove(make_bill(tmp_path / "p"), [(TESTS, "100", "200")], None, settings)
+    assert proof.reasons[0].endswith("names no test's result (Error: one of many)")
