@@ -27,6 +27,7 @@ from kourai_tui.proof.shape import shape_of
 from kourai_tui.proof.trial import Trial
 from kourai_tui.proof.variants import Variants
 from kourai_tui.proof.verdict import Check
+from kourai_tui.proof.wiring import hands_over
 
 OnTests = Callable[[Kind, Evidence], None]
 _EXAMPLES_OFF = Examples(problem="not replayed, since `proof.examples` is off")
@@ -165,7 +166,7 @@ class Suite:
         old = await asyncio.to_thread(variants.with_files, check.tip, {undone.path: undone.data})
         caps = Caps(found.after.seconds)
         replayed = await compiled.compare_in_one_build(self.trial, old, check.tip, [part], caps)
-        return bool(replayed.differing) or not replayed.calls
+        return bool(replayed.differing) or not (replayed.calls or hands_over(part, check.shape))
 
     async def left_behind(self, check: Check, retyped: frozenset[str]) -> list[Mark]:
         """The calls that none of these tests runs, of functions that changed their form."""

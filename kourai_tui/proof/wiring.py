@@ -4,6 +4,8 @@ from kourai_tui.proof.languages.language import text
 from kourai_tui.proof.parts import Part
 from kourai_tui.proof.shape import Shape
 
+_MOST = 2 / 3
+
 
 def wiring(shape: Shape) -> list[Part]:
     """The edits that take new parameters or use what the change adds. A test must need those.
@@ -16,16 +18,16 @@ def wiring(shape: Shape) -> list[Part]:
         part
         for part in shape.edited
         if part.takes_more or not offered.isdisjoint(map(text, part.fresh))
-        if not (part.is_debugging_aid or _hands_over(part, shape))
+        if not (part.is_debugging_aid or hands_over(part, shape))
     ]
 
 
-def _hands_over(part: Part, shape: Shape) -> bool:
-    """Whether a new function is made of nothing but statements that this one lost."""
+def hands_over(part: Part, shape: Shape) -> bool:
+    """Whether a new function is made for the most part of statements that this one lost."""
     if not part.function or part.takes_more:
         return False
     olds = [each for each in shape.comparisons[part.path].old.functions if each.name == part.name]
     lost = {statement.tokens for old in olds for statement in old.statements}
     lost -= {statement.tokens for statement in part.function.statements}
     bodies = [{each.tokens for each in new.statements} for new in shape.new_functions]
-    return any(body and body <= lost for body in bodies)
+    return any(len(body & lost) > _MOST * len(body) for body in bodies)

@@ -8,7 +8,7 @@ import pytest
 
 from kourai_tui.forge.diff import Edit, FileDiff
 from kourai_tui.forge.store import FILE, Change, Entry
-from kourai_tui.proof import added_tests, check_places, internals, probes, unchecked_code
+from kourai_tui.proof import added_tests, check_places, internals, probes, unchecked_code, wiring
 from kourai_tui.proof.coverage import Traced
 from kourai_tui.proof.edited_expectation import edit_to_suit, rewrites_a_table, without_logs
 from kourai_tui.proof.experiments import Experiments
@@ -469,6 +469,14 @@ def test_a_continue_that_skips_nothing_takes_no_fault(then, is_fault):
     parts = shape("a.py", "", code).parts
     faults = [site.what for part in parts for site in sites_around(part.source, part.fresh)]
     assert ("`continue` becoming `pass`" in faults) is is_fault
+
+
+@pytest.mark.parametrize(("kept", "names"), [("abc", []), ("a", ["f"])])
+def test_an_edit_that_moves_its_statements_to_a_helper_connects_nothing_new(kept, names):
+    old = "def f():\n    a()\n    b()\n    c()\n    return d(), None\n"
+    steps = "".join(f"    {name}()\n" for name in kept)
+    new = f"def f():\n    return g(), None\ndef g():\n{steps}    return d()\n"
+    assert [part.name for part in wiring.wiring(shape("a.py", old, new))] == names
 
 
 def test_an_overload_is_only_a_type():
