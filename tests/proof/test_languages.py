@@ -479,6 +479,15 @@ def test_an_edit_that_moves_its_statements_to_a_helper_connects_nothing_new(kept
     assert [part.name for part in wiring.wiring(shape("a.py", old, new))] == names
 
 
+@pytest.mark.parametrize(("check", "only_follows"), [("dues(1)", True), ("dues(2)", False)])
+def test_a_rust_test_that_checks_more_does_not_only_follow_a_rename(check, only_follows):
+    test = "#[test]\nfn free() {\n    fee(1);\n}\n"
+    code = shape("src/lib.rs", CODE["fee.rs"], CODE["fee.rs"].replace("fee", "dues"))
+    tests = shape("tests/a.rs", test, test.replace("fee(1)", check))
+    changed = shape_of([*code.diffs, *tests.diffs])
+    assert Variants(None, "", "", changed).tests_only_follow_names is only_follows
+
+
 def test_an_overload_is_only_a_type():
     overload = "@typing.overload\ndef fee(n: int) -> int: ...\n"
     assert shape("fee.py", CODE["fee.py"], overload + CODE["fee.py"]).code == ()

@@ -153,10 +153,12 @@ class Planting:
         return witnesses.at_a_check and not catchers.isdisjoint(witnesses.sound)
 
     async def _survives_own_tests(self, fault: Fault) -> bool:
+        """Whether they are seen to pass. A test beside them may fail, or end the run first."""
         plan = plan_for(self._own_tests)
-        caught_by = await self._caught_by(fault, plan)
-        # Some runners also run the tests beside those that they were asked for.
-        return caught_by is not None and not any(map(plan.takes, caught_by))
+        run = await self._run_with(fault, plan)
+        passing = [test for test in self._own_tests if self._found.after.status(test) == "passed"]
+        unreported = set(map(function_of, passing)) - set(map(function_of, run.having("passed")))
+        return not (unreported or run.problem or any(map(plan.takes, run.having("failed"))))
 
     async def _try_new_code_first(self, sites: Mapping[Part, list[Site]]) -> None:
         """Give a witness by name its chance, before the edits use up the count. It uses a site."""
@@ -254,7 +256,7 @@ class Planting:
         """Whether the tests catch the fault; None if it does not compile."""
         self._runs += 1
         plan = self._plan(fault, part, widely)
-        caught_by = await self._caught_by(fault, plan)
+        caught_by = _noticed(self._experiments, await self._run_with(fault, plan), plan)
         if caught_by is None:
             return None
         reaching = self._reaching(fault, part)
@@ -262,9 +264,9 @@ class Planting:
         self._tried.append(Tried(fault, part, caught_by, by_all))
         return bool(caught_by)
 
-    async def _caught_by(self, fault: Fault, plan: Plan) -> frozenset[str] | None:
+    async def _run_with(self, fault: Fault, plan: Plan) -> TestRun:
         brief = replace(plan, is_brief=True, ends_early=self._ends_early)
-        return _noticed(self._experiments, await self._switchboard.run(fault, brief), plan)
+        return await self._switchboard.run(fault, brief)
 
     @property
     def _own_tests(self) -> list[str]:
