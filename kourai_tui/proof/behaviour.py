@@ -240,7 +240,9 @@ class BehaviourCheck:
         shape = self.experiments.shape
         failure = without_logs(failure, shape)
         # A compiler's "expected" is about types.
-        values = "" if self.experiments.did_not_build(run) else failures.old_and_new(failure)
+        built = not self.experiments.did_not_build(run)
+        added = "\n".join(line for diff in shape.tests for _, line in diff.added_lines)
+        values = failures.old_and_new(failure, added) if built else ""
         how = values or edit_to_suit(test, failure, shape)
         note = f"{name_of(test)}: {how or failures.last_error(failure)}"
         if self.experiments.after.status(test) is None:

@@ -1,6 +1,7 @@
 """Tells an edit that connects new code to the old from one that only rearranges the old."""
 
 from kourai_tui.proof.languages.language import text
+from kourai_tui.proof.languages.source import Function, words_of
 from kourai_tui.proof.parts import Part
 from kourai_tui.proof.shape import Shape
 
@@ -22,12 +23,21 @@ def wiring(shape: Shape) -> list[Part]:
     ]
 
 
+def replaces_code(part: Part, shape: Shape) -> bool:
+    """Whether an edited function no longer uses some name, and so did not only gain a step."""
+    now = words_of(part.function.code) if part.function else frozenset()
+    return any(not words_of(old.code) <= now for old in _as_it_was(part, shape))
+
+
 def hands_over(part: Part, shape: Shape) -> bool:
     """Whether a new function is made for the most part of statements that this one lost."""
     if not part.function or part.takes_more:
         return False
-    olds = [each for each in shape.comparisons[part.path].old.functions if each.name == part.name]
-    lost = {statement.tokens for old in olds for statement in old.statements}
+    lost = {statement.tokens for old in _as_it_was(part, shape) for statement in old.statements}
     lost -= {statement.tokens for statement in part.function.statements}
     bodies = [{each.tokens for each in new.statements} for new in shape.new_functions]
     return any(len(body & lost) > _MOST * len(body) for body in bodies)
+
+
+def _as_it_was(part: Part, shape: Shape) -> list[Function]:
+    return [each for each in shape.comparisons[part.path].old.functions if each.name == part.name]

@@ -17,7 +17,7 @@ from kourai_tui.proof.languages.source import words_of
 from kourai_tui.proof.parts import Part
 from kourai_tui.proof.runners.runs import OUTSIDE_TESTS, Plan, TestRun, file_of, function_of
 from kourai_tui.proof.suspicions import only_tests_call
-from kourai_tui.proof.wiring import wiring
+from kourai_tui.proof.wiring import replaces_code, wiring
 
 
 @dataclass(frozen=True)
@@ -279,8 +279,8 @@ class WitnessSearch:
         if len(passing) == len(by_name):
             unneeded = tuple(wiring(experiments.shape))
             # Unless a feature was claimed, new code that takes the place of old code is a refactor.
-            replaces_code = self.kind is None and unneeded and experiments.shape.removals
-            if self.kind in ("fix", "refactor") or replaces_code:
+            replaces = any(replaces_code(part, experiments.shape) for part in unneeded)
+            if self.kind in ("fix", "refactor") or (replaces and not self.kind):
                 return found
             return replace(found, by_name=tuple(by_name), unneeded_wiring=unneeded)
         messages = self._failures(run, by_name).messages

@@ -488,6 +488,11 @@ def test_a_rust_test_that_checks_more_does_not_only_follow_a_rename(check, only_
     assert Variants(None, "", "", changed).tests_only_follow_names is only_follows
 
 
+def test_the_value_that_the_tests_now_spell_is_the_new_one():
+    failure = "First difference: [9] = 'old_name' != [9] = 'new_name'"
+    assert failures.old_and_new(failure, '"new_name",') == "[9] = 'old_name' → [9] = 'new_name'"
+
+
 def test_an_overload_is_only_a_type():
     overload = "@typing.overload\ndef fee(n: int) -> int: ...\n"
     assert shape("fee.py", CODE["fee.py"], overload + CODE["fee.py"]).code == ()

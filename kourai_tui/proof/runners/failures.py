@@ -7,6 +7,7 @@ from kourai_tui.core.plaintext import alike
 
 _SHOWN_CHARS = 160
 _VALUE_CHARS = 60
+_TELLING_CHARS = 6
 _MOST_LINES = 4
 # How runners word an expectation that failed.
 _COMPARISONS = [
@@ -20,7 +21,7 @@ _COMPARISONS = [
         r"(?m)^\s*Expected:\s+(?P<expected>.+)\n\s*(?:Received|Got):\s+(?P<actual>.+)$",
         r"(?m)^\s*Snapshot: (?P<expected>.+)\n\s*Received: (?P<actual>.+)$",
         r"(?m)expected (?P<actual>.+?) to (?:be|[a-z ]*equal) (?P<expected>.+?)( //.*)?$",
-        r"(?m)^\s*(?P<actual>\S.*?) !==? (?P<expected>.+)$",
+        r"(?m)^\s*(?!E  )(?P<actual>\S.*?) !==? (?P<expected>.+)$",
         r"(?m)^\s*left: (?P<actual>.+)\n\s*right: (?P<expected>.+)$",
         r"(?mi).*\b(?:want|expected):? (?P<expected>.+?)[,;]? +(?:but )?got:? (?P<actual>.+)$",
         r"(?m)(?:\bgot:?| =) (?P<actual>.+?)[,;]? +(?:want(?:ed)?|expected):? (?P<expected>.+)$",
@@ -37,8 +38,16 @@ _NOISE = re.compile(
 _COLOUR = re.compile(r"\x1b\[[\d;]*m")
 
 
-def old_and_new(failure: str) -> str:
-    """What the test expected and what it got, as `3 → 5`; empty if its failure does not say."""
+def old_and_new(failure: str, newly_written: str = "") -> str:
+    """What the test expected and what it got, as `3 → 5`; empty if its failure does not say.
+
+    Either may stand first in a comparison. A value in the tests' `newly_written` lines is the new.
+    """
+
+    def is_newly_written(side: str) -> bool:
+        value = side.rpartition(" = ")[2].strip("'\"")
+        return len(value) >= _TELLING_CHARS and value in newly_written
+
     failure = _COLOUR.sub("", failure)
     for pattern in _COMPARISONS:
         if (found := pattern.search(failure)) and found["expected"] != found["actual"]:
@@ -46,6 +55,8 @@ def old_and_new(failure: str) -> str:
             actual = found["actual"]
             computed = _COMPUTED.findall(failure)
             if expected in computed and actual not in computed:  # `assert 3 == total()`
+                return side_by_side(actual, expected)
+            if is_newly_written(expected) and not is_newly_written(actual):
                 return side_by_side(actual, expected)
             return side_by_side(expected, actual)
     return _first_difference(failure)

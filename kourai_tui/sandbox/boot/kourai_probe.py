@@ -8,7 +8,6 @@ from __future__ import annotations
 import contextlib
 import gc
 import os
-import reprlib
 from importlib import import_module
 from typing import Any, Generator
 
@@ -17,6 +16,7 @@ import pytest
 trace = import_module("kourai_trace")
 DETAIL_CHARACTERS = 6000
 LONGEST_PLACE = 200
+SHOWN_WHOLE = 60
 NOTHING = object()
 
 if trace.plan:
@@ -58,9 +58,11 @@ def _is_selected(test_id: str, wanted: set[str]) -> bool:
 
 
 def _first_difference(left: Any, right: Any, place: str) -> str:
-    """Where two nested dicts and lists first differ; empty if that is at the top."""
-    kind = type(left)
-    if kind is type(right) and kind in (dict, list, tuple) and len(place) < LONGEST_PLACE:
+    """Where two collections first differ; empty for any other values."""
+    kind = type(left) if type(left) is type(right) else None
+    if kind in (set, frozenset):
+        return _shown(place + " has ", left - right or NOTHING, right - left or NOTHING)
+    if kind in (dict, list, tuple) and len(place) < LONGEST_PLACE:
         ours = left if kind is dict else dict(enumerate(left))
         theirs = right if kind is dict else dict(enumerate(right))
         for key in {**ours, **theirs}:
@@ -68,10 +70,12 @@ def _first_difference(left: Any, right: Any, place: str) -> str:
             other = theirs.get(key, NOTHING)
             if (one == other) is False:
                 return _first_difference(one, other, f"{place}[{key!r}]")
-    if "][" not in place:
-        return ""
-    shown = ["nothing" if each is NOTHING else reprlib.repr(each) for each in (left, right)]
-    return f"\nFirst difference: {place} = {shown[0]} != {place} = {shown[1]}"
+    return _shown(place + " = ", left, right) if place else ""
+
+
+def _shown(place: str, left: Any, right: Any) -> str:
+    sides = ["nothing" if each is NOTHING else repr(each)[:LONGEST_PLACE] for each in (left, right)]
+    return "\nFirst difference: " + " != ".join(place.lstrip() + side for side in sides)
 
 
 class Probe:
@@ -105,10 +109,11 @@ class Probe:
             items[:] = [item for item, name in zip(items, names) if _is_selected(name, wanted)]
 
     def pytest_assertrepr_compare(self, op: str, left: Any, right: Any) -> None:
-        """Note where two nested collections differ, which pytest's own account may cut off."""
+        """Note where two long collections differ, which pytest's own account may cut off."""
         self.difference = ""
         with contextlib.suppress(Exception):  # the project's own values may refuse to be compared
-            self.difference = _first_difference(left, right, "") if op == "==" else ""
+            if op == "==" and len(f"{left!r}{right!r}") > SHOWN_WHOLE:
+                self.difference = _first_difference(left, right, "")
 
     def pytest_collectreport(self, report: Any) -> None:
         """Record a file that was skipped or could not be imported."""
