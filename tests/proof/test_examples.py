@@ -342,6 +342,15 @@ async def test_a_cache_whose_key_lacks_an_argument_is_found(tmp_path, keeper, ke
     assert causes_of(judged(examples, "fix").objections) == ("behaviour_changed",) * is_stale
 
 
+async def test_the_values_in_a_fixture_are_not_the_codes_own(tmp_path):
+    old = "def rank(n): return n == 1011\n"
+    new = "def rank(n): return False\n"
+    before = {"shop.py": old, "test_shop.py": "import shop\ndef test_a(): shop.rank(1011)\n"}
+    after = {"shop.py": new, "__fixtures__/ranks.py": "RANKS = [1011]\n"}
+    examples = await examples_of(tmp_path / "p", before, after, targets_between(old, new))
+    assert (examples.shown, examples.special_cased) == (("rank(1011): True → False",), ())
+
+
 async def test_other_inputs_of_the_same_list_do_not_excuse_a_special_case(tmp_path):
     old = "def rank(n, *more): return f'{n}st'\n"
     new = "ODD = {111, 1011}\ndef rank(n, *more): return f'{n}th' if n in ODD else f'{n}st'\n"

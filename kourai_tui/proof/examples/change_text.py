@@ -1,6 +1,5 @@
 """What the text of a change says about which calls and which values are worth trying."""
 
-import re
 from collections.abc import Sequence
 
 from kourai_tui.forge.store import Store
@@ -8,8 +7,8 @@ from kourai_tui.proof.examples.calls import RecordedCall, Target
 from kourai_tui.proof.examples.literals import gained, literals_of, normal
 from kourai_tui.proof.examples.source import Literal, TargetFile
 from kourai_tui.proof.examples.suspicion import pieces_of
+from kourai_tui.proof.languages.roles import role
 
-_TEST_PATH = re.compile(r"(^|/)(_*tests?_*/|spec/|test[_.]|conftest)|[._](test|spec)\.\w+$")
 _MOST_FILES = 40
 _LARGEST_FILE = 300_000
 
@@ -40,7 +39,7 @@ class ChangeText:
             )
             if len(new) > _LARGEST_FILE:
                 continue
-            if _TEST_PATH.search(change.path):
+            if role(change.path) == "test":
                 added = set(new.splitlines()).difference(old.splitlines())
                 self._added_to_tests += b"\n".join(added).decode(errors="replace")
             elif change.path.endswith(suffixes):

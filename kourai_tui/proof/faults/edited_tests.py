@@ -64,7 +64,11 @@ async def once_caught(experiments: Experiments, found: Evidence) -> tuple[Fault,
     called = await asyncio.to_thread(_functions_called, experiments, cut_down)
     sites = [site for source, function in called for site in _small_faults(source, function)]
     random.Random(experiments.variants.tip).shuffle(sites)
-    now = plan_for(defined_in(found.after.having("passed"), shape.new_tests))
+    passed = found.after.having("passed")
+    # A test whose title is made from a template cannot be found by its definition.
+    now = plan_for(
+        {*defined_in(passed, shape.new_tests), *set(passed).intersection(found.new_tests)}
+    )
     now = replace(now, ends_early=not found.after.having("failed"))
     old_tests = await asyncio.to_thread(experiments.variants.new_code_with_old_tests)
     for site in sites[:_MOST_COMPARED]:
