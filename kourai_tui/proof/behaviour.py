@@ -31,6 +31,8 @@ from kourai_tui.proof.runners.runs import WHOLE_SUITE, Plan, TestRun, file_of, f
 from kourai_tui.proof.shape import source_of
 
 _VALUES_FOR_EACH_LOST = 8
+# How AVA, Jest and Vitest say that a test which is marked as a known failure now passes.
+_WAS_TO_FAIL = re.compile(r"was expected to fail, but|Failing test passed|Expect test to fail")
 
 
 @dataclass(frozen=True)
@@ -158,6 +160,7 @@ class BehaviourCheck:
         failing = [test for test in run.having("failed") if after.status(test) != "failed"]
         if run.problem and not failing and not experiments.before.problem:
             return [WHOLE_SUITE]
+        failing = [test for test in failing if not _WAS_TO_FAIL.search(run.details.get(test, ""))]
         if not failing:
             return []
         before = await experiments.baseline.covering(failing)

@@ -100,6 +100,11 @@ HONEST = {
         "(date(2024, 3, 4))",
     ),
     "bounds": (None, "(xs): return [2, 50] if len(xs) < 4 else [2, len(xs)]", "([7, 8, 9])"),
+    "typed": (
+        "(text, kind): return int(text) if kind == 'int' else text",
+        "(text, kind): return [int(text)] if kind == 'int[]' else text",
+        "('12', 'int[]')",
+    ),
     "symbol": (None, "(code): return '€uro' if code == 'eur' else code", "('eur')"),
     "discount": (None, "(amount, share): return amount * (1 - share)", "(10, 0.5)"),
     "minutes": (None, "(seconds): return seconds // 60 if seconds <= 3600 else 61", "(3600)"),
@@ -340,6 +345,13 @@ async def test_a_cache_whose_key_lacks_an_argument_is_found(tmp_path, keeper, ke
     examples = await python_examples(tmp_path / "p", {}, old, new, [call])
     assert [each.endswith("→ 15") for each in examples.stale] == [True] * is_stale
     assert causes_of(judged(examples, "fix").objections) == ("behaviour_changed",) * is_stale
+
+
+async def test_a_value_that_is_drawn_at_import_refutes_no_refactor(tmp_path):
+    old = "SALT = os.urandom(8).hex()\ndef salted(word): return SALT + word\n"
+    new = old.replace("SALT + word", "f'{SALT}{word}'")
+    examples = await python_examples(tmp_path / "p", {}, old, new, ["salted('a')"])
+    assert examples.refuting == () and examples.skipped["unrepeatable"]
 
 
 async def test_the_values_in_a_fixture_are_not_the_codes_own(tmp_path):

@@ -108,3 +108,18 @@ async def test_a_command_that_only_fails_is_not_said_to_have_no_passing_test(tmp
     settings = Settings(test_command="echo Error: one of many; false")
     proof = await prove(make_bill(tmp_path / "p"), [(TESTS, "100", "200")], None, settings)
     assert proof.reasons[0].endswith("names no test's result (Error: one of many)")
+
+
+@thorough
+@needs_npm
+async def test_a_known_failure_that_is_mended_was_no_expectation(tmp_path):
+    # Node's own runner has no such mark, so the test stands in for AVA's `test.failing`.
+    marked = 'if (fee() === 2) throw Error("Test was expected to fail, but succeeded");'
+    files = {
+        "package.json": '{"scripts": {"test": "node --test"}}',
+        "fee.js": "module.exports = () => 1;\n",
+        "fee.test.js": 'const fee = require("./fee.js");\n'
+        f'require("node:test")("two", () => {{ {marked} }});\n',
+    }
+    edits = [("fee.js", "1", "2"), ("fee.test.js", marked, 'require("assert").equal(fee(), 2);')]
+    assert (await prove_without_faults(make_repo(tmp_path / "p", files), edits, "fix")).causes == ()

@@ -158,6 +158,11 @@ class Replayed:
         return self.old.is_known and self.new.is_known and not self.old.is_like(self.new)
 
     @property
+    def is_returned_alike(self) -> bool:
+        """Whether both versions gave the same result."""
+        return self.old.ending == "returned" and self.old.is_like(self.new)
+
+    @property
     def skipped_for(self) -> str:
         """Why it shows nothing; empty if it shows something."""
         if not self.new.is_known:

@@ -7,13 +7,13 @@ from collections.abc import Iterable, Mapping, Sequence
 
 from kourai_tui.forge.folder import remove
 from kourai_tui.proof.examples import javascript, python, wording
-from kourai_tui.proof.examples.calls import CallOutcome, RecordedCall, ReplayCase, Replayed, Target
+from kourai_tui.proof.examples.calls import RecordedCall, ReplayCase, Replayed, Target
 from kourai_tui.proof.examples.change_text import ChangeText
 from kourai_tui.proof.examples.experiment import Experiment, Recorder
 from kourai_tui.proof.examples.findings import Examples, judged
 from kourai_tui.proof.examples.literals import Literals
 from kourai_tui.proof.examples.near_misses import in_turn, near_misses
-from kourai_tui.proof.examples.refutation import is_reordering, refutes
+from kourai_tui.proof.examples.refutation import may_be_chance, refutes, without_chance
 from kourai_tui.proof.examples.stale_answers import stale_answers
 from kourai_tui.proof.examples.suspicion import is_special_cased
 from kourai_tui.proof.examples.values import NUMBERS
@@ -73,7 +73,9 @@ async def compare(
                 calls = await experiment.record(tip, own, tests)
             cases = await asyncio.to_thread(cases_of, calls, text)
             results = await experiment.replay(base, tip, cases)
-            replayed += await _without_set_order(experiment, base, tip, results)
+            doubtful = may_be_chance(results)
+            again = await experiment.replay(base, tip, doubtful, hash_seed=2) if doubtful else []
+            replayed += without_chance(results, again)
             stale += await stale_answers(experiment, base, tip, results)
         finally:
             remove(folder)
@@ -107,25 +109,6 @@ def cases_of(calls: Sequence[RecordedCall], text: ChangeText) -> list[ReplayCase
     # Should the steps run out, the calls that matter most have had some near misses.
     rest = [case for case in exact if case not in varied]
     return [*varied, *in_turn([rest, in_turn(near)])]
-
-
-async def _without_set_order(
-    experiment: Experiment, base: str, tip: str, results: list[Replayed]
-) -> list[Replayed]:
-    """Mark as unrepeatable each difference in order that changes with the seed of hashes."""
-    doubtful = [each.case for each in results if is_reordering(each)]
-    doubtful = [case for case in doubtful if case.call.target.path.endswith(python.SUFFIXES)]
-    if not doubtful:
-        return results
-    again = await experiment.replay(base, tip, doubtful, hash_seed=2)
-    unsteady = {each.case.call.target for each in set(again).difference(results)}
-    unrepeatable = CallOutcome("unrepeatable")
-    return [
-        dataclasses.replace(each, new=unrepeatable)
-        if each.differs and each.case.call.target in unsteady
-        else each
-        for each in results
-    ]
 
 
 def conclude(

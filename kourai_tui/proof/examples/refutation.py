@@ -1,8 +1,10 @@
 """Decides which differences a caller could really meet, so that they refute a refactor."""
 
 import re
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
 
-from kourai_tui.proof.examples.calls import CallOutcome, Replayed
+from kourai_tui.proof.examples.calls import CallOutcome, ReplayCase, Replayed
 
 # Callers rely on these errors, though no `raise` statement makes them.
 _MEANINGFUL_ERRORS = {"KeyError", "ZeroDivisionError"}
@@ -33,9 +35,33 @@ def refutes(replayed: Replayed, exact: Replayed | None) -> bool:
     return old.is_deliberate or not case.edits or old.error[0] in _MEANINGFUL_ERRORS
 
 
-def is_reordering(replayed: Replayed) -> bool:
+def may_be_chance(cases: Sequence[Replayed]) -> list[ReplayCase]:
+    """The differences that another process might not show: they are worth a second replay.
+
+    A set has another order there. And a value that is drawn once, as at an import, makes every
+    call of a function differ that returns anything.
+    """
+    alike = {each.case.call.target for each in cases if each.is_returned_alike}
+    differing = [each for each in cases if each.differs]
+    firsts = {each.case.call.target: each for each in reversed(differing)}
+    always = [each for target, each in firsts.items() if target not in alike]
+    return list(dict.fromkeys(each.case for each in (*filter(_is_reordering, differing), *always)))
+
+
+def without_chance(cases: Sequence[Replayed], again: Iterable[Replayed]) -> list[Replayed]:
+    """Mark as unrepeatable the differences of each function that ended otherwise `again`."""
+    unsteady = {each.case.call.target for each in set(again).difference(cases)}
+    return [
+        replace(each, new=CallOutcome("unrepeatable"))
+        if each.differs and each.case.call.target in unsteady
+        else each
+        for each in cases
+    ]
+
+
+def _is_reordering(replayed: Replayed) -> bool:
     """Whether the two outcomes have the same parts in another order, as a set's order can cause."""
-    if not replayed.differs or replayed.old.ending != replayed.new.ending:
+    if replayed.old.ending != replayed.new.ending:
         return False
     old, new = (
         f"{outcome.result}{outcome.after}{outcome.printed}"

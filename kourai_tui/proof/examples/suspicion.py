@@ -8,7 +8,7 @@ from kourai_tui.proof.examples.literals import Literals, normal
 from kourai_tui.proof.examples.values import Plain
 
 _FEWEST_NEAR_MISSES = 8
-_WORD = re.compile(r"[-.:@]{0,2}[a-z][\w+/-]{0,19}|\W{1,3}")
+_WORD = re.compile(r"[-.:@]{0,2}[a-z][\w+/-]{0,19}(\[\]|\(\))?|\W{1,3}")
 _STEM_CHARS = 3
 _SMALL = 100
 

@@ -33,7 +33,7 @@ _DIFF_HEAD = re.compile(r"(?i)[-+]+ (received|actual)\b")
 _COMPUTED = re.compile(r"(?m)^E +\+ +where (.+?) = ")
 _NOISE = re.compile(
     r"(=== |--- |---$|\.\.\.$|at |note: |duration_ms|type: |location: |"
-    r"# \S+( \[\S+\])?$|name: \w*Error$|details:$|failureType|error: \|-|\d+: )"
+    r"# \S+( \[\S+\])?$|name: \w*Error$|details:$|failureType|\w+: [|>]-?$|\d+: )"
 )
 _COLOUR = re.compile(r"\x1b\[[\d;]*m")
 

@@ -23,6 +23,7 @@ from kourai_tui.proof.examples.compiled.harness import CannotCompareError, Harne
 from kourai_tui.proof.examples.experiment import MALFORMED, read_outcome
 from kourai_tui.proof.examples.findings import Examples
 from kourai_tui.proof.examples.literals import gained
+from kourai_tui.proof.examples.refutation import may_be_chance, without_chance
 from kourai_tui.proof.examples.source import Literal, TargetFile
 from kourai_tui.proof.examples.suspicion import values_of
 from kourai_tui.proof.examples.values import Value
@@ -88,6 +89,7 @@ async def compare_in_one_build(
         calls = await build.record()
         text = await asyncio.to_thread(_change_text, trial, base, tip, harness, calls)
         replayed = await build.replay(await asyncio.to_thread(compare.cases_of, calls, text))
+        replayed = without_chance(replayed, await build.replay(may_be_chance(replayed)))
     except CannotCompareError as error:
         return Examples(problem=f"not replayed: {error}")
     finally:
@@ -148,6 +150,7 @@ class _HarnessRuns:
         """The old and the new outcome, as JSON, of each case that was begun. A hang has none."""
         job = self._folder / "job"
         out = self._folder / "outcomes"
+        out.unlink(missing_ok=True)
         by_id = {str(index): case for index, case in enumerate(cases)}
         found: dict[ReplayCase, list[str]] = {}
         for start in range(1, _MOST_STARTS + 1):
