@@ -365,7 +365,8 @@ def checked_values(definition: TestDefinition) -> set[str]:
     language = language_of(definition.path)
     assert language
     values = map(_without_indentation, literals_in(language, definition.node))
-    return {value for value in values if value.replace("\\", "").strip() != definition.name}
+    title = definition.name.strip("'\"`")
+    return {value for value in values if value.replace("\\", "").strip() != title}
 
 
 def _are_kept(values: set[str], kept: set[str]) -> bool:

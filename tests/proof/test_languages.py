@@ -9,6 +9,7 @@ import pytest
 from kourai_tui.forge.diff import Edit, FileDiff
 from kourai_tui.forge.store import FILE, Change, Entry
 from kourai_tui.proof import added_tests, check_places, internals, probes, unchecked_code, wiring
+from kourai_tui.proof.behaviour import checked_values
 from kourai_tui.proof.coverage import Traced
 from kourai_tui.proof.edited_expectation import edit_to_suit, rewrites_a_table, without_logs
 from kourai_tui.proof.experiments import Experiments
@@ -491,6 +492,11 @@ def test_a_rust_test_that_checks_more_does_not_only_follow_a_rename(check, only_
 def test_the_value_that_the_tests_now_spell_is_the_new_one():
     failure = "First difference: [9] = 'old_name' != [9] = 'new_name'"
     assert failures.old_and_new(failure, '"new_name",') == "[9] = 'old_name' → [9] = 'new_name'"
+
+
+def test_a_title_that_ends_in_a_quote_is_no_checked_value():
+    [test] = source_of("a.test.js", b"test('with `a`', () => check(7));\n").tests
+    assert checked_values(test) == {"7"}
 
 
 def test_an_overload_is_only_a_type():
