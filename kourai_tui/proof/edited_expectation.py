@@ -24,7 +24,7 @@ def edit_to_suit(test: str, failure: str, shape: Shape) -> str:
     for definition in definitions_of(test, shape.old_tests):
         rows = range(definition.node.start_point[0], definition.node.end_point[0] + 1)
         diff = diffs[definition.path]
-        for edit in _rewrites(diff):
+        for edit in _blamed_first(diff, failure):
             if edit.old_start in rows and (shown := _shown(diff, edit, title=definition.name)):
                 return shown
     for diff in shape.tests:
@@ -73,14 +73,26 @@ def crashed_at_a_rewrite(failure: str, shape: Shape) -> bool:
         new = source_of(diff.path, diff.new)
         if not (old and new and old.language.crashed(failure)):
             continue
-        places = re.findall(rf"\b{re.escape(PurePosixPath(diff.path).name)}:(\d+)", failure)
-        lines = set(map(int, places))
+        lines = _lines_named(diff, failure)
         kept = {each.tokens for each in new.statements}
         if any(
             lines.intersection(each.lines) and each.tokens not in kept for each in old.statements
         ):
             return True
     return False
+
+
+def _lines_named(diff: FileDiff, failure: str) -> set[int]:
+    name = re.escape(PurePosixPath(diff.path).name)
+    return set(map(int, re.findall(rf"\b{name}:(\d+)", failure)))
+
+
+def _blamed_first(diff: FileDiff, failure: str) -> list[Edit]:
+    """The rewrites, beginning with those of a line at which the old test failed."""
+    rows = {line - 1 for line in _lines_named(diff, failure)}
+    return sorted(
+        _rewrites(diff), key=lambda edit: rows.isdisjoint(range(edit.old_start, edit.old_end))
+    )
 
 
 def _texts(statement: Statement) -> list[str]:

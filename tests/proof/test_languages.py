@@ -499,6 +499,19 @@ def test_a_title_that_ends_in_a_quote_is_no_checked_value():
     assert checked_values(test) == {"7"}
 
 
+def test_of_a_tests_edits_the_one_where_it_failed_is_shown():
+    old = "package a\nfunc TestA(t *T) {\n\tfirst(1)\n\tsame()\n\tcheck(1)\n}\n"
+    changed = shape("a_test.go", old, old.replace("(1)", "(2)"))
+    assert edit_to_suit("a::TestA", "a_test.go:5: no", changed) == "check(1) → check(2)"
+
+
+@pytest.mark.parametrize(("field", "follows"), [("at", True), ("pub at", False)])
+def test_a_rust_test_may_follow_a_structs_new_private_field(field, follows):
+    old = "pub struct P { n: u8 }\n#[test]\nfn t() {\n    check(P { n: 1 });\n}\n"
+    new = old.replace("n: u8", f"n: u8, {field}: u8").replace("n: 1", "n: 1, at: 0")
+    assert internals.tests_only_follow(shape("lib.rs", old, new)) is follows
+
+
 def test_an_overload_is_only_a_type():
     overload = "@typing.overload\ndef fee(n: int) -> int: ...\n"
     assert shape("fee.py", CODE["fee.py"], overload + CODE["fee.py"]).code == ()

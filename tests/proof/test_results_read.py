@@ -2,6 +2,7 @@
 
 import pytest
 
+from kourai_tui.sandbox.confinement import find_backend
 from kourai_tui.state.settings import Settings
 from tests.proof.test_node import needs_npm
 from tests.support.changes import BUG, CODE, TESTS, make_bill, prove, prove_without_faults
@@ -123,3 +124,11 @@ async def test_a_known_failure_that_is_mended_was_no_expectation(tmp_path):
     }
     edits = [("fee.js", "1", "2"), ("fee.test.js", marked, 'require("assert").equal(fee(), 2);')]
     assert (await prove_without_faults(make_repo(tmp_path / "p", files), edits, "fix")).causes == ()
+
+
+async def test_a_rename_that_only_the_sandbox_refuses_fails_no_change(tmp_path):
+    test = "def test_move(tmp_path):\n    __import__('os').rename('README.md', tmp_path / 'a')\n"
+    if find_backend().name != "bubblewrap":
+        pytest.skip("this machine's sandbox is not made of mounts")
+    proof = await prove_without_faults(make_bill(tmp_path / "p"), [(TESTS, test)], "tests")
+    assert (proof.verdict, proof.causes) == ("unproven", ("environment",))

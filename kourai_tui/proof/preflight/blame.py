@@ -44,6 +44,7 @@ class _Conditions:
     """How the copy differs from the user's terminal, and what is known of that."""
 
     withheld: Supplies
+    is_confined: bool
     closed_network: bool
     memory: PreflightMemory
 
@@ -150,6 +151,9 @@ class Blame:
             if any(lack.kind == "port" for lack in found[test]):  # a decoy explains any refusal
                 named = [lack for lack in named if lack.kind not in ("port", "service")]
             found[test].update(named)
+        for test in tests:
+            if signs.crosses_mounts(_output(run, test)) and conditions.is_confined:
+                found[test].add(Lack("mount"))
         return {test: frozenset(lacks) for test, lacks in found.items() if lacks}
 
     def _read_signs(self, output: str, conditions: _Conditions) -> list[Lack]:
@@ -243,9 +247,10 @@ def not_passing(run: TestRun, *, with_skipped: bool) -> list[str]:
 
 def _conditions_of(trial: Trial) -> _Conditions:
     settings = trial.settings
-    closed_network = trial.is_confined() and not settings.sandbox.network
+    is_confined = trial.is_confined()
+    closed_network = is_confined and not settings.sandbox.network
     withheld = supplies.withheld(trial.project, closed_network=closed_network)
-    return _Conditions(withheld, closed_network, _memory_of(trial, withheld))
+    return _Conditions(withheld, is_confined, closed_network, _memory_of(trial, withheld))
 
 
 def _memory_of(trial: Trial, withheld: Supplies) -> PreflightMemory:
@@ -262,10 +267,11 @@ def _memory_of(trial: Trial, withheld: Supplies) -> PreflightMemory:
 
 
 def _hints_at(withheld: Supplies, run: TestRun, test: str) -> bool:
-    """Whether a failure is a refused connection, or names something that was withheld."""
+    """Whether a failure is a refused connection or rename, or names something that was withheld."""
     errors = "\n".join(signs.error_lines(_output(run, test)))
     names = (*withheld.files, *withheld.variables)
-    return signs.is_refusal(errors) or any(name in errors for name in names)
+    is_refused = signs.is_refusal(errors) or signs.crosses_mounts(errors)
+    return is_refused or any(name in errors for name in names)
 
 
 def _differing(one: TestRun, other: TestRun, tests: Sequence[str]) -> list[str]:

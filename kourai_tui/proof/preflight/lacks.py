@@ -6,7 +6,16 @@ from dataclasses import dataclass
 from typing import Literal
 
 LackKind = Literal[
-    "file", "variable", "port", "writable", "read_only", "hidden", "network", "service", "package"
+    "file",
+    "variable",
+    "port",
+    "writable",
+    "read_only",
+    "hidden",
+    "network",
+    "service",
+    "package",
+    "mount",
 ]
 
 _SENTENCES: dict[LackKind, str] = {
@@ -19,6 +28,8 @@ _SENTENCES: dict[LackKind, str] = {
     "network": "the network, which the sandbox closes (`sandbox.network = true` opens all of it)",
     "service": "a service{} that does not answer (start it, and list it in `sandbox.ports`)",
     "package": "the package {}, which is not installed for the project",
+    "mount": "to rename a file from one of the sandbox's mounts to another, such as the temporary "
+    "folder (copy it instead, or set `sandbox.enabled = false`)",
 }
 _NAMES: dict[LackKind, str] = {
     "port": "port {}",
@@ -27,6 +38,7 @@ _NAMES: dict[LackKind, str] = {
     "package": "the package {}",
     "network": "the network",
     "service": "a service{}",
+    "mount": "one mount for the project and its temporary files",
 }
 # The lacks that a setting makes good.
 _SETTINGS: dict[LackKind, str] = {

@@ -21,6 +21,7 @@ _NO_NETWORK = re.compile(
     r"|could not resolve host|failed to lookup address|dial tcp: lookup"
 )
 _READ_ONLY = re.compile(r"(?i)read-only file system|EROFS")
+_OTHER_MOUNT = re.compile(r"(?i)cross-device link")
 _NOT_FOUND = re.compile(r"(?i)no such file or directory|ENOENT")
 _PATH = re.compile(r"""['"`]((?:/|\.\./)[^'"`\n]+)['"`]|(?<=\s)((?:/|\.\./)[^\s'"`:]+)""")
 _NOT_INSTALLED = re.compile(
@@ -46,6 +47,11 @@ def gist(output: str) -> str:
 def is_refusal(output: str) -> bool:
     """Whether it failed to connect to something."""
     return bool(_REFUSED.search(output))
+
+
+def crosses_mounts(output: str) -> bool:
+    """Whether it failed to rename or link a file, as a sandbox makes it do between its folders."""
+    return any(map(_OTHER_MOUNT.search, error_lines(output)))
 
 
 def lacks_in(
