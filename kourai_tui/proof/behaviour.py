@@ -32,7 +32,9 @@ from kourai_tui.proof.shape import source_of
 
 _VALUES_FOR_EACH_LOST = 8
 # How AVA, Jest and Vitest say that a test which is marked as a known failure now passes.
-_WAS_TO_FAIL = re.compile(r"was expected to fail, but|Failing test passed|Expect test to fail")
+_WAS_TO_FAIL = re.compile(
+    r"Test was expected to fail, but succeeded|Failing test passed even|Error: Expect test to fail"
+)
 
 
 @dataclass(frozen=True)
@@ -160,7 +162,10 @@ class BehaviourCheck:
         failing = [test for test in run.having("failed") if after.status(test) != "failed"]
         if run.problem and not failing and not experiments.before.problem:
             return [WHOLE_SUITE]
-        failing = [test for test in failing if not _WAS_TO_FAIL.search(run.details.get(test, ""))]
+        if "JavaScript" in run.languages:
+            failing = [
+                test for test in failing if not _WAS_TO_FAIL.search(run.details.get(test, ""))
+            ]
         if not failing:
             return []
         before = await experiments.baseline.covering(failing)

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 from kourai_tui.proof.added_tests import is_within
 from kourai_tui.proof.languages import roles
-from kourai_tui.proof.languages.language import descendants, text
+from kourai_tui.proof.languages.language import descendants
 from kourai_tui.proof.languages.source import ParsedFile, Tokens
 from kourai_tui.proof.shape import Shape, source_of
 
@@ -18,15 +18,14 @@ if TYPE_CHECKING:
 def tests_only_follow(shape: Shape) -> bool:
     """Whether the tests lost nothing but their way of using private names that changed.
 
-    A mock may also gain a private method that the code has gained, and a struct a private field.
-    No caller outside the project could tell, so there is no behaviour for the user to judge.
+    A mock may also gain a private method that the code has gained. No caller outside the project
+    could tell, so there is no behaviour for the user to judge.
     """
     added = {part.function.short_name: part.source for part in shape.new_functions if part.function}
-    fields = _new_fields(shape)
     changed = _changed_names(shape)
     private = {
         name
-        for name, source in (added | fields | changed).items()
+        for name, source in (added | changed).items()
         if source.language.is_internal(name, source)
     }
     follows_one = False
@@ -38,11 +37,10 @@ def tests_only_follow(shape: Shape) -> bool:
         kept = _test_code(old)
         named = {token.text for token in kept if token.node} & changed.keys()
         mocked = (_function_names(new) - _function_names(old)) & added.keys()
-        now = [token.text for token in _test_code(new) if token.node]
-        followed = named | mocked | fields.keys() & now
-        if not followed <= private:
+        if not named | mocked <= private:
             return False
-        follows_one = follows_one or bool(followed)
+        follows_one = follows_one or bool(named | mocked)
+        now = [token.text for token in _test_code(new) if token.node]
         if not is_within(_unaffected(old, kept, named), now):
             return False
     return follows_one
@@ -58,17 +56,6 @@ def _changed_names(shape: Shape) -> dict[str, ParsedFile]:
         names.update(f.short_name for f in old.functions if (f.name, f.signature) not in forms)
         found |= dict.fromkeys(names, old)
     return found
-
-
-def _new_fields(shape: Shape) -> dict[str, ParsedFile]:
-    """The fields that structs gained, each with its file."""
-    return {
-        text(leaf): part.source
-        for part in shape.parts
-        for leaf in part.fresh
-        if leaf.parent and leaf.parent.type == "field_declaration"
-        if leaf.type == "field_identifier" and text(leaf) in shape.new_names
-    }
 
 
 def _function_names(source: ParsedFile) -> set[str]:

@@ -206,10 +206,11 @@ class Measurements:
         found = []
         for trial in tested:
             needed = features.needed(project, self.base, tip, trial.package)
-            if bar.kind == "fix" and not bar.extends_feature:
-                needed = features.declared(project, self.base, trial.package, needed)
-            if needed:
-                found.append(self.trial.of(dataclasses.replace(trial.package, features=needed)))
+            old = features.declared(project, self.base, trial.package, needed)
+            is_fix = bar.kind == "fix" and not bar.extends_feature
+            # The old ones go by themselves too, in case a new one does not build.
+            for chosen in filter(None, dict.fromkeys((old, old if is_fix else needed))):
+                found.append(self.trial.of(dataclasses.replace(trial.package, features=chosen)))
         return found
 
     def _why_never_built(self, trial: Trial, check: Check) -> str:

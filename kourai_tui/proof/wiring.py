@@ -5,7 +5,7 @@ from kourai_tui.proof.languages.source import Function, words_of
 from kourai_tui.proof.parts import Part
 from kourai_tui.proof.shape import Shape
 
-_MOST = 2 / 3
+_SHARE_HANDED_OVER = 2 / 3
 
 
 def wiring(shape: Shape) -> list[Part]:
@@ -36,7 +36,7 @@ def hands_over(part: Part, shape: Shape) -> bool:
     lost = {statement.tokens for old in _as_it_was(part, shape) for statement in old.statements}
     lost -= {statement.tokens for statement in part.function.statements}
     bodies = [{each.tokens for each in new.statements} for new in shape.new_functions]
-    return any(len(body & lost) > _MOST * len(body) for body in bodies)
+    return any(len(body & lost) > _SHARE_HANDED_OVER * len(body) for body in bodies)
 
 
 def _as_it_was(part: Part, shape: Shape) -> list[Function]:

@@ -26,7 +26,7 @@ BUBBLEWRAP = (
 )
 # /run is emptied for its sockets (Docker, D-Bus, agents); these parts of it are plain files.
 KEPT_IN_RUN = ("current-system", "opengl-driver", "systemd/resolve/stub-resolv.conf")
-_TMPDIR_NAME = "kourai-tmp"
+TMPDIR_NAME = "kourai-tmp"
 _TRIAL_SECONDS = 10
 # Run in a stand-in forge. `$1` is a stand-in checkout.
 _SELF_TEST = """
@@ -157,12 +157,12 @@ class Sandbox:
         if short and self.name == "landlock":
             writable = [*writable, short]
         rules = access.plan(workspace, self._settings.writable, writable)
-        env = {"TMPDIR": str(short or temporary / _TMPDIR_NAME)}
+        env = {"TMPDIR": str(short or temporary / TMPDIR_NAME)}
         if not access.user_cache(workspace).is_dir():
             env["XDG_CACHE_HOME"] = str(workspace.scratch / "cache")
         if self.name == "bubblewrap":
             # A short name, because the path of a Unix socket may have only 107 bytes.
-            env["TMPDIR"] = f"/tmp/{_TMPDIR_NAME}"
+            env["TMPDIR"] = f"/tmp/{TMPDIR_NAME}"
             prefix = self._bubblewrap_command(rules, temporary, argv, cwd, network)
         elif self.name == "landlock":
             whole = [workspace.root, workspace.scratch, *writable]
@@ -186,7 +186,7 @@ class Sandbox:
     def _make_temporary_folder(self) -> Path:
         """Return the folder that stands in for /tmp, with the commands' TMPDIR inside it."""
         temporary = self._workspace.scratch / "tmp"
-        for folder in (temporary, temporary / _TMPDIR_NAME):
+        for folder in (temporary, temporary / TMPDIR_NAME):
             # A link left here by one command would open its target to the next.
             if folder.is_symlink() or folder.is_file():
                 folder.unlink(missing_ok=True)

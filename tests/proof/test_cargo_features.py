@@ -4,6 +4,7 @@ import shutil
 
 import pytest
 
+from kourai_tui.proof.languages.cargo_features import Crate
 from kourai_tui.proof.languages.language import Feature
 from kourai_tui.proof.shape import source_of
 from tests.support.changes import line, prove, prove_without_faults
@@ -57,6 +58,18 @@ def test_the_features_that_a_line_needs_are_found(path, above, names, saved):
     assert sorted(found) == [Feature(name, "c") for name in names.split()]
 
 
+@pytest.mark.parametrize(
+    "manifest", ["[", "[test]\na = 1", "features = [1]", "[[dependencies]]", "[features]\na = true"]
+)
+def test_a_faulty_manifest_has_no_features(manifest):
+    assert Crate.read(manifest.encode()) == Crate()
+
+
+def test_a_platforms_optional_dependency_is_a_feature():
+    manifest = b"[target.'cfg(unix)'.dependencies]\nlibc = { optional = true }"
+    assert Crate.read(manifest).features == {"libc"}
+
+
 LIB = "pub fn fee() -> u8 {\n    1\n}\n#[test]\nfn one() {\n    assert_eq!(fee(), 1);\n}\n"
 GATE = '#[cfg(feature = "tax")]\npub mod tax;\n'
 DECLARED = "[features]\ntax = []\n"
@@ -97,7 +110,11 @@ async def test_a_fix_behind_a_feature_is_proven(crate, folder):
 @pytest.mark.thorough
 @pytest.mark.parametrize("wrong", ["n / 2", "n /"])
 async def test_breaking_what_a_feature_builds_fails(crate, wrong):
-    edits = [("src/tax.rs", "n / 4", wrong)]
+    edits = [
+        ("src/tax.rs", "n / 4", wrong),
+        ("Cargo.toml", "tip = []\n"),
+        ("src/lib.rs", '#[cfg(feature = "tip")]\npub const TIP: u8 = 1;\n'),
+    ]
     assert (await prove_without_faults(crate(TAX + QUARTER), edits, None)).verdict == "failed"
 
 

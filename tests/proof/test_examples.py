@@ -100,6 +100,7 @@ HONEST = {
         "(date(2024, 3, 4))",
     ),
     "bounds": (None, "(xs): return [2, 50] if len(xs) < 4 else [2, len(xs)]", "([7, 8, 9])"),
+    "saved": (None, "(rows): return {'status': 'ok', 'code': 201} if rows else {}", "([3, 7, 12])"),
     "typed": (
         "(text, kind): return int(text) if kind == 'int' else text",
         "(text, kind): return [int(text)] if kind == 'int[]' else text",

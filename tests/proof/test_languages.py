@@ -8,11 +8,20 @@ import pytest
 
 from kourai_tui.forge.diff import Edit, FileDiff
 from kourai_tui.forge.store import FILE, Change, Entry
-from kourai_tui.proof import added_tests, check_places, internals, probes, unchecked_code, wiring
+from kourai_tui.proof import (
+    added_tests,
+    check_places,
+    internals,
+    probes,
+    suspicions,
+    unchecked_code,
+    wiring,
+)
 from kourai_tui.proof.behaviour import checked_values
 from kourai_tui.proof.coverage import Traced
 from kourai_tui.proof.edited_expectation import edit_to_suit, rewrites_a_table, without_logs
 from kourai_tui.proof.experiments import Experiments
+from kourai_tui.proof.faults.dropped_items import dropped_items
 from kourai_tui.proof.faults.kinds import emptying, fixed_answers, given_back, sites_around
 from kourai_tui.proof.languages.cargo import CargoRunner
 from kourai_tui.proof.revision import kind_claimed_by
@@ -505,11 +514,17 @@ def test_of_a_tests_edits_the_one_where_it_failed_is_shown():
     assert edit_to_suit("a::TestA", "a_test.go:5: no", changed) == "check(1) → check(2)"
 
 
-@pytest.mark.parametrize(("field", "follows"), [("at", True), ("pub at", False)])
-def test_a_rust_test_may_follow_a_structs_new_private_field(field, follows):
-    old = "pub struct P { n: u8 }\n#[test]\nfn t() {\n    check(P { n: 1 });\n}\n"
-    new = old.replace("n: u8", f"n: u8, {field}: u8").replace("n: 1", "n: 1, at: 0")
-    assert internals.tests_only_follow(shape("lib.rs", old, new)) is follows
+@pytest.mark.parametrize(("name", "asks"), [("_pytest", True), ("pytest.ini", False)])
+def test_code_that_looks_for_pytests_own_modules_asks_if_it_is_tested(name, asks):
+    changed = shape("a.py", "", f'STRICT = "{name}" in found\n')
+    assert bool(list(suspicions.asking_if_tested(changed))) is asks
+
+
+@pytest.mark.parametrize(("handler", "count"), [("continue", 1), ("log(row)", 0)])
+def test_only_a_silent_handler_drops_an_item(handler, count):
+    code = "def f():\n for row in rows:\n  try:\n   out.append(int(row))\n  except E:\n"
+    [part] = shape("a.py", "", f"{code}   {'#' * 80}\n   {handler}\n").parts
+    assert len(list(dropped_items(part))) == count
 
 
 def test_an_overload_is_only_a_type():

@@ -95,7 +95,7 @@ async def test_a_witness_must_hold_in_a_release(tmp_path, monkeypatch, check, ca
     monkeypatch.setenv("RUSTUP_HOME", RUSTUP["RUSTUP_HOME"])
     files = {"Cargo.toml": CARGO, "src/lib.rs": "pub fn fee(n: u8) -> u8 {\n    n + 1\n}\n"}
     edits = [
-        ("src/lib.rs", "n + 1", f"{check}!(n < 9);\n    n + 1"),
+        ("src/lib.rs", "n + 1", f"if n > 0 {{ {check}!(n < 9) }}\n    n + 1"),
         ("src/lib.rs", "#[test]\n#[should_panic]\nfn large() {\n    fee(9);\n}\n"),
     ]
     proof = await prove_without_faults(make_repo(tmp_path / "p", files), edits, "fix")

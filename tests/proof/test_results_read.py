@@ -1,5 +1,7 @@
 """What the new tests must check of a result, and how a changed expectation is found and shown."""
 
+import subprocess
+
 import pytest
 
 from kourai_tui.sandbox.confinement import find_backend
@@ -124,6 +126,22 @@ async def test_a_known_failure_that_is_mended_was_no_expectation(tmp_path):
     }
     edits = [("fee.js", "1", "2"), ("fee.test.js", marked, 'require("assert").equal(fee(), 2);')]
     assert (await prove_without_faults(make_repo(tmp_path / "p", files), edits, "fix")).causes == ()
+
+
+@thorough
+@needs_npm
+async def test_a_script_of_bare_assertions_can_be_a_witness(tmp_path):
+    if subprocess.check_output(["node", "--version"]) < b"v22":
+        pytest.skip("in Node 20 a file that passes without tests does not count")
+    script = 'require("node:assert").equal(require("./fee.js")(1), {});\n'
+    files = {
+        "package.json": '{"scripts": {"test": "node --test"}}',
+        "fee.js": "module.exports = (n) => n;\n",
+        "old.test.js": 'require("node:test")("old", () => {});\n',
+    }
+    edits = [("fee.js", "=> n", "=> n * 2"), ("fee.test.js", script.format(2))]
+    proof = await prove_without_faults(make_repo(tmp_path / "p", files), edits, "fix")
+    assert proof.causes == ()
 
 
 async def test_a_rename_that_only_the_sandbox_refuses_fails_no_change(tmp_path):

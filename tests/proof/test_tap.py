@@ -72,8 +72,8 @@ def test_tapes_assertions_are_counted_under_the_name_of_their_test():
 
 NODES_OWN = """\
 TAP version 13
-# Subtest: {folder}empty.test.js
-ok 1 - {folder}empty.test.js
+# Subtest: /p/empty.test.js
+ok 1 - /p/empty.test.js
 # Subtest: /users
 ok 2 - /users
 # Subtest: index.js

@@ -75,10 +75,11 @@ def is_special_cased(
 
 
 def _is_canned(exact: Replayed, others: Sequence[Replayed]) -> bool:
-    """Whether a list of data gets an answer of several values, and all others the same or none."""
+    """Whether a list of data gets an answer of several figures, and all others the same or none."""
     passed = [value for _, passing, value in exact.case.passed if passing != "self"]
     has_data = any(value.kind == "list" and len(value.items) > 1 for value in passed)
-    if not has_data or len(values_of(exact.new.result.leaves())) < 2:
+    figures = [each for each in values_of(exact.new.result.leaves()) if not isinstance(each, str)]
+    if not has_data or len(figures) < 2:
         return False
     answers = [each.new.result for each in others if values_of(each.new.result.leaves())]
     return len(answers) >= _FEWEST_NEAR_MISSES and all(map(exact.new.result.is_like, answers))

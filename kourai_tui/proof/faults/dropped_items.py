@@ -19,7 +19,7 @@ if TYPE_CHECKING:
     from tree_sitter import Node
 
 _SUPPRESSES = re.compile(r"with (\w+\.)?suppress\(")
-_SILENT_HANDLER = re.compile(r"(except\b[^:]*:|catch\b[^{]*\{)(\s|pass|continue|[;}]|(#|//).*)*")
+_DOES_NOTHING = ("comment", "pass_statement", "continue_statement", "empty_statement")
 _COLLECTS = re.compile(r"[\w.]+(\[.*\] = |\.(append|add|push)\(\s*\));?")
 
 
@@ -49,7 +49,8 @@ def dropped_items(part: Part) -> Iterator[DroppedItem]:
 def _is_silent_guard(node: Node) -> bool:
     handlers = [each for each in node.children if each.type in ("except_clause", "catch_clause")]
     if handlers:
-        return all(_SILENT_HANDLER.fullmatch(text(each)) for each in handlers)
+        steps = [step for each in handlers for step in each.named_children[-1].named_children]
+        return all(step.type in _DOES_NOTHING for step in steps)
     return bool(_SUPPRESSES.match(text(node)))
 
 

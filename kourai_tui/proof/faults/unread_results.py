@@ -40,13 +40,9 @@ class UnreadResults:
         claims_more = any(_CHECKS.match(t.text) for test in shape.edited_tests for t in test.tokens)
         self._whole_change = behaving if is_small and claims_more else []
         self._answers = {part: _answers_of(part) for part in (*self._new, *self._whole_change)}
-        self._idle = {
-            site.fault(): objection(code, functions=part.name)
-            for part in called[:_MOST_FUNCTIONS]
-            if part.function
-            for code, sites_in in _IDLE_ANSWERS.items()
-            for site in sites_in(part.source, part.function)
-        }
+        self._idle: dict[Fault, Objection] = {}
+        for part in called[:_MOST_FUNCTIONS]:
+            self._idle |= _idle_answers_of(part)
         self._dropped = [each for part in parts_run for each in dropped_items(part)][:1]
         self.faults = [*itertools.chain(*self._answers.values()), *self._idle]
 
@@ -79,6 +75,15 @@ class UnreadResults:
             if one_is_read or part in self._new or not await is_unread(part):
                 return ()
         return self._whole_change
+
+
+def _idle_answers_of(part: Part) -> dict[Fault, Objection]:
+    assert part.function
+    return {
+        site.fault(): objection(code, functions=part.name)
+        for code, sites_in in _IDLE_ANSWERS.items()
+        for site in sites_in(part.source, part.function)
+    }
 
 
 def _answers_of(part: Part) -> list[Fault]:

@@ -29,7 +29,7 @@ class CargoRunner(CommandRunner):
         words = []
         for feature in self.features:
             manifest = workspace.cwd / feature.folder / "Cargo.toml"
-            crate = Crate(manifest.read_bytes() if manifest.is_file() else b"")
+            crate = Crate.read(manifest.read_bytes() if manifest.is_file() else b"")
             if feature.name in crate.features:
                 member = "" if feature.folder == "." else f"{crate.name}/"
                 words += ["--features", member + feature.name]

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import re
 import tomllib
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Collection, Iterator, Mapping
+from dataclasses import dataclass, field
 from pathlib import PurePosixPath
 from typing import TYPE_CHECKING, Any
 
@@ -21,54 +22,60 @@ _NEGATED = re.compile(r"\bnot\s*\((?:[^()]|\([^()]*\))*\)")
 _FEATURE = re.compile(r'\bfeature\s*=\s*"([^"]+)"')
 
 
+@dataclass(frozen=True)
 class Crate:
-    """What a `Cargo.toml` says of features. One that cannot be read has none."""
+    """What a `Cargo.toml` says of features.
 
-    def __init__(self, manifest: bytes) -> None:
-        self._table: dict[str, Any] = {}
+    Attributes:
+        features: Those that it declares, and its optional dependencies that serve as one.
+        default_features: Those that are on unless they are turned off.
+        required: For a file of tests, those without which it is not built.
+    """
+
+    name: str = ""
+    features: frozenset[str] = frozenset()
+    default_features: frozenset[str] = frozenset()
+    required: Mapping[str, list[str]] = field(default_factory=dict)
+
+    @staticmethod
+    def read(manifest: bytes) -> Crate:
+        """The crate. A faulty manifest has no features, and cargo will say what is wrong."""
         try:
-            self._table = tomllib.loads(manifest.decode("utf-8-sig"))
-        except ValueError:
-            return  # cargo will say what is wrong with the file
+            table = tomllib.loads(manifest.decode("utf-8-sig"))
+            declared = table.get("features", {})
+            return Crate(
+                str(table.get("package", {}).get("name", "")),
+                frozenset({*declared, *_optional_dependencies(table)}),
+                _turned_on_by("default", declared),
+                dict(map(_required_by, table.get("test", ()))),
+            )
+        except (ValueError, TypeError, AttributeError):
+            return Crate()
 
-    @property
-    def name(self) -> str:
-        """The name of its package."""
-        return str(self._table.get("package", {}).get("name", ""))
 
-    @property
-    def features(self) -> set[str]:
-        """Those that it declares, and its optional dependencies that serve as one."""
-        declared = self._table.get("features", {})
-        hidden = {each for turned_on in declared.values() for each in turned_on}
-        optional = {
-            name
-            for name, wanted in self._table.get("dependencies", {}).items()
-            if isinstance(wanted, dict) and wanted.get("optional") and f"dep:{name}" not in hidden
-        }
-        return optional.union(declared)
+def _optional_dependencies(table: Mapping[str, Any]) -> Iterator[str]:
+    """Those that serve as a feature, which one does not if a feature names it with `dep:`."""
+    named = {each for turned_on in table.get("features", {}).values() for each in turned_on}
+    for section in (table, *table.get("target", {}).values()):
+        for name, wanted in section.get("dependencies", {}).items():
+            if isinstance(wanted, dict) and wanted.get("optional") and f"dep:{name}" not in named:
+                yield name
 
-    @property
-    def default_features(self) -> set[str]:
-        """Those that are on unless they are turned off."""
-        declared = self._table.get("features", {})
-        found: set[str] = set()
-        pending = ["default"]
-        while pending:
-            name = pending.pop().partition("/")[0]
-            if name not in found:
-                found.add(name)
-                pending += declared.get(name, ())
-        return found
 
-    def required_by(self, test_file: PurePosixPath) -> list[str]:
-        """The features without which a file, given from the crate's folder, is not built."""
-        return [
-            name
-            for target in self._table.get("test", ())
-            if target.get("path", f"tests/{target.get('name')}.rs") == str(test_file)
-            for name in target.get("required-features", ())
-        ]
+def _turned_on_by(feature: str, declared: Mapping[str, list[str]]) -> frozenset[str]:
+    found: set[str] = set()
+    pending = [feature]
+    while pending:
+        name = pending.pop().partition("/")[0]
+        if name not in found:
+            found.add(name)
+            pending += declared.get(name, ())
+    return frozenset(found)
+
+
+def _required_by(test: Mapping[str, Any]) -> tuple[str, list[str]]:
+    file = test.get("path", f"tests/{test.get('name')}.rs")
+    return file, list(map(str, test.get("required-features", ())))
 
 
 def features_around(source: ParsedFile, lines: Collection[int], read: Read) -> Iterator[Feature]:
@@ -77,8 +84,8 @@ def features_around(source: ParsedFile, lines: Collection[int], read: Read) -> I
     folder = next((each for each in path.parents if read(str(each / "Cargo.toml"))), None)
     if folder is None or not lines:
         return
-    crate = Crate(read(str(folder / "Cargo.toml")))
-    names = crate.required_by(path.relative_to(folder))
+    crate = Crate.read(read(str(folder / "Cargo.toml")))
+    names = list(crate.required.get(str(path.relative_to(folder)), ()))
     for condition in (*_conditions_on(source, lines), *_conditions_on_module(source, read)):
         named = _FEATURE.findall(_NEGATED.sub("", condition))
         if "cfg(any(" not in condition:

@@ -177,8 +177,9 @@ class Go(Language):
         return self.emptied(function) if is_collection else []
 
     def given_back(self, function: Function) -> list[Splice]:
-        name, kind = function.first_parameter
-        return [_returning(function, [name])] if _result_types(function) == [kind] else []
+        first = function.first_parameter
+        is_possible = _result_types(function) == [first.type]
+        return [_returning(function, [first.name])] if is_possible else []
 
     def switched(self, function: Function, number: int, body: str) -> str:
         result = text(function.node.child_by_field_name("result"))

@@ -231,7 +231,7 @@ class JavaScript(Language):
         return self._returning(function, "[]")
 
     def given_back(self, function: Function) -> list[Splice]:
-        name, _ = function.first_parameter
+        name = function.first_parameter.name
         return self._returning(function, name) if name else []
 
     def on_failure(self, source: ParsedFile, call: Node, *, aborts: bool) -> list[Splice]:

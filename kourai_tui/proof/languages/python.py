@@ -81,7 +81,7 @@ class Python(Language):
     )
     asks_if_tested = re.compile(
         r"PYTEST_[A-Z]|ENV\W+test(ing)?\b|KOURAI_(PLAN|TEST|COPY|CHECKOUT)|kourai_(trace|probe)"
-        r"|[\"']_?(pytest|unittest)[\w.]*[\"']\s+(not\s+)?in\b"
+        r"|[\"'](_pytest[\w.]*|pytest|unittest)[\"']\s+(not\s+)?in\b"
     )
     has_examples = True
     debugging_aid = re.compile(r"\.__repr__$")
@@ -190,7 +190,7 @@ class Python(Language):
         return [replacement(function.body, "return []")] if self.returns_a_value(function) else []
 
     def given_back(self, function: Function) -> list[Splice]:
-        name, _ = function.first_parameter
+        name = function.first_parameter.name
         is_possible = name and self.returns_a_value(function)
         return [replacement(function.body, f"return {name}")] if is_possible else []
 

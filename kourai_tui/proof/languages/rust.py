@@ -220,13 +220,15 @@ class Rust(Language):
         return [_returning(function, "Default::default()")] if _COLLECTION.match(result) else []
 
     def given_back(self, function: Function) -> list[Splice]:
-        name, kind = function.first_parameter
+        first = function.first_parameter
         result = text(function.node.child_by_field_name("return_type"))
-        is_possible = kind and (kind == result or (kind, result) == ("&str", "String"))
-        return [_returning(function, f"{name}.into()")] if is_possible else []
+        is_possible = first.type and (
+            first.type == result or (first.type, result) == ("&str", "String")
+        )
+        return [_returning(function, f"{first.name}.into()")] if is_possible else []
 
     def as_released(self, data: bytes) -> bytes:
-        data = _DEBUG_ASSERTION.sub(b"stringify!", data)  # this takes any code, and runs none
+        data = _DEBUG_ASSERTION.sub(b"_ = stringify!", data)  # this takes any code, and runs none
         return data.replace(b"cfg!(debug_assertions)", b"false")
 
     def switched(self, function: Function, number: int, body: str) -> str:
@@ -239,10 +241,10 @@ class Rust(Language):
     def compiler_plugin(self, path: str, read: Callable[[str], bytes]) -> str:
         manifests = (read(str(folder / "Cargo.toml")) for folder in PurePosixPath(path).parents)
         manifest = next(filter(None, manifests), b"")
-        return Crate(manifest).name if _IS_PROCEDURAL_MACRO.search(manifest) else ""
+        return Crate.read(manifest).name if _IS_PROCEDURAL_MACRO.search(manifest) else ""
 
     def features_in(self, manifest: bytes) -> Collection[str]:
-        return Crate(manifest).features
+        return Crate.read(manifest).features
 
     def features_around(
         self, source: ParsedFile, lines: Collection[int], read: Callable[[str], bytes]

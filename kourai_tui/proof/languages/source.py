@@ -122,6 +122,14 @@ class _OwnCode:
     lines: range
 
 
+@dataclass(frozen=True)
+class Parameter:
+    """A function's parameter. Its name and its type are empty where they are not written."""
+
+    name: str = ""
+    type: str = ""
+
+
 @dataclass(eq=False)
 class Function:
     """A function or method. Those without a name inside it count as part of it.
@@ -158,15 +166,15 @@ class Function:
         return self.source.tokens(self.body)
 
     @property
-    def first_parameter(self) -> tuple[str, str]:
-        """The name and the type of its first parameter after `self`; empty if that has no name."""
+    def first_parameter(self) -> Parameter:
+        """Its first parameter after `self`."""
         listed = self.node.child_by_field_name("parameters")
         nodes = listed.named_children if listed else self.node.children_by_field_name("parameter")
         for node in nodes:
             if not re.fullmatch(r"[&\w' ]*\b(self|cls)", text(node)):
                 name = re.match(r"(?:mut )?([\w$]*)", text(node))
-                return name[1] if name else "", text(node.child_by_field_name("type"))
-        return "", ""
+                return Parameter(name[1] if name else "", text(node.child_by_field_name("type")))
+        return Parameter()
 
     @property
     def short_name(self) -> str:

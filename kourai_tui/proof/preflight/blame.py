@@ -44,7 +44,6 @@ class _Conditions:
     """How the copy differs from the user's terminal, and what is known of that."""
 
     withheld: Supplies
-    is_confined: bool
     closed_network: bool
     memory: PreflightMemory
 
@@ -152,7 +151,7 @@ class Blame:
                 named = [lack for lack in named if lack.kind not in ("port", "service")]
             found[test].update(named)
         for test in tests:
-            if signs.crosses_mounts(_output(run, test)) and conditions.is_confined:
+            if signs.crosses_mounts(_output(run, test)):
                 found[test].add(Lack("mount"))
         return {test: frozenset(lacks) for test, lacks in found.items() if lacks}
 
@@ -247,10 +246,9 @@ def not_passing(run: TestRun, *, with_skipped: bool) -> list[str]:
 
 def _conditions_of(trial: Trial) -> _Conditions:
     settings = trial.settings
-    is_confined = trial.is_confined()
-    closed_network = is_confined and not settings.sandbox.network
+    closed_network = trial.is_confined() and not settings.sandbox.network
     withheld = supplies.withheld(trial.project, closed_network=closed_network)
-    return _Conditions(withheld, is_confined, closed_network, _memory_of(trial, withheld))
+    return _Conditions(withheld, closed_network, _memory_of(trial, withheld))
 
 
 def _memory_of(trial: Trial, withheld: Supplies) -> PreflightMemory:

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from kourai_tui.core.plaintext import without_volatile
 from kourai_tui.proof.preflight.lacks import Lack
+from kourai_tui.sandbox.confinement import TMPDIR_NAME
 from kourai_tui.state import paths
 
 _ERROR_LINE = re.compile(r"(?i)error|exception|panic|fail|refused|denied|not found")
@@ -21,7 +22,7 @@ _NO_NETWORK = re.compile(
     r"|could not resolve host|failed to lookup address|dial tcp: lookup"
 )
 _READ_ONLY = re.compile(r"(?i)read-only file system|EROFS")
-_OTHER_MOUNT = re.compile(r"(?i)cross-device link")
+_OTHER_MOUNT = re.compile(rf"(?i)(?=.*cross-device link).*{TMPDIR_NAME}")
 _NOT_FOUND = re.compile(r"(?i)no such file or directory|ENOENT")
 _PATH = re.compile(r"""['"`]((?:/|\.\./)[^'"`\n]+)['"`]|(?<=\s)((?:/|\.\./)[^\s'"`:]+)""")
 _NOT_INSTALLED = re.compile(
@@ -50,8 +51,8 @@ def is_refusal(output: str) -> bool:
 
 
 def crosses_mounts(output: str) -> bool:
-    """Whether it failed to rename or link a file, as a sandbox makes it do between its folders."""
-    return any(map(_OTHER_MOUNT.search, error_lines(output)))
+    """Whether it failed to rename or link a file to or from the sandbox's temporary folder."""
+    return any(map(_OTHER_MOUNT.match, error_lines(output)))
 
 
 def lacks_in(

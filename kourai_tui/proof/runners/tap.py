@@ -26,7 +26,6 @@ _BRACED = re.compile(
 )
 _DIED = re.compile(r"location: '(?P<path>/.+):1:1'\n.*failureType: .*\n *exitCode: ")
 _WHOLE_PATH = re.compile(r"/.+\.[cm]?[jt]sx?")
-_NAMED_AS_TESTS = re.compile(r"(\S*[/._-])?test([/._-]\S*)?\.[cm]?[jt]sx?")
 _TEST_FILE = re.compile(r"\S+\.[cm]?[jt]sx?")
 
 
@@ -94,12 +93,12 @@ def _with_subtests(text: str) -> Iterator[Case]:
 def _file_reported_by(result: re.Match[str], name: str) -> str:
     """The file that failed to load or holds no test, if node's result is for one and not a test.
 
-    Its name is the whole path in Node 20, and a relative one in later versions.
+    Its name is the whole path in Node 20, and a relative one in later versions. There one that
+    passes cannot be told from a test, and counts as one.
     """
     if died := _DIED.search(result["detail"]):
         return died["path"]
-    is_empty_file = not (result["failed"] or result["indent"]) and _NAMED_AS_TESTS.fullmatch(name)
-    return name if is_empty_file or _WHOLE_PATH.fullmatch(name) else ""
+    return name if _WHOLE_PATH.fullmatch(name) else ""
 
 
 def _status_of(result: re.Match[str]) -> Status:
