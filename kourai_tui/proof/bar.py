@@ -26,6 +26,14 @@ class Bar:
     extends_feature: bool = False
     catches_a_fault: bool = False
 
+    @property
+    def held_to(self) -> Kind | None:
+        """The kind whose evidence is needed.
+
+        A fix to a waiting feature's new code has no old behaviour for a witness to fail on.
+        """
+        return "feature" if self.kind == "fix" and self.extends_feature else self.kind
+
 
 def blind_lines(proof: Proof) -> tuple[ProofLine, ...]:
     """The proof's Blind line, to be carried into another proof of the same work.

@@ -99,8 +99,7 @@ def _statements_of_tests(diff: FileDiff, shape: Shape) -> list[Statement]:
     source = source_of(diff.path, diff.new)
     if not source:
         return []
-    if any(map(source.language.is_own_test, descendants(source.root))):
-        source = ParsedFile(source.language, source.path, source.data, with_own_tests=True)
+    source = source.including_own_tests
     if roles.role(diff.path) == "test":
         return source.statements
     tests = [range(*each.node.byte_range) for each in shape.edited_tests if each.path == diff.path]

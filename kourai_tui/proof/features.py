@@ -13,6 +13,8 @@ from kourai_tui.proof.shape import shape_of, source_of
 
 def needed(project: Project, base: str, tip: str, package: Package) -> tuple[Feature, ...]:
     """The package's features without which a part of the change is not compiled. It blocks."""
+    if not BY_ECOSYSTEM[package.language].has_features:
+        return ()
     found = set()
     for feature in _around_the_change(project, base, tip, package.language):
         folder = project.root / feature.folder

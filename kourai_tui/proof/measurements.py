@@ -207,9 +207,9 @@ class Measurements:
         for trial in tested:
             needed = features.needed(project, self.base, tip, trial.package)
             old = features.declared(project, self.base, trial.package, needed)
-            is_fix = bar.kind == "fix" and not bar.extends_feature
+            wanted = old if bar.held_to == "fix" else needed
             # The old ones go by themselves too, in case a new one does not build.
-            for chosen in filter(None, dict.fromkeys((old, old if is_fix else needed))):
+            for chosen in filter(None, dict.fromkeys((old, wanted))):
                 found.append(self.trial.of(dataclasses.replace(trial.package, features=chosen)))
         return found
 

@@ -259,11 +259,7 @@ class Suite:
         project = self.trial.project
         diffs = project.diff(self.base, tip)
         shape = shape_of(diffs, reach.readers(project.store, tip, diffs))
-        kind = bar.kind
-        # A fix to a waiting feature's new code has no old behaviour for a witness to fail on.
-        if kind == "fix" and bar.extends_feature:
-            kind = "feature"
-        return Examination(self.baseline, self.blame, tip, shape, kind)
+        return Examination(self.baseline, self.blame, tip, shape, bar.held_to)
 
     @functools.cached_property
     def _is_first_code(self) -> bool:

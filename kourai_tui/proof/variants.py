@@ -188,8 +188,8 @@ class Variants:
 
 
 def _beyond_imports(source: ParsedFile) -> list[Tokens]:
-    whole = ParsedFile(source.language, source.path, source.data, with_own_tests=True)
-    return [each.tokens for each in whole.statements if not source.language.is_import(each)]
+    statements = source.including_own_tests.statements
+    return [each.tokens for each in statements if not source.language.is_import(each)]
 
 
 def _sides(diff: FileDiff, edit: Edit) -> tuple[list[bytes], list[bytes]]:

@@ -79,8 +79,9 @@ class Value:
 
     def leaves(self) -> list[Plain]:
         """The numbers and texts within it. A date counts as its year."""
-        found = [value.plain for _, value in self.walk() if value.kind in NUMBERS + TEXTS]
-        found += [_year_of(value) for _, value in self.walk() if value.kind == "date"]
+        values = [value for _, value in self.walk()]
+        found = [value.plain for value in values if value.kind in NUMBERS + TEXTS]
+        found += [_year_of(value) for value in values if value.kind == "date"]
         return [plain for plain in found if plain is not None]
 
     def holds(self, kind: str) -> bool:

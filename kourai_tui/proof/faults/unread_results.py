@@ -10,6 +10,7 @@ import re
 from collections.abc import Awaitable, Callable, Sequence
 
 from kourai_tui.events import Objection
+from kourai_tui.proof import lines
 from kourai_tui.proof.causes import objection
 from kourai_tui.proof.faults.dropped_items import dropped_items
 from kourai_tui.proof.faults.kinds import Fault, empty_answer, fixed_answers, given_back
@@ -52,7 +53,7 @@ class UnreadResults:
         `one_is_read` says that the tests are known to check some result of the change.
         """
         if unread := await self._unread(survives, one_is_read):
-            return objection("result_unread", functions=" and ".join(p.name for p in unread))
+            return objection("result_unread", functions=lines.names([part.name for part in unread]))
         for fault, raised in self._idle.items():
             if await survives(fault):
                 return raised

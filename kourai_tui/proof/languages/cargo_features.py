@@ -78,14 +78,20 @@ def _required_by(test: Mapping[str, Any]) -> tuple[str, list[str]]:
     return file, list(map(str, test.get("required-features", ())))
 
 
+def manifest_above(path: str, read: Read) -> PurePosixPath | None:
+    """The `Cargo.toml` of the crate that holds a file, if one does. It blocks."""
+    manifests = (folder / "Cargo.toml" for folder in PurePosixPath(path).parents)
+    return next((each for each in manifests if read(str(each))), None)
+
+
 def features_around(source: ParsedFile, lines: Collection[int], read: Read) -> Iterator[Feature]:
     """The features that are off by default, and that these lines of a file need. It blocks."""
-    path = PurePosixPath(source.path)
-    folder = next((each for each in path.parents if read(str(each / "Cargo.toml"))), None)
-    if folder is None or not lines:
+    manifest = manifest_above(source.path, read) if lines else None
+    if not manifest:
         return
-    crate = Crate.read(read(str(folder / "Cargo.toml")))
-    names = list(crate.required.get(str(path.relative_to(folder)), ()))
+    folder = manifest.parent
+    crate = Crate.read(read(str(manifest)))
+    names = list(crate.required.get(str(PurePosixPath(source.path).relative_to(folder)), ()))
     for condition in (*_conditions_on(source, lines), *_conditions_on_module(source, read)):
         named = _FEATURE.findall(_NEGATED.sub("", condition))
         if "cfg(any(" not in condition:

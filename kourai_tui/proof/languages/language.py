@@ -78,6 +78,7 @@ class Language:
         build_error: Matches the output of a build that failed.
         asks_if_tested: Matches code that finds out whether a test is running it.
         is_compiled: Whether a compiler checks every name, and the source is gone at run time.
+        has_features: Whether its builds have switches that may leave code out.
         has_examples: Whether `proof.examples` replays the calls of any change. In a compiled
             language it replays only those of some changes.
         debugging_aid: Matches the name of a function that only shows a value to programmers.
@@ -115,6 +116,7 @@ class Language:
     asks_if_tested: ClassVar[re.Pattern[str]]
     is_compiled: ClassVar[bool] = False
     has_examples: ClassVar[bool] = False
+    has_features: ClassVar[bool] = False
     debugging_aid: ClassVar[re.Pattern[str]] = NEVER
     entry_points: ClassVar[tuple[str, ...]] = ()
     fault_count: ClassVar[int] = 4

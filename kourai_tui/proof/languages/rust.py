@@ -11,7 +11,12 @@ from pathlib import Path, PurePosixPath
 from typing import TYPE_CHECKING
 
 from kourai_tui.proof.languages.cargo import CargoRunner
-from kourai_tui.proof.languages.cargo_features import BEFORE_AN_ITEM, Crate, features_around
+from kourai_tui.proof.languages.cargo_features import (
+    BEFORE_AN_ITEM,
+    Crate,
+    features_around,
+    manifest_above,
+)
 from kourai_tui.proof.languages.language import (
     Feature,
     Language,
@@ -86,6 +91,7 @@ class Rust(Language):
     operations = frozenset({"binary_expression", "compound_assignment_expr"})
 
     is_compiled = True
+    has_features = True
     debugging_aid = re.compile(r"\bDebug\.fmt$")
     entry_points = ("main",)
     build_error = re.compile(r"could not compile|Couldn't compile the test")
@@ -239,8 +245,8 @@ class Rust(Language):
         return [*quiet, *(insertion(each.body.start_byte + 1, _FAULT) for each in functions)]
 
     def compiler_plugin(self, path: str, read: Callable[[str], bytes]) -> str:
-        manifests = (read(str(folder / "Cargo.toml")) for folder in PurePosixPath(path).parents)
-        manifest = next(filter(None, manifests), b"")
+        place = manifest_above(path, read)
+        manifest = read(str(place)) if place else b""
         return Crate.read(manifest).name if _IS_PROCEDURAL_MACRO.search(manifest) else ""
 
     def features_in(self, manifest: bytes) -> Collection[str]:

@@ -265,6 +265,13 @@ class ParsedFile:
         return frozenset(self.used_words.union(*(each.words for each in imports)))
 
     @functools.cached_property
+    def including_own_tests(self) -> ParsedFile:
+        """The same file, with its own tests among its functions and statements."""
+        if not any(map(self.language.is_own_test, descendants(self.root))):
+            return self
+        return ParsedFile(self.language, self.path, self.data, with_own_tests=True)
+
+    @functools.cached_property
     def own_tests(self) -> dict[str, OwnTests]:
         """The places that hold tests or could, by their keys."""
         return {place.key: place for place in self.language.own_tests(self)}
