@@ -127,6 +127,7 @@ def _behaviour(each: Sequence[Behaviour]) -> Behaviour:
         changed=_joined(found.changed for found in each),
         hidden=_joined(found.hidden for found in each),
         gone=_joined(found.gone for found in each),
+        follows_internals=any(found.follows_internals for found in each),
     )
 
 

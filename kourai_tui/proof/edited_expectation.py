@@ -15,6 +15,7 @@ from kourai_tui.proof.shape import Shape, source_of
 
 _LAST_COMMENT = re.compile(r""" (//|#) [^"'`]*$""")
 _LOGS = re.compile(r"\s*\w+\.Logf?\(")
+_REPORTS = re.compile(r"\w+\.(Log|Error|Fatal)f?\(")
 _SNAPSHOT_TITLE = re.compile(r"(?m)^exports\[`(.+) \d+`\]")
 
 
@@ -140,14 +141,14 @@ def _shown(diff: FileDiff, edit: Edit, title: str = "") -> str:
 
 
 def _code_in(path: str, data: bytes, numbers: range) -> list[str]:
-    """These rows of a file, without decorators, comments and docstrings."""
+    """These rows of a file, without decorators, comments, docstrings and failure messages."""
     source = source_of(path, data)
     prose = _rows_of_prose(source) if source else set()
     rows = data.split(b"\n")
     kept = (rows[number] for number in numbers if number not in prose)
     texts = (" ".join(row.decode(errors="replace").split()) for row in kept)
     code = [each for each in texts if each and not each.startswith(("#", "//", "@"))]
-    return [_LAST_COMMENT.sub("", each) for each in code]
+    return [_LAST_COMMENT.sub("", each) for each in code if not _REPORTS.match(each)]
 
 
 @functools.lru_cache(8)

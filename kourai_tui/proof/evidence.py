@@ -57,7 +57,7 @@ class Evidence:
         out_of_reach: Why some changed files were beyond the tests that ran.
         blocked: Tests that do not pass because of the copy. They count as no other failure.
         not_installed: The dependencies for want of which the tests say nothing.
-        passed_over: The folders of unchanged packages whose tests lack their dependencies.
+        passed_over: The folders of unchanged packages whose tests cannot run here.
         not_built: Why the tests could not be run with the features that the change lies behind.
     """
 

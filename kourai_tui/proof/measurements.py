@@ -83,7 +83,7 @@ class Measurements:
         own_checks = [
             (suite, await suite.check(tip, bar, whole=whole, on_tests=on_tests)) for suite in suites
         ]
-        unable = [suite for suite, own in own_checks if own.evidence and own.evidence.not_installed]
+        unable = [suite for suite, own in own_checks if _could_never_run(own.evidence)]
         passed_over = [suite for suite in unable if suite.trial in reached.bystanders]
         if len(passed_over) == len(suites):
             passed_over = []
@@ -275,3 +275,11 @@ class Measurements:
     def _trials(self, members: list[Member]) -> list[Trial]:
         """The members' trials, or for no member the main one."""
         return [self.trial.of(member.package) for member in members] or [self.trial]
+
+
+def _could_never_run(found: Evidence | None) -> bool:
+    """Whether a suite lacks its packages, or ran neither before nor after and needs no grant."""
+    if not found:
+        return False
+    is_broken = found.before.problem and found.after.problem and not found.blocked
+    return bool(found.not_installed or (is_broken and not found.after.outcomes))

@@ -61,7 +61,7 @@ class Variants:
             elif self.shape.is_for_tests(diff):
                 entries[diff.path] = self._entry(diff.path, self._following_names(diff))
             elif diff.status == "modified":
-                donor = self._following_renames(diff.old) if following else diff.old
+                donor = self._following_renames(diff) if following else diff.old
                 entries[diff.path] = self._entry(
                     diff.path, _with_tests_of(diff.path, diff.new, donor)
                 )
@@ -116,7 +116,7 @@ class Variants:
     def tests_only_follow_names(self) -> bool:
         """Whether the tests changed in nothing but their imports, and what the source renamed."""
         for diff in self.shape.tests:
-            old = source_of(diff.path, self._following_renames(diff.old))
+            old = source_of(diff.path, self._following_renames(diff))
             new = source_of(diff.path, diff.new)
             is_edited_test = self.shape.is_for_tests(diff) and diff.status == "modified"
             if not (is_edited_test and old and new) or _beyond_imports(old) != _beyond_imports(new):
@@ -138,14 +138,17 @@ class Variants:
         )
         return {word for each in imports for word in each.words} - defined
 
-    def _following_renames(self, data: bytes) -> bytes:
-        if not self.renames:
-            return data
-        return _WORD.sub(lambda word: self.renames.get(word[0], word[0]), data)
+    def _following_renames(self, diff: FileDiff) -> bytes:
+        """The old file with the new names. A line that stayed as it was means a namesake."""
+        lines = diff.old.split(b"\n")
+        for edit in diff.edits if self.renames else ():
+            for row in range(edit.old_start, edit.old_end):
+                lines[row] = _WORD.sub(lambda word: self.renames.get(word[0], word[0]), lines[row])
+        return b"\n".join(lines)
 
     def _following_names(self, diff: FileDiff) -> bytes:
         """An old test file that finds what the source renamed or moved."""
-        data = self._following_renames(diff.old)
+        data = self._following_renames(diff)
         old = source_of(diff.path, data)
         new = source_of(diff.path, diff.new)
         if not (old and new):

@@ -426,6 +426,13 @@ def test_a_changed_expectation_is_not_shown_as_its_tests_new_name_or_comment():
     assert edit_to_suit("a::TestOld", "", shape("a_test.go", old, new)) == "check(1) → check(2)"
 
 
+def test_a_changed_expectation_is_not_shown_as_its_reworded_message():
+    old = 'package a\nfunc TestA(t *T) {\n\tt.Error("bad")\n\tgo()\n\tcheck(1)\n}\n'
+    new = old.replace('Error("bad")', 'Errorf("bad %d", n)').replace("1", "2")
+    shown = edit_to_suit("a::TestA", "a_test.go:3: bad", shape("a_test.go", old, new))
+    assert shown == "check(1) → check(2)"
+
+
 def test_of_two_long_dicts_the_item_that_differs_is_shown():
     failure = "E   assert {'a': 1, ...} == {'a': 1, ...}\nE     Differing items:\n"
     assert failures.old_and_new(failure + "E     {'z': 5} != {'z': 3}") == "{'z': 3} → {'z': 5}"

@@ -112,8 +112,24 @@ def test_a_dependent_that_was_never_installed_is_named_and_bars_only_a_change_to
     write(root, {"core/two.test.js": node_test("./index.js", "is two", "it.fee() === 2")})
     proof = kourai(root, "prove", "--json").result["proof"]
     assert proof["verdict"] == verdict, proof["reasons"]
-    is_named = proof["lines"][0]["summary"].endswith("for want of their dependencies: plugin")
+    is_named = proof["lines"][0]["summary"].endswith("their tests cannot run here: plugin")
     assert is_named == (verdict == "proven")
+
+
+@pytest.mark.parametrize(
+    ("also", "verdict"), [({}, "proven"), ({"old/dues.py": "DUES = 1\n"}, "unproven")]
+)
+def test_a_package_whose_tests_never_ran_bars_only_a_change_to_it(tmp_path, also, verdict):
+    files = {path: text for path, text in API_AND_WEB.items() if path.startswith((".", "api/"))}
+    files["old/pyproject.toml"] = '[project]\nname = "old"\n'
+    files["old/conftest.py"] = "print 'from another age'\n"
+    files["old/test_old.py"] = "def test_old():\n    assert 1\n"
+    root = make_repo(tmp_path / "p", files)
+    make_venv(root)
+    write(root, {".github/workflows/ci.yml": "on: push\n", **also})
+    proof = kourai(root, "prove", "--json").result["proof"]
+    assert proof["verdict"] == verdict, proof["reasons"]
+    assert proof["lines"][0]["summary"].endswith("cannot run here: old") == (verdict == "proven")
 
 
 @pytest.mark.parametrize(
