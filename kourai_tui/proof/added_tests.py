@@ -6,7 +6,7 @@ from kourai_tui.forge.diff import FileDiff
 from kourai_tui.proof.languages import roles
 from kourai_tui.proof.languages.language import Splice, spliced, text
 from kourai_tui.proof.languages.source import ParsedFile, TestDefinition, parse
-from kourai_tui.proof.shape import is_python, source_of
+from kourai_tui.proof.shape import Shape, is_python, source_of
 
 _CUTS_SHORT = re.compile(r"(?i)return|continue|break|goto|\w*skip\w*|xfail|exit")
 
@@ -37,6 +37,23 @@ def only_grew(old: TestDefinition, new: TestDefinition) -> bool:
     exits = [len(list(filter(_CUTS_SHORT.fullmatch, words))) for words in (before, now)]
     keeps_its_lines = is_within(text(old.node).splitlines(), text(new.node).splitlines())
     return keeps_its_lines and is_within(before, now) and exits[0] == exits[1]
+
+
+def is_renamed_in_place(old: TestDefinition, new: TestDefinition, shape: Shape) -> bool:
+    """Whether an edit put the new test's heading over lines of the old one that it left alone."""
+    if old.path != new.path:
+        return False
+    edits = next(diff.edits for diff in shape.tests if diff.path == old.path)
+    headings = [
+        edit
+        for edit in edits
+        if edit.old_start < old.line <= edit.old_end and edit.new_start < new.line <= edit.new_end
+    ]
+    # The last line may be no more than a closing bracket.
+    return any(
+        edit.old_end < old.node.end_point[0] and edit.new_end < new.node.end_point[0]
+        for edit in headings
+    )
 
 
 def is_within(part: list[str], whole: list[str]) -> bool:

@@ -8,7 +8,7 @@ from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass
 
 from kourai_tui.events import Mark
-from kourai_tui.proof.added_tests import only_gains_tests
+from kourai_tui.proof.added_tests import is_renamed_in_place, only_gains_tests
 from kourai_tui.proof.edited_expectation import (
     crashed_at_a_rewrite,
     edit_to_suit,
@@ -85,7 +85,7 @@ class BehaviourCheck:
         if follows:
             covered_up = [test for test in covered_up if test not in unable]
         hidden = await self._hidden(covered_up, run)
-        changed = [test for test in covered_up if test not in hidden]
+        changed = _without_parents([test for test in covered_up if test not in hidden])
         explained = {function_of(test) for test in covered_up}
         if any("::" not in test for test in covered_up):
             explained = {function_of(test) for test in experiments.before.known_tests}
@@ -315,6 +315,9 @@ class BehaviourCheck:
             # Its id is made as it runs, from a title or a file's name.
             is_subtest = bool(old) or not self._is_written_out(function)
             return is_subtest and is_outnumbered and self._is_not_skipped(function)
+        heirs = [each for test in arrivals for each in definitions_of(test, shape.new_tests)]
+        if any(is_renamed_in_place(each, heir, shape) for each in old for heir in heirs):
+            return True
         kept = values_kept()
         return kept is not None and any(_are_kept(checked_values(each), kept) for each in old)
 
@@ -357,6 +360,11 @@ class BehaviourCheck:
         ]
         values = (value for node in nodes for value in literals_in(source.language, node))
         return set(map(_without_indentation, values))
+
+
+def _without_parents(tests: Sequence[str]) -> list[str]:
+    """Without a Go test that fails along with one of its subtests."""
+    return [test for test in tests if not any(other.startswith(f"{test}/") for other in tests)]
 
 
 def _is_doctest_in(test: str, files: Collection[str]) -> bool:

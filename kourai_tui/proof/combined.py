@@ -82,7 +82,9 @@ def blocked(each: Iterable[Blocked]) -> Blocked:
 def _evidence(each: Sequence[Evidence], shape: Shape) -> Evidence:
     coverage = _coverage([found.coverage for found in each], shape)
     unseen = _joined(found.unseen for found in each)
-    if coverage == Traced() and not any(found.coverage == Traced() for found in each):
+    if witnessed := [found for found in each if found.witnesses.tests]:
+        unseen = min((found.unseen for found in witnessed), key=len)
+    elif coverage == Traced() and not any(found.coverage == Traced() for found in each):
         # Each suite fell short alone, so none went on to trace what was removed.
         unseen = shape.removals
     elif coverage == Traced():

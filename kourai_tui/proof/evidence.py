@@ -8,7 +8,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 
 from kourai_tui.events import Kind, Objection
-from kourai_tui.proof import hollow_checks, reach
+from kourai_tui.proof import hollow_checks
 from kourai_tui.proof.baseline import Baseline
 from kourai_tui.proof.behaviour import Behaviour, BehaviourCheck
 from kourai_tui.proof.coverage import Traced, Tracer
@@ -17,8 +17,9 @@ from kourai_tui.proof.old_failures import concerned_by
 from kourai_tui.proof.parts import Removal
 from kourai_tui.proof.preflight.blame import WHOLE_RUN, Blame, Blocked, not_passing
 from kourai_tui.proof.related import related_tests
+from kourai_tui.proof.removals import RemovalCheck
 from kourai_tui.proof.runners.failures import last_error
-from kourai_tui.proof.runners.runs import OUTSIDE_TESTS, Plan, TestRun, function_of
+from kourai_tui.proof.runners.runs import Plan, TestRun, function_of
 from kourai_tui.proof.shape import Shape
 from kourai_tui.proof.trial import Trial
 from kourai_tui.proof.variants import Variants
@@ -53,7 +54,7 @@ class Evidence:
         flaky: Tests that both passed and failed on the same code.
         coverage: The changed statements that no passing test ran.
         hollow: The new assertions that could not have failed their test.
-        unseen: What a refactor removed although no test ran it on the old code.
+        unseen: What a refactor removed, or the guards that a fix did, although no test ran them.
         out_of_reach: Why some changed files were beyond the tests that ran.
         blocked: Tests that do not pass because of the copy. They count as no other failure.
         not_installed: The dependencies for want of which the tests say nothing.
@@ -238,7 +239,7 @@ class Examination:
     async def _with_coverage(
         self, found: Evidence, experiments: Experiments, related: Plan
     ) -> Evidence:
-        """Add which of the changed statements ran, and for a refactor which removed ones had."""
+        """Add which of the changed statements ran, and which of the removed ones had."""
         shape = self.shape
         if not found.is_green and found.after.hits is None:
             return dataclasses.replace(found, coverage=Traced(unknown=shape.statements))
@@ -249,45 +250,15 @@ class Examination:
         )
         hollow = await hollow_checks.find(experiments, found.new_tests, likely)
         found = dataclasses.replace(found, coverage=coverage, hollow=hollow)
-        held_as_refactor = self.kind not in ("fix", "feature") and not witnesses.tests
-        # A refactor that already falls short is not worth another run.
-        rewritten = set(coverage.missed) - shape.moved_statements
-        falls_short = rewritten or coverage.unknown or found.flaky or not found.is_green
-        if not held_as_refactor or falls_short or not shape.removals:
+        if found.flaky or not found.is_green:
             return found
-        return dataclasses.replace(found, unseen=await self._removals_not_run(experiments, related))
-
-    async def _removals_not_run(
-        self, experiments: Experiments, related: Plan
-    ) -> tuple[Removal, ...]:
-        """The removed statements that no test ran, dead code aside.
-
-        Deleted lines cannot be traced in the new code, so they are traced in the old.
-        """
-        removals = self.shape.removals
-        statements = [removal.statement for removal in removals]
-        plan = Plan()
-        if not related.whole:
-            plan = plan_for(
-                {*(related.ids or ()), *(experiments.after.hits or ())} - {OUTSIDE_TESTS}
-            )
-        sources = {path: each.old for path, each in self.shape.comparisons.items()}
-        old = self.baseline.run
-        if not all(sources[each.path].language.probe(each, 0) for each in statements):
-            watch = frozenset(place for statement in statements for place in statement.places)
-            old = await self._trial.run(self.baseline.tree, plan.watching(watch))
-        traced = await Tracer(experiments, self.baseline.tree, sources).trace(
-            statements, old, plan, ignoring=old.having("failed")
-        )
-        not_run = [removal for removal in removals if not traced.ran(removal.statement)]
-
-        # A definition that no test entered and that nothing names any more was dead code.
-        entered = {removal.owner for removal in set(removals).difference(not_run)}
-        never_entered = {removal.owner for removal in not_run if removal.owner} - entered
-        store = self._trial.project.store
-        named = await asyncio.to_thread(reach.still_named, store, self.tip, never_entered)
-        dead = never_entered - named
-        return tuple(removal for removal in not_run if removal.owner not in dead)
+        removed = RemovalCheck(experiments, related)
+        if self.kind in ("fix", "feature") or witnesses.tests:
+            return dataclasses.replace(found, unseen=await removed.beside_a_fix(witnesses))
+        # A refactor that already falls short is not worth another run.
+        if coverage.unknown or set(coverage.missed) - shape.moved_statements:
+            return found
+        return dataclasses.replace(found, unseen=await removed.of_a_refactor())
 
 
 def _new_tests(before: TestRun, after: TestRun, shape: Shape) -> tuple[str, ...]:

@@ -106,7 +106,9 @@ def tests(kind: Kind, found: Evidence) -> Judged:
     else:
         summary = tally(after)
     if found.passed_over:
-        summary += f"; passed over, since their tests cannot run here: {', '.join(found.passed_over)}"
+        summary += (
+            f"; passed over, since their tests cannot run here: {', '.join(found.passed_over)}"
+        )
     if found.not_built:
         summary += "; not run with the features that the change needs"
     if found.newly_failing or found.broke_the_run:

@@ -16,7 +16,7 @@ from kourai_tui.proof.examples.compare import Examples, compare
 from kourai_tui.proof.examples.compiled import experiment as compiled
 from kourai_tui.proof.examples.targets import targets_in
 from kourai_tui.proof.experiments import Experiments
-from kourai_tui.proof.faults import edited_tests
+from kourai_tui.proof.faults import cut_down_tests, new_tests
 from kourai_tui.proof.faults.kinds import Fault
 from kourai_tui.proof.faults.planting import FaultReport, Planting
 from kourai_tui.proof.languages.roles import language
@@ -91,8 +91,8 @@ class Suite:
                 parts = self.parts_of(check)
                 report = await Planting(experiments, found, parts, ends_early=not needs_all).run()
             else:
-                report = await edited_tests.try_new_tests(experiments, found)
-            once_caught = await edited_tests.once_caught(experiments, found)
+                report = await new_tests.try_new_tests(experiments, found)
+            once_caught = await cut_down_tests.once_caught(experiments, found)
             self._faults[key] = dataclasses.replace(report, once_caught=once_caught)
         return self._faults[key]
 

@@ -80,6 +80,13 @@ class Variants:
                 entries[diff.path] = self._entry(diff.path, data)
         return self._tree(tree, entries)
 
+    def with_old_tests(self, path: str, data: bytes) -> bytes:
+        """A version of a source file, with the tests that the file held before the change."""
+        for diff in self.shape.tests:
+            if diff.path == path:
+                return _with_tests_of(path, data, self._following_renames(diff))
+        return data
+
     def undone(self, parts: Sequence[Part]) -> dict[str, bytes]:
         """The new files with these parts behaving as they did. All new names stay."""
         splices: dict[str, list[Splice]] = defaultdict(list)

@@ -600,3 +600,7 @@ def test_a_changed_snapshot_is_shown_for_its_own_test():
     ]
     assert edit_to_suit("a.test.js::all g", "at a.test.js:4", shape_of(diffs)) == "3 → 2"
     assert edit_to_suit("a.test.js::all g", "at a.test.js:4", shape_of(diffs[:1])) == ""
+
+
+def test_a_value_that_is_cut_short_says_so():
+    assert failures.side_by_side("a" * 70, "b") == "a" * 59 + "… → b"

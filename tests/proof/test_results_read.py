@@ -31,6 +31,17 @@ async def test_a_new_function_must_be_seen_to_alter_its_argument(tmp_path, price
     assert (await prove(make_bill(tmp_path / "p"), edits, "feature")).reasons == reasons
 
 
+async def test_a_test_of_what_a_call_costs_need_not_read_its_result(tmp_path):
+    code = "def first(rows):\n    return list(rows)[0]\n"
+    old = f"{IMPORT}def test_first():\n    assert rows.first([7, 8]) == 7\n"
+    test = (
+        "def test_lazy():\n    left = iter([1, 2])\n    rows.first(left)\n    assert list(left)\n"
+    )
+    root = make_bill(tmp_path / "p", {ROWS: code, ROW_TESTS: old})
+    edits = [(ROWS, "list(rows)[0]", "next(iter(rows))"), (ROW_TESTS, test)]
+    assert (await prove(root, edits, "fix")).reasons == ()
+
+
 LOAD = "def load(rows):\n    found = []\n    for row in rows:\n        {}\n    return found\n"
 KEEP = "found.append(int(row))"
 

@@ -100,11 +100,13 @@ class Planting:
         languages = {part.source.language for part in parts}
         wanted = max((each.fault_count for each in languages), default=0)
         least = max((each.settled_fault_count or each.fault_count for each in languages), default=0)
-        witnessed = list(filter(self._is_run, parts)) if self._found.witnesses.tests else []
-        results = await asyncio.to_thread(UnreadResults, self._experiments.shape, witnessed)
+        shape = self._experiments.shape
+        witnesses = self._found.witnesses
+        witnessed = list(filter(self._is_run, parts)) if witnesses.tests else []
+        results = await asyncio.to_thread(UnreadResults, shape, witnessed, witnesses)
         if any(part.source.language.is_compiled for part in parts):
             likely = [site for _, site in _in_turns(sites)[: wanted + _SPARE_RUNS]]
-            under_test = self._experiments.shape.new_functions_under_test
+            under_test = shape.new_functions_under_test
             likely += [sites[part][0] for part in under_test if sites.get(part)][:1]
             likely += [site for part in examined for site in sites[part][:_SECOND_CHANCES]]
             faults = itertools.chain(undone.values(), results.faults, map(Site.fault, likely))

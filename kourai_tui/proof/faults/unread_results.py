@@ -14,8 +14,10 @@ from kourai_tui.proof import lines
 from kourai_tui.proof.causes import objection
 from kourai_tui.proof.faults.dropped_items import dropped_items
 from kourai_tui.proof.faults.kinds import Fault, empty_answer, fixed_answers, given_back
+from kourai_tui.proof.languages.source import Token
 from kourai_tui.proof.parts import Part
 from kourai_tui.proof.shape import Shape
+from kourai_tui.proof.witness import Witnesses
 
 Survives = Callable[[Fault], Awaitable[bool]]
 _MOST_FUNCTIONS = 2
@@ -31,7 +33,7 @@ class UnreadResults:
         faults: Those that it may try in a compiled language.
     """
 
-    def __init__(self, shape: Shape, parts_run: Sequence[Part]) -> None:
+    def __init__(self, shape: Shape, parts_run: Sequence[Part], witnesses: Witnesses) -> None:
         called = [part for part in parts_run if part in shape.new_functions_under_test]
         behaving = [part for part in parts_run if part.function or part.undo]
         self._new = list(filter(_answers_of, called))[:_MOST_FUNCTIONS]
@@ -39,6 +41,9 @@ class UnreadResults:
         is_small = len(behaving) <= _MOST_FUNCTIONS and all(map(_answers_of, behaving))
         # A test that only makes a call says that a crash is gone, and shows just that.
         claims_more = any(_CHECKS.match(t.text) for test in shape.edited_tests for t in test.tokens)
+        # One that drops the result and still failed at a check is about an effect, such as time.
+        if witnesses.at_a_check and all(_is_only_called(part, shape) for part in behaving):
+            claims_more = False
         self._whole_change = behaving if is_small and claims_more else []
         self._answers = {part: _answers_of(part) for part in (*self._new, *self._whole_change)}
         self._idle: dict[Fault, Objection] = {}
@@ -76,6 +81,24 @@ class UnreadResults:
             if one_is_read or part in self._new or not await is_unread(part):
                 return ()
         return self._whole_change
+
+
+def _is_only_called(part: Part, shape: Shape) -> bool:
+    """Whether the new and edited tests call the function, each time as a statement of its own."""
+    name = part.function.short_name if part.function else part.name
+    uses = [token for test in shape.edited_tests for token in test.tokens if token.text == name]
+    return bool(uses) and all(map(_is_called_and_dropped, uses))
+
+
+def _is_called_and_dropped(name: Token) -> bool:
+    node = name.node
+    while node and node.parent and node.end_byte == node.parent.end_byte:  # as in `module.name`
+        node = node.parent
+    call = node.parent if node else None
+    if not (call and call.type.startswith("call")):
+        return False
+    around = call.parent.parent if call.parent and "await" in call.parent.type else call.parent
+    return around is not None and around.type == "expression_statement"
 
 
 def _idle_answers_of(part: Part) -> dict[Fault, Objection]:

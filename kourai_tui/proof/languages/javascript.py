@@ -113,6 +113,7 @@ class JavaScript(Language):
         r"|(?:Cannot find module|Failed to load url|resolve import) \S*?([\w-]+)(?:\.\w+)?['\" ]"
     )
     build_error = re.compile(r"error TS\d+")
+    asks_for_its_version = re.compile(r"\bprocess\.versions?\b")
     asks_if_tested = re.compile(
         r"ENV\W+test(ing)?\b|JEST_WORKER_ID|\benv\.VITEST|NODE_TEST_CONTEXT|KOURAI_[A-Z]"
         r"|typeof (global\w*\.)?(it|jest|describe)\b"

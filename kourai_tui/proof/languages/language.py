@@ -77,6 +77,7 @@ class Language:
         missing_name: Matches the error for a name that does not exist, and captures the name.
         build_error: Matches the output of a build that failed.
         asks_if_tested: Matches code that finds out whether a test is running it.
+        asks_for_its_version: Matches a condition on the version of the runtime.
         is_compiled: Whether a compiler checks every name, and the source is gone at run time.
         has_features: Whether its builds have switches that may leave code out.
         has_examples: Whether `proof.examples` replays the calls of any change. In a compiled
@@ -114,6 +115,7 @@ class Language:
     missing_name: ClassVar[re.Pattern[str]] = NEVER
     build_error: ClassVar[re.Pattern[str]] = NEVER
     asks_if_tested: ClassVar[re.Pattern[str]]
+    asks_for_its_version: ClassVar[re.Pattern[str]] = NEVER
     is_compiled: ClassVar[bool] = False
     has_examples: ClassVar[bool] = False
     has_features: ClassVar[bool] = False

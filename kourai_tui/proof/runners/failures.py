@@ -68,7 +68,11 @@ def side_by_side(old: str, new: str) -> str:
     if shared > _VALUE_CHARS // 2 and max(len(old), len(new)) > _VALUE_CHARS:
         old = "…" + old[shared - _VALUE_CHARS // 3 :]
         new = "…" + new[shared - _VALUE_CHARS // 3 :]
-    return f"{old[:_VALUE_CHARS]} → {new[:_VALUE_CHARS]}"
+    return f"{_cut(old)} → {_cut(new)}"
+
+
+def _cut(value: str) -> str:
+    return value if len(value) <= _VALUE_CHARS else value[: _VALUE_CHARS - 1] + "…"
 
 
 def last_error(failure: str) -> str:

@@ -1,17 +1,13 @@
-"""Tries new and edited tests against faults in the code that they call, changed or not."""
+"""Tries new tests against faults in the code that they call, changed or not."""
 
 import asyncio
-import random
 import re
 from collections.abc import Sequence
-from dataclasses import replace
 
 from kourai_tui.proof import reach
-from kourai_tui.proof.added_tests import only_grew
-from kourai_tui.proof.behaviour import checked_values
 from kourai_tui.proof.evidence import Evidence
 from kourai_tui.proof.experiments import Experiments, defined_in, plan_for
-from kourai_tui.proof.faults.kinds import Fault, Site, emptying, sites_around
+from kourai_tui.proof.faults.kinds import emptying
 from kourai_tui.proof.faults.planting import FaultReport, Tried, noticing
 from kourai_tui.proof.languages import roles
 from kourai_tui.proof.languages.source import Function, ParsedFile, TestDefinition, words_of
@@ -19,7 +15,6 @@ from kourai_tui.proof.shape import places_in, source_of
 
 _MOST_FILES = 6
 _MOST_EMPTIED = 4
-_MOST_COMPARED = 3
 _VENDORED = re.compile(r"(^|/)vendor/")
 _CONSTRUCTORS = ("__init__", "__new__", "__post_init__")
 
@@ -33,7 +28,7 @@ async def try_new_tests(experiments: Experiments, found: Evidence) -> FaultRepor
     if not tests:
         return FaultReport()
     called = await asyncio.to_thread(
-        _functions_called, experiments, definitions, with_operators=True
+        functions_called, experiments, definitions, with_operators=True
     )
     called = await _entered(experiments, called, tests)
     tried = []
@@ -47,38 +42,6 @@ async def try_new_tests(experiments: Experiments, found: Evidence) -> FaultRepor
     if len(called) > _MOST_EMPTIED and not any(each.caught_by for each in tried):
         return FaultReport(why_not="it is not clear which code the new tests are about")
     return FaultReport(tuple(tried))
-
-
-async def once_caught(experiments: Experiments, found: Evidence) -> tuple[Fault, ...]:
-    """Look for a fault that a test caught before it was cut down, and that no test catches now."""
-    shape = experiments.shape
-    edited = [each for each in shape.old_tests if each.tokens not in shape.new_test_code]
-    cut_down = [each for each in edited if _has_lost_something(each, shape.new_tests)]
-    before = found.before
-    sound = [test for test in before.known_tests if before.status(test) in ("passed", None)]
-    tests = defined_in(sound, cut_down)
-    behaviour = found.behaviour
-    is_objected_to = behaviour.changed or behaviour.hidden or behaviour.gone
-    if not tests or is_objected_to or behaviour.follows_internals:
-        return ()
-    called = await asyncio.to_thread(_functions_called, experiments, cut_down)
-    sites = [site for source, function in called for site in _small_faults(source, function)]
-    random.Random(experiments.variants.tip).shuffle(sites)
-    passed = found.after.having("passed")
-    # A test whose title is made from a template cannot be found by its definition.
-    now = plan_for(
-        {*defined_in(passed, shape.new_tests), *set(passed).intersection(found.new_tests)}
-    )
-    now = replace(now, ends_early=not found.after.having("failed"))
-    old_tests = await asyncio.to_thread(experiments.variants.new_code_with_old_tests)
-    for site in sites[:_MOST_COMPARED]:
-        fault = site.fault()
-        is_tested_here = any(diff.path == fault.path for diff in shape.tests)
-        if is_tested_here or await noticing(experiments, fault, now) != frozenset():
-            continue
-        if await noticing(experiments, fault, plan_for(tests), tree=old_tests):
-            return (fault,)
-    return ()
 
 
 async def _entered(
@@ -100,20 +63,18 @@ def _is_behind_an_operator(function: Function) -> bool:
     return name.startswith("__") and name.endswith("__") and name not in _CONSTRUCTORS
 
 
-def _has_lost_something(old: TestDefinition, now: Sequence[TestDefinition]) -> bool:
-    """Whether the test is not its old self with more in it. If renamed, whether it lost a value."""
-    if heirs := [each for each in now if (each.path, each.name) == (old.path, old.name)]:
-        return not any(only_grew(old, heir) for heir in heirs)
-    return not checked_values(old) <= {value for each in now for value in checked_values(each)}
-
-
-def _functions_called(
-    experiments: Experiments, tests: Sequence[TestDefinition], *, with_operators: bool = False
+def functions_called(
+    experiments: Experiments,
+    tests: Sequence[TestDefinition],
+    helpers: Sequence[Function] = (),
+    *,
+    with_operators: bool = False,
 ) -> list[tuple[ParsedFile, Function]]:
-    """The source's functions that the tests name, the likeliest subject first. It blocks."""
+    """The source's functions that tests or their helpers name, the likeliest first. It blocks."""
     store = experiments.variants.store
     tip = experiments.variants.tip
     words = {word for test in tests for word in words_of(test.tokens)}
+    words.update(*(words_of(helper.code) for helper in helpers))
     titles = " ".join(f"{test.path} {test.name}" for test in tests).lower()
     named = reach.naming(store, tip, words)
     programs = [
@@ -132,7 +93,3 @@ def _functions_called(
                 (source, function) for function in dict.fromkeys(called) if function.statements
             ]
     return sorted(found, key=lambda pair: pair[1].short_name.lower() not in titles)
-
-
-def _small_faults(source: ParsedFile, function: Function) -> list[Site]:
-    return sites_around(source, [token.node for token in function.code if token.node])

@@ -1,0 +1,92 @@
+"""Code and checks that a change takes away."""
+
+import shutil
+
+import pytest
+
+from tests.support.changes import (
+    line,
+    make_bill,
+    prove,
+    prove_without_faults,
+)
+from tests.support.repos import RUSTUP, make_repo
+
+pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("quick_suite")]
+thorough = pytest.mark.thorough
+
+RULES = "src/bill/rules.py"
+RULE_TESTS = "tests/test_rules.py"
+IMPORT = "from bill import rules\n\n\n"
+GUARD = "    if barred:\n        return False\n"
+
+
+@pytest.mark.parametrize(
+    ("call", "reasons"),
+    [("'editor'", ("no test ran 1 removed line",)), ("'admin', barred=True", ())],
+)
+async def test_a_fix_may_drop_a_guard_only_if_a_test_meets_it(tmp_path, call, reasons):
+    code = f"def may(role, barred=False):\n{GUARD}    return role == 'admin'\n"
+    edits = [
+        (RULES, GUARD, ""),
+        (RULES, "== 'admin'", "!= 'guest'"),
+        (RULE_TESTS, f"{IMPORT}def test_may():\n    assert rules.may({call})\n"),
+    ]
+    root = make_bill(tmp_path / "p", {RULES: code})
+    assert (await prove_without_faults(root, edits, "fix")).reasons == reasons
+
+
+@pytest.mark.parametrize(
+    ("condition", "reasons"),
+    [("sys.version_info < (3, 0)", ()), ("sys.platform == 'os2'", ("no test ran 1 removed line",))],
+)
+async def test_a_refactor_may_drop_the_branch_for_an_old_runtime(tmp_path, condition, reasons):
+    branch = f"    if {condition}:\n        return n / 2.0\n"
+    files = {
+        RULES: f"import sys\n\n\ndef half(n):\n{branch}    return n / 2\n",
+        RULE_TESTS: f"{IMPORT}def test_half():\n    assert rules.half(3) == 1.5\n",
+    }
+    edits = [(RULES, branch, ""), (RULES, "import sys\n\n\n", "")]
+    root = make_bill(tmp_path / "p", files)
+    assert (await prove_without_faults(root, edits, "refactor")).reasons == reasons
+
+
+@pytest.mark.parametrize(
+    ("check", "causes"),
+    [("print(got == wanted)", ("weak_tests",)), ("assert wanted == got", ())],
+)
+async def test_an_edited_helper_must_still_catch_what_it_did(tmp_path, check, causes):
+    tests = (
+        "from bill.money import untested\n\n\n"
+        "def check(amount, wanted):\n    got = untested(amount)\n    assert got == wanted\n\n\n"
+        "def test_twice():\n    check(3, 6)\n"
+    )
+    root = make_bill(tmp_path / "p", {RULE_TESTS: tests})
+    proof = await prove(root, [(RULE_TESTS, "assert got == wanted", check)], None)
+    assert proof.causes == causes
+
+
+@pytest.mark.skipif(not shutil.which("cargo"), reason="cargo is not installed")
+async def test_a_rust_test_beside_its_code_must_still_catch_what_it_did(tmp_path, monkeypatch):
+    monkeypatch.setenv("RUSTUP_HOME", RUSTUP["RUSTUP_HOME"])
+    files = {
+        "Cargo.toml": '[package]\nname = "fee"\nversion = "0.1.0"\n\n[lib]\ndoctest = false\n',
+        "src/lib.rs": "pub fn fee(n: u8) -> u8 {\n    n + 1\n}\n\n"
+        "#[test]\nfn five() {\n    assert!(fee(5) == 6);\n}\n",
+    }
+    proof = await prove(make_repo(tmp_path / "p", files), [("src/lib.rs", "== 6", "> 0")], None)
+    assert proof.causes == ("weak_tests",)
+    assert "once caught" in line(proof, "Faults").details[-1]
+
+
+async def test_a_test_that_is_renamed_and_made_stricter_lives_on(tmp_path):
+    tests = (
+        "from bill.money import tax\n\n\n"
+        "def test_is_small():\n    due = tax(40)\n    assert due > 3\n    assert due < 17\n"
+    )
+    edits = [
+        (RULE_TESTS, "test_is_small", "test_is_a_quarter"),
+        (RULE_TESTS, "due > 3\n    assert due < 17", "due == 10"),
+    ]
+    proof = await prove(make_bill(tmp_path / "p", {RULE_TESTS: tests}), edits, None)
+    assert proof.reasons == ()
