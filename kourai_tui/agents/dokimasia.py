@@ -80,7 +80,7 @@ def _demand(check: Check, context: OrderContext) -> _Demand | None:
     if found.broke_the_run and not found.newly_failing:
         text = f"The tests ran before this change and now cannot.\n{found.after.output}"
         return _Demand(text, gist="run")
-    failing = found.newly_failing
+    failing = (*found.newly_failing, *found.uncompared)
     if check.kind == "fix":
         failing += found.suspects
     if failing:

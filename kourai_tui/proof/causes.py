@@ -126,6 +126,7 @@ OBJECTIONS = {
     "admitted_placeholder": Meaning("unfinished", "the comment at {place} admits a placeholder"),
     "stub": Meaning("unfinished", "the new {functions} does nothing with its arguments"),
     "dangling_name": Meaning("unfinished", "{what}"),
+    "uncompared": Meaning("unfinished", "{tests} fails, and no test could run on the old code"),
     "partial_fix": Meaning("unfinished", "the fix may be partial: {tests} runs it and still fails"),
 }
 

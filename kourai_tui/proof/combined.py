@@ -98,6 +98,7 @@ def _evidence(each: Sequence[Evidence], shape: Shape) -> Evidence:
         new_tests=_joined(found.new_tests for found in each),
         newly_failing=_joined(found.newly_failing for found in each),
         still_failing=_joined(found.still_failing for found in each),
+        uncompared=_joined(found.uncompared for found in each),
         suspects=_joined(found.suspects for found in each),
         flaky=_joined(found.flaky for found in each),
         witnesses=_witnesses([found.witnesses for found in each]),

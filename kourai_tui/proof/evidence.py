@@ -12,7 +12,7 @@ from kourai_tui.proof import hollow_checks
 from kourai_tui.proof.baseline import Baseline
 from kourai_tui.proof.behaviour import Behaviour, BehaviourCheck
 from kourai_tui.proof.coverage import Traced, Tracer
-from kourai_tui.proof.experiments import Experiments, defined_in, plan_for
+from kourai_tui.proof.experiments import Experiments, defined_in, definitions_of, plan_for
 from kourai_tui.proof.old_failures import concerned_by
 from kourai_tui.proof.parts import Removal
 from kourai_tui.proof.preflight.blame import WHOLE_RUN, Blame, Blocked, not_passing
@@ -50,6 +50,7 @@ class Evidence:
         new_tests: Tests that the old code does not have.
         newly_failing: Tests that fail every time on the new code, and never on the old.
         still_failing: Tests that fail on both.
+        uncompared: Old tests that fail now, where the old code's tests could not run at all.
         suspects: Old failures that the change may be about: the fix may be partial.
         flaky: Tests that both passed and failed on the same code.
         coverage: The changed statements that no passing test ran.
@@ -70,6 +71,7 @@ class Evidence:
     new_tests: tuple[str, ...] = ()
     newly_failing: tuple[str, ...] = ()
     still_failing: tuple[str, ...] = ()
+    uncompared: tuple[str, ...] = ()
     suspects: tuple[str, ...] = ()
     flaky: tuple[str, ...] = ()
     witnesses: Witnesses = field(default_factory=Witnesses)
@@ -97,6 +99,7 @@ class _Failures:
     old: tuple[str, ...]
     new: tuple[str, ...] = ()
     flaky: tuple[str, ...] = ()
+    uncompared: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -161,6 +164,7 @@ class Examination:
             new_tests=_new_tests(before, after, self.shape),
             newly_failing=failures.new,
             still_failing=failures.old,
+            uncompared=failures.uncompared,
             suspects=concerned_by(self.shape, failures.old, before, after),
             flaky=tuple(dict.fromkeys((*failures.flaky, *still_flaky))),
             blocked=blocked,
@@ -218,9 +222,10 @@ class Examination:
         """Tell old failures from new ones, and repeat the new ones to find those that are flaky."""
         failing = [test for test in after.having("failed") if test not in blocked.tests]
         old = tuple(test for test in failing if _failed_before(test, before, after))
-        others = [test for test in failing if test not in old]
+        uncompared = tuple(test for test in failing if self._was_never_tried(test, before))
+        others = [test for test in failing if test not in old and test not in uncompared]
         if not others:
-            return _Failures(old)
+            return _Failures(old, uncompared=uncompared)
         # A quick suite is repeated as it ran, so that a failure that depends on order repeats too.
         plan = Plan() if self.baseline.quick else plan_for(others)
         steady = others
@@ -234,7 +239,14 @@ class Examination:
                 plan = plan_for(passed_before).capped(after)
                 on_old_code = await self._trial.run(self.baseline.tree, plan, fresh=True)
                 steady = [test for test in steady if on_old_code.outcomes.get(test) != "failed"]
-        return _Failures(old, tuple(steady), tuple(test for test in others if test not in steady))
+        flaky = tuple(test for test in others if test not in steady)
+        return _Failures(old, tuple(steady), flaky, uncompared)
+
+    def _was_never_tried(self, test: str, before: TestRun) -> bool:
+        """Whether it is an old test, and no test at all could run on the old code."""
+        if not before.problem or before.outcomes or "::" not in test:
+            return False
+        return not definitions_of(test, self.shape.edited_tests)
 
     async def _with_coverage(
         self, found: Evidence, experiments: Experiments, related: Plan

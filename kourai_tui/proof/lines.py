@@ -72,7 +72,7 @@ def why_unchecked(found: Evidence) -> Objection | None:
     if after.problem:
         code = "broke_the_run" if found.broke_the_run else "cannot_run"
         return objection(code, problem=after.problem)
-    if after.having("passed") or found.newly_failing:
+    if after.having("passed") or found.newly_failing or found.uncompared:
         return None
     if found.still_failing:
         failure = after.details.get(found.still_failing[0], "")
@@ -92,6 +92,7 @@ def tests(kind: Kind, found: Evidence) -> Judged:
         *found.not_built,
         *listed(found.newly_failing, "newly fails: "),
         *listed(found.still_failing, "failed before too: "),
+        *listed(found.uncompared, "fails, and could not run before: "),
         *listed(found.flaky, "flaky: "),
         *listed(found.blocked.tests, "cannot run in the copy: "),
         *lacks.advice(found.blocked.lacks),
@@ -282,6 +283,8 @@ def _objections_to_tests(
         objections.append(_blocked(found.blocked))
     if found.flaky:
         objections.append(objection("flaky", tests=names(found.flaky)))
+    if found.uncompared:
+        objections.append(objection("uncompared", tests=names(found.uncompared)))
     if found.suspects and kind == "fix":
         objections.append(objection("partial_fix", tests=names(found.suspects)))
     old_functions = set(map(function_of, found.before.known_tests))

@@ -98,7 +98,7 @@ def judge(check: Check, judged: Sequence[Judged], witnesses: Sequence[str], lint
         new_tests=found.new_tests,
         witnesses=tuple(witnesses),
         newly_failing=found.newly_failing,
-        still_failing=found.still_failing,
+        still_failing=(*found.still_failing, *found.uncompared),
         flaky=found.flaky,
         tampering=tuple(map(lines.located, check.tampered)),
         coverage=None if found.not_installed else lines.share_covered(check.shape, found.coverage),

@@ -325,6 +325,12 @@ VARIANTS = {
     "a new function, and beside it an edit that changes nothing",
     "a new function in a package that no test imports",
     "a crash is fixed, and only an older test notices faults",
+    "a crash is fixed, and only an older test checks the other answer",
+    "a crate beside it has no tests, and packages that are not installed",
+    "a fix in a program that a test starts",
+    "a fix with a check in a loop over nothing",
+    "a new function whose only test is its doctest",
+    "a refactor that moves a boundary",
 }
 
 

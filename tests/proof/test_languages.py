@@ -26,7 +26,7 @@ from kourai_tui.proof.faults.kinds import emptying, fixed_answers, given_back, s
 from kourai_tui.proof.languages.cargo import CargoRunner
 from kourai_tui.proof.revision import kind_claimed_by
 from kourai_tui.proof.runners import coverage_formats, failures, formats
-from kourai_tui.proof.runners.runs import Plan, TestRun
+from kourai_tui.proof.runners.runs import Plan, TestRun, name_of
 from kourai_tui.proof.shape import shape_of, source_of
 from kourai_tui.proof.variants import Variants
 from kourai_tui.sandbox.process import Finished
@@ -604,3 +604,16 @@ def test_a_changed_snapshot_is_shown_for_its_own_test():
 
 def test_a_value_that_is_cut_short_says_so():
     assert failures.side_by_side("a" * 70, "b") == "a" * 59 + "… → b"
+
+
+@pytest.mark.parametrize(
+    ("test", "name"),
+    [
+        ("a.py::Cart::test_b[x::y]", "test_b"),
+        ("fee::src/lib.rs - Fee::new", "new"),
+        ("example.com/a::TestParse/%::z", "TestParse/%::z"),
+        ("the test command", "the test command"),
+    ],
+)
+def test_a_tests_name_is_read_from_its_id(test, name):
+    assert name_of(test) == name

@@ -255,7 +255,7 @@ async def test_the_projects_own_options_do_not_hide_results(tmp_path, each_path)
     ],
 )
 async def test_a_configured_command_gives_as_much_as_it_can(bill, command, tests):
-    proof = await prove(bill, [FIX, WITNESS], "fix", Settings(test_command=command))
+    proof = await prove_without_faults(bill, [FIX, WITNESS], "fix", Settings(test_command=command))
     assert (proof.verdict, line(proof, "Tests").summary) == ("proven", tests)
     assert proof.coverage == 1
 

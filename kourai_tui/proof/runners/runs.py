@@ -4,6 +4,7 @@ A test's id is pytest's: `path::name`, or `path::Class::name[case]`.
 """
 
 import math
+import re
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -21,6 +22,8 @@ WHOLE_SUITE = "the test command"
 OUTSIDE_TESTS = ""
 KEPT_OUTPUT_CHARS = 3000
 PROBLEM_CHARS = 200
+# The name of a Go subtest follows a slash, and may hold `::` itself.
+_SUBTEST = re.compile(r"(Test|Fuzz)\w*/")
 _MOST_BYTES = 2 << 30
 _LEAST_CPU_SECONDS = 3
 
@@ -260,4 +263,6 @@ def function_of(test: str) -> str:
 
 def name_of(test: str) -> str:
     """The test function's own name, without its file, class or parameters."""
-    return function_of(test).rpartition("::")[2]
+    function = function_of(test)
+    within_file = function.partition("::")[2]
+    return within_file if _SUBTEST.match(within_file) else function.rpartition("::")[2]
