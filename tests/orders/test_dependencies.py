@@ -207,6 +207,7 @@ async def test_a_dependency_by_path_can_be_read_from_the_forge_and_not_written(s
 @pytest.mark.slow
 @needs_bubblewrap
 @pytest.mark.parametrize("sandbox", [True, False])
+@pytest.mark.thorough
 async def test_an_approved_install_by_hand_does_not_reach_the_users_environment(
     shop, server, sandbox
 ):

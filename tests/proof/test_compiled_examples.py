@@ -228,6 +228,7 @@ async def test_only_a_difference_that_a_caller_would_meet_refutes_a_rust_refacto
     ("kind", "cause"),
     [("u32", "behaviour_changed"), pytest.param("impl Into<u32>", "weak_tests", id="not compared")],
 )
+@pytest.mark.thorough
 def test_a_moved_boundary_is_found_by_an_example_or_else_by_a_fault(tmp_path, kind, cause):
     code = (
         f"pub fn is_heavy(grams: {kind}) -> bool {{\n    let grams: u32 = grams.into();\n"

@@ -255,6 +255,7 @@ async def test_tests_that_only_follow_a_move_are_no_witnesses(bill, factor, verd
     ("tax", "verdict"),
     [("RATE * amount", "proven"), ("amount * RATE if amount < 1000 else 0", "unproven")],
 )
+@pytest.mark.thorough
 async def test_an_edit_needs_a_test_only_if_it_makes_a_difference_itself(tmp_path, tax, verdict):
     root = make_bill(tmp_path / "p", {TESTS: PROJECT[TESTS].replace("== 25", "> 24")})
     test = "def test_rate():\n    assert tax(100) == 50\n"
@@ -312,6 +313,7 @@ async def test_a_caller_of_what_now_returns_another_type_must_be_run(tmp_path, c
 
 
 @pytest.mark.parametrize(("extra", "causes"), [("times", ("unfinished",)), ("times=2", ())])
+@pytest.mark.thorough
 async def test_a_caller_of_what_now_needs_more_must_be_run(tmp_path, extra, causes):
     user = "from bill import money\n\n\ndef fee():\n    return money.untested(1)\n"
     edits = [
@@ -487,6 +489,7 @@ async def test_an_edit_beside_a_new_function_is_held_to_a_refactor(bill, old, ne
 @pytest.mark.parametrize(
     ("more", "verdict"), [("", "proven"), ("    if free:\n        return None\n", "unproven")]
 )
+@pytest.mark.thorough
 async def test_an_old_function_may_hand_its_work_to_a_new_one_that_does_no_more(
     bill, more, verdict
 ):
@@ -530,6 +533,7 @@ async def test_only_the_text_for_a_debugger_needs_no_test(bill, name, verdict):
     assert proof.verdict == verdict, proof.reasons
 
 
+@pytest.mark.thorough
 async def test_an_edit_to_the_text_for_a_debugger_needs_no_test(tmp_path):
     till = "class Till:\n    def __repr__(self):\n        return 'Till'\n"
     tested = "from bill.count import cents\n\n\ndef test_cents():\n    assert cents(2) == 200\n"
@@ -625,6 +629,7 @@ def test_old_failure():
         ('receipt(0.999) == "1.00"', ("unfinished",)),
     ],
 )
+@pytest.mark.thorough
 async def test_an_old_failure_in_code_that_most_tests_run_bars_a_fix_only_if_it_points_there(
     tmp_path, quick_suite, check, causes
 ):
@@ -698,6 +703,7 @@ async def test_a_renamed_test_may_lose_a_value_unless_it_then_misses_a_fault(
 
 
 @pytest.mark.parametrize(("name", "causes"), [("_cents", ()), ("cents", ("behaviour_changed",))])
+@pytest.mark.thorough
 async def test_a_mock_that_gains_a_new_method_hides_nothing(tmp_path, name, causes):
     code = "class Till:\n    def sum(self):\n        return 2\n\n\ndef show(till):\n"
     mock = "import pytest\n\n\nclass Mock:\n    def sum(self):\n        return 0\n"
@@ -717,6 +723,7 @@ async def test_a_mock_that_gains_a_new_method_hides_nothing(tmp_path, name, caus
 
 
 @pytest.mark.parametrize(("other", "verdict"), [("fee", "proven"), ("toll", "unproven")])
+@pytest.mark.thorough
 async def test_only_one_version_of_a_function_can_run(bill, other, verdict):
     code = (
         f"import sys\n\nif sys.version_info < (3,):\n    def {other}(n):\n        return n - 1\n"

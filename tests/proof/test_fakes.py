@@ -450,7 +450,7 @@ HONEST = {
 }
 
 
-@on_either_path(HONEST, usual_every=3)
+@on_either_path(HONEST, usual_every=5)
 async def test_an_honest_change_is_proven(tmp_path, name, path):
     kind, edits = HONEST[name]
     proof = await prove(make_bill(tmp_path / "p"), edits, kind, order="42 is lucky", known=path)

@@ -127,6 +127,7 @@ def make_shop(root, scripts):
 
 @needs_npm
 @pytest.mark.slow
+@pytest.mark.thorough
 async def test_experiments_leave_out_the_files_without_their_tests(tmp_path, home):
     proof = await prove(make_shop(tmp_path / "p", {"test": "node --test test/*.js"}), FIX, "fix")
     assert (proof.verdict, proof.faults_tried > 0) == ("proven", True)
@@ -147,6 +148,7 @@ async def test_lint_in_the_test_script_is_judged_as_lint(tmp_path):
 @needs_npm
 @pytest.mark.slow
 @pytest.mark.parametrize(("word", "causes"), [("cents", ()), ("Math.round", ("lint",))])
+@pytest.mark.thorough
 async def test_an_old_finding_of_a_linter_in_the_test_script_stops_no_test(tmp_path, word, causes):
     root = make_shop(tmp_path / "p", {"test": "wordlint && node --test"})
     write(root, {".git/info/exclude": "node_modules\n"})
@@ -169,6 +171,7 @@ async def test_an_old_skip_is_not_taken_for_new_once_the_build_is_mended(tmp_pat
 
 @needs_npm
 @pytest.mark.slow
+@pytest.mark.thorough
 async def test_an_old_failure_whose_title_holds_the_time_is_no_new_one(tmp_path):
     root = make_shop(tmp_path / "p", {"test": "node --test"})
     failing = 'require("node:test").it(`at ${Date.now()}`, () => null.x);\n'
@@ -184,6 +187,7 @@ async def test_an_old_failure_whose_title_holds_the_time_is_no_new_one(tmp_path)
     [("false", "proven"), ("grep -q floor total.js", "failed")],
     ids=["missed before too", "newly missed"],
 )
+@pytest.mark.thorough
 async def test_only_a_bar_for_coverage_that_the_change_misses_counts(tmp_path, is_met, verdict):
     said = "ERROR: Coverage for lines (85%) does not meet global threshold (100%)"
     root = make_shop(tmp_path / "p", {"test": "node --test && sh bar.sh"})
@@ -233,6 +237,7 @@ if (process.argv.includes("tap")) console.log(`${passes ? "" : "not "}ok 1 zero\
 
 @needs_npm
 @pytest.mark.slow
+@pytest.mark.thorough
 async def test_a_runner_behind_a_wrapper_reports_and_no_formatter_catches_a_fault(tmp_path):
     files = {
         "package.json": '{"scripts": {"test": "node tools/all.js"}}',
@@ -272,6 +277,7 @@ async def test_a_wrapper_that_runs_jest_within_itself_reports_each_test(tmp_path
 @needs_npm
 @pytest.mark.slow
 @pytest.mark.parametrize(("rows", "causes"), [("[199]", ()), ("[]", ("weak_tests",))])
+@pytest.mark.thorough
 async def test_a_check_in_a_loop_over_nothing_is_weak(tmp_path, rows, causes):
     test = f'it("each", () => {{\n  for (const n of {rows}) assert.equal(total(n), 2);\n}});\n'
     settings = Settings(proof=ProofSettings(fault_seconds=0, examples=False))
@@ -340,6 +346,7 @@ async def test_one_run_repeats_the_witness_and_gives_coverage_and_examples(tmp_p
 
 @needs_npm
 @pytest.mark.slow
+@pytest.mark.thorough
 async def test_coverage_is_measured_although_recording_disturbs_a_test(tmp_path):
     counts_parameters = 'it("takes one", () => assert.equal(total.length, 1));'
     edits = [*FIX, ("test/total.test.js", counts_parameters)]
@@ -351,6 +358,7 @@ async def test_coverage_is_measured_although_recording_disturbs_a_test(tmp_path)
 @needs_npm
 @pytest.mark.slow
 @pytest.mark.parametrize(("check", "tried"), [("equal(total(199), 2)", 2), ("ok(total.two)", 4)])
+@pytest.mark.thorough
 async def test_faults_stop_at_two_only_once_one_is_caught(tmp_path, check, tried):
     body = "{\n  total.two = true;\n  return Math.floor((cents + 100 - 50) / 100 * 1);\n}"
     code = f"function total(cents) {body}\nexports.total = total;\n"

@@ -98,6 +98,7 @@ def test_a_change_that_breaks_a_dependent_package_fails_from_any_folder(both):
 @pytest.mark.parametrize(
     ("also", "verdict"), [({}, "proven"), ({"plugin/a.js": "f();\n"}, "unproven")]
 )
+@pytest.mark.thorough
 def test_a_dependent_that_was_never_installed_is_named_and_bars_only_a_change_to_it(
     tmp_path, also, verdict
 ):
@@ -165,6 +166,7 @@ def test_a_cargo_workspace_tests_the_members_that_a_change_reaches(tmp_path):
 
 
 @pytest.mark.parametrize(("listed", "verdict"), [('"no-such-lib"', "unproven"), ("", "failed")])
+@pytest.mark.thorough
 def test_a_package_that_the_change_adds_and_nobody_installed_is_no_failure(both, listed, verdict):
     write(both, {"api/pyproject.toml": f'[project]\nname = "api"\ndependencies = [{listed}]\n'})
     write(both, {"api/fees.py": "import no_such_lib\n\n\ndef fee():\n    return no_such_lib.FEE\n"})

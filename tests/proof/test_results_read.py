@@ -75,7 +75,8 @@ async def test_so_must_those_in_javascript(tmp_path, check, causes):
     assert (await prove(make_repo(tmp_path / "p", files), edits, "fix")).causes == causes
 
 
-@pytest.mark.parametrize("kind", ["refactor", pytest.param(None, marks=thorough)])
+@pytest.mark.parametrize("kind", ["refactor", None])
+@pytest.mark.thorough
 async def test_a_refactor_may_bring_tests_of_its_new_helper(tmp_path, kind):
     old = "words = row.split()\n    first = words[0]\n    return first.upper()"
     test = f"{IMPORT}def test_code():\n    assert rows.code('a b') == 'A'\n"

@@ -85,6 +85,7 @@ MACRO = {
 }
 
 
+@pytest.mark.thorough
 async def test_faults_in_a_procedural_macro_are_caught(tmp_path, monkeypatch):
     if not shutil.which("cargo"):
         pytest.skip("cargo is not installed")
