@@ -9,6 +9,7 @@ from kourai_tui.proof.languages.source import ParsedFile, TestDefinition, parse
 from kourai_tui.proof.shape import Shape, is_python, source_of
 
 _CUTS_SHORT = re.compile(r"(?i)return|continue|break|goto|\w*skip\w*|xfail|exit")
+_STATES_A_CHECK = re.compile(r"(?i:assert|expect|equal)|^(to[A-Z]|Error|Fatal)")
 
 
 def only_gains_tests(diff: FileDiff) -> bool:
@@ -40,20 +41,23 @@ def only_grew(old: TestDefinition, new: TestDefinition) -> bool:
 
 
 def is_renamed_in_place(old: TestDefinition, new: TestDefinition, shape: Shape) -> bool:
-    """Whether an edit put the new test's heading over lines of the old one that it left alone."""
-    if old.path != new.path:
+    """Whether one edit turned the old test's heading into the new one's, and no call went."""
+    if old.path != new.path or not _names_called(old) <= _names_called(new):
         return False
+    old_row = old.node.start_point[0]
+    new_row = new.node.start_point[0]
     edits = next(diff.edits for diff in shape.tests if diff.path == old.path)
-    headings = [
-        edit
-        for edit in edits
-        if edit.old_start < old.line <= edit.old_end and edit.new_start < new.line <= edit.new_end
-    ]
-    # The last line may be no more than a closing bracket.
-    return any(
-        edit.old_end < old.node.end_point[0] and edit.new_end < new.node.end_point[0]
-        for edit in headings
-    )
+    for edit in edits:
+        if edit.old_start <= old_row < edit.old_end and edit.new_start <= new_row < edit.new_end:
+            # More must be left of the test than its last row, which may only close a bracket.
+            return edit.old_end < old.node.end_point[0] and edit.new_end < new.node.end_point[0]
+    return False
+
+
+def _names_called(test: TestDefinition) -> set[str]:
+    """What it calls below its heading, but for the ways to state a check."""
+    body = text(test.node).partition("\n")[2]
+    return {name for name in re.findall(r"(\w+)\(", body) if not _STATES_A_CHECK.search(name)}
 
 
 def is_within(part: list[str], whole: list[str]) -> bool:

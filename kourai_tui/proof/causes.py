@@ -91,6 +91,7 @@ OBJECTIONS = {
         "weak_tests", "coverage was not measured with this test command"
     ),
     "changed_lines_not_run": Meaning("weak_tests", "the tests do not run {lines}"),
+    "guard_dropped": Meaning("weak_tests", "no test meets the early exit that went from {place}"),
     "removed_lines_not_run": Meaning("weak_tests", "no test ran {lines}"),
     "expectation_changed": Meaning(
         "behaviour_changed", "behaviour changed, for you to judge: {what}"

@@ -82,9 +82,7 @@ def blocked(each: Iterable[Blocked]) -> Blocked:
 def _evidence(each: Sequence[Evidence], shape: Shape) -> Evidence:
     coverage = _coverage([found.coverage for found in each], shape)
     unseen = _joined(found.unseen for found in each)
-    if witnessed := [found for found in each if found.witnesses.tests]:
-        unseen = min((found.unseen for found in witnessed), key=len)
-    elif coverage == Traced() and not any(found.coverage == Traced() for found in each):
+    if coverage == Traced() and not any(found.coverage == Traced() for found in each):
         # Each suite fell short alone, so none went on to trace what was removed.
         unseen = shape.removals
     elif coverage == Traced():
@@ -106,6 +104,9 @@ def _evidence(each: Sequence[Evidence], shape: Shape) -> Evidence:
         coverage=coverage,
         hollow=_joined(found.hollow for found in each),
         unseen=unseen,
+        unmet_guards=min(
+            (found.unmet_guards for found in each if found.witnesses.sound), key=len, default=()
+        ),
         not_installed=_joined(found.not_installed for found in each),
         blocked=blocked(found.blocked for found in each),
     )

@@ -55,7 +55,8 @@ class Evidence:
         flaky: Tests that both passed and failed on the same code.
         coverage: The changed statements that no passing test ran.
         hollow: The new assertions that could not have failed their test.
-        unseen: What a refactor removed, or the guards that a fix did, although no test ran them.
+        unseen: What a refactor removed although no test ran it on the old code.
+        unmet_guards: The early exits that a fix or feature removed, and that no test meets.
         out_of_reach: Why some changed files were beyond the tests that ran.
         blocked: Tests that do not pass because of the copy. They count as no other failure.
         not_installed: The dependencies for want of which the tests say nothing.
@@ -79,6 +80,7 @@ class Evidence:
     coverage: Traced = field(default_factory=Traced)
     hollow: tuple[hollow_checks.HollowCheck, ...] = ()
     unseen: tuple[Removal, ...] = ()
+    unmet_guards: tuple[Removal, ...] = ()
     out_of_reach: tuple[Objection, ...] = ()
     blocked: Blocked = field(default_factory=Blocked)
     not_installed: tuple[NotInstalled, ...] = ()
@@ -243,10 +245,10 @@ class Examination:
         return _Failures(old, tuple(steady), flaky, uncompared)
 
     def _was_never_tried(self, test: str, before: TestRun) -> bool:
-        """Whether it is an old test, and no test at all could run on the old code."""
+        """Whether its file is as it was, and no test at all could run on the old code."""
         if not before.problem or before.outcomes or "::" not in test:
             return False
-        return not definitions_of(test, self.shape.edited_tests)
+        return not definitions_of(test, self.shape.new_tests)
 
     async def _with_coverage(
         self, found: Evidence, experiments: Experiments, related: Plan
@@ -266,7 +268,7 @@ class Examination:
             return found
         removed = RemovalCheck(experiments, related)
         if self.kind in ("fix", "feature") or witnesses.tests:
-            return dataclasses.replace(found, unseen=await removed.beside_a_fix(witnesses))
+            return dataclasses.replace(found, unmet_guards=await removed.unmet_guards(witnesses))
         # A refactor that already falls short is not worth another run.
         if coverage.unknown or set(coverage.missed) - shape.moved_statements:
             return found

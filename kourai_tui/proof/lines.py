@@ -256,6 +256,9 @@ def coverage(kind: Kind, shape: Shape, found: Evidence, target: float) -> Judged
         unseen = objection("removed_lines_not_run", lines=count(len(found.unseen), "removed line"))
         objections.append(unseen)
         summaries.append(sentence(unseen))
+    for guard in found.unmet_guards[:1]:
+        objections.append(objection("guard_dropped", place=_place(guard.statement)))
+        summaries.append(sentence(objections[-1]))
     details = (
         *listed([_place(statement) for statement in traced.missed], "not run: "),
         *listed([_place(gone.statement) for gone in found.unseen], "not run in the old code: "),
@@ -263,7 +266,8 @@ def coverage(kind: Kind, shape: Shape, found: Evidence, target: float) -> Judged
     falls_short = bool(objections) or (share is not None and share < target)
     summary = "; ".join(summaries)
     line = ProofLine("Coverage", "warn" if falls_short else "ok", summary, details, (*objections,))
-    return Judged(line, _coverage_marks(traced.missed, found.unseen, found.traced_in_part))
+    removed = (*found.unseen, *found.unmet_guards)
+    return Judged(line, _coverage_marks(traced.missed, removed, found.traced_in_part))
 
 
 def _objections_to_tests(

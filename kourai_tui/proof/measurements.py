@@ -278,8 +278,10 @@ class Measurements:
 
 
 def _could_never_run(found: Evidence | None) -> bool:
-    """Whether a suite lacks its packages, or ran neither before nor after and needs no grant."""
+    """Whether a suite lacks its packages, or fails to start just as before and needs no grant."""
     if not found:
         return False
-    is_broken = found.before.problem and found.after.problem and not found.blocked
+    is_broken = (
+        found.after.problem and found.after.problem == found.before.problem and not found.blocked
+    )
     return bool(found.not_installed or (is_broken and not found.after.outcomes))

@@ -1,20 +1,28 @@
 """Finds the deleted code that no test ran. It cannot be traced in the new code, only in the old."""
 
+from __future__ import annotations
+
 import asyncio
-from collections.abc import Sequence
+import re
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 from kourai_tui.proof import reach
 from kourai_tui.proof.coverage import Tracer
 from kourai_tui.proof.experiments import Experiments, plan_for
 from kourai_tui.proof.languages.language import text
-from kourai_tui.proof.languages.source import ParsedFile, Statement, parse, words_of
+from kourai_tui.proof.languages.source import Function, Statement, parse, words_of
 from kourai_tui.proof.parts import Removal
 from kourai_tui.proof.runners.runs import OUTSIDE_TESTS, Plan, TestRun
 from kourai_tui.proof.shape import Shape
 from kourai_tui.proof.witness import Witnesses
 
-_EXITS = ("return", "raise", "throw", "panic")
+if TYPE_CHECKING:
+    from tree_sitter import Node
+
+_EXIT = re.compile(r"(return|raise|throw|panic)\b")
+_IF = re.compile(r"if\b")
 
 
 @dataclass(frozen=True)
@@ -32,17 +40,20 @@ class RemovalCheck:
         """The removed statements that no test ran, but for dead code and other runtimes' code."""
         experiments = self.experiments
         shape = experiments.shape
-        removals = [each for each in shape.removals if not _is_for_one_version(each.statement)]
+        removals = shape.removals
         if not removals:
             return ()
         statements = [removal.statement for removal in removals]
         sources = {path: each.old for path, each in shape.comparisons.items()}
         tree = experiments.baseline.tree
-        old = await self._watching(tree, statements, experiments.before)
+        old = experiments.before
+        if not _take_probes(statements):
+            old = await experiments.trial.run(tree, self._plan_watching(statements))
         traced = await Tracer(experiments, tree, sources).trace(
             statements, old, self._plan, ignoring=old.having("failed")
         )
-        not_run = [removal for removal in removals if not traced.ran(removal.statement)]
+        ran = list(filter(traced.ran, statements))
+        not_run = [removal for removal in removals if removal.statement not in ran]
 
         # A definition that no test entered and that nothing names any more was dead code.
         entered = {removal.owner for removal in set(removals).difference(not_run)}
@@ -52,23 +63,30 @@ class RemovalCheck:
             reach.still_named, variants.store, variants.tip, never_entered
         )
         dead = never_entered - named
-        return tuple(removal for removal in not_run if removal.owner not in dead)
+        return tuple(
+            removal
+            for removal in not_run
+            if removal.owner not in dead
+            if not _was_for_another_version(removal.statement, ran, shape)
+        )
 
-    async def beside_a_fix(self, witnesses: Witnesses) -> tuple[Removal, ...]:
-        """The guards that went, and that no test met: neither an old one nor a witness."""
+    async def unmet_guards(self, witnesses: Witnesses) -> tuple[Removal, ...]:
+        """The guards that a fix dropped, and that neither an old test nor a witness meets."""
         experiments = self.experiments
-        guards = dropped_guards(experiments.shape)
-        failed_there = witnesses.on_old_code.having("failed")
-        if not (guards and witnesses.sound and set(witnesses.sound) <= set(failed_there)):
+        guards = [each for each in experiments.shape.removals if _is_guard(each, experiments.shape)]
+        if not (guards and witnesses.sound and _loads_whole(witnesses.on_old_code)):
             return ()
-        variants = experiments.variants
-        tree = await asyncio.to_thread(variants.old_code_with_new_tests)
+        tree = await asyncio.to_thread(experiments.variants.old_code_with_new_tests)
         twins = await asyncio.to_thread(
             lambda: {guard: self._twin_in(tree, guard.statement) for guard in guards}
         )
         statements = list(twins.values())
+        run = TestRun("")
+        if not _take_probes(statements):
+            run = await experiments.run(tree, self._plan_watching(statements))
+        if not _loads_whole(run):
+            return ()
         sources = {each.path: each.source for each in statements}
-        run = await self._watching(tree, statements, TestRun(""))
         traced = await Tracer(experiments, tree, sources).trace(statements, run, self._plan)
         return tuple(guard for guard in guards if twins[guard] in traced.missed)
 
@@ -79,62 +97,68 @@ class RemovalCheck:
         reaching = self.experiments.after.hits or ()
         return plan_for({*(self.related.ids or ()), *reaching} - {OUTSIDE_TESTS})
 
-    async def _watching(
-        self, tree: str, statements: Sequence[Statement], otherwise: TestRun
-    ) -> TestRun:
-        """A run that traces the statements, unless they all take probes."""
-        if all(each.source.language.probe(each, 0) for each in statements):
-            return otherwise
-        watch = frozenset(place for statement in statements for place in statement.places)
-        plan = self._plan.watching(watch)
-        if tree == self.experiments.baseline.tree:
-            return await self.experiments.trial.run(tree, plan)
-        return await self.experiments.run(tree, plan)  # a witness may hang there
+    def _plan_watching(self, statements: Iterable[Statement]) -> Plan:
+        return self._plan.watching(frozenset().union(*(each.places for each in statements)))
 
     def _twin_in(self, tree: str, statement: Statement) -> Statement:
-        """The same statement in a tree where its file may hold other tests. It blocks."""
+        """The same statement in a tree where only the tests within its file differ. It blocks."""
         old = statement.source
-        data = self.experiments.variants.store.show(tree, old.path)
-        mixed = parse(old.language, old.path, data)
-        return _traceable(mixed)[_traceable(old).index(statement)]
+        mixed = parse(old.language, old.path, self.experiments.variants.store.show(tree, old.path))
+        before, now = (
+            [each for each in file.statements if each.traceable] for file in (old, mixed)
+        )
+        return now[before.index(statement)]
 
 
-def dropped_guards(shape: Shape) -> list[Removal]:
-    """The early exits that edited functions lost, with a name that the change took up nowhere."""
-    found = []
-    taken_up = {text(leaf) for part in shape.parts for leaf in part.fresh}
-    edited = {(part.path, part.name): part.function for part in shape.edited}
-    for removal in shape.removals:
-        statement = removal.statement
-        guard = _guard_around(statement)
-        now = edited.get((statement.path, statement.function.name)) if statement.function else None
-        if guard and now and not _is_for_one_version(statement):
-            names = words_of(statement.source.tokens(guard.node))
-            if names - words_of(now.code) - taken_up:
-                found.append(removal)
-    return found
+def _take_probes(statements: Iterable[Statement]) -> bool:
+    return all(each.source.language.probe(each, 0) for each in statements)
 
 
-def _guard_around(statement: Statement) -> Statement | None:
-    """The `if` whose branch this statement is, if the statement leaves its function."""
+def _loads_whole(run: TestRun) -> bool:
+    return not run.problem and all("::" in test for test in run.having("failed"))
+
+
+def _is_guard(removal: Removal, shape: Shape) -> bool:
+    """Whether it is an early exit for some argument, and no new code may do its work."""
+    statement = removal.statement
+    old = statement.function
     ifs = _ifs_around(statement)
-    return ifs[-1] if ifs and text(statement.node).startswith(_EXITS) else None
+    if not (old and ifs and _EXIT.match(text(statement.node))):
+        return False
+    edited = [part for part in shape.edited if (part.path, part.name) == (old.path, old.name)]
+    new = edited[0].function if edited else None
+    if not new or _calls_a_neighbour_anew(old, new):
+        return False
+    reads_an_argument = not ifs[-1].words.isdisjoint(words_of(new.signature))
+    written_anew = {text(leaf) for part in shape.parts for leaf in part.fresh}
+    its_names = words_of(statement.source.tokens(ifs[-1].node))
+    return reads_an_argument and bool(its_names - words_of(new.code) - written_anew)
 
 
-def _is_for_one_version(statement: Statement) -> bool:
-    """Whether the runtime's version decides if it runs, so that one run cannot cover each case."""
-    pattern = statement.source.language.asks_for_its_version
-    return any(pattern.search(each.own_text) for each in _ifs_around(statement))
+def _calls_a_neighbour_anew(old: Function, new: Function) -> bool:
+    gained = words_of(new.code) - words_of(old.code)
+    return any(each.short_name in gained for each in new.source.functions)
+
+
+def _was_for_another_version(
+    statement: Statement, ran: Collection[Statement], shape: Shape
+) -> bool:
+    """Whether it went with a question for the runtime's version, from an arm that never ran."""
+    kept = {each.tokens for each in shape.comparisons[statement.path].new.statements}
+    asks = statement.source.language.asks_for_its_version
+    for question in _ifs_around(statement):
+        if asks.search(question.own_text) and question.tokens not in kept:
+            arm = next(each for each in question.node.children if _holds(each, statement))
+            if not any(each.path == statement.path and _holds(arm, each) for each in ran):
+                return True
+    return False
 
 
 def _ifs_around(statement: Statement) -> list[Statement]:
-    """Outermost first."""
-    return [
-        each
-        for each in statement.source.statements
-        if each.start < statement.start < each.end and text(each.node).startswith(("if ", "if("))
-    ]
+    """The `if` statements that it stands in, outermost first."""
+    around = [each for each in statement.source.statements if _holds(each.node, statement)]
+    return [each for each in around if each != statement and _IF.match(text(each.node))]
 
 
-def _traceable(source: ParsedFile) -> list[Statement]:
-    return [each for each in source.statements if each.traceable]
+def _holds(node: Node, statement: Statement) -> bool:
+    return node.start_byte <= statement.node.start_byte < node.end_byte

@@ -146,11 +146,16 @@ class Variants:
         return {word for each in imports for word in each.words} - defined
 
     def _following_renames(self, diff: FileDiff) -> bytes:
-        """The old file with the new names. A line that stayed as it was means a namesake."""
+        """The old file with the new names, but for the places where the change kept the old."""
         lines = diff.old.split(b"\n")
-        for edit in diff.edits if self.renames else ():
-            for row in range(edit.old_start, edit.old_end):
-                lines[row] = _WORD.sub(lambda word: self.renames.get(word[0], word[0]), lines[row])
+        for edit in reversed(diff.edits) if self.renames else ():
+            old, new = (b"".join(side) for side in _sides(diff, edit))
+            words = list(_WORD.finditer(old))
+            matcher = difflib.SequenceMatcher(None, _WORD.findall(old), _WORD.findall(new), False)
+            for start, _, size in reversed(matcher.get_matching_blocks()):
+                del words[start : start + size]
+            renamed = [Splice(*each.span(), self.renames.get(each[0], each[0])) for each in words]
+            lines[edit.old_start : edit.old_end] = spliced(old, renamed).split(b"\n")[:-1]
         return b"\n".join(lines)
 
     def _following_names(self, diff: FileDiff) -> bytes:

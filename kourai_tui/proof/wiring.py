@@ -1,7 +1,7 @@
 """Tells an edit that connects new code to the old from one that only rearranges the old."""
 
 from kourai_tui.proof.languages.language import text
-from kourai_tui.proof.languages.source import Function, words_of
+from kourai_tui.proof.languages.source import Function, Statement, Tokens, words_of
 from kourai_tui.proof.parts import Part
 from kourai_tui.proof.shape import Shape
 
@@ -29,14 +29,27 @@ def replaces_code(part: Part, shape: Shape) -> bool:
     return any(not words_of(old.code) <= now for old in _as_it_was(part, shape))
 
 
+def taken_over(part: Part, shape: Shape) -> list[Statement]:
+    """The statements that a new function has from edited ones, if they make up most of it."""
+    if part.undo or not part.function:
+        return []
+    lost = {tokens for each in shape.edited for tokens in _statements_lost(each, shape)}
+    moved = [each for each in part.statements if each.tokens in lost]
+    return moved if len(moved) > _SHARE_HANDED_OVER * len(part.statements) else []
+
+
 def hands_over(part: Part, shape: Shape) -> bool:
     """Whether a new function is made for the most part of statements that this one lost."""
     if not part.function or part.takes_more:
         return False
-    lost = {statement.tokens for old in _as_it_was(part, shape) for statement in old.statements}
-    lost -= {statement.tokens for statement in part.function.statements}
+    lost = _statements_lost(part, shape)
     bodies = [{each.tokens for each in new.statements} for new in shape.new_functions]
     return any(len(body & lost) > _SHARE_HANDED_OVER * len(body) for body in bodies)
+
+
+def _statements_lost(part: Part, shape: Shape) -> set[Tokens]:
+    had = {statement.tokens for old in _as_it_was(part, shape) for statement in old.statements}
+    return had - {each.tokens for each in part.function.statements} if part.function else set()
 
 
 def _as_it_was(part: Part, shape: Shape) -> list[Function]:

@@ -561,7 +561,7 @@ async def test_old_tests_do_not_follow_what_only_looks_like_a_rename(tmp_path):
 async def test_old_tests_follow_a_rename_and_leave_its_namesake_alone(tmp_path):
     code = "def floor(n):\n    return n // 1\n"
     test = "from math import floor\n\nfrom bill import count\n\n\ndef test_a():\n"
-    test += "    wanted = floor(1.5)\n    assert count.floor(1.5) == wanted\n"
+    test += "    assert count.floor(1.5) == floor(1.5)\n"
     root = make_bill(tmp_path / "p", {COUNT: code, COUNTS: test})
     edits = [(COUNT, "floor", "down"), (COUNTS, "count.floor", "count.down")]
     assert (await prove_without_faults(root, edits, None)).changed_behaviour == ()

@@ -23,7 +23,10 @@ GUARD = "    if barred:\n        return False\n"
 
 @pytest.mark.parametrize(
     ("call", "reasons"),
-    [("'editor'", ("no test ran 1 removed line",)), ("'admin', barred=True", ())],
+    [
+        ("'editor'", (f"no test meets the early exit that went from {RULES}:3",)),
+        ("'admin', barred=True", ()),
+    ],
 )
 async def test_a_fix_may_drop_a_guard_only_if_a_test_meets_it(tmp_path, call, reasons):
     code = f"def may(role, barred=False):\n{GUARD}    return role == 'admin'\n"
@@ -38,7 +41,11 @@ async def test_a_fix_may_drop_a_guard_only_if_a_test_meets_it(tmp_path, call, re
 
 @pytest.mark.parametrize(
     ("condition", "reasons"),
-    [("sys.version_info < (3, 0)", ()), ("sys.platform == 'os2'", ("no test ran 1 removed line",))],
+    [
+        ("sys.version_info < (3, 0)", ()),
+        pytest.param("sys.platform == 'os2'", ("no test ran 1 removed line",), marks=thorough),
+        ("sys.version_info > (3, 0):\n      if n == 71", ("no test ran 1 removed line",)),
+    ],
 )
 async def test_a_refactor_may_drop_the_branch_for_an_old_runtime(tmp_path, condition, reasons):
     branch = f"    if {condition}:\n        return n / 2.0\n"
@@ -98,3 +105,36 @@ async def test_an_old_test_does_not_newly_fail_where_none_could_run_before(tmp_p
     proof = await prove_without_faults(root, [("conftest.py", None)], None)
     assert (proof.verdict, proof.newly_failing) == ("unproven", ())
     assert proof.reasons == ("test_red fails, and no test could run on the old code",)
+
+
+async def test_another_test_in_its_place_is_no_rename(tmp_path):
+    tests = (
+        "from bill.money import label, tax\n\n\n"
+        "def test_refund():\n    due = -40\n    assert label(due) == 'refund'\n    assert due\n"
+    )
+    edits = [
+        (RULE_TESTS, "test_refund", "test_tax"),
+        (RULE_TESTS, "label(due) == 'refund'", "tax(due) == -10"),
+    ]
+    proof = await prove_without_faults(make_bill(tmp_path / "p", {RULE_TESTS: tests}), edits, None)
+    assert proof.reasons == ("test_refund no longer runs",)
+
+
+async def test_no_fault_is_planted_in_statements_that_only_moved_to_a_new_function(tmp_path):
+    body = "    cap = 900\n    floor = -900\n    n = min(max(n, floor), cap)\n"
+    files = {
+        RULES: f"def fee(n):\n{body}    return n * 2\n",
+        RULE_TESTS: f"{IMPORT}def test_fee():\n    assert rules.fee(3) == 6\n",
+    }
+    edits = [
+        (
+            RULES,
+            "def fee(n):\n",
+            "def fee(n):\n    return fee_at(n, 2)\n\n\ndef fee_at(n, rate):\n",
+        ),
+        (RULES, "n * 2", "n * rate"),
+        (RULE_TESTS, "def test_rate():\n    assert rules.fee_at(3, 5) == 15\n"),
+    ]
+    proof = await prove(make_bill(tmp_path / "p", files), edits, "feature")
+    assert proof.verdict == "proven"
+    assert not [mark for mark in proof.marks if "900" in mark.note or "min" in mark.note]

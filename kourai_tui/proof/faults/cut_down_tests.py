@@ -3,7 +3,7 @@
 import asyncio
 import random
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 from kourai_tui.proof.added_tests import only_grew
 from kourai_tui.proof.behaviour import checked_values
@@ -13,6 +13,7 @@ from kourai_tui.proof.faults.kinds import Fault, Site, emptying, sites_around
 from kourai_tui.proof.faults.new_tests import functions_called
 from kourai_tui.proof.faults.planting import noticing
 from kourai_tui.proof.languages.source import Function, TestDefinition, words_of
+from kourai_tui.proof.runners.runs import Plan
 from kourai_tui.proof.shape import Shape, source_of
 
 _MOST_COMPARED = 3
@@ -31,32 +32,49 @@ async def once_caught(experiments: Experiments, found: Evidence) -> tuple[Fault,
     if not tests or is_objected_to or behaviour.follows_internals:
         return ()
     called = await asyncio.to_thread(functions_called, experiments, cut_down, helpers)
+    comparison = _Comparison(experiments, plan_for(tests), _tests_now(found, shape))
     sites = [site for _, function in called for site in _small_faults(function)]
-    variants = experiments.variants
-    random.Random(variants.tip).shuffle(sites)
+    random.Random(experiments.variants.tip).shuffle(sites)
+    for site in sites[:_MOST_COMPARED]:
+        if await comparison.is_newly_missed(site.fault()):
+            return (site.fault(),)
+    # Small faults may all change nothing. If the tests catch none, a gross one decides.
+    if called and not comparison.has_caught_one:
+        gross = emptying(*called[0]).fault()
+        if await comparison.is_newly_missed(gross):
+            return (gross,)
+    return ()
+
+
+@dataclass
+class _Comparison:
+    """Tries faults against the tests as they are now, and as they were."""
+
+    experiments: Experiments
+    before: Plan
+    now: Plan
+    has_caught_one: bool = False
+
+    async def is_newly_missed(self, fault: Fault) -> bool:
+        """Whether the fault compiles, and only the tests as they were notice it."""
+        catchers = await noticing(self.experiments, fault, self.now)
+        if catchers is None:
+            return False
+        if catchers:
+            self.has_caught_one = True
+            return False
+        variants = self.experiments.variants
+        tree = await asyncio.to_thread(variants.new_code_with_old_tests)
+        as_it_was = replace(fault, data=variants.with_old_tests(fault.path, fault.data))
+        return bool(await noticing(self.experiments, as_it_was, self.before, tree))
+
+
+def _tests_now(found: Evidence, shape: Shape) -> Plan:
+    """The passing tests in the changed files."""
     passed = found.after.having("passed")
     # A test whose title is made from a template cannot be found by its definition.
-    now = plan_for(
-        {*defined_in(passed, shape.new_tests), *set(passed).intersection(found.new_tests)}
-    )
-    now = replace(now, ends_early=not found.after.having("failed"))
-    old_tests = await asyncio.to_thread(variants.new_code_with_old_tests)
-
-    # Small faults may all change nothing. If the tests catch none, a gross one decides.
-    gross = [emptying(source, function) for source, function in called[:1]]
-    catches_one = False
-    for site in (*sites[:_MOST_COMPARED], *gross):
-        if catches_one and site.kind == "empty":
-            break
-        fault = site.fault()
-        catchers = await noticing(experiments, fault, now)
-        catches_one = catches_one or bool(catchers)
-        if catchers != frozenset():
-            continue
-        as_it_was = replace(fault, data=variants.with_old_tests(fault.path, fault.data))
-        if await noticing(experiments, as_it_was, plan_for(tests), tree=old_tests):
-            return (fault,)
-    return ()
+    tests = {*defined_in(passed, shape.new_tests), *set(passed).intersection(found.new_tests)}
+    return replace(plan_for(tests), ends_early=not found.after.having("failed"))
 
 
 def _may_check_less(old: TestDefinition, helpers: Sequence[Function], shape: Shape) -> bool:

@@ -16,6 +16,7 @@ from kourai_tui.proof.faults.unread_results import UnreadResults
 from kourai_tui.proof.parts import Part
 from kourai_tui.proof.runners.runs import Plan, TestRun, function_of
 from kourai_tui.proof.shape import places_in
+from kourai_tui.proof.wiring import taken_over
 
 # A witness that fails at a check is good evidence. It takes this many misses to outweigh it.
 MANY_MISSES = 3
@@ -192,14 +193,15 @@ class Planting:
                 await self._try(tried.fault, tried.part, widely=True)
 
     def _sites(self, part: Part) -> list[Site]:
-        """A part's faults in the order to try them, in the statements that tests run."""
+        """A part's faults in the order to try them, in the new statements that tests run."""
         is_a_stub = part.function and part.source.language.is_for_types(part.function.node)
         # Emptying a stub changes nothing, which shows up a witness that only calls it.
         if not self._is_run(part) or (is_a_stub and not self._found.witnesses.tests):
             return []
         not_run = set(self._found.coverage.missed).intersection(part.statements)
-        missed = {line for statement in not_run for line in statement.lines}
-        sites = [each for each in sites_around(part.source, part.fresh) if each.line not in missed]
+        moved = taken_over(part, self._experiments.shape)
+        spared = {line for statement in (*not_run, *moved) for line in statement.lines}
+        sites = [each for each in sites_around(part.source, part.fresh) if each.line not in spared]
         random.Random(f"{part.path} {part.name}").shuffle(sites)
         sites.sort(key=lambda site: _ORDER.index(site.kind))
         # One of each kind comes before a second of any.

@@ -79,7 +79,7 @@ class Python(Language):
         r"|NameError: name|unexpected keyword argument) '(?:[\w.]*\.)?(\w+)'"
         r"|(\w+)\(\) (?:takes|missing) "
     )
-    asks_for_its_version = re.compile(r"\bversion_info\b|\b(IS_)?PY_?[23]\w*")
+    asks_for_its_version = re.compile(r"(?<![\w.])(sys\.)?version_info\b|\b(IS_)?PY_?[23]")
     asks_if_tested = re.compile(
         r"PYTEST_[A-Z]|ENV\W+test(ing)?\b|KOURAI_(PLAN|TEST|COPY|CHECKOUT)|kourai_(trace|probe)"
         r"|[\"'](_pytest[\w.]*|pytest|unittest)[\"']\s+(not\s+)?in\b"

@@ -28,7 +28,7 @@ from kourai_tui.sandbox.workspace import Workspace
 MAX_OUTPUT = 50 << 20
 _DETAIL_CHARS = 6000
 _SAYS_IT_FAILED = re.compile(r"(?m)^FAILED\b|^[\s=]*(Tests: +)?[1-9]\d* fail(ed|ing)\b")
-_ERROR_LINE = re.compile(r"(?i)error|^\S*(\.go:\d+|go): ")
+_ERROR_LINE = re.compile(r"(?i)error|✖|^\S*(\.go:\d+|go): ")
 # How nyc, c8, Jest, Vitest and node's runner say that too little of the code ran.
 _MISSED_COVERAGE = re.compile(r"(?mi)^.*\bcoverage\b.*(not meet .*threshold|threshold.* not met).*")
 _COMPILER_SUMMARY = re.compile(r"(?m)^error\b.*")

@@ -32,8 +32,7 @@ def load_pytest() -> None:
     for name in config.default_plugins:
         importlib.import_module("_pytest." + name)
     importlib.import_module("kourai_trace")
-    # Each run would load the debugger, and its first failure would look up every module's file.
-    importlib.import_module("pdb")
+    # The first failure of each run would look up every module's file.
     importlib.import_module("inspect").getmodule(load_pytest.__code__)
 
 
