@@ -121,7 +121,7 @@ async def test_another_test_in_its_place_is_no_rename(tmp_path):
 
 
 async def test_no_fault_is_planted_in_statements_that_only_moved_to_a_new_function(tmp_path):
-    body = "    cap = 900\n    floor = -900\n    n = min(max(n, floor), cap)\n"
+    body = "".join(f"    n %= {cap}\n" for cap in range(900, 909))
     files = {
         RULES: f"def fee(n):\n{body}    return n * 2\n",
         RULE_TESTS: f"{IMPORT}def test_fee():\n    assert rules.fee(3) == 6\n",
@@ -137,4 +137,4 @@ async def test_no_fault_is_planted_in_statements_that_only_moved_to_a_new_functi
     ]
     proof = await prove(make_bill(tmp_path / "p", files), edits, "feature")
     assert proof.verdict == "proven"
-    assert not [mark for mark in proof.marks if "900" in mark.note or "min" in mark.note]
+    assert not [mark for mark in proof.marks if "90" in mark.note]
