@@ -88,6 +88,11 @@ class Evidence:
     not_built: tuple[str, ...] = ()
 
     @property
+    def never_began(self) -> bool:
+        """Whether the run on the new code broke before any test had a result."""
+        return bool(self.after.problem) and not self.after.outcomes
+
+    @property
     def is_green(self) -> bool:
         """Whether the tests ran well enough for further experiments to mean anything."""
         is_troubled = self.newly_failing or self.after.problem or self.not_installed
@@ -255,7 +260,7 @@ class Examination:
     ) -> Evidence:
         """Add which of the changed statements ran, and which of the removed ones had."""
         shape = self.shape
-        if not found.is_green and found.after.hits is None:
+        if found.never_began or (not found.is_green and found.after.hits is None):
             return dataclasses.replace(found, coverage=Traced(unknown=shape.statements))
         witnesses = found.witnesses
         likely = plan_for(witnesses.tests) if witnesses.tests else Plan()

@@ -162,6 +162,8 @@ def witness(kind: Kind, shape: Shape, found: Evidence, witnesses: Sequence[str])
     if kind not in ("fix", "feature"):
         needless_for = {"tests": "new tests", "refactor": "a refactor", "docs": "docs"}[kind]
         return unmeasured("Witness", f"not needed for {needless_for}")
+    if found.never_began:
+        return unmeasured("Witness", "not measured: the tests did not run")
     hollow = (*found.witnesses.by_name, *found.witnesses.hollow)
     if not shape.changes_more_than_tests:
         why = "no source code changed"

@@ -281,7 +281,5 @@ def _could_never_run(found: Evidence | None) -> bool:
     """Whether a suite lacks its packages, or fails to start just as before and needs no grant."""
     if not found:
         return False
-    is_broken = (
-        found.after.problem and found.after.problem == found.before.problem and not found.blocked
-    )
-    return bool(found.not_installed or (is_broken and not found.after.outcomes))
+    fails_as_before = found.never_began and found.after.problem == found.before.problem
+    return bool(found.not_installed) or (fails_as_before and not found.blocked)

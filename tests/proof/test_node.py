@@ -90,6 +90,11 @@ def commands(root, scripts, plan):
             "npm test -- -- --reporter tap",
             "mocha test/a.js --reporter tap",
         ),
+        (
+            {"test": "pnpm run unit", "unit": "mocha"},
+            "mocha --reporter tap",
+            "mocha test/a.js --reporter tap",
+        ),
         ({"test": "borp"}, "npm test -- --reporter tap", "borp test/a.js --reporter tap"),
         ({"test": "make check"}, "npm test", "make check"),
     ],
@@ -97,6 +102,15 @@ def commands(root, scripts, plan):
 def test_the_runner_reports_each_test_wherever_it_stands(tmp_path, scripts, whole, experiment):
     plan = Plan(test_files=frozenset({"test/a.js"}))
     assert commands(tmp_path, scripts, plan) == [whole, experiment]
+
+
+def test_each_of_several_runners_reports_and_stops_no_later_one(tmp_path):
+    plan = Plan(test_files=frozenset({"test/a.js"}))
+    both = (
+        "{ jest unit --json --outputFile={report}.0 || failed=$?; }"
+        " && jest web --json --outputFile={report} && return ${failed:-0}"
+    )
+    assert commands(tmp_path, {"test": "jest unit && jest web"}, plan) == [both, both]
 
 
 TEST = """\

@@ -16,7 +16,7 @@ from kourai_tui.proof.shape import shape_of
 from kourai_tui.state.settings import Settings
 from tests.support import changes
 from tests.support.changes import BUG, CODE, TESTS, line, make_bill
-from tests.support.repos import make_repo, write
+from tests.support.repos import git, make_repo, write
 
 pytestmark = pytest.mark.slow
 
@@ -236,3 +236,29 @@ def test_a_script_is_tested_only_from_its_own_language(tmp_path, test, text, is_
 def test_a_number_in_a_test_does_not_name_a_fuzzers_sample(tmp_path):
     root = make_repo(tmp_path / "p", {"tests/test_a.py": "assert 0"})
     assert readers_of_new(root, "fuzz/corpus/0").nobody
+
+
+LONE = (
+    "from unittest import TestCase\n\n\nclass A(TestCase):\n    def test_a(self):\n        pass\n"
+)
+
+
+@pytest.mark.parametrize(("usual_too", "tally"), [(False, "1 passed"), (True, "4 passed")])
+async def test_a_lone_tests_py_is_run_where_pytest_would_find_nothing(tmp_path, usual_too, tally):
+    root = make_bill(tmp_path / "p", {"tests.py": LONE})
+    if not usual_too:
+        git(root, "rm", "-q", TESTS)
+    proof = await changes.prove_without_faults(root, [("README.md", "More.\n")], "docs")
+    assert proof.lines[0].summary.startswith(tally)
+
+
+async def test_tests_that_never_began_give_one_reason(tmp_path):
+    root = make_bill(tmp_path / "p", {"conftest.py": "raise ValueError('broken')\n"})
+    proof = await changes.prove_without_faults(root, [(CODE, "0.25", "0.5")], "fix")
+    assert proof.causes == ("environment",)
+
+
+async def test_a_program_that_is_missing_is_named_though_more_output_follows(tmp_path):
+    settings = Settings(test_command="absent-checker; code=$?; seq 3000; exit $code")
+    proof = await changes.prove(make_bill(tmp_path / "p"), [("README.md", "A\n")], "docs", settings)
+    assert "absent-checker" in proof.reasons[0]

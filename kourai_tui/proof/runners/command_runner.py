@@ -28,6 +28,7 @@ from kourai_tui.sandbox.workspace import Workspace
 MAX_OUTPUT = 50 << 20
 _DETAIL_CHARS = 6000
 _SAYS_IT_FAILED = re.compile(r"(?m)^FAILED\b|^[\s=]*(Tests: +)?[1-9]\d* fail(ed|ing)\b")
+_NOT_STARTED = re.compile(r"(?m)^.*: (?:(?:command )?not found|Permission denied)$")
 _ERROR_LINE = re.compile(r"(?i)error|✖|^\S*(\.go:\d+|go): ")
 # How nyc, c8, Jest, Vitest and node's runner say that too little of the code ran.
 _MISSED_COVERAGE = re.compile(r"(?mi)^.*\bcoverage\b.*(not meet .*threshold|threshold.* not met).*")
@@ -90,7 +91,8 @@ class CommandRunner:
         started_pytest = probed.collected is not None
         run = probed if started_pytest else TestRun(self.command, output=finished.output)
         # A report that pytest wrote would hold its tests a second time.
-        reported = [] if started_pytest else formats.from_report(_read_report(out / "report"))
+        reports = [] if started_pytest else [*sorted(out.glob("report.*")), out / "report"]
+        reported = [case for path in reports for case in formats.from_report(_read_report(path))]
         cases = reported or formats.from_output(text)
 
         problem = run.problem
@@ -98,7 +100,8 @@ class CommandRunner:
         if finished.timed_out:
             problem = probed.problem
         elif finished.code in _COULD_NOT_START:
-            problem = f"`{self.command}` could not start: {text.strip()[-PROBLEM_CHARS:]}"
+            said = (_NOT_STARTED.findall(text) or [text.strip()])[-1]
+            problem = f"`{self.command}` could not start: {said[-PROBLEM_CHARS:]}"
         elif finished.cut and cases and not reported:
             problem = f"`{self.command}` printed over {MAX_OUTPUT >> 20} MiB, so results were lost"
         elif not (cases or started_pytest or self._reports_each_test):

@@ -27,6 +27,7 @@ _THROUGH_WRAPPERS = Path(__file__).with_name("through_wrappers.cjs")
 _WRAPPED_RUNNERS = ("vitest", "jest", "mocha", "ava")
 _WRAPPED_JUDGES = ("eslint", "prettier", "standard", "xo", "size-limit")
 _STARTS_RUNNER = re.compile(rf"^pnpm( exec)? (?=({'|'.join(_WRAPPED_RUNNERS)})( |$))")
+_PLAIN_RUNNER = re.compile(rf"(npx )?({'|'.join(_WRAPPED_RUNNERS)})( (?!--clear)[^|;<>]*)?")
 _TAKES_FILES = re.compile(r"(vitest( run)?|jest|node --test)( --?[\w=-]+)*$")
 # Steps beside the linters that judge the code's text. They would object to any probe or fault.
 _JUDGES_TEXT = re.compile(
@@ -85,7 +86,7 @@ class NodeRunner(CommandRunner):
         is_a_hook = any(name.startswith(("pre", "post")) for name in last.scripts)
         gets_arguments = last.gets_arguments and not is_a_hook
         is_reached = not options or (gets_arguments and reporter_options([last.command]))
-        if is_reached and kept == steps:
+        if is_reached and kept == steps and not _earlier_runners(kept):
             dashes = "-- " * len(last.scripts)  # each npm takes one pair away
             return f"{self.command} {dashes}{options}" if options else self.command
         return _one_by_one(kept, workspace)
@@ -100,7 +101,8 @@ class NodeRunner(CommandRunner):
         if not steps:
             return self.whole_suite(plan, workspace)
         at = _place_of_runner(_commands(steps))
-        steps[at] = replace(steps[at], command=_with_files(steps[at].command, plan, workspace))
+        if not _earlier_runners(steps):  # which of them takes a file is not known
+            steps[at] = replace(steps[at], command=_with_files(steps[at].command, plan, workspace))
         return _one_by_one(steps, workspace)
 
     def _steps(self, workspace: Workspace) -> list[ScriptStep]:
@@ -127,6 +129,12 @@ def _place_of_runner(commands: Sequence[str]) -> int:
     """The last command that is known to run tests, or else the last."""
     places = [place for place, command in enumerate(commands) if _RUNS_TESTS.search(command)]
     return places[-1] if places else len(commands) - 1
+
+
+def _earlier_runners(steps: Sequence[ScriptStep]) -> list[int]:
+    """The places of the runners before the last, as in `jest unit && jest browser`."""
+    commands = _commands(steps)[: _place_of_runner(_commands(steps))]
+    return [place for place, command in enumerate(commands) if _PLAIN_RUNNER.fullmatch(command)]
 
 
 def _commands(steps: Sequence[ScriptStep]) -> list[str]:
@@ -190,6 +198,12 @@ def _one_by_one(steps: Sequence[ScriptStep], workspace: Workspace) -> str:
     commands = _commands(steps)
     reporting = [step.variables + step.command for step in steps]
     reporting[_place_of_runner(commands)] += f' {reporter_options(commands)} "$@"'
+    earlier = _earlier_runners(steps)
+    for place in earlier:  # each has a report of its own, and its failure stops no later one
+        options = reporter_options([commands[place]]).replace("{report}", f"{{report}}.{place}")
+        reporting[place] = f"{{ {reporting[place]} {options} || failed=$?; }}"
+    if earlier:
+        reporting.append("return ${failed:-0}")
     folders = (workspace.cwd, *workspace.cwd.parents)
     programs = [f"{each}/node_modules/.bin" for each in folders]
     ours = [each for each in programs if each.startswith(f"{workspace.root}/")]

@@ -74,7 +74,7 @@ def _followed(step: ScriptStep, scripts: Mapping[str, str]) -> list[ScriptStep]:
     inner = [each for name in started for each in steps_of(name, scripts, step.scripts)]
     if step.variables and any(_COMPOUND.search(each.command) for each in inner):
         return [step]
-    if _STARTS_SEVERAL.fullmatch(step.command):
+    if not step.command.startswith("npm run"):  # pnpm would pass npm's `--` on to the runner
         inner = [replace(each, gets_arguments=False) for each in inner]
     return [replace(each, variables=step.variables + each.variables) for each in inner]
 

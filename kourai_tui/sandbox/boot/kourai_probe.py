@@ -7,6 +7,7 @@ from __future__ import annotations
 
 import contextlib
 import gc
+import glob
 import os
 from importlib import import_module
 from typing import Any, Generator
@@ -18,6 +19,8 @@ DETAIL_CHARACTERS = 6000
 LONGEST_PLACE = 200
 SHOWN_WHOLE = 60
 NOTHING = object()
+USUAL_TEST_FILES = ["test_*.py", "*_test.py"]
+LONE_TEST_FILES = ["test.py", "tests.py"]
 
 if trace.plan:
     import_module("kourai_compiled").start(trace.plan["compiled"])
@@ -43,6 +46,24 @@ def pytest_configure(config: Any) -> None:
         config.option.maxfail = 1 if trace.plan.get("ends_early") else 0
         config.option.continue_on_collection_errors = True
         config.pluginmanager.register(Probe(config), "kourai-probe")
+        if config.getini("python_files") == USUAL_TEST_FILES and _has_only_lone_test_files():
+            for name in LONE_TEST_FILES:
+                config.addinivalue_line("python_files", name)
+
+
+def _has_only_lone_test_files() -> bool:
+    """Whether the tests are in a file such as `tests.py`, which unittest finds and pytest not."""
+    for path in _files_named(LONE_TEST_FILES):
+        with open(path, "rb") as file:
+            if b"def test" in file.read():
+                return not _files_named(USUAL_TEST_FILES)
+    return False
+
+
+def _files_named(patterns: list[str]) -> list[str]:
+    folders = ("", "*/", "*/*/")
+    found = [path for each in folders for name in patterns for path in glob.glob(each + name)]
+    return list(filter(os.path.isfile, found))
 
 
 def _started_by_kourai() -> bool:
