@@ -24,6 +24,7 @@ from kourai_tui.proof.experiments import (
 )
 from kourai_tui.proof.internals import tests_only_follow
 from kourai_tui.proof.languages.known import LANGUAGES, language_of
+from kourai_tui.proof.languages.language import text
 from kourai_tui.proof.languages.source import TestDefinition, literals_in
 from kourai_tui.proof.related import related_tests
 from kourai_tui.proof.runners import failures
@@ -31,6 +32,7 @@ from kourai_tui.proof.runners.runs import WHOLE_SUITE, Plan, TestRun, file_of, f
 from kourai_tui.proof.shape import source_of
 
 _VALUES_FOR_EACH_LOST = 8
+_FAILURE_MESSAGE = re.compile(r'\b[tb]\.(?:Error|Fatal|Log)f?\("((?:[^"\\]|\\.)*)"')
 # How AVA, Jest and Vitest say that a test which is marked as a known failure now passes.
 _WAS_TO_FAIL = re.compile(
     r"Test was expected to fail, but succeeded|Failing test passed even|Error: Expect test to fail"
@@ -374,12 +376,13 @@ def _is_doctest_in(test: str, files: Collection[str]) -> bool:
 
 
 def checked_values(definition: TestDefinition) -> set[str]:
-    """The literals in a test, but for its title."""
+    """The literals in a test, but for its title and the messages with which a Go test fails."""
     language = language_of(definition.path)
     assert language
     values = map(_without_indentation, literals_in(language, definition.node))
     title = definition.name.strip("'\"`")
-    return {value for value in values if value.replace("\\", "").strip() != title}
+    messages = set(_FAILURE_MESSAGE.findall(text(definition.node)))
+    return {value for value in set(values) - messages if value.replace("\\", "").strip() != title}
 
 
 def _are_kept(values: set[str], kept: set[str]) -> bool:

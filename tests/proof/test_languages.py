@@ -624,3 +624,13 @@ def test_a_line_that_a_checker_marks_with_a_cross_is_its_error():
     assert (
         _first_error("ok 1 a\n  ✖  10:5  Cannot find name b.\n") == "✖  10:5  Cannot find name b."
     )
+
+
+def test_the_message_with_which_a_go_test_fails_is_no_checked_value():
+    code = b'package a\nfunc TestA(t *testing.T) {\n\tif f("x") {\n\t\tt.Fatal("bad")\n\t}\n}\n'
+    assert checked_values(*source_of("a_test.go", code).tests) == {"x"}
+
+
+def test_what_a_rust_test_said_counts_for_more_than_where():
+    failure = "thread 'a' (7) panicked at tests/a.rs:14:5:\nassertion failed: !is_known('x')\n"
+    assert failures.last_error(failure) == "assertion failed: !is_known('x')"

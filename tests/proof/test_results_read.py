@@ -42,6 +42,17 @@ async def test_a_test_of_what_a_call_costs_need_not_read_its_result(tmp_path):
     assert (await prove(root, edits, "fix")).reasons == ()
 
 
+@thorough
+async def test_a_witness_may_read_a_mended_helper_through_its_caller(tmp_path):
+    code = (
+        "def is_big(char):\n    return char.upper() == char\n\n\n"
+        "def breaks(word):\n    return len(set(map(is_big, word))) - 1\n"
+    )
+    test = f"{IMPORT}def test_dash():\n    assert not rows.breaks('a-b')\n"
+    edits = [(ROWS, "char.upper() == char", "char.isupper()"), (ROW_TESTS, test)]
+    assert (await prove(make_bill(tmp_path / "p", {ROWS: code}), edits, "fix")).reasons == ()
+
+
 LOAD = "def load(rows):\n    found = []\n    for row in rows:\n        {}\n    return found\n"
 KEEP = "found.append(int(row))"
 

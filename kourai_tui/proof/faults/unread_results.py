@@ -41,8 +41,8 @@ class UnreadResults:
         is_small = len(behaving) <= _MOST_FUNCTIONS and all(map(_answers_of, behaving))
         # A test that only makes a call says that a crash is gone, and shows just that.
         claims_more = any(_CHECKS.match(t.text) for test in shape.edited_tests for t in test.tokens)
-        # One that drops the result and still failed at a check is about an effect, such as time.
-        if witnesses.at_a_check and all(_is_only_called(part, shape) for part in behaving):
+        # One that never sees the result and still failed at a check is about its effects.
+        if witnesses.at_a_check and all(_is_never_read(part, shape) for part in behaving):
             claims_more = False
         self._whole_change = behaving if is_small and claims_more else []
         self._answers = {part: _answers_of(part) for part in (*self._new, *self._whole_change)}
@@ -83,11 +83,11 @@ class UnreadResults:
         return self._whole_change
 
 
-def _is_only_called(part: Part, shape: Shape) -> bool:
-    """Whether the new and edited tests call the function, each time as a statement of its own."""
+def _is_never_read(part: Part, shape: Shape) -> bool:
+    """Whether the new and edited tests name the function only to call it and drop its result."""
     name = part.function.short_name if part.function else part.name
     uses = [token for test in shape.edited_tests for token in test.tokens if token.text == name]
-    return bool(uses) and all(map(_is_called_and_dropped, uses))
+    return all(map(_is_called_and_dropped, uses))
 
 
 def _is_called_and_dropped(name: Token) -> bool:

@@ -35,6 +35,7 @@ _NOISE = re.compile(
     r"(=== |--- |---$|\.\.\.$|at |note: |duration_ms|type: |location: |"
     r"# \S+( \[\S+\])?$|name: \w*Error$|details:$|failureType|\w+: [|>]-?$|\d+: )"
 )
+_PANICKED_AT = re.compile(r"thread '.* panicked at \S+:$")
 _COLOUR = re.compile(r"\x1b\[[\d;]*m")
 
 
@@ -80,7 +81,8 @@ def last_error(failure: str) -> str:
     rows = _telling_rows(failure)
     errors = [row for row in rows if row.startswith("E ")]
     named = [row for row in rows if re.search(r"(?i)error\b|\.go:\d+", row)]
-    best = errors or named or rows or [""]
+    said = [row for row in rows if not _PANICKED_AT.match(row)]
+    best = errors or named or said or rows or [""]
     return best[0].removeprefix("E ").strip()[:_SHOWN_CHARS]
 
 
