@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator
 
 from kourai_tui.forge.diff import FileDiff
 from kourai_tui.proof.languages import roles
-from kourai_tui.proof.languages.language import Splice, descendants, text
+from kourai_tui.proof.languages.language import Splice, descendants, replacement, text
 from kourai_tui.proof.languages.source import ParsedFile, Statement, TestDefinition
 from kourai_tui.proof.shape import Shape, source_of
 
@@ -16,6 +16,9 @@ _LOOP = re.compile(r"for\b")
 _COMPUTES_ITEMS = re.compile(r"\b(?!(into_)?iter\(|enumerate\(|len\()\w+\(")
 _EXPECTS_ANY_ERROR = re.compile(rb"(?:raises|assertRaises)\(((?:Base)?Exception)\)")
 _SLIPS = b"(AttributeError, NameError)"
+_THROWS = re.compile(
+    r"(?s)(await )?((?P<assert>assert\.(throws|rejects)\()|expect\(.*(?<!\.not)\.toThrow\(\);?$)"
+)
 _MEANT_TO_FAIL = re.compile(r"assert False|.*\.fail\(")
 _FAILS_OUTRIGHT = re.compile(r"assert False|((assert|expect|self|pytest)\.)?fail\(")
 _CATCHES_ANY_FAILURE = re.compile(r"catch\b|except *:|except\b[^:]*\b(AssertionError|Exception)\b")
@@ -150,13 +153,28 @@ def checks_of_any_error(shape: Shape) -> dict[TestDefinition, list[Statement]]:
 
 def for_a_slip(check: Statement) -> Splice:
     """The edit with which a check expects only the errors that a misspelt name gives."""
+    if throws := _throws_anything(check):
+        return throws
     found = _EXPECTS_ANY_ERROR.search(check.source.data, check.start)
     assert found
     return Splice(*found.span(1), _SLIPS)
 
 
 def _expects_any_error(statement: Statement) -> bool:
-    return bool(_EXPECTS_ANY_ERROR.search(statement.own_text.encode()))
+    in_python = _EXPECTS_ANY_ERROR.search(statement.own_text.encode())
+    return bool(in_python or _throws_anything(statement))
+
+
+def _throws_anything(statement: Statement) -> Splice | None:
+    """For `assert.throws(f)` or `.toThrow()`, the edit that asks for a `ReferenceError`."""
+    found = _THROWS.match(text(statement.node))
+    calls = (node for node in descendants(statement.node) if node.type == "call_expression")
+    call = next(calls, None) if found else None
+    arguments = call.child_by_field_name("arguments") if call else None
+    if not (found and arguments) or arguments.named_child_count != bool(found["assert"]):
+        return None
+    given = [text(each) for each in arguments.named_children]
+    return replacement(arguments, f"({', '.join([*given, 'ReferenceError'])})")
 
 
 def _new_checks(

@@ -394,3 +394,17 @@ async def test_a_rebuilt_bundle_bars_nothing_and_makes_no_witness(tmp_path, test
     edits = [*FIX, ("dist/all.js", "floor", "round")]
     proof = await prove(shop, edits, "fix", Settings(proof=ProofSettings(examples=False)))
     assert (proof.verdict == "proven", bool(proof.witnesses)) == (is_proven, is_proven)
+
+
+@needs_npm
+@pytest.mark.slow
+@pytest.mark.thorough
+@pytest.mark.parametrize(("error", "causes"), [("RangError", ("weak_tests",)), ("RangeError", ())])
+async def test_a_check_for_any_error_is_not_met_by_a_slip(tmp_path, error, causes):
+    guarded = f"{{\n  if (cents < 0) throw new {error}();\n  return Math.floor(cents / 100);\n}}"
+    edits = [
+        ("total.js", "Math.floor(cents / 100)", guarded),
+        ("test/total.test.js", 'it("refuses", () => {\n  assert.throws(() => total(-1));\n});'),
+    ]
+    root = make_shop(tmp_path / "p", {"test": "node --test test/*.js"})
+    assert (await prove_without_faults(root, edits, "fix")).causes == causes
