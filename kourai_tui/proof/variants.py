@@ -122,13 +122,15 @@ class Variants:
     @functools.cached_property
     def tests_only_follow_names(self) -> bool:
         """Whether the tests changed in nothing but their imports, and what the source renamed."""
+        if not self.shape.lost_names:
+            return False
         for diff in self.shape.tests:
             old = source_of(diff.path, self._following_renames(diff))
             new = source_of(diff.path, diff.new)
             is_edited_test = self.shape.is_for_tests(diff) and diff.status == "modified"
             if not (is_edited_test and old and new) or _beyond_imports(old) != _beyond_imports(new):
                 return False
-        return bool(self.shape.lost_names)
+        return True
 
     @property
     def _once_imported(self) -> set[str]:

@@ -48,6 +48,16 @@ class Literal:
     is_top_level: bool
 
 
+@dataclass(frozen=True)
+class _Setting:
+    """What the nodes around one say of it."""
+
+    is_matched: bool = False
+    is_top_level: bool = True
+    is_key: bool = False
+    is_docstring: bool = False
+
+
 class TargetFile:
     """One version of a source file."""
 
@@ -81,12 +91,14 @@ class TargetFile:
     def literals(self) -> list[Literal]:
         """The file's literals, without its docstrings."""
         found = []
-        for node in walk(self.root):
-            value = _value_of(node)
-            if value is not None:
-                is_top_level = not any(above.type in _FUNCTIONS for above in ancestors(node))
+        # To ask a node for its parent takes as long as its table is, so the walk hands that down.
+        waiting = [(self.root, _Setting())]
+        while waiting:
+            node, setting = waiting.pop()
+            if (value := _value_of(node, setting)) is not None:
                 line = node.start_point.row + 1
-                found.append(Literal(value, line, _is_matched(node), is_top_level))
+                found.append(Literal(value, line, setting.is_matched, setting.is_top_level))
+            waiting += reversed(_children_of(node, setting))
         return found
 
 
@@ -147,10 +159,26 @@ def walk(root: "Node") -> Iterator["Node"]:
         waiting += reversed(node.named_children)
 
 
-def _value_of(node: "Node") -> Plain | None:
-    if node.type == "property_identifier" and _is_key(node):
+def _children_of(node: "Node", setting: _Setting) -> list[tuple["Node", _Setting]]:
+    """The named nodes directly within this one, each with its setting."""
+    if not node.named_child_count:
+        return []
+    is_matched = setting.is_matched
+    if node.type not in _WRAPPERS:
+        is_matched = node.type in _CASES or any(each.type in _EQUALITIES for each in node.children)
+    is_top_level = setting.is_top_level and node.type not in _FUNCTIONS
+    usual = _Setting(is_matched, is_top_level, is_docstring=node.type == "expression_statement")
+    key = node.child_by_field_name("key") if node.type == "pair" else None
+    return [
+        (child, _Setting(True, is_top_level, is_key=True) if child == key else usual)
+        for child in node.named_children
+    ]
+
+
+def _value_of(node: "Node", setting: _Setting) -> Plain | None:
+    if node.type == "property_identifier" and setting.is_key:
         return text_of(node)
-    if node.type not in _LITERALS or not node.parent or node.parent.type == "expression_statement":
+    if node.type not in _LITERALS or setting.is_docstring:
         return None
     text = text_of(node)
     if len(text) > _LONGEST_LITERAL:
@@ -165,19 +193,3 @@ def _value_of(node: "Node") -> Plain | None:
     if isinstance(value, bytes):
         return value.decode("latin-1")
     return value if isinstance(value, int | float | str) else None
-
-
-def _is_key(node: "Node") -> bool:
-    pair = node.parent
-    return pair is not None and pair.type == "pair" and pair.child_by_field_name("key") == node
-
-
-def _is_matched(node: "Node") -> bool:
-    while node.parent and node.parent.type in _WRAPPERS:
-        node = node.parent
-    holder = node.parent
-    if holder is None:
-        return False
-    if holder.type in _CASES or _is_key(node):
-        return True
-    return any(child.type in _EQUALITIES for child in holder.children)

@@ -394,9 +394,12 @@ def words_of(tokens: Tokens) -> frozenset[str]:
 
 def literals_in(language: Language, top: Node) -> Iterator[str]:
     """The numbers and strings within a node, without their quotes and prefixes."""
-    for node in descendants(top):
+    waiting = [(top, top.parent)]  # to ask each row of a long table for its parent is slow
+    while waiting:
+        node, parent = waiting.pop()
+        waiting += ((child, node) for child in reversed(node.named_children))
         is_literal = node.type in language.numbers or node.type in language.strings
-        if is_literal and not (node.parent and language.is_inert(node.parent)):
+        if is_literal and not (parent and language.is_inert(parent)):
             yield _STRING_PREFIX.sub("", text(node)).strip("'\"`")
 
 
