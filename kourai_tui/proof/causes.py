@@ -83,6 +83,9 @@ OBJECTIONS = {
     "drop_unread": Meaning(
         "weak_tests", "the tests do not check what becomes of an item that fails at {place}"
     ),
+    "only_fallback": Meaning(
+        "weak_tests", "the attempt at {place} fails in every test, so only its fallback is checked"
+    ),
     "edits_unnoticed": Meaning("weak_tests", "the tests still pass with {edits} undone"),
     "new_function_not_run": Meaning("weak_tests", "no test runs the new {functions}"),
     "repeats_a_test": Meaning("weak_tests", "{what}"),
@@ -95,6 +98,9 @@ OBJECTIONS = {
     "removed_lines_not_run": Meaning("weak_tests", "no test ran {lines}"),
     "expectation_changed": Meaning(
         "behaviour_changed", "behaviour changed, for you to judge: {what}"
+    ),
+    "failure_blessed": Meaning(
+        "behaviour_changed", "a failing test was edited to pass, for you to judge: {what}"
     ),
     "witness_in_refactor": Meaning(
         "behaviour_changed", "not a refactor, since {tests} fails on the old code"

@@ -1,15 +1,20 @@
 """Reads the new tests for the assertions that stand where they may not count."""
 
-import itertools
+from __future__ import annotations
+
 import re
 from collections import defaultdict
 from collections.abc import Callable, Iterator
+from typing import TYPE_CHECKING
 
 from kourai_tui.forge.diff import FileDiff
 from kourai_tui.proof.languages import roles
 from kourai_tui.proof.languages.language import Splice, descendants, replacement, text
 from kourai_tui.proof.languages.source import ParsedFile, Statement, TestDefinition
 from kourai_tui.proof.shape import Shape, source_of
+
+if TYPE_CHECKING:
+    from tree_sitter import Node
 
 _CHECK = re.compile(r"(await )?(self\.|t\.)?(assert|expect\()")
 _LOOP = re.compile(r"for\b")
@@ -32,6 +37,9 @@ _DENIES = re.compile(rb"\bnot\b|(?<!assert)!|(?i:false)")
 _OPTS_OUT = re.compile(
     r"(?i)getenv|lookupenv|environ|process\.env|env::var|\b(skip|pending|todo|broken|known)"
 )
+_ASKS_FOR_THE_PLATFORM = re.compile(r"\b(sys|os|platform|process|runtime|testing)\.|cfg!")
+_TABLES = ("list", "tuple", "array", "array_expression", "composite_literal")
+_GIVES_A_TABLE = re.compile(r"[\w ]+:?= (\[(?![^]]* for )|map\[)")
 _RUN_ONCE = {"expression_statement", "with_statement"}
 _CONDITIONS = re.compile(r"if_|else|switch_")
 
@@ -70,15 +78,42 @@ def forced_failures(shape: Shape) -> list[Statement]:
 
 
 def opt_outs(shape: Shape) -> list[Statement]:
-    """The new `return` and `continue` statements that a variable or a flag opts out with."""
+    """The new `return` and `continue` statements that opt out by a flag, or of a written case."""
     found = []
-    for diff, source in _test_files(shape):
-        for choice, step in itertools.pairwise(source.statements):
+    for diff in shape.tests:
+        statements = _statements_of_tests(diff, shape)
+        for before, choice, step in zip(statements, statements[1:], statements[2:], strict=False):
             is_exit = text(step.node).rstrip(";") in ("return", "continue")
             is_new_first_step = step.end <= choice.end and step.lines[0] in diff.touched
-            if is_exit and is_new_first_step and _OPTS_OUT.search(choice.own_text):
+            if not (is_exit and is_new_first_step):
+                continue
+            if _OPTS_OUT.search(choice.own_text) or _drops_a_written_case(before, choice):
                 found.append(step)
     return found
+
+
+def _drops_a_written_case(loop: Statement, choice: Statement) -> bool:
+    """Whether a condition comes first in a loop over cases that are written out for it alone."""
+    is_first_in_loop = _LOOP.match(text(loop.node)) and choice.end <= loop.end
+    is_nested = any(branch.startswith(("for_", "while_")) for branch in loop.branches)
+    if not is_first_in_loop or is_nested or _ASKS_FOR_THE_PLATFORM.search(choice.own_text):
+        return False
+    cases = _cases_of(loop.node)
+    if cases and cases.type == "identifier":
+        beside = loop.function.statements if loop.function else []
+        users = [each for each in beside if text(cases) in each.words and each != loop]
+        return len(users) == 1 and bool(_GIVES_A_TABLE.match(text(users[0].node)))
+    return cases is not None and cases.type in _TABLES
+
+
+def _cases_of(loop: Node) -> Node | None:
+    """What a loop goes over. Go has that in a clause of its own."""
+    parts = (each for node in (loop, *loop.named_children[:1]) for each in _iterated_by(node))
+    return next(parts, None)
+
+
+def _iterated_by(node: Node) -> list[Node]:
+    return [*node.children_by_field_name("right"), *node.children_by_field_name("value")]
 
 
 def checks_in_loops(shape: Shape) -> dict[Statement, Statement]:

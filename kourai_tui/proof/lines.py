@@ -120,13 +120,14 @@ def tests(kind: Kind, found: Evidence) -> Judged:
     return Judged(ProofLine("Tests", "warn" if has_gaps else "ok", summary, details, objections))
 
 
-def behaviour(kind_asked: Kind | None, found: Evidence) -> Judged:
+def behaviour(kind_asked: Kind | None, shape: Shape, found: Evidence) -> Judged:
     """The Behaviour line: how the old tests, as they were, fare on the new code."""
     seen = found.behaviour
     objections = []
     summaries = []
     if seen.changed:
-        objections.append(objection("expectation_changed", what=_first_of(seen.changed)))
+        code = "expectation_changed" if shape.changes_more_than_tests else "failure_blessed"
+        objections.append(objection(code, what=_first_of(seen.changed)))
         summaries.append(f"{count(len(seen.changed), 'old expectation')} changed, for you to judge")
     if seen.gone:
         objections.append(objection("tests_gone", what=_first_of(seen.gone)))

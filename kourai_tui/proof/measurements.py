@@ -132,8 +132,8 @@ class Measurements:
                 return examples
         return None
 
-    async def callers_left_behind(self, check: Check, examples: Examples | None) -> list[Mark]:
-        """The calls that no test runs, of functions that now return or require something else."""
+    async def left_behind(self, check: Check, examples: Examples | None) -> list[Mark]:
+        """The unchanged code that should have changed too."""
         retyped = examples.retyped if examples else frozenset()
         found = [await suite.left_behind(own, retyped) for suite, own in self._best_suites(check)]
         return list(dict.fromkeys(mark for marks in found for mark in marks))

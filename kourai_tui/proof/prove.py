@@ -21,6 +21,7 @@ from kourai_tui.proof.mocked_methods import invented_methods
 from kourai_tui.proof.needs_tests import needing_the_tests
 from kourai_tui.proof.trial import Trial
 from kourai_tui.proof.typecheck.check import types_lines
+from kourai_tui.proof.unlisted import unlisted_functions
 
 
 async def prove(
@@ -108,6 +109,7 @@ async def _broken_uses(
         *await asyncio.to_thread(dangling_uses, *change),
         *await asyncio.to_thread(invented_methods, *change),
         *await asyncio.to_thread(idle_state, *change),
+        *await asyncio.to_thread(unlisted_functions, *change),
         *await asyncio.to_thread(needing_the_tests, *change, check.kind),
-        *await measurements.callers_left_behind(check, examples),
+        *await measurements.left_behind(check, examples),
     ]

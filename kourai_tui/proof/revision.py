@@ -93,6 +93,7 @@ async def prove_each(
         await asyncio.to_thread(take_snapshot, project)
         trees = CommitTrees(project)
         trial = await asyncio.to_thread(Trial, project)
+        trial.copy.is_unattended = True
         for commit in commits:
             try:
                 proved = await _prove_commit(trial, trees, commit, emit, kind)

@@ -6,7 +6,7 @@ import functools
 from collections.abc import Callable, Collection, Sequence
 
 from kourai_tui.events import Activity, Emit, Kind, Mark, TestsRan
-from kourai_tui.proof import callers, example_line, lines, reach, verdict
+from kourai_tui.proof import callers, example_line, lines, reach, twins, verdict
 from kourai_tui.proof.bar import Bar
 from kourai_tui.proof.baseline import Baseline
 from kourai_tui.proof.environments.choice import Need
@@ -169,11 +169,15 @@ class Suite:
         return bool(replayed.differing) or not (replayed.calls or hands_over(part, check.shape))
 
     async def left_behind(self, check: Check, retyped: frozenset[str]) -> list[Mark]:
-        """The calls that none of these tests runs, of functions that changed their form."""
+        """The untested calls of functions that changed their form, and a copy that a fix missed."""
         found = check.evidence
         if not (found and found.is_green):
             return []
-        return await callers.left_behind(self._experiments(check, found), retyped)
+        experiments = self._experiments(check, found)
+        marks = await callers.left_behind(experiments, retyped)
+        if check.kind == "fix" and not self._why_no_faults(found):
+            marks += await twins.left_unfixed(experiments)
+        return marks
 
     def _experiments(self, check: Check, found: Evidence) -> Experiments:
         """What runs this suite on other mixtures of a change that it has tested."""

@@ -135,11 +135,13 @@ class Trial:
             if not (run.problem or run.having("failed"))
         ]
         self._runs = dict(sound[-_CACHED_RUNS:])
-        self._linter_runs = {}
+        if not self.copy.is_unattended:
+            self._linter_runs = {}
 
     def forget(self, tree: str) -> None:
         """Drop the cached runs on one tree."""
         self._runs = {key: run for key, run in self._runs.items() if key[0] != tree}
+        self._linter_runs = {key: run for key, run in self._linter_runs.items() if key[0] != tree}
         shared_runs.of(self.project).forget(tree)
 
     def forget_all(self) -> None:

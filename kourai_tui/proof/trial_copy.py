@@ -38,6 +38,7 @@ class TrialCopy:
         needs_set_up: Whether the user's set-up command has yet to run here.
         warm_pytest: Set while many runs are to be expected, by whoever will close it.
         gives_way: Whether its tests run at a low priority.
+        is_unattended: Whether nobody installs anything between one proof and the next.
         end_background_run: Set by whoever is running tests in the background; see `make_room`.
     """
 
@@ -60,6 +61,7 @@ class TrialCopy:
         self.needs_set_up = bool(project.settings.setup_command) and not project.in_place
         self.warm_pytest: WarmPytest | None = None
         self.gives_way = False
+        self.is_unattended = False
         self.end_background_run: Callable[[], Awaitable[None]] | None = None
         self._tests_lock = (apart or paths.project_dir(project.root)) / "tests.lock"
         self._linked: tuple[str, ...] = ()

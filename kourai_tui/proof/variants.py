@@ -167,11 +167,16 @@ class Variants:
         new = source_of(diff.path, diff.new)
         if not (old and new):
             return diff.old
-        language = old.language
-        old_imports, new_imports = (
-            [each for each in source.statements if each.is_top_level and language.is_import(each)]
-            for source in (old, new)
-        )
+        new_imports = _imports_by_place(new)
+        splices = [
+            splice
+            for place, imports in _imports_by_place(old).items()
+            for splice in self._mending(imports, new_imports[place])
+        ]
+        return spliced(data, splices)
+
+    def _mending(self, old_imports: list[Statement], new_imports: list[Statement]) -> list[Splice]:
+        """The edits that put the new imports of one place where old ones ask for what went."""
         broken = list(filter(self._imports_what_went, old_imports))
         wanted = {word for each in broken for word in each.words}
         kept = {each.tokens for each in old_imports if each not in broken}
@@ -179,10 +184,12 @@ class Variants:
         # An import that nothing replaces may only share a word with the source, as `sys` does.
         replaced = [each for each in broken if any(each.words & other.words for other in mended)]
         if not replaced:
-            return data
-        text = b"\n".join(new.data[each.start : each.end] for each in mended)
+            return []
+        first = replaced[0]
+        line_break = b"\n" + b" " * first.node.start_point[1]
+        text = line_break.join(each.source.data[each.start : each.end] for each in mended)
         splices = [Splice(each.start, each.end, b"") for each in replaced[1:]]
-        return spliced(data, [Splice(replaced[0].start, replaced[0].end, text), *splices])
+        return [Splice(first.start, first.end, text), *splices]
 
     def _imports_what_went(self, statement: Statement) -> bool:
         """Whether an import has a name that the source lost, or the path of a deleted file."""
@@ -202,6 +209,15 @@ class Variants:
 
     def _tree(self, tree: str, entries: Mapping[str, Entry | None]) -> str:
         return self.store.tree_with(tree, entries) if entries else tree
+
+
+def _imports_by_place(source: ParsedFile) -> dict[str, list[Statement]]:
+    """The imports of each function by its name, and under "" those at the top of the file."""
+    found = defaultdict(list)
+    for each in filter(source.language.is_import, source.statements):
+        if each.function or each.is_top_level:
+            found[each.function.name if each.function else ""].append(each)
+    return found
 
 
 def _beyond_imports(source: ParsedFile) -> list[Tokens]:

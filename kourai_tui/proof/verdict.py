@@ -67,7 +67,7 @@ def test_lines(check: Check, witnesses: Sequence[str], coverage_target: float) -
         return [lines.unmeasured("Tests", "not needed: no file changed")]
     judged = [lines.tests(check.kind, found)]
     if not found.not_installed and (check.kind != "docs" or check.shape.tests):
-        judged.append(lines.behaviour(check.bar.kind, found))
+        judged.append(lines.behaviour(check.bar.kind, check.shape, found))
     if not found.not_installed and check.kind != "docs":
         judged.append(lines.witness(check.kind, check.shape, found, witnesses))
     judged.append(lines.tampering(check.tampered))

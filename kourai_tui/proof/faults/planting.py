@@ -8,8 +8,10 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from kourai_tui.events import Objection
+from kourai_tui.proof.causes import objection
 from kourai_tui.proof.evidence import Evidence
 from kourai_tui.proof.experiments import Experiments, plan_for
+from kourai_tui.proof.faults.fallbacks import successes
 from kourai_tui.proof.faults.kinds import Fault, Site, emptying, sites_around
 from kourai_tui.proof.faults.switchboard import Switchboard
 from kourai_tui.proof.faults.unread_results import UnreadResults
@@ -124,11 +126,12 @@ class Planting:
             await self._try(site.fault(), part, widely=not self._found.witnesses.tests)
         await self._give_each_part_a_turn(sites)
         await self._ask_the_older_tests()
+        unread = await results.find(self._survives_own_tests, self._has_checked_value)
         return FaultReport(
             tuple(self._tried),
             untested_edits=tuple(untested),
             edits_examined=len(examined),
-            unread=await results.find(self._survives_own_tests, self._has_checked_value),
+            unread=unread or await self._only_a_fallback(witnessed),
         )
 
     @property
@@ -162,6 +165,18 @@ class Planting:
         passing = [test for test in self._own_tests if self._found.after.status(test) == "passed"]
         unreported = set(map(function_of, passing)) - set(map(function_of, run.having("passed")))
         return not (unreported or run.problem or any(map(plan.takes, run.having("failed"))))
+
+    async def _only_a_fallback(self, parts: Sequence[Part]) -> Objection | None:
+        """The objection to a new attempt that no test ever sees succeed."""
+        shape = self._experiments.shape
+        attempts = [(part, fault) for part in parts for fault in successes(part, shape)]
+        for part, fault in attempts[:_SPARE_RUNS]:
+            plan = self._plan(fault, part, widely=True)
+            run = await self._run_with(fault, plan)
+            expected = self._found.after.having("passed")
+            if not (run.problem or _not_passing(run.having("passed"), plan, expected)):
+                return objection("only_fallback", place=f"{fault.path}:{fault.line}")
+        return None
 
     async def _try_new_code_first(self, sites: Mapping[Part, list[Site]]) -> None:
         """Give a witness by name its chance, before the edits use up the count. It uses a site."""

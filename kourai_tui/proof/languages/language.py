@@ -74,6 +74,7 @@ class Language:
         nothing: What a function returns that returns nothing; empty where types forbid that.
         no_statement: A statement that does nothing.
         failing: A statement that fails a test; empty where tests keep no checks in callbacks.
+        ending_after: Works out the expression in `{}` and then ends the process, past any `try`.
         missing_name: Matches the error for a name that does not exist, and captures the name.
         build_error: Matches the output of a build that failed.
         asks_if_tested: Matches code that finds out whether a test is running it.
@@ -112,6 +113,7 @@ class Language:
     nothing: ClassVar[str] = ""
     no_statement: ClassVar[str] = "{}"
     failing: ClassVar[str] = ""
+    ending_after: ClassVar[str] = ""
     missing_name: ClassVar[re.Pattern[str]] = NEVER
     build_error: ClassVar[re.Pattern[str]] = NEVER
     asks_if_tested: ClassVar[re.Pattern[str]]
