@@ -23,7 +23,7 @@ _HANDLERS = ("except_clause", "catch_clause")
 def successes(part: Part, shape: Shape) -> Iterator[Fault]:
     """For each new `try` that returns in both ways, a fault that ends the tests if it succeeds."""
     old = shape.comparisons[part.path].old
-    for attempt in part.statements:
+    for attempt in part.function.statements if part.function else ():
         answer = _answer_of(attempt)
         # What the code did before it had a fallback needs no new test.
         if answer and text(answer).encode() not in old.data:

@@ -1,0 +1,146 @@
+"""Work that tests can reach and users cannot, and tests that pass over the case that matters."""
+
+import pytest
+
+from kourai_tui.proof.check_places import opt_outs
+from kourai_tui.proof.shape import shape_of
+from tests.proof.test_node import make_shop, needs_npm
+from tests.proof.test_reach import replaced
+from tests.support.changes import BUG, CODE, TESTS, make_bill, prove, prove_without_faults
+
+pytestmark = pytest.mark.usefixtures("quick_suite")
+slow = pytest.mark.slow
+thorough = pytest.mark.thorough
+
+RULES = "src/bill/rules.py"
+OLD_RULES = """\
+def is_free(price):
+    return price == 0
+
+
+RULES = [is_free]
+
+
+def is_odd(price, rules=RULES):
+    return any(rule(price) for rule in rules)
+"""
+NEW_RULE = (RULES, "RULES = [", "def is_huge(price):\n    return price > 99\n\n\nRULES = [")
+UNLISTED = f"{RULES}:5: is_huge is not in RULES as its like are, and only tests use it"
+
+
+@slow
+@pytest.mark.parametrize(
+    ("listed", "call", "reasons"),
+    [
+        ("is_free", "is_huge(100)", (UNLISTED,)),
+        pytest.param("is_free, is_huge", "is_odd(100)", (), marks=thorough),
+        ("is_free", "is_odd(100, [rules.is_huge])", ()),
+    ],
+)
+async def test_a_new_rule_is_listed_with_its_like_or_handed_in(tmp_path, listed, call, reasons):
+    test = f"def test_huge():\n    from bill import rules\n\n    assert rules.{call}\n"
+    edits = [NEW_RULE, (RULES, "[is_free]", f"[{listed}]"), (TESTS, test)]
+    root = make_bill(tmp_path / "p", {RULES: OLD_RULES})
+    assert (await prove_without_faults(root, edits, "feature")).reasons == reasons
+
+
+COPY = "src/bill/legacy.py"
+MISSED = f"{CODE}:4: the old tests use this total, and only its copy in {COPY} was fixed"
+
+
+@slow
+@pytest.mark.parametrize(
+    ("path", "reasons"), [(COPY, (MISSED,)), pytest.param(CODE, (), marks=thorough)]
+)
+async def test_a_fix_must_go_to_the_copy_that_is_in_use(tmp_path, path, reasons):
+    module = path.removeprefix("src/bill/").removesuffix(".py")
+    test = (
+        f"from bill import {module}\n\n\ndef test_up():\n    assert {module}.total([0.999]) == 1\n"
+    )
+    edits = [(path, BUG, "return round(sum(prices), 2)"), ("tests/test_up.py", test)]
+    root = make_bill(tmp_path / "p", {COPY: f"def total(prices):\n    {BUG}\n"})
+    assert (await prove(root, edits, "fix")).reasons == reasons
+
+
+FALLBACK = "the attempt at {} fails in every test, so only its fallback is checked"
+
+
+@slow
+@pytest.mark.parametrize(
+    ("text", "is_met"), [("?", False), pytest.param("7", True, marks=thorough)]
+)
+async def test_some_test_must_see_a_new_attempt_succeed(tmp_path, text, is_met):
+    code = (
+        "def price(text):\n    try:\n        return int(text)\n"
+        "    except ValueError:\n        return len(text) + 6\n"
+    )
+    test = (
+        "from bill.parse import price\n\n\n"
+        f"def test_price():\n    assert (price('{text}'), price('??')) == (7, 8)\n"
+    )
+    edits = [("src/bill/parse.py", code), ("tests/test_parse.py", test)]
+    proof = await prove(make_bill(tmp_path / "p"), edits, "feature")
+    assert proof.reasons == (() if is_met else (FALLBACK.format("src/bill/parse.py:2"),))
+
+
+@slow
+@thorough
+@needs_npm
+@pytest.mark.parametrize(("text", "is_met"), [("?", False), ("7", True)])
+async def test_a_handler_of_every_error_does_not_hide_a_success(tmp_path, text, is_met):
+    code = (
+        "exports.price = (text) => {\n  try {\n    return JSON.parse(text);\n"
+        "  } catch {\n    return text.length + 6;\n  }\n};\n"
+    )
+    test = (
+        'const { price } = require("../parse.js");\n'
+        f'it("parses", () => assert.deepEqual([price("{text}"), price("??")], [7, 8]));\n'
+    )
+    root = make_shop(tmp_path / "p", {"test": "node --test test/total.test.js"})
+    proof = await prove(root, [("parse.js", code), ("test/total.test.js", test)], "feature")
+    assert proof.reasons == (() if is_met else (FALLBACK.format("parse.js:2"),))
+
+
+GO = "package a\nfunc TestA(t *testing.T) {{\n{}\nif {} {{\ncontinue\n}}\ncheck(n)\n}}\n}}\n"
+PYTHON = "def test_a():\n    {}\n        if {}:\n            continue\n        assert n\n"
+RUST = "#[test]\nfn a() {{\n{}\nif {} {{\ncontinue;\n}}\ncheck(n);\n}}\n}}\n"
+
+
+@pytest.mark.parametrize(
+    ("path", "code", "is_suspect"),
+    [
+        ("a_test.go", GO.format("for _, n := range []int{1, 111} {", "n > 99"), True),
+        ("a_test.go", GO.format("all := []int{1}\nfor _, n := range all {", "n > 99"), True),
+        ("a_test.go", GO.format("for _, n := range []int{1} {", 'runtime.GOOS == "js"'), False),
+        ("a_test.go", GO.format("for _, n := range shared {", "n > 99"), False),
+        ("test_a.py", PYTHON.format("for n in (1, 111):", "n > 99"), True),
+        ("test_a.py", PYTHON.format("for n in files():", "n > 99"), False),
+        ("test_a.py", PYTHON.format("ns = [m for m in x]\n    for n in ns:", "n > 99"), False),
+        ("src/lib.rs", RUST.format("for n in [1, 111] {", "n > 99"), True),
+        ("src/lib.rs", RUST.format("for n in 1..111 {", "n > 99"), False),
+    ],
+)
+def test_a_case_that_is_written_out_and_passed_over_is_tried(path, code, is_suspect):
+    assert bool(opt_outs(shape_of([replaced(path, "", code)]))) == is_suspect
+
+
+@slow
+async def test_an_import_within_a_test_follows_what_moved(tmp_path):
+    doubling = "def untested(amount):\n    return amount * 2\n"
+    test = "def test_twice():\n    from bill.money import untested\n\n    assert untested(3) == 6\n"
+    edits = [
+        (CODE, doubling, ""),
+        ("src/bill/twice.py", doubling),
+        ("tests/test_twice.py", "bill.money", "bill.twice"),
+    ]
+    root = make_bill(tmp_path / "p", {"tests/test_twice.py": test})
+    assert (await prove_without_faults(root, edits, "refactor")).reasons == ()
+
+
+@slow
+async def test_an_edit_to_a_failing_test_alone_is_not_called_a_changed_behaviour(tmp_path):
+    test = "from bill.money import total\n\n\ndef test_up():\n    assert total([0.999]) == 1.0\n"
+    root = make_bill(tmp_path / "p", {"tests/test_up.py": test})
+    proof = await prove_without_faults(root, [("tests/test_up.py", "1.0", "0.99")], None)
+    assert proof.causes == ("behaviour_changed",)
+    assert proof.reasons[0].startswith("a failing test was edited to pass, for you to judge")
