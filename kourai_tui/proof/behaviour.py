@@ -162,7 +162,9 @@ class BehaviourCheck:
         experiments = self.experiments
         after = experiments.after
         failing = [test for test in run.having("failed") if after.status(test) != "failed"]
-        if run.problem and not failing and not experiments.before.problem:
+        newly_fails_afterwards = run.failed_afterwards and not after.failed_afterwards
+        is_broken = run.problem or newly_fails_afterwards
+        if is_broken and not failing and not experiments.before.problem:
             return [WHOLE_SUITE]
         if "JavaScript" in run.languages:
             failing = [
@@ -241,7 +243,7 @@ class BehaviourCheck:
         return any(not names.isdisjoint(each.groups()) for each in found)
 
     def _changed_mark(self, test: str, run: TestRun) -> Mark:
-        failure = run.details.get(test) or run.problem
+        failure = run.details.get(test) or run.problem or run.failed_afterwards
         if "::" not in test and test not in self.experiments.after.outcomes:
             where = "" if test == WHOLE_SUITE else f" in {test}"
             return self._mark(

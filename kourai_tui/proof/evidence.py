@@ -157,11 +157,16 @@ class Examination:
         before = await self.baseline.covering([*map(function_of, doubtful), *(related.ids or ())])
         if after.missed_coverage and not before.missed_coverage and not before.having("failed"):
             after = dataclasses.replace(after, problem=after.missed_coverage)
+        newly_fails_afterwards = after.failed_afterwards and not before.failed_afterwards
+        if newly_fails_afterwards:
+            after = dataclasses.replace(after, problem=after.failed_afterwards)
         blocked = await self._blocked_by_copy(before, after)
         failures = await self._sort_failures(before, after, blocked, is_final=whole)
         still_flaky = [test for test in known_flaky if test not in failures.new]
         hangs_as_before = any(_ended_the_run(after, test) for test in failures.old)
         could_run = bool(before.collected) and not before.problem and not hangs_as_before
+        if newly_fails_afterwards and before.having("failed"):  # the script never got that far
+            could_run = False
         found = Evidence(
             before=self.baseline.run,
             after=after,

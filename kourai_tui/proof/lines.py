@@ -87,11 +87,13 @@ def tests(kind: Kind, found: Evidence) -> Judged:
     after = found.after
     unchecked = why_unchecked(found)
     objections = tuple(_objections_to_tests(kind, found, unchecked))
+    fails_as_before = after.failed_afterwards and not after.problem
     details = (
         f"{after.command}, {after.seconds:.1f} s",
         *found.not_built,
         *listed(found.newly_failing, "newly fails: "),
         *listed(found.still_failing, "failed before too: "),
+        *listed([after.failed_afterwards] if fails_as_before else [], "as before, "),
         *listed(found.uncompared, "fails, and could not run before: "),
         *listed(found.flaky, "flaky: "),
         *listed(found.blocked.tests, "cannot run in the copy: "),
@@ -116,7 +118,7 @@ def tests(kind: Kind, found: Evidence) -> Judged:
         return Judged(ProofLine("Tests", "fail", summary, details, objections))
     if unchecked:
         return Judged(ProofLine("Tests", "unmeasured", summary, details, objections))
-    has_gaps = objections or found.passed_over or found.not_built
+    has_gaps = objections or found.passed_over or found.not_built or fails_as_before
     return Judged(ProofLine("Tests", "warn" if has_gaps else "ok", summary, details, objections))
 
 

@@ -105,7 +105,9 @@ def test_an_edit_to_a_helper_outside_the_tests_folder_is_no_mere_gain():
 
 
 def test_all_that_a_run_printed_is_masked():
-    printed = dict.fromkeys(("problem", "missed_coverage", "output", "errors"), "hunter2")
+    printed = dict.fromkeys(
+        ("problem", "missed_coverage", "failed_afterwards", "output", "errors"), "hunter2"
+    )
     run = TestRun("npm test", details={"a::b": "hunter2"}, **printed)
     assert "hunter2" not in repr(run.masked(lambda text: text.replace("hunter2", "***")))
 
@@ -341,7 +343,13 @@ def test_listing_a_name_for_export_is_no_edit_to_undo():
 
 @pytest.mark.parametrize(
     ("subject", "kind"),
-    [("Fix a parsing bug", "fix"), ("Fix typo", None), ("Add a debug flag", None)],
+    [
+        ("Fix a parsing bug", "fix"),
+        ("Fix typo", None),
+        ("Add a debug flag", None),
+        ("fix(docs): a link", None),
+        ("fix(parser): a link\nfix(test): a name", "fix"),
+    ],
 )
 def test_a_commit_that_says_it_mends_a_bug_is_held_to_a_fix(subject, kind):
     assert kind_claimed_by(subject) == kind
@@ -437,6 +445,11 @@ def test_a_changed_expectation_is_not_shown_as_its_reworded_message():
 def test_of_two_long_dicts_the_item_that_differs_is_shown():
     failure = "E   assert {'a': 1, ...} == {'a': 1, ...}\nE     Differing items:\n"
     assert failures.old_and_new(failure + "E     {'z': 5} != {'z': 3}") == "{'z': 3} → {'z': 5}"
+
+
+def test_both_values_of_a_loose_comparison_are_shown():
+    failure = "to be loosely deep-equal:\n\n[]\n\nshould loosely deep-equal\n\n[\n  1\n]\n  at a.js"
+    assert failures.old_and_new(failure) == "[ 1 ] → []"
 
 
 def test_a_value_of_several_rows_is_shown_whole():

@@ -40,7 +40,7 @@ def commands(root, scripts, plan):
             "mocha --reporter tap",
             "mocha test/a.js --reporter tap",
         ),
-        ({"test": "xo && ava && tsd"}, "ava --tap && tsd", "ava test/a.js --tap"),
+        ({"test": "xo && ava && tsd"}, "ava --tap && : > {passed} && tsd", "ava test/a.js --tap"),
         ({"test": "tsgo --noEmit && ava"}, "ava --tap", "ava test/a.js --tap"),
         (
             {"test": "tsc -p t --noEmit && ava"},
@@ -95,6 +95,7 @@ def commands(root, scripts, plan):
             "mocha --reporter tap",
             "mocha test/a.js --reporter tap",
         ),
+        ({"test": "mocha --bail"}, "mocha --reporter tap", "mocha test/a.js --reporter tap"),
         ({"test": "borp"}, "npm test -- --reporter tap", "borp test/a.js --reporter tap"),
         ({"test": "make check"}, "npm test", "make check"),
     ],
@@ -209,6 +210,33 @@ async def test_only_a_bar_for_coverage_that_the_change_misses_counts(tmp_path, i
     proof = await prove_without_faults(root, FIX, "fix")
     assert proof.verdict == verdict
     assert (said in " ".join(proof.reasons)) == (verdict == "failed")
+
+
+@needs_npm
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("holds", "had_a_failure", "causes"),
+    [
+        pytest.param("false", False, (), id="failed before too"),
+        pytest.param("false", True, ("environment",), id="not reached before"),
+        pytest.param(
+            "grep -q floor total.js", False, ("tests_fail",), id="new", marks=pytest.mark.thorough
+        ),
+    ],
+)
+async def test_a_step_after_the_tests_is_blamed_on_the_change_only_if_it_passed_before(
+    tmp_path, holds, had_a_failure, causes
+):
+    root = make_shop(tmp_path / "p", {"test": "node --test test/total.test.js && sh types.sh"})
+    write(root, {"types.sh": f"{holds} || ! echo 'a.ts: error TS1'\n"})
+    witness = 'it("gives no error: rounds up", () => assert.equal(total(199), 2));\n'
+    if had_a_failure:
+        write(root, {"test/total.test.js": TEST + witness})
+    edits = [FIX[0]] if had_a_failure else [FIX[0], ("test/total.test.js", witness)]
+    proof = await prove_without_faults(root, edits, "fix")
+    assert proof.causes == causes
+    said = " ".join((*proof.reasons, *proof.lines[0].details))
+    assert "failed outside any test: a.ts: error TS1" in said
 
 
 TABLE = """\

@@ -21,6 +21,8 @@ _COMPARISONS = [
         r"(?m)^\s*Expected:\s+(?P<expected>.+)\n\s*(?:Received|Got):\s+(?P<actual>.+)$",
         r"(?m)^\s*Snapshot: (?P<expected>.+)\n\s*Received: (?P<actual>.+)$",
         r"(?m)expected (?P<actual>.+?) to (?:be|[a-z ]*equal) (?P<expected>.+?)( //.*)?$",
+        r"(?s)deep-equal:\s+(?P<actual>.+?)\s+should loosely deep-equal\s+"
+        r"(?P<expected>.+?)(\n\s*(AssertionError|at |code: )|\s*$)",
         r"(?m)^\s*(?!E  )(?P<actual>\S.*?) !==? (?P<expected>.+)$",
         r"(?m)^\s*left: (?P<actual>.+)\n\s*right: (?P<expected>.+)$",
         r"(?mi).*\b(?:want|expected):? (?P<expected>.+?)[,;]? +(?:but )?got:? (?P<actual>.+)$",
@@ -36,6 +38,7 @@ _NOISE = re.compile(
     r"# \S+( \[\S+\])?$|name: \w*Error$|details:$|failureType|\w+: [|>]-?$|\d+: )"
 )
 _PANICKED_AT = re.compile(r"thread '.* panicked at \S+:$")
+_LINE_BREAK = re.compile(r"\n\s*")
 _COLOUR = re.compile(r"\x1b\[[\d;]*m")
 
 
@@ -65,6 +68,8 @@ def old_and_new(failure: str, newly_written: str = "") -> str:
 
 def side_by_side(old: str, new: str) -> str:
     """`old → new`, with long values cut to where they differ."""
+    old = _LINE_BREAK.sub(" ", old)
+    new = _LINE_BREAK.sub(" ", new)
     shared = alike(old, new)
     if shared > _VALUE_CHARS // 2 and max(len(old), len(new)) > _VALUE_CHARS:
         old = "…" + old[shared - _VALUE_CHARS // 3 :]

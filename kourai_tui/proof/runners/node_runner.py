@@ -41,6 +41,7 @@ _NYC_REQUIRES = re.compile(rb"""\brequire["']?\s*:\s*[-\[]""")
 # Node-tap fails a run, without a word, unless all the code ran.
 _TAP_WITHOUT_COVERAGE = {"TAP_DISABLE_COVERAGE": "1", "TAP_ALLOW_EMPTY_COVERAGE": "1"}
 _REWORDS_TAP = re.compile(r" *\| *(tap-[\w-]+|faucet)\b[^|;]*$")
+_STOPS_EARLY = re.compile(r" --(bail([= ]\d+)?|fail-fast)(?= |$)")
 _NEEDS_A_SHELL = re.compile(r"[|;<>$`]")
 
 
@@ -86,7 +87,8 @@ class NodeRunner(CommandRunner):
         is_a_hook = any(name.startswith(("pre", "post")) for name in last.scripts)
         gets_arguments = last.gets_arguments and not is_a_hook
         is_reached = not options or (gets_arguments and reporter_options([last.command]))
-        if is_reached and kept == steps and not _earlier_runners(kept):
+        has_one_end = not (_earlier_runners(kept) or _goes_on_after_tests(kept))
+        if is_reached and kept == steps and has_one_end:
             dashes = "-- " * len(last.scripts)  # each npm takes one pair away
             return f"{self.command} {dashes}{options}" if options else self.command
         return _one_by_one(kept, workspace)
@@ -137,17 +139,24 @@ def _earlier_runners(steps: Sequence[ScriptStep]) -> list[int]:
     return [place for place, command in enumerate(commands) if _PLAIN_RUNNER.fullmatch(command)]
 
 
+def _goes_on_after_tests(steps: Sequence[ScriptStep]) -> bool:
+    return _place_of_runner(_commands(steps)) < len(steps) - 1
+
+
 def _commands(steps: Sequence[ScriptStep]) -> list[str]:
     return [step.command for step in steps]
 
 
 def _trimmed(steps: Sequence[ScriptStep], folder: Path) -> list[ScriptStep]:
-    """The steps without an audit, nyc or a program that rewords TAP."""
-    return [
-        replace(step, command=_without_nyc(_REWORDS_TAP.sub("", step.command), folder))
-        for step in steps
-        if not _ASKS_A_REGISTRY.search(step.command)
-    ]
+    """The steps without an audit, nyc, a program that rewords TAP or a stop at one failure."""
+    trimmed = []
+    for step in steps:
+        command = _without_nyc(_REWORDS_TAP.sub("", step.command), folder)
+        if _RUNS_TESTS.search(command):
+            command = _STOPS_EARLY.sub("", command)
+        if not _ASKS_A_REGISTRY.search(command):
+            trimmed.append(replace(step, command=command))
+    return trimmed
 
 
 def _is_for_style(step: ScriptStep) -> bool:
@@ -204,6 +213,8 @@ def _one_by_one(steps: Sequence[ScriptStep], workspace: Workspace) -> str:
         reporting[place] = f"{{ {reporting[place]} {options} || failed=$?; }}"
     if earlier:
         reporting.append("return ${failed:-0}")
+    elif _goes_on_after_tests(steps):
+        reporting[_place_of_runner(commands)] += " && : > {passed}"
     folders = (workspace.cwd, *workspace.cwd.parents)
     programs = [f"{each}/node_modules/.bin" for each in folders]
     ours = [each for each in programs if each.startswith(f"{workspace.root}/")]

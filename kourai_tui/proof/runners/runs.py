@@ -149,6 +149,7 @@ class TestRun:
             any; None where the runner cannot measure it.
         problem: Why the run as a whole cannot be trusted.
         missed_coverage: What a run said that failed only at the project's bar for coverage.
+        failed_afterwards: What a run said whose tests passed, and whose script failed later on.
         output: The end of what the runner printed.
         errors: The lines that begin with "error". Warnings may push them out of `output`.
         languages: Those whose tests ran, with "" for results that do not show theirs.
@@ -167,6 +168,7 @@ class TestRun:
     seconds: float = 0.0
     problem: str = ""
     missed_coverage: str = ""
+    failed_afterwards: str = ""
     output: str = ""
     errors: str = ""
     languages: frozenset[str] = frozenset()
@@ -188,6 +190,7 @@ class TestRun:
             details=details,
             problem=hide(self.problem),
             missed_coverage=hide(self.missed_coverage),
+            failed_afterwards=hide(self.failed_afterwards),
             output=hide(self.output),
             errors=hide(self.errors),
         )
