@@ -162,8 +162,8 @@ class BehaviourCheck:
         experiments = self.experiments
         after = experiments.after
         failing = [test for test in run.having("failed") if after.status(test) != "failed"]
-        newly_fails_afterwards = run.failed_afterwards and not after.failed_afterwards
-        is_broken = run.problem or newly_fails_afterwards
+        late = run.failed_afterwards
+        is_broken = run.problem or (late and after.got_past(late.step))
         if is_broken and not failing and not experiments.before.problem:
             return [WHOLE_SUITE]
         if "JavaScript" in run.languages:
@@ -243,7 +243,7 @@ class BehaviourCheck:
         return any(not names.isdisjoint(each.groups()) for each in found)
 
     def _changed_mark(self, test: str, run: TestRun) -> Mark:
-        failure = run.details.get(test) or run.problem or run.failed_afterwards
+        failure = run.details.get(test) or run.problem or str(run.failed_afterwards or "")
         if "::" not in test and test not in self.experiments.after.outcomes:
             where = "" if test == WHOLE_SUITE else f" in {test}"
             return self._mark(

@@ -56,7 +56,7 @@ def runs(each: Sequence[TestRun]) -> TestRun:
         hits=hits if any(run.hits is not None for run in each) else None,
         seconds=sum(run.seconds for run in each),
         problem=troubled.problem,
-        failed_afterwards=max(run.failed_afterwards for run in each),
+        failed_afterwards=next(filter(None, (run.failed_afterwards for run in each)), None),
         output=troubled.output,
         languages=frozenset(name for run in each if run.outcomes for name in run.languages),
     )

@@ -19,6 +19,7 @@ from kourai_tui.proof.preflight.blame import WHOLE_RUN, Blame, Blocked, not_pass
 from kourai_tui.proof.related import related_tests
 from kourai_tui.proof.removals import RemovalCheck
 from kourai_tui.proof.runners.failures import last_error
+from kourai_tui.proof.runners.later_steps import LateFailure
 from kourai_tui.proof.runners.runs import Plan, TestRun, function_of
 from kourai_tui.proof.shape import Shape
 from kourai_tui.proof.trial import Trial
@@ -157,22 +158,21 @@ class Examination:
         before = await self.baseline.covering([*map(function_of, doubtful), *(related.ids or ())])
         if after.missed_coverage and not before.missed_coverage and not before.having("failed"):
             after = dataclasses.replace(after, problem=after.missed_coverage)
-        newly_fails_afterwards = after.failed_afterwards and not before.failed_afterwards
-        if newly_fails_afterwards:
-            after = dataclasses.replace(after, problem=after.failed_afterwards)
+        late = after.failed_afterwards
+        if late and not self._is_old(late, before):
+            after = dataclasses.replace(after, problem=str(late))
         blocked = await self._blocked_by_copy(before, after)
         failures = await self._sort_failures(before, after, blocked, is_final=whole)
         still_flaky = [test for test in known_flaky if test not in failures.new]
         hangs_as_before = any(_ended_the_run(after, test) for test in failures.old)
         could_run = bool(before.collected) and not before.problem and not hangs_as_before
-        if newly_fails_afterwards and before.having("failed"):  # the script never got that far
-            could_run = False
+        got_further = not late or before.got_past(late.step)
         found = Evidence(
             before=self.baseline.run,
             after=after,
             before_is_whole=self.baseline.complete,
             traced_in_part=bool(traced) or not plan.whole,
-            broke_the_run=bool(after.problem) and could_run,
+            broke_the_run=bool(after.problem) and could_run and got_further,
             new_tests=_new_tests(before, after, self.shape),
             newly_failing=failures.new,
             still_failing=failures.old,
@@ -192,6 +192,11 @@ class Examination:
             behaviour=await BehaviourCheck(experiments, plan, witnesses.on_old_code).run(),
         )
         return await self._with_coverage(found, experiments, related)
+
+    def _is_old(self, late: LateFailure, before: TestRun) -> bool:
+        """Whether a step after the tests fails as it did, and the change left it alone."""
+        changed = [diff.path for diff in self.shape.diffs]
+        return late.repeats(before.failed_afterwards) and not late.runs_one_of(changed)
 
     @property
     def _trial(self) -> Trial:

@@ -93,7 +93,7 @@ def tests(kind: Kind, found: Evidence) -> Judged:
         *found.not_built,
         *listed(found.newly_failing, "newly fails: "),
         *listed(found.still_failing, "failed before too: "),
-        *listed([after.failed_afterwards] if fails_as_before else [], "as before, "),
+        *listed([str(after.failed_afterwards)] if fails_as_before else [], "as before, "),
         *listed(found.uncompared, "fails, and could not run before: "),
         *listed(found.flaky, "flaky: "),
         *listed(found.blocked.tests, "cannot run in the copy: "),

@@ -8,6 +8,8 @@ import pytest
 
 from kourai_tui.proof.languages.package import find_package
 from kourai_tui.proof.runners.detect import find_runner
+from kourai_tui.proof.runners.later_steps import announced, failure_in
+from kourai_tui.proof.runners.node_scripts import variables_of_npm
 from kourai_tui.proof.runners.runs import Plan
 from kourai_tui.state.settings import ProofSettings, Settings
 from tests.support.changes import line, prove, prove_without_faults
@@ -40,7 +42,7 @@ def commands(root, scripts, plan):
             "mocha --reporter tap",
             "mocha test/a.js --reporter tap",
         ),
-        ({"test": "xo && ava && tsd"}, "ava --tap && : > {passed} && tsd", "ava test/a.js --tap"),
+        ({"test": "xo && ava && tsd"}, f"ava --tap && {announced('tsd')}", "ava test/a.js --tap"),
         ({"test": "tsgo --noEmit && ava"}, "ava --tap", "ava test/a.js --tap"),
         (
             {"test": "tsc -p t --noEmit && ava"},
@@ -218,9 +220,14 @@ async def test_only_a_bar_for_coverage_that_the_change_misses_counts(tmp_path, i
     ("holds", "had_a_failure", "causes"),
     [
         pytest.param("false", False, (), id="failed before too"),
-        pytest.param("false", True, ("environment",), id="not reached before"),
         pytest.param(
-            "grep -q floor total.js", False, ("tests_fail",), id="new", marks=pytest.mark.thorough
+            "false", True, ("environment",), id="not reached before", marks=pytest.mark.thorough
+        ),
+        pytest.param(
+            'grep -q floor total.js && test "$npm_lifecycle_event"',
+            False,
+            ("tests_fail",),
+            id="new",
         ),
     ],
 )
@@ -236,7 +243,42 @@ async def test_a_step_after_the_tests_is_blamed_on_the_change_only_if_it_passed_
     proof = await prove_without_faults(root, edits, "fix")
     assert proof.causes == causes
     said = " ".join((*proof.reasons, *proof.lines[0].details))
-    assert "failed outside any test: a.ts: error TS1" in said
+    assert "`sh types.sh` failed after the tests: a.ts: error TS1" in said
+
+
+def ended_at(*sections):
+    return failure_in("ok 1" + "".join(f"\nAfter the tests: {each}" for each in sections))
+
+
+@pytest.mark.parametrize(
+    ("sections", "is_old"),
+    [
+        (("size", "tsc\na.ts(9,2): error TS1: no name"), True),
+        (("size", "tsc\na.ts(1,2): error TS1: no name\nb.ts(1,1): error TS1: no name"), False),
+        (("size\na.ts(1,2): error TS1: no name",), False),
+    ],
+)
+def test_a_later_failure_is_old_only_in_the_same_step_with_the_same_errors(sections, is_old):
+    old = ended_at("size\nerror: none", "tsc\na.ts(1,2): error TS1: no name")
+    assert old.passed == ("size",)
+    assert ended_at(*sections).repeats(old) == is_old
+
+
+def test_a_later_step_knows_the_files_that_it_names():
+    late = ended_at("node ./checks/api.js --strict")
+    assert late.runs_one_of(["packages/a/checks/api.js"])
+    assert not late.runs_one_of(["api.js", "prechecks/api.js"])
+
+
+def test_steps_that_run_without_npm_get_its_variables():
+    manifest = {"name": "a", "version": "1.0.0", "main": "a.js", "config": {"limit": {"kb": 5}}}
+    assert variables_of_npm(json.dumps(manifest).encode()) == {
+        "npm_lifecycle_event": "test",
+        "npm_package_name": "a",
+        "npm_package_version": "1.0.0",
+        "npm_package_config_limit_kb": "5",
+    }
+    assert variables_of_npm(b"null") == variables_of_npm(b"") == {}
 
 
 TABLE = """\

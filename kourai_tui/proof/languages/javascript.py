@@ -106,7 +106,7 @@ class JavaScript(Language):
     operations = frozenset({"binary_expression", "augmented_assignment_expression"})
 
     nothing = "undefined"
-    ending_after = "[({}), eval('process.exit(1)')][0]"
+    ending_after = "[({}), eval('process.reallyExit(1)')][0]"
     failing = """{ eval("throw new Error('a check fails')"); }"""
     missing_name = re.compile(
         r"([\w$]+)\)? is not (?:a function|a constructor|defined)"

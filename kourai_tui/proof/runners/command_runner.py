@@ -10,7 +10,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from kourai_tui.core.plaintext import inert
-from kourai_tui.proof.runners import coverage_formats, formats
+from kourai_tui.proof.runners import coverage_formats, formats, later_steps
+from kourai_tui.proof.runners.failures import error_lines
 from kourai_tui.proof.runners.pytest_runner import PytestRunner
 from kourai_tui.proof.runners.runs import (
     KEPT_OUTPUT_CHARS,
@@ -29,8 +30,6 @@ MAX_OUTPUT = 50 << 20
 _DETAIL_CHARS = 6000
 _SAYS_IT_FAILED = re.compile(r"(?m)^FAILED\b|^[\s=]*(Tests: +)?[1-9]\d* fail(ed|ing)\b")
 _NOT_STARTED = re.compile(r"(?m)^.*: (?:(?:command )?not found|Permission denied)$")
-_ERROR_LINE = re.compile(r"(?i)error|✖|^\S*(\.go:\d+|go): ")
-_NAMES_A_TEST = re.compile(r"# Subtest: |ok \d|[✓✔] ")
 # How nyc, c8, Jest, Vitest and node's runner say that too little of the code ran.
 _MISSED_COVERAGE = re.compile(r"(?mi)^.*\bcoverage\b.*(not meet .*threshold|threshold.* not met).*")
 _COMPILER_SUMMARY = re.compile(r"(?m)^error\b.*")
@@ -48,7 +47,7 @@ class CommandRunner:
         python: The project's interpreter.
         command: The command as the user sees it. Here and in `options`, `{report}` stands for a
             file to write JUnit XML or Jest's JSON to, and `{coverage}` for one to write LCOV or
-            Go's cover profile to. A script that goes on after its tests makes `{passed}` first.
+            Go's cover profile to.
         language: That of the project's own runner; for the user's command it is not known.
         options: Arguments that make the command report each test.
         env: Variables that do the same.
@@ -68,7 +67,7 @@ class CommandRunner:
             command = self.experiment(plan, workspace)
         else:
             command = self.whole_suite(plan, workspace)
-        for file in ("report", "coverage", "passed"):
+        for file in ("report", "coverage"):
             command = command.replace(f"{{{file}}}", shlex.quote(str(out / file)))
         probe_env = PytestRunner(self.python).invocation(plan, workspace, out).env
         env = {**probe_env, "CI": "1", **self.env}
@@ -98,7 +97,7 @@ class CommandRunner:
 
         problem = run.problem
         missed_coverage = ""
-        failed_afterwards = ""
+        failed_afterwards = None
         if finished.timed_out:
             problem = probed.problem
         elif finished.code in _COULD_NOT_START:
@@ -109,13 +108,13 @@ class CommandRunner:
         elif not (cases or started_pytest or self._reports_each_test):
             cases = [Case(WHOLE_SUITE, _status_of(finished), finished.output)]
         elif finished.code and not problem and not _explains_failure(run, cases, started_pytest):
-            said = self._failed_outside_tests(_first_error(text) or f"exit {finished.code}")
             if cases and (missed := _MISSED_COVERAGE.search(text)):
                 missed_coverage = self._failed_outside_tests(missed[0].strip("# "))
-            elif cases and (out / "passed").exists():
-                failed_afterwards = said
+            elif cases and (late := later_steps.failure_in(text)):
+                failed_afterwards = late
             else:
-                problem = said
+                cause = next(iter(error_lines(text)), f"exit {finished.code}")
+                problem = self._failed_outside_tests(cause)
         errors = "\n".join(_COMPILER_SUMMARY.findall(text))[-KEPT_OUTPUT_CHARS:]
         lines_run = coverage_formats.lines_run(_read_report(out / "coverage"), workspace)
         if not started_pytest:  # another runner of Python's is traced too, though not test by test
@@ -181,14 +180,6 @@ def _explains_failure(run: TestRun, cases: list[Case], started_pytest: bool) -> 
     if run.having("failed") or any(case.status == "failed" for case in cases):
         return True
     return started_pytest and not run.outcomes and not cases
-
-
-def _first_error(output: str) -> str:
-    """The first line that speaks of an error or names a place, preferring `error: what`."""
-    rows = [row.strip() for row in output.splitlines() if _ERROR_LINE.search(row)]
-    rows = [row for row in rows if not _NAMES_A_TEST.match(row)]
-    with_colon = [row for row in rows if ":" in row]
-    return next(iter(with_colon or rows), "")
 
 
 def _by_unique_id(cases: list[Case], root: Path) -> dict[str, Case]:

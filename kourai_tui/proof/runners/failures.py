@@ -38,6 +38,8 @@ _NOISE = re.compile(
     r"# \S+( \[\S+\])?$|name: \w*Error$|details:$|failureType|\w+: [|>]-?$|\d+: )"
 )
 _PANICKED_AT = re.compile(r"thread '.* panicked at \S+:$")
+_ERROR_LINE = re.compile(r"(?i)error|✖|^\S*(\.go:\d+|go): ")
+_NAMES_A_TEST = re.compile(r"# Subtest: |ok \d|[✓✔] ")
 _LINE_BREAK = re.compile(r"\n\s*")
 _COLOUR = re.compile(r"\x1b\[[\d;]*m")
 
@@ -64,6 +66,13 @@ def old_and_new(failure: str, newly_written: str = "") -> str:
                 return side_by_side(actual, expected)
             return side_by_side(expected, actual)
     return _first_difference(failure)
+
+
+def error_lines(output: str) -> list[str]:
+    """The lines that speak of an error or name a place; only `error: what` if there is such."""
+    rows = [row.strip() for row in output.splitlines() if _ERROR_LINE.search(row)]
+    rows = [row for row in rows if not _NAMES_A_TEST.match(row)]
+    return [row for row in rows if ":" in row] or rows
 
 
 def side_by_side(old: str, new: str) -> str:

@@ -9,8 +9,15 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from kourai_tui.proof.runners import later_steps
 from kourai_tui.proof.runners.command_runner import CommandRunner
-from kourai_tui.proof.runners.node_scripts import LINTER, ScriptStep, scripts_in, steps_of
+from kourai_tui.proof.runners.node_scripts import (
+    LINTER,
+    ScriptStep,
+    scripts_in,
+    steps_of,
+    variables_of_npm,
+)
 from kourai_tui.proof.runners.runs import Invocation, Plan
 from kourai_tui.sandbox.workspace import Workspace
 
@@ -54,6 +61,8 @@ class NodeRunner(CommandRunner):
     def invocation(self, plan: Plan, workspace: Workspace, out: Path) -> Invocation:
         """The script's shell. If it names no runner, any that it starts is told to report."""
         invocation = super().invocation(plan, workspace, out)
+        of_npm = variables_of_npm(_manifest_in(workspace))
+        invocation = replace(invocation, env={**of_npm, **invocation.env})
         if plan.caps:  # cached code would blur the coverage that the whole suite may measure
             quicker = {**compile_cache(workspace), **_TAP_WITHOUT_COVERAGE}
             invocation = replace(invocation, env={**invocation.env, **quicker})
@@ -87,8 +96,8 @@ class NodeRunner(CommandRunner):
         is_a_hook = any(name.startswith(("pre", "post")) for name in last.scripts)
         gets_arguments = last.gets_arguments and not is_a_hook
         is_reached = not options or (gets_arguments and reporter_options([last.command]))
-        has_one_end = not (_earlier_runners(kept) or _goes_on_after_tests(kept))
-        if is_reached and kept == steps and has_one_end:
+        ends_in_its_only_runner = not (_earlier_runners(kept) or _later_steps(kept))
+        if is_reached and kept == steps and ends_in_its_only_runner:
             dashes = "-- " * len(last.scripts)  # each npm takes one pair away
             return f"{self.command} {dashes}{options}" if options else self.command
         return _one_by_one(kept, workspace)
@@ -110,9 +119,7 @@ class NodeRunner(CommandRunner):
     def _steps(self, workspace: Workspace) -> list[ScriptStep]:
         if self.command == WITHOUT_SCRIPT:
             return [ScriptStep(WITHOUT_SCRIPT, ())]
-        manifest = workspace.cwd / "package.json"
-        scripts = scripts_in(manifest.read_bytes()) if manifest.is_file() else {}
-        return list(steps_of("test", scripts))
+        return list(steps_of("test", scripts_in(_manifest_in(workspace))))
 
 
 def compile_cache(workspace: Workspace) -> dict[str, str]:
@@ -127,6 +134,11 @@ def reporter_options(commands: Sequence[str]) -> str:
     return "" if "|" in command else next(found, "")
 
 
+def _manifest_in(workspace: Workspace) -> bytes:
+    manifest = workspace.cwd / "package.json"
+    return manifest.read_bytes() if manifest.is_file() else b""
+
+
 def _place_of_runner(commands: Sequence[str]) -> int:
     """The last command that is known to run tests, or else the last."""
     places = [place for place, command in enumerate(commands) if _RUNS_TESTS.search(command)]
@@ -139,8 +151,9 @@ def _earlier_runners(steps: Sequence[ScriptStep]) -> list[int]:
     return [place for place, command in enumerate(commands) if _PLAIN_RUNNER.fullmatch(command)]
 
 
-def _goes_on_after_tests(steps: Sequence[ScriptStep]) -> bool:
-    return _place_of_runner(_commands(steps)) < len(steps) - 1
+def _later_steps(steps: Sequence[ScriptStep]) -> range:
+    """The places of the steps after the last runner."""
+    return range(_place_of_runner(_commands(steps)) + 1, len(steps))
 
 
 def _commands(steps: Sequence[ScriptStep]) -> list[str]:
@@ -213,8 +226,9 @@ def _one_by_one(steps: Sequence[ScriptStep], workspace: Workspace) -> str:
         reporting[place] = f"{{ {reporting[place]} {options} || failed=$?; }}"
     if earlier:
         reporting.append("return ${failed:-0}")
-    elif _goes_on_after_tests(steps):
-        reporting[_place_of_runner(commands)] += " && : > {passed}"
+    else:
+        for place in _later_steps(steps):
+            reporting[place] = later_steps.announced(reporting[place])
     folders = (workspace.cwd, *workspace.cwd.parents)
     programs = [f"{each}/node_modules/.bin" for each in folders]
     ours = [each for each in programs if each.startswith(f"{workspace.root}/")]

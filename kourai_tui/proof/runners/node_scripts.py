@@ -14,6 +14,7 @@ _SETS_VARIABLES = re.compile(r"""(?:cross-env |env )?((?:\w+=(?:"[^"]*"|'[^']*'|
 _COMPOUND = re.compile(r"[;|]|^[({]")
 LINTER = re.compile(r"(npx )?(\S*lint|standard|xo|prettier|biome)( |$)")
 _TYPE_CHECK = re.compile(r"(vue-tsc|tsc|tsgo)( --\w+)* --noEmit( --\w+)*")
+_TOLD_TO_SCRIPTS = ("name", "version", "config", "engines")
 _MOST_DEPTH = 6
 
 
@@ -50,6 +51,24 @@ def scripts_in(manifest: bytes) -> dict[str, str]:
         return {name: str(script) for name, script in scripts.items()}
     except (ValueError, LookupError, TypeError, AttributeError):
         return {}
+
+
+def variables_of_npm(manifest: bytes) -> dict[str, str]:
+    """What npm tells a test script about its package, such as `npm_package_version`."""
+    try:
+        package = json.loads(manifest)
+        told = {key: package[key] for key in _TOLD_TO_SCRIPTS if key in package}
+    except (ValueError, TypeError):
+        return {}
+    return {"npm_lifecycle_event": "test", **dict(_flattened("npm_package", told))}
+
+
+def _flattened(name: str, value: object) -> Iterator[tuple[str, str]]:
+    if isinstance(value, dict):
+        for key, inner in value.items():
+            yield from _flattened(f"{name}_{key}", inner)
+    elif "=" not in name:
+        yield name, value if isinstance(value, str) else json.dumps(value)
 
 
 def steps_of(

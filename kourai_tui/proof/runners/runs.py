@@ -10,6 +10,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Literal, Protocol
 
+from kourai_tui.proof.runners.later_steps import LateFailure
 from kourai_tui.sandbox.process import Finished
 from kourai_tui.sandbox.workspace import Workspace
 
@@ -149,7 +150,7 @@ class TestRun:
             any; None where the runner cannot measure it.
         problem: Why the run as a whole cannot be trusted.
         missed_coverage: What a run said that failed only at the project's bar for coverage.
-        failed_afterwards: What a run said whose tests passed, and whose script failed later on.
+        failed_afterwards: The step of the script that failed, where the tests before it passed.
         output: The end of what the runner printed.
         errors: The lines that begin with "error". Warnings may push them out of `output`.
         languages: Those whose tests ran, with "" for results that do not show theirs.
@@ -168,7 +169,7 @@ class TestRun:
     seconds: float = 0.0
     problem: str = ""
     missed_coverage: str = ""
-    failed_afterwards: str = ""
+    failed_afterwards: LateFailure | None = None
     output: str = ""
     errors: str = ""
     languages: frozenset[str] = frozenset()
@@ -190,7 +191,7 @@ class TestRun:
             details=details,
             problem=hide(self.problem),
             missed_coverage=hide(self.missed_coverage),
-            failed_afterwards=hide(self.failed_afterwards),
+            failed_afterwards=self.failed_afterwards and self.failed_afterwards.masked(hide),
             output=hide(self.output),
             errors=hide(self.errors),
         )
@@ -198,6 +199,12 @@ class TestRun:
     def having(self, status: Status) -> list[str]:
         """The tests that ended this way."""
         return [test for test, outcome in self.outcomes.items() if outcome == status]
+
+    def got_past(self, step: str) -> bool:
+        """Whether a step that follows the tests was reached, and passed."""
+        if self.failed_afterwards:
+            return step in self.failed_afterwards.passed
+        return not (self.problem or self.having("failed"))
 
     def ran(self, test: str) -> frozenset[Place]:
         """The watched lines that a test ran."""
