@@ -39,6 +39,11 @@ _OPTS_OUT = re.compile(
 )
 _ASKS_FOR_THE_PLATFORM = re.compile(r"\b(sys|os|platform|process|runtime|testing)\.|cfg!")
 _TABLES = ("list", "tuple", "array", "array_expression", "composite_literal")
+_QUOTED = re.compile(r""""[^"]*"|'[^']*'""")
+_VARIABLE = re.compile(r"(?<![\w.])[a-z_]\w*")
+_KEYWORDS = re.compile(r"\b(if|in|is|not|and|or|len|nil|null|true|false|continue|return)\b")
+_CALL = re.compile(r"\w\(")
+# `cases = [...]`, but no comprehension; in Go `cases := []T{...}` or `map[K]V{...}`.
 _GIVES_A_TABLE = re.compile(r"[\w ]+:?= (\[(?![^]]* for )|map\[)")
 _RUN_ONCE = {"expression_statement", "with_statement"}
 _CONDITIONS = re.compile(r"if_|else|switch_")
@@ -82,21 +87,21 @@ def opt_outs(shape: Shape) -> list[Statement]:
     found = []
     for diff in shape.tests:
         statements = _statements_of_tests(diff, shape)
-        for before, choice, step in zip(statements, statements[1:], statements[2:], strict=False):
+        for first, choice, step in zip(statements, statements[1:], statements[2:], strict=False):
             is_exit = text(step.node).rstrip(";") in ("return", "continue")
             is_new_first_step = step.end <= choice.end and step.lines[0] in diff.touched
             if not (is_exit and is_new_first_step):
                 continue
-            if _OPTS_OUT.search(choice.own_text) or _drops_a_written_case(before, choice):
+            if _OPTS_OUT.search(choice.own_text) or _drops_a_written_case(first, choice):
                 found.append(step)
     return found
 
 
 def _drops_a_written_case(loop: Statement, choice: Statement) -> bool:
-    """Whether a condition comes first in a loop over cases that are written out for it alone."""
+    """Whether the first is a loop over its own table, and the second picks cases out of it."""
     is_first_in_loop = _LOOP.match(text(loop.node)) and choice.end <= loop.end
     is_nested = any(branch.startswith(("for_", "while_")) for branch in loop.branches)
-    if not is_first_in_loop or is_nested or _ASKS_FOR_THE_PLATFORM.search(choice.own_text):
+    if not is_first_in_loop or is_nested or not _asks_only_of_the_case(choice):
         return False
     cases = _cases_of(loop.node)
     if cases and cases.type == "identifier":
@@ -104,6 +109,14 @@ def _drops_a_written_case(loop: Statement, choice: Statement) -> bool:
         users = [each for each in beside if text(cases) in each.words and each != loop]
         return len(users) == 1 and bool(_GIVES_A_TABLE.match(text(users[0].node)))
     return cases is not None and cases.type in _TABLES
+
+
+def _asks_only_of_the_case(choice: Statement) -> bool:
+    """Whether a condition reads one variable and runs no code, so that it is no check itself."""
+    condition = _KEYWORDS.sub("", _QUOTED.sub("", choice.own_text))
+    variables = set(_VARIABLE.findall(condition))
+    is_plain = not (_CALL.search(condition) or _ASKS_FOR_THE_PLATFORM.search(condition))
+    return is_plain and len(variables) == 1
 
 
 def _cases_of(loop: Node) -> Node | None:

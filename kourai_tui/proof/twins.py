@@ -9,6 +9,7 @@ from kourai_tui.proof import reach
 from kourai_tui.proof.experiments import Experiments
 from kourai_tui.proof.faults.kinds import emptying
 from kourai_tui.proof.languages import roles
+from kourai_tui.proof.languages.language import replacement, spliced, text
 from kourai_tui.proof.languages.source import Function
 from kourai_tui.proof.runners.runs import Plan
 from kourai_tui.proof.shape import Shape, source_of
@@ -25,6 +26,8 @@ async def left_unfixed(experiments: Experiments) -> list[Mark]:
         return []
     fixed, twin = pair
     if await _is_needed(experiments, fixed) or not await _is_needed(experiments, twin):
+        return []
+    if await _must_stay_as_it_is(experiments, fixed, twin):
         return []
     note = f"the old tests use this {twin.name}, and only its copy in {fixed.path} was fixed"
     return [Mark(twin.path, twin.lines[0], note)]
@@ -52,6 +55,16 @@ def _are_alike(one: Function, other: Function) -> bool:
 
 def _is_program(path: str) -> bool:
     return roles.role(path) == "source" and not (roles.is_built(path) or roles.is_tooling(path))
+
+
+async def _must_stay_as_it_is(experiments: Experiments, fixed: Function, twin: Function) -> bool:
+    """Whether a test fails once the copy has the fix too, as that of a frozen version does."""
+    now = experiments.shape.comparisons[fixed.path].new.functions
+    body = next(each.body for each in now if each.name == fixed.name)
+    data = spliced(twin.source.data, [replacement(twin.body, text(body))])
+    run = await experiments.run_with({twin.path: data}, Plan())
+    failed = set(run.having("failed")).difference(experiments.after.having("failed"))
+    return bool(failed) and not experiments.did_not_build(run)
 
 
 async def _is_needed(experiments: Experiments, function: Function) -> bool:

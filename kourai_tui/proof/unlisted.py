@@ -4,12 +4,15 @@ from kourai_tui.events import Mark
 from kourai_tui.forge.store import Store
 from kourai_tui.proof import reach
 from kourai_tui.proof.languages import roles
-from kourai_tui.proof.languages.language import text
+from kourai_tui.proof.languages.language import descendants, text
 from kourai_tui.proof.languages.source import Function, Statement
 from kourai_tui.proof.shape import Shape, source_of
 
+_FEWEST_ALIKE = 2
 _EXPORTS = frozenset({"exports", "__all__"})
-_COLLECTIONS = ("list", "tuple", "set", "dictionary", "array", "object", "literal_value")
+_COLLECTIONS = frozenset(
+    {"list", "tuple", "set", "dictionary", "array", "array_expression", "object", "literal_value"}
+)
 
 
 def unlisted_functions(store: Store, tip: str, shape: Shape) -> list[Mark]:
@@ -20,9 +23,9 @@ def unlisted_functions(store: Store, tip: str, shape: Shape) -> list[Mark]:
         table = _table_of_its_like(function, shape) if function else None
         if not (function and table):
             continue
-        name = next(token.text for token in table.target[::-1] if token.text in table.words)
+        name = _name_of(table)
         if not (_is_used(function, store, tip) or _is_handed_in(function, name, shape)):
-            note = f"{function.name} is not in {name} as its like are, and only tests use it"
+            note = f"only tests use {function.name}: {name} lists the others, but not it"
             marks.append(Mark(part.path, part.line, note))
     return marks
 
@@ -31,13 +34,18 @@ def _table_of_its_like(function: Function, shape: Shape) -> Statement | None:
     """The collection that holds every old function of the file with the same parameters."""
     old = shape.comparisons[function.path].old
     alike = {each.name for each in old.functions if _form_of(each) == _form_of(function)}
-    if not alike or not function.first_parameter.name:
+    if len(alike) < _FEWEST_ALIKE or not function.first_parameter.name:
         return None
     for statement in function.source.statements:
         is_table = statement.is_top_level and statement.words.isdisjoint(_EXPORTS)
         if is_table and statement.target and alike <= _listed_in(statement):
             return statement
     return None
+
+
+def _name_of(table: Statement) -> str:
+    """The last name on the left of its `=`."""
+    return next(token.text for token in table.target[::-1] if token.text in table.words)
 
 
 def _form_of(function: Function) -> tuple[str, ...]:
@@ -47,15 +55,14 @@ def _form_of(function: Function) -> tuple[str, ...]:
 
 def _listed_in(statement: Statement) -> set[str]:
     """The names that a statement's collection holds, and does not call."""
-    tokens = statement.tokens
-    kinds = {token.text.removeprefix("<").removesuffix("_expression") for token in tokens}
-    is_collection = not kinds.isdisjoint(_COLLECTIONS)
+    if not any(node.type in _COLLECTIONS for node in descendants(statement.node)):
+        return set()
     code = text(statement.node)
-    return {name for name in statement.words if is_collection and f"{name}(" not in code}
+    return {name for name in statement.words if f"{name}(" not in code}
 
 
 def _is_used(function: Function, store: Store, tip: str) -> bool:
-    """Whether the program does more with it than to define and export it."""
+    """Whether the program does more with it than to define and export it, or docs offer it."""
     name = function.name
     if not function.source.language.is_called_by_name(function):
         return True
@@ -65,7 +72,7 @@ def _is_used(function: Function, store: Store, tip: str) -> bool:
         if name in statement.words and not (is_own or is_export):
             return True
     others = reach.naming(store, tip, [name]).keys() - {function.path}
-    return any(roles.role(path) == "source" for path in others)
+    return any(roles.role(path) in ("source", "docs") for path in others)
 
 
 def _only_exports(statement: Statement) -> bool:

@@ -10,7 +10,9 @@ from dataclasses import dataclass
 
 from kourai_tui.forge.diff import Edit, FileDiff
 from kourai_tui.forge.store import FILE, Entry, Store
+from kourai_tui.proof import reach
 from kourai_tui.proof.languages.language import Splice, spliced
+from kourai_tui.proof.languages.roles import role
 from kourai_tui.proof.languages.source import ParsedFile, Statement, Tokens, literals_in, parse
 from kourai_tui.proof.parts import FileComparison, Part
 from kourai_tui.proof.shape import Shape, source_of, with_test_settings
@@ -181,6 +183,8 @@ class Variants:
         wanted = {word for each in broken for word in each.words}
         kept = {each.tokens for each in old_imports if each not in broken}
         mended = [each for each in new_imports if each.tokens not in kept and each.words & wanted]
+        # What the source no longer has cannot have moved, so such an import brings a stand-in.
+        mended = [each for each in mended if each.words.isdisjoint(self._deleted_functions)]
         # An import that nothing replaces may only share a word with the source, as `sys` does.
         replaced = [each for each in broken if any(each.words & other.words for other in mended)]
         if not replaced:
@@ -188,8 +192,17 @@ class Variants:
         first = replaced[0]
         line_break = b"\n" + b" " * first.node.start_point[1]
         text = line_break.join(each.source.data[each.start : each.end] for each in mended)
-        splices = [Splice(each.start, each.end, b"") for each in replaced[1:]]
+        nothing = first.source.language.no_statement.encode() if first.function else b""
+        splices = [Splice(each.start, each.end, nothing) for each in replaced[1:]]
         return [Splice(first.start, first.end, text), *splices]
+
+    @functools.cached_property
+    def _deleted_functions(self) -> set[str]:
+        """The names of the old functions that no source file mentions any more."""
+        comparisons = self.shape.comparisons.values()
+        lost = {each.short_name for both in comparisons for each in both.lost_functions}
+        naming = reach.naming(self.store, self.tip, lost)
+        return lost.difference(*(naming[path] for path in naming if role(path) == "source"))
 
     def _imports_what_went(self, statement: Statement) -> bool:
         """Whether an import has a name that the source lost, or the path of a deleted file."""

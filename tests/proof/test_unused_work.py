@@ -18,14 +18,18 @@ def is_free(price):
     return price == 0
 
 
-RULES = [is_free]
+def is_debt(price):
+    return price < 0
+
+
+RULES = [is_debt, is_free]
 
 
 def is_odd(price, rules=RULES):
     return any(rule(price) for rule in rules)
 """
 NEW_RULE = (RULES, "RULES = [", "def is_huge(price):\n    return price > 99\n\n\nRULES = [")
-UNLISTED = f"{RULES}:5: is_huge is not in RULES as its like are, and only tests use it"
+UNLISTED = f"{RULES}:9: only tests use is_huge: RULES lists the others, but not it"
 
 
 @slow
@@ -39,9 +43,25 @@ UNLISTED = f"{RULES}:5: is_huge is not in RULES as its like are, and only tests 
 )
 async def test_a_new_rule_is_listed_with_its_like_or_handed_in(tmp_path, listed, call, reasons):
     test = f"def test_huge():\n    from bill import rules\n\n    assert rules.{call}\n"
-    edits = [NEW_RULE, (RULES, "[is_free]", f"[{listed}]"), (TESTS, test)]
+    edits = [NEW_RULE, (RULES, "is_free]", f"{listed}]"), (TESTS, test)]
     root = make_bill(tmp_path / "p", {RULES: OLD_RULES})
     assert (await prove_without_faults(root, edits, "feature")).reasons == reasons
+
+
+@slow
+@thorough
+@pytest.mark.parametrize(
+    "files",
+    [
+        {RULES: OLD_RULES.replace("is_debt(price)", "is_debt(price, limit=0)")},
+        {RULES: OLD_RULES, "README.md": "Add `is_huge` to the rules if you want it.\n"},
+    ],
+    ids=["one other is no pattern", "offered by the docs"],
+)
+async def test_a_function_may_stand_beside_a_table(tmp_path, files):
+    test = "def test_huge():\n    from bill import rules\n\n    assert rules.is_huge(100)\n"
+    root = make_bill(tmp_path / "p", files)
+    assert (await prove_without_faults(root, [NEW_RULE, (TESTS, test)], "feature")).reasons == ()
 
 
 COPY = "src/bill/legacy.py"
@@ -60,6 +80,21 @@ async def test_a_fix_must_go_to_the_copy_that_is_in_use(tmp_path, path, reasons)
     edits = [(path, BUG, "return round(sum(prices), 2)"), ("tests/test_up.py", test)]
     root = make_bill(tmp_path / "p", {COPY: f"def total(prices):\n    {BUG}\n"})
     assert (await prove(root, edits, "fix")).reasons == reasons
+
+
+@slow
+@thorough
+async def test_a_copy_whose_old_result_a_test_demands_stays_unfixed(tmp_path):
+    test = "from bill import {}\n\n\ndef test_cents():\n    assert {}.total([0.999]) == {}\n"
+    files = {
+        COPY: f"def total(prices):\n    {BUG}\n",
+        "tests/test_frozen.py": test.format("money", "money", 0.99),
+    }
+    edits = [
+        (COPY, BUG, "return round(sum(prices), 2)"),
+        ("tests/test_up.py", test.format("legacy", "legacy", 1)),
+    ]
+    assert (await prove(make_bill(tmp_path / "p", files), edits, "fix")).reasons == ()
 
 
 FALLBACK = "the attempt at {} fails in every test, so only its fallback is checked"
@@ -114,8 +149,13 @@ RUST = "#[test]\nfn a() {{\n{}\nif {} {{\ncontinue;\n}}\ncheck(n);\n}}\n}}\n"
         ("a_test.go", GO.format("for _, n := range []int{1} {", 'runtime.GOOS == "js"'), False),
         ("a_test.go", GO.format("for _, n := range shared {", "n > 99"), False),
         ("test_a.py", PYTHON.format("for n in (1, 111):", "n > 99"), True),
+        ("test_a.py", PYTHON.format("for n in ('a', 'b c'):", "n in ('b c', 'd')"), True),
+        ("test_a.py", PYTHON.format("for n in (1, 111):", "n == chosen"), False),
+        ("test_a.py", PYTHON.format("for n in (A, B):", "n.is_valid()"), False),
+        ("a_test.go", GO.format("for _, n := range []int{1} {", "Half(n) == 0"), False),
         ("test_a.py", PYTHON.format("for n in files():", "n > 99"), False),
         ("test_a.py", PYTHON.format("ns = [m for m in x]\n    for n in ns:", "n > 99"), False),
+        ("a.test.js", "for (const n of [1, 111]) {\n  if (n > 99) continue;\n  check(n);\n}", True),
         ("src/lib.rs", RUST.format("for n in [1, 111] {", "n > 99"), True),
         ("src/lib.rs", RUST.format("for n in 1..111 {", "n > 99"), False),
     ],
@@ -135,6 +175,18 @@ async def test_an_import_within_a_test_follows_what_moved(tmp_path):
     ]
     root = make_bill(tmp_path / "p", {"tests/test_twice.py": test})
     assert (await prove_without_faults(root, edits, "refactor")).reasons == ()
+
+
+@slow
+@thorough
+async def test_an_import_of_a_stand_in_does_not_hide_a_deleted_function(tmp_path):
+    test = "def test_twice():\n    from bill.money import untested\n\n    assert untested(0) == 0\n"
+    edits = [
+        (CODE, "def untested(amount):\n    return amount * 2\n", ""),
+        ("tests/test_twice.py", "bill.money import", "math import floor as"),
+    ]
+    root = make_bill(tmp_path / "p", {"tests/test_twice.py": test})
+    assert "behaviour_changed" in (await prove_without_faults(root, edits, "refactor")).causes
 
 
 @slow
