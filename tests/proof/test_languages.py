@@ -26,7 +26,6 @@ from kourai_tui.proof.faults.kinds import emptying, fixed_answers, given_back, s
 from kourai_tui.proof.languages.cargo import CargoRunner
 from kourai_tui.proof.revision import kind_claimed_by
 from kourai_tui.proof.runners import coverage_formats, failures, formats
-from kourai_tui.proof.runners.command_runner import _first_error
 from kourai_tui.proof.runners.runs import Plan, TestRun, name_of
 from kourai_tui.proof.shape import shape_of, source_of
 from kourai_tui.proof.variants import Variants
@@ -635,7 +634,8 @@ def test_a_tests_name_is_read_from_its_id(test, name):
 
 def test_a_line_that_a_checker_marks_with_a_cross_is_its_error():
     assert (
-        _first_error("ok 1 a\n  ✖  10:5  Cannot find name b.\n") == "✖  10:5  Cannot find name b."
+        failures.error_lines("ok 1 a\n  ✖  10:5  Cannot find name b.\n")[0]
+        == "✖  10:5  Cannot find name b."
     )
 
 
