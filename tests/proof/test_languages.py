@@ -26,6 +26,7 @@ from kourai_tui.proof.faults.kinds import emptying, fixed_answers, given_back, s
 from kourai_tui.proof.languages.cargo import CargoRunner
 from kourai_tui.proof.revision import kind_claimed_by
 from kourai_tui.proof.runners import coverage_formats, failures, formats
+from kourai_tui.proof.runners.later_steps import LateFailure
 from kourai_tui.proof.runners.runs import Plan, TestRun, name_of
 from kourai_tui.proof.shape import shape_of, source_of
 from kourai_tui.proof.variants import Variants
@@ -104,9 +105,8 @@ def test_an_edit_to_a_helper_outside_the_tests_folder_is_no_mere_gain():
 
 
 def test_all_that_a_run_printed_is_masked():
-    printed = dict.fromkeys(
-        ("problem", "missed_coverage", "failed_afterwards", "output", "errors"), "hunter2"
-    )
+    printed = dict.fromkeys(("problem", "missed_coverage", "output", "errors"), "hunter2")
+    printed["failed_afterwards"] = LateFailure("tsc", (), ("hunter2",))
     run = TestRun("npm test", details={"a::b": "hunter2"}, **printed)
     assert "hunter2" not in repr(run.masked(lambda text: text.replace("hunter2", "***")))
 
