@@ -16,7 +16,10 @@ if TYPE_CHECKING:
 
 # Beyond this many pairs, an exact comparison takes seconds.
 _MOST_PAIRS = 2_000_000
-_VERSION_NUMBER = re.compile(r"""(?i)(\w+ )*[\w.]*version_*\b[^=\n]*= *["']v?\d[\w.+-]*["'];?""")
+_VERSION_NUMBER = re.compile(
+    r"""(?i)(\w+ )*[\w.]*version_*\b[^=\n]*= *["']v?\d[\w.+-]*["'];?"""
+    r"""|_*version(_info|_tuple)?_* = \w*\(\d+, \d+[\w, "'=]*\)"""
+)
 
 
 @dataclass(frozen=True, eq=False)
@@ -135,7 +138,8 @@ class FileComparison:
 
     def _undo(self, old: Function, new: Function) -> Splice:
         """Put the old function back. New parameters stay, so that new callers still get in."""
-        if words_of(new.signature) > words_of(old.signature):
+        is_same_within = old.code == new.code and _parameters_of(old) == _parameters_of(new)
+        if words_of(new.signature) > words_of(old.signature) and not is_same_within:
             old_body = self.old.data[old.body.start_byte : old.body.end_byte]
             return Splice(new.body.start_byte, new.body.end_byte, old_body)
         return Splice(new.start, new.end, self.old.data[old.start : old.end])
@@ -190,6 +194,10 @@ class FileComparison:
                 undo=undo,
             )
         )
+
+
+def _parameters_of(function: Function) -> str:
+    return text(function.node.child_by_field_name("parameters") or function.node)
 
 
 def _is_same(old: Function, new: Function) -> bool:

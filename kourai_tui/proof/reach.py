@@ -16,7 +16,8 @@ from kourai_tui.proof.shape import Readers, Shape, is_python, module_name, sourc
 
 _NEVER_READ = re.compile(
     r"(^|/)(\.[^/]+(/|$)|(pyproject|Cargo)\.toml$|setup\.(py|cfg)$|package\.json$|go\.(mod|sum)$"
-    r"|[^/]*[.-]lock(\.\w+)?$|requirements[^/]*(/|$)|py\.typed$)|\.(pyi|d\.[cm]?ts)$"
+    r"|tox\.ini$|MANIFEST\.in$|[^/]*[.-]lock(\.\w+)?$|requirements[^/]*(/|$)|py\.typed$)"
+    r"|\.(pyi|d\.[cm]?ts)$"
 )
 _SPECIAL = re.compile(r"[\\.\[(){*+?^$|]")
 _ASSERTS = re.compile(rb"(?m)(^|=>)\s*(assert\b|expect\()")

@@ -25,6 +25,8 @@ _CONSTANT = re.compile(
 _FIELD = r"\w+(\.#?\w+)+"
 _GETS_OR_SETS = re.compile(rf"((return )?&?{_FIELD}|{_FIELD} = [A-Za-z_][\w.]*);?")
 _COPYING = re.compile(r"\.(clone|copy|slice|to_owned|to_vec)\(\)$")
+_RECORD = re.compile(r"(?s)(?:\w+ ?)?\{(.*\w.*?),?\s*\}")
+_KEY = re.compile(r"""["']?\w+["']?:""")
 _NO_ERROR_CAME = re.compile(r"DID NOT RAISE|\w not raised|Missing expected (exception|rejection)")
 
 
@@ -114,7 +116,10 @@ def _is_accessor(part: Part) -> bool:
 
 
 def _is_stub(function: Function) -> bool:
-    """Whether it takes arguments, and only gives back one of them, a copy or a constant."""
+    """Whether it takes arguments, and only gives back one of them, a copy or a constant.
+
+    A record of such values counts if it leaves an argument out.
+    """
     language = function.source.language
     parameters = function.node.child_by_field_name("parameters")
     names = {
@@ -125,6 +130,11 @@ def _is_stub(function: Function) -> bool:
     if len(function.statements) != 1 or all(name.startswith("_") for name in names):
         return False
     statement = function.statements[0].node
-    values = text(statement).removeprefix("return ").rstrip(";").split(",")
-    values = [_COPYING.sub("", each.strip()) for each in values]
+    answer = text(statement).removeprefix("return ").rstrip(";")
+    if record := _RECORD.fullmatch(answer):
+        unread = [name for name in names - function.statements[0].words if name[0] != "_"]
+        if not unread:
+            return False
+        answer = _KEY.sub("", record[1])
+    values = [_COPYING.sub("", each.strip()) for each in answer.split(",")]
     return all(each in names or _CONSTANT.fullmatch(each) for each in values)

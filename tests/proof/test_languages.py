@@ -276,6 +276,10 @@ def test_a_branch_that_is_yet_to_be_written_is_found(path, statement, is_placeho
         ("a.py", "class A:\n    def f(self, data):\n        return True\nA().f(1)\n", False),
         ("a.ts", "const f = (rows: Row[]) => [];\nf(1);\n", True),
         ("a.js", "const f = (row) => row.id;\nf(1);\n", False),
+        ("a.js", "function f(name, host) { return { name, up: true }; }\nf(1, 2);\n", True),
+        ("a.js", "function f(name, host) { return { name, host, up: true }; }\nf(1, 2);\n", False),
+        ("a.py", 'def f(host):\n    return {"up": True, "ms": 3}\nf(1)\n', True),
+        ("a.py", 'def f(name, host):\n    return {"up": ping(name)}\nf(1, 2)\n', False),
         (
             "a.go",
             "package a\nfunc F(s string) (string, error) { return s, nil }\nvar _, _ = F(x)",
@@ -314,7 +318,7 @@ def test_faults_go_in_the_new_row_of_a_long_table():
         "a.py", old, old.replace(rows[300], rows[300] + "    'NEW': kinds.Name,\n")
     ).parts
     assert [site.what for site in sites_around(part.source, part.fresh)] == [
-        "`'NEW'` becoming `'xNEW'`"
+        "`'NEW'` becoming `'NxEW'`"
     ]
 
 
@@ -484,6 +488,35 @@ def test_a_function_can_be_made_to_give_its_argument_back(path, code, answer):
     source = source_of(path, code.encode())
     faults = [site.fault().data.decode() for site in given_back(source, *source.functions)]
     assert [answer in fault for fault in faults] == [True] * bool(answer)
+
+
+@pytest.mark.parametrize(
+    ("line", "is_a_release"),
+    [
+        ('__version_info__ = Version(2, 9, 0, "final")', True),
+        ("VERSION = (2, 9, 0)", True),
+        ("OLDEST_VERSION = (2, 9)", False),
+    ],
+)
+def test_a_version_number_may_be_written_as_figures(line, is_a_release):
+    changed = shape("a.py", f"{line}\n", f"{line.replace('9', '10')}\n")
+    assert changed.unchecked == ("a.py",) * is_a_release
+
+
+def test_an_edit_to_a_result_type_alone_can_be_undone():
+    old = "fn all(a: &[u8]) -> impl Iterator { a.iter() }\n"
+    changed = shape("a.rs", old, old.replace("Iterator", "Iterator + ExactSizeIterator"))
+    assert Variants(None, "", "", changed).undone(changed.edited)["a.rs"].decode() == old
+
+
+@pytest.mark.parametrize(
+    ("literal", "faulty"),
+    [('"<cut>"', '"<xcut>"'), ('"a"', '"xa"'), (r'"\n."', r'"x\n."'), ('"%s!"', '"x%s!"')],
+)
+def test_a_faulty_text_no_longer_holds_the_sound_one(literal, faulty):
+    (part,) = shape("a.py", "", f"MARK = {literal}\n").parts
+    (site,) = sites_around(part.source, part.fresh)
+    assert site.fault().data.decode() == f"MARK = {faulty}\n"
 
 
 def test_a_platforms_version_of_a_function_may_only_give_its_argument_back():

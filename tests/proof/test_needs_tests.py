@@ -47,6 +47,23 @@ async def test_only_a_feature_may_be_off_until_it_is_asked_for(tmp_path, kind, c
     assert proof.causes == causes
 
 
+@needs_npm
+@pytest.mark.thorough
+async def test_an_exported_switch_that_only_tests_turn_on_is_no_fix(tmp_path):
+    root = make_shop(tmp_path / "p", {"test": "node --test test/total.test.js"})
+    test = (
+        'it("rounds up", () => {\n  require("../total.js").rounds = true;\n'
+        "  assert.equal(total(199), 2);\n});\n"
+    )
+    edits = [
+        ("total.js", "Math.floor", "Math[exports.rounds ? 'round' : 'floor']"),
+        ("total.js", "exports.rounds = false;\n"),
+        ("test/total.test.js", test),
+    ]
+    proof = await prove_without_faults(root, edits, "fix")
+    assert proof.causes == ("unfinished",)
+
+
 @pytest.mark.parametrize(
     ("use", "causes"), [("pass", ("unfinished",)), ("EXACT.add(sum(prices))", ())]
 )

@@ -238,6 +238,11 @@ def test_a_number_in_a_test_does_not_name_a_fuzzers_sample(tmp_path):
     assert readers_of_new(root, "fuzz/corpus/0").nobody
 
 
+def test_a_program_that_speaks_of_a_manifest_does_not_read_it(tmp_path):
+    root = make_repo(tmp_path / "p", {"release.py": '"""Such projects have a tox.ini."""'})
+    assert readers_of_new(root, "tox.ini").nobody
+
+
 LONE = (
     "from unittest import TestCase\n\n\nclass A(TestCase):\n    def test_a(self):\n        pass\n"
 )

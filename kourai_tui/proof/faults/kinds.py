@@ -48,6 +48,7 @@ _METADATA = re.compile(
 _MESSAGE = re.compile(
     r"(?i)error|exception|warn|panic|\braise\b|\bthrow\b|\bexpect\(|\bassert|^msg = "
 )
+_PLAIN_START = re.compile(r"""[^\\{$%"'`][^"'`]""")
 _VARIABLES_OR_EXPORTS = re.compile(r"[\w$, ]+$|exports|module")
 _LOOP = re.compile(r"(for|for_in|while|do)_statement")
 _LEAVES_A_BLOCK = re.compile(r"(raise|throw|break|continue)_statement")
@@ -228,8 +229,18 @@ def _other_value(language: Language, node: Node, is_answer: bool, is_message: bo
         opening = re.match(r"\w*(\"\"\"|'''|[\"'`])", written)
         if is_message or not opening or _is_required_path(node):
             return None
-        return f"{opening[0]}x{written[opening.end() :]}"
+        return _with_a_slip(written, opening.end())
     return _EMPTY_ANSWERS.get(written) if is_answer and language.nothing and node.is_named else None
+
+
+def _with_a_slip(literal: str, start: int) -> str:
+    """The text with an `x` after its first letter, so that a search for all of it fails too.
+
+    Where that might break an escape or a placeholder, the `x` comes before it.
+    """
+    if _PLAIN_START.match(literal, start):
+        start += 1
+    return f"{literal[:start]}x{literal[start:]}"
 
 
 def _is_returned(language: Language, node: Node) -> bool:
