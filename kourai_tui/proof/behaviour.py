@@ -32,6 +32,8 @@ from kourai_tui.proof.runners.runs import WHOLE_SUITE, Plan, TestRun, file_of, f
 from kourai_tui.proof.shape import source_of
 
 _VALUES_FOR_EACH_LOST = 8
+_PLACEHOLDER = re.compile(r"\$?\{[^{}]*\}|%[dqrsv]")
+_MOST_PLACEHOLDERS = 3
 _FAILURE_MESSAGE = re.compile(r'\b[tb]\.(?:Error|Fatal|Log)f?\("((?:[^"\\]|\\.)*)"')
 # How AVA, Jest and Vitest say that a test which is marked as a known failure now passes.
 _WAS_TO_FAIL = re.compile(
@@ -389,7 +391,16 @@ def checked_values(definition: TestDefinition) -> set[str]:
 
 def _are_kept(values: set[str], kept: set[str]) -> bool:
     """Whether a test's literals live on. Planted faults judge the loss of a few among many."""
-    return len(values - kept) <= len(values) // _VALUES_FOR_EACH_LOST
+    lost = [value for value in values - kept if not any(_can_give(each, value) for each in kept)]
+    return len(lost) <= len(values) // _VALUES_FOR_EACH_LOST
+
+
+def _can_give(template: str, value: str) -> bool:
+    """Whether a text with placeholders, as a table of cases has, spells most of the value."""
+    fixed = _PLACEHOLDER.split(template)
+    if not 1 < len(fixed) <= _MOST_PLACEHOLDERS + 1 or 2 * len("".join(fixed)) < len(value):
+        return False
+    return bool(re.fullmatch(".+".join(map(re.escape, fixed)), value))
 
 
 def _without_indentation(literal: str) -> str:

@@ -190,6 +190,29 @@ async def test_an_import_of_a_stand_in_does_not_hide_a_deleted_function(tmp_path
 
 
 @slow
+@pytest.mark.parametrize(
+    ("expected", "causes"),
+    [
+        ('f"the tax is {rate}"', ()),
+        pytest.param('f"{said(amount)}"', ("weak_tests",), marks=thorough),
+    ],
+)
+async def test_a_test_lives_on_in_a_table_that_fills_in_its_text(tmp_path, expected, causes):
+    head = (
+        "import pytest\n\nfrom bill.money import tax\n\n\n"
+        'def said(amount):\n    return "the tax is " + str(tax(amount))\n\n\n'
+    )
+    single = 'def test_eight():\n    assert said(8) == "the tax is 2.0"\n'
+    table = (
+        '@pytest.mark.parametrize(("amount", "rate"), [(4, 1.0), (8, 2.0)])\n'
+        f"def test_all(amount, rate):\n    line = said(amount)\n    assert line == {expected}\n"
+    )
+    root = make_bill(tmp_path / "p", {"tests/test_said.py": head + single})
+    proof = await prove_without_faults(root, [("tests/test_said.py", single, table)], "tests")
+    assert proof.causes == causes
+
+
+@slow
 async def test_an_edit_to_a_failing_test_alone_is_not_called_a_changed_behaviour(tmp_path):
     test = "from bill.money import total\n\n\ndef test_up():\n    assert total([0.999]) == 1.0\n"
     root = make_bill(tmp_path / "p", {"tests/test_up.py": test})
