@@ -40,6 +40,17 @@ def only_grew(old: TestDefinition, new: TestDefinition) -> bool:
     return keeps_its_lines and is_within(before, now) and exits[0] == exits[1]
 
 
+def edits_a_doctest(diff: FileDiff) -> bool:
+    """Whether an example in a program's documentation is not as it was. Each takes a build."""
+    old = source_of(diff.path, diff.old)
+    new = source_of(diff.path, diff.new)
+    if not (old and new):
+        return True
+    now = {key: place.tests for key, place in new.own_tests.items()}
+    examples = {key: place for key, place in old.own_tests.items() if not place.stands_alone}
+    return any(place.tests and place.tests != now.get(key) for key, place in examples.items())
+
+
 def is_renamed_in_place(old: TestDefinition, new: TestDefinition, shape: Shape) -> bool:
     """Whether one edit turned the old test's heading into the new one's, and no call went."""
     if old.path != new.path or not _names_called(old) <= _names_called(new):

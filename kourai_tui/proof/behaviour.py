@@ -8,7 +8,7 @@ from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass
 
 from kourai_tui.events import Mark
-from kourai_tui.proof.added_tests import is_renamed_in_place, only_gains_tests
+from kourai_tui.proof.added_tests import edits_a_doctest, is_renamed_in_place, only_gains_tests
 from kourai_tui.proof.edited_expectation import (
     crashed_at_a_rewrite,
     edit_to_suit,
@@ -127,7 +127,8 @@ class BehaviourCheck:
         edited_files = {diff.path for diff in shape.tests if diff.change.old}
         tests = {test for test in known if file_of(test) in edited_files}
         tests.update(defined_in(known, shape.old_tests))
-        tests.update(test for test in known if _is_doctest_in(test, edited_files))
+        documented = [diff.path for diff in shape.tests if edits_a_doctest(diff)]
+        tests.update(test for test in known if _is_doctest_in(test, documented))
         if edited_files and not tests:
             return Plan()
         # A test file can patch the code for every test that runs in the same process.

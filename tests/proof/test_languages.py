@@ -503,6 +503,19 @@ def test_a_version_number_may_be_written_as_figures(line, is_a_release):
     assert changed.unchecked == ("a.py",) * is_a_release
 
 
+@pytest.mark.parametrize(
+    ("edit", "is_edited"),
+    [(("f(1)", "f(3)"), True), (("f(2)", "f(3)"), False), (("Halves", "Divides"), False)],
+)
+def test_rusts_old_doctests_are_run_again_only_if_one_was_edited(edit, is_edited):
+    old = (
+        "/// Halves.\n/// ```\n/// a::f(1);\n/// ```\npub fn f(n: u8) -> u8 { n / 2 }\n"
+        "#[cfg(test)]\nmod tests {\n    #[test]\n    fn t() { super::f(2); }\n}\n"
+    )
+    (diff,) = shape("src/lib.rs", old, old.replace(*edit)).diffs
+    assert added_tests.edits_a_doctest(diff) is is_edited
+
+
 def test_an_edit_to_a_result_type_alone_can_be_undone():
     old = "fn all(a: &[u8]) -> impl Iterator { a.iter() }\n"
     changed = shape("a.rs", old, old.replace("Iterator", "Iterator + ExactSizeIterator"))
