@@ -516,6 +516,17 @@ def test_rusts_old_doctests_are_run_again_only_if_one_was_edited(edit, is_edited
     assert added_tests.edits_a_doctest(diff) is is_edited
 
 
+def test_values_that_look_alike_are_not_shown_as_a_change():
+    failure = "Difference (- actual, + expected):\n- '\x1b[31muni'\n+ '\x1b[32muni'\n"
+    assert failures.old_and_new(failure) == ""
+    assert failures.old_and_new(failure.replace("32muni", "32mone")) == "'one' → 'uni'"
+
+
+def test_a_failure_that_is_only_a_title_gives_that_as_its_error():
+    (case,) = formats.from_output("TAP version 13\nnot ok 1 - Error: no such module\n1..0\n")
+    assert failures.last_error(case.detail) == "Error: no such module"
+
+
 def test_an_edit_to_a_result_type_alone_can_be_undone():
     old = "fn all(a: &[u8]) -> impl Iterator { a.iter() }\n"
     changed = shape("a.rs", old, old.replace("Iterator", "Iterator + ExactSizeIterator"))

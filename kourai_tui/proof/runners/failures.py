@@ -122,7 +122,8 @@ def _first_difference(failure: str) -> str:
     expected = [row[1:].strip() for row in rows if row[0] == legend["sign"]]
     actual = [row[1:].strip() for row in rows if row[0] != legend["sign"]]
     sides = [" ".join(side).rstrip(",") or "nothing" for side in (expected, actual)]
-    return side_by_side(*sides) if rows else ""
+    # Values that differ only in their colours look alike here.
+    return side_by_side(*sides) if expected != actual else ""
 
 
 def _telling_rows(failure: str) -> list[str]:

@@ -84,7 +84,7 @@ def _with_subtests(text: str) -> Iterator[Case]:
         file = _file_reported_by(entry, name)
         if not file:
             suites = [suite for at, suite in sorted(suites_by_depth.items()) if at < depth]
-            yield Case(f"tests::{' > '.join([*suites, name])}", status, entry["detail"])
+            yield Case(f"tests::{' > '.join([*suites, name])}", status, entry["detail"] or name)
         elif entry["failed"]:
             errors = [row for row in printed if _THROWN.match(row)]
             yield Case(file, status, "\n".join([*errors[-1:], entry["detail"]]))
