@@ -182,7 +182,8 @@ class FileComparison:
         # Importing a name, or listing it for `import *`, is no behaviour that a test must need.
         if old and not self.new.language.is_import(new) and "__all__" not in new.words:
             undo = Splice(new.start, new.end, self.old.data[old.start : old.end])
-        names = [token.text for token in new.target if token.text in new.words]
+        naming = new.target or (new.tokens if undo else ())  # a type's alias assigns nothing
+        names = [token.text for token in naming if token.text in new.words]
         self.parts.append(
             Part(
                 self.new,

@@ -135,7 +135,7 @@ def _ways_to_name(path: str) -> set[str]:
     if _NEVER_READ.search(path) or (is_tooling(path) and file.name.isdigit()):
         return set()
     if is_tooling(path):
-        is_module = language(path) and file.parts[0] in ("scripts", "tools")
+        is_module = language(path) and file.parts[0] in ("bin", "scripts", "tools")
         return {file.stem} if is_module else {file.name}
     return {file.name, file.parent.name} - {""}
 

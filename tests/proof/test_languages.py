@@ -527,6 +527,27 @@ def test_a_failure_that_is_only_a_title_gives_that_as_its_error():
     assert failures.last_error(case.detail) == "Error: no such module"
 
 
+def test_an_error_that_is_thrown_in_other_words_is_shown_beside_the_old():
+    failure = "expected [Function parse] to throw error matching /at 20/ but got 'at 21'"
+    assert failures.old_and_new(failure) == "/at 20/ → 'at 21'"
+
+
+def test_a_compilers_error_comes_before_the_code_that_a_warning_quotes():
+    output = "686 |  fn cause() -> &std::error::Error {\nerror: use of deprecated `try` macro\n"
+    assert failures.error_lines(output)[0] == "error: use of deprecated `try` macro"
+
+
+def test_an_edited_alias_of_a_type_has_its_name():
+    (part,) = shape("a.rs", "pub type Map = Old;\n", "pub type Map = New;\n").edited
+    assert part.name == "Map"
+
+
+def test_a_fault_in_minus_one_makes_it_no_longer_negative():
+    (part,) = shape("a.go", "package a\n", "package a\nvar none = -1\n").parts
+    faults = [site.fault().data for site in sites_around(part.source, part.fresh)]
+    assert faults == [b"package a\nvar none = -0\n"]
+
+
 def test_an_edit_to_a_result_type_alone_can_be_undone():
     old = "fn all(a: &[u8]) -> impl Iterator { a.iter() }\n"
     changed = shape("a.rs", old, old.replace("Iterator", "Iterator + ExactSizeIterator"))

@@ -246,6 +246,16 @@ async def test_a_step_after_the_tests_is_blamed_on_the_change_only_if_it_passed_
     assert "`sh types.sh` failed after the tests: a.ts: error TS1" in said
 
 
+@needs_npm
+@pytest.mark.slow
+@pytest.mark.thorough
+async def test_a_later_step_that_was_never_installed_is_an_old_failure(tmp_path):
+    root = make_shop(tmp_path / "p", {"test": "node --test test/total.test.js && absent-checker"})
+    proof = await prove_without_faults(root, FIX, "fix")
+    assert proof.verdict == "proven"
+    assert "absent-checker: not found" in proof.lines[0].details[-1].replace("command ", "")
+
+
 def ended_at(*sections):
     return failure_in("ok 1" + "".join(f"\nAfter the tests: {each}" for each in sections))
 

@@ -243,6 +243,11 @@ def test_a_program_that_speaks_of_a_manifest_does_not_read_it(tmp_path):
     assert readers_of_new(root, "tox.ini").nobody
 
 
+def test_a_python_script_in_bin_that_no_test_names_is_not_checked(tmp_path):
+    root = make_repo(tmp_path / "p", {"tests/test_a.py": "import a"})
+    assert readers_of_new(root, "bin/update_tables.py").nobody
+
+
 LONE = (
     "from unittest import TestCase\n\n\nclass A(TestCase):\n    def test_a(self):\n        pass\n"
 )

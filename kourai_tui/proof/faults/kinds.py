@@ -222,6 +222,8 @@ def _other_value(language: Language, node: Node, is_answer: bool, is_message: bo
             return None
         if not (number := re.fullmatch(r"(0|[1-9][\d_]*)((\.\d*)?([iuf]\w+)?)", written)):
             return None
+        if node.parent and text(node.parent) == "-1":  # it stands for "none", as -2 would too
+            return "0"
         return f"{int(number[1].replace('_', '')) + 1}{number[2]}"
     if node.type in language.booleans:
         return _OPPOSITES.get(written)

@@ -20,7 +20,7 @@ _DOCS = re.compile(
 _TOOLING = re.compile(
     r"(^|/)\.[^/]+(/|$)|^_?(docs?|examples?|demos?|playground|bench(es|marks?)?|scripts|tools|fuzz|ci)/"
     r"|(^|/)(setup|noxfile|[^/]+\.config)\.(py|[cm]?[jt]s)$|(^|/)(Make|Docker|[Jj]ust)file$"
-    r"|^bench(marks?)?\.\w+$|\.(sh|bash|zsh|ps1|pyi|d\.[cm]?ts|bench\.[cm]?[jt]sx?)$"
+    r"|^bin/.*\.py$|^bench(marks?)?\.\w+$|\.(sh|bash|zsh|ps1|pyi|d\.[cm]?ts|bench\.[cm]?[jt]sx?)$"
 )
 _BUILT = re.compile(r"^(packages/[^/]+/)?dist/.*\.([cm]?js|map)$|\.min\.js(\.map)?$")
 # Programs that cannot be read as syntax, by the test runner that they share.

@@ -98,9 +98,10 @@ class CommandRunner:
         problem = run.problem
         missed_coverage = ""
         failed_afterwards = None
+        late = later_steps.failure_in(text) if cases and finished.code else None
         if finished.timed_out:
             problem = probed.problem
-        elif finished.code in _COULD_NOT_START:
+        elif finished.code in _COULD_NOT_START and not late:
             said = (_NOT_STARTED.findall(text) or [text.strip()])[-1]
             problem = f"`{self.command}` could not start: {said[-PROBLEM_CHARS:]}"
         elif finished.cut and cases and not reported:
@@ -110,7 +111,7 @@ class CommandRunner:
         elif finished.code and not problem and not _explains_failure(run, cases, started_pytest):
             if cases and (missed := _MISSED_COVERAGE.search(text)):
                 missed_coverage = self._failed_outside_tests(missed[0].strip("# "))
-            elif cases and (late := later_steps.failure_in(text)):
+            elif late:
                 failed_afterwards = late
             else:
                 cause = next(iter(error_lines(text)), f"exit {finished.code}")

@@ -20,6 +20,7 @@ _COMPARISONS = [
         r"(?m)^\s*expected: +(?P<expected>[^|>\n].*)\n\s*actual: +(?P<actual>.+)$",
         r"(?m)^\s*Expected:\s+(?P<expected>.+)\n\s*(?:Received|Got):\s+(?P<actual>.+)$",
         r"(?m)^\s*Snapshot: (?P<expected>.+)\n\s*Received: (?P<actual>.+)$",
+        r"(?m) to throw error (?:matching|including) (?P<expected>.+) but got (?P<actual>.+)$",
         r"(?m)expected (?P<actual>.+?) to (?:be|[a-z ]*equal) (?P<expected>.+?)( //.*)?$",
         r"(?s)deep-equal:\s+(?P<actual>.+?)\s+should loosely deep-equal\s+"
         r"(?P<expected>.+?)(\n\s*(AssertionError|at |code: )|\s*$)",
@@ -38,7 +39,7 @@ _NOISE = re.compile(
     r"# \S+( \[\S+\])?$|name: \w*Error$|details:$|failureType|\w+: [|>]-?$|\d+: )"
 )
 _PANICKED_AT = re.compile(r"thread '.* panicked at \S+:$")
-_ERROR_LINE = re.compile(r"(?i)error|✖|^\S*(\.go:\d+|go): ")
+_ERROR_LINE = re.compile(r"(?i)error|✖|^\S*(\.go:\d+|go): |: (command )?not found$")
 _NAMES_A_TEST = re.compile(r"# Subtest: |ok \d|[✓✔] ")
 _LINE_BREAK = re.compile(r"\n\s*")
 _COLOUR = re.compile(r"\x1b\[[\d;]*m")
@@ -69,9 +70,13 @@ def old_and_new(failure: str, newly_written: str = "") -> str:
 
 
 def error_lines(output: str) -> list[str]:
-    """The lines that speak of an error or name a place; only `error: what` if there is such."""
+    """The lines that speak of an error or name a place, those that begin with the word first.
+
+    Where some have the form `error: what`, the others are left out.
+    """
     rows = [row.strip() for row in output.splitlines() if _ERROR_LINE.search(row)]
     rows = [row for row in rows if not _NAMES_A_TEST.match(row)]
+    rows.sort(key=lambda row: not row.startswith("error"))
     return [row for row in rows if ":" in row] or rows
 
 
