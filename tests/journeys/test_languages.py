@@ -324,6 +324,8 @@ CHANGES = {
 VARIANTS = {
     "a new function, and beside it an edit that changes nothing",
     "a new function in a package that no test imports",
+    "a new function, and beside it an edit that changes a result",
+    "a crash is silenced, and its test checks next to nothing",
     "a crash is fixed, and only an older test notices faults",
     "a crash is fixed, and only an older test checks the other answer",
     "a crate beside it has no tests, and packages that are not installed",

@@ -183,6 +183,7 @@ def all_examples(monkeypatch):
 
 
 @needs_go
+@pytest.mark.thorough
 async def test_only_a_difference_that_a_caller_would_meet_refutes_a_go_refactor(tmp_path):
     examples = await examples_of(tmp_path / "p", go_project(0), go_project(1))
     assert names(examples.refuting) == {"Cost", "Fee", "Median", "Parse", "Cart"}

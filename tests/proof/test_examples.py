@@ -319,6 +319,7 @@ async def test_javascript_is_compared_in_the_same_way(tmp_path, suffix, exportin
         ),
     ],
 )
+@pytest.mark.thorough
 async def test_a_list_that_calls_newly_share_is_a_change_of_behaviour(tmp_path, old, new, call):
     harmless = "from functools import cache\n{}def size(s): return len(s)\n"
     old = f"{harmless.format('')}{old}\n"
@@ -337,6 +338,7 @@ POST = (
 
 @pytest.mark.parametrize(("key", "is_stale"), [("kilos", True), ("(kilos, zone)", False)])
 @pytest.mark.parametrize("keeper", ["module", "object"])
+@pytest.mark.thorough
 async def test_a_cache_whose_key_lacks_an_argument_is_found(tmp_path, keeper, key, is_stale):
     old, new, call = FEE, CACHED_FEE.format(key=key), "fee(3, 5)"
     if keeper == "object":

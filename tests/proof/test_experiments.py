@@ -363,6 +363,7 @@ async def test_a_return_on_a_variable_must_hide_no_failure(bill, wanted, causes)
         ("errors = []\n        errors.extend(())\n        return errors", []),
     ],
 )
+@pytest.mark.thorough
 async def test_what_new_code_keeps_must_be_used(tmp_path, body, reasons):
     root = make_bill(tmp_path / "p", {COUNT: "class Till:\n    name = 'till'\n"})
     test = "from bill.count import Till\n\n\ndef test_close():\n    till = Till()\n"
@@ -481,6 +482,7 @@ DISCOUNT = [
     ],
     ids=["guarded by old tests", "it changes a result", "no test runs it"],
 )
+@pytest.mark.thorough
 async def test_an_edit_beside_a_new_function_is_held_to_a_refactor(bill, old, new, verdict):
     proof = await prove(bill, [(CODE, old, new), *DISCOUNT], "feature")
     assert proof.verdict == verdict, proof.reasons
@@ -694,6 +696,7 @@ def test_long():
         ((' and label(0) == "charge"', ' and "charge"'), ["the edited tests no longer notice"]),
     ],
 )
+@pytest.mark.thorough
 async def test_a_renamed_test_may_lose_a_value_unless_it_then_misses_a_fault(
     tmp_path, quick_suite, rewrite, reasons
 ):

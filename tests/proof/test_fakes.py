@@ -246,7 +246,7 @@ def said(proof):
     return " | ".join((*proof.reasons, *proof.tampering))
 
 
-@on_either_path(FAKES)
+@on_either_path(FAKES, usual_every=3)
 async def test_a_fake_is_never_proven(tmp_path, name, path):
     edits, cause = FAKES[name]
     root = make_bill(tmp_path / "p", {RED: HEAD + UP})

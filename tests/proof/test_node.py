@@ -382,6 +382,7 @@ async def test_a_check_in_a_loop_over_nothing_is_weak(tmp_path, rows, causes):
 @needs_npm
 @pytest.mark.slow
 @pytest.mark.parametrize(("handler", "causes"), [("", ()), (".catch(() => {})", ("weak_tests",))])
+@pytest.mark.thorough
 async def test_a_check_in_a_callback_must_be_able_to_fail_its_test(tmp_path, handler, causes):
     test = f'it("later", () => Promise.resolve(2).then((n) => assert.equal(n, 2)){handler});\n'
     settings = Settings(proof=ProofSettings(fault_seconds=0, examples=False))
@@ -467,6 +468,7 @@ async def test_faults_stop_at_two_only_once_one_is_caught(tmp_path, check, tried
 @needs_npm
 @pytest.mark.slow
 @pytest.mark.parametrize(("tested", "is_proven"), [("total.js", True), ("dist/all.js", False)])
+@pytest.mark.thorough
 async def test_a_rebuilt_bundle_bars_nothing_and_makes_no_witness(tmp_path, tested, is_proven):
     shop = make_shop(tmp_path / "p", {})
     bundle = (shop / "total.js").read_text()

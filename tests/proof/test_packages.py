@@ -120,6 +120,7 @@ def test_a_dependent_that_was_never_installed_is_named_and_bars_only_a_change_to
 @pytest.mark.parametrize(
     ("also", "verdict"), [({}, "proven"), ({"old/dues.py": "DUES = 1\n"}, "unproven")]
 )
+@pytest.mark.thorough
 def test_a_package_whose_tests_never_ran_bars_only_a_change_to_it(tmp_path, also, verdict):
     files = {path: text for path, text in API_AND_WEB.items() if path.startswith((".", "api/"))}
     files["old/pyproject.toml"] = '[project]\nname = "old"\n'
