@@ -4,6 +4,7 @@ import compileall
 import gc
 import os
 import re
+import sys
 
 import pytest
 from hypothesis import settings
@@ -18,6 +19,25 @@ OUTSIDE = re.compile(
     r"KOURAI_|GIT_|XDG_|OTEL_|ANTHROPIC_|OPENAI_|OLLAMA_|AWS_|AZURE_|GOOGLE_|GCE_|CLOUD_ML_|CLOUDSDK_"
     r"|.*_API_KEY$|(?i:.*_proxy$)"
 )
+CERTIFICATES = ("SSL_CERT_FILE", "REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE", "NODE_EXTRA_CA_CERTS")
+
+
+@pytest.fixture(autouse=True)
+def quick_starts(request, monkeypatch):
+    """Spare each program that a test starts a version manager's shim and a bundle of certificates.
+
+    Either takes longer than Python or Node needs to start.
+    """
+    monkeypatch.setenv("PATH", without_python_shim(os.environ["PATH"]))
+    if not request.node.get_closest_marker("real"):
+        for name in CERTIFICATES:
+            monkeypatch.delenv(name, raising=False)
+
+
+def without_python_shim(path):
+    folders = path.split(os.pathsep)
+    real = os.path.join(sys.base_prefix, "bin")
+    return os.pathsep.join(real if each.endswith("pyenv/shims") else each for each in folders)
 
 
 @pytest.fixture(autouse=True)
