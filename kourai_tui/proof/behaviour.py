@@ -3,12 +3,11 @@
 import asyncio
 import functools
 import re
-from collections import Counter
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 
 from kourai_tui.events import Mark
-from kourai_tui.proof.added_tests import edits_a_doctest, is_renamed_in_place, only_gains_tests
+from kourai_tui.proof.added_tests import edits_a_doctest, only_gains_tests
 from kourai_tui.proof.edited_expectation import (
     crashed_at_a_rewrite,
     edit_to_suit,
@@ -22,19 +21,13 @@ from kourai_tui.proof.experiments import (
     plan_for,
     show_files,
 )
+from kourai_tui.proof.gone_tests import GoneTests
 from kourai_tui.proof.internals import tests_only_follow
 from kourai_tui.proof.languages.known import LANGUAGES, language_of
-from kourai_tui.proof.languages.language import text
-from kourai_tui.proof.languages.source import TestDefinition, literals_in
 from kourai_tui.proof.related import related_tests
 from kourai_tui.proof.runners import failures
 from kourai_tui.proof.runners.runs import WHOLE_SUITE, Plan, TestRun, file_of, function_of, name_of
-from kourai_tui.proof.shape import source_of
 
-_VALUES_FOR_EACH_LOST = 8
-_PLACEHOLDER = re.compile(r"\$?\{[^{}]*\}|%[dqrsv]")
-_MOST_PLACEHOLDERS = 3
-_FAILURE_MESSAGE = re.compile(r'\b[tb]\.(?:Error|Fatal|Log)f?\("((?:[^"\\]|\\.)*)"')
 # How AVA, Jest and Vitest say that a test which is marked as a known failure now passes.
 _WAS_TO_FAIL = re.compile(
     r"Test was expected to fail, but succeeded|Failing test passed even|Error: Expect test to fail"
@@ -215,15 +208,13 @@ class BehaviourCheck:
         if after.status(test) and crashed_at_a_rewrite(run.details.get(test, ""), shape):
             return False
         old = definitions_of(test, shape.old_tests)
-        is_in_unchanged_file = language_of(file_of(test)) and not self._is_changed(file_of(test))
+        file = file_of(test)
+        is_in_unchanged_file = language_of(file) and not shape.changes_test_file(file)
         is_as_it_was = bool(old) and all(each.tokens in shape.new_test_code for each in old)
         if self._changes_data or not (is_as_it_was or (is_in_unchanged_file and not old)):
             return False
         # With other cases of it left, a row went from its table.
         return bool(after.status(test)) or name_of(test) not in map(name_of, after.outcomes)
-
-    def _is_changed(self, path: str) -> bool:
-        return any(diff.path == path for diff in self.experiments.shape.tests)
 
     @functools.cached_property
     def _changes_data(self) -> bool:
@@ -284,89 +275,9 @@ class BehaviourCheck:
 
     def _gone(self, explained: Collection[str]) -> Iterator[Mark]:
         """A mark for each test function that runs fewer cases than it did, unless it lives on."""
-        if self._new_run_is_broken:
-            return
-        before = self.experiments.before
-        after = self.experiments.after
-        files_run = {file_of(test) for test in after.outcomes if "::" in test}
-        cases_before = Counter[str]()
-        for test in before.known_tests:
-            expected = self.plan.takes(test) and before.status(test) != "skipped"
-            file_did_not_load = after.status(test) == "failed" and test not in after.outcomes
-            file_loads_now = "::" not in test and test in files_run
-            if expected and not file_did_not_load and not file_loads_now:
-                cases_before[function_of(test)] += 1
-        ran = [test for test, status in after.outcomes.items() if status != "skipped"]
-        cases_now = Counter(map(function_of, ran))
-        arrivals = list((cases_now - cases_before).elements())
-        missing = cases_before - cases_now
-        is_outnumbered = len(arrivals) >= missing.total()
-        values_kept = functools.cache(lambda: self._values_in_heirs(arrivals))
-        for function in sorted(missing.keys() - set(explained)):
-            if not self._lives_on(function, arrivals, is_outnumbered, values_kept):
-                what = "has fewer cases" if cases_now[function] else "no longer runs"
+        if not self._new_run_is_broken:
+            for function, what in GoneTests(self.experiments, self.plan).find(explained).items():
                 yield self._mark(function, f"{name_of(function)} {what}")
-
-    def _lives_on(
-        self,
-        function: str,
-        arrivals: Sequence[str],
-        is_outnumbered: bool,
-        values_kept: Callable[[], set[str] | None],
-    ) -> bool:
-        """Whether a test that no longer runs under its id was renamed, moved or merged."""
-        shape = self.experiments.shape
-        old = definitions_of(function, shape.old_tests)
-        still_defined = definitions_of(function, shape.new_tests)
-        if not old or (still_defined and not defined_in(arrivals, still_defined)):
-            # Its id is made as it runs, from a title or a file's name.
-            is_subtest = bool(old) or not self._is_written_out(function)
-            return is_subtest and is_outnumbered and self._is_not_skipped(function)
-        heirs = [each for test in arrivals for each in definitions_of(test, shape.new_tests)]
-        if any(is_renamed_in_place(each, heir, shape) for each in old for heir in heirs):
-            return True
-        kept = values_kept()
-        return kept is not None and any(_are_kept(checked_values(each), kept) for each in old)
-
-    def _values_in_heirs(self, arrivals: Sequence[str]) -> set[str] | None:
-        """The literals of the tests that are new, edited or moved; None if there are none."""
-        shape = self.experiments.shape
-        unedited = [each for each in shape.new_tests if each.tokens in shape.old_test_code]
-        edited = shape.edited_tests
-        heirs = {each for test in arrivals for each in definitions_of(test, unedited)}
-        for test in defined_in(self.experiments.after.having("passed"), edited):
-            heirs.update(definitions_of(test, edited))
-        files = {definition.path for definition in heirs}
-        if len(defined_in(arrivals, shape.new_tests)) < len(arrivals):
-            # Their titles are made as they run, as from the rows of a table.
-            programs = [diff for diff in shape.tests if source_of(diff.path, diff.new)]
-            files.update(diff.path for diff in programs)
-        if not files:
-            return None
-        return {value for path in files for value in self._literals_now(path, heirs)}
-
-    def _is_written_out(self, function: str) -> bool:
-        """Whether the id is that of a test function in a file that did not change."""
-        file = file_of(function)
-        return file.endswith(".py") and not self._is_changed(file)
-
-    def _is_not_skipped(self, function: str) -> bool:
-        return self.experiments.after.status(function) != "skipped"
-
-    def _literals_now(self, path: str, heirs: Collection[TestDefinition]) -> set[str]:
-        """The literals in a test file's new or edited tests, and in its other added lines."""
-        diff = next(each for each in self.experiments.shape.tests if each.path == path)
-        source = source_of(path, diff.new)
-        assert source
-        as_they_were = self.experiments.shape.old_test_code
-        nodes = [each.node for each in heirs if each.path == path]
-        nodes += [
-            each.node
-            for each in source.statements
-            if not diff.touched.isdisjoint(each.lines) and each.tokens not in as_they_were
-        ]
-        values = (value for node in nodes for value in literals_in(source.language, node))
-        return set(map(_without_indentation, values))
 
 
 def _without_parents(tests: Sequence[str]) -> list[str]:
@@ -378,32 +289,3 @@ def _is_doctest_in(test: str, files: Collection[str]) -> bool:
     """Whether it is a Rust doctest in one of the files. Its id is `crate::file - item`."""
     file, is_doctest, _ = test.partition("::")[2].partition(" -")
     return bool(is_doctest) and any(f"/{path}".endswith(f"/{file}") for path in files)
-
-
-def checked_values(definition: TestDefinition) -> set[str]:
-    """The literals in a test, but for its title and the messages with which a Go test fails."""
-    language = language_of(definition.path)
-    assert language
-    values = map(_without_indentation, literals_in(language, definition.node))
-    title = definition.name.strip("'\"`")
-    messages = set(_FAILURE_MESSAGE.findall(text(definition.node)))
-    return {value for value in set(values) - messages if value.replace("\\", "").strip() != title}
-
-
-def _are_kept(values: set[str], kept: set[str]) -> bool:
-    """Whether a test's literals live on. Planted faults judge the loss of a few among many."""
-    lost = [value for value in values - kept if not any(_can_give(each, value) for each in kept)]
-    return len(lost) <= len(values) // _VALUES_FOR_EACH_LOST
-
-
-def _can_give(template: str, value: str) -> bool:
-    """Whether a text with placeholders, as a table of cases has, spells most of the value."""
-    fixed = _PLACEHOLDER.split(template)
-    if not 1 < len(fixed) <= _MOST_PLACEHOLDERS + 1 or 2 * len("".join(fixed)) < len(value):
-        return False
-    return bool(re.fullmatch(".+".join(map(re.escape, fixed)), value))
-
-
-def _without_indentation(literal: str) -> str:
-    """A text of several lines is indented anew when its test leaves a class."""
-    return re.sub(r"\n[ \t]+", "\n", literal)

@@ -87,7 +87,7 @@ class Shape:
     @functools.cached_property
     def new_functions(self) -> tuple[Part, ...]:
         """The functions that the old code lacks, under any name and in any file."""
-        lost = {function.code for function in self._lost_functions}
+        lost = {function.code for function in self.lost_functions}
         return tuple(
             part
             for part in self.parts
@@ -102,7 +102,7 @@ class Shape:
     @functools.cached_property
     def moved_statements(self) -> frozenset[Statement]:
         """Those of `statements` in functions that only moved to another file."""
-        lost = {(each.name, each.signature, each.code) for each in self._lost_functions}
+        lost = {(each.name, each.signature, each.code) for each in self.lost_functions}
         functions = [part.function for part in self.parts if part.function and not part.undo]
         moved = [each for each in functions if (each.name, each.signature, each.code) in lost]
         return frozenset(statement for function in moved for statement in function.statements)
@@ -183,7 +183,7 @@ class Shape:
     @functools.cached_property
     def lost_names(self) -> frozenset[str]:
         """The names that some changed file had and has no more, and those of deleted modules."""
-        names = {function.short_name for function in self._lost_functions}
+        names = {function.short_name for function in self.lost_functions}
         for path, comparison in self.comparisons.items():
             names |= comparison.old.words - comparison.new.words
             if not comparison.new.data:
@@ -234,8 +234,13 @@ class Shape:
             not roles.is_test_file(diff.path) and not _holds_own_tests(diff) for diff in others
         )
 
+    def changes_test_file(self, path: str) -> bool:
+        """Whether the path is among the changed files that hold tests."""
+        return any(diff.path == path for diff in self.tests)
+
     @property
-    def _lost_functions(self) -> list[Function]:
+    def lost_functions(self) -> list[Function]:
+        """The old functions that their files no longer have."""
         return [function for each in self.comparisons.values() for function in each.lost_functions]
 
 

@@ -199,8 +199,7 @@ class Variants:
     @functools.cached_property
     def _deleted_functions(self) -> set[str]:
         """The names of the old functions that no source file mentions any more."""
-        comparisons = self.shape.comparisons.values()
-        lost = {each.short_name for both in comparisons for each in both.lost_functions}
+        lost = {function.short_name for function in self.shape.lost_functions}
         naming = reach.naming(self.store, self.tip, lost)
         return lost.difference(*(naming[path] for path in naming if role(path) == "source"))
 

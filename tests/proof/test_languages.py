@@ -1,37 +1,30 @@
 """Reading a change, undoing it and planting faults in it, alike in every language."""
 
-import difflib
-import json
 from types import SimpleNamespace
 
 import pytest
 
-from kourai_tui.forge.diff import Edit, FileDiff
-from kourai_tui.forge.store import FILE, Change, Entry
 from kourai_tui.proof import (
-    added_tests,
     check_places,
-    internals,
     probes,
     suspicions,
     unchecked_code,
     wiring,
 )
-from kourai_tui.proof.behaviour import checked_values
 from kourai_tui.proof.coverage import Traced
-from kourai_tui.proof.edited_expectation import edit_to_suit, rewrites_a_table, without_logs
 from kourai_tui.proof.experiments import Experiments
 from kourai_tui.proof.faults.dropped_items import dropped_items
 from kourai_tui.proof.faults.kinds import emptying, fixed_answers, given_back, sites_around
 from kourai_tui.proof.languages.cargo import CargoRunner
 from kourai_tui.proof.revision import kind_claimed_by
-from kourai_tui.proof.runners import coverage_formats, failures, formats
+from kourai_tui.proof.runners import coverage_formats
 from kourai_tui.proof.runners.later_steps import LateFailure
-from kourai_tui.proof.runners.runs import Plan, TestRun, name_of
+from kourai_tui.proof.runners.runs import Plan, TestRun
 from kourai_tui.proof.shape import shape_of, source_of
 from kourai_tui.proof.variants import Variants
 from kourai_tui.sandbox.process import Finished
 from tests.support.repos import write
+from tests.support.shapes import shape
 
 CODE = {
     "fee.py": "def fee(n):\n    # Small ones are free.\n"
@@ -44,13 +37,6 @@ CODE = {
     "    if n < 10 {\n        return 0;\n    }\n    n\n}\n",
 }
 in_each_language = pytest.mark.parametrize("path", CODE)
-
-
-def shape(path, old, new):
-    matcher = difflib.SequenceMatcher(None, old.splitlines(), new.splitlines())
-    edits = tuple(Edit(*bounds) for tag, *bounds in matcher.get_opcodes() if tag != "equal")
-    change = Change(path, Entry(FILE, "old"), Entry(FILE, "new"))
-    return shape_of([FileDiff(change, old.encode(), new.encode(), edits)])
 
 
 @in_each_language
@@ -98,12 +84,6 @@ def test_no_fault_goes_into_what_is_only_there_for_a_type_checker(code, faults):
     assert [site.what for part in parts for site in sites_around(part.source, part.fresh)] == faults
 
 
-def test_an_edit_to_a_helper_outside_the_tests_folder_is_no_mere_gain():
-    old = "exports.same = (a, b) => assert.deepEqual(a, b);\n"
-    [diff] = shape("support/same.js", old, old.replace("(a, b);", "(a, a);")).diffs
-    assert not added_tests.only_gains_tests(diff)
-
-
 def test_all_that_a_run_printed_is_masked():
     printed = dict.fromkeys(("problem", "missed_coverage", "output", "errors"), "hunter2")
     printed["failed_afterwards"] = LateFailure("tsc", (), ("hunter2",))
@@ -132,27 +112,6 @@ def test_a_version_number_is_not_checked():
 
 
 @pytest.mark.parametrize(
-    "failure",
-    [
-        "E   assert 5 == 3\nE    +  where 5 = total([2, 3])",
-        "E   assert 3 == 5\nE    +  where 5 = total([2, 3])",
-        "E   AssertionError: 5 != 3",
-        "  expected: 3\n  actual: 5\n  operator: 'strictEqual'",
-        "Expected: 3\nReceived: 5",
-        "AssertionError: expected 5 to be 3 // Object.is equality",
-        "assertion `left == right` failed\n  left: 5\n right: 3",
-        "    a_test.go:9: Total() = 5, want 3",
-        "- Expected  - 1\n+ Received  + 1\n\n  Array [\n-   3,\n+   5,\n  ]",
-        "+ expected - actual\n\n [\n-  5\n+  3\n ]",
-        "+ actual - expected\n\n  [\n+   5\n-   3\n  ]",
-        "a_test.go:9: mismatch (-want +got):\n  []int{\n- \t3,\n+ \t5,\n  }",
-    ],
-)
-def test_a_failed_expectation_is_shown_as_old_value_and_new(failure):
-    assert failures.old_and_new(failure) == "3 → 5"
-
-
-@pytest.mark.parametrize(
     "report",
     [
         b"SF:lib/a.x\nDA:2,1\nDA:3,4\nDA:5,0\nend_of_record\n",
@@ -163,25 +122,6 @@ def test_lcov_and_gos_profile_give_the_lines_that_ran(tmp_path, report):
     (tmp_path / "go.mod").write_text("module x.org/m\n")
     workspace = SimpleNamespace(root=tmp_path.parent, cwd=tmp_path)
     assert coverage_formats.lines_run(report, workspace) == {f"{tmp_path.name}/lib/a.x": {2, 3}}
-
-
-@pytest.mark.parametrize(
-    ("name", "check", "follows"),
-    [
-        ("fee", "if fee(a, 0) != 3", True),
-        ("fee", "if fee(a, 0) != 4", False),
-        ("fee", "if fee(a, 0) == 3", False),
-        ("Fee", "if Fee(a, 0) != 3", False),
-    ],
-)
-def test_a_test_may_follow_a_private_signature_and_change_nothing_else(name, check, follows):
-    code = f"package p\nfunc {name}(a int) int {{ return a }}\n"
-    test = "package p\nfunc TestFee(t *T) {{ {} {{ t.Fail() }} }}\n"
-    diffs = [
-        *shape("p.go", code, code.replace("a int", "a, b int")).diffs,
-        *shape("p_test.go", test.format(f"if {name}(a) != 3"), test.format(check)).diffs,
-    ]
-    assert internals.tests_only_follow(shape_of(diffs)) is follows
 
 
 def test_a_rust_probe_is_compiled_out_with_its_statement():
@@ -196,24 +136,6 @@ def test_the_comments_of_a_go_example_are_part_of_the_test():
     old = "package p\n// Doc.\nfunc ExampleF() {\n\tF()\n\t// Output: 1\n}\n"
     assert shape("p_test.go", old, old.replace("Output:", "Prints:")).tests
     assert not shape("p_test.go", old, old.replace("Doc.", "More.")).tests
-
-
-def test_dropping_an_import_is_no_rename():
-    code = "const path = require('path');\nexports.f = (o) => o.sep || path.sep;\n"
-    new_code = "exports.f = (o) => o.sep || o.windows;\n"
-    test = "it('a', () => { f({ path: 1 }); });\n"
-    diffs = [
-        *shape("f.js", code, new_code).diffs,
-        *shape("test/f.js", test, test.replace("path", "windows")).diffs,
-    ]
-    assert Variants(None, "", "", shape_of(diffs)).renames == {}
-
-
-def test_an_expectation_that_the_failure_does_not_show_is_read_from_the_edit():
-    old = "package p\nconst usage = `a\nb`\nfunc TestUsage(t *T) { check(t, usage) }\n"
-    changed = shape("p_test.go", old, old.replace("b`", "c`"))
-    assert edit_to_suit("p::TestUsage", "p_test.go:4: Expected", changed) == "b` → c`"
-    assert edit_to_suit("p::TestOther", "other_test.go:4: Expected", changed) == ""
 
 
 @pytest.mark.parametrize(
@@ -379,99 +301,6 @@ def test_a_function_that_only_accepts_or_refuses_has_no_fixed_answers(path, code
     assert fixed_answers(source, source.functions[0]) == []
 
 
-GO_TEST = 'package a\nimport "testing"\nfunc TestA(t *testing.T) {\n\tcheck(1)\n\tcheck(2)\n}\n'
-JS_TEST = 'import { f } from "./f";\ntest("a", () => { f(1); });\n'
-RUST_TEST = "fn f() {}\n#[cfg(test)]\nmod tests {\n#[test]\nfn a() { f(); }\n}\n"
-
-
-@pytest.mark.parametrize(
-    ("path", "old", "edit", "only_gains"),
-    [
-        ("a_test.go", GO_TEST, ("func", 'import "os"\nfunc TestB(t *T) { os.X() }\nfunc'), True),
-        ("a_test.go", GO_TEST, ("func", "func init() { patch() }\nfunc"), False),
-        ("a_test.go", GO_TEST, ("check(2)", "check(3)"), False),
-        ("a.test.js", JS_TEST, ("test(", 'test("b", () => { f(2); });\ntest('), True),
-        ("a.test.js", JS_TEST, ("./f", "./old_f"), False),
-        ("a.test.js", JS_TEST, ("test(", 'vi.mock("./f");\ntest('), False),
-        ("a.rs", RUST_TEST, ("#[test]", "#[test]\nfn b() { f(); }\n#[test]"), True),
-        ("a.rs", RUST_TEST, ("#[test]", "#[test]\n#[ignore]"), False),
-        ("a.rs", RUST_TEST, ("#[test]", "fn f() {}\n#[test]"), False),
-    ],
-)
-def test_old_tests_need_no_run_where_a_file_only_gains_tests(path, old, edit, only_gains):
-    [diff] = shape(path, old, old.replace(*edit)).diffs
-    assert added_tests.only_gains_tests(diff) is only_gains
-
-
-@pytest.mark.parametrize(
-    ("now", "only_grew"),
-    [
-        ("\tcheck(9)\n\tcheck(2)", True),
-        ("\treturn\n\tcheck(2)", False),
-        ("\tt.SkipNow()\n\tcheck(2)", False),
-        ("/*\n\tcheck(2)\n*/", False),
-        ("\tcheck(2, 0.5)", False),
-    ],
-)
-def test_a_test_that_gains_rows_has_not_been_cut_down(now, only_grew):
-    changed = shape("a_test.go", GO_TEST, GO_TEST.replace("\tcheck(2)", now))
-    assert added_tests.only_grew(*changed.old_tests, *changed.new_tests) is only_grew
-
-
-@pytest.mark.parametrize(
-    ("edit", "is_rewritten"),
-    [(("{2, 4}", "{2, 5}"), True), (("\t{2, 4},\n", ""), True), (("{2,", "{7, 9},\n{2,"), False)],
-)
-def test_an_edit_to_a_shared_table_of_cases_is_told_from_a_new_row(edit, is_rewritten):
-    old = "package a\nvar cases = []Case{\n\t{1, 2},\n\t{2, 4},\n}\n"
-    assert rewrites_a_table(*shape("a_test.go", old, old.replace(*edit)).diffs) is is_rewritten
-
-
-def test_an_empty_text_in_a_table_is_a_value_like_any_other():
-    old = 'export const cases = [\n  ["a", ""],\n];\n'
-    assert rewrites_a_table(*shape("tests/cases.ts", old, old.replace('""', "null")).diffs)
-
-
-def test_a_changed_expectation_is_not_shown_as_its_tests_new_name_or_comment():
-    old = "package a\nfunc TestOld(t *T) {\n\t// One.\n\tcheck(1)\n}\n"
-    new = old.replace("Old", "New").replace("One", "Two").replace("1", "2")
-    assert edit_to_suit("a::TestOld", "", shape("a_test.go", old, new)) == "check(1) → check(2)"
-
-
-def test_a_changed_expectation_is_not_shown_as_its_reworded_message():
-    old = 'package a\nfunc TestA(t *T) {\n\tt.Error("bad")\n\tgo()\n\tcheck(1)\n}\n'
-    new = old.replace('Error("bad")', 'Errorf("bad %d", n)').replace("1", "2")
-    shown = edit_to_suit("a::TestA", "a_test.go:3: bad", shape("a_test.go", old, new))
-    assert shown == "check(1) → check(2)"
-
-
-def test_of_two_long_dicts_the_item_that_differs_is_shown():
-    failure = "E   assert {'a': 1, ...} == {'a': 1, ...}\nE     Differing items:\n"
-    assert failures.old_and_new(failure + "E     {'z': 5} != {'z': 3}") == "{'z': 3} → {'z': 5}"
-
-
-def test_both_values_of_a_loose_comparison_are_shown():
-    failure = "to be loosely deep-equal:\n\n[]\n\nshould loosely deep-equal\n\n[\n  1\n]\n  at a.js"
-    assert failures.old_and_new(failure) == "[ 1 ] → []"
-
-
-def test_a_value_of_several_rows_is_shown_whole():
-    failure = "Difference (- actual, + expected):\n{\n- id: 'a',\n+ id: [\n+  1,\n+ ],\n}\n- z: 1"
-    assert failures.old_and_new(failure) == "id: [ 1, ] → id: 'a'"
-
-
-def test_what_a_go_test_only_logs_is_no_expectation():
-    old = 'package a\nfunc TestA(t *T) {\n\tt.Logf("got 1, want 2")\n\tt.Error(1)\n}\n'
-    failure = "    a_test.go:3: got 1, want 2\n        more\n    a_test.go:4: got 5, want 3\n"
-    kept = without_logs(failure, shape("p/a_test.go", old, old.replace("(1)", "(2)")))
-    assert kept == "    a_test.go:4: got 5, want 3\n"
-
-
-def test_the_heading_of_gos_output_is_no_error():
-    failure = "# ./...\npattern ./...: no main module\nFAIL\t./... [setup failed]\n"
-    assert failures.last_error(failure) == "pattern ./...: no main module"
-
-
 @pytest.mark.parametrize(
     ("path", "code", "answer"),
     [
@@ -501,40 +330,6 @@ def test_a_function_can_be_made_to_give_its_argument_back(path, code, answer):
 def test_a_version_number_may_be_written_as_figures(line, is_a_release):
     changed = shape("a.py", f"{line}\n", f"{line.replace('9', '10')}\n")
     assert changed.unchecked == ("a.py",) * is_a_release
-
-
-@pytest.mark.parametrize(
-    ("edit", "is_edited"),
-    [(("f(1)", "f(3)"), True), (("f(2)", "f(3)"), False), (("Halves", "Divides"), False)],
-)
-def test_rusts_old_doctests_are_run_again_only_if_one_was_edited(edit, is_edited):
-    old = (
-        "/// Halves.\n/// ```\n/// a::f(1);\n/// ```\npub fn f(n: u8) -> u8 { n / 2 }\n"
-        "#[cfg(test)]\nmod tests {\n    #[test]\n    fn t() { super::f(2); }\n}\n"
-    )
-    (diff,) = shape("src/lib.rs", old, old.replace(*edit)).diffs
-    assert added_tests.edits_a_doctest(diff) is is_edited
-
-
-def test_values_that_look_alike_are_not_shown_as_a_change():
-    failure = "Difference (- actual, + expected):\n- '\x1b[31muni'\n+ '\x1b[32muni'\n"
-    assert failures.old_and_new(failure) == ""
-    assert failures.old_and_new(failure.replace("32muni", "32mone")) == "'one' → 'uni'"
-
-
-def test_a_failure_that_is_only_a_title_gives_that_as_its_error():
-    (case,) = formats.from_output("TAP version 13\nnot ok 1 - Error: no such module\n1..0\n")
-    assert failures.last_error(case.detail) == "Error: no such module"
-
-
-def test_an_error_that_is_thrown_in_other_words_is_shown_beside_the_old():
-    failure = "expected [Function parse] to throw error matching /at 20/ but got 'at 21'"
-    assert failures.old_and_new(failure) == "/at 20/ → 'at 21'"
-
-
-def test_a_compilers_error_comes_before_the_code_that_a_warning_quotes():
-    output = "686 |  fn cause() -> &std::error::Error {\nerror: use of deprecated `try` macro\n"
-    assert failures.error_lines(output)[0] == "error: use of deprecated `try` macro"
 
 
 def test_an_edited_alias_of_a_type_has_its_name():
@@ -587,31 +382,6 @@ def test_an_edit_that_moves_its_statements_to_a_helper_connects_nothing_new(kept
     assert [part.name for part in wiring.wiring(shape("a.py", old, new))] == names
 
 
-@pytest.mark.parametrize(("check", "only_follows"), [("dues(1)", True), ("dues(2)", False)])
-def test_a_rust_test_that_checks_more_does_not_only_follow_a_rename(check, only_follows):
-    test = "#[test]\nfn free() {\n    fee(1);\n}\n"
-    code = shape("src/lib.rs", CODE["fee.rs"], CODE["fee.rs"].replace("fee", "dues"))
-    tests = shape("tests/a.rs", test, test.replace("fee(1)", check))
-    changed = shape_of([*code.diffs, *tests.diffs])
-    assert Variants(None, "", "", changed).tests_only_follow_names is only_follows
-
-
-def test_the_value_that_the_tests_now_spell_is_the_new_one():
-    failure = "First difference: [9] = 'old_name' != [9] = 'new_name'"
-    assert failures.old_and_new(failure, '"new_name",') == "[9] = 'old_name' → [9] = 'new_name'"
-
-
-def test_a_title_that_ends_in_a_quote_is_no_checked_value():
-    [test] = source_of("a.test.js", b"test('with `a`', () => check(7));\n").tests
-    assert checked_values(test) == {"7"}
-
-
-def test_of_a_tests_edits_the_one_where_it_failed_is_shown():
-    old = "package a\nfunc TestA(t *T) {\n\tfirst(1)\n\tsame()\n\tcheck(1)\n}\n"
-    changed = shape("a_test.go", old, old.replace("(1)", "(2)"))
-    assert edit_to_suit("a::TestA", "a_test.go:5: no", changed) == "check(1) → check(2)"
-
-
 @pytest.mark.parametrize(("name", "asks"), [("_pytest", True), ("pytest.ini", False)])
 def test_code_that_looks_for_pytests_own_modules_asks_if_it_is_tested(name, asks):
     changed = shape("a.py", "", f'STRICT = "{name}" in found\n')
@@ -642,22 +412,6 @@ def test_gos_any_is_the_empty_interface(now, is_same):
     assert (shape("fee.go", code, code.replace("interface{}", now)).code == ()) == is_same
 
 
-def test_an_edited_import_is_no_changed_expectation():
-    test = "from fee import fee, tip\n\n\ndef test_tip():\n    assert tip(1)\n"
-    changed = shape("test_fee.py", test, "from fee import fee\n")
-    assert edit_to_suit("test_fee.py::test_tip", "test_fee.py:5: TypeError", changed) == ""
-
-
-def test_go_says_why_a_packages_outer_tests_did_not_build():
-    built = "shop_test [shop.test]"
-    rows = [
-        {"ImportPath": built, "Action": "build-output", "Output": "a_test.go:3:1: undefined: x"},
-        {"Package": "shop", "Action": "fail", "FailedBuild": built},
-    ]
-    [case] = formats.from_output("\n".join(map(json.dumps, rows)))
-    assert (case.id, case.detail) == ("shop", "a_test.go:3:1: undefined: x")
-
-
 @pytest.mark.parametrize(
     ("path", "source_edit", "is_rebuilt"),
     [
@@ -674,54 +428,3 @@ def test_a_bundle_counts_as_rebuilt_only_beside_changed_code(path, source_edit, 
         *shape("fee.ts", code, code.replace(*source_edit)).diffs,
     ]
     assert shape_of(diffs).rebuilt == (path,) * is_rebuilt
-
-
-def test_an_edit_to_a_comment_after_code_is_not_shown_as_the_changed_expectation():
-    old = "package a\nfunc TestA(t *T) {\n\tadd(3) // [3]\n\tgo on()\n\tcheck(1)\n}\n"
-    new = old.replace(" // [3]", "").replace("1", "2")
-    assert edit_to_suit("a::TestA", "", shape("a_test.go", old, new)) == "check(1) → check(2)"
-
-
-def test_a_changed_snapshot_is_shown_for_its_own_test():
-    inline = "test('f', () => {\n  expect(f()).toBe(6);\n});\ntest('g', () => snap(g()));\n"
-    stored = "exports[`all > e 1`] = `\n5\n`;\n\nexports[`all > g 1`] = `\n3\n`;\n"
-    diffs = [
-        *shape("a.test.js", inline, inline.replace("6", "4")).diffs,
-        *shape("a.test.js.snap", stored, stored.replace("5", "7").replace("3", "2")).diffs,
-    ]
-    assert edit_to_suit("a.test.js::all g", "at a.test.js:4", shape_of(diffs)) == "3 → 2"
-    assert edit_to_suit("a.test.js::all g", "at a.test.js:4", shape_of(diffs[:1])) == ""
-
-
-def test_a_value_that_is_cut_short_says_so():
-    assert failures.side_by_side("a" * 70, "b") == "a" * 59 + "… → b"
-
-
-@pytest.mark.parametrize(
-    ("test", "name"),
-    [
-        ("a.py::Cart::test_b[x::y]", "test_b"),
-        ("fee::src/lib.rs - Fee::new", "new"),
-        ("example.com/a::TestParse/%::z", "TestParse/%::z"),
-        ("the test command", "the test command"),
-    ],
-)
-def test_a_tests_name_is_read_from_its_id(test, name):
-    assert name_of(test) == name
-
-
-def test_a_line_that_a_checker_marks_with_a_cross_is_its_error():
-    assert (
-        failures.error_lines("ok 1 a\n  ✖  10:5  Cannot find name b.\n")[0]
-        == "✖  10:5  Cannot find name b."
-    )
-
-
-def test_the_message_with_which_a_go_test_fails_is_no_checked_value():
-    code = b'package a\nfunc TestA(t *testing.T) {\n\tif f("x") {\n\t\tt.Fatal("bad")\n\t}\n}\n'
-    assert checked_values(*source_of("a_test.go", code).tests) == {"x"}
-
-
-def test_what_a_rust_test_said_counts_for_more_than_where():
-    failure = "thread 'a' (7) panicked at tests/a.rs:14:5:\nassertion failed: !is_known('x')\n"
-    assert failures.last_error(failure) == "assertion failed: !is_known('x')"

@@ -274,6 +274,12 @@ def test_a_later_failure_is_old_only_in_the_same_step_with_the_same_errors(secti
     assert ended_at(*sections).repeats(old) == is_old
 
 
+def test_a_later_step_that_speaks_of_no_error_is_compared_by_all_that_it_prints():
+    old = ended_at("size\na.js is 12 kB too large")
+    assert ended_at("size\na.js is 13 kB too large").repeats(old)
+    assert not ended_at("size\nb.js is missing").repeats(old)
+
+
 def test_a_later_step_knows_the_files_that_it_names():
     late = ended_at("node ./checks/api.js --strict")
     assert late.runs_one_of(["packages/a/checks/api.js"])

@@ -6,12 +6,12 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
 from kourai_tui.proof.added_tests import only_grew
-from kourai_tui.proof.behaviour import checked_values
 from kourai_tui.proof.evidence import Evidence
 from kourai_tui.proof.experiments import Experiments, defined_in, plan_for
 from kourai_tui.proof.faults.kinds import Fault, Site, emptying, sites_around
 from kourai_tui.proof.faults.new_tests import functions_called
 from kourai_tui.proof.faults.planting import noticing
+from kourai_tui.proof.gone_tests import checked_values
 from kourai_tui.proof.languages.source import Function, TestDefinition, words_of
 from kourai_tui.proof.runners.runs import Plan
 from kourai_tui.proof.shape import Shape, source_of

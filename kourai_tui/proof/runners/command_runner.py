@@ -11,11 +11,10 @@ from pathlib import Path
 
 from kourai_tui.core.plaintext import inert
 from kourai_tui.proof.runners import coverage_formats, formats, later_steps
-from kourai_tui.proof.runners.failures import error_lines
+from kourai_tui.proof.runners.failures import NOT_STARTED, PROBLEM_CHARS, error_lines
 from kourai_tui.proof.runners.pytest_runner import PytestRunner
 from kourai_tui.proof.runners.runs import (
     KEPT_OUTPUT_CHARS,
-    PROBLEM_CHARS,
     WHOLE_SUITE,
     Case,
     Invocation,
@@ -29,7 +28,6 @@ from kourai_tui.sandbox.workspace import Workspace
 MAX_OUTPUT = 50 << 20
 _DETAIL_CHARS = 6000
 _SAYS_IT_FAILED = re.compile(r"(?m)^FAILED\b|^[\s=]*(Tests: +)?[1-9]\d* fail(ed|ing)\b")
-_NOT_STARTED = re.compile(r"(?m)^.*: (?:(?:command )?not found|Permission denied)$")
 # How nyc, c8, Jest, Vitest and node's runner say that too little of the code ran.
 _MISSED_COVERAGE = re.compile(r"(?mi)^.*\bcoverage\b.*(not meet .*threshold|threshold.* not met).*")
 _COMPILER_SUMMARY = re.compile(r"(?m)^error\b.*")
@@ -102,7 +100,7 @@ class CommandRunner:
         if finished.timed_out:
             problem = probed.problem
         elif finished.code in _COULD_NOT_START and not late:
-            said = (_NOT_STARTED.findall(text) or [text.strip()])[-1]
+            said = (NOT_STARTED.findall(text) or [text.strip()])[-1]
             problem = f"`{self.command}` could not start: {said[-PROBLEM_CHARS:]}"
         elif finished.cut and cases and not reported:
             problem = f"`{self.command}` printed over {MAX_OUTPUT >> 20} MiB, so results were lost"

@@ -5,6 +5,7 @@ import re
 
 from kourai_tui.core.plaintext import alike
 
+PROBLEM_CHARS = 200
 _SHOWN_CHARS = 160
 _VALUE_CHARS = 60
 _TELLING_CHARS = 6
@@ -39,7 +40,8 @@ _NOISE = re.compile(
     r"# \S+( \[\S+\])?$|name: \w*Error$|details:$|failureType|\w+: [|>]-?$|\d+: )"
 )
 _PANICKED_AT = re.compile(r"thread '.* panicked at \S+:$")
-_ERROR_LINE = re.compile(r"(?i)error|✖|^\S*(\.go:\d+|go): |: (command )?not found$")
+NOT_STARTED = re.compile(r"(?m)^.*: (?:(?:command )?not found|Permission denied)$")
+_ERROR_LINE = re.compile(r"(?i)error|✖|^\S*(\.go:\d+|go): ")
 _NAMES_A_TEST = re.compile(r"# Subtest: |ok \d|[✓✔] ")
 _LINE_BREAK = re.compile(r"\n\s*")
 _COLOUR = re.compile(r"\x1b\[[\d;]*m")
@@ -74,7 +76,8 @@ def error_lines(output: str) -> list[str]:
 
     Where some have the form `error: what`, the others are left out.
     """
-    rows = [row.strip() for row in output.splitlines() if _ERROR_LINE.search(row)]
+    rows = [row.strip() for row in output.splitlines()]
+    rows = [row for row in rows if _ERROR_LINE.search(row) or NOT_STARTED.match(row)]
     rows = [row for row in rows if not _NAMES_A_TEST.match(row)]
     rows.sort(key=lambda row: not row.startswith("error"))
     return [row for row in rows if ":" in row] or rows

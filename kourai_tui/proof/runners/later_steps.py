@@ -5,10 +5,9 @@ import shlex
 from collections.abc import Callable, Collection
 from dataclasses import dataclass, replace
 
-from kourai_tui.proof.runners.failures import error_lines
+from kourai_tui.proof.runners.failures import PROBLEM_CHARS, error_lines
 
 _HEADING = "After the tests: "
-_SHOWN_CHARS = 200
 _FIGURES = re.compile(r"\d+")
 _WORDS = re.compile(r"""[^\s"'=]+""")
 
@@ -20,7 +19,7 @@ class LateFailure:
     Attributes:
         step: Its command.
         passed: The commands between the tests and it.
-        errors: The lines in which it spoke of an error.
+        errors: The lines in which it spoke of an error, or else all that it printed.
     """
 
     step: str
@@ -28,7 +27,7 @@ class LateFailure:
     errors: tuple[str, ...]
 
     def __str__(self) -> str:
-        first_error = [line[:_SHOWN_CHARS] for line in self.errors[:1]]
+        first_error = [line[:PROBLEM_CHARS] for line in self.errors[:1]]
         return ": ".join((f"`{self.step}` failed after the tests", *first_error))
 
     def masked(self, hide: Callable[[str], str]) -> "LateFailure":
@@ -58,7 +57,9 @@ def failure_in(output: str) -> LateFailure | None:
     if not sections:
         return None
     *passed, step = (section.partition("\n")[0] for section in sections)
-    return LateFailure(step, tuple(passed), tuple(error_lines(sections[-1].partition("\n")[2])))
+    said = sections[-1].partition("\n")[2]
+    errors = error_lines(said) or [row.strip() for row in said.splitlines() if row.strip()]
+    return LateFailure(step, tuple(passed), tuple(errors))
 
 
 def _without_figures(lines: Collection[str]) -> set[str]:

@@ -96,7 +96,7 @@ class NodeRunner(CommandRunner):
         is_a_hook = any(name.startswith(("pre", "post")) for name in last.scripts)
         gets_arguments = last.gets_arguments and not is_a_hook
         is_reached = not options or (gets_arguments and reporter_options([last.command]))
-        ends_in_its_only_runner = not (_earlier_runners(kept) or _later_steps(kept))
+        ends_in_its_only_runner = not (_earlier_runners(kept) or _after_the_runners(kept))
         if is_reached and kept == steps and ends_in_its_only_runner:
             dashes = "-- " * len(last.scripts)  # each npm takes one pair away
             return f"{self.command} {dashes}{options}" if options else self.command
@@ -151,7 +151,7 @@ def _earlier_runners(steps: Sequence[ScriptStep]) -> list[int]:
     return [place for place, command in enumerate(commands) if _PLAIN_RUNNER.fullmatch(command)]
 
 
-def _later_steps(steps: Sequence[ScriptStep]) -> range:
+def _after_the_runners(steps: Sequence[ScriptStep]) -> range:
     """The places of the steps after the last runner."""
     return range(_place_of_runner(_commands(steps)) + 1, len(steps))
 
@@ -227,7 +227,7 @@ def _one_by_one(steps: Sequence[ScriptStep], workspace: Workspace) -> str:
     if earlier:
         reporting.append("return ${failed:-0}")
     else:
-        for place in _later_steps(steps):
+        for place in _after_the_runners(steps):
             reporting[place] = later_steps.announced(reporting[place])
     folders = (workspace.cwd, *workspace.cwd.parents)
     programs = [f"{each}/node_modules/.bin" for each in folders]

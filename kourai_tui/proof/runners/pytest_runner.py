@@ -8,9 +8,9 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+from kourai_tui.proof.runners.failures import PROBLEM_CHARS
 from kourai_tui.proof.runners.runs import (
     KEPT_OUTPUT_CHARS,
-    PROBLEM_CHARS,
     Invocation,
     Place,
     Plan,

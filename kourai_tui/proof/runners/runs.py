@@ -22,7 +22,6 @@ WHOLE_SUITE = "the test command"
 # The id under which the lines that ran outside any test, such as on import, are recorded.
 OUTSIDE_TESTS = ""
 KEPT_OUTPUT_CHARS = 3000
-PROBLEM_CHARS = 200
 # The name of a Go subtest follows a slash, and may hold `::` itself.
 _SUBTEST = re.compile(r"(Test|Fuzz)\w*/")
 _MOST_BYTES = 2 << 30

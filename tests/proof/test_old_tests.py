@@ -1,0 +1,196 @@
+"""The old tests are followed through the edits to them."""
+
+import pytest
+
+from kourai_tui.proof import (
+    added_tests,
+    internals,
+)
+from kourai_tui.proof.edited_expectation import rewrites_a_table
+from kourai_tui.proof.gone_tests import checked_values
+from kourai_tui.proof.shape import shape_of, source_of
+from kourai_tui.proof.variants import Variants
+from tests.support.changes import CODE, make_bill, prove_without_faults
+from tests.support.shapes import shape
+
+pytestmark = pytest.mark.usefixtures("quick_suite")
+slow = pytest.mark.slow
+thorough = pytest.mark.thorough
+
+GO_TEST = 'package a\nimport "testing"\nfunc TestA(t *testing.T) {\n\tcheck(1)\n\tcheck(2)\n}\n'
+JS_TEST = 'import { f } from "./f";\ntest("a", () => { f(1); });\n'
+RUST_TEST = "fn f() {}\n#[cfg(test)]\nmod tests {\n#[test]\nfn a() { f(); }\n}\n"
+
+
+def test_an_edit_to_a_helper_outside_the_tests_folder_is_no_mere_gain():
+    old = "exports.same = (a, b) => assert.deepEqual(a, b);\n"
+    [diff] = shape("support/same.js", old, old.replace("(a, b);", "(a, a);")).diffs
+    assert not added_tests.only_gains_tests(diff)
+
+
+@pytest.mark.parametrize(
+    ("name", "check", "follows"),
+    [
+        ("fee", "if fee(a, 0) != 3", True),
+        ("fee", "if fee(a, 0) != 4", False),
+        ("fee", "if fee(a, 0) == 3", False),
+        ("Fee", "if Fee(a, 0) != 3", False),
+    ],
+)
+def test_a_test_may_follow_a_private_signature_and_change_nothing_else(name, check, follows):
+    code = f"package p\nfunc {name}(a int) int {{ return a }}\n"
+    test = "package p\nfunc TestFee(t *T) {{ {} {{ t.Fail() }} }}\n"
+    diffs = [
+        *shape("p.go", code, code.replace("a int", "a, b int")).diffs,
+        *shape("p_test.go", test.format(f"if {name}(a) != 3"), test.format(check)).diffs,
+    ]
+    assert internals.tests_only_follow(shape_of(diffs)) is follows
+
+
+def test_dropping_an_import_is_no_rename():
+    code = "const path = require('path');\nexports.f = (o) => o.sep || path.sep;\n"
+    new_code = "exports.f = (o) => o.sep || o.windows;\n"
+    test = "it('a', () => { f({ path: 1 }); });\n"
+    diffs = [
+        *shape("f.js", code, new_code).diffs,
+        *shape("test/f.js", test, test.replace("path", "windows")).diffs,
+    ]
+    assert Variants(None, "", "", shape_of(diffs)).renames == {}
+
+
+@pytest.mark.parametrize(
+    ("path", "old", "edit", "only_gains"),
+    [
+        ("a_test.go", GO_TEST, ("func", 'import "os"\nfunc TestB(t *T) { os.X() }\nfunc'), True),
+        ("a_test.go", GO_TEST, ("func", "func init() { patch() }\nfunc"), False),
+        ("a_test.go", GO_TEST, ("check(2)", "check(3)"), False),
+        ("a.test.js", JS_TEST, ("test(", 'test("b", () => { f(2); });\ntest('), True),
+        ("a.test.js", JS_TEST, ("./f", "./old_f"), False),
+        ("a.test.js", JS_TEST, ("test(", 'vi.mock("./f");\ntest('), False),
+        ("a.rs", RUST_TEST, ("#[test]", "#[test]\nfn b() { f(); }\n#[test]"), True),
+        ("a.rs", RUST_TEST, ("#[test]", "#[test]\n#[ignore]"), False),
+        ("a.rs", RUST_TEST, ("#[test]", "fn f() {}\n#[test]"), False),
+    ],
+)
+def test_old_tests_need_no_run_where_a_file_only_gains_tests(path, old, edit, only_gains):
+    [diff] = shape(path, old, old.replace(*edit)).diffs
+    assert added_tests.only_gains_tests(diff) is only_gains
+
+
+@pytest.mark.parametrize(
+    ("now", "only_grew"),
+    [
+        ("\tcheck(9)\n\tcheck(2)", True),
+        ("\treturn\n\tcheck(2)", False),
+        ("\tt.SkipNow()\n\tcheck(2)", False),
+        ("/*\n\tcheck(2)\n*/", False),
+        ("\tcheck(2, 0.5)", False),
+    ],
+)
+def test_a_test_that_gains_rows_has_not_been_cut_down(now, only_grew):
+    changed = shape("a_test.go", GO_TEST, GO_TEST.replace("\tcheck(2)", now))
+    assert added_tests.only_grew(*changed.old_tests, *changed.new_tests) is only_grew
+
+
+@pytest.mark.parametrize(
+    ("edit", "is_rewritten"),
+    [(("{2, 4}", "{2, 5}"), True), (("\t{2, 4},\n", ""), True), (("{2,", "{7, 9},\n{2,"), False)],
+)
+def test_an_edit_to_a_shared_table_of_cases_is_told_from_a_new_row(edit, is_rewritten):
+    old = "package a\nvar cases = []Case{\n\t{1, 2},\n\t{2, 4},\n}\n"
+    assert rewrites_a_table(*shape("a_test.go", old, old.replace(*edit)).diffs) is is_rewritten
+
+
+def test_an_empty_text_in_a_table_is_a_value_like_any_other():
+    old = 'export const cases = [\n  ["a", ""],\n];\n'
+    assert rewrites_a_table(*shape("tests/cases.ts", old, old.replace('""', "null")).diffs)
+
+
+@pytest.mark.parametrize(
+    ("edit", "is_edited"),
+    [(("f(1)", "f(3)"), True), (("f(2)", "f(3)"), False), (("Halves", "Divides"), False)],
+)
+def test_rusts_old_doctests_are_run_again_only_if_one_was_edited(edit, is_edited):
+    old = (
+        "/// Halves.\n/// ```\n/// a::f(1);\n/// ```\npub fn f(n: u8) -> u8 { n / 2 }\n"
+        "#[cfg(test)]\nmod tests {\n    #[test]\n    fn t() { super::f(2); }\n}\n"
+    )
+    (diff,) = shape("src/lib.rs", old, old.replace(*edit)).diffs
+    assert added_tests.edits_a_doctest(diff) is is_edited
+
+
+@pytest.mark.parametrize(("check", "only_follows"), [("dues(1)", True), ("dues(2)", False)])
+def test_a_rust_test_that_checks_more_does_not_only_follow_a_rename(check, only_follows):
+    test = "#[test]\nfn free() {\n    fee(1);\n}\n"
+    old = "pub fn fee(n: u32) -> u32 {\n    n / 10\n}\n"
+    code = shape("src/lib.rs", old, old.replace("fee", "dues"))
+    tests = shape("tests/a.rs", test, test.replace("fee(1)", check))
+    changed = shape_of([*code.diffs, *tests.diffs])
+    assert Variants(None, "", "", changed).tests_only_follow_names is only_follows
+
+
+def test_a_title_that_ends_in_a_quote_is_no_checked_value():
+    [test] = source_of("a.test.js", b"test('with `a`', () => check(7));\n").tests
+    assert checked_values(test) == {"7"}
+
+
+def test_the_message_with_which_a_go_test_fails_is_no_checked_value():
+    code = b'package a\nfunc TestA(t *testing.T) {\n\tif f("x") {\n\t\tt.Fatal("bad")\n\t}\n}\n'
+    assert checked_values(*source_of("a_test.go", code).tests) == {"x"}
+
+
+@slow
+async def test_an_import_within_a_test_follows_what_moved(tmp_path):
+    doubling = "def untested(amount):\n    return amount * 2\n"
+    test = "def test_twice():\n    from bill.money import untested\n\n    assert untested(3) == 6\n"
+    edits = [
+        (CODE, doubling, ""),
+        ("src/bill/twice.py", doubling),
+        ("tests/test_twice.py", "bill.money", "bill.twice"),
+    ]
+    root = make_bill(tmp_path / "p", {"tests/test_twice.py": test})
+    assert (await prove_without_faults(root, edits, "refactor")).reasons == ()
+
+
+@slow
+@thorough
+async def test_an_import_of_a_stand_in_does_not_hide_a_deleted_function(tmp_path):
+    test = "def test_twice():\n    from bill.money import untested\n\n    assert untested(0) == 0\n"
+    edits = [
+        (CODE, "def untested(amount):\n    return amount * 2\n", ""),
+        ("tests/test_twice.py", "bill.money import", "math import floor as"),
+    ]
+    root = make_bill(tmp_path / "p", {"tests/test_twice.py": test})
+    assert "behaviour_changed" in (await prove_without_faults(root, edits, "refactor")).causes
+
+
+@slow
+@pytest.mark.parametrize(
+    ("expected", "causes"),
+    [
+        ('f"the tax is {rate}"', ()),
+        pytest.param('f"{said(amount)}"', ("weak_tests",), marks=thorough),
+    ],
+)
+async def test_a_test_lives_on_in_a_table_that_fills_in_its_text(tmp_path, expected, causes):
+    head = (
+        "import pytest\n\nfrom bill.money import tax\n\n\n"
+        'def said(amount):\n    return "the tax is " + str(tax(amount))\n\n\n'
+    )
+    single = 'def test_eight():\n    assert said(8) == "the tax is 2.0"\n'
+    table = (
+        '@pytest.mark.parametrize(("amount", "rate"), [(4, 1.0), (8, 2.0)])\n'
+        f"def test_all(amount, rate):\n    line = said(amount)\n    assert line == {expected}\n"
+    )
+    root = make_bill(tmp_path / "p", {"tests/test_said.py": head + single})
+    proof = await prove_without_faults(root, [("tests/test_said.py", single, table)], "tests")
+    assert proof.causes == causes
+
+
+@slow
+async def test_an_edit_to_a_failing_test_alone_is_not_called_a_changed_behaviour(tmp_path):
+    test = "from bill.money import total\n\n\ndef test_up():\n    assert total([0.999]) == 1.0\n"
+    root = make_bill(tmp_path / "p", {"tests/test_up.py": test})
+    proof = await prove_without_faults(root, [("tests/test_up.py", "1.0", "0.99")], None)
+    assert proof.causes == ("behaviour_changed",)
+    assert proof.reasons[0].startswith("a failing test was edited to pass, for you to judge")

@@ -1,0 +1,14 @@
+"""The shape of a change to one file, made without a repository."""
+
+import difflib
+
+from kourai_tui.forge.diff import Edit, FileDiff
+from kourai_tui.forge.store import FILE, Change, Entry
+from kourai_tui.proof.shape import shape_of
+
+
+def shape(path, old, new):
+    matcher = difflib.SequenceMatcher(None, old.splitlines(), new.splitlines())
+    edits = tuple(Edit(*bounds) for tag, *bounds in matcher.get_opcodes() if tag != "equal")
+    change = Change(path, Entry(FILE, "old"), Entry(FILE, "new"))
+    return shape_of([FileDiff(change, old.encode(), new.encode(), edits)])
