@@ -1,5 +1,6 @@
 """Finds the parts of a change that the tests which ran could not have reached."""
 
+import functools
 import os
 import re
 from collections import defaultdict
@@ -16,7 +17,7 @@ from kourai_tui.proof.shape import Readers, Shape, is_python, module_name, sourc
 
 _NEVER_READ = re.compile(
     r"(^|/)(\.[^/]+(/|$)|(pyproject|Cargo)\.toml$|setup\.(py|cfg)$|package\.json$|go\.(mod|sum)$"
-    r"|tox\.ini$|MANIFEST\.in$|[^/]*[.-]lock(\.\w+)?$|requirements[^/]*(/|$)|py\.typed$)"
+    r"|MANIFEST\.in$|[^/]*[.-]lock(\.\w+)?$|requirements[^/]*(/|$)|py\.typed$)"
     r"|\.(pyi|d\.[cm]?ts)$"
 )
 _SPECIAL = re.compile(r"[\\.\[(){*+?^$|]")
@@ -87,10 +88,13 @@ def readers(store: Store, tree: str, diffs: Collection[FileDiff]) -> Readers:
     tests = [path for path in programs if role(path) == "test"]
     others = [path for path in programs if role(path) != "test"]
 
+    code_of = functools.cache(functools.partial(_without_comments, store, tree))
+
     def is_named(path: str, by: Sequence[str]) -> bool:
         """A script counts only where its own language names it: no other's tests can trace it."""
         kin = (each for each in by if language(path) in ("", language(each)))
-        return any(found[each] & names[path] for each in kin)
+        mentions = ((each, name) for each in kin for name in found[each] & names[path])
+        return any(_stands_alone_in(code_of(each), name) for each, name in mentions)
 
     data = [path for path in doubtful if not is_tooling(path)]
     of_source = {path for path in data if is_named(path, others)}
@@ -101,6 +105,14 @@ def readers(store: Store, tree: str, diffs: Collection[FileDiff]) -> Readers:
         nobody=frozenset(doubtful) - of_source - of_tests,
         only_tests=frozenset(only_tests.union(_doctests_in_prose(store, tree, diffs))),
     )
+
+
+def _without_comments(store: Store, tree: str, path: str) -> str:
+    """A program's names and literals, or all its text where its syntax cannot be read."""
+    data = store.show(tree, path)
+    if source := source_of(path, data):
+        return "\n".join(token.text for token in source.tokens(source.root) if token.node)
+    return os.fsdecode(data)
 
 
 def _doctests_in_prose(store: Store, tree: str, diffs: Collection[FileDiff]) -> list[str]:

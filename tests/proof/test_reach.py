@@ -238,9 +238,20 @@ def test_a_number_in_a_test_does_not_name_a_fuzzers_sample(tmp_path):
     assert readers_of_new(root, "fuzz/corpus/0").nobody
 
 
-def test_a_program_that_speaks_of_a_manifest_does_not_read_it(tmp_path):
-    root = make_repo(tmp_path / "p", {"release.py": '"""Such projects have a tox.ini."""'})
-    assert readers_of_new(root, "tox.ini").nobody
+@pytest.mark.parametrize(
+    ("program", "text", "is_read"),
+    [
+        ("a.py", '"""Such projects have a rates.ini."""', False),
+        ("a.py", "load('data/rates.ini')", True),
+        ("a.js", "// as in rates.ini\nload();", False),
+        ("a.js", "load(`${folder}/rates.ini`);", True),
+        ("a.go", "package a\n//go:embed rates.ini\nvar rates string", True),
+        ("a.rs", 'const RATES: &str = include_str!("rates.ini");', True),
+    ],
+)
+def test_a_comment_that_speaks_of_a_file_does_not_read_it(tmp_path, program, text, is_read):
+    root = make_repo(tmp_path / "p", {program: text})
+    assert bool(readers_of_new(root, "rates.ini").nobody) is not is_read
 
 
 def test_a_python_script_in_bin_that_no_test_names_is_not_checked(tmp_path):
