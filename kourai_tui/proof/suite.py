@@ -27,7 +27,6 @@ from kourai_tui.proof.shape import shape_of
 from kourai_tui.proof.trial import Trial
 from kourai_tui.proof.variants import Variants
 from kourai_tui.proof.verdict import Check
-from kourai_tui.proof.wiring import hands_over
 
 OnTests = Callable[[Kind, Evidence], None]
 _EXAMPLES_OFF = Examples(problem="not replayed, since `proof.examples` is off")
@@ -146,7 +145,7 @@ class Suite:
     async def may_differ(
         self, check: Check, part: Part, undone: Fault, differing: Collection[str]
     ) -> bool:
-        """Whether an edit that no test needs must be taken to change a result by itself.
+        """Whether an edit that no test needs is seen to change a result by itself.
 
         `differing` names the functions whose results differ with all the edits together.
         """
@@ -158,15 +157,13 @@ class Suite:
             alone = await self.examples(check, [part], undone)
             return bool(alone and alone.differing)
         # Replaying takes a build, so it is only done where the witnesses need none of the edits.
-        if found.witnesses.sound:
+        if found.witnesses.sound or not self.trial.settings.proof.examples:
             return False
-        if not self.trial.settings.proof.examples:
-            return True
         variants = self._experiments(check, found).variants
         old = await asyncio.to_thread(variants.with_files, check.tip, {undone.path: undone.data})
         caps = Caps(found.after.seconds)
         replayed = await compiled.compare_in_one_build(self.trial, old, check.tip, [part], caps)
-        return bool(replayed.differing) or not (replayed.calls or hands_over(part, check.shape))
+        return bool(replayed.differing)
 
     async def left_behind(self, check: Check, retyped: frozenset[str]) -> list[Mark]:
         """The untested calls of functions that changed their form, and a copy that a fix missed."""

@@ -19,7 +19,7 @@ def wiring(shape: Shape) -> list[Part]:
         part
         for part in shape.edited
         if part.takes_more or not offered.isdisjoint(map(text, part.fresh))
-        if not (part.is_debugging_aid or hands_over(part, shape))
+        if not (part.is_debugging_aid or _hands_over(part, shape))
     ]
 
 
@@ -38,7 +38,7 @@ def taken_over(part: Part, shape: Shape) -> list[Statement]:
     return moved if len(moved) > _SHARE_HANDED_OVER * len(part.statements) else []
 
 
-def hands_over(part: Part, shape: Shape) -> bool:
+def _hands_over(part: Part, shape: Shape) -> bool:
     """Whether a new function is made for the most part of statements that this one lost."""
     if not part.function or part.takes_more:
         return False

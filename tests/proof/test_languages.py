@@ -252,6 +252,16 @@ def test_in_go_a_write_to_a_field_can_be_dropped():
     ]
 
 
+@pytest.mark.parametrize(
+    ("last", "is_read"),
+    [("nil", True), ("err", False), ("errors.New(text)", False), ("keyError(key)", False)],
+)
+def test_in_go_a_result_that_comes_with_an_error_takes_no_fault(last, is_read):
+    code = f"package a\nfunc F() (int, error) {{\n\treturn 0, {last}\n}}\n"
+    (part,) = shape("a.go", "package a\n", code).parts
+    assert bool(sites_around(part.source, part.fresh)) is is_read
+
+
 def test_to_rename_a_lifetime_changes_no_code():
     old = "impl<'iter, T> Iterator for Keys<'iter, T> {\n    fn next(a: &'iter T) { f(a) }\n}\n"
     assert shape("lib.rs", old, old.replace("'iter", "'a")).code == ()

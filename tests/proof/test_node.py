@@ -2,12 +2,16 @@
 
 import json
 import shutil
+from pathlib import Path
+from subprocess import check_output
 from types import SimpleNamespace
 
 import pytest
 
 from kourai_tui.proof.languages.package import find_package
+from kourai_tui.proof.runners import tap
 from kourai_tui.proof.runners.detect import find_runner
+from kourai_tui.proof.runners.failures import old_and_new
 from kourai_tui.proof.runners.later_steps import announced, failure_in
 from kourai_tui.proof.runners.node_scripts import variables_of_npm
 from kourai_tui.proof.runners.runs import Plan
@@ -31,16 +35,20 @@ def commands(root, scripts, plan):
 @pytest.mark.parametrize(
     ("scripts", "whole", "experiment"),
     [
-        ({"test": "mocha"}, "npm test -- --reporter tap", "mocha test/a.js --reporter tap"),
+        (
+            {"test": "mocha"},
+            "npm test -- --reporter {reporter}",
+            "mocha test/a.js --reporter {reporter}",
+        ),
         (
             {"test": "npm run unit", "preunit": "tsc", "unit": "c8 mocha test/"},
-            "npm test -- -- --reporter tap",
-            "tsc && mocha test/a.js --reporter tap",
+            "npm test -- -- --reporter {reporter}",
+            "tsc && mocha test/a.js --reporter {reporter}",
         ),
         (
             {"test": "mocha && npm run lint", "lint": "eslint ."},
-            "mocha --reporter tap",
-            "mocha test/a.js --reporter tap",
+            "mocha --reporter {reporter}",
+            "mocha test/a.js --reporter {reporter}",
         ),
         ({"test": "xo && ava && tsd"}, f"ava --tap && {announced('tsd')}", "ava test/a.js --tap"),
         ({"test": "tsgo --noEmit && ava"}, "ava --tap", "ava test/a.js --tap"),
@@ -56,48 +64,52 @@ def commands(root, scripts, plan):
         ),
         (
             {"test": "nyc --require=esm mocha"},
-            "npm test -- --reporter tap",
-            "nyc --require=esm mocha test/a.js --reporter tap",
+            "npm test -- --reporter {reporter}",
+            "nyc --require=esm mocha test/a.js --reporter {reporter}",
         ),
         ({"test": "nyc tape test"}, "tape test", "tape test/a.js"),
         (
             {"test": "pnpm mocha"},
-            "npm test -- --reporter tap",
-            "mocha test/a.js --reporter tap",
+            "npm test -- --reporter {reporter}",
+            "mocha test/a.js --reporter {reporter}",
         ),
         (
             {"test": "cross-env TZ=UTC npm run lint && A='b c' npm run unit", "lint": "eslint ."}
             | {"unit": "cross-env D=1 mocha"},
-            "A='b c' D=1 mocha --reporter tap",
-            "A='b c' D=1 mocha test/a.js --reporter tap",
+            "A='b c' D=1 mocha --reporter {reporter}",
+            "A='b c' D=1 mocha test/a.js --reporter {reporter}",
         ),
         (
             {"test": "npm run test:types && mocha", "test:types": "tsc && tsd"},
-            "npm test -- --reporter tap",
-            "mocha test/a.js --reporter tap",
+            "npm test -- --reporter {reporter}",
+            "mocha test/a.js --reporter {reporter}",
         ),
         ({"test": "A=1 npm run both", "both": "a; b"}, "npm test", "A=1 npm run both"),
         (
             {"test": "run-s lint test:*", "lint": "xo", "test:a": "tsc", "test:b": "mocha"},
-            "tsc && mocha --reporter tap",
-            "tsc && mocha test/a.js --reporter tap",
+            "tsc && mocha --reporter {reporter}",
+            "tsc && mocha test/a.js --reporter {reporter}",
         ),
         (
             {"test": "run-s test:*", "test:a": "mocha"},
-            "mocha --reporter tap",
-            "mocha test/a.js --reporter tap",
+            "mocha --reporter {reporter}",
+            "mocha test/a.js --reporter {reporter}",
         ),
         (
             {"test": "npm run a.b", "a.b": "mocha", "a:b": "false"},
-            "npm test -- -- --reporter tap",
-            "mocha test/a.js --reporter tap",
+            "npm test -- -- --reporter {reporter}",
+            "mocha test/a.js --reporter {reporter}",
         ),
         (
             {"test": "pnpm run unit", "unit": "mocha"},
-            "mocha --reporter tap",
-            "mocha test/a.js --reporter tap",
+            "mocha --reporter {reporter}",
+            "mocha test/a.js --reporter {reporter}",
         ),
-        ({"test": "mocha --bail"}, "mocha --reporter tap", "mocha test/a.js --reporter tap"),
+        (
+            {"test": "mocha --bail"},
+            "mocha --reporter {reporter}",
+            "mocha test/a.js --reporter {reporter}",
+        ),
         ({"test": "borp"}, "npm test -- --reporter tap", "borp test/a.js --reporter tap"),
         ({"test": "make check"}, "npm test", "make check"),
     ],
@@ -331,7 +343,9 @@ for (const tool of ["prettier", "mocha"]) {
 PRETTIER = 'if (/101|\\*|undefined/.test(require("fs").readFileSync("total.js"))) process.exit(1);'
 MOCHA = """\
 const passes = require("../total.js").total(0) === 0;
-if (process.argv.includes("tap")) console.log(`${passes ? "" : "not "}ok 1 zero\\nok 2 other`);
+if (process.argv.includes("--reporter")) {
+  console.log(`${passes ? "" : "not "}ok 1 zero\\nok 2 other`);
+}
 """
 
 
@@ -496,3 +510,23 @@ async def test_a_check_for_any_error_is_not_met_by_a_slip(tmp_path, error, cause
     ]
     root = make_shop(tmp_path / "p", {"test": "node --test test/*.js"})
     assert (await prove_without_faults(root, edits, "fix")).causes == causes
+
+
+# It stands in for Mocha, with a test that replaces standard output.
+EMITS = """\
+const runner = new (require("events"))();
+new (require(process.argv[1]))(runner);
+const titled = (title) => ({ fullTitle: () => title });
+process.stdout.write = () => {};
+runner.emit("pass", titled("logs #1"));
+runner.emit("pending", titled("waits"));
+runner.emit("fail", titled("adds"), { message: "no", expected: { a: [1] }, actual: { a: [2] } });
+"""
+
+
+@needs_npm
+def test_mocha_reports_past_a_test_that_replaces_standard_output():
+    reporter = Path(tap.__file__).with_name("mocha_reporter.cjs")
+    passed, waiting, failed = tap.cases(check_output(["node", "-e", EMITS, reporter], text=True))
+    assert (passed.id, passed.status, waiting.status) == ("tests::logs 1", "passed", "skipped")
+    assert old_and_new(failed.detail) == "{ a: [ 1 ] } → { a: [ 2 ] }"

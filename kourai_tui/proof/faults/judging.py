@@ -7,7 +7,8 @@ from kourai_tui.core.plaintext import count
 from kourai_tui.events import Mark, Objection, ProofLine
 from kourai_tui.proof import lines
 from kourai_tui.proof.causes import objection
-from kourai_tui.proof.faults.planting import MANY_MISSES, FaultReport, Tried, most_survive
+from kourai_tui.proof.faults.kinds import Fault
+from kourai_tui.proof.faults.planting import FaultReport, Tried, most_survive
 from kourai_tui.proof.lines import Judged
 from kourai_tui.proof.parts import Part
 from kourai_tui.proof.verdict import Check
@@ -17,7 +18,7 @@ from kourai_tui.proof.witness import Witnesses
 def witnesses_that_count(report: FaultReport, check: Check) -> tuple[str, ...]:
     """The witnesses. One that only lacked a new name must have caught a fault, if any was tried."""
     found = _witnesses(check)
-    if not report.tried:
+    if not any(each.caught_by or each.fault.kind != "undo" for each in report.tried):
         is_idle_field = not report.why_not and check.shape.adds_a_field
         return found.sound if is_idle_field else found.tests
     catchers = {test for tried in report.tried for test in tried.caught_by}
@@ -56,7 +57,7 @@ def _objections(
     report: FaultReport, check: Check, differing: Collection[Part]
 ) -> Iterator[Objection]:
     for fault in report.once_caught:
-        yield objection("once_caught", fault=fault.what)
+        yield objection("once_caught", fault=_located(fault))
     if edits := _edits_that_no_test_needs(report, check, differing):
         yield objection("edits_unnoticed", edits=f"the change to {lines.names(edits)}")
     if report.unread and check.kind in ("fix", "feature"):
@@ -65,11 +66,19 @@ def _objections(
     if check.kind == "tests" and misses_all and not check.bar.catches_a_fault:
         new_tests = check.evidence.new_tests if check.evidence else ()
         yield objection("checks_nothing", tests=lines.names(new_tests))
-    elif check.kind != "tests" and (missed := _telling_miss(report, check)):
-        yield objection("catches_no_fault", fault=missed.fault.what)
-    elif check.kind != "tests" and not _witnesses(check).at_a_check and most_survive(report.tried):
+    # A witness that fails at a check has caught the fault that matters most: the old code.
+    if check.kind == "tests" or _witnesses(check).at_a_check:
+        return
+    if missed := _telling_miss(report, check):
+        yield objection("catches_no_fault", fault=_located(missed.fault))
+    elif most_survive(report.tried):
         share = f"{len(report.survivors)} of {len(report.tried)}"
-        yield objection("misses_most_faults", share=share, fault=report.survivors[0].fault.what)
+        first = _located(report.survivors[0].fault)
+        yield objection("misses_most_faults", share=share, fault=first)
+
+
+def _located(fault: Fault) -> str:
+    return f"{fault.what} at {fault.path}:{fault.line}"
 
 
 def _edits_that_no_test_needs(
@@ -88,8 +97,6 @@ def _telling_miss(report: FaultReport, check: Check) -> Tried | None:
     """A survivor that shows the tests to say next to nothing of what the new code does."""
     small = [each for each in report.tried if each.fault.kind in ("answer", "value", "step")]
     values = [each for each in small if each.fault.kind != "step"]
-    if _witnesses(check).at_a_check:
-        return small[0] if len(small) >= MANY_MISSES and _none_caught(small) else None
     if check.kind == "refactor":
         for each in report.survivors:
             has_examples = each.part and each.part.source.language.has_examples
@@ -101,7 +108,7 @@ def _telling_miss(report: FaultReport, check: Check) -> Tried | None:
     for each in values:
         if each.fault.kind == "answer" and not each.caught_by:
             return each
-    suspects = small or list(report.tried)
+    suspects = small or [each for each in report.tried if each.fault.kind == "empty"]
     return suspects[0] if _none_caught(suspects) else None
 
 

@@ -140,7 +140,7 @@ def sites_around(source: ParsedFile, leaves: Iterable[Node]) -> list[Site]:
         is_import = nodes[-1].type in language.imports
         if is_import or _LOGGING.match(statement) or _METADATA.match(statement):
             continue
-        if any(map(language.is_for_types, nodes)):
+        if any(map(language.is_for_types, nodes)) or any(map(language.takes_no_fault, nodes)):
             continue
         for node in nodes:
             if node.id not in seen:

@@ -20,9 +20,8 @@ from kourai_tui.proof.runners.runs import Plan, TestRun, function_of
 from kourai_tui.proof.shape import places_in
 from kourai_tui.proof.wiring import taken_over
 
-# A witness that fails at a check is good evidence. It takes this many misses to outweigh it.
-MANY_MISSES = 3
-# Without such a witness, tests that miss this share of the faults are weak.
+# Without a witness that fails at a check, tests are weak if they miss this many faults and share.
+_MANY_MISSES = 3
 _MOST = 0.75
 # How many of a change's edits are undone one at a time.
 _MOST_UNDONE = 3
@@ -143,10 +142,10 @@ class Planting:
     @property
     def _misses_would_bar(self) -> bool:
         """Whether an answer or most small faults were missed, and no witness outweighs that."""
+        if self._found.witnesses.at_a_check:
+            return False
         small = list(filter(_is_small, self._tried))
         none_caught = not any(each.caught_by for each in small)
-        if self._found.witnesses.at_a_check:
-            return none_caught and len(small) >= MANY_MISSES
         misses_an_answer = any(each.fault.kind == "answer" and not each.caught_by for each in small)
         return none_caught or misses_an_answer or most_survive(self._tried)
 
@@ -321,7 +320,7 @@ class Planting:
 def most_survive(tried: Sequence[Tried]) -> bool:
     """Whether the small faults that were missed are many, and most of all that were tried."""
     missed = [each for each in tried if _is_small(each) and not each.caught_by]
-    return len(missed) >= MANY_MISSES and len(missed) >= _MOST * len(tried)
+    return len(missed) >= _MANY_MISSES and len(missed) >= _MOST * len(tried)
 
 
 async def noticing(

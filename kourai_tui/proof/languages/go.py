@@ -31,6 +31,7 @@ if TYPE_CHECKING:
 
 # The compiler takes a quarter less time if it seldom collects garbage.
 _FOR_THE_COMPILER = {"GOGC": "400", "GOMEMLIMIT": "1GiB"}
+_AN_ERROR = re.compile(r"^[\w.]*\b([eE]rr|\w*Error\b)")
 _TEST_NAME = re.compile(r"(Test|Example|Fuzz)\w*")
 _IF_TESTED = "{{if or .TestGoFiles .XTestGoFiles}}{{.ImportPath}}{{end}}"
 
@@ -109,7 +110,7 @@ class Go(Language):
     operations = frozenset({"binary_expression", "assignment_statement"})
 
     is_compiled = True
-    debugging_aid = re.compile(r"\.GoString$")
+    debugging_aid = re.compile(r"\.(GoString|Error)$")
     entry_points = ("init", "main")
     build_error = re.compile(r"\[(build|setup) failed\]")
     asks_if_tested = re.compile(r'testing\.Testing\(|Lookup\("test\.|"\.test"|KOURAI_[A-Z]')
@@ -125,6 +126,14 @@ class Go(Language):
         while node.parent and node.type != "function_declaration":
             node = node.parent
         return not self.test_name(node).startswith("Example")  # its comments are its check
+
+    def takes_no_fault(self, node: Node) -> bool:
+        """No caller reads the results that come with an error."""
+        results = node.parent
+        if not (results and results.parent and results.parent.type == "return_statement"):
+            return False
+        last = results.named_children[-1]
+        return node != last and bool(_AN_ERROR.search(text(last)))
 
     def synonym_of(self, node: Node) -> str:
         return "any" if node.type == "interface_type" and not node.named_child_count else ""

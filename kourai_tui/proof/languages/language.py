@@ -141,6 +141,10 @@ class Language:
         """Whether the node runs, but is there for a type checker. It takes no fault."""
         return False
 
+    def takes_no_fault(self, node: Node) -> bool:
+        """Whether the node is a value that the program needs, but nobody reads."""
+        return False
+
     def synonym_of(self, node: Node) -> str:
         """The one word that means exactly what the node does; empty if there is none."""
         return ""

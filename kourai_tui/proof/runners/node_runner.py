@@ -26,11 +26,13 @@ WITHOUT_SCRIPT = "node --test"
 _REPORTERS = {
     r"\bvitest\b": "--run --reporter=json --outputFile={report}",
     r"\bjest\b|react-scripts test": "--json --outputFile={report}",
-    r"\b(_?mocha|borp)\b": "--reporter tap",
+    r"\b_?mocha\b": "--reporter {reporter}",
+    r"\bborp\b": "--reporter tap",
     r"\bava\b": "--tap",
 }
 _RUNS_TESTS = re.compile("|".join([*_REPORTERS, r"\btape?\b|--test\b"]))
 _THROUGH_WRAPPERS = Path(__file__).with_name("through_wrappers.cjs")
+_MOCHA_REPORTER = Path(__file__).with_name("mocha_reporter.cjs")
 _WRAPPED_RUNNERS = ("vitest", "jest", "mocha", "ava")
 _WRAPPED_JUDGES = ("eslint", "prettier", "standard", "xo", "size-limit")
 _STARTS_RUNNER = re.compile(rf"^pnpm( exec)? (?=({'|'.join(_WRAPPED_RUNNERS)})( |$))")
@@ -62,15 +64,18 @@ class NodeRunner(CommandRunner):
         """The script's shell. If it names no runner, any that it starts is told to report."""
         invocation = super().invocation(plan, workspace, out)
         of_npm = variables_of_npm(_manifest_in(workspace))
-        invocation = replace(invocation, env={**of_npm, **invocation.env})
+        reporter = str(shutil.copy(_MOCHA_REPORTER, out))
+        argv = tuple(word.replace("{reporter}", shlex.quote(reporter)) for word in invocation.argv)
+        invocation = replace(invocation, argv=argv, env={**of_npm, **invocation.env})
         if plan.caps:  # cached code would blur the coverage that the whole suite may measure
             quicker = {**compile_cache(workspace), **_TAP_WITHOUT_COVERAGE}
             invocation = replace(invocation, env={**invocation.env, **quicker})
         if any(_RUNS_TESTS.search(step.command) for step in self._steps(workspace)):
             return invocation
         preload = shutil.copy(_THROUGH_WRAPPERS, out)
+        paths = {"report": out / "report", "reporter": reporter}
         reporters = {
-            name: [word.format(report=out / "report") for word in reporter_options([name]).split()]
+            name: [word.format_map(paths) for word in reporter_options([name]).split()]
             for name in _WRAPPED_RUNNERS
         }
         if plan.caps:
