@@ -68,7 +68,8 @@ def is_renamed_in_place(old: TestDefinition, new: TestDefinition, shape: Shape) 
 def _names_called(test: TestDefinition) -> set[str]:
     """What it calls below its heading, but for the ways to state a check."""
     body = text(test.node).partition("\n")[2]
-    return {name for name in re.findall(r"(\w+)\(", body) if not _STATES_A_CHECK.search(name)}
+    calls = re.findall(r"(?:(\w+)\.)?(\w+)\(", body)
+    return {name for owner, name in calls if not _STATES_A_CHECK.search(f"{name} {owner}")}
 
 
 def is_within(part: list[str], whole: list[str]) -> bool:

@@ -2,6 +2,7 @@
 
 import functools
 import re
+from collections.abc import Iterable
 from pathlib import PurePosixPath
 
 from kourai_tui.forge.diff import Edit, FileDiff
@@ -135,12 +136,17 @@ def _shown(diff: FileDiff, edit: Edit, title: str = "") -> str:
     if title and old and title in old[0] and title not in "".join(new):  # it was renamed
         old = old[1:]
         new = new[1:]
-    gone = [row for row in old if row not in new]
-    came = [row for row in new if row not in old]
+    # A row that was only indented anew may be in another edit by now.
+    taken_out = (row for each in diff.edits for row in range(each.old_start, each.old_end))
+    put_in = (row for each in diff.edits for row in range(each.new_start, each.new_end))
+    moved = set(_code_in(diff.path, diff.old, taken_out))
+    moved &= set(_code_in(diff.path, diff.new, put_in))
+    gone = [row for row in old if row not in moved]
+    came = [row for row in new if row not in moved]
     return side_by_side(gone[0], came[0]) if gone and came else ""
 
 
-def _code_in(path: str, data: bytes, numbers: range) -> list[str]:
+def _code_in(path: str, data: bytes, numbers: Iterable[int]) -> list[str]:
     """These rows of a file, without decorators, comments, docstrings and failure messages."""
     source = source_of(path, data)
     prose = _rows_of_prose(source) if source else set()

@@ -1,5 +1,8 @@
 """Tells an edit that connects new code to the old from one that only rearranges the old."""
 
+import re
+from collections.abc import Iterable
+
 from kourai_tui.proof.languages.language import text
 from kourai_tui.proof.languages.source import Function, Statement, Tokens, words_of
 from kourai_tui.proof.parts import Part
@@ -14,13 +17,18 @@ def wiring(shape: Shape) -> list[Part]:
     One that only hands its old statements over to a new function is not among them.
     """
     added = [part for part in shape.parts if not part.undo]
-    offered = shape.new_names.intersection(word for part in added for word in map(text, part.fresh))
+    offered = shape.new_names.intersection(word for part in added for word in _offered_by(part))
     return [
         part
         for part in shape.edited
         if part.takes_more or not offered.isdisjoint(map(text, part.fresh))
         if not (part.is_debugging_aid or _hands_over(part, shape))
     ]
+
+
+def _offered_by(added: Part) -> Iterable[str]:
+    """The words by which other code could use a new part. What a function calls is not its own."""
+    return re.findall(r"[\w$]+", added.name) if added.function else map(text, added.fresh)
 
 
 def replaces_code(part: Part, shape: Shape) -> bool:

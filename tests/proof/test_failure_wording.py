@@ -171,3 +171,9 @@ def test_a_line_that_a_checker_marks_with_a_cross_is_its_error():
 def test_what_a_rust_test_said_counts_for_more_than_where():
     failure = "thread 'a' (7) panicked at tests/a.rs:14:5:\nassertion failed: !is_known('x')\n"
     assert failures.last_error(failure) == "assertion failed: !is_known('x')"
+
+
+def test_rows_that_changed_places_are_not_shown_as_a_changed_expectation():
+    old = "def test_a():\n    one()\n    check(1)\n    check(2)\n    two()\n"
+    new = "def test_a():\n    two()\n    check(1)\n    check(2)\n    one()\n"
+    assert edit_to_suit("test_a.py::test_a", "", shape("test_a.py", old, new)) == ""

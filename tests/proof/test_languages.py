@@ -262,6 +262,13 @@ def test_in_go_a_result_that_comes_with_an_error_takes_no_fault(last, is_read):
     assert bool(sites_around(part.source, part.fresh)) is is_read
 
 
+@pytest.mark.parametrize(("call", "names"), [("tidy(n)", ["fee"]), ("abs(n)", [])])
+def test_an_edit_connects_a_new_function_only_by_using_it(call, names):
+    old = "def fee(n):\n    return n\n"
+    new = f"def fee(n):\n    return {call}\n\n\ndef tidy(n):\n    return abs(n) + 1\n"
+    assert [part.name for part in wiring.wiring(shape("fee.py", old, new))] == names
+
+
 def test_to_rename_a_lifetime_changes_no_code():
     old = "impl<'iter, T> Iterator for Keys<'iter, T> {\n    fn next(a: &'iter T) { f(a) }\n}\n"
     assert shape("lib.rs", old, old.replace("'iter", "'a")).code == ()

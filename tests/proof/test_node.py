@@ -110,6 +110,11 @@ def commands(root, scripts, plan):
             "mocha --reporter {reporter}",
             "mocha test/a.js --reporter {reporter}",
         ),
+        (
+            {"test": 'pnpm run "/^test:.*/"', "test:lint": "eslint .", "test:spec": "ava"},
+            "ava --tap",
+            "ava test/a.js --tap",
+        ),
         ({"test": "borp"}, "npm test -- --reporter tap", "borp test/a.js --reporter tap"),
         ({"test": "make check"}, "npm test", "make check"),
     ],

@@ -47,6 +47,15 @@ def test_a_test_may_follow_a_private_signature_and_change_nothing_else(name, che
     assert internals.tests_only_follow(shape_of(diffs)) is follows
 
 
+@pytest.mark.parametrize(("check", "lives_on"), [("assert(fee(2))", True), ("assert(2)", False)])
+def test_a_test_that_is_renamed_may_state_its_check_in_another_way(check, lives_on):
+    old = 'it("a", () => {\n  setUp();\n  assert.ok(fee(2));\n  tearDown();\n});\n'
+    new = old.replace('"a"', '"b"').replace("assert.ok(fee(2))", check)
+    changed = shape("a.test.js", old, new)
+    is_renamed = added_tests.is_renamed_in_place(*changed.old_tests, *changed.new_tests, changed)
+    assert is_renamed is lives_on
+
+
 def test_dropping_an_import_is_no_rename():
     code = "const path = require('path');\nexports.f = (o) => o.sep || path.sep;\n"
     new_code = "exports.f = (o) => o.sep || o.windows;\n"

@@ -1,5 +1,6 @@
 """Reads the scripts of a `package.json` as the list of commands that `npm test` would run."""
 
+import contextlib
 import json
 import re
 from collections.abc import Iterator, Mapping
@@ -9,6 +10,7 @@ _STARTS_SCRIPT = re.compile(
     r"(?:npm run(?:-script)?|pnpm(?: run)?|yarn(?: run)?) (?:-s |--silent )?([\w:.-]+)"
 )
 _STARTS_SEVERAL = re.compile(r"(?:run-s|npm-run-all)(?: -s)?((?: \w[\w:.-]*\*?)+)")
+_STARTS_MATCHING = re.compile(r"""pnpm run (?:--\S+ )*(["']?)/([\w^$:.*|-]+)/\1""")
 _SETS_VARIABLES = re.compile(r"""(?:cross-env |env )?((?:\w+=(?:"[^"]*"|'[^']*'|[^\s"'(]*) +)+)""")
 # A variable that is written before such a command would not reach all of it.
 _COMPOUND = re.compile(r"[;|]|^[({]")
@@ -99,7 +101,10 @@ def _followed(step: ScriptStep, scripts: Mapping[str, str]) -> list[ScriptStep]:
 
 
 def _started_by(command: str, scripts: Mapping[str, str]) -> list[str]:
-    """The scripts that a command runs one after another; none if it does anything else."""
+    """The scripts that a command runs; none if it does anything else."""
+    if matching := _STARTS_MATCHING.fullmatch(command):
+        with contextlib.suppress(re.error):
+            return [name for name in scripts if re.search(matching[2], name)]
     found = _STARTS_SCRIPT.fullmatch(command) or _STARTS_SEVERAL.fullmatch(command)
     words = found[1].split() if found else []
     patterns = [re.escape(word).replace(r"\*", "[^:]*") for word in words]
