@@ -9,6 +9,7 @@ from kourai_tui.commands import prove_hook
 from kourai_tui.forge.errors import ForgeError
 from kourai_tui.proof import revision
 from kourai_tui.proof.commit_trees import CommitTrees
+from kourai_tui.sandbox import process
 from kourai_tui.state.settings import Settings
 from tests.support.orders import kourai
 from tests.support.repos import (
@@ -64,6 +65,25 @@ def test_each_commit_gets_its_own_verdict_and_the_checkout_is_left_alone(tmp_pat
     )
     assert [results[0]["proof"]["kind"], results[2]["proof"]["kind"]] == ["fix", "feature"]
     assert (done.returncode, fingerprint(root)) == (1, before)
+
+
+@pytest.mark.slow
+async def test_consecutive_commits_share_a_run_of_the_linter(tmp_path, monkeypatch):
+    root = make_repo(tmp_path / "p", {"a.txt": "1\n"})
+    for text in ("2\n", "3\n"):
+        commit(root, "More", {"a.txt": text})
+    started = []
+    run = process.run
+
+    def noting(argv, **options):
+        started.append(argv[-1])
+        return run(argv, **options)
+
+    monkeypatch.setattr(process, "run", noting)
+    settings = Settings(lint_command="echo a.txt:1: wordy; false", test_command="true")
+    proofs = [each async for each in revision.prove_each(root, "HEAD~2..HEAD", settings, print)]
+    assert len(proofs) == 2
+    assert sum("wordy" in command for command in started) == 3
 
 
 async def test_a_branch_is_proved_from_its_merge_base_and_a_merge_from_its_first_parent(tmp_path):

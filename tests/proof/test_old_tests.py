@@ -56,6 +56,16 @@ def test_a_test_that_is_renamed_may_state_its_check_in_another_way(check, lives_
     assert is_renamed is lives_on
 
 
+def test_old_tests_still_parse_where_two_imports_in_their_own_blocks_become_one():
+    old = "def test_a():\n    from shop import fee\n    if True:\n        from shop import dues\n"
+    new = "def test_a():\n    from prices import dues, fee\n"
+    code = shape("shop.py", "fee = 1\ndues = 2\n", "other = 3\n")
+    tests = shape("tests/test_a.py", old, new)
+    variants = Variants(None, "", "", shape_of([*code.diffs, *tests.diffs]))
+    followed = variants._following_names(*tests.diffs).decode()
+    assert followed == f"{new}    if True:\n        pass\n"
+
+
 def test_dropping_an_import_is_no_rename():
     code = "const path = require('path');\nexports.f = (o) => o.sep || path.sep;\n"
     new_code = "exports.f = (o) => o.sep || o.windows;\n"

@@ -131,6 +131,7 @@ async def test_a_handler_of_every_error_does_not_hide_a_success(tmp_path, text, 
         'const { price } = require("../parse.js");\n'
         f'it("parses", () => assert.deepEqual([price("{text}"), price("??")], [7, 8]));\n'
     )
+    test = f"process.exit = () => {{ throw new Error('as Vitest has it'); }};\n{test}"
     root = make_shop(tmp_path / "p", {"test": "node --test test/total.test.js"})
     proof = await prove(root, [("parse.js", code), ("test/total.test.js", test)], "feature")
     assert proof.reasons == (() if is_met else (FALLBACK.format("parse.js:2"),))
