@@ -69,7 +69,7 @@ def _names_called(test: TestDefinition) -> set[str]:
     """What it calls below its heading, but for the ways to state a check."""
     body = text(test.node).partition("\n")[2]
     calls = re.findall(r"(?:(\w+)\.)?(\w+)\(", body)
-    return {name for owner, name in calls if not _STATES_A_CHECK.search(f"{name} {owner}")}
+    return {name for owner, name in calls if owner != "assert" and not _STATES_A_CHECK.search(name)}
 
 
 def is_within(part: list[str], whole: list[str]) -> bool:

@@ -17,7 +17,7 @@ from kourai_tui.proof.shape import Readers, Shape, is_python, module_name, sourc
 
 _NEVER_READ = re.compile(
     r"(^|/)(\.[^/]+(/|$)|(pyproject|Cargo)\.toml$|setup\.(py|cfg)$|package\.json$|go\.(mod|sum)$"
-    r"|MANIFEST\.in$|[^/]*[.-]lock(\.\w+)?$|requirements[^/]*(/|$)|py\.typed$)"
+    r"|tox\.ini$|MANIFEST\.in$|[^/]*[.-]lock(\.\w+)?$|requirements[^/]*(/|$)|py\.typed$)"
     r"|\.(pyi|d\.[cm]?ts)$"
 )
 _SPECIAL = re.compile(r"[\\.\[(){*+?^$|]")
@@ -108,10 +108,12 @@ def readers(store: Store, tree: str, diffs: Collection[FileDiff]) -> Readers:
 
 
 def _without_comments(store: Store, tree: str, path: str) -> str:
-    """A program's names and literals, or all its text where its syntax cannot be read."""
+    """A program's names, literals and doctests, or all its text where its syntax is unknown."""
     data = store.show(tree, path)
     if source := source_of(path, data):
-        return "\n".join(token.text for token in source.tokens(source.root) if token.node)
+        code = [token.text for token in source.tokens(source.root) if token.node]
+        doctests = [test for place in source.own_tests.values() for test in place.tests]
+        return "\n".join([*code, *doctests])
     return os.fsdecode(data)
 
 

@@ -28,7 +28,10 @@ def wiring(shape: Shape) -> list[Part]:
 
 def _offered_by(added: Part) -> Iterable[str]:
     """The words by which other code could use a new part. What a function calls is not its own."""
-    return re.findall(r"[\w$]+", added.name) if added.function else map(text, added.fresh)
+    if not added.function:
+        return map(text, added.fresh)
+    assigned = [word for each in added.function.statements for word in words_of(each.target)]
+    return [*re.findall(r"[\w$]+", added.name), *assigned]
 
 
 def replaces_code(part: Part, shape: Shape) -> bool:

@@ -253,19 +253,21 @@ def test_in_go_a_write_to_a_field_can_be_dropped():
 
 
 @pytest.mark.parametrize(
-    ("last", "is_read"),
-    [("nil", True), ("err", False), ("errors.New(text)", False), ("keyError(key)", False)],
+    ("results", "is_read"),
+    [("0, nil", True), ("0, err", False), ("0, keyError(key)", False), ("a + 1, rows.Err()", True)],
 )
-def test_in_go_a_result_that_comes_with_an_error_takes_no_fault(last, is_read):
-    code = f"package a\nfunc F() (int, error) {{\n\treturn 0, {last}\n}}\n"
+def test_in_go_a_zero_that_comes_with_an_error_takes_no_fault(results, is_read):
+    code = f"package a\nfunc F() (int, error) {{\n\treturn {results}\n}}\n"
     (part,) = shape("a.go", "package a\n", code).parts
     assert bool(sites_around(part.source, part.fresh)) is is_read
 
 
-@pytest.mark.parametrize(("call", "names"), [("tidy(n)", ["fee"]), ("abs(n)", [])])
+@pytest.mark.parametrize(
+    ("call", "names"), [("tidy(n)", ["fee"]), ("n.tip", ["fee"]), ("abs(n)", [])]
+)
 def test_an_edit_connects_a_new_function_only_by_using_it(call, names):
     old = "def fee(n):\n    return n\n"
-    new = f"def fee(n):\n    return {call}\n\n\ndef tidy(n):\n    return abs(n) + 1\n"
+    new = f"def fee(n):\n    return {call}\n\n\ndef tidy(n):\n    n.tip = abs(n) + 1\n"
     assert [part.name for part in wiring.wiring(shape("fee.py", old, new))] == names
 
 

@@ -115,6 +115,12 @@ def commands(root, scripts, plan):
             "ava --tap",
             "ava test/a.js --tap",
         ),
+        (
+            {"test": "pnpm run /^test/", "test:spec": "ava"},
+            "ava --tap",
+            "ava test/a.js --tap",
+        ),
+        ({"test": "pnpm run -r /^t:/", "t:a": "ava"}, "npm test", "pnpm run -r /^t:/"),
         ({"test": "borp"}, "npm test -- --reporter tap", "borp test/a.js --reporter tap"),
         ({"test": "make check"}, "npm test", "make check"),
     ],
@@ -295,6 +301,7 @@ def test_a_later_step_that_speaks_of_no_error_is_compared_by_all_that_it_prints(
     old = ended_at("size\na.js is 12 kB too large")
     assert ended_at("size\na.js is 13 kB too large").repeats(old)
     assert not ended_at("size\nb.js is missing").repeats(old)
+    assert not ended_at("size\n").repeats(old)
 
 
 def test_a_later_step_knows_the_files_that_it_names():

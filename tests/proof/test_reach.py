@@ -243,6 +243,7 @@ def test_a_number_in_a_test_does_not_name_a_fuzzers_sample(tmp_path):
     [
         ("a.py", '"""Such projects have a rates.ini."""', False),
         ("a.py", "load('data/rates.ini')", True),
+        ("a.py", 'def a():\n    """\n    >>> load("rates.ini")\n    """\n', True),
         ("a.js", "// as in rates.ini\nload();", False),
         ("a.js", "load(`${folder}/rates.ini`);", True),
         ("a.go", "package a\n//go:embed rates.ini\nvar rates string", True),

@@ -16,7 +16,10 @@ from kourai_tui.proof.witness import Witnesses
 
 
 def witnesses_that_count(report: FaultReport, check: Check) -> tuple[str, ...]:
-    """The witnesses. One that only lacked a new name must have caught a fault, if any was tried."""
+    """The witnesses. One that only lacked a new name must have caught a fault.
+
+    It need not where there was no place for one, but for edits to undo that it has no part in.
+    """
     found = _witnesses(check)
     if not any(each.caught_by or each.fault.kind != "undo" for each in report.tried):
         is_idle_field = not report.why_not and check.shape.adds_a_field

@@ -135,7 +135,7 @@ class Planting:
 
     @property
     def _is_settled(self) -> bool:
-        """Whether no further small fault could bar the verdict, and nothing else is wanted."""
+        """Whether a witness fails at a check, a small fault was caught, and no more is wanted."""
         has_caught = any(each.caught_by for each in self._tried if _is_small(each))
         return self._ends_early and self._found.witnesses.at_a_check and has_caught
 

@@ -31,7 +31,8 @@ if TYPE_CHECKING:
 
 # The compiler takes a quarter less time if it seldom collects garbage.
 _FOR_THE_COMPILER = {"GOGC": "400", "GOMEMLIMIT": "1GiB"}
-_AN_ERROR = re.compile(r"^[\w.]*\b([eE]rr|\w*Error\b)")
+_AN_ERROR = re.compile(r"(?i)err|EOF")
+_ZEROS = ("0", '""', "false")
 _TEST_NAME = re.compile(r"(Test|Example|Fuzz)\w*")
 _IF_TESTED = "{{if or .TestGoFiles .XTestGoFiles}}{{.ImportPath}}{{end}}"
 
@@ -128,12 +129,12 @@ class Go(Language):
         return not self.test_name(node).startswith("Example")  # its comments are its check
 
     def takes_no_fault(self, node: Node) -> bool:
-        """No caller reads the results that come with an error."""
+        """No caller reads the zero that comes with an error."""
         results = node.parent
         if not (results and results.parent and results.parent.type == "return_statement"):
             return False
         last = results.named_children[-1]
-        return node != last and bool(_AN_ERROR.search(text(last)))
+        return text(node) in _ZEROS and bool(_AN_ERROR.search(text(last)))
 
     def synonym_of(self, node: Node) -> str:
         return "any" if node.type == "interface_type" and not node.named_child_count else ""

@@ -5,6 +5,7 @@ import shlex
 from collections.abc import Callable, Collection
 from dataclasses import dataclass, replace
 
+from kourai_tui.core.plaintext import without_volatile
 from kourai_tui.proof.runners.failures import PROBLEM_CHARS, error_lines
 
 _HEADING = "After the tests: "
@@ -38,7 +39,8 @@ class LateFailure:
         """Whether the same step failed before, with all of these errors, on whatever lines."""
         if not old or old.step != self.step:
             return False
-        return _without_figures(self.errors) <= _without_figures(old.errors)
+        fell_silent = bool(old.errors) and not self.errors
+        return not fell_silent and _without_figures(self.errors) <= _without_figures(old.errors)
 
     def runs_one_of(self, paths: Collection[str]) -> bool:
         """Whether its command names one of these files."""
@@ -58,9 +60,10 @@ def failure_in(output: str) -> LateFailure | None:
         return None
     *passed, step = (section.partition("\n")[0] for section in sections)
     said = sections[-1].partition("\n")[2]
-    errors = error_lines(said) or [row.strip() for row in said.splitlines() if row.strip()]
+    last_first = [row.strip() for row in reversed(said.splitlines()) if row.strip()]
+    errors = error_lines(said) or last_first
     return LateFailure(step, tuple(passed), tuple(errors))
 
 
 def _without_figures(lines: Collection[str]) -> set[str]:
-    return {_FIGURES.sub("", line) for line in lines}
+    return {_FIGURES.sub("", without_volatile(line)) for line in lines}

@@ -10,7 +10,9 @@ _STARTS_SCRIPT = re.compile(
     r"(?:npm run(?:-script)?|pnpm(?: run)?|yarn(?: run)?) (?:-s |--silent )?([\w:.-]+)"
 )
 _STARTS_SEVERAL = re.compile(r"(?:run-s|npm-run-all)(?: -s)?((?: \w[\w:.-]*\*?)+)")
-_STARTS_MATCHING = re.compile(r"""pnpm run (?:--\S+ )*(["']?)/([\w^$:.*|-]+)/\1""")
+_STARTS_MATCHING = re.compile(
+    r"""pnpm run (?:--(?:sequential|parallel|silent) )*(["']?)/(\^[\w$:.*|-]+)/\1"""
+)
 _SETS_VARIABLES = re.compile(r"""(?:cross-env |env )?((?:\w+=(?:"[^"]*"|'[^']*'|[^\s"'(]*) +)+)""")
 # A variable that is written before such a command would not reach all of it.
 _COMPOUND = re.compile(r"[;|]|^[({]")
@@ -89,7 +91,7 @@ def steps_of(
 
 def _followed(step: ScriptStep, scripts: Mapping[str, str]) -> list[ScriptStep]:
     """The steps of the scripts that this one starts, or else itself."""
-    started = _started_by(step.command, scripts)
+    started = [name for name in _started_by(step.command, scripts) if name not in step.scripts]
     if not started or len(step.scripts) >= _MOST_DEPTH:
         return [step]
     inner = [each for name in started for each in steps_of(name, scripts, step.scripts)]
