@@ -290,7 +290,7 @@ def _objections_to_tests(
         objections += found.out_of_reach
     if found.blocked and _blocked(found.blocked) not in objections:
         objections.append(_blocked(found.blocked))
-    if found.flaky:
+    if found.flaky and kind != "docs":  # no program changed, so none is to blame
         objections.append(objection("flaky", tests=names(found.flaky)))
     if found.uncompared:
         objections.append(objection("uncompared", tests=names(found.uncompared)))

@@ -19,6 +19,7 @@ from kourai_tui.proof.linters import report_line
 from kourai_tui.proof.measurements import Measurements
 from kourai_tui.proof.mocked_methods import invented_methods
 from kourai_tui.proof.needs_tests import needing_the_tests
+from kourai_tui.proof.own_copies import own_copies
 from kourai_tui.proof.trial import Trial
 from kourai_tui.proof.typecheck.check import types_lines
 from kourai_tui.proof.unlisted import unlisted_functions
@@ -108,6 +109,7 @@ async def _broken_uses(
     return [
         *await asyncio.to_thread(dangling_uses, *change),
         *await asyncio.to_thread(invented_methods, *change),
+        *await asyncio.to_thread(own_copies, check.shape),
         *await asyncio.to_thread(idle_state, *change),
         *await asyncio.to_thread(unlisted_functions, *change),
         *await asyncio.to_thread(needing_the_tests, *change, check.kind),

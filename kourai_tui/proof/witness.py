@@ -15,7 +15,14 @@ from kourai_tui.proof.languages.known import language_of
 from kourai_tui.proof.languages.language import Language
 from kourai_tui.proof.languages.source import words_of
 from kourai_tui.proof.parts import Part
-from kourai_tui.proof.runners.runs import OUTSIDE_TESTS, Plan, TestRun, file_of, function_of
+from kourai_tui.proof.runners.runs import (
+    OUTSIDE_TESTS,
+    WHOLE_SUITE,
+    Plan,
+    TestRun,
+    file_of,
+    function_of,
+)
 from kourai_tui.proof.suspicions import only_tests_call
 from kourai_tui.proof.wiring import replaces_code, wiring
 
@@ -79,11 +86,27 @@ class WitnessSearch:
         if all(roles.role(diff.path) == "test" for diff in experiments.shape.diffs):
             return Witnesses()
         found = await self._search()
+        if not found.tests and await self._a_later_step_shows_it():
+            return replace(found, sound=(WHOLE_SUITE,), at_a_check=True)
         if found.tests or experiments.baseline.complete:
             return found
         # The test that was fixed may be in a file that did not look related.
         await experiments.baseline.covering(filter(experiments.after.ran, self._passed))
         return await self._search()
+
+    async def _a_later_step_shows_it(self) -> bool:
+        """Whether a change to no program, such as one to types, is tested after the tests."""
+        experiments = self.experiments
+        shape = experiments.shape
+        runs = (experiments.before, experiments.after)
+        is_troubled = any(run.problem or run.failed_afterwards for run in runs)
+        if shape.code or not shape.tests or is_troubled or self.kind not in ("fix", "feature"):
+            return False
+        tree = await asyncio.to_thread(experiments.variants.old_code_with_new_tests)
+        for _ in range(2 if self.repeats else 1):
+            if not (await experiments.trial.run(tree, Plan(), fresh=True)).failed_afterwards:
+                return False
+        return True
 
     @functools.cached_property
     def _passed(self) -> list[str]:
@@ -91,9 +114,9 @@ class WitnessSearch:
 
     @functools.cached_property
     def _within_new_code(self) -> frozenset[str]:
-        """The tests of new functions that stand in a new source file, or are their doctests."""
+        """The tests of new functions that stand in a source file, or are their doctests."""
         shape = self.experiments.shape
-        modules = {diff.path for diff in shape.code if not diff.change.old}
+        modules = {diff.path for diff in shape.code}
         names = {part.function.short_name for part in shape.new_functions if part.function}
         definitions = [
             each
@@ -349,11 +372,11 @@ class WitnessSearch:
         )
 
     async def _holding_once_released(self, found: Witnesses) -> Witnesses:
-        """Drop the witnesses that need a new check which only a build for debugging has."""
+        """Drop the witnesses that need a new check which a release does not have."""
         files = {}
         for part in self.experiments.shape.parts if found.sound else ():
             as_released = part.source.language.as_released
-            codes = [each.own_text.encode() for each in part.statements]
+            codes = [part.source.data[each.start : each.end] for each in part.statements]
             if any(as_released(code) != code for code in codes):
                 files[part.path] = as_released(part.source.data)
         if not files:

@@ -1,5 +1,6 @@
 """The experiments behind a verdict: old code under caps, flaky old tests, and planted faults."""
 
+import sys
 import textwrap
 import time
 
@@ -103,6 +104,20 @@ async def test_a_test_that_fails_on_the_old_code_now_and_then_fails_no_change(
     root = make_bill(tmp_path / "p", {"tests/test_luck.py": SOMETIMES.format("(2, 3, 5)")})
     proof = await prove_without_faults(root, [FIX, WITNESS], "fix")
     assert (proof.verdict, proof.flaky) == ("unproven", ("tests/test_luck.py::test_sometimes",))
+
+
+async def test_a_flaky_test_is_shown_beside_docs_and_bars_nothing(tmp_path, quick_suite):
+    root = make_bill(tmp_path / "p", {"tests/test_luck.py": SOMETIMES.format("(2, 3, 5)")})
+    proof = await prove_without_faults(root, [("README.md", "More.\n")], "docs")
+    assert (proof.verdict, proof.flaky) == ("proven", ("tests/test_luck.py::test_sometimes",))
+
+
+async def test_hypothesis_is_given_a_seed(tmp_path, quick_suite):
+    test = "def test_seed(pytestconfig):\n    assert pytestconfig.option.hypothesis_seed == '0'\n"
+    root = make_bill(tmp_path / "p", {"tests/test_seed.py": test})
+    settings = Settings(python=sys.executable)
+    proof = await prove(root, [("README.md", "More.\n")], "docs", settings)
+    assert (proof.verdict, proof.still_failing) == ("proven", ())
 
 
 @pytest.mark.parametrize("ending", ["2>&1 | tail -5", "|| true"])

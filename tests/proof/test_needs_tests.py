@@ -106,13 +106,17 @@ async def test_a_helper_that_only_asserts_is_part_of_the_tests_wherever_it_lies(
 @pytest.mark.skipif(not shutil.which("cargo"), reason="cargo is not installed")
 @pytest.mark.parametrize(
     ("check", "causes"),
-    [("debug_assert", ("no_witness",)), pytest.param("assert", (), marks=pytest.mark.thorough)],
+    [
+        ("debug_assert", ("no_witness",)),
+        pytest.param("#[cfg(test)] assert", ("no_witness",), marks=pytest.mark.thorough),
+        pytest.param("assert", (), marks=pytest.mark.thorough),
+    ],
 )
 async def test_a_witness_must_hold_in_a_release(tmp_path, monkeypatch, check, causes):
     monkeypatch.setenv("RUSTUP_HOME", RUSTUP["RUSTUP_HOME"])
     files = {"Cargo.toml": CARGO, "src/lib.rs": "pub fn fee(n: u8) -> u8 {\n    n + 1\n}\n"}
     edits = [
-        ("src/lib.rs", "n + 1", f"if n > 0 {{ {check}!(n < 9) }}\n    n + 1"),
+        ("src/lib.rs", "n + 1", f"if n > 0 {{ {check}!(n < 9); }}\n    n + 1"),
         ("src/lib.rs", "#[test]\n#[should_panic]\nfn large() {\n    fee(9);\n}\n"),
     ]
     proof = await prove_without_faults(make_repo(tmp_path / "p", files), edits, "fix")

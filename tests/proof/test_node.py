@@ -121,6 +121,11 @@ def commands(root, scripts, plan):
             "ava test/a.js --tap",
         ),
         ({"test": "pnpm run -r /^t:/", "t:a": "ava"}, "npm test", "pnpm run -r /^t:/"),
+        (
+            {"test": "mocha --reporter spec --check-leaks"},
+            "mocha --check-leaks --reporter {reporter}",
+            "mocha --check-leaks test/a.js --reporter {reporter}",
+        ),
         ({"test": "borp"}, "npm test -- --reporter tap", "borp test/a.js --reporter tap"),
         ({"test": "make check"}, "npm test", "make check"),
     ],
@@ -277,6 +282,20 @@ async def test_a_later_step_that_was_never_installed_is_an_old_failure(tmp_path)
     proof = await prove_without_faults(root, FIX, "fix")
     assert proof.verdict == "proven"
     assert "absent-checker: not found" in proof.lines[0].details[-1].replace("command ", "")
+
+
+@needs_npm
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("wanted", "causes"),
+    [("string", ()), pytest.param("total", ("no_witness",), marks=pytest.mark.thorough)],
+)
+async def test_a_later_step_is_the_witness_of_a_fix_to_types(tmp_path, wanted, causes):
+    root = make_shop(tmp_path / "p", {"test": "node --test test/total.test.js && sh types.sh"})
+    files = {"total.d.ts": "export const total: number;\n", "test/wanted.txt": "export\n"}
+    write(root, files | {"types.sh": "grep -qf test/wanted.txt total.d.ts\n"})
+    edits = [("total.d.ts", "number", "string"), ("test/wanted.txt", "export", wanted)]
+    assert (await prove_without_faults(root, edits, "fix")).causes == causes
 
 
 def ended_at(*sections):

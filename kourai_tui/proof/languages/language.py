@@ -252,7 +252,7 @@ class Language:
         return []
 
     def as_released(self, data: bytes) -> bytes:
-        """A file without the checks that only a build for debugging has."""
+        """A file without the checks that only a build for debugging or testing has."""
         return data
 
     def returns_a_value(self, function: Function) -> bool:

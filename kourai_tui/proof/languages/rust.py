@@ -48,6 +48,7 @@ _PLAIN_RESULT = re.compile(
     r"(bool|(?P<number>[iuf](\d+|size))|(?P<text>String|&('\w+ )?str))([,>].*)?"
 )
 _DEBUG_ASSERTION = re.compile(rb"\bdebug_assert(_eq|_ne)?!")
+_STEP_FOR_TESTS = re.compile(rb"#\[cfg\(test\)\](?=\s*(\{|(if|match|for|return)\b|\w+[(.!]))")
 _COLLECTION = re.compile(r"[\w:]*(Vec|Map|Set|VecDeque)<")
 # `extern crate` makes it work in a crate that does without the standard library. It has no `use`,
 # which in the edition of 2015 would not find that name.
@@ -235,6 +236,7 @@ class Rust(Language):
 
     def as_released(self, data: bytes) -> bytes:
         data = _DEBUG_ASSERTION.sub(b"_ = stringify!", data)  # this takes any code, and runs none
+        data = _STEP_FOR_TESTS.sub(b"#[cfg(any())]", data)
         return data.replace(b"cfg!(debug_assertions)", b"false")
 
     def switched(self, function: Function, number: int, body: str) -> str:

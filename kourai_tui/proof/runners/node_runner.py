@@ -51,6 +51,8 @@ _NYC_REQUIRES = re.compile(rb"""\brequire["']?\s*:\s*[-\[]""")
 _TAP_WITHOUT_COVERAGE = {"TAP_DISABLE_COVERAGE": "1", "TAP_ALLOW_EMPTY_COVERAGE": "1"}
 _REWORDS_TAP = re.compile(r" *\| *(tap-[\w-]+|faucet)\b[^|;]*$")
 _STOPS_EARLY = re.compile(r" --(bail([= ]\d+)?|fail-fast)(?= |$)")
+# Mocha 6 and 7 refuse a second one.
+_MOCHAS_OWN_REPORTER = re.compile(r"(\b_?mocha\b[^|;]*?) (--reporter|-R)[= ]\S+")
 _NEEDS_A_SHELL = re.compile(r"[|;<>$`]")
 
 
@@ -166,12 +168,12 @@ def _commands(steps: Sequence[ScriptStep]) -> list[str]:
 
 
 def _trimmed(steps: Sequence[ScriptStep], folder: Path) -> list[ScriptStep]:
-    """The steps without an audit, nyc, a program that rewords TAP or a stop at one failure."""
+    """The steps without an audit, nyc, a wording of the results or a stop at one failure."""
     trimmed = []
     for step in steps:
         command = _without_nyc(_REWORDS_TAP.sub("", step.command), folder)
         if _RUNS_TESTS.search(command):
-            command = _STOPS_EARLY.sub("", command)
+            command = _MOCHAS_OWN_REPORTER.sub(r"\1", _STOPS_EARLY.sub("", command))
         if not _ASKS_A_REGISTRY.search(command):
             trimmed.append(replace(step, command=command))
     return trimmed
