@@ -163,6 +163,10 @@ class Examination:
             after = dataclasses.replace(after, problem=str(late))
         blocked = await self._blocked_by_copy(before, after)
         failures = await self._sort_failures(before, after, blocked, is_final=whole)
+        if traced and concerned_by(self.shape, failures.old, before, after):
+            # Whether that singles the old failure out depends on how many other tests run the code.
+            in_full = await self._run_on_new_code(plan, traced=None)
+            after = dataclasses.replace(after, hits=in_full.hits)
         still_flaky = [test for test in known_flaky if test not in failures.new]
         hangs_as_before = any(_ended_the_run(after, test) for test in failures.old)
         could_run = bool(before.collected) and not before.problem and not hangs_as_before

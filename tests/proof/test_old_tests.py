@@ -12,7 +12,7 @@ from kourai_tui.proof.old_failures import concerned_by
 from kourai_tui.proof.runners.runs import TestRun
 from kourai_tui.proof.shape import shape_of, source_of
 from kourai_tui.proof.variants import Variants
-from tests.support.changes import CODE, make_bill, prove_without_faults
+from tests.support.changes import BUG, CODE, TESTS, make_bill, prove_without_faults
 from tests.support.shapes import shape
 
 pytestmark = pytest.mark.usefixtures("quick_suite")
@@ -230,3 +230,18 @@ def test_an_old_failure_is_no_suspect_for_running_what_a_hundred_tests_run(
     before = TestRun("", outcomes=outcomes, details={"t.py::old": "E  Error at 12345"})
     after = TestRun("", outcomes=outcomes, details={"t.py::old": f"E  Error {error}"}, hits=hits)
     assert bool(concerned_by(changed, ["t.py::old"], before, after)) is is_suspect
+
+
+@slow
+async def test_a_slow_suite_is_traced_whole_before_an_old_failure_is_blamed(tmp_path, slow_suite):
+    files = {
+        "src/bill/cart.py": "from bill.money import total as pay\n",
+        "tests/test_cart.py": "import pytest\n\nfrom bill import cart\n\n\n"
+        "@pytest.mark.parametrize('n', range(30))\ndef test_pays(n):\n"
+        "    assert cart.pay([n]) == n\n\n\n"
+        "def test_broken():\n    paid = cart.pay([1.5])\n    assert paid == 2\n",
+    }
+    witness = (TESTS, "def test_rounds_up():\n    assert total([0.999]) == 1.0\n")
+    edits = [(CODE, BUG, "return round(sum(prices), 2)"), witness]
+    proof = await prove_without_faults(make_bill(tmp_path / "p", files), edits, "fix")
+    assert (proof.reasons, len(proof.still_failing)) == ((), 1)
