@@ -3,15 +3,13 @@
 import re
 from collections.abc import Sequence
 
-from kourai_tui.core.plaintext import without_volatile
 from kourai_tui.proof.runners.failures import last_error
 from kourai_tui.proof.runners.runs import TestRun
 from kourai_tui.proof.shape import Shape
 
-# To run code that this share of the passing tests run, within these bounds, singles no test out.
+# To run code that this many of the passing tests run, and this share of them, singles no test out.
+_MANY_TESTS = 20
 _LARGE_SHARE = 0.25
-_FEWEST_TESTS = 20
-_ENOUGH_TESTS = 100
 
 
 def concerned_by(
@@ -27,7 +25,7 @@ def concerned_by(
         return ()
     passed = after.having("passed")
     others = [test for test in passed if after.ran(test) & shape.functions]
-    is_common = len(others) >= min(max(_FEWEST_TESTS, _LARGE_SHARE * len(passed)), _ENOUGH_TESTS)
+    is_common = len(others) >= max(_MANY_TESTS, _LARGE_SHARE * len(passed))
     if not is_common or any(before.status(test) == "failed" for test in passed):
         return running
     names = "|".join(re.escape(part.function.short_name) for part in shape.parts if part.function)
@@ -35,10 +33,6 @@ def concerned_by(
 
     def is_concerned(test: str) -> bool:
         was, now = (run.details.get(test, "") for run in (before, after))
-        return bool(named.search(now)) or _error_in(was) != _error_in(now)
+        return bool(named.search(now)) or last_error(was) != last_error(now)
 
     return tuple(filter(is_concerned, running))
-
-
-def _error_in(failure: str) -> str:
-    return without_volatile(last_error(failure))

@@ -8,8 +8,6 @@ from kourai_tui.proof import (
 )
 from kourai_tui.proof.edited_expectation import rewrites_a_table
 from kourai_tui.proof.gone_tests import checked_values
-from kourai_tui.proof.old_failures import concerned_by
-from kourai_tui.proof.runners.runs import TestRun
 from kourai_tui.proof.shape import shape_of, source_of
 from kourai_tui.proof.variants import Variants
 from tests.support.changes import BUG, CODE, TESTS, make_bill, prove_without_faults
@@ -215,21 +213,6 @@ async def test_an_edit_to_a_failing_test_alone_is_not_called_a_changed_behaviour
     proof = await prove_without_faults(root, [("tests/test_up.py", "1.0", "0.99")], None)
     assert proof.causes == ("behaviour_changed",)
     assert proof.reasons[0].startswith("a failing test was edited to pass, for you to judge")
-
-
-@pytest.mark.parametrize(
-    ("running", "error", "is_suspect"),
-    [(100, "at 23456", False), (99, "at 12345", True), (100, "in another way", True)],
-)
-def test_an_old_failure_is_no_suspect_for_running_what_a_hundred_tests_run(
-    running, error, is_suspect
-):
-    changed = shape("a.py", "def f():\n    return 1\n", "def f():\n    return 2\n")
-    outcomes = {f"t.py::{n}": "passed" for n in range(1000)} | {"t.py::old": "failed"}
-    hits = dict.fromkeys(("t.py::old", *list(outcomes)[:running]), changed.functions)
-    before = TestRun("", outcomes=outcomes, details={"t.py::old": "E  Error at 12345"})
-    after = TestRun("", outcomes=outcomes, details={"t.py::old": f"E  Error {error}"}, hits=hits)
-    assert bool(concerned_by(changed, ["t.py::old"], before, after)) is is_suspect
 
 
 @slow
