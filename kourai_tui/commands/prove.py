@@ -117,7 +117,8 @@ def _exit_code(results: Sequence[Result], required: str | None) -> int:
 def _print_progress(event: Event) -> None:
     """Print progress in words. Someone at a terminal also sees each line as it is measured."""
     if isinstance(event, LineMeasured) and sys.stderr.isatty():
-        printing.write(inert(lines.proof_row(event.line)), sys.stderr)
+        row = lines.proof_row(event.line, columns=printing.columns_of(sys.stderr))
+        printing.write(inert(row), sys.stderr)
     else:
         printing.print_progress(event)
 

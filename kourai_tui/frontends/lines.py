@@ -1,6 +1,7 @@
 """Events as plain lines, for headless runs and screen readers. Colour is never used."""
 
 import functools
+import textwrap
 
 from kourai_tui import events
 from kourai_tui.conversation.meter import dollars
@@ -112,11 +113,11 @@ def _undone(event: events.Undone) -> str:
     return f"Undone: {', '.join(event.files)}."
 
 
-def report(result: Result) -> str:
+def report(result: Result, columns: int = 0) -> str:
     """A result in full: its words, the proof, the changed files and the commit messages."""
     paragraphs = [result.text]
     if result.proof:
-        paragraphs.append(proof_lines(result.proof))
+        paragraphs.append(proof_lines(result.proof, columns))
     if result.files:
         paragraphs.append(f"{size(result)}: {', '.join(result.files)}")
         paragraphs += [commit.text for commit in result.commits]
@@ -128,22 +129,39 @@ def size(result: Result) -> str:
     return f"{count(len(result.files), 'file')}, +{result.added} -{result.removed}"
 
 
-def proof_lines(proof: Proof) -> str:
-    """The proof as a table: a row for each thing measured, with its details below it."""
+def proof_lines(proof: Proof, columns: int = 0) -> str:
+    """The proof as a table: a row for each thing measured, with its details below it.
+
+    Where `columns` is given, a longer row goes on beneath its own text.
+    """
     width = max([_NAME_COLUMN, *(len(line.name) for line in proof.lines)])
     rows = []
     for line in proof.lines:
-        rows.append(proof_row(line, width))
-        rows += [f"  {'':<{width}} {detail}" for detail in line.details]
+        rows.append(proof_row(line, width, columns))
+        rows += [_row("", detail, width, columns) for detail in line.details]
     return "\n".join(rows)
 
 
-def proof_row(line: ProofLine, name_width: int = _NAME_COLUMN) -> str:
+def proof_row(line: ProofLine, name_width: int = _NAME_COLUMN, columns: int = 0) -> str:
     """One line of a proof, without its details."""
     summary = line.summary
     if line.status in ("warn", "fail"):
         summary = f"{STATUS[line.status]}: {summary}"
-    return f"  {line.name:<{name_width}} {summary}"
+    return _row(line.name, summary, name_width, columns)
+
+
+def _row(name: str, text: str, name_width: int, columns: int) -> str:
+    head = f"  {name:<{name_width}} "
+    if not columns or len(head + text) <= columns:
+        return head + text
+    return textwrap.fill(
+        text,
+        columns,
+        initial_indent=head,
+        subsequent_indent=" " * len(head),
+        break_long_words=False,
+        break_on_hyphens=False,
+    )
 
 
 def cost(usage: Usage) -> str:

@@ -33,9 +33,18 @@ def print_result(result: Result, as_json: bool) -> None:
         print_json(result)
         return
     failed_to_start = result.status == "error" and not result.files
-    write(inert(lines.report(result)), sys.stderr if failed_to_start else sys.stdout)
+    stream = sys.stderr if failed_to_start else sys.stdout
+    write(inert(lines.report(result, columns_of(stream))), stream)
     if result.usage.input_tokens:
         write(f"\n{lines.cost(result.usage)}", sys.stderr)
+
+
+def columns_of(stream: TextIO) -> int:
+    """The width of the stream's terminal; 0 where it has none, so that a script gets whole rows."""
+    try:
+        return os.get_terminal_size(stream.fileno()).columns
+    except OSError:
+        return 0
 
 
 def write(text: str, stream: TextIO) -> None:
