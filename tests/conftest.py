@@ -4,7 +4,6 @@ import compileall
 import gc
 import os
 import re
-import sys
 
 import pytest
 from hypothesis import settings
@@ -23,21 +22,11 @@ CERTIFICATES = ("SSL_CERT_FILE", "REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE", "NODE_E
 
 
 @pytest.fixture(autouse=True)
-def quick_starts(request, monkeypatch):
-    """Spare each program that a test starts a version manager's shim and a bundle of certificates.
-
-    Either takes longer than Python or Node needs to start.
-    """
-    monkeypatch.setenv("PATH", without_python_shim(os.environ["PATH"]))
+def no_certificates(request, monkeypatch):
+    """Loopback needs no bundle of certificates, and to load one triples the start of Node."""
     if not request.node.get_closest_marker("real"):
         for name in CERTIFICATES:
             monkeypatch.delenv(name, raising=False)
-
-
-def without_python_shim(path):
-    folders = path.split(os.pathsep)
-    real = os.path.join(sys.base_prefix, "bin")
-    return os.pathsep.join(real if each.endswith("pyenv/shims") else each for each in folders)
 
 
 @pytest.fixture(autouse=True)

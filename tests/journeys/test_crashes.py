@@ -14,7 +14,7 @@ pytestmark = pytest.mark.slow
 ROOT = Path(__file__).parents[2]
 
 
-@pytest.mark.parametrize("share", [0.2, pytest.param(1, marks=pytest.mark.thorough)])
+@pytest.mark.parametrize("share", [0.4, pytest.param(1, marks=pytest.mark.thorough)])
 @pytest.mark.parametrize(
     ("action", "most"), [("order", 40), ("accept", 60), ("undo", 50), ("save", 50)]
 )
