@@ -136,14 +136,19 @@ def _shown(diff: FileDiff, edit: Edit, title: str = "") -> str:
     if title and old and title in old[0] and title not in "".join(new):  # it was renamed
         old = old[1:]
         new = new[1:]
-    # A row that was only indented anew may be in another edit by now.
-    taken_out = (row for each in diff.edits for row in range(each.old_start, each.old_end))
-    put_in = (row for each in diff.edits for row in range(each.new_start, each.new_end))
-    moved = set(_code_in(diff.path, diff.old, taken_out))
-    moved &= set(_code_in(diff.path, diff.new, put_in))
+    moved = _moved_rows(diff)
     gone = [row for row in old if row not in moved]
     came = [row for row in new if row not in moved]
     return side_by_side(gone[0], came[0]) if gone and came else ""
+
+
+@functools.lru_cache(8)
+def _moved_rows(diff: FileDiff) -> frozenset[str]:
+    """The code that one edit took out and it or another put back, perhaps indented anew."""
+    taken_out = (row for edit in diff.edits for row in range(edit.old_start, edit.old_end))
+    put_in = (row for edit in diff.edits for row in range(edit.new_start, edit.new_end))
+    old = frozenset(_code_in(diff.path, diff.old, taken_out))
+    return old.intersection(_code_in(diff.path, diff.new, put_in))
 
 
 def _code_in(path: str, data: bytes, numbers: Iterable[int]) -> list[str]:

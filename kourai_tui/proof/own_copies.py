@@ -16,10 +16,12 @@ def own_copies(shape: Shape) -> list[Mark]:
     One that calls the changed files' code is a helper. One that no test calls may be a fixture.
     """
     changed = {part.name: part for part in shape.parts if part.function and "." not in part.name}
+    if not changed:
+        return []
     sources = [comparison.new for comparison in shape.comparisons.values()]
     of_the_code = {function.short_name for source in sources for function in source.functions}
     marks = []
-    for diff in filter(shape.is_for_tests, shape.tests if changed else ()):
+    for diff in filter(shape.is_for_tests, shape.tests):
         for copy in _new_functions(diff):
             is_a_copy = copy.name in changed and words_of(copy.code).isdisjoint(of_the_code)
             if is_a_copy and _only_it_is_called(copy, shape):
