@@ -153,4 +153,5 @@ def _commit_report(commit: Commit, result: Result, args: argparse.Namespace) -> 
     title = f"{commit.sha[:10]} {commit.subject}"
     if args.markdown:
         return inert(f"## {prove_reports.cell(title)}\n\n{prove_reports.markdown(result)}\n")
-    return inert(f"{title}\n{textwrap.indent(result.text, '  ')}\n")
+    report = inert(f"{title}\n{textwrap.indent(result.text, '  ')}\n")
+    return lines.wrapped(report, printing.columns_of(sys.stdout))

@@ -115,7 +115,7 @@ def _undone(event: events.Undone) -> str:
 
 def report(result: Result, columns: int = 0) -> str:
     """A result in full: its words, the proof, the changed files and the commit messages."""
-    paragraphs = [result.text]
+    paragraphs = [wrapped(result.text, columns) if result.proof else result.text]
     if result.proof:
         paragraphs.append(proof_lines(result.proof, columns))
     if result.files:
@@ -151,7 +151,19 @@ def proof_row(line: ProofLine, name_width: int = _NAME_COLUMN, columns: int = 0)
 
 
 def _row(name: str, text: str, name_width: int, columns: int) -> str:
-    head = f"  {name:<{name_width}} "
+    return _filled(f"  {name:<{name_width}} ", text, columns)
+
+
+def wrapped(text: str, columns: int) -> str:
+    """The text with each row that is longer than `columns` broken between words; 0 breaks none."""
+    rows = []
+    for row in text.split("\n"):
+        words = row.lstrip(" ")
+        rows.append(_filled(row.removesuffix(words), words, columns))
+    return "\n".join(rows)
+
+
+def _filled(head: str, text: str, columns: int) -> str:
     if not columns or len(head + text) <= columns:
         return head + text
     return textwrap.fill(
