@@ -16,7 +16,7 @@ from kourai_tui.core.plaintext import paragraphs
 from kourai_tui.events import Activity, Contribution, Notice, Result, Usage
 from kourai_tui.forge.errors import ProjectBusy
 from kourai_tui.forge.forge import Forge
-from kourai_tui.proof.next_steps import NEXT_STEPS, follow_up
+from kourai_tui.proof.next_steps import follow_up, steps_for
 from kourai_tui.providers.models import Models, for_all_agents
 
 if TYPE_CHECKING:
@@ -89,8 +89,7 @@ def revision_for(order: Order, result: Result) -> Order | None:
         return None
     if result.verdict != "failed" and "environment" in proof.causes:
         return None
-    steps = [step for cause, step in NEXT_STEPS.items() if cause in proof.causes]
-    mendable = [step for step in steps if step.action == "order"]
+    mendable = [step for step in steps_for(proof) if step.action == "order"]
     if not mendable:
         return None
     text = "\n\n".join((order.text, _HAND_OVER, follow_up(proof, mendable[0])))

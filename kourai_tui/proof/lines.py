@@ -268,6 +268,8 @@ def coverage(kind: Kind, shape: Shape, found: Evidence, target: float) -> Judged
         *listed([_place(statement) for statement in traced.missed], "not run: "),
         *listed([_place(gone.statement) for gone in found.unseen], "not run in the old code: "),
     )
+    if objections and details and (skipped := found.after.having("skipped")):
+        details += (f"skipped: {names(skipped)}; give `test_command` any flag that they need",)
     falls_short = bool(objections) or (share is not None and share < target)
     summary = "; ".join(summaries)
     line = ProofLine("Coverage", "warn" if falls_short else "ok", summary, details, (*objections,))

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from kourai_tui.events import Proof
-from kourai_tui.proof.causes import Cause
+from kourai_tui.proof.causes import OBJECTIONS, Cause
 
 _DETAILS_SENT = 20
 
@@ -80,11 +80,39 @@ NEXT_STEPS: dict[Cause, NextStep] = {
     ),
     "flaky": NextStep("Measure again, and mend the test if it recurs.", "measure again", "measure"),
 }
+_RUN_THE_LINES = NextStep(
+    "Add tests that run the lines that Coverage lists.",
+    "ask for tests",
+    request="Add tests that run the lines that no test runs, and check what they do.",
+)
+_RESTORE_THE_TEST = NextStep(
+    "Restore the old test, unless you meant to drop what it checked.",
+    "have it restored",
+    request="Restore what the old tests checked, unless the order asks to drop that behaviour.",
+)
+# The objections that need something other than the usual step for their cause.
+_STEPS_BY_OBJECTION = {
+    "tests_gone": _RESTORE_THE_TEST,
+    "once_caught": _RESTORE_THE_TEST,
+    "new_function_not_run": _RUN_THE_LINES,
+    "changed_lines_not_run": _RUN_THE_LINES,
+}
+
+
+def steps_for(proof: Proof) -> list[NextStep]:
+    """A step for each of the proof's causes, the most pressing first."""
+    codes = [raised.code for line in proof.lines for raised in line.objections]
+    first_of = {OBJECTIONS[code].cause: code for code in reversed(codes) if code in OBJECTIONS}
+    return [
+        _STEPS_BY_OBJECTION.get(first_of.get(cause, ""), step)
+        for cause, step in NEXT_STEPS.items()
+        if cause in proof.causes
+    ]
 
 
 def next_step(proof: Proof) -> NextStep | None:
     """The step for the proof's most pressing cause; None if it has none."""
-    return next((step for cause, step in NEXT_STEPS.items() if cause in proof.causes), None)
+    return next(iter(steps_for(proof)), None)
 
 
 def follow_up(proof: Proof, step: NextStep) -> str:

@@ -6,19 +6,35 @@ import typing
 import pytest
 
 from kourai_tui.commands.prove_reports import markdown
-from kourai_tui.events import Proof
+from kourai_tui.events import Proof, ProofLine
 from kourai_tui.forge.errors import ForgeError
 from kourai_tui.forge.project import Project
 from kourai_tui.frontends import lines
 from kourai_tui.orders import outcome, standing
 from kourai_tui.proof import approval, causes
-from kourai_tui.proof.next_steps import NEXT_STEPS
+from kourai_tui.proof.next_steps import NEXT_STEPS, next_step
 from tests.support.proofs import changed_behaviour, leave_waiting
 from tests.support.repos import make_repo
 
 
 def test_every_cause_has_a_next_step():
     assert set(NEXT_STEPS) == set(typing.get_args(causes.Cause))
+
+
+@pytest.mark.parametrize(
+    ("codes", "begins"),
+    [
+        (["tests_gone", "catches_no_fault"], "Restore the old test"),
+        (["lint_left", "changed_lines_not_run"], "Add tests that run the lines"),
+        (["catches_no_fault", "once_caught"], "Add checks"),
+        (["tests_gone", "one_newly_fails"], "Fix the code"),
+    ],
+)
+def test_the_next_step_answers_the_first_objection_of_the_most_pressing_cause(codes, begins):
+    raised = tuple(map(causes.objection, codes))
+    line = ProofLine("Tests", "warn", "", objections=raised)
+    proof = Proof("unproven", "fix", causes=causes.causes_of(raised), lines=(line,))
+    assert next_step(proof).sentence.startswith(begins)
 
 
 def test_a_failure_leads_with_its_assertion_and_the_next_step():
