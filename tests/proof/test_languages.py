@@ -385,6 +385,22 @@ def test_a_platforms_version_of_a_function_may_only_give_its_argument_back():
     assert unchecked_code.stubs(shape("a.py", "", versions + "u(1)\n")) == []
 
 
+@pytest.mark.parametrize(
+    ("path", "code", "fault"),
+    [
+        (
+            "a.py",
+            "size = (few  # Why.\n    if short else many)\n",
+            "`short` becoming `not (short)`",
+        ),
+        ("a.js", "const size = short ? few : many;\n", "`short` becoming `!(short)`"),
+    ],
+)
+def test_a_choice_between_two_values_can_be_reversed(path, code, fault):
+    (part,) = shape(path, "", code).parts
+    assert [site.what for site in sites_around(part.source, part.fresh)] == [fault]
+
+
 @pytest.mark.parametrize(("then", "is_fault"), [("# Next.", False), ("keep(row)", True)])
 def test_a_continue_that_skips_nothing_takes_no_fault(then, is_fault):
     code = f"for row in rows:\n    if row:\n        continue\n    {then}\n"

@@ -5,16 +5,14 @@ import shutil
 
 import pytest
 
-from kourai_tui.forge.diff import Edit, FileDiff
 from kourai_tui.forge.project import Project
-from kourai_tui.forge.store import FILE, Change, Entry
 from kourai_tui.proof import causes, reach
 from kourai_tui.proof.reach import naming
 from kourai_tui.proof.revision import take_snapshot
 from kourai_tui.proof.runners.runs import TestRun
 from kourai_tui.proof.shape import shape_of
 from kourai_tui.state.settings import Settings
-from tests.support import changes
+from tests.support import changes, shapes
 from tests.support.changes import BUG, CODE, TESTS, line, make_bill
 from tests.support.repos import git, make_repo, write
 
@@ -79,13 +77,6 @@ async def test_a_test_that_fails_anyway_guards_no_refactor(tmp_path, prove_witho
     assert proof.reasons[0] == "the tests do not run 1 changed line"
 
 
-def replaced(path, old, new):
-    """The diff of a file whose every line was replaced."""
-    change = Change(path, Entry(FILE, "old"), Entry(FILE, "new"))
-    edit = Edit(0, old.count("\n"), 0, new.count("\n"))
-    return FileDiff(change, old.encode(), new.encode(), (edit,))
-
-
 @pytest.mark.parametrize(
     ("old", "new", "removals"),
     [
@@ -100,7 +91,7 @@ def replaced(path, old, new):
     ],
 )
 def test_only_what_its_name_alone_could_reach_may_be_dead_code(old, new, removals):
-    found = shape_of([replaced("m.py", old, new)]).removals
+    found = shapes.shape("m.py", old, new).removals
     assert [(removal.statement.lines[0], removal.owner) for removal in found] == removals
 
 
@@ -110,11 +101,7 @@ def test_only_what_its_name_alone_could_reach_may_be_dead_code(old, new, removal
 def test_a_line_that_cannot_be_traced_is_removed_only_from_a_function_that_is_run(gone, lines):
     old = 'def f(a):\n    """Doc."""\n    global n\n'
     old += "    if a:\n        n = 1\n    else:\n        g()\n"
-    at = old.splitlines(keepends=True).index(gone)
-    change = Change("m.py", Entry(FILE, "old"), Entry(FILE, "new"))
-    new = old.replace(gone, "") + "import os\n"
-    edits = (Edit(at, at + 1, at, at), Edit(7, 7, 6, 7))
-    shape = shape_of([FileDiff(change, old.encode(), new.encode(), edits)])
+    shape = shapes.shape("m.py", old, old.replace(gone, "") + "import os\n")
     assert len([each for each in shape.statements if each.function]) == lines
 
 
@@ -123,10 +110,9 @@ def test_a_line_that_cannot_be_traced_is_removed_only_from_a_function_that_is_ru
     [("def f(a=1):", True), ("@guard\ndef f(a=2):", True), ("@guard\ndef f(a: int = 1):", False)],
 )
 def test_a_function_whose_decorators_or_parameters_changed_must_be_called(head, must_be_called):
-    old, new = (f"{top}\n    return a\n".encode() for top in ("@guard\ndef f(a=1):", head))
-    change = Change("m.py", Entry(FILE, "old"), Entry(FILE, "new"))
-    body = new.count(b"\n")
-    shape = shape_of([FileDiff(change, old, new, (Edit(0, 2, 0, body - 1),))])
+    old, new = (f"{top}\n    return a\n" for top in ("@guard\ndef f(a=1):", head))
+    body = new.count("\n")
+    shape = shapes.shape("m.py", old, new)
     assert (range(body, body + 1) in [s.lines for s in shape.statements]) == must_be_called
 
 
@@ -136,7 +122,7 @@ def test_a_function_whose_decorators_or_parameters_changed_must_be_called(head, 
 )
 def test_a_new_doctest_is_more_than_a_comment(path, comment):
     item = "fn f() {}\n" if path.endswith(".rs") else ""
-    assert shape_of([replaced(path, "\n" + item, comment + item)]).tests
+    assert shapes.shape(path, "\n" + item, comment + item).tests
 
 
 @pytest.mark.parametrize(
@@ -151,7 +137,7 @@ def test_a_new_doctest_is_more_than_a_comment(path, comment):
     ],
 )
 def test_a_language_or_package_whose_tests_did_not_run_is_named(paths, languages, folder, gap):
-    shape = shape_of([replaced(path, "a = 1\n", "a = 2\n") for path in paths])
+    shape = shape_of([shapes.diff(path, "a = 1\n", "a = 2\n") for path in paths])
     objections = reach.gaps(shape, TestRun("", languages=frozenset(languages)), folder)
     found = next(map(causes.sentence, objections), "")
     assert found.startswith(gap) and bool(found) == bool(gap)

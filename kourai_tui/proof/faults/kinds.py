@@ -140,7 +140,7 @@ def sites_around(source: ParsedFile, leaves: Iterable[Node]) -> list[Site]:
         is_import = nodes[-1].type in language.imports
         if is_import or _LOGGING.match(statement) or _METADATA.match(statement):
             continue
-        if any(map(language.is_for_types, nodes)) or any(map(language.takes_no_fault, nodes)):
+        if any(map(language.takes_no_fault, nodes)):
             continue
         for node in nodes:
             if node.id not in seen:
@@ -268,10 +268,13 @@ def _is_required_path(node: Node) -> bool:
 
 
 def _plain_condition(language: Language, node: Node) -> Node | None:
-    """The condition of an `if`, unless its operator is sure to take a finer fault."""
-    if not node.type.startswith(("if_", "elif_")):
+    """The condition of an `if` or a choice of two values, unless it takes a finer fault."""
+    if node.type == "conditional_expression":  # Python's grammar gives its parts no names
+        condition: Node | None = [each for each in node.named_children if not each.is_extra][1]
+    elif node.type.startswith(("if_", "elif_", "ternary_")):
+        condition = node.child_by_field_name("condition")
+    else:
         return None
-    condition = node.child_by_field_name("condition")
     while condition and condition.type == "parenthesized_expression":
         condition = condition.named_children[0]
     if not condition or condition.type.startswith("let_"):

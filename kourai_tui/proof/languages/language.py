@@ -138,12 +138,12 @@ class Language:
         return node.type in self.inert
 
     def is_for_types(self, node: Node) -> bool:
-        """Whether the node runs, but is there for a type checker. It takes no fault."""
+        """Whether the node runs, but is there for a type checker."""
         return False
 
     def takes_no_fault(self, node: Node) -> bool:
-        """Whether the node is a value that the program needs, but nobody reads."""
-        return False
+        """Whether the program needs the node, but never looks at what it gives."""
+        return self.is_for_types(node)
 
     def synonym_of(self, node: Node) -> str:
         """The one word that means exactly what the node does; empty if there is none."""
