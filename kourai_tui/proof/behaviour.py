@@ -24,6 +24,7 @@ from kourai_tui.proof.experiments import (
 from kourai_tui.proof.gone_tests import GoneTests
 from kourai_tui.proof.internals import tests_only_follow
 from kourai_tui.proof.languages.known import LANGUAGES, language_of
+from kourai_tui.proof.old_failures import failed_before
 from kourai_tui.proof.related import related_tests
 from kourai_tui.proof.runners import failures
 from kourai_tui.proof.runners.runs import WHOLE_SUITE, Plan, TestRun, file_of, function_of, name_of
@@ -102,7 +103,11 @@ class BehaviourCheck:
     def _new_run_is_broken(self) -> bool:
         """Whether the new tests did not all get to run. What does not compile takes some along."""
         after = self.experiments.after
-        return bool(after.problem or (after.hits is None and after.having("failed")))
+        before = self.experiments.before
+        is_newly_red = not all(
+            failed_before(test, before, after) for test in after.having("failed")
+        )
+        return bool(after.problem) or (after.hits is None and is_newly_red)
 
     def _old_tests_at_stake(self) -> Plan | None:
         """The old tests that the edits to the tests could have bent; None if none. It blocks."""
@@ -180,6 +185,8 @@ class BehaviourCheck:
                 found.append(test)
         if not found or experiments.did_not_build(run):
             return found
+        if any(map(self._is_as_it_was, found)):  # it may only lack the tests that were left out
+            plan = self.plan
         again = await experiments.run(tree, plan, fresh=True)
         return [test for test in found if again.status(test) != "passed"]
 
@@ -207,14 +214,18 @@ class BehaviourCheck:
             return True
         if after.status(test) and crashed_at_a_rewrite(run.details.get(test, ""), shape):
             return False
-        old = definitions_of(test, shape.old_tests)
-        file = file_of(test)
-        is_in_unchanged_file = language_of(file) and not shape.changes_test_file(file)
-        is_as_it_was = bool(old) and all(each.tokens in shape.new_test_code for each in old)
-        if self._changes_data or not (is_as_it_was or (is_in_unchanged_file and not old)):
+        if self._changes_data or not self._is_as_it_was(test):
             return False
         # With other cases of it left, a row went from its table.
         return bool(after.status(test)) or name_of(test) not in map(name_of, after.outcomes)
+
+    def _is_as_it_was(self, test: str) -> bool:
+        """Whether the test's own code is known to be unedited."""
+        shape = self.experiments.shape
+        if old := definitions_of(test, shape.old_tests):
+            return all(each.tokens in shape.new_test_code for each in old)
+        file = file_of(test)
+        return bool(language_of(file)) and not shape.changes_test_file(file)
 
     @functools.cached_property
     def _changes_data(self) -> bool:

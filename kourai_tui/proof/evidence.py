@@ -3,7 +3,6 @@
 import asyncio
 import dataclasses
 import functools
-import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 
@@ -13,12 +12,11 @@ from kourai_tui.proof.baseline import Baseline
 from kourai_tui.proof.behaviour import Behaviour, BehaviourCheck
 from kourai_tui.proof.coverage import Traced, Tracer
 from kourai_tui.proof.experiments import Experiments, defined_in, definitions_of, plan_for
-from kourai_tui.proof.old_failures import concerned_by
+from kourai_tui.proof.old_failures import concerned_by, failed_before
 from kourai_tui.proof.parts import Removal
 from kourai_tui.proof.preflight.blame import WHOLE_RUN, Blame, Blocked, not_passing
 from kourai_tui.proof.related import related_tests
 from kourai_tui.proof.removals import RemovalCheck
-from kourai_tui.proof.runners.failures import last_error
 from kourai_tui.proof.runners.later_steps import LateFailure
 from kourai_tui.proof.runners.runs import Plan, TestRun, function_of
 from kourai_tui.proof.shape import Shape
@@ -163,7 +161,12 @@ class Examination:
             after = dataclasses.replace(after, problem=str(late))
         blocked = await self._blocked_by_copy(before, after)
         failures = await self._sort_failures(before, after, blocked, is_final=whole)
-        if traced and concerned_by(self.shape, failures.old, before, after):
+        if disturbed := await self._disturbed_by_tracing(failures.flaky, after):
+            after = after.with_passed(disturbed)
+            flaky = tuple(test for test in failures.flaky if test not in disturbed)
+            failures = dataclasses.replace(failures, flaky=flaky)
+        may_be_a_fix = self.kind not in ("feature", "refactor")
+        if traced and may_be_a_fix and concerned_by(self.shape, failures.old, before, after):
             # Whether that singles the old failure out depends on how many other tests run the code.
             in_full = await self._run_on_new_code(plan, traced=None)
             after = dataclasses.replace(after, hits=in_full.hits)
@@ -231,7 +234,7 @@ class Examination:
             if test == WHOLE_RUN:
                 if before.problem:
                     old.append(test)
-            elif before.status(test) == after.status(test) or _failed_before(test, before, after):
+            elif before.status(test) == after.status(test) or failed_before(test, before, after):
                 old.append(test)
             elif after.status(test) == "failed":
                 new.append(test)
@@ -242,7 +245,7 @@ class Examination:
     ) -> _Failures:
         """Tell old failures from new ones, and repeat the new ones to find those that are flaky."""
         failing = [test for test in after.having("failed") if test not in blocked.tests]
-        old = tuple(test for test in failing if _failed_before(test, before, after))
+        old = tuple(test for test in failing if failed_before(test, before, after))
         uncompared = tuple(test for test in failing if self._was_never_tried(test, before))
         others = [test for test in failing if test not in old and test not in uncompared]
         if not others:
@@ -262,6 +265,19 @@ class Examination:
                 steady = [test for test in steady if on_old_code.outcomes.get(test) != "failed"]
         flaky = tuple(test for test in others if test not in steady)
         return _Failures(old, tuple(steady), flaky, uncompared)
+
+    async def _disturbed_by_tracing(self, tests: Sequence[str], after: TestRun) -> list[str]:
+        """Those that always fail while traced and never otherwise, as a count of frames may."""
+        if after.hits is None or not self.shape.watch:
+            return []
+        found = list(tests)
+        for watch, expected in ((self.shape.watch, "failed"), (frozenset(), "passed")):
+            for _ in range(_REPEATS):
+                if found:
+                    plan = plan_for(found).watching(watch)
+                    again = await self._trial.run(self.tip, plan, fresh=True)
+                    found = [test for test in found if again.status(test) == expected]
+        return found
 
     def _was_never_tried(self, test: str, before: TestRun) -> bool:
         """Whether its file is as it was, and no test at all could run on the old code."""
@@ -302,25 +318,6 @@ def _new_tests(before: TestRun, after: TestRun, shape: Shape) -> tuple[str, ...]
         skipped = after.having("skipped")
         unseen -= set(skipped).difference(defined_in(skipped, shape.edited_tests))
     return tuple(sorted(unseen))
-
-
-def _failed_before(test: str, before: TestRun, after: TestRun) -> bool:
-    """Whether a failing test failed on the old code too, perhaps under an id made as it ran."""
-    if before.status(test) or after.status(test) != "failed":
-        return before.status(test) == "failed"
-    error = last_error(after.details.get(test, "")).partition(":")[0]
-    name = _lasting_part(test)
-    return any(
-        _lasting_part(other) == name
-        and other not in after.known_tests
-        and last_error(before.details.get(other, "")).partition(":")[0] == error
-        for other in before.having("failed")
-    )
-
-
-def _lasting_part(test: str) -> str:
-    """The id without its parameters and figures, which may hold a time, a port or an address."""
-    return re.sub(r"[\da-f]*\d[\da-f]*", "", function_of(test))
 
 
 def _ended_the_run(run: TestRun, test: str) -> bool:

@@ -1,15 +1,22 @@
-"""Tells the old failures that a fix may be meant for from those that only pass through it."""
+"""Finds the failures that are old, and those among them that a fix may be meant for."""
 
 import re
 from collections.abc import Sequence
 
 from kourai_tui.proof.runners.failures import last_error
-from kourai_tui.proof.runners.runs import TestRun
+from kourai_tui.proof.runners.runs import TestRun, function_of
 from kourai_tui.proof.shape import Shape
 
 # To run code that this many of the passing tests run, and this share of them, singles no test out.
 _MANY_TESTS = 20
 _LARGE_SHARE = 0.25
+# The last place in a traceback of pytest's.
+_RAISED_IN_A_DEPENDENCY = re.compile(r"/(site|dist)-packages/\S+:\d+: in \S+\n( .*\n)*E ")
+
+
+def failed_before(test: str, before: TestRun, after: TestRun) -> bool:
+    """Whether a failing test failed on the old code too, perhaps under another id."""
+    return bool(_former_ids(test, before, after))
 
 
 def concerned_by(
@@ -17,22 +24,47 @@ def concerned_by(
 ) -> tuple[str, ...]:
     """Those of the old failures that run the changed functions.
 
-    Where much of the suite does that, and the change mends no old failure, one must also name
-    such a function as it fails, or fail in a new way.
+    Unless the change mends an old failure, that is not enough where much of the suite runs them,
+    or where a dependency raises the error. Such a test must also name one of the functions as it
+    fails, or fail in a new way.
     """
     running = tuple(test for test in old_failures if after.ran(test) & shape.functions)
-    if not running:
-        return ()
     passed = after.having("passed")
+    if not running or any(before.status(test) == "failed" for test in passed):
+        return running
     others = [test for test in passed if after.ran(test) & shape.functions]
     is_common = len(others) >= max(_MANY_TESTS, _LARGE_SHARE * len(passed))
-    if not is_common or any(before.status(test) == "failed" for test in passed):
-        return running
     names = "|".join(re.escape(part.function.short_name) for part in shape.parts if part.function)
-    named = re.compile(rf"\b({names})\(")
+    named = re.compile(rf"\b({names})\(|: in ({names})$", re.MULTILINE)
 
     def is_concerned(test: str) -> bool:
-        was, now = (run.details.get(test, "") for run in (before, after))
-        return bool(named.search(now)) or last_error(was) != last_error(now)
+        failure = after.details.get(test, "")
+        if not (is_common or _RAISED_IN_A_DEPENDENCY.search(failure)):
+            return True
+        old_errors = [_error_of(former, before) for former in _former_ids(test, before, after)]
+        return bool(named.search(failure)) or _error_of(test, after) not in old_errors
 
     return tuple(filter(is_concerned, running))
+
+
+def _former_ids(test: str, before: TestRun, after: TestRun) -> list[str]:
+    """The ids under which it may have failed on the old code. An id may be made as a test runs."""
+    if before.status(test) or after.status(test) != "failed":
+        return [test] if before.status(test) == "failed" else []
+    kind_of_error = _error_of(test, after).partition(":")[0]
+    return [
+        other
+        for other in before.having("failed")
+        if _lasting_part(other) == _lasting_part(test)
+        and other not in after.known_tests
+        and _error_of(other, before).partition(":")[0] == kind_of_error
+    ]
+
+
+def _error_of(test: str, run: TestRun) -> str:
+    return re.sub(r"0x[0-9a-f]+", "", last_error(run.details.get(test, "")))
+
+
+def _lasting_part(test: str) -> str:
+    """The id without its parameters and figures, which may hold a time, a port or an address."""
+    return re.sub(r"[\da-f]*\d[\da-f]*", "", function_of(test))

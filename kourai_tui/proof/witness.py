@@ -98,6 +98,8 @@ class WitnessSearch:
         """Whether a change to no program, such as one to types, is tested after the tests."""
         experiments = self.experiments
         shape = experiments.shape
+        if not experiments.after.has_later_steps:
+            return False
         runs = (experiments.before, experiments.after)
         is_troubled = any(run.problem or run.failed_afterwards for run in runs)
         if shape.code or not shape.tests or is_troubled or self.kind not in ("fix", "feature"):

@@ -7,8 +7,10 @@ import time
 import pytest
 
 from kourai_tui.events import LineMeasured
+from kourai_tui.proof.old_failures import concerned_by
 from kourai_tui.proof.runners import runs
 from kourai_tui.state.settings import ProofSettings, Settings
+from tests.support import shapes
 from tests.support.changes import (
     BUG,
     CODE,
@@ -656,6 +658,55 @@ async def test_an_old_failure_in_code_that_most_tests_run_bars_a_fix_only_if_it_
         ("tests/test_many.py::test_old_failure",),
         causes,
     )
+
+
+@pytest.mark.parametrize(
+    ("check", "causes"),
+    [
+        ("price and Version('none')", ()),
+        ("price and Version(f'{price} each')", ("unfinished",)),
+        ("not price", ("unfinished",)),
+    ],
+    ids=["from a dependency", "with another error", "at its own check"],
+)
+@pytest.mark.thorough
+async def test_an_error_that_a_dependency_raises_as_before_bars_no_fix(
+    tmp_path, quick_suite, check, causes
+):
+    old = "from packaging.version import Version\nfrom bill.money import total\n\n\n"
+    old += f"def test_old_failure():\n    price = total([0.999])\n    assert {check}\n"
+    root = make_bill(tmp_path / "p", {"tests/test_old.py": old})
+    assert (await prove_without_faults(root, [FIX, WITNESS], "fix")).causes == causes
+
+
+def test_an_old_failure_is_followed_to_its_new_place_in_a_table():
+    def run(failing):
+        tests = [f"t.py::test_sum[case{number}]" for number in range(30)]
+        outcomes = dict.fromkeys(tests[:25], "passed") | {tests[failing]: "failed"}
+        hits = dict.fromkeys(tests, frozenset({("a.py", 2)}))
+        return runs.TestRun("", outcomes, {tests[failing]: "E  assert 1 == 2"}, hits=hits)
+
+    change = shapes.shape("a.py", "def total():\n    return 1\n", "def total():\n    return 2\n")
+    assert concerned_by(change, ["t.py::test_sum[case27]"], run(26), run(27)) == ()
+
+
+async def test_a_test_that_only_the_tracer_disturbs_is_not_flaky(tmp_path, quick_suite):
+    untraced = "import sys\n\n\ndef test_untraced():\n    assert sys.gettrace() is None\n"
+    root = make_bill(tmp_path / "p", {"tests/test_frames.py": untraced})
+    proof = await prove_without_faults(root, [FIX, WITNESS], "fix")
+    assert (proof.verdict, proof.flaky) == ("proven", ())
+    assert "failed" not in line(proof, "Tests").summary
+
+
+async def test_an_old_test_that_needs_another_file_of_tests_is_no_changed_behaviour(
+    tmp_path, quick_suite
+):
+    needy = "import sys\nfrom bill.money import total\n\n\ndef test_needy():\n"
+    needy += "    assert total([1]) and 'colorsys' in sys.modules\n\n\nSPARE = 1\n"
+    files = {"tests/test_a.py": "import colorsys\n", "tests/test_needy.py": needy}
+    edits = [FIX, WITNESS, ("tests/test_needy.py", "SPARE = 1", "")]
+    proof = await prove_without_faults(make_bill(tmp_path / "p", files), edits, "fix")
+    assert (proof.verdict, proof.changed_behaviour) == ("proven", ())
 
 
 async def test_a_witness_that_needs_the_tests_before_it_is_not_flaky(tmp_path, quick_suite):

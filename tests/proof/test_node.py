@@ -13,8 +13,10 @@ from kourai_tui.proof.runners import tap
 from kourai_tui.proof.runners.detect import find_runner
 from kourai_tui.proof.runners.failures import old_and_new
 from kourai_tui.proof.runners.later_steps import announced, failure_in
+from kourai_tui.proof.runners.node_runner import NodeRunner
 from kourai_tui.proof.runners.node_scripts import variables_of_npm
 from kourai_tui.proof.runners.runs import Plan
+from kourai_tui.sandbox.process import Finished
 from kourai_tui.state.settings import ProofSettings, Settings
 from tests.support.changes import line, prove, prove_without_faults
 from tests.support.repos import make_repo, write
@@ -154,9 +156,10 @@ COUNTS_ITS_RUNS = """\
 const folder = require("path").dirname(process.env.KOURAI_PLAN);
 require("node:test").it("counts", () => require("fs").appendFileSync(folder + "/../count", "x"));
 """
+TEST_FILE = "test/total.test.js"
 FIX = [
     ("total.js", "floor", "round"),
-    ("test/total.test.js", 'it("rounds up", () => assert.equal(total(199), 2));'),
+    (TEST_FILE, 'it("rounds up", () => assert.equal(total(199), 2));'),
 ]
 
 
@@ -216,6 +219,24 @@ async def test_an_old_skip_is_not_taken_for_new_once_the_build_is_mended(tmp_pat
 
 @needs_npm
 @pytest.mark.slow
+@pytest.mark.parametrize(
+    ("edits", "cause"),
+    [
+        ([("total.js", "/ 100", "/ 50"), (TEST_FILE, 'it("adds', 'it.skip("adds')], "tampering"),
+        pytest.param(
+            [*FIX, (TEST_FILE, TEST.splitlines()[-1], "")], "weak_tests", marks=pytest.mark.thorough
+        ),
+    ],
+    ids=["skipped", "gone"],
+)
+async def test_an_old_failure_covers_up_no_edit_to_another_test(tmp_path, edits, cause):
+    root = make_shop(tmp_path / "p", {"test": "node --test"})
+    write(root, {"test/other.test.js": 'require("node:test").it("is broken", () => null.x);\n'})
+    assert cause in (await prove_without_faults(root, edits, "fix")).causes
+
+
+@needs_npm
+@pytest.mark.slow
 @pytest.mark.thorough
 async def test_an_old_failure_whose_title_holds_the_time_is_no_new_one(tmp_path):
     root = make_shop(tmp_path / "p", {"test": "node --test"})
@@ -240,6 +261,16 @@ async def test_only_a_bar_for_coverage_that_the_change_misses_counts(tmp_path, i
     proof = await prove_without_faults(root, FIX, "fix")
     assert proof.verdict == verdict
     assert (said in " ".join(proof.reasons)) == (verdict == "failed")
+
+
+@pytest.mark.parametrize(("ending", "is_a_crash"), [("TypeError: no abort", True), ("1..1", False)])
+def test_a_bar_for_coverage_hides_no_crash_of_tape(tmp_path, ending, is_a_crash):
+    said = f"TAP version 13\n# adds\nok 1 equal\n{ending}\n"
+    said += "ERROR: Coverage for lines (85%) does not meet global threshold (100%)\n"
+    workspace = SimpleNamespace(root=tmp_path, cwd=tmp_path)
+    runner = NodeRunner(tmp_path, "npm test", "JavaScript")
+    run = runner.read(Finished(1, said), workspace, tmp_path)
+    assert ("TypeError" in run.problem, bool(run.missed_coverage)) == (is_a_crash, not is_a_crash)
 
 
 @needs_npm
@@ -321,6 +352,11 @@ def test_a_later_step_that_speaks_of_no_error_is_compared_by_all_that_it_prints(
     assert ended_at("size\na.js is 13 kB too large").repeats(old)
     assert not ended_at("size\nb.js is missing").repeats(old)
     assert not ended_at("size\n").repeats(old)
+
+
+def test_a_later_failure_is_old_whatever_its_temporary_files_and_hashes():
+    said = "pack\nerror: /tmp/kourai-tmp/{}/a.tgz has the sum {}".format
+    assert ended_at(said("qWx", "ab12fe0")).repeats(ended_at(said("zRt", "0c9ddde")))
 
 
 def test_a_later_step_knows_the_files_that_it_names():

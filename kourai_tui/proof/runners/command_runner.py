@@ -10,7 +10,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from kourai_tui.core.plaintext import inert
-from kourai_tui.proof.runners import coverage_formats, formats, later_steps
+from kourai_tui.proof.runners import coverage_formats, formats, later_steps, tap
 from kourai_tui.proof.runners.failures import NOT_STARTED, PROBLEM_CHARS, error_lines
 from kourai_tui.proof.runners.pytest_runner import PytestRunner
 from kourai_tui.proof.runners.runs import (
@@ -107,7 +107,8 @@ class CommandRunner:
         elif not (cases or started_pytest or self._reports_each_test):
             cases = [Case(WHOLE_SUITE, _status_of(finished), finished.output)]
         elif finished.code and not problem and not _explains_failure(run, cases, started_pytest):
-            if cases and (missed := _MISSED_COVERAGE.search(text)):
+            came_to_an_end = cases and not tap.is_cut_short(text)
+            if came_to_an_end and (missed := _MISSED_COVERAGE.search(text)):
                 missed_coverage = self._failed_outside_tests(missed[0].strip("# "))
             elif late:
                 failed_afterwards = late
@@ -123,6 +124,7 @@ class CommandRunner:
             seconds=finished.seconds,
             problem=problem,
             missed_coverage=missed_coverage,
+            has_later_steps=later_steps.any_in(text),
             failed_afterwards=failed_afterwards,
             errors=errors,
             lines_run=lines_run,

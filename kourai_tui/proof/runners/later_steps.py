@@ -7,9 +7,11 @@ from dataclasses import dataclass, replace
 
 from kourai_tui.core.plaintext import without_volatile
 from kourai_tui.proof.runners.failures import PROBLEM_CHARS, error_lines
+from kourai_tui.sandbox.confinement import TMPDIR_NAME
 
 _HEADING = "After the tests: "
-_FIGURES = re.compile(r"\d+")
+# A temporary file, a hash or any figure, such as the number of a line.
+_INCIDENTAL = re.compile(rf"\S*/{TMPDIR_NAME}/\S+|\b[0-9a-f]{{7,}}\b|\d+")
 _WORDS = re.compile(r"""[^\s"'=]+""")
 
 
@@ -40,7 +42,7 @@ class LateFailure:
         if not old or old.step != self.step:
             return False
         fell_silent = bool(old.errors) and not self.errors
-        return not fell_silent and _without_figures(self.errors) <= _without_figures(old.errors)
+        return not fell_silent and _gist_of(self.errors) <= _gist_of(old.errors)
 
     def runs_one_of(self, paths: Collection[str]) -> bool:
         """Whether its command names one of these files."""
@@ -51,6 +53,11 @@ class LateFailure:
 def announced(command: str) -> str:
     """A shell command that names a later step, and then runs it."""
     return f"printf '\\n%s\\n' {shlex.quote(_HEADING + command)} && {command}"
+
+
+def any_in(output: str) -> bool:
+    """Whether a script that printed this began a later step."""
+    return f"\n{_HEADING}" in output
 
 
 def failure_in(output: str) -> LateFailure | None:
@@ -65,5 +72,5 @@ def failure_in(output: str) -> LateFailure | None:
     return LateFailure(step, tuple(passed), tuple(errors))
 
 
-def _without_figures(lines: Collection[str]) -> set[str]:
-    return {_FIGURES.sub("", without_volatile(line)) for line in lines}
+def _gist_of(lines: Collection[str]) -> set[str]:
+    return {_INCIDENTAL.sub("", without_volatile(line)) for line in lines}

@@ -149,6 +149,7 @@ class TestRun:
             any; None where the runner cannot measure it.
         problem: Why the run as a whole cannot be trusted.
         missed_coverage: What a run said that failed only at the project's bar for coverage.
+        has_later_steps: Whether the script went on to other steps after its tests.
         failed_afterwards: The step of the script that failed, where the tests before it passed.
         output: The end of what the runner printed.
         errors: The lines that begin with "error". Warnings may push them out of `output`.
@@ -168,6 +169,7 @@ class TestRun:
     seconds: float = 0.0
     problem: str = ""
     missed_coverage: str = ""
+    has_later_steps: bool = False
     failed_afterwards: LateFailure | None = None
     output: str = ""
     errors: str = ""
@@ -194,6 +196,12 @@ class TestRun:
             output=hide(self.output),
             errors=hide(self.errors),
         )
+
+    def with_passed(self, tests: Collection[str]) -> "TestRun":
+        """The same results, but that these tests passed."""
+        outcomes: dict[str, Status] = {**self.outcomes, **dict.fromkeys(tests, "passed")}
+        details = {test: text for test, text in self.details.items() if test not in tests}
+        return replace(self, outcomes=outcomes, details=details)
 
     def having(self, status: Status) -> list[str]:
         """The tests that ended this way."""

@@ -14,6 +14,8 @@ _TAP_ENTRY = re.compile(
     r"|(?P<failed>not )?ok \d+(?: -)? (?P<title>.*)\n(?P<detail>(?:(?P=indent)  .*\n)*)"
     r")"
 )
+_BEGINNING = re.compile(r"(?m)^TAP version \d+$")
+_COUNT = re.compile(r"(?m)^1\.\.\d+")
 _THROWN = re.compile(r"\w*Error\b")
 _TAP_DIRECTIVE = re.compile(r"(?i) # (skip|todo)\b.*")
 # Node-tap ends the title of a test, but not that of an assertion, with its duration.
@@ -48,6 +50,11 @@ def cases(text: str) -> Iterator[Case]:
     # Tape reports each assertion, under a comment with the name of its test.
     is_tape = "# Subtest: " not in text and bool(re.search(r"(?m)^TAP version 13\n# ", text))
     return _tape(text) if is_tape else _with_subtests(text)
+
+
+def is_cut_short(text: str) -> bool:
+    """Whether a run began to report and never gave its count of tests, as when a throw ends it."""
+    return len(_BEGINNING.findall(text)) > len(_COUNT.findall(text))
 
 
 def _tape(text: str) -> Iterator[Case]:
