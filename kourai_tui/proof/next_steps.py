@@ -96,6 +96,7 @@ _STEPS_BY_OBJECTION = {
     "once_caught": _RESTORE_THE_TEST,
     "new_function_not_run": _RUN_THE_LINES,
     "changed_lines_not_run": _RUN_THE_LINES,
+    "removed_lines_not_run": _RUN_THE_LINES,
 }
 
 

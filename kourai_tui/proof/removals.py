@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import asyncio
 import re
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
@@ -12,7 +12,7 @@ from kourai_tui.proof import reach
 from kourai_tui.proof.coverage import Tracer
 from kourai_tui.proof.experiments import Experiments, plan_for
 from kourai_tui.proof.languages.language import text
-from kourai_tui.proof.languages.source import Function, Statement, parse, words_of
+from kourai_tui.proof.languages.source import Function, ParsedFile, Statement, parse, words_of
 from kourai_tui.proof.parts import Removal
 from kourai_tui.proof.runners.runs import OUTSIDE_TESTS, Plan, TestRun
 from kourai_tui.proof.shape import Shape
@@ -63,12 +63,17 @@ class RemovalCheck:
             reach.still_named, variants.store, variants.tip, never_entered
         )
         dead = never_entered - named
-        return tuple(
+        unseen = [
             removal
             for removal in not_run
             if removal.owner not in dead
             if not _was_for_another_version(removal.statement, ran, shape)
-        )
+        ]
+        # Tests that come with the refactor vouch for the old code too, if they pass on it.
+        if unseen and shape.tests:
+            missed = await self._missed_by_new_tests(unseen, counts_failures=False)
+            return tuple(unseen) if missed is None else missed
+        return tuple(unseen)
 
     async def unmet_guards(self, witnesses: Witnesses) -> tuple[Removal, ...]:
         """The guards that a fix dropped, and that neither an old test nor a witness meets."""
@@ -76,19 +81,28 @@ class RemovalCheck:
         guards = [each for each in experiments.shape.removals if _is_guard(each, experiments.shape)]
         if not (guards and witnesses.sound and _loads_whole(witnesses.on_old_code)):
             return ()
+        return await self._missed_by_new_tests(guards, counts_failures=True) or ()
+
+    async def _missed_by_new_tests(
+        self, removals: Sequence[Removal], counts_failures: bool
+    ) -> tuple[Removal, ...] | None:
+        """Those that the tests, as they are now, do not run on the old code; None if not known."""
+        experiments = self.experiments
         tree = await asyncio.to_thread(experiments.variants.old_code_with_new_tests)
-        twins = await asyncio.to_thread(
-            lambda: {guard: self._twin_in(tree, guard.statement) for guard in guards}
-        )
+        twins = await asyncio.to_thread(self._twins_in, tree, removals)
         statements = list(twins.values())
         run = TestRun("")
         if not _take_probes(statements):
             run = await experiments.run(tree, self._plan_watching(statements))
         if not _loads_whole(run):
-            return ()
+            return None
         sources = {each.path: each.source for each in statements}
-        traced = await Tracer(experiments, tree, sources).trace(statements, run, self._plan)
-        return tuple(guard for guard in guards if twins[guard] in traced.missed)
+        ignored = () if counts_failures else run.having("failed")
+        tracer = Tracer(experiments, tree, sources)
+        traced = await tracer.trace(statements, run, self._plan, ignoring=ignored)
+        if traced.unknown:
+            return None
+        return tuple(removal for removal in removals if twins[removal] in traced.missed)
 
     @property
     def _plan(self) -> Plan:
@@ -100,14 +114,18 @@ class RemovalCheck:
     def _plan_watching(self, statements: Iterable[Statement]) -> Plan:
         return self._plan.watching(frozenset().union(*(each.places for each in statements)))
 
-    def _twin_in(self, tree: str, statement: Statement) -> Statement:
-        """The same statement in a tree where only the tests within its file differ. It blocks."""
-        old = statement.source
-        mixed = parse(old.language, old.path, self.experiments.variants.store.show(tree, old.path))
-        before, now = (
-            [each for each in file.statements if each.traceable] for file in (old, mixed)
-        )
-        return now[before.index(statement)]
+    def _twins_in(self, tree: str, removals: Sequence[Removal]) -> dict[Removal, Statement]:
+        """Their statements in a tree where only the tests within their files differ. It blocks."""
+        store = self.experiments.variants.store
+        twins: dict[Statement, Statement] = {}
+        for old in {each.statement.path: each.statement.source for each in removals}.values():
+            mixed = parse(old.language, old.path, store.show(tree, old.path))
+            twins.update(zip(_traceable_in(old), _traceable_in(mixed), strict=False))
+        return {removal: twins[removal.statement] for removal in removals}
+
+
+def _traceable_in(source: ParsedFile) -> list[Statement]:
+    return [each for each in source.statements if each.traceable]
 
 
 def _take_probes(statements: Iterable[Statement]) -> bool:

@@ -238,6 +238,20 @@ async def test_an_old_failure_covers_up_no_edit_to_another_test(tmp_path, edits,
 @needs_npm
 @pytest.mark.slow
 @pytest.mark.thorough
+@pytest.mark.parametrize(("cents", "causes"), [(0, ()), (1, ("weak_tests",))])
+async def test_a_new_test_can_vouch_for_a_branch_that_a_refactor_removes(tmp_path, cents, causes):
+    needless = "  if (!cents) {\n    return 0;\n  }\n"
+    code = f"exports.total = (cents) => {{\n{needless}  return Math.floor(cents / 100);\n}};\n"
+    root = make_shop(tmp_path / "p", {"test": "node --test"})
+    write(root, {"total.js": code})
+    new_test = f'it("is free", () => assert.equal(total({cents}), 0));'
+    edits = [("total.js", needless, ""), (TEST_FILE, new_test)]
+    assert (await prove_without_faults(root, edits, "refactor")).causes == causes
+
+
+@needs_npm
+@pytest.mark.slow
+@pytest.mark.thorough
 async def test_an_old_failure_whose_title_holds_the_time_is_no_new_one(tmp_path):
     root = make_shop(tmp_path / "p", {"test": "node --test"})
     failing = 'require("node:test").it(`at ${Date.now()}`, () => null.x);\n'

@@ -60,6 +60,17 @@ async def test_deleting_a_branch_that_the_tests_ran_is_proven(tmp_path, prove_wi
     assert proof.verdict == "proven"
 
 
+@pytest.mark.parametrize(("amount", "reasons"), [(7, ()), (8, ("no test ran 1 removed line",))])
+async def test_a_new_test_can_vouch_for_what_a_refactor_removes(
+    tmp_path, prove_without_faults, amount, reasons
+):
+    needless = "    if n == 7:\n        return 7\n"
+    root = make_bill(tmp_path / "p", PAYING | {PAY: PAYING[PAY].replace(TESTED, needless)})
+    new_test = f"def test_more():\n    assert pay({amount}) == {amount}\n"
+    edits = [(PAY, needless, ""), ("tests/test_pay.py", new_test)]
+    assert (await prove_without_faults(root, edits, "refactor")).reasons == reasons
+
+
 async def test_an_untested_function_that_is_still_called_is_not_dead_code(
     tmp_path, prove_without_faults
 ):

@@ -6,7 +6,7 @@ from kourai_tui.proof.check_places import opt_outs
 from kourai_tui.proof.own_copies import own_copies
 from kourai_tui.proof.shape import shape_of
 from tests.proof.test_node import make_shop, needs_npm
-from tests.proof.test_reach import replaced
+from tests.support import shapes
 from tests.support.changes import BUG, CODE, TESTS, make_bill, prove, prove_without_faults
 
 pytestmark = pytest.mark.usefixtures("quick_suite")
@@ -163,7 +163,7 @@ RUST = "#[test]\nfn a() {{\n{}\nif {} {{\ncontinue;\n}}\ncheck(n);\n}}\n}}\n"
     ],
 )
 def test_a_case_that_is_written_out_and_passed_over_is_tried(path, code, is_suspect):
-    assert bool(opt_outs(shape_of([replaced(path, "", code)]))) == is_suspect
+    assert bool(opt_outs(shapes.shape(path, "", code))) == is_suspect
 
 
 @pytest.mark.parametrize(
@@ -176,6 +176,8 @@ def test_a_case_that_is_written_out_and_passed_over_is_tried(path, code, is_susp
     ],
 )
 def test_a_test_may_not_check_its_own_copy_of_a_changed_function(body, check, is_copy):
-    code = replaced("sums.py", "def half(n):\n    return n\n", "def half(n):\n    return n // 3\n")
+    code = shapes.diff(
+        "sums.py", "def half(n):\n    return n\n", "def half(n):\n    return n // 3\n"
+    )
     test = f"def half(n):\n    return {body}\n\n\ndef test_half():\n    assert {check}\n"
-    assert bool(own_copies(shape_of([code, replaced("tests/test_a.py", "", test)]))) is is_copy
+    assert bool(own_copies(shape_of([code, shapes.diff("tests/test_a.py", "", test)]))) is is_copy
