@@ -114,9 +114,17 @@ async def test_a_flaky_test_is_shown_beside_docs_and_bars_nothing(tmp_path, quic
     assert (proof.verdict, proof.flaky) == ("proven", ("tests/test_luck.py::test_sometimes",))
 
 
-async def test_hypothesis_is_given_a_seed(tmp_path, quick_suite):
-    test = "def test_seed(pytestconfig):\n    assert pytestconfig.option.hypothesis_seed == '0'\n"
-    root = make_bill(tmp_path / "p", {"tests/test_seed.py": test})
+SHUFFLING = {
+    "pytest.ini": "[pytest]\npythonpath = src\naddopts = -p shuffling\n",
+    "src/shuffling.py": "def pytest_addoption(parser):\n"
+    "    parser.addoption('--randomly-seed', default='default')\n",
+}
+
+
+@pytest.mark.parametrize(("seed", "files"), [("hypothesis_seed", {}), ("randomly_seed", SHUFFLING)])
+async def test_random_inputs_and_orders_are_given_a_seed(tmp_path, quick_suite, seed, files):
+    test = f"def test_seed(pytestconfig):\n    assert pytestconfig.option.{seed} == '0'\n"
+    root = make_bill(tmp_path / "p", {"tests/test_seed.py": test, **files})
     settings = Settings(python=sys.executable)
     proof = await prove(root, [("README.md", "More.\n")], "docs", settings)
     assert (proof.verdict, proof.still_failing) == ("proven", ())

@@ -32,10 +32,12 @@ if trace.plan:
 
 @pytest.hookimpl(hookwrapper=True, tryfirst=True)
 def pytest_load_initial_conftests(early_config: Any, args: list[str]) -> Generator[None, Any, None]:
-    """Switch pytest-cov off for Kourai's runs, and give Hypothesis the same inputs in each."""
+    """Switch pytest-cov off for Kourai's runs, and give each the same inputs and order."""
     options = early_config.known_args_namespace
     if _started_by_kourai() and getattr(options, "hypothesis_seed", 0) is None:
         args.append("--hypothesis-seed=0")
+    if _started_by_kourai() and getattr(options, "randomly_seed", 0) == "default":
+        args.append("--randomly-seed=0")
     if _started_by_kourai() and hasattr(options, "no_cov"):
         # pytest-cov would take over the tracer, and fail a partial run for its low total.
         options.no_cov = True
