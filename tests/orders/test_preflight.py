@@ -279,6 +279,8 @@ def test_doctor_finds_the_same_only_when_asked_to_run_the_tests(tmp_path, servic
         ("FileNotFoundError: No such file or directory: '../data'", ("hidden", "TMP/data")),
         ("FileNotFoundError: No such file or directory: '../nowhere'", None),
         ("assert 1 == 2", None),
+        ("ConnectionRefusedError: [Errno 111] Connection refused", ("service", "")),
+        ("assert 'no match' in 'Connection refused by the mock'", None),
     ],
 )
 def test_a_failures_own_words_name_what_no_experiment_may_supply(tmp_path, error, lack):

@@ -12,6 +12,7 @@ from kourai_tui.state import paths
 
 _ERROR_LINE = re.compile(r"(?i)error|exception|panic|fail|refused|denied|not found")
 _REFUSED = re.compile(r"(?i)connection refused|ECONNREFUSED|Connect call failed|error 111\b")
+_FAILED_CHECK = re.compile(r"(E +)?(assert |AssertionError)")
 _HUNG_UP = re.compile(
     r"(?i)reset by peer|ECONNRESET|broken pipe|EPIPE|socket hang up|disconnected"
     r"|closed (the )?connection|connection (was )?closed|other side closed"
@@ -79,8 +80,10 @@ def lacks_in(
         answering = [port for port in ports if int(port) in listening]
         if answering:
             yield Lack("port", answering[0])
-        else:
-            yield Lack("service", f" on port {ports[0]}" if ports else "")
+        elif ports:
+            yield Lack("service", f" on port {ports[0]}")
+        elif not _FAILED_CHECK.match(errors):  # which may only compare a text with those words
+            yield Lack("service", "")
 
 
 def _paths(row: str, cwd: Path) -> list[Path]:
