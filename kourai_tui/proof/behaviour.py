@@ -22,11 +22,12 @@ from kourai_tui.proof.experiments import (
     show_files,
 )
 from kourai_tui.proof.gone_tests import GoneTests
-from kourai_tui.proof.internals import tests_only_follow
+from kourai_tui.proof.internals import tests_only_follow, tests_only_moved
 from kourai_tui.proof.languages.known import LANGUAGES, language_of
 from kourai_tui.proof.old_failures import failed_before
 from kourai_tui.proof.related import related_tests
 from kourai_tui.proof.runners import failures
+from kourai_tui.proof.runners.command_runner import OUTSIDE_ANY_TEST
 from kourai_tui.proof.runners.runs import WHOLE_SUITE, Plan, TestRun, file_of, function_of, name_of
 
 # How AVA, Jest and Vitest say that a test which is marked as a known failure now passes.
@@ -45,7 +46,7 @@ class Behaviour:
         hidden: Those that fail there and were skipped, deselected or made to look as if they pass.
         gone: Those that hid no failure, but no longer run in any form.
         follows_internals: Whether some could not run, for want of a private name, and were only
-            edited to follow it.
+            edited or moved to follow it.
     """
 
     held: int | None = None
@@ -79,7 +80,7 @@ class BehaviourCheck:
         tree, run = await self._run_old_tests(plan)
         covered_up = await self._covered_up(tree, run, plan)
         unable = [test for test in covered_up if self._could_not_run(test, run)]
-        follows = bool(unable) and await asyncio.to_thread(tests_only_follow, experiments.shape)
+        follows = bool(unable) and await asyncio.to_thread(self._edits_only_follow)
         if follows:
             covered_up = [test for test in covered_up if test not in unable]
         hidden = await self._hidden(covered_up, run)
@@ -94,6 +95,10 @@ class BehaviourCheck:
             gone=tuple(self._gone(explained)),
             follows_internals=follows,
         )
+
+    def _edits_only_follow(self) -> bool:
+        shape = self.experiments.shape
+        return tests_only_follow(shape) or tests_only_moved(shape)
 
     def _could_not_run(self, test: str, run: TestRun) -> bool:
         """Whether an old test failed only because the code is now called in another way."""
@@ -251,9 +256,8 @@ class BehaviourCheck:
         failure = run.details.get(test) or run.problem or str(run.failed_afterwards or "")
         if "::" not in test and test not in self.experiments.after.outcomes:
             where = "" if test == WHOLE_SUITE else f" in {test}"
-            return self._mark(
-                test, f"the old tests{where} cannot run: {failures.last_error(failure)}"
-            )
+            error = failures.last_error(failure.rpartition(OUTSIDE_ANY_TEST)[2])
+            return self._mark(test, f"the old tests{where} cannot run: {error}")
         shape = self.experiments.shape
         failure = without_logs(failure, shape)
         # A compiler's "expected" is about types.

@@ -1,4 +1,4 @@
-"""Judges old tests that cannot run as they were, because they used the code's private parts."""
+"""Judges old tests that cannot run as they were, because private parts changed or moved."""
 
 from __future__ import annotations
 
@@ -44,6 +44,37 @@ def tests_only_follow(shape: Shape) -> bool:
         if not is_within(_unaffected(old, kept, named), now):
             return False
     return follows_one
+
+
+def tests_only_moved(shape: Shape) -> bool:
+    """Whether tests went word for word to other files, along with code that only moved too."""
+    arrived = {part.function.short_name for part in shape.parts if part.function}
+    if any(function.short_name not in arrived for function in shape.lost_functions):
+        return False
+    before = []
+    now = []
+    for diff in shape.tests:
+        old = source_of(diff.path, diff.old)
+        new = source_of(diff.path, diff.new)
+        if not (old and new):
+            return False
+        before.append(_pieces_of_tests(old))
+        now.append(_pieces_of_tests(new))
+    return before != now and set().union(*before) == set().union(*now)
+
+
+def _pieces_of_tests(source: ParsedFile) -> set[Tokens]:
+    """Its tests, their helpers and their constants, without imports or the modules around them."""
+    whole = source.including_own_tests
+    is_a_program = roles.role(source.path) != "test"
+    of_program = {each.start for each in source.statements} if is_a_program else set()
+    language = source.language
+    return {
+        (*each.tokens, *whole.tokens(each.node))
+        for each in whole.outside_functions
+        if each.start not in of_program
+        if not (language.is_import(each) or each.node.type in language.scopes)
+    }
 
 
 def _changed_names(shape: Shape) -> dict[str, ParsedFile]:

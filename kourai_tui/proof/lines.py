@@ -147,7 +147,9 @@ def behaviour(kind_asked: Kind | None, shape: Shape, found: Evidence) -> Judged:
     if not found.is_green:
         return unmeasured("Behaviour", "not measured: the tests must pass first")
     if seen.follows_internals:
-        summary = "old tests had to follow a private name that changed, and check all that they did"
+        summary = (
+            "old tests had to follow a name that changed or moved, and check all that they did"
+        )
         return Judged(ProofLine("Behaviour", "ok", summary))
     if seen.held is None:
         return Judged(ProofLine("Behaviour", "ok", "no old test was edited"))

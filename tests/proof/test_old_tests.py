@@ -47,6 +47,25 @@ def test_a_test_may_follow_a_private_signature_and_change_nothing_else(name, che
     assert internals.tests_only_follow(shape_of(diffs)) is follows
 
 
+@pytest.mark.parametrize(
+    ("moved", "only_moved"),
+    [
+        (RUST_TEST.replace("mod tests", "mod checks"), True),
+        (RUST_TEST.replace("f();", "f(); g();"), False),
+        (RUST_TEST.replace("#[test]", "#[test]\n#[ignore]"), False),
+        (RUST_TEST.replace("#[test]", "fn f() {}\n#[test]"), False),
+        (RUST_TEST.replace("fn f() {}", "use other::f;"), False),
+    ],
+    ids=["as it was", "edited", "ignored", "with a stand-in", "without its code"],
+)
+def test_a_test_may_move_with_its_code_and_change_nothing_else(moved, only_moved):
+    diffs = [
+        *shape("src/lib.rs", RUST_TEST, "mod fee;\n").diffs,
+        *shape("src/fee.rs", "", moved).diffs,
+    ]
+    assert internals.tests_only_moved(shape_of(diffs)) is only_moved
+
+
 @pytest.mark.parametrize(("check", "lives_on"), [("assert(fee(2))", True), ("assert(2)", False)])
 def test_a_test_that_is_renamed_may_state_its_check_in_another_way(check, lives_on):
     old = 'it("a", () => {\n  setUp();\n  assert.ok(fee(2));\n  tearDown();\n});\n'

@@ -26,6 +26,7 @@ from kourai_tui.sandbox.process import Finished
 from kourai_tui.sandbox.workspace import Workspace
 
 MAX_OUTPUT = 50 << 20
+OUTSIDE_ANY_TEST = " failed outside any test: "
 _DETAIL_CHARS = 6000
 _SAYS_IT_FAILED = re.compile(r"(?m)^FAILED\b|^[\s=]*(Tests: +)?[1-9]\d* fail(ed|ing)\b")
 # How nyc, c8, Jest, Vitest and node's runner say that too little of the code ran.
@@ -132,7 +133,7 @@ class CommandRunner:
         return self._with_cases(run, cases, workspace.root)
 
     def _failed_outside_tests(self, cause: str) -> str:
-        return f"`{self.command}` failed outside any test: {cause[:PROBLEM_CHARS]}"
+        return f"`{self.command}`{OUTSIDE_ANY_TEST}{cause[:PROBLEM_CHARS]}"
 
     @property
     def _reports_each_test(self) -> bool:
