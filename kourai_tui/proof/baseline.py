@@ -4,9 +4,9 @@ import asyncio
 import contextlib
 import dataclasses
 import time
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 
-from kourai_tui.proof.runners.runs import Plan, TestRun
+from kourai_tui.proof.runners.runs import Plan, TestRun, file_of
 from kourai_tui.proof.trial import Trial
 
 # A suite this quick is always run whole; a slower one gives way when the proof needs the runner.
@@ -27,6 +27,7 @@ class Baseline:
         self.run = TestRun("")
         self.complete = False
         self._tried: set[str] = set()
+        self._is_needy: dict[str, bool] = {}
         self._stop = asyncio.Event()
         self._task: asyncio.Task[None] | None = None
         self._began = 0.0
@@ -83,13 +84,40 @@ class Baseline:
         missing = [test for test in untried if wanted.takes(test) and not self.run.status(test)]
         if missing:
             self._tried.update(missing)
-            more = await self.trial.run(self.tree, Plan.only(missing))
-            self.run = dataclasses.replace(
-                self.run,
-                outcomes={**self.run.outcomes, **more.outcomes},
-                details={**self.run.details, **more.details},
-            )
+            self._add(await self.trial.run(self.tree, Plan.only(missing)))
         return self.run
+
+    async def needing_their_files(self, tests: Collection[str]) -> list[str]:
+        """Those of a slow suite's tests that fail when picked out, and pass within their files.
+
+        From then on they count as passing.
+        """
+        if self.quick or not self.trial.runner.selects:
+            return []
+        old = [test for test in tests if "::" in test and test in self.run.outcomes]
+        if unknown := [test for test in old if test not in self._is_needy]:
+            failing = await self._failing_alone(unknown)
+            if failing:
+                self._add(await self.trial.run(self.tree, Plan.only(list(map(file_of, failing)))))
+            for test in unknown:
+                self._is_needy[test] = test in failing and self.run.status(test) == "passed"
+        return [test for test in old if self._is_needy[test]]
+
+    async def _failing_alone(self, tests: Collection[str]) -> list[str]:
+        """Those that fail when picked out, but for any that failed within the whole suite too."""
+        picked = [test for test in tests if test in self._tried]
+        failing = [test for test in picked if self.run.status(test) == "failed"]
+        if passing := [test for test in tests if self.run.status(test) == "passed"]:
+            alone = await self.trial.run(self.tree, Plan.only(passing), fresh=True)
+            failing += alone.having("failed")
+        return failing
+
+    def _add(self, more: TestRun) -> None:
+        self.run = dataclasses.replace(
+            self.run,
+            outcomes={**self.run.outcomes, **more.outcomes},
+            details={**self.run.details, **more.details},
+        )
 
     async def _list_tests(self) -> None:
         listed = await self.trial.run(self.tree, Plan(ids=frozenset()))

@@ -156,7 +156,7 @@ class BehaviourCheck:
             tests = filter(plan.takes, experiments.before.known_tests)
             return followed, await experiments.baseline.covering(tests)
         run = await experiments.run(followed, plan)
-        if not (run.problem or run.having("failed")):
+        if not (run.problem or run.failed_unlike(experiments.after)):
             return followed, run
         untouched = await asyncio.to_thread(variants.new_code_with_old_tests, following=False)
         other = await experiments.run(untouched, plan)
@@ -167,7 +167,7 @@ class BehaviourCheck:
         """The old tests that fail on the new code every time, though the new suite does not."""
         experiments = self.experiments
         after = experiments.after
-        failing = [test for test in run.having("failed") if after.status(test) != "failed"]
+        failing = run.failed_unlike(after)
         late = run.failed_afterwards
         is_broken = run.problem or (late and after.got_past(late.step))
         if is_broken and not failing and not experiments.before.problem:

@@ -2,12 +2,14 @@
 
 import dataclasses
 import itertools
+from collections import Counter
 from collections.abc import Iterable, Sequence
 from typing import TypeVar
 
 from kourai_tui.proof.behaviour import Behaviour
 from kourai_tui.proof.coverage import Traced
 from kourai_tui.proof.evidence import Evidence
+from kourai_tui.proof.examples.findings import Examples
 from kourai_tui.proof.faults.planting import FaultReport
 from kourai_tui.proof.preflight.blame import Blocked
 from kourai_tui.proof.runners.runs import Place, Status, TestRun
@@ -74,20 +76,40 @@ def fault_reports(each: Sequence[FaultReport]) -> FaultReport:
     )
 
 
+def examples(each: Sequence[Examples]) -> Examples | None:
+    """The examples of all; None if there are none."""
+    if not each:
+        return None
+    return Examples(
+        differing=frozenset(_joined(found.differing for found in each)),
+        compared=frozenset(_joined(found.compared for found in each)),
+        retyped=frozenset(_joined(found.retyped for found in each)),
+        calls=sum(found.calls for found in each),
+        differences=sum(found.differences for found in each),
+        shown=_joined(found.shown for found in each),
+        refuting=_joined(found.refuting for found in each),
+        special_cased=_joined(found.special_cased for found in each),
+        equal_to_anything=_joined(found.equal_to_anything for found in each),
+        newly_shared=_joined(found.newly_shared for found in each),
+        stale=_joined(found.stale for found in each),
+        skipped=sum((Counter(found.skipped) for found in each), Counter[str]()),
+        problem=each[0].problem,
+    )
+
+
 def blocked(each: Iterable[Blocked]) -> Blocked:
     """The blocked tests of all, and all that they lack."""
     parts = list(each)
     return Blocked(_joined(part.tests for part in parts), _joined(part.lacks for part in parts))
 
 
+def in_all(each: Sequence[Sequence[T]]) -> tuple[T, ...]:
+    """The items that every suite lists."""
+    return tuple(item for item in _joined(each) if all(item in listed for listed in each))
+
+
 def _evidence(each: Sequence[Evidence], shape: Shape) -> Evidence:
-    coverage = _coverage([found.coverage for found in each], shape)
-    unseen = _joined(found.unseen for found in each)
-    if coverage == Traced() and not any(found.coverage == Traced() for found in each):
-        # Each suite fell short alone, so none went on to trace what was removed.
-        unseen = shape.removals
-    elif coverage == Traced():
-        unseen = min((f.unseen for f in each if f.coverage == Traced()), key=len)
+    """All but `unseen`, which a suite that runs only a part of the change has not traced."""
     return Evidence(
         before=runs([found.before for found in each]),
         after=runs([found.after for found in each]),
@@ -102,12 +124,9 @@ def _evidence(each: Sequence[Evidence], shape: Shape) -> Evidence:
         flaky=_joined(found.flaky for found in each),
         witnesses=_witnesses([found.witnesses for found in each]),
         behaviour=_behaviour([found.behaviour for found in each]),
-        coverage=coverage,
+        coverage=_coverage([found.coverage for found in each], shape),
         hollow=_joined(found.hollow for found in each),
-        unseen=unseen,
-        unmet_guards=min(
-            (found.unmet_guards for found in each if found.witnesses.sound), key=len, default=()
-        ),
+        unmet_guards=in_all([found.unmet_guards for found in each if found.witnesses.sound]),
         not_installed=_joined(found.not_installed for found in each),
         blocked=blocked(found.blocked for found in each),
     )

@@ -97,7 +97,8 @@ class Tracer:
         if language.name == "Python":
             return run.hits is not None or bool(run.lines_run)
         is_own_runner = not self.experiments.trial.settings.test_command
-        has_run = language.name in run.languages and not run.problem and not run.having("failed")
+        has_crashed = any(language.crashed(run.details.get(t, "")) for t in run.having("failed"))
+        has_run = language.name in run.languages and not (run.problem or has_crashed)
         return is_own_runner and has_run and language.is_reported_if_run(self.sources[path])
 
     async def _run_recording(
@@ -108,8 +109,7 @@ class Tracer:
         reports = self.experiments.trial.copy.reports
         if recording := await asyncio.to_thread(probes.recording, files, self.targets, reports):
             run = await self._run_probed(recording, plan)
-            failed_anyway = set(self.experiments.after.having("failed"))
-            if not run.problem and failed_anyway.issuperset(run.having("failed")):
+            if not (run.problem or run.failed_unlike(self.experiments.after)):
                 return run, run.calls
         return await self._run_probed(files, plan), None
 

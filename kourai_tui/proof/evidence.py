@@ -12,7 +12,7 @@ from kourai_tui.proof.baseline import Baseline
 from kourai_tui.proof.behaviour import Behaviour, BehaviourCheck
 from kourai_tui.proof.coverage import Traced, Tracer
 from kourai_tui.proof.experiments import Experiments, defined_in, definitions_of, plan_for
-from kourai_tui.proof.old_failures import concerned_by, failed_before
+from kourai_tui.proof.old_failures import concerned_by, failed_before, moved_from
 from kourai_tui.proof.parts import Removal
 from kourai_tui.proof.preflight.blame import WHOLE_RUN, Blame, Blocked, not_passing
 from kourai_tui.proof.related import related_tests
@@ -152,8 +152,12 @@ class Examination:
         related = await self.related()
         plan = Plan() if whole else related
         after = await self._run_on_new_code(plan, traced)
-        doubtful = [test for test, status in after.outcomes.items() if status != "passed"]
-        before = await self.baseline.covering([*map(function_of, doubtful), *(related.ids or ())])
+        needy = await self._measure_old_code(after, related)
+        if needy and not plan.whole:
+            plan = plan.with_files_of(needy)
+            after = await self._run_on_new_code(plan, traced)
+            await self._measure_old_code(after, related)
+        before = self.baseline.run
         if after.missed_coverage and not before.missed_coverage and not before.having("failed"):
             after = dataclasses.replace(after, problem=after.missed_coverage)
         late = after.failed_afterwards
@@ -199,6 +203,14 @@ class Examination:
             behaviour=await BehaviourCheck(experiments, plan, witnesses.on_old_code).run(),
         )
         return await self._with_coverage(found, experiments, related)
+
+    async def _measure_old_code(self, after: TestRun, related: Plan) -> list[str]:
+        """Run there what `after` is compared with. Returns the failing tests that need others."""
+        doubtful = [test for test, status in after.outcomes.items() if status != "passed"]
+        listed = await self.baseline.covering(())
+        moved = [former for test in doubtful if (former := moved_from(test, listed, after))]
+        await self.baseline.covering(map(function_of, (*doubtful, *moved, *(related.ids or ()))))
+        return await self.baseline.needing_their_files(after.having("failed"))
 
     def _is_old(self, late: LateFailure, before: TestRun) -> bool:
         """Whether a step after the tests fails as it did, and the change left it alone."""
@@ -251,7 +263,9 @@ class Examination:
         if not others:
             return _Failures(old, uncompared=uncompared)
         # A quick suite is repeated as it ran, so that a failure that depends on order repeats too.
-        plan = Plan() if self.baseline.quick else plan_for(others)
+        plan = Plan()
+        if not self.baseline.quick:
+            plan = plan_for(others).with_files_of(await self.baseline.needing_their_files(others))
         steady = others
         for _ in range(_REPEATS if is_final else 1):
             if steady:
@@ -260,8 +274,9 @@ class Examination:
         for _ in range(_REPEATS if is_final else 0):
             passed_before = [test for test in steady if before.status(test) == "passed"]
             if passed_before:
-                plan = plan_for(passed_before).capped(after)
-                on_old_code = await self._trial.run(self.baseline.tree, plan, fresh=True)
+                on_old_code = await self._trial.run(
+                    self.baseline.tree, plan.capped(after), fresh=True
+                )
                 steady = [test for test in steady if on_old_code.outcomes.get(test) != "failed"]
         flaky = tuple(test for test in others if test not in steady)
         return _Failures(old, tuple(steady), flaky, uncompared)
@@ -314,10 +329,15 @@ def _new_tests(before: TestRun, after: TestRun, shape: Shape) -> tuple[str, ...]
     # A test has a status without being listed where its file did not load.
     old = set(before.known_tests)
     unseen = {test for test in after.known_tests if test not in old and not before.status(test)}
+    unseen -= {test for test in after.having("skipped") if _was_skipped(test, before, after)}
     if before.problem:  # the old run did not get to say which tests were skipped already
         skipped = after.having("skipped")
         unseen -= set(skipped).difference(defined_in(skipped, shape.edited_tests))
     return tuple(sorted(unseen))
+
+
+def _was_skipped(test: str, before: TestRun, after: TestRun) -> bool:
+    return before.status(moved_from(test, before, after)) == "skipped"
 
 
 def _ended_the_run(run: TestRun, test: str) -> bool:

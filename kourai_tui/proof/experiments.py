@@ -2,8 +2,8 @@
 
 import asyncio
 from collections import defaultdict
-from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Awaitable, Callable, Collection, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 
 from kourai_tui.proof.baseline import Baseline
 from kourai_tui.proof.languages.known import LANGUAGES, language_of
@@ -25,6 +25,7 @@ class Experiments:
     baseline: Baseline
     variants: Variants
     after: TestRun
+    _sufficient: dict[tuple[str, Plan], Plan] = field(default_factory=dict, init=False)
 
     @property
     def trial(self) -> Trial:
@@ -67,10 +68,60 @@ class Experiments:
         """Run the plan on the new code with other content in some files."""
         return await self.run(lambda: self.variants.with_files(self.variants.tip, files), plan)
 
+    async def controlled(
+        self,
+        attempt: Callable[[Plan], Awaitable[TestRun]],
+        plan: Plan,
+        tree: str = "",
+        independent: Collection[str] = (),
+    ) -> tuple[TestRun, Plan]:
+        """Make a run in which no test fails just for want of the others. Returns its plan too.
+
+        Args:
+            attempt: Runs a plan on altered code.
+            tree: That code without the alteration, if it is not the new code.
+            independent: Tests that are known to pass by themselves.
+        """
+        run = await attempt(plan)
+        failed = set(run.failed_unlike(self.after))
+        is_picked = self.trial.runner.selects and not plan.whole
+        if not (is_picked and failed and failed.isdisjoint(independent)):
+            return run, plan
+        key = (tree or self.variants.tip, plan)
+        if key not in self._sufficient:
+            self._sufficient[key] = await self._widened(*key)
+        wider = self._sufficient[key]
+        return (run if wider == plan else await attempt(wider)), wider
+
+    async def _widened(self, tree: str, plan: Plan) -> Plan:
+        """The plan with what its tests need to pass on sound code, or else without those tests."""
+
+        async def needy_in(picked: Plan) -> list[str]:
+            run = await self.run(tree, replace(picked, is_brief=True), fresh=True)
+            return [test for test in run.having("failed") if self.after.status(test) == "passed"]
+
+        if not (needy := await needy_in(plan)):
+            return plan
+        if not await needy_in(plan.with_files_of(needy)):
+            return plan.with_files_of(needy)
+        if self.baseline.quick:
+            return Plan()
+        return Plan.only(set(plan.ids or ()).difference(map(function_of, needy)))
+
     def did_not_build(self, run: TestRun) -> bool:
-        """Whether a compiler refused the code, so that the run says nothing of its behaviour."""
-        said = "\n".join((run.output, run.errors, *run.details.values()))
-        return any(language.build_error.search(said) for language in LANGUAGES)
+        """Whether a compiler refused the code, so that the run says nothing of its behaviour.
+
+        A package that does not build on the new code either is left out of that.
+        """
+        never_built = {test for test, text in self.after.details.items() if _is_refusal(text)}
+        said = [text for test, text in run.details.items() if test not in never_built]
+        if not never_built:
+            said += [run.output, run.errors]
+        return any(map(_is_refusal, said))
+
+
+def _is_refusal(said: str) -> bool:
+    return any(language.build_error.search(said) for language in LANGUAGES)
 
 
 def plan_for(tests: Collection[str]) -> Plan:

@@ -1,6 +1,7 @@
 """Finds the new assertions that could not fail their test: they never run, or nobody hears."""
 
 import asyncio
+import functools
 from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
@@ -10,7 +11,7 @@ from kourai_tui.proof.coverage import Tracer
 from kourai_tui.proof.experiments import Experiments, defined_in, plan_for
 from kourai_tui.proof.languages.language import Splice, spliced
 from kourai_tui.proof.languages.source import Statement, TestDefinition
-from kourai_tui.proof.runners.runs import Plan
+from kourai_tui.proof.runners.runs import Plan, TestRun
 
 
 @dataclass(frozen=True)
@@ -59,7 +60,8 @@ async def _caught_failures(
 ) -> tuple[Statement, ...]:
     """The new statements such as `assert.fail()` that run while the new tests pass."""
     statements = await asyncio.to_thread(check_places.forced_failures, experiments.shape)
-    if not (statements and new_tests) or experiments.after.having("failed"):
+    after = experiments.after
+    if not (statements and new_tests) or after.failed_unlike(experiments.before):
         return ()
     tip = experiments.variants.tip
     places = frozenset(place for statement in statements for place in statement.places)
@@ -104,17 +106,25 @@ async def _failing_beyond_an_exit(
         each: Splice(each.start, each.end, each.source.language.no_statement.encode())
         for each in exits
     }
-    run = await experiments.run_with(_edited(splices), plan_for(passed))
+    run = await _run_edited(experiments, splices, passed)
     has_failed = any(run.outcomes.get(test) == "failed" for test in passed)
     return tuple(exits) if has_failed else ()
 
 
-def _edited(splices: Mapping[Statement, Splice]) -> dict[str, bytes]:
-    """The statements' files, with each statement's edit made."""
+async def _run_edited(
+    experiments: Experiments, splices: Mapping[Statement, Splice], tests: Sequence[str]
+) -> TestRun:
+    """Run the tests with each statement's edit made."""
     by_file = defaultdict(list)
     for statement, splice in splices.items():
         by_file[statement.source].append(splice)
-    return {source.path: spliced(source.data, own) for source, own in by_file.items()}
+    files = {source.path: spliced(source.data, own) for source, own in by_file.items()}
+    attempt = functools.partial(experiments.run_with, files)
+    plan = plan_for(tests)
+    if experiments.trial.runner.selects:  # an earlier test may leave the items that one checks
+        plan = plan.with_files_of(tests)
+    run, _ = await experiments.controlled(attempt, plan)
+    return run
 
 
 async def _ending_so(
@@ -130,9 +140,9 @@ async def _ending_so(
     if not wanted:
         return ()
     splices = {check: edit(check) for own in checks.values() for check in own}
-    run = await experiments.run_with(_edited(splices), plan_for(wanted))
+    run = await _run_edited(experiments, splices, wanted)
     # A failure that comes after its test has ended is put down to the file.
-    if run.problem or not set(run.having("failed")) <= set(wanted):
+    if run.problem or not set(run.failed_unlike(experiments.after)) <= set(wanted):
         return ()
     return tuple(
         checks[definition][0]

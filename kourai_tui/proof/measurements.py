@@ -4,7 +4,7 @@ import asyncio
 import dataclasses
 
 from kourai_tui.events import Emit, Mark
-from kourai_tui.proof import combined, features, reach
+from kourai_tui.proof import combined, features, reach, shares
 from kourai_tui.proof.bar import Bar
 from kourai_tui.proof.evidence import Evidence
 from kourai_tui.proof.examples.compare import Examples
@@ -107,6 +107,9 @@ class Measurements:
             passed_over=tuple(suite.trial.tested_folder for suite in passed_over),
             not_built=tuple(not_built),
         )
+        if len(own_checks) > 1 and _is_a_covered_refactor(check):
+            unseen = [await suite.removals_unseen(own) for suite, own in own_checks]
+            evidence = dataclasses.replace(evidence, unseen=combined.in_all(unseen))
         return dataclasses.replace(check, evidence=evidence)
 
     async def tested_by(self, tip: str) -> list[Trial]:
@@ -114,7 +117,7 @@ class Measurements:
         return (await self._reach_of(tip)).tested
 
     async def faults(self, check: Check, *, with_every_catcher: bool = False) -> FaultReport:
-        """Plant faults in the changed lines, for the suites that run the most of them.
+        """Plant faults in the changed lines, each for the suite that answers for it.
 
         Unless every catcher is wanted, a fault's run may end at the first test that fails.
         """
@@ -124,13 +127,11 @@ class Measurements:
 
     async def examples(self, check: Check) -> Examples | None:
         """Replay the tests' calls to the changed functions; None where there can be none."""
+        found = []
         for suite, own in self._best_suites(check):
-            if examples := await suite.examples(own, suite.parts_of(own)):
-                return examples
-        for suite, own in self._best_suites(check):
-            if examples := await suite.compiled_examples(own):
-                return examples
-        return None
+            examples = await suite.examples(own, suite.parts_of(own))
+            found.append(examples or await suite.compiled_examples(own))
+        return combined.examples(list(filter(None, found)))
 
     async def left_behind(self, check: Check, examples: Examples | None) -> list[Mark]:
         """The unchanged code that should have changed too."""
@@ -153,17 +154,7 @@ class Measurements:
         return found
 
     def _best_suites(self, check: Check) -> list[tuple[Suite, Check]]:
-        """For each ecosystem, the suite that has a witness, or else runs the most of the change."""
-
-        def shortfall(pair: tuple[Suite, Check]) -> tuple[bool, int, bool]:
-            found = pair[1].evidence or Evidence(TestRun(""), TestRun(""))
-            not_run = len(found.coverage.missed) + len(found.coverage.unknown)
-            return not found.witnesses.tests, not_run, not found.new_tests
-
-        best: dict[str, tuple[Suite, Check]] = {}
-        for suite, own in sorted(self._own_checks[check.tip], key=shortfall):
-            best.setdefault(suite.trial.package.language, (suite, own))
-        return list(best.values())
+        return shares.divided(self._own_checks[check.tip])
 
     async def linter(self, tip: str) -> Linter:
         """The linters of the packages that the change to `tip` can reach, as one."""
@@ -275,6 +266,14 @@ class Measurements:
     def _trials(self, members: list[Member]) -> list[Trial]:
         """The members' trials, or for no member the main one."""
         return [self.trial.of(member.package) for member in members] or [self.trial]
+
+
+def _is_a_covered_refactor(check: Check) -> bool:
+    """Whether the tests run all that it changed, so that only what it removed is in doubt."""
+    found = check.evidence
+    if not (found and found.is_green and check.kind == "refactor") or found.coverage.unknown:
+        return False
+    return check.shape.moved_statements.issuperset(found.coverage.missed)
 
 
 def _could_never_run(found: Evidence | None) -> bool:

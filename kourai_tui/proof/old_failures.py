@@ -19,6 +19,15 @@ def failed_before(test: str, before: TestRun, after: TestRun) -> bool:
     return bool(_former_ids(test, before, after))
 
 
+def moved_from(test: str, before: TestRun, after: TestRun) -> str:
+    """The id that a new test had in another file or package, where it no longer is; else empty."""
+    if "::" not in test or test in before.known_tests:
+        return ""
+    ending = f"::{test.partition('::')[2]}"
+    namesakes = (other for other in before.known_tests if other.endswith(ending))
+    return next((other for other in namesakes if other not in after.known_tests), "")
+
+
 def concerned_by(
     shape: Shape, old_failures: Sequence[str], before: TestRun, after: TestRun
 ) -> tuple[str, ...]:
@@ -52,10 +61,11 @@ def _former_ids(test: str, before: TestRun, after: TestRun) -> list[str]:
     if before.status(test) or after.status(test) != "failed":
         return [test] if before.status(test) == "failed" else []
     kind_of_error = _error_of(test, after).partition(":")[0]
+    names = {_lasting_part(each) for each in (test, moved_from(test, before, after)) if each}
     return [
         other
         for other in before.having("failed")
-        if _lasting_part(other) == _lasting_part(test)
+        if _lasting_part(other) in names
         and other not in after.known_tests
         and _error_of(other, before).partition(":")[0] == kind_of_error
     ]

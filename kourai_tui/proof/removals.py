@@ -79,7 +79,7 @@ class RemovalCheck:
         """The guards that a fix dropped, and that neither an old test nor a witness meets."""
         experiments = self.experiments
         guards = [each for each in experiments.shape.removals if _is_guard(each, experiments.shape)]
-        if not (guards and witnesses.sound and _loads_whole(witnesses.on_old_code)):
+        if not (guards and witnesses.sound and self._loads_whole(witnesses.on_old_code)):
             return ()
         return await self._missed_by_new_tests(guards, counts_failures=True) or ()
 
@@ -94,7 +94,7 @@ class RemovalCheck:
         run = TestRun("")
         if not _take_probes(statements):
             run = await experiments.run(tree, self._plan_watching(statements))
-        if not _loads_whole(run):
+        if not self._loads_whole(run):
             return None
         sources = {each.path: each.source for each in statements}
         ignored = () if counts_failures else run.having("failed")
@@ -103,6 +103,11 @@ class RemovalCheck:
         if traced.unknown:
             return None
         return tuple(removal for removal in removals if twins[removal] in traced.missed)
+
+    def _loads_whole(self, run: TestRun) -> bool:
+        """Whether all the files that load on the new code did so in this run."""
+        failed = run.failed_unlike(self.experiments.after)
+        return not run.problem and all("::" in test for test in failed)
 
     @property
     def _plan(self) -> Plan:
@@ -130,10 +135,6 @@ def _traceable_in(source: ParsedFile) -> list[Statement]:
 
 def _take_probes(statements: Iterable[Statement]) -> bool:
     return all(each.source.language.probe(each, 0) for each in statements)
-
-
-def _loads_whole(run: TestRun) -> bool:
-    return not run.problem and all("::" in test for test in run.having("failed"))
 
 
 def _is_guard(removal: Removal, shape: Shape) -> bool:

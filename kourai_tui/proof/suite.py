@@ -20,8 +20,9 @@ from kourai_tui.proof.faults import cut_down_tests, new_tests
 from kourai_tui.proof.faults.kinds import Fault
 from kourai_tui.proof.faults.planting import FaultReport, Planting
 from kourai_tui.proof.languages.roles import language
-from kourai_tui.proof.parts import Part
+from kourai_tui.proof.parts import Part, Removal
 from kourai_tui.proof.preflight.blame import Blame
+from kourai_tui.proof.removals import RemovalCheck
 from kourai_tui.proof.runners.runs import Caps, Plan, TestRun
 from kourai_tui.proof.shape import shape_of
 from kourai_tui.proof.trial import Trial
@@ -176,6 +177,13 @@ class Suite:
             marks += await twins.left_unfixed(experiments)
         return marks
 
+    async def removals_unseen(self, check: Check) -> tuple[Removal, ...]:
+        """What a refactor removed although these tests did not run it on the old code."""
+        assert check.evidence
+        examination = await asyncio.to_thread(self._read_change, check.tip, check.bar)
+        experiments = self._experiments(check, check.evidence)
+        return await RemovalCheck(experiments, await examination.related()).of_a_refactor()
+
     def _experiments(self, check: Check, found: Evidence) -> Experiments:
         """What runs this suite on other mixtures of a change that it has tested."""
         variants = Variants(self.trial.project.store, self.base, check.tip, check.shape)
@@ -187,7 +195,7 @@ class Suite:
         languages = found.after.languages if found else frozenset()
         return [
             part
-            for part in check.shape.parts
+            for part in (check.shape.parts if check.share is None else check.share)
             if not languages.isdisjoint((part.source.language.name, ""))
         ]
 

@@ -63,7 +63,7 @@ async def _must_stay_as_it_is(experiments: Experiments, fixed: Function, twin: F
     body = next(each.body for each in now if each.name == fixed.name)
     data = spliced(twin.source.data, [replacement(twin.body, text(body))])
     run = await experiments.run_with({twin.path: data}, Plan())
-    failed = set(run.having("failed")).difference(experiments.after.having("failed"))
+    failed = run.failed_unlike(experiments.after)
     return bool(failed) and not experiments.did_not_build(run)
 
 
@@ -72,5 +72,4 @@ async def _is_needed(experiments: Experiments, function: Function) -> bool:
     variants = experiments.variants
     files = {function.path: emptying(function.source, function).fault().data}
     run = await experiments.run(lambda: variants.with_files(variants.base, files), Plan())
-    failed = set(run.having("failed")).difference(experiments.before.having("failed"))
-    return bool(failed or run.problem)
+    return bool(run.failed_unlike(experiments.before) or run.problem)

@@ -26,6 +26,7 @@ _FIELD = r"\w+(\.#?\w+)+"
 _GETS_OR_SETS = re.compile(rf"((return )?&?{_FIELD}|{_FIELD} = [A-Za-z_][\w.]*);?")
 _COPYING = re.compile(r"\.(clone|copy|slice|to_owned|to_vec)\(\)$")
 _RECORD = re.compile(r"(?s)(?:\w+ ?)?\{(.*\w.*?),?\s*\}")
+_ONLY_NAMES = re.compile(r"(?!.*\b(nil|None)\b)\w+(, \w+)+")
 _KEY = re.compile(r"""["']?\w+["']?:""")
 _NO_ERROR_CAME = re.compile(r"DID NOT RAISE|\w not raised|Missing expected (exception|rejection)")
 
@@ -118,7 +119,7 @@ def _is_accessor(part: Part) -> bool:
 def _is_stub(function: Function) -> bool:
     """Whether it takes arguments, and only gives back one of them, a copy or a constant.
 
-    A record of such values counts if it leaves an argument out.
+    A record or tuple of such values counts if it leaves an argument out.
     """
     language = function.source.language
     parameters = function.node.child_by_field_name("parameters")
@@ -131,10 +132,12 @@ def _is_stub(function: Function) -> bool:
         return False
     statement = function.statements[0].node
     answer = text(statement).removeprefix("return ").rstrip(";")
-    if record := _RECORD.fullmatch(answer):
+    record = _RECORD.fullmatch(answer)
+    if record or _ONLY_NAMES.fullmatch(answer):
         unread = [name for name in names - function.statements[0].words if name[0] != "_"]
         if not unread:
             return False
+    if record:
         answer = _KEY.sub("", record[1])
     values = [_COPYING.sub("", each.strip()) for each in answer.split(",")]
     return all(each in names or _CONSTANT.fullmatch(each) for each in values)

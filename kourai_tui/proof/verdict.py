@@ -9,6 +9,7 @@ from kourai_tui.proof.bar import Bar
 from kourai_tui.proof.evidence import Evidence
 from kourai_tui.proof.languages.roles import role
 from kourai_tui.proof.lines import Judged
+from kourai_tui.proof.parts import Part
 from kourai_tui.proof.runners.failures import assertion
 from kourai_tui.proof.runners.runs import TestRun
 from kourai_tui.proof.shape import Shape
@@ -25,6 +26,7 @@ class Check:
         kind: The kind of change whose evidence it needs.
         evidence: None where no file changed.
         bar: What was asked for.
+        share: Where several suites divide the change, the parts that this one answers for.
     """
 
     base: str
@@ -33,6 +35,7 @@ class Check:
     shape: Shape
     evidence: Evidence | None
     bar: Bar
+    share: tuple[Part, ...] | None = None
 
     @property
     def tampered(self) -> tuple[Mark, ...]:

@@ -26,6 +26,9 @@ from kourai_tui.proof.runners.runs import (
 from kourai_tui.proof.suspicions import only_tests_call
 from kourai_tui.proof.wiring import replaces_code, wiring
 
+# Where pytest says that an error was raised.
+_LAST_PLACE = re.compile(r"(?m)^(?P<path>\S+):\d+: in \w+\n(?P<code>( .*\n)+)E ")
+
 
 @dataclass(frozen=True)
 class Witnesses:
@@ -186,10 +189,11 @@ class WitnessSearch:
         messages = {}
         lacking_a_name = []
         never_ended = []
+        newly_failed = run.failed_unlike(self.experiments.after)
         for test in candidates:
             if run.status(test) == "failed":
                 message = run.details.get(run.holder(test) or "", "")
-            elif run.status(test) is None and (run.problem or run.having("failed")):
+            elif run.status(test) is None and (run.problem or newly_failed):
                 message = self._why_absent(run)
                 if not self._lacks_a_new_name(test, message, run):
                     never_ended.append(test)
@@ -212,7 +216,8 @@ class WitnessSearch:
         """Whether the run ended in a test that the runner could not name."""
         if run.hits is not None:  # pytest names the test that was running
             return False
-        return bool(run.problem) or any("::" not in test for test in run.having("failed"))
+        newly_failed = run.failed_unlike(self.experiments.after)
+        return bool(run.problem) or any("::" not in test for test in newly_failed)
 
     @staticmethod
     def _why_absent(run: TestRun) -> str:
@@ -230,7 +235,8 @@ class WitnessSearch:
             if language.build_error.search(message):
                 return True
             for found in language.missing_name.finditer(message):
-                if not experiments.shape.new_names.isdisjoint(found.groups()):
+                names = experiments.shape.new_names.intersection(found.groups())
+                if names and not _is_asked_for_by_the_program(names, message):
                     return True
         return False
 
@@ -388,16 +394,21 @@ class WitnessSearch:
         return replace(found, sound=tuple(holding))
 
     async def _tried_among_the_others(self, tests: Sequence[str]) -> tuple[set[str], set[str]]:
-        """Of tests that fail alone: those that pass within a quick suite, and its witnesses."""
+        """Of tests that fail alone: those that pass among the others, and the witnesses of those.
+
+        The others are a quick suite, or else the tests in the same files.
+        """
         experiments = self.experiments
         variants = experiments.variants
-        if not (tests and experiments.baseline.quick):
+        is_quick = experiments.baseline.quick
+        if not (tests and (is_quick or experiments.trial.runner.selects)):
             return set(), set()
-        new = await experiments.run(variants.tip, Plan(), fresh=True)
+        plan = Plan() if is_quick else Plan.only(list(map(file_of, tests)))
+        new = await experiments.run(variants.tip, plan, fresh=True)
         passing = {test for test in tests if new.status(test) == "passed"}
         if not passing:
             return set(), set()
-        old = await experiments.run(variants.old_code_with_new_tests, Plan(), fresh=True)
+        old = await experiments.run(variants.old_code_with_new_tests, plan, fresh=True)
         return passing, {test for test in passing if old.status(test) == "failed"}
 
     def _is_unrelated_old_failure(self, test: str) -> bool:
@@ -405,6 +416,14 @@ class WitnessSearch:
         experiments = self.experiments
         runs_it = experiments.after.ran(test) & experiments.shape.functions
         return experiments.before.status(test) == "failed" and not runs_it
+
+
+def _is_asked_for_by_the_program(names: Collection[str], failure: str) -> bool:
+    """Whether the old code itself uses a name that it lacks, which is a crash like any other."""
+    place = _LAST_PLACE.search(failure)
+    if not place or roles.role(place["path"]) != "source" or place["path"].startswith(("/", ".")):
+        return False
+    return not set(names).isdisjoint(re.findall(r"\w+", place["code"]))
 
 
 def _documented_by(test: str) -> str:

@@ -7,10 +7,11 @@ from collections.abc import Sequence
 from kourai_tui.proof import reach
 from kourai_tui.proof.evidence import Evidence
 from kourai_tui.proof.experiments import Experiments, defined_in, plan_for
-from kourai_tui.proof.faults.kinds import emptying
+from kourai_tui.proof.faults.kinds import Site, emptying, fixed_answers, sites_around
 from kourai_tui.proof.faults.planting import FaultReport, Tried, noticing
 from kourai_tui.proof.languages import roles
 from kourai_tui.proof.languages.source import Function, ParsedFile, TestDefinition, words_of
+from kourai_tui.proof.runners.runs import function_of
 from kourai_tui.proof.shape import places_in, source_of
 
 _MOST_FILES = 6
@@ -20,20 +21,25 @@ _CONSTRUCTORS = ("__init__", "__new__", "__post_init__")
 
 
 async def try_new_tests(experiments: Experiments, found: Evidence) -> FaultReport:
-    """Empty the functions that the new tests call, one at a time, until a new test notices."""
+    """Break the functions that the new tests call, one at a time, until a new test notices."""
     shape = experiments.shape
-    old_names = {definition.name for definition in shape.old_tests}
-    definitions = [each for each in shape.new_tests if each.name not in old_names]
-    tests = defined_in(found.after.having("passed"), definitions)
+    old_functions = set(map(function_of, found.before.known_tests))
+    passed = found.after.having("passed")
+    added = [test for test in passed if function_of(test) not in old_functions]
+    definitions = [each for each in shape.edited_tests if defined_in(added, [each])]
+    tests = defined_in(added, definitions)
     if not tests:
         return FaultReport()
     called = await asyncio.to_thread(
         functions_called, experiments, definitions, with_operators=True
     )
     called = await _entered(experiments, called, tests)
+    emptied = [emptying(*pair) for pair in called[:_MOST_EMPTIED]]
+    # A test may rightly expect just what an emptied function gives: nothing found, or no error.
+    others = [site for pair in called[:1] for site in _other_faults(*pair)]
     tried = []
-    for source, function in called[:_MOST_EMPTIED]:
-        fault = emptying(source, function).fault()
+    for site in (*emptied, *others):
+        fault = site.fault()
         caught_by = await noticing(experiments, fault, plan_for(tests))
         if caught_by is not None:
             tried.append(Tried(fault, None, caught_by.intersection(tests)))
@@ -42,6 +48,15 @@ async def try_new_tests(experiments: Experiments, found: Evidence) -> FaultRepor
     if len(called) > _MOST_EMPTIED and not any(each.caught_by for each in tried):
         return FaultReport(why_not="it is not clear which code the new tests are about")
     return FaultReport(tuple(tried))
+
+
+def _other_faults(source: ParsedFile, function: Function) -> list[Site]:
+    """Faults that give another answer without a crash, which any call would notice."""
+    if fixed := fixed_answers(source, function):
+        return fixed
+    sites = sites_around(source, [token.node for token in function.code if token.node])
+    guards = [site for site in sites if site.mistake in ("flipped_guard", "off_by_one")]
+    return guards[:_MOST_EMPTIED] if source.language.returns_a_value(function) else []
 
 
 async def _entered(

@@ -1,6 +1,7 @@
 """Plants faults in a change, one at a time, and finds out which of them the tests notice."""
 
 import asyncio
+import functools
 import itertools
 import random
 import re
@@ -163,7 +164,8 @@ class Planting:
         run = await self._run_with(fault, plan)
         passing = [test for test in self._own_tests if self._found.after.status(test) == "passed"]
         unreported = set(map(function_of, passing)) - set(map(function_of, run.having("passed")))
-        return not (unreported or run.problem or any(map(plan.takes, run.having("failed"))))
+        failed = run.failed_unlike(self._found.after)
+        return not (unreported or run.problem or any(map(plan.takes, failed)))
 
     async def _only_a_fallback(self, parts: Sequence[Part]) -> Objection | None:
         """The objection to a new attempt that no test ever sees succeed."""
@@ -273,8 +275,12 @@ class Planting:
     async def _try(self, fault: Fault, part: Part, widely: bool) -> bool | None:
         """Whether the tests catch the fault; None if it does not compile."""
         self._runs += 1
-        plan = self._plan(fault, part, widely)
-        caught_by = _noticed(self._experiments, await self._run_with(fault, plan), plan)
+        run, plan = await self._experiments.controlled(
+            functools.partial(self._run_with, fault),
+            self._plan(fault, part, widely),
+            independent=self._found.witnesses.tests,
+        )
+        caught_by = _noticed(self._experiments, run, plan)
         if caught_by is None:
             return None
         reaching = self._reaching(fault, part)
@@ -332,16 +338,19 @@ async def noticing(
     """
     variants = experiments.variants
     files = {fault.path: fault.data}
-    brief = replace(plan, is_brief=True)
-    run = await experiments.run(lambda: variants.with_files(tree or variants.tip, files), brief)
-    return _noticed(experiments, run, plan)
+    faulty = await asyncio.to_thread(variants.with_files, tree or variants.tip, files)
+
+    async def attempt(picked: Plan) -> TestRun:
+        return await experiments.run(faulty, replace(picked, is_brief=True))
+
+    return _noticed(experiments, *await experiments.controlled(attempt, plan, tree))
 
 
 def _noticed(experiments: Experiments, run: TestRun, plan: Plan) -> frozenset[str] | None:
     if experiments.did_not_build(run):
         return None
     after = experiments.after
-    failed = {test for test in run.having("failed") if after.status(test) != "failed"}
+    failed = set(run.failed_unlike(after))
     if run.problem or any("::" not in test for test in failed):  # it crashed, or never ended
         failed.update(_not_passing(run.having("passed"), plan, after.having("passed")))
     return frozenset(failed)

@@ -96,6 +96,11 @@ class Plan:
         """The plan that runs these tests, test functions or files, and no others."""
         return Plan(files=frozenset(map(file_of, tests)), ids=frozenset(tests))
 
+    def with_files_of(self, tests: Collection[str]) -> "Plan":
+        """A plan of picked tests, with all the others in the files of these."""
+        files = frozenset(map(file_of, tests))
+        return replace(self, files=files.union(self.files or ()), ids=files.union(self.ids or ()))
+
     def watching(self, places: frozenset[Place]) -> "Plan":
         """The same tests, with these lines traced."""
         return replace(self, watch=places)
@@ -206,6 +211,10 @@ class TestRun:
     def having(self, status: Status) -> list[str]:
         """The tests that ended this way."""
         return [test for test, outcome in self.outcomes.items() if outcome == status]
+
+    def failed_unlike(self, other: "TestRun") -> list[str]:
+        """The tests and files that failed here, and not in the other run."""
+        return [test for test in self.having("failed") if other.status(test) != "failed"]
 
     def got_past(self, step: str) -> bool:
         """Whether a step that follows the tests was reached, and passed."""
