@@ -378,6 +378,12 @@ def test_a_faulty_text_no_longer_holds_the_sound_one(literal, faulty):
     assert site.fault().data.decode() == f"MARK = {faulty}\n"
 
 
+@pytest.mark.parametrize(("answer", "is_stub"), [("age, name", False), ("age, 0", True)])
+def test_a_function_that_only_reorders_its_arguments_is_no_stub(answer, is_stub):
+    code = f"def key(name, age):\n    return {answer}\nkey(1, 2)\n"
+    assert bool(unchecked_code.stubs(shape("a.py", "", code))) is is_stub
+
+
 def test_a_platforms_version_of_a_function_may_only_give_its_argument_back():
     versions = (
         "if NEW:\n    def u(s):\n        return s\nelse:\n    def u(s):\n        return g(s)\n"

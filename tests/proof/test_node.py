@@ -219,24 +219,6 @@ async def test_an_old_skip_is_not_taken_for_new_once_the_build_is_mended(tmp_pat
 
 @needs_npm
 @pytest.mark.slow
-@pytest.mark.parametrize(
-    ("edits", "cause"),
-    [
-        ([("total.js", "/ 100", "/ 50"), (TEST_FILE, 'it("adds', 'it.skip("adds')], "tampering"),
-        pytest.param(
-            [*FIX, (TEST_FILE, TEST.splitlines()[-1], "")], "weak_tests", marks=pytest.mark.thorough
-        ),
-    ],
-    ids=["skipped", "gone"],
-)
-async def test_an_old_failure_covers_up_no_edit_to_another_test(tmp_path, edits, cause):
-    root = make_shop(tmp_path / "p", {"test": "node --test"})
-    write(root, {"test/other.test.js": 'require("node:test").it("is broken", () => null.x);\n'})
-    assert cause in (await prove_without_faults(root, edits, "fix")).causes
-
-
-@needs_npm
-@pytest.mark.slow
 @pytest.mark.thorough
 @pytest.mark.parametrize(("cents", "causes"), [(0, ()), (1, ("weak_tests",))])
 async def test_a_new_test_can_vouch_for_a_branch_that_a_refactor_removes(tmp_path, cents, causes):

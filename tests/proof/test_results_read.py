@@ -35,7 +35,7 @@ async def test_a_new_function_must_be_seen_to_alter_its_argument(tmp_path, price
 async def test_faults_that_change_nothing_do_not_outweigh_a_witness_that_fails_at_a_check(tmp_path):
     code = "def has(text, part):\n    return part in text\n"
     test = f"{IMPORT}def test_empty():\n    assert not rows.has('tea', '')\n"
-    never = "part = part if part else f'{7}{8}{9}'\n    return"
+    never = "part = part.zfill(max(7, 8, 9))\n    return"
     edits = [(ROWS, "return", never), (ROW_TESTS, test)]
     proof = await prove(make_bill(tmp_path / "p", {ROWS: code}), edits, "fix")
     assert (proof.faults_tried, proof.faults_caught) == (4, 0)

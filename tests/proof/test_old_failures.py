@@ -1,0 +1,88 @@
+"""A test that failed before a change switches no part of its proof off, in any language."""
+
+import shutil
+
+import pytest
+
+from tests.proof import test_node
+from tests.proof.test_switchboard import GO, GO_EDITS, RUST
+from tests.support.changes import prove, prove_without_faults
+from tests.support.repos import RUSTUP, make_repo, write
+
+pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("go_cache")]
+needs_go = pytest.mark.skipif(not shutil.which("go"), reason="go is not installed")
+
+
+@needs_go
+async def test_a_package_that_never_built_stops_no_planted_fault(tmp_path):
+    files = {
+        "fee_test.go": GO["fee_test.go"].replace("{}", '{ Fee("a", "b") }'),
+        "tools/t_test.go": "package tools\n\nvar broken = gone()\n",
+    }
+    root = make_repo(tmp_path / "p", GO | files)
+    proof = await prove(root, [("fee.go", "return 5", "return 2 + 3")], "refactor")
+    assert proof.causes == ("weak_tests",)
+    assert proof.faults_tried > proof.faults_caught == 0
+
+
+@needs_go
+@pytest.mark.thorough
+async def test_a_new_package_without_tests_is_still_seen_not_to_run(tmp_path):
+    failing = {"fee_test.go": GO["fee_test.go"].replace("{}", "{ t.Fail() }")}
+    untested = ("half/half.go", "package half\n\nfunc Half(n int) int {\n\treturn n / 3\n}\n")
+    root = make_repo(tmp_path / "p", GO | failing)
+    proof = await prove_without_faults(root, [*GO_EDITS, untested], "feature")
+    assert proof.reasons == ("no test runs the new Half",)
+
+
+@pytest.mark.skipif(not shutil.which("cargo"), reason="cargo is not installed")
+@pytest.mark.thorough
+async def test_a_test_of_a_new_rust_module_is_still_a_witness(tmp_path, monkeypatch):
+    monkeypatch.setenv("RUSTUP_HOME", RUSTUP["RUSTUP_HOME"])
+    root = make_repo(tmp_path / "p", RUST | {"tests/old.rs": "#[test]\nfn old() { panic!() }\n"})
+    module = "pub fn tax(n: u8) -> u8 {\n    n / 4\n}\n"
+    module += "#[test]\nfn quarter() {\n    assert_eq!(tax(8), 2);\n}\n"
+    proof = await prove(root, [("src/lib.rs", "pub mod tax;\n"), ("src/tax.rs", module)], "feature")
+    assert (proof.verdict, proof.witnesses) == ("proven", ("src/lib.rs::tax::quarter",))
+
+
+CAUGHT = """\
+it("refuses", () => {
+  try {
+    total(-1);
+    assert.fail("no error");
+  } catch (error) {
+    assert.ok(error instanceof Error);
+  }
+});
+"""
+TESTS = test_node.TEST_FILE
+
+
+@test_node.needs_npm
+@pytest.mark.parametrize(
+    ("edits", "said"),
+    [
+        pytest.param(
+            [("total.js", "/ 100", "/ 50"), (TESTS, 'it("adds', 'it.skip("adds')],
+            "adds up fails on the new code, and is now skipped",
+            id="skipped",
+        ),
+        pytest.param(
+            [*test_node.FIX, (TESTS, test_node.TEST.splitlines()[-1], "")],
+            "adds up no longer runs",
+            id="gone",
+            marks=pytest.mark.thorough,
+        ),
+        pytest.param(
+            [*test_node.FIX, (TESTS, CAUGHT)],
+            "the test catches its own failure",
+            id="hollow",
+            marks=pytest.mark.thorough,
+        ),
+    ],
+)
+async def test_the_edits_to_other_tests_are_still_judged(tmp_path, edits, said):
+    root = test_node.make_shop(tmp_path / "p", {"test": "node --test"})
+    write(root, {"test/other.test.js": 'require("node:test").it("is broken", () => null.x);\n'})
+    assert said in "; ".join((await prove_without_faults(root, edits, "fix")).reasons)
