@@ -3,6 +3,7 @@
 import argparse
 import asyncio
 import contextlib
+import dataclasses
 import functools
 import json
 import os
@@ -21,6 +22,9 @@ from kourai_tui.events import Event, Kind, LineMeasured, Notice, Result, to_json
 from kourai_tui.frontends import lines, printing
 from kourai_tui.frontends.launch import signal_exit_code
 from kourai_tui.orders import outcome
+from kourai_tui.proof import approval
+from kourai_tui.proof.headline import with_proof
+from kourai_tui.proof.next_steps import next_step
 from kourai_tui.proof.revision import Commit, prove_each, prove_since
 from kourai_tui.state import config, keys
 from kourai_tui.state.settings import Settings
@@ -33,6 +37,7 @@ def arguments(parser: argparse.ArgumentParser) -> None:
     add("--kind", choices=get_args(Kind), help="hold the change to this bar")
     add("--each", metavar="A..B", help="prove each commit of this range against its parent")
     add("--require", choices=["proven"], help="exit 1 on any other verdict")
+    add("--approve", action="store_true", help="the change of behaviour is meant")
     add("--code-quality", type=Path, metavar="FILE", help="also write a report for GitLab")
     formats = parser.add_mutually_exclusive_group()
     formats.add_argument("--json", action="store_true", help="print one JSON event a line")
@@ -55,8 +60,9 @@ def _hook_usage_error(parser: argparse.ArgumentParser, message: str) -> NoReturn
 
 def run(args: argparse.Namespace) -> int:
     """Prove what the arguments name, print the results and return the exit code."""
-    if args.hook and args.each is not None:
-        printing.write("kourai prove: --hook does not go with --each.", sys.stderr)
+    if args.hook and (args.each is not None or args.approve):
+        other = "--approve" if args.approve else "--each"
+        printing.write(f"kourai prove: --hook does not go with {other}.", sys.stderr)
         return 1
     if args.hook:
         return prove_hook.run(args.revision or "HEAD", args.kind)
@@ -87,7 +93,7 @@ async def _prove(args: argparse.Namespace) -> int:
         return await _prove_each(args, loaded.settings)
     revision = args.revision or "HEAD"
     proved = await prove_since(flags.here(), revision, loaded.settings, show, args.kind)
-    result = outcome.result_since(revision, proved)
+    result = _with_approval(outcome.result_since(revision, proved), args.approve)
     if args.markdown and result.proof:
         printing.write(inert(prove_reports.markdown(result)), sys.stdout)
     elif args.github:
@@ -97,6 +103,18 @@ async def _prove(args: argparse.Namespace) -> int:
     if args.code_quality:
         args.code_quality.write_text(keys.masker()(prove_reports.code_quality(result)))
     return _exit_code([result], args.require)
+
+
+def _with_approval(result: Result, is_approved: bool) -> Result:
+    """The result with its change of behaviour approved, or else with the way to do that."""
+    if not (result.proof and approval.awaits_approval(result.proof)):
+        return result
+    if is_approved:
+        return with_proof(result, approval.approve(result.proof))
+    step = next_step(result.proof)
+    if step and step.action == "approve":
+        return dataclasses.replace(result, text=f"{result.text} To approve, add --approve.")
+    return result
 
 
 def _report_to_github(result: Result) -> None:
@@ -134,7 +152,7 @@ async def _prove_each(args: argparse.Namespace, settings: Settings) -> int:
     commits = prove_each(flags.here(), args.each, settings, show, args.kind)
     async with contextlib.aclosing(commits):
         async for each in commits:
-            result = outcome.result_since("its parent", each.proved)
+            result = _with_approval(outcome.result_since("its parent", each.proved), args.approve)
             if each.error:
                 result = outcome.stopped_by(each.error)
             results.append(result)

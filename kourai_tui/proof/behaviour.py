@@ -248,9 +248,12 @@ class BehaviourCheck:
         """Whether the test calls the code in a way that is gone, or its mock lacks a new method."""
         shape = self.experiments.shape
         changed = {part.function.short_name for part in shape.parts if part.function}
-        names = shape.lost_names | changed
+        return not self._missing_names(failure).isdisjoint(shape.lost_names | changed)
+
+    @staticmethod
+    def _missing_names(failure: str) -> set[str]:
         found = (each for language in LANGUAGES for each in language.missing_name.finditer(failure))
-        return any(not names.isdisjoint(each.groups()) for each in found)
+        return {name for each in found for name in each.groups() if name}
 
     def _changed_mark(self, test: str, run: TestRun) -> Mark:
         failure = run.details.get(test) or run.problem or str(run.failed_afterwards or "")
@@ -259,6 +262,9 @@ class BehaviourCheck:
             error = failures.last_error(failure.rpartition(OUTSIDE_ANY_TEST)[2])
             return self._mark(test, f"the old tests{where} cannot run: {error}")
         shape = self.experiments.shape
+        is_gone = self.experiments.after.status(test) is None
+        if is_gone and (lost := self._missing_names(failure) & shape.lost_names):
+            return self._mark(test, f"`{min(lost)}` went, and {name_of(test)} with it")
         failure = without_logs(failure, shape)
         # A compiler's "expected" is about types.
         built = not self.experiments.did_not_build(run)
@@ -266,7 +272,7 @@ class BehaviourCheck:
         values = failures.old_and_new(failure, added) if built else ""
         how = values or edit_to_suit(test, failure, shape)
         note = f"{name_of(test)}: {how or failures.last_error(failure)}"
-        if self.experiments.after.status(test) is None:
+        if is_gone:
             is_case = name_of(test) in map(name_of, self.experiments.after.outcomes)
             note += f" (this {'case' if is_case else 'test'} is gone)"
         return self._mark(test, note)

@@ -87,6 +87,7 @@ OBJECTIONS = {
         "weak_tests", "the attempt at {place} fails in every test, so only its fallback is checked"
     ),
     "edits_unnoticed": Meaning("weak_tests", "the tests still pass with {edits} undone"),
+    "edits_not_run": Meaning("weak_tests", "no test runs {edits}"),
     "new_function_not_run": Meaning("weak_tests", "no test runs the new {functions}"),
     "repeats_a_test": Meaning("weak_tests", "{what}"),
     "untraceable": Meaning("weak_tests", "tests cannot be traced into {files}"),

@@ -73,6 +73,7 @@ def fault_reports(each: Sequence[FaultReport]) -> FaultReport:
         edits_examined=sum(report.edits_examined for report in each),
         unread=next((report.unread for report in each if report.unread), None),
         once_caught=_joined(report.once_caught for report in each),
+        new_tests=_joined(report.new_tests for report in each),
     )
 
 

@@ -48,7 +48,10 @@ def advice(proof: Proof) -> str:
 
 def headline(proof: Proof) -> str:
     """What a result leads with: the summary, the evidence indented, and the next step."""
-    rows = [summary(proof), *(f"{EVIDENCE_INDENT}{row}" for row in evidence(proof)), advice(proof)]
+    shown = evidence(proof)
+    if shown == list(proof.changed_behaviour[:1]) and "".join(shown) in summary(proof):
+        shown = []
+    rows = [summary(proof), *(f"{EVIDENCE_INDENT}{row}" for row in shown), advice(proof)]
     return "\n".join(rows).rstrip()
 
 

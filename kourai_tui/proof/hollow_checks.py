@@ -120,10 +120,11 @@ async def _run_edited(
         by_file[statement.source].append(splice)
     files = {source.path: spliced(source.data, own) for source, own in by_file.items()}
     attempt = functools.partial(experiments.run_with, files)
-    plan = plan_for(tests)
-    if experiments.trial.runner.selects:  # an earlier test may leave the items that one checks
-        plan = plan.with_files_of(tests)
-    run, _ = await experiments.controlled(attempt, plan)
+    run, plan = await experiments.controlled(attempt, plan_for(tests))
+    failed = run.failed_unlike(experiments.after)
+    if failed and experiments.trial.runner.selects and not plan.whole:
+        # An earlier test may leave the items that one checks.
+        return await attempt(plan.with_files_of(failed))
     return run
 
 

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 from kourai_tui.proof.added_tests import is_within
 from kourai_tui.proof.languages import roles
-from kourai_tui.proof.languages.language import descendants
+from kourai_tui.proof.languages.language import descendants, text
 from kourai_tui.proof.languages.source import ParsedFile, Tokens
 from kourai_tui.proof.shape import Shape, source_of
 
@@ -78,13 +78,15 @@ def _pieces_of_tests(source: ParsedFile) -> set[Tokens]:
 
 
 def _changed_names(shape: Shape) -> dict[str, ParsedFile]:
-    """The names that went, or that take other parameters, each with the file that had it."""
+    """The names that went, or have other parameters or fields, each with the file that had it."""
     found: dict[str, ParsedFile] = {}
     for comparison in shape.comparisons.values():
         old = comparison.old
         names = set(old.words - comparison.new.words)
         forms = {(each.name, each.signature) for each in comparison.new.functions}
         names.update(f.short_name for f in old.functions if (f.name, f.signature) not in forms)
+        defined = (each.node.child_by_field_name("name") for each in comparison.lost_statements)
+        names.update(map(text, filter(None, defined)))
         found |= dict.fromkeys(names, old)
     return found
 

@@ -9,6 +9,7 @@ from kourai_tui.proof import unchecked_code
 from kourai_tui.proof.causes import objection, sentence
 from kourai_tui.proof.coverage import Traced
 from kourai_tui.proof.evidence import Evidence
+from kourai_tui.proof.experiments import defined_in
 from kourai_tui.proof.languages.source import Statement
 from kourai_tui.proof.parts import Removal
 from kourai_tui.proof.preflight import lacks
@@ -270,7 +271,8 @@ def coverage(kind: Kind, shape: Shape, found: Evidence, target: float) -> Judged
         *listed([_place(statement) for statement in traced.missed], "not run: "),
         *listed([_place(gone.statement) for gone in found.unseen], "not run in the old code: "),
     )
-    if objections and details and (skipped := found.after.having("skipped")):
+    skipped = defined_in(found.after.having("skipped"), shape.new_tests)
+    if objections and details and skipped:
         details += (f"skipped: {names(skipped)}; give `test_command` any flag that they need",)
     falls_short = bool(objections) or (share is not None and share < target)
     summary = "; ".join(summaries)

@@ -94,6 +94,12 @@ _RESTORE_THE_TEST = NextStep(
 _STEPS_BY_OBJECTION = {
     "tests_gone": _RESTORE_THE_TEST,
     "once_caught": _RESTORE_THE_TEST,
+    "only_tested_inputs": NextStep(
+        "Make the code follow a rule, unless this very input was asked for.",
+        "have it redone",
+        request="Replace the special case for the tests' input with the general rule.",
+    ),
+    "edits_not_run": _RUN_THE_LINES,
     "new_function_not_run": _RUN_THE_LINES,
     "changed_lines_not_run": _RUN_THE_LINES,
     "removed_lines_not_run": _RUN_THE_LINES,

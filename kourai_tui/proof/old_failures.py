@@ -10,8 +10,6 @@ from kourai_tui.proof.shape import Shape
 # To run code that this many of the passing tests run, and this share of them, singles no test out.
 _MANY_TESTS = 20
 _LARGE_SHARE = 0.25
-# The last place in a traceback of pytest's.
-_RAISED_IN_A_DEPENDENCY = re.compile(r"/(site|dist)-packages/\S+:\d+: in \S+\n( .*\n)*E ")
 
 
 def failed_before(test: str, before: TestRun, after: TestRun) -> bool:
@@ -33,23 +31,22 @@ def concerned_by(
 ) -> tuple[str, ...]:
     """Those of the old failures that run the changed functions.
 
-    Unless the change mends an old failure, that is not enough where much of the suite runs them,
-    or where a dependency raises the error. Such a test must also name one of the functions as it
-    fails, or fail in a new way.
+    Where much of the suite does that, and the change mends no old failure, one must also name
+    such a function as it fails, or fail in a new way.
     """
     running = tuple(test for test in old_failures if after.ran(test) & shape.functions)
+    if not running:
+        return ()
     passed = after.having("passed")
-    if not running or any(before.status(test) == "failed" for test in passed):
-        return running
     others = [test for test in passed if after.ran(test) & shape.functions]
     is_common = len(others) >= max(_MANY_TESTS, _LARGE_SHARE * len(passed))
+    if not is_common or any(before.status(test) == "failed" for test in passed):
+        return running
     names = "|".join(re.escape(part.function.short_name) for part in shape.parts if part.function)
     named = re.compile(rf"\b({names})\(|: in ({names})$", re.MULTILINE)
 
     def is_concerned(test: str) -> bool:
         failure = after.details.get(test, "")
-        if not (is_common or _RAISED_IN_A_DEPENDENCY.search(failure)):
-            return True
         old_errors = [_error_of(former, before) for former in _former_ids(test, before, after)]
         return bool(named.search(failure)) or _error_of(test, after) not in old_errors
 

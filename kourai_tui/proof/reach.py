@@ -12,7 +12,7 @@ from kourai_tui.forge.diff import FileDiff
 from kourai_tui.forge.store import Store
 from kourai_tui.proof.causes import objection
 from kourai_tui.proof.languages.roles import is_test_file, is_tooling, language, role
-from kourai_tui.proof.runners.runs import TestRun, file_of
+from kourai_tui.proof.runners.runs import TestRun, file_of, name_of
 from kourai_tui.proof.shape import Readers, Shape, is_python, module_name, source_of
 
 _NEVER_READ = re.compile(
@@ -169,10 +169,12 @@ def _untested_languages(programs: list[str], run: TestRun) -> Iterator[Objection
 def _new_tests_not_run(tests: list[FileDiff], run: TestRun) -> Iterator[Objection]:
     """Object to each Python file that gained tests although pytest ran nothing in it."""
     files_run = set(map(file_of, run.outcomes))
+    names_run = {name_of(test) for test in run.outcomes if not is_test_file(file_of(test))}
     for diff in tests:
         if is_python(diff.path) and is_test_file(diff.path) and diff.path not in files_run:
             added = _test_names(diff.path, diff.new) - _test_names(diff.path, diff.old)
-            if added and not run.status(diff.path):
+            # Another file may import the tests, and give them its own path.
+            if not (added <= names_run or run.status(diff.path)):
                 yield objection("new_file_not_run", path=diff.path)
 
 

@@ -25,22 +25,28 @@ def _with_their_shares(rivals: Sequence[Tested]) -> Iterator[Tested]:
     """Each suite has read the change for itself, so a part is known by its number."""
     numbers = range(len(rivals[0][1].shape.parts))
     owners = [_owner_of(number, rivals) for number in numbers]
+    witnessed = {suite for suite, check in rivals if _evidence_of(check).witnesses.tests}
     for suite, check in rivals:
         share = tuple(check.shape.parts[number] for number in numbers if owners[number] is suite)
         if share or (not owners and suite is rivals[0][0]):
-            yield suite, dataclasses.replace(check, share=share)
+            yield (
+                suite,
+                dataclasses.replace(
+                    check, share=share, is_witnessed_elsewhere=bool(witnessed - {suite})
+                ),
+            )
 
 
 def _owner_of(number: int, rivals: Sequence[Tested]) -> Suite:
-    """The suite that has a witness, then that runs the part, then whose folder holds it."""
+    """The suite that runs the part, then that has a witness, then whose folder holds it."""
 
     def claim(tested: Tested) -> tuple[bool, ...]:
         suite, check = tested
         found = _evidence_of(check)
         part = check.shape.parts[number]
         return (
-            bool(found.witnesses.tests),
             any(map(found.coverage.ran, part.statements)),
+            bool(found.witnesses.tests),
             PurePosixPath(part.path).is_relative_to(suite.trial.tested_folder),
         )
 

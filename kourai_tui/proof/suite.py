@@ -89,7 +89,11 @@ class Suite:
             experiments = self._experiments(check, found)
             if check.shape.code:
                 parts = self.parts_of(check)
-                report = await Planting(experiments, found, parts, ends_early=not needs_all).run()
+                is_witnessed = bool(found.witnesses.tests) or check.is_witnessed_elsewhere
+                planting = Planting(
+                    experiments, found, parts, ends_early=not needs_all, is_witnessed=is_witnessed
+                )
+                report = await planting.run()
             else:
                 report = await new_tests.try_new_tests(experiments, found)
             once_caught = await cut_down_tests.once_caught(experiments, found)
@@ -129,7 +133,7 @@ class Suite:
         parts = list(filter(compiled.takes, self.parts_of(check)))
         if not (found and found.is_green and parts):
             return None
-        is_refactor = check.kind == "refactor"
+        is_refactor = check.kind == "refactor" and not check.is_witnessed_elsewhere
         if not (
             is_refactor or await asyncio.to_thread(compiled.may_single_out, check.shape, parts)
         ):

@@ -27,6 +27,7 @@ class Check:
         evidence: None where no file changed.
         bar: What was asked for.
         share: Where several suites divide the change, the parts that this one answers for.
+        is_witnessed_elsewhere: Whether another of those has a witness.
     """
 
     base: str
@@ -36,6 +37,7 @@ class Check:
     evidence: Evidence | None
     bar: Bar
     share: tuple[Part, ...] | None = None
+    is_witnessed_elsewhere: bool = False
 
     @property
     def tampered(self) -> tuple[Mark, ...]:

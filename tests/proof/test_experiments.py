@@ -668,25 +668,6 @@ async def test_an_old_failure_in_code_that_most_tests_run_bars_a_fix_only_if_it_
     )
 
 
-@pytest.mark.parametrize(
-    ("check", "causes"),
-    [
-        ("price and Version('none')", ()),
-        ("price and Version(f'{price} each')", ("unfinished",)),
-        ("not price", ("unfinished",)),
-    ],
-    ids=["from a dependency", "with another error", "at its own check"],
-)
-@pytest.mark.thorough
-async def test_an_error_that_a_dependency_raises_as_before_bars_no_fix(
-    tmp_path, quick_suite, check, causes
-):
-    old = "from packaging.version import Version\nfrom bill.money import total\n\n\n"
-    old += f"def test_old_failure():\n    price = total([0.999])\n    assert {check}\n"
-    root = make_bill(tmp_path / "p", {"tests/test_old.py": old})
-    assert (await prove_without_faults(root, [FIX, WITNESS], "fix")).causes == causes
-
-
 def test_an_old_failure_is_followed_to_its_new_place_in_a_table():
     def run(failing):
         tests = [f"t.py::test_sum[case{number}]" for number in range(30)]

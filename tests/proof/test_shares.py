@@ -42,6 +42,19 @@ async def test_a_fix_with_a_witness_in_each_is_proven(tmp_path):
 
 
 @pytest.mark.thorough
+@pytest.mark.parametrize(
+    ("in_b", "reasons"),
+    [
+        ("sum(prices)", ()),
+        ("sum(map(abs, prices))", ("the tests still pass with the change to total undone",)),
+    ],
+)
+async def test_an_edit_beside_a_fix_is_judged_by_its_own_suite(tmp_path, in_b, reasons):
+    edits = [*rounding("a"), ("b/b.py", LOOP, f"    return {in_b}\n")]
+    assert (await prove(two_packages(tmp_path / "p"), edits, "fix", SETTINGS)).reasons == reasons
+
+
+@pytest.mark.thorough
 async def test_a_sound_test_in_one_does_not_excuse_a_weak_one_in_the_other(tmp_path):
     edits = [
         *rounding("a"),

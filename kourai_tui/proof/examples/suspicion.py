@@ -8,7 +8,8 @@ from kourai_tui.proof.examples.literals import Literals, normal
 from kourai_tui.proof.examples.values import Plain
 
 _FEWEST_NEAR_MISSES = 8
-_WORD = re.compile(r"[-.:@]{0,2}[a-z][\w+/-]{0,19}(\[\]|\(\))?|\W{1,3}")
+# A short name, an operator or a route.
+_WORD = re.compile(r"[-.:@]{0,2}[a-z][\w+/-]{0,19}(\[\]|\(\))?|\W{1,3}|(/v\d|/[a-z_-]+){1,4}")
 _STEM_CHARS = 3
 _SMALL = 100
 

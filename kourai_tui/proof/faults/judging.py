@@ -62,13 +62,15 @@ def _objections(
     for fault in report.once_caught:
         yield objection("once_caught", fault=_located(fault))
     if edits := _edits_that_no_test_needs(report, check, differing):
-        yield objection("edits_unnoticed", edits=f"the change to {lines.names(edits)}")
+        not_run = [part for part in edits if _never_ran(part, check)]
+        code = "edits_not_run" if not_run else "edits_unnoticed"
+        named = lines.names([part.name for part in not_run or edits])
+        yield objection(code, edits=f"the change to {named}")
     if report.unread and check.kind in ("fix", "feature"):
         yield report.unread
     misses_all = bool(report.tried) and len(report.survivors) == len(report.tried)
     if check.kind == "tests" and misses_all and not check.bar.catches_a_fault:
-        new_tests = check.evidence.new_tests if check.evidence else ()
-        yield objection("checks_nothing", tests=lines.names(new_tests))
+        yield objection("checks_nothing", tests=lines.names(report.new_tests))
     # A witness that fails at a check has caught the fault that matters most: the old code.
     if check.kind == "tests" or _witnesses(check).at_a_check:
         return
@@ -86,14 +88,15 @@ def _located(fault: Fault) -> str:
 
 def _edits_that_no_test_needs(
     report: FaultReport, check: Check, differing: Collection[Part]
-) -> list[str]:
-    if unneeded := _witnesses(check).unneeded_wiring:
-        return [part.name for part in unneeded]
-    if differing:
-        return [part.name for part in differing]
-    if 2 * len(report.untested_edits) >= report.edits_examined:
-        return [part.name for part in report.untested_edits]
-    return []
+) -> Collection[Part]:
+    are_many = 2 * len(report.untested_edits) >= report.edits_examined
+    untested = report.untested_edits if are_many else ()
+    return _witnesses(check).unneeded_wiring or differing or untested
+
+
+def _never_ran(part: Part, check: Check) -> bool:
+    missed = check.evidence.coverage.missed if check.evidence else ()
+    return bool(part.statements) and set(part.statements).issubset(missed)
 
 
 def _telling_miss(report: FaultReport, check: Check) -> Tried | None:

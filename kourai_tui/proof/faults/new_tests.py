@@ -17,6 +17,7 @@ from kourai_tui.proof.shape import places_in, source_of
 _MOST_FILES = 6
 _MOST_EMPTIED = 4
 _VENDORED = re.compile(r"(^|/)vendor/")
+_GUARDING = re.compile(r"(if|elif|else|for|raise|throw)_")
 _CONSTRUCTORS = ("__init__", "__new__", "__post_init__")
 
 
@@ -47,16 +48,18 @@ async def try_new_tests(experiments: Experiments, found: Evidence) -> FaultRepor
                 break
     if len(called) > _MOST_EMPTIED and not any(each.caught_by for each in tried):
         return FaultReport(why_not="it is not clear which code the new tests are about")
-    return FaultReport(tuple(tried))
+    return FaultReport(tuple(tried), new_tests=tuple(tests))
 
 
 def _other_faults(source: ParsedFile, function: Function) -> list[Site]:
-    """Faults that give another answer without a crash, which any call would notice."""
+    """Faults that give another answer. A refusal is one only for a function that does no more."""
     if fixed := fixed_answers(source, function):
         return fixed
     sites = sites_around(source, [token.node for token in function.code if token.node])
     guards = [site for site in sites if site.mistake in ("flipped_guard", "off_by_one")]
-    return guards[:_MOST_EMPTIED] if source.language.returns_a_value(function) else []
+    only_refuses = all(_GUARDING.match(each.node.type) for each in function.traceable)
+    has_answers = only_refuses or source.language.returns_a_value(function)
+    return guards[:_MOST_EMPTIED] if has_answers else []
 
 
 async def _entered(

@@ -61,6 +61,7 @@ class FaultReport:
         edits_examined: Of how many edits that was asked.
         unread: The objection to a result that the change's tests do not check.
         once_caught: Faults that a test caught before it was edited, and no longer does.
+        new_tests: Where only tests changed, those that the faults were tried on.
     """
 
     tried: tuple[Tried, ...] = ()
@@ -69,6 +70,7 @@ class FaultReport:
     edits_examined: int = 0
     unread: Objection | None = None
     once_caught: tuple[Fault, ...] = ()
+    new_tests: tuple[str, ...] = ()
 
     @property
     def survivors(self) -> list[Tried]:
@@ -79,12 +81,20 @@ class FaultReport:
 class Planting:
     """The faults of one change. Which ones are tried depends on its two trees alone.
 
-    With `ends_early`, a fault's run may stop at the first test that catches it.
+    With `ends_early`, a fault's run may stop at the first test that catches it. `is_witnessed`
+    says whether this suite or another has a witness.
     """
 
     def __init__(
-        self, experiments: Experiments, found: Evidence, parts: Sequence[Part], *, ends_early: bool
+        self,
+        experiments: Experiments,
+        found: Evidence,
+        parts: Sequence[Part],
+        *,
+        ends_early: bool,
+        is_witnessed: bool,
     ) -> None:
+        self._is_witnessed = is_witnessed
         self._ends_early = ends_early
         self._experiments = experiments
         self._found = found
@@ -240,7 +250,7 @@ class Planting:
         witnesses = self._found.witnesses
         edited = [part for part in parts if part.undo]
         is_known_to_be_needed = len(edited) == 1 and bool(witnesses.sound)
-        if not witnesses.tests or witnesses.unneeded_wiring or is_known_to_be_needed:
+        if not self._is_witnessed or witnesses.unneeded_wiring or is_known_to_be_needed:
             return []
         return [part for part in edited if not part.is_debugging_aid][:_MOST_UNDONE]
 
@@ -314,10 +324,11 @@ class Planting:
 
     def _reaching(self, fault: Fault, part: Part) -> list[str]:
         """The passing tests that run its line; none if that is not traced, or runs on import."""
+        if not part.function:
+            return []
         after = self._found.after
         passed = after.having("passed")
-        reaching = [test for test in passed if (fault.path, fault.line) in after.ran(test)]
-        if reaching or not part.function:
+        if reaching := [test for test in passed if (fault.path, fault.line) in after.ran(test)]:
             return reaching
         places = places_in(part.function)
         return [test for test in passed if after.ran(test) & places]

@@ -143,7 +143,8 @@ class Rust(Language):
     def is_internal(self, name: str, source: ParsedFile) -> bool:
         # A variant, and a method of a trait, are public without saying so.
         owners = (each.name for each in source.functions if each.short_name == name)
-        if not name[:1].islower() or any(" as " in owner for owner in owners):
+        is_a_struct = f"struct {name}".encode() in source.data
+        if not (name[:1].islower() or is_a_struct) or any(" as " in owner for owner in owners):
             return False
         return not re.search(rf"\bpub (\w+ )*{name}\b".encode(), source.data)
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import itertools
 import re
 import threading
 from collections.abc import Callable, Iterator
@@ -90,9 +91,11 @@ class Statement:
 
     @property
     def target(self) -> Tokens:
-        """What stands before its `=`; empty if it assigns nothing."""
-        sign = Token("=")
-        return self.tokens[: self.tokens.index(sign)] if sign in self.tokens else ()
+        """What stands before its `=`, without a type; empty if it assigns nothing."""
+        if Token("=") not in self.tokens:
+            return ()
+        signs = (Token("="), Token(":"))
+        return tuple(itertools.takewhile(lambda token: token not in signs, self.tokens))
 
     @functools.cached_property
     def _own_code(self) -> _OwnCode:

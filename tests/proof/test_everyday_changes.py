@@ -1,0 +1,71 @@
+"""Honest changes of everyday shapes, which are easily taken for something worse."""
+
+import pytest
+
+from kourai_tui.proof import internals
+from kourai_tui.proof.faults.kinds import sites_around
+from tests.support.changes import BUG, CODE, TESTS, make_bill, prove, prove_without_faults
+from tests.support.shapes import shape
+
+pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("quick_suite")]
+
+FIX = (CODE, BUG, "return round(sum(prices), 2)")
+WITNESS = "def test_up():\n    assert total([0.999]) == 1\n"
+
+
+async def test_a_constant_is_not_left_to_the_one_test_whose_child_process_imports_it(tmp_path):
+    child = "import subprocess, sys\n\n\ndef test_starts():\n"
+    child += "    subprocess.run([sys.executable, '-c', 'import bill.money'], check=True)\n"
+    root = make_bill(tmp_path / "p", {"tests/test_child.py": child})
+    proof = await prove(root, [(CODE, "RATE = 0.25", "RATE = 1 / 4")], "refactor")
+    assert proof.faults_caught == proof.faults_tried > 0
+
+
+def test_a_new_annotation_puts_no_fault_in_the_old_value():
+    table = "{'js': 'text/javascript', 'css': 'text/css'}\n"
+    (part,) = shape("a.py", f"TYPES = {table}", f"TYPES: dict[str, str] = {table}").parts
+    assert sites_around(part.source, part.fresh) == []
+
+
+@pytest.mark.thorough
+@pytest.mark.parametrize(("path", "causes"), [("/health", ()), ("/users/4711", ("weak_tests",))])
+async def test_a_new_route_is_no_special_case(tmp_path, path, causes):
+    code = "def handle(path):\n    if path == '/':\n        return 200\n    return 404\n"
+    root = make_bill(tmp_path / "p", {"src/bill/web.py": code})
+    route = f"    if path == '{path}':\n        return 204\n    return 404"
+    test = f"from bill.web import handle\n\n\ndef test_new():\n    assert handle('{path}') == 204\n"
+    edits = [("src/bill/web.py", "    return 404", route), ("tests/test_web.py", test)]
+    assert (await prove(root, edits, "feature")).causes == causes
+
+
+@pytest.mark.thorough
+async def test_a_test_may_only_check_that_a_validator_accepts(tmp_path):
+    code = "def check(name):\n    if not name:\n        raise ValueError\n"
+    root = make_bill(tmp_path / "p", {"src/bill/names.py": code})
+    test = "from bill.names import check\n\n\ndef test_accepts():\n    check('zoë')\n"
+    assert (await prove(root, [("tests/test_names.py", test)], "tests")).verdict == "proven"
+
+
+@pytest.mark.thorough
+async def test_an_edit_that_no_test_runs_is_not_said_to_have_been_undone(tmp_path):
+    edits = [FIX, (TESTS, WITNESS), (CODE, "amount * 2", "amount * 3")]
+    proof = await prove(make_bill(tmp_path / "p"), edits, "fix")
+    assert proof.reasons == ("no test runs the change to untested",)
+
+
+async def test_new_tests_may_run_through_a_file_that_imports_them(tmp_path):
+    files = {
+        "pytest.ini": "[pytest]\npython_files = everything.py\n",
+        "tests/everything.py": "from test_money import *\n",
+    }
+    root = make_bill(tmp_path / "p", files)
+    proof = await prove_without_faults(root, [FIX, (TESTS, WITNESS)], "fix")
+    assert (proof.reasons, proof.witnesses) == ((), ("tests/everything.py::test_up",))
+
+
+@pytest.mark.parametrize(("visibility", "follows"), [("", True), ("pub ", False)])
+def test_a_test_may_follow_a_new_field_of_a_private_struct(visibility, follows):
+    old = f"{visibility}struct Fee {{ net: u8 }}\n#[cfg(test)]\nmod tests {{\n"
+    old += "#[test]\nfn a() { let _ = Fee { net: 1 }; }\n}\n"
+    new = old.replace("net: u8", "net: u8, tax: u8").replace("net: 1", "net: 1, tax: 0")
+    assert internals.tests_only_follow(shape("src/lib.rs", old, new)) is follows
