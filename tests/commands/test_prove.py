@@ -68,6 +68,24 @@ def test_each_commit_gets_its_own_verdict_and_the_checkout_is_left_alone(tmp_pat
 
 
 @pytest.mark.slow
+def test_a_change_of_behaviour_can_be_approved_by_a_flag(tmp_path):
+    files = {"fee.py": "def fee():\n    return 1\n", "pytest.ini": "[pytest]\npythonpath = .\n"}
+    files["test_fee.py"] = "from fee import fee\n\n\ndef test_fee():\n    assert fee() == 1\n"
+    root = make_repo(tmp_path / "p", files)
+    write(root, {path: text.replace("1", "2") for path, text in files.items()})
+    asked = kourai(root, "prove", "--require", "proven")
+    assert asked.returncode == 1
+    assert asked.stdout.splitlines()[:2] == [
+        "Unproven: behaviour changed, for you to judge: test_fee: 1 → 2.",
+        "Next step: Approve the new behaviour if you meant it, or restore the old. "
+        "To approve, add --approve.",
+    ]
+    approved = kourai(root, "prove", "--require", "proven", "--approve")
+    assert approved.returncode == 0
+    assert "You approved the change of behaviour." in approved.stdout
+
+
+@pytest.mark.slow
 async def test_consecutive_commits_share_a_run_of_the_linter(tmp_path, monkeypatch):
     root = make_repo(tmp_path / "p", {"a.txt": "1\n"})
     for text in ("2\n", "3\n"):
