@@ -3,7 +3,7 @@
 import pytest
 
 from kourai_tui.proof import internals
-from kourai_tui.proof.faults.kinds import sites_around
+from kourai_tui.proof.faults.kinds import only_rewords, sites_around
 from tests.support.changes import BUG, CODE, TESTS, make_bill, prove, prove_without_faults
 from tests.support.shapes import shape
 
@@ -19,6 +19,21 @@ async def test_a_constant_is_not_left_to_the_one_test_whose_child_process_import
     root = make_bill(tmp_path / "p", {"tests/test_child.py": child})
     proof = await prove(root, [(CODE, "RATE = 0.25", "RATE = 1 / 4")], "refactor")
     assert proof.faults_caught == proof.faults_tried > 0
+
+
+@pytest.mark.parametrize(
+    ("path", "code", "is_wording"),
+    [
+        ("a.py", "def f():\n    raise ValueError('an emtpy name')\n", True),
+        ("a.js", "function f() { throw new Error('an emtpy name'); }", True),
+        ("a.go", 'package a\nfunc f() error { return errors.New("an emtpy name") }', True),
+        ("a.py", "def f():\n    raise Refused(code='emtpy')\n", False),
+        ("a.py", "def f(error):\n    return error == 'an emtpy name'\n", False),
+    ],
+)
+def test_only_a_sentence_in_an_error_is_mere_wording(path, code, is_wording):
+    both = shape(path, code, code.replace("emtpy", "empty")).comparisons[path]
+    assert only_rewords(*both.old.functions, *both.new.functions) is is_wording
 
 
 def test_a_new_annotation_puts_no_fault_in_the_old_value():

@@ -48,6 +48,7 @@ _METADATA = re.compile(
 _MESSAGE = re.compile(
     r"(?i)error|exception|warn|panic|\braise\b|\bthrow\b|\bexpect\(|\bassert|^msg = "
 )
+_REFUSAL = re.compile(r"(raise|throw|panic)\b|return .*\b(Errorf|errors\.New|Err)\(")
 _PLAIN_START = re.compile(r"""[^\\{$%"'`][^"'`]""")
 _VARIABLES_OR_EXPORTS = re.compile(r"[\w$, ]+$|exports|module")
 _LOOP = re.compile(r"(for|for_in|while|do)_statement")
@@ -147,6 +148,21 @@ def sites_around(source: ParsedFile, leaves: Iterable[Node]) -> list[Site]:
                 seen.add(node.id)
                 found += _sites_at(source, node, is_message=bool(_MESSAGE.search(statement[:200])))
     return found
+
+
+def only_rewords(old: Function, new: Function) -> bool:
+    """Whether the two differ in nothing but sentences in their errors and logs."""
+    if old.signature != new.signature or len(old.code) != len(new.code):
+        return False
+    changed = [now.node for was, now in zip(old.code, new.code, strict=True) if was != now]
+    return all(node and _is_a_sentence_for_people(new.source.language, node) for node in changed)
+
+
+def _is_a_sentence_for_people(language: Language, leaf: Node) -> bool:
+    nodes = _up_to_statement(language, leaf)
+    statement = text(nodes[-1])
+    is_a_sentence = " " in text(leaf) and any(node.type in language.strings for node in nodes)
+    return is_a_sentence and bool(_LOGGING.match(statement) or _REFUSAL.match(statement))
 
 
 def _up_to_statement(language: Language, node: Node) -> list[Node]:

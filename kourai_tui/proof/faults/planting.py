@@ -13,7 +13,7 @@ from kourai_tui.proof.causes import objection
 from kourai_tui.proof.evidence import Evidence
 from kourai_tui.proof.experiments import Experiments, plan_for
 from kourai_tui.proof.faults.fallbacks import successes
-from kourai_tui.proof.faults.kinds import Fault, Site, emptying, sites_around
+from kourai_tui.proof.faults.kinds import Fault, Site, emptying, only_rewords, sites_around
 from kourai_tui.proof.faults.switchboard import Switchboard
 from kourai_tui.proof.faults.unread_results import UnreadResults
 from kourai_tui.proof.parts import Part
@@ -252,7 +252,16 @@ class Planting:
         is_known_to_be_needed = len(edited) == 1 and bool(witnesses.sound)
         if not self._is_witnessed or witnesses.unneeded_wiring or is_known_to_be_needed:
             return []
-        return [part for part in edited if not part.is_debugging_aid][:_MOST_UNDONE]
+        return [part for part in edited if not self._is_for_people(part)][:_MOST_UNDONE]
+
+    def _is_for_people(self, part: Part) -> bool:
+        """Whether an edit only changes what a person reads, so that no test is asked of it."""
+        function = part.function
+        old = self._experiments.shape.comparisons[part.path].old.functions
+        earlier = [each for each in old if each.name == part.name]
+        return part.is_debugging_aid or bool(
+            function and earlier and only_rewords(earlier[0], function)
+        )
 
     def _undone(self, part: Part) -> Fault:
         """The fault that undoes an edit. It blocks."""
