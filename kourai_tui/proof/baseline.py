@@ -84,7 +84,12 @@ class Baseline:
         missing = [test for test in untried if wanted.takes(test) and not self.run.status(test)]
         if missing:
             self._tried.update(missing)
-            self._add(await self.trial.run(self.tree, Plan.only(missing)))
+            more = await self.trial.run(self.tree, Plan.only(missing))
+            self.run = dataclasses.replace(
+                self.run,
+                outcomes={**self.run.outcomes, **more.outcomes},
+                details={**self.run.details, **more.details},
+            )
         return self.run
 
     async def needing_their_files(self, tests: Collection[str]) -> list[str]:
@@ -98,7 +103,8 @@ class Baseline:
         if unknown := [test for test in old if test not in self._is_needy]:
             failing = await self._failing_alone(unknown)
             if failing:
-                self._add(await self.trial.run(self.tree, Plan.only(list(map(file_of, failing)))))
+                in_files = await self.trial.run(self.tree, Plan.only(list(map(file_of, failing))))
+                self.run = self.run.with_passed(in_files.having("passed"))
             for test in unknown:
                 self._is_needy[test] = test in failing and self.run.status(test) == "passed"
         return [test for test in old if self._is_needy[test]]
@@ -111,13 +117,6 @@ class Baseline:
             alone = await self.trial.run(self.tree, Plan.only(passing), fresh=True)
             failing += alone.having("failed")
         return failing
-
-    def _add(self, more: TestRun) -> None:
-        self.run = dataclasses.replace(
-            self.run,
-            outcomes={**self.run.outcomes, **more.outcomes},
-            details={**self.run.details, **more.details},
-        )
 
     async def _list_tests(self) -> None:
         listed = await self.trial.run(self.tree, Plan(ids=frozenset()))

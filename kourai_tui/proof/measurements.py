@@ -121,14 +121,14 @@ class Measurements:
 
         Unless every catcher is wanted, a fault's run may end at the first test that fails.
         """
-        best = self._best_suites(check)
-        reports = [await suite.faults(own, with_every_catcher) for suite, own in best]
+        divided = self._shares_of(check)
+        reports = [await suite.faults(own, with_every_catcher) for suite, own in divided]
         return combined.fault_reports(reports)
 
     async def examples(self, check: Check) -> Examples | None:
         """Replay the tests' calls to the changed functions; None where there can be none."""
         found = []
-        for suite, own in self._best_suites(check):
+        for suite, own in self._shares_of(check):
             examples = await suite.examples(own, suite.parts_of(own))
             found.append(examples or await suite.compiled_examples(own))
         return combined.examples(list(filter(None, found)))
@@ -136,7 +136,7 @@ class Measurements:
     async def left_behind(self, check: Check, examples: Examples | None) -> list[Mark]:
         """The unchanged code that should have changed too."""
         retyped = examples.retyped if examples else frozenset()
-        found = [await suite.left_behind(own, retyped) for suite, own in self._best_suites(check)]
+        found = [await suite.left_behind(own, retyped) for suite, own in self._shares_of(check)]
         return list(dict.fromkeys(mark for marks in found for mark in marks))
 
     async def untested_differences(
@@ -146,14 +146,14 @@ class Measurements:
         differing = examples.differing if examples else frozenset()
         found = []
         for tried in report.survivors:
-            for suite, own in self._best_suites(check):
+            for suite, own in self._shares_of(check):
                 part = tried.part
                 is_undone = part and tried.fault.kind == "undo" and part in suite.parts_of(own)
                 if part and is_undone and await suite.may_differ(own, part, tried.fault, differing):
                     found.append(part)
         return found
 
-    def _best_suites(self, check: Check) -> list[tuple[Suite, Check]]:
+    def _shares_of(self, check: Check) -> list[shares.Tested]:
         return shares.divided(self._own_checks[check.tip])
 
     async def linter(self, tip: str) -> Linter:
