@@ -1,6 +1,6 @@
 """Turns each kind of measurement into its line of the proof."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 from kourai_tui.core.plaintext import count
@@ -49,7 +49,12 @@ def tally(run: TestRun) -> str:
 
 def names(tests: Sequence[str]) -> str:
     """`test_a, test_b and 3 more`."""
-    unique = list(dict.fromkeys(map(name_of, tests)))
+    return some_of(map(name_of, tests))
+
+
+def some_of(words: Iterable[str]) -> str:
+    """`a, b and 3 more`."""
+    unique = list(dict.fromkeys(words))
     shown = ", ".join(unique[:_MOST_NAMES])
     if len(unique) > _MOST_NAMES:
         return f"{shown} and {len(unique) - _MOST_NAMES} more"
@@ -246,7 +251,7 @@ def coverage(kind: Kind, shape: Shape, found: Evidence, target: float) -> Judged
         lines = count(len(rewritten), "changed line")
         objections.append(objection("changed_lines_not_run", lines=lines))
     elif never_run := unchecked_code.new_functions_not_run(shape, traced):
-        objections.append(objection("new_function_not_run", functions=names(never_run)))
+        objections.append(objection("new_function_not_run", functions=some_of(never_run)))
     places = {each.code: [each.statement] for each in reversed(found.hollow)}
     places["other_error"] = unchecked_code.refusals_not_run(shape, traced, found.witnesses)
     places["placeholder"] = unchecked_code.placeholders(traced)
@@ -255,7 +260,7 @@ def coverage(kind: Kind, shape: Shape, found: Evidence, target: float) -> Judged
             objections.append(objection(code, place=_place(statements[0])))
             summaries.append(sentence(objections[-1]))
     if stubs := [part.name for part in unchecked_code.stubs(shape)]:
-        objections.append(objection("stub", functions=names(stubs)))
+        objections.append(objection("stub", functions=some_of(stubs)))
         summaries.append(sentence(objections[-1]))
     if admitted := unchecked_code.admissions(shape):
         objections.append(objection("admitted_placeholder", place=admitted[0]))

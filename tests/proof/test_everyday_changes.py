@@ -2,7 +2,8 @@
 
 import pytest
 
-from kourai_tui.proof import internals
+from kourai_tui.proof import internals, lines, unchecked_code
+from kourai_tui.proof.coverage import Traced
 from kourai_tui.proof.faults.kinds import only_rewords, sites_around
 from tests.support.changes import BUG, CODE, TESTS, make_bill, prove, prove_without_faults
 from tests.support.shapes import shape
@@ -34,6 +35,16 @@ async def test_a_constant_is_not_left_to_the_one_test_whose_child_process_import
 def test_only_a_sentence_in_an_error_is_mere_wording(path, code, is_wording):
     both = shape(path, code, code.replace("emtpy", "empty")).comparisons[path]
     assert only_rewords(*both.old.functions, *both.new.functions) is is_wording
+
+
+@pytest.mark.parametrize(
+    ("owner", "unrun"), [("FeeError", ""), ("Receipt", "Receipt as fmt::Display.fmt")]
+)
+def test_the_text_of_a_rust_error_needs_no_test(owner, unrun):
+    body = 'fn fmt(&self, f: &mut F) -> R { write!(f, "no fee") }'
+    change = shape("a.rs", "", f"impl fmt::Display for {owner} {{ {body} }}\n")
+    idle = unchecked_code.new_functions_not_run(change, Traced(missed=change.statements))
+    assert lines.some_of(idle) == unrun
 
 
 def test_a_new_annotation_puts_no_fault_in_the_old_value():

@@ -64,7 +64,7 @@ def _objections(
     if edits := _edits_that_no_test_needs(report, check, differing):
         not_run = [part for part in edits if _never_ran(part, check)]
         code = "edits_not_run" if not_run else "edits_unnoticed"
-        named = lines.names([part.name for part in not_run or edits])
+        named = lines.some_of(part.name for part in not_run or edits)
         yield objection(code, edits=f"the change to {named}")
     if report.unread and check.kind in ("fix", "feature"):
         yield report.unread

@@ -58,7 +58,7 @@ class UnreadResults:
         `one_is_read` says that the tests are known to check some result of the change.
         """
         if unread := await self._unread(survives, one_is_read):
-            return objection("result_unread", functions=lines.names([part.name for part in unread]))
+            return objection("result_unread", functions=lines.some_of(part.name for part in unread))
         for fault, raised in self._idle.items():
             if await survives(fault):
                 return raised

@@ -93,7 +93,7 @@ class Rust(Language):
 
     is_compiled = True
     has_features = True
-    debugging_aid = re.compile(r"\bDebug\.fmt$")
+    debugging_aid = re.compile(r"(\bDebug|Error\b.* as [\w:]*Display)\.fmt$")
     entry_points = ("main",)
     build_error = re.compile(r"could not compile|Couldn't compile the test")
     asks_if_tested = re.compile(r"cfg!\((not\()?test\b|cfg\(not\(test\b|KOURAI_[A-Z]")
