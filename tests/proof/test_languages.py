@@ -18,6 +18,7 @@ from kourai_tui.proof.faults.kinds import emptying, fixed_answers, given_back, s
 from kourai_tui.proof.languages.cargo import CargoRunner
 from kourai_tui.proof.revision import kind_claimed_by
 from kourai_tui.proof.runners import coverage_formats
+from kourai_tui.proof.runners.command_runner import CommandRunner
 from kourai_tui.proof.runners.later_steps import LateFailure
 from kourai_tui.proof.runners.runs import Plan, TestRun
 from kourai_tui.proof.shape import shape_of, source_of
@@ -146,6 +147,15 @@ def test_a_rust_experiment_builds_only_its_own_test_programs(tmp_path, manifest,
     plan = Plan.only(["src/lib.rs::a", "tests/fee.rs::b"])
     command = CargoRunner(tmp_path, "cargo test").experiment(plan, SimpleNamespace(cwd=tmp_path))
     assert command.endswith(f" {targets} -- --exact a b")
+
+
+def test_no_test_fails_because_its_result_was_cut_off(tmp_path):
+    began = '{"Action":"run","Package":"fee","Test":"TestMany"}\n'
+    workspace = SimpleNamespace(root=tmp_path, cwd=tmp_path)
+    runner = CommandRunner(tmp_path, "go test -json ./...")
+    run = runner.read(Finished(0, began, cut=True), workspace, tmp_path)
+    assert not run.outcomes
+    assert "results were lost" in run.problem
 
 
 def test_a_failed_build_is_seen_however_many_warnings_follow(tmp_path):

@@ -105,6 +105,8 @@ class CommandRunner:
             problem = f"`{self.command}` could not start: {said[-PROBLEM_CHARS:]}"
         elif finished.cut and cases and not reported:
             problem = f"`{self.command}` printed over {MAX_OUTPUT >> 20} MiB, so results were lost"
+            problem += "; name fewer tests in `test_command`"
+            cases = []  # a test whose result was cut off would look as if it had ended the run
         elif not (cases or started_pytest or self._reports_each_test):
             cases = [Case(WHOLE_SUITE, _status_of(finished), finished.output)]
         elif finished.code and not problem and not _explains_failure(run, cases, started_pytest):
