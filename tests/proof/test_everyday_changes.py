@@ -5,6 +5,7 @@ import pytest
 from kourai_tui.proof import internals, lines, unchecked_code
 from kourai_tui.proof.coverage import Traced
 from kourai_tui.proof.faults.kinds import only_rewords, sites_around
+from kourai_tui.proof.languages import roles
 from tests.support.changes import BUG, CODE, TESTS, make_bill, prove, prove_without_faults
 from tests.support.shapes import shape
 
@@ -45,6 +46,11 @@ def test_the_text_of_a_rust_error_needs_no_test(owner, unrun):
     change = shape("a.rs", "", f"impl fmt::Display for {owner} {{ {body} }}\n")
     idle = unchecked_code.new_functions_not_run(change, Traced(missed=change.statements))
     assert lines.some_of(idle) == unrun
+
+
+@pytest.mark.parametrize(("path", "is_program"), [("example.js", False), ("src/example.js", True)])
+def test_a_packages_example_needs_no_test(path, is_program):
+    assert roles.is_tooling(path) is not is_program
 
 
 def test_a_new_annotation_puts_no_fault_in_the_old_value():

@@ -20,7 +20,8 @@ _DOCS = re.compile(
 _TOOLING = re.compile(
     r"(^|/)\.[^/]+(/|$)|^_?(docs?|examples?|demos?|playground|bench(es|marks?)?|scripts|tools|fuzz|ci)/"
     r"|(^|/)(setup|noxfile|[^/]+\.config)\.(py|[cm]?[jt]s)$|(^|/)(Make|Docker|[Jj]ust)file$"
-    r"|^bin/.*\.py$|^bench(marks?)?\.\w+$|\.(sh|bash|zsh|ps1|pyi|d\.[cm]?ts|bench\.[cm]?[jt]sx?)$"
+    r"|^(example|demo)\.[cm]?[jt]sx?$|^bench(marks?)?\.\w+$"
+    r"|^bin/.*\.py$|\.(sh|bash|zsh|ps1|pyi|d\.[cm]?ts|bench\.[cm]?[jt]sx?)$"
 )
 _BUILT = re.compile(r"^(packages/[^/]+/)?dist/.*\.([cm]?js|map)$|\.min\.js(\.map)?$")
 # Programs that cannot be read as syntax, by the test runner that they share.
