@@ -355,6 +355,15 @@ def test_a_later_failure_is_old_whatever_its_temporary_files_and_hashes():
     assert ended_at(said("qWx", "ab12fe0")).repeats(ended_at(said("zRt", "0c9ddde")))
 
 
+@pytest.mark.parametrize(
+    ("script", "begins"),
+    [("c8 --exclude build -r text mocha", "mocha "), ("c8 -r text runner", "c8 -r text runner")],
+)
+def test_no_value_of_an_option_of_c8_is_taken_for_the_runner(tmp_path, script, begins):
+    _, experiment = commands(tmp_path, {"test": script}, Plan())
+    assert experiment.startswith(begins)
+
+
 def test_a_later_step_knows_the_files_that_it_names():
     late = ended_at("node ./checks/api.js --strict")
     assert late.runs_one_of(["packages/a/checks/api.js"])

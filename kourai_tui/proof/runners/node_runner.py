@@ -45,7 +45,11 @@ _JUDGES_TEXT = re.compile(
 _NAMED_FOR_STYLE = re.compile(r"lint|format|\btype(s|-?check)\b")
 _ASKS_A_REGISTRY = re.compile(r"(^|(npm|npx|yarn)\b.* )aud(it)?( |$)")
 _NYC = re.compile(r"^nyc( --?\S+)* (?=_?mocha\b|tape?\b|ava\b|node\b|npm\b)")
-_MEASURES_MORE = re.compile(r"^c8( --?\S+)* (?=\w)| --(coverage|typecheck)(?= |$)")
+# An option of c8's may take the next word, so only a known runner shows where they end.
+_MEASURES_MORE = re.compile(
+    rf"^c8( \S+)*? (?=({'|'.join(_WRAPPED_RUNNERS)}|_mocha|tape?|borp|uvu|node|tsx|npm)( |$))"
+    r"| --(coverage|typecheck)(?= |$)"
+)
 _NYC_REQUIRES = re.compile(rb"""\brequire["']?\s*:\s*[-\[]""")
 # Node-tap fails a run, without a word, unless all the code ran.
 _TAP_WITHOUT_COVERAGE = {"TAP_DISABLE_COVERAGE": "1", "TAP_ALLOW_EMPTY_COVERAGE": "1"}
