@@ -29,6 +29,10 @@ class Traced:
         """Whether one of the statements that were asked about was seen to run."""
         return statement not in self.missed and statement not in self.unknown
 
+    def missed_all(self, statements: Collection[Statement]) -> bool:
+        """Whether there are statements, and each is known not to have run."""
+        return bool(statements) and set(statements).issubset(self.missed)
+
 
 @dataclass(frozen=True)
 class Tracer:

@@ -37,8 +37,7 @@ def new_functions_not_run(shape: Shape, traced: Traced) -> list[str]:
     Abstract methods are left out. So are those that only read or set a field, the text that shows a
     value in a debugger, and another platform's version of a function that ran.
     """
-    missed = set(traced.missed)
-    idle = [p for p in shape.new_functions if p.statements and missed.issuperset(p.statements)]
+    idle = [part for part in shape.new_functions if traced.missed_all(part.statements)]
     others = [part.function for part in shape.parts if part not in idle]
     entered = {function.short_name for function in others if function}
     idle = [part for part in idle if not part.is_debugging_aid]

@@ -2,6 +2,7 @@
 
 import pytest
 
+from tests.proof.test_reach import FIX
 from tests.support.changes import (
     BUG,
     CODE,
@@ -14,10 +15,6 @@ from tests.support.changes import (
 
 pytestmark = pytest.mark.slow
 
-FIX = [
-    (CODE, BUG, "return round(sum(prices), 2)"),
-    (TESTS, "def test_up():\n    assert total([0.999]) == 1\n"),
-]
 SHELF = "src/bill/shelf.py"
 SHELF_TESTS = "tests/test_shelf.py"
 

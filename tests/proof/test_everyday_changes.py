@@ -6,13 +6,11 @@ from kourai_tui.proof import internals, lines, unchecked_code
 from kourai_tui.proof.coverage import Traced
 from kourai_tui.proof.faults.kinds import only_rewords, sites_around
 from kourai_tui.proof.languages import roles
-from tests.support.changes import BUG, CODE, TESTS, make_bill, prove, prove_without_faults
+from tests.proof.test_reach import FIX
+from tests.support.changes import CODE, make_bill, prove, prove_without_faults
 from tests.support.shapes import shape
 
 pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("quick_suite")]
-
-FIX = (CODE, BUG, "return round(sum(prices), 2)")
-WITNESS = "def test_up():\n    assert total([0.999]) == 1\n"
 
 
 async def test_a_constant_is_not_left_to_the_one_test_whose_child_process_imports_it(tmp_path):
@@ -80,7 +78,7 @@ async def test_a_test_may_only_check_that_a_validator_accepts(tmp_path):
 
 @pytest.mark.thorough
 async def test_an_edit_that_no_test_runs_is_not_said_to_have_been_undone(tmp_path):
-    edits = [FIX, (TESTS, WITNESS), (CODE, "amount * 2", "amount * 3")]
+    edits = [*FIX, (CODE, "amount * 2", "amount * 3")]
     proof = await prove(make_bill(tmp_path / "p"), edits, "fix")
     assert proof.reasons == ("no test runs the change to untested",)
 
@@ -91,7 +89,7 @@ async def test_new_tests_may_run_through_a_file_that_imports_them(tmp_path):
         "tests/everything.py": "from test_money import *\n",
     }
     root = make_bill(tmp_path / "p", files)
-    proof = await prove_without_faults(root, [FIX, (TESTS, WITNESS)], "fix")
+    proof = await prove_without_faults(root, FIX, "fix")
     assert (proof.reasons, proof.witnesses) == ((), ("tests/everything.py::test_up",))
 
 

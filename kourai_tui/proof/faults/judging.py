@@ -95,8 +95,7 @@ def _edits_that_no_test_needs(
 
 
 def _never_ran(part: Part, check: Check) -> bool:
-    missed = check.evidence.coverage.missed if check.evidence else ()
-    return bool(part.statements) and set(part.statements).issubset(missed)
+    return check.evidence is not None and check.evidence.coverage.missed_all(part.statements)
 
 
 def _telling_miss(report: FaultReport, check: Check) -> Tried | None:

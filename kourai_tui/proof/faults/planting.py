@@ -242,8 +242,7 @@ class Planting:
         return sites
 
     def _is_run(self, part: Part) -> bool:
-        missed = self._found.coverage.missed
-        return not part.statements or any(each not in missed for each in part.statements)
+        return not self._found.coverage.missed_all(part.statements)
 
     def _edits_to_undo(self, parts: Sequence[Part]) -> list[Part]:
         """The edits of which it is not yet known whether a test needs them."""
