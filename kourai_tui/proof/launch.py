@@ -70,6 +70,7 @@ class TestLaunch:
             env=env,
             timeout=self.timeout,
             limit=invocation.limit,
+            noise=invocation.noise,
             idle_seconds=self._idle_seconds,
         )
 

@@ -88,7 +88,9 @@ class _ReadOutcome(enum.Enum):
 class _Capture:
     """Keeps the start and the end of a stream, `limit` bytes in all, in constant memory."""
 
-    def __init__(self, limit: int) -> None:
+    def __init__(self, limit: int, noise: re.Pattern[bytes] | None) -> None:
+        self._noise = noise
+        self._last_byte = b"\n"
         self._head_size = limit // 3
         self._tail_size = limit - self._head_size
         self._head = bytearray()
@@ -106,15 +108,25 @@ class _Capture:
             return _ReadOutcome.NOTHING_YET
         except OSError:
             return _ReadOutcome.CLOSED
-        self._total += len(data)
+        if not data:
+            return _ReadOutcome.CLOSED
         self.last_output_at = time.monotonic()
+        if self._noise:
+            data = self._without(self._noise, data)
+        self._total += len(data)
         room = self._head_size - len(self._head)
         self._head += data[:room]
         self._tail += data[room:]
         del self._tail[: -self._tail_size]
         self._unreported += data
         del self._unreported[:-LIVE_BYTES]
-        return _ReadOutcome.DATA if data else _ReadOutcome.CLOSED
+        return _ReadOutcome.DATA
+
+    def _without(self, noise: re.Pattern[bytes], chunk: bytes) -> bytes:
+        """The chunk less its noise. The byte before it shows whether it begins a line."""
+        with_context = self._last_byte + chunk
+        self._last_byte = chunk[-1:]
+        return noise.sub(b"", with_context)[1:]
 
     def read_rest(self, fd: int) -> None:
         """Read what is left. This is bounded, in case something escaped the reaper and writes."""
@@ -155,17 +167,19 @@ async def run(
     limit: int = 30_000,
     on_start: Callable[[int], None] | None = None,
     idle_seconds: float | None = None,
+    noise: re.Pattern[bytes] | None = None,
 ) -> Finished:
     """Run `argv` to its end. What it left running in the background ends with it.
 
     Standard input is empty and there is no controlling terminal, so the child can never read
     the user's keys. With `pty` it writes to a terminal, and its output is reduced to plain text.
     `on_output` gets the newest 4 KiB, ten times a second at most. Of the whole output, `limit`
-    bytes are kept. `on_start` gets the id of the process from which all the others descend.
+    bytes are kept. Lines that match `noise` need not be; it must look behind for their line break.
+    `on_start` gets the id of the process from which all the others descend.
     A command whose processes all sleep for `idle_seconds` has timed out.
     """
     started = time.monotonic()
-    capture = _Capture(limit)
+    capture = _Capture(limit, noise)
     reader, writer = _open_terminal() if pty else os.pipe()
     os.set_blocking(reader, False)
     timed_out = False

@@ -2,6 +2,7 @@
 
 import asyncio
 import os
+import re
 import shutil
 import signal
 import subprocess
@@ -81,6 +82,12 @@ async def test_a_flood_keeps_its_start_and_end_in_flat_memory(tmp_path):
     assert done.output.startswith("first\n") and done.output.endswith("error: last\n")
     assert "199,970,018 bytes left out" in done.output
     assert peak < 3_000_000
+
+
+async def test_only_whole_lines_are_taken_for_noise(tmp_path):
+    script = "echo tick; printf 'one '; sleep 0.1; echo tick; sleep 0.1; echo tick; echo two"
+    done = await sh(tmp_path, script, noise=re.compile(rb"(?<=\n)tick\n"))
+    assert (done.output, done.cut) == ("one tick\ntwo\n", False)
 
 
 async def test_a_progress_bar_and_colours_become_plain_text(tmp_path):

@@ -25,7 +25,7 @@ from kourai_tui.proof.runners.runs import (
 from kourai_tui.sandbox.process import Finished
 from kourai_tui.sandbox.workspace import Workspace
 
-MAX_OUTPUT = 50 << 20
+MAX_OUTPUT = 100 << 20
 OUTSIDE_ANY_TEST = " failed outside any test: "
 _DETAIL_CHARS = 6000
 _SAYS_IT_FAILED = re.compile(r"(?m)^FAILED\b|^[\s=]*(Tests: +)?[1-9]\d* fail(ed|ing)\b")
@@ -72,7 +72,8 @@ class CommandRunner:
         env = {**probe_env, "CI": "1", **self.env}
         if plan.fault:
             env["KOURAI_FAULT"] = str(plan.fault)
-        return Invocation((*_shell_for(self.command), command), env, limit=MAX_OUTPUT)
+        argv = (*_shell_for(self.command), command)
+        return Invocation(argv, env, limit=MAX_OUTPUT, noise=formats.NOISE)
 
     def whole_suite(self, plan: Plan, workspace: Workspace) -> str:
         """The command that runs every test, as the user would."""

@@ -17,6 +17,16 @@ _CARGO_NOT_IN_ID = re.compile(r" \(line \d+\)| - should panic")
 
 _GO_STATUSES: dict[str, Status] = {"pass": "passed", "fail": "failed", "skip": "skipped"}
 _GO_DETAIL_CHARS = 4000
+# A fuzz test's seed has only its place for a name, so it counts as part of that test.
+_GO_SEED = re.compile(r"/seed#\d+$")
+# Most of what `go test -json` prints repeats its other rows, or tells whose turn it is.
+NOISE = re.compile(
+    rb"""(?x) (?<=\n) \{"Time":"[^"]*","Action":"(?:
+        pause" | cont"
+        | (?:run|pass|skip)","Package":"[^"]*","Test":"[^"/]*/seed\#\d+"
+        | output","Package":"[^"]*","Test":"[^"]*","Output":"\ *(?:===\ [A-Z]+\ |---\ PASS:)
+    ) .*\n"""
+)
 
 
 def from_report(data: bytes) -> list[Case]:
@@ -80,13 +90,16 @@ def _go(text: str) -> Iterator[Case]:
     running: dict[str, None] = {}
     for row in _json_objects(text):
         package = row.get("Package") or row.get("ImportPath", "").split(" ")[0]
-        name = f"{package}::{row['Test']}" if "Test" in row else package
+        test, is_a_seed = _GO_SEED.subn("", row.get("Test", ""))
+        name = f"{package}::{test}" if test else package
         printed[name] = (printed.get(name, "") + row.get("Output", ""))[-_GO_DETAIL_CHARS:]
         status = _GO_STATUSES.get(row.get("Action", ""))
+        if is_a_seed:
+            continue
         if row.get("Action") == "run":
             packages_that_ran.add(package)
             running[name] = None
-        elif status and "Test" in row:
+        elif status and test:
             running.pop(name, None)
             yield Case(name, status, printed[name], "Go")
         elif status == "failed" and package not in packages_that_ran:  # it did not compile

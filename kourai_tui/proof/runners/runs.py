@@ -245,11 +245,13 @@ class Invocation:
     Attributes:
         env: Variables to set on top of the workspace's.
         limit: How many bytes of the output the runner needs to see.
+        noise: The lines that it has no use for, which do not count towards that.
     """
 
     argv: tuple[str, ...]
     env: Mapping[str, str]
     limit: int = 30_000
+    noise: re.Pattern[bytes] | None = None
 
 
 class Runner(Protocol):
