@@ -1,7 +1,6 @@
 """An order that changes the dependencies is tested with them, and the user's own are untouched."""
 
 import json
-import shutil
 import subprocess
 import time
 
@@ -22,9 +21,9 @@ from kourai_tui.state import config, paths
 from tests.support.model_server import Reply, call
 from tests.support.orders import ORDER, TOTALS_PY, User, kourai, open_session, routing
 from tests.support.packages import INSTALL, local_index, script_new_dependency, tarball
+from tests.support.programs import needs_npm
 from tests.support.repos import BUGGY, FIXED, SHOP, WITNESS, fingerprint, make_repo, write
 
-needs_npm = pytest.mark.skipif(not shutil.which("npm"), reason="npm is not installed")
 needs_bubblewrap = pytest.mark.skipif(
     find_backend().name != "bubblewrap", reason="bubblewrap is not available"
 )

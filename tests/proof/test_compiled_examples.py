@@ -4,7 +4,6 @@ Each change has many functions, so that one build serves all the checks on it.
 """
 
 import asyncio
-import shutil
 
 import pytest
 
@@ -16,11 +15,10 @@ from kourai_tui.proof.shape import shape_of
 from kourai_tui.proof.trial import Trial
 from kourai_tui.state.settings import Settings
 from tests.support.orders import kourai
+from tests.support.programs import needs_cargo, needs_go
 from tests.support.repos import RUSTUP, make_repo, write
 
 pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("go_cache")]
-needs_go = pytest.mark.skipif(not shutil.which("go"), reason="go is not installed")
-needs_cargo = pytest.mark.skipif(not shutil.which("cargo"), reason="cargo is not installed")
 
 # The signature: (the old body, the new one, the test's calls)
 GO_BREAKS = {

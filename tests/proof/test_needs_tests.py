@@ -4,8 +4,9 @@ import shutil
 
 import pytest
 
-from tests.proof.test_node import FIX, make_shop, needs_npm
+from tests.proof.test_node import FIX, make_shop
 from tests.support.changes import BUG, CODE, TESTS, make_bill, prove_without_faults
+from tests.support.programs import needs_npm
 from tests.support.repos import RUSTUP, make_repo
 
 pytestmark = pytest.mark.slow

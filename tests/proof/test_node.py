@@ -1,7 +1,6 @@
 """How a Node package's test script is run: whole for the verdict, and in part for experiments."""
 
 import json
-import shutil
 from pathlib import Path
 from subprocess import check_output
 from types import SimpleNamespace
@@ -19,9 +18,8 @@ from kourai_tui.proof.runners.runs import Plan
 from kourai_tui.sandbox.process import Finished
 from kourai_tui.state.settings import ProofSettings, Settings
 from tests.support.changes import line, prove, prove_without_faults
+from tests.support.programs import needs_npm
 from tests.support.repos import make_repo, write
-
-needs_npm = pytest.mark.skipif(not shutil.which("npm"), reason="npm is not installed")
 
 
 def commands(root, scripts, plan):

@@ -7,10 +7,10 @@ import pytest
 from tests.proof import test_node
 from tests.proof.test_switchboard import GO, GO_EDITS, RUST
 from tests.support.changes import prove, prove_without_faults
+from tests.support.programs import needs_go, needs_npm
 from tests.support.repos import RUSTUP, make_repo, write
 
 pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("go_cache")]
-needs_go = pytest.mark.skipif(not shutil.which("go"), reason="go is not installed")
 
 
 @needs_go
@@ -59,7 +59,7 @@ it("refuses", () => {
 TESTS = test_node.TEST_FILE
 
 
-@test_node.needs_npm
+@needs_npm
 @pytest.mark.parametrize(
     ("edits", "said"),
     [

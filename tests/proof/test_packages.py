@@ -11,6 +11,7 @@ from kourai_tui.proof.environments import downloads
 from kourai_tui.proof.languages.repository import Repository
 from kourai_tui.state import config
 from tests.support.orders import kourai
+from tests.support.programs import needs_npm
 from tests.support.repos import RUSTUP, make_repo, make_venv, write
 
 pytestmark = pytest.mark.slow
@@ -42,7 +43,6 @@ API_AND_WEB = {
     "web/core-docs/package.json": node_package("@shop/core-docs"),
     "web/ui/examples/demo/package.json": node_package("demo"),
 }
-needs_npm = pytest.mark.skipif(not shutil.which("npm"), reason="npm is not installed")
 
 
 @pytest.fixture

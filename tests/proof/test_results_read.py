@@ -6,8 +6,8 @@ import pytest
 
 from kourai_tui.sandbox.confinement import find_backend
 from kourai_tui.state.settings import Settings
-from tests.proof.test_node import needs_npm
 from tests.support.changes import BUG, CODE, TESTS, make_bill, prove, prove_without_faults
+from tests.support.programs import needs_npm
 from tests.support.repos import make_repo
 
 pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("quick_suite")]

@@ -5,9 +5,10 @@ import pytest
 from kourai_tui.proof.check_places import opt_outs
 from kourai_tui.proof.own_copies import own_copies
 from kourai_tui.proof.shape import shape_of
-from tests.proof.test_node import make_shop, needs_npm
+from tests.proof.test_node import make_shop
 from tests.support import shapes
 from tests.support.changes import BUG, CODE, TESTS, make_bill, prove, prove_without_faults
+from tests.support.programs import needs_npm
 
 pytestmark = pytest.mark.usefixtures("quick_suite")
 slow = pytest.mark.slow
