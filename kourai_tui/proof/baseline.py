@@ -3,10 +3,12 @@
 import asyncio
 import contextlib
 import dataclasses
+import functools
 import time
 from collections.abc import Collection, Iterable
 
-from kourai_tui.proof.runners.runs import Plan, TestRun, file_of
+from kourai_tui.proof.neighbours import Neighbours
+from kourai_tui.proof.runners.runs import Plan, TestRun
 from kourai_tui.proof.trial import Trial
 
 # A suite this quick is always run whole; a slower one gives way when the proof needs the runner.
@@ -36,6 +38,11 @@ class Baseline:
     def quick(self) -> bool:
         """Whether the suite is so quick that picking tests from it would save nothing."""
         return self.complete and self.run.seconds < QUICK_SECONDS
+
+    @property
+    def neighbours(self) -> Neighbours:
+        """What can be run around a test that fails by itself."""
+        return Neighbours(self.trial.runner.selects, self.quick)
 
     def start(self) -> None:
         """Begin the whole suite in the background, while the model works."""
@@ -102,11 +109,10 @@ class Baseline:
         old = [test for test in tests if "::" in test and test in self.run.outcomes]
         if unknown := [test for test in old if test not in self._is_needy]:
             failing = await self._failing_alone(unknown)
-            if failing:
-                in_files = await self.trial.run(self.tree, Plan.only(list(map(file_of, failing))))
-                self.run = self.run.with_passed(in_files.having("passed"))
-            for test in unknown:
-                self._is_needy[test] = test in failing and self.run.status(test) == "passed"
+            on_old_code = functools.partial(self.trial.run, self.tree)
+            retry = await self.neighbours.retry(on_old_code, Plan.only(failing), failing)
+            self.run = self.run.with_passed(retry.passing)
+            self._is_needy |= {test: test in retry.passing for test in unknown}
         return [test for test in old if self._is_needy[test]]
 
     async def _failing_alone(self, tests: Collection[str]) -> list[str]:

@@ -15,7 +15,7 @@ from kourai_tui.proof.preflight.blame import Blocked
 from kourai_tui.proof.runners.runs import Place, Status, TestRun
 from kourai_tui.proof.shape import Shape
 from kourai_tui.proof.verdict import Check
-from kourai_tui.proof.witness import Witnesses
+from kourai_tui.proof.witnesses.findings import Witnesses
 
 T = TypeVar("T")
 
@@ -110,7 +110,6 @@ def in_all(each: Sequence[Sequence[T]]) -> tuple[T, ...]:
 
 
 def _evidence(each: Sequence[Evidence], shape: Shape) -> Evidence:
-    """All but `unseen`, which a suite that runs only a part of the change has not traced."""
     return Evidence(
         before=runs([found.before for found in each]),
         after=runs([found.after for found in each]),

@@ -96,16 +96,14 @@ class Experiments:
     async def _widened(self, tree: str, plan: Plan) -> Plan:
         """The plan with what its tests need to pass on sound code, or else without those tests."""
 
-        async def needy_in(picked: Plan) -> list[str]:
-            run = await self.run(tree, replace(picked, is_brief=True), fresh=True)
-            return [test for test in run.having("failed") if self.after.status(test) == "passed"]
+        async def attempt(picked: Plan) -> TestRun:
+            return await self.run(tree, replace(picked, is_brief=True), fresh=True)
 
-        if not (needy := await needy_in(plan)):
-            return plan
-        if not await needy_in(plan.with_files_of(needy)):
-            return plan.with_files_of(needy)
-        if self.baseline.quick:
-            return Plan()
+        alone = await attempt(plan)
+        needy = {test for test in alone.having("failed") if self.after.status(test) == "passed"}
+        retry = await self.baseline.neighbours.retry(attempt, plan, needy)
+        if retry.passing == needy or retry.plan.whole:
+            return retry.plan
         return Plan.only(set(plan.ids or ()).difference(map(function_of, needy)))
 
     def did_not_build(self, run: TestRun) -> bool:

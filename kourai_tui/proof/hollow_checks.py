@@ -120,12 +120,14 @@ async def _run_edited(
         by_file[statement.source].append(splice)
     files = {source.path: spliced(source.data, own) for source, own in by_file.items()}
     attempt = functools.partial(experiments.run_with, files)
-    run, plan = await experiments.controlled(attempt, plan_for(tests))
+    plan = plan_for(tests)
+    run = await attempt(plan)
+    if not experiments.trial.runner.selects:
+        return run
+    # An earlier test may leave what one needs, or the items that it checks.
     failed = run.failed_unlike(experiments.after)
-    if failed and experiments.trial.runner.selects and not plan.whole:
-        # An earlier test may leave the items that one checks.
-        return await attempt(plan.with_files_of(failed))
-    return run
+    retry = await experiments.baseline.neighbours.retry(attempt, plan, failed)
+    return run.with_passed(retry.passing)
 
 
 async def _ending_so(

@@ -107,7 +107,7 @@ class Measurements:
             passed_over=tuple(suite.trial.tested_folder for suite in passed_over),
             not_built=tuple(not_built),
         )
-        if len(own_checks) > 1 and _is_a_covered_refactor(check):
+        if check.is_a_covered_refactor:
             unseen = [await suite.removals_unseen(own) for suite, own in own_checks]
             evidence = dataclasses.replace(evidence, unseen=combined.in_all(unseen))
         return dataclasses.replace(check, evidence=evidence)
@@ -266,14 +266,6 @@ class Measurements:
     def _trials(self, members: list[Member]) -> list[Trial]:
         """The members' trials, or for no member the main one."""
         return [self.trial.of(member.package) for member in members] or [self.trial]
-
-
-def _is_a_covered_refactor(check: Check) -> bool:
-    """Whether the tests run all that it changed, so that only what it removed is in doubt."""
-    found = check.evidence
-    if not (found and found.is_green and check.kind == "refactor") or found.coverage.unknown:
-        return False
-    return check.shape.moved_statements.issuperset(found.coverage.missed)
 
 
 def _could_never_run(found: Evidence | None) -> bool:

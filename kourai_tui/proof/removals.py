@@ -16,7 +16,7 @@ from kourai_tui.proof.languages.source import Function, ParsedFile, Statement, p
 from kourai_tui.proof.parts import Removal
 from kourai_tui.proof.runners.runs import OUTSIDE_TESTS, Plan, TestRun
 from kourai_tui.proof.shape import Shape
-from kourai_tui.proof.witness import Witnesses
+from kourai_tui.proof.witnesses.findings import Witnesses
 
 if TYPE_CHECKING:
     from tree_sitter import Node
@@ -41,8 +41,6 @@ class RemovalCheck:
         experiments = self.experiments
         shape = experiments.shape
         removals = shape.removals
-        if not removals:
-            return ()
         statements = [removal.statement for removal in removals]
         sources = {path: each.old for path, each in shape.comparisons.items()}
         tree = experiments.baseline.tree
@@ -71,8 +69,8 @@ class RemovalCheck:
         ]
         # Tests that come with the refactor vouch for the old code too, if they pass on it.
         if unseen and shape.tests:
-            missed = await self._missed_by_new_tests(unseen, counts_failures=False)
-            return tuple(unseen) if missed is None else missed
+            ran_now = await self._run_by_new_tests(unseen, counts_failures=False)
+            return tuple(removal for removal in unseen if not ran_now.get(removal))
         return tuple(unseen)
 
     async def unmet_guards(self, witnesses: Witnesses) -> tuple[Removal, ...]:
@@ -81,12 +79,13 @@ class RemovalCheck:
         guards = [each for each in experiments.shape.removals if _is_guard(each, experiments.shape)]
         if not (guards and witnesses.sound and self._loads_whole(witnesses.on_old_code)):
             return ()
-        return await self._missed_by_new_tests(guards, counts_failures=True) or ()
+        ran = await self._run_by_new_tests(guards, counts_failures=True)
+        return tuple(guard for guard in ran if not ran[guard])
 
-    async def _missed_by_new_tests(
+    async def _run_by_new_tests(
         self, removals: Sequence[Removal], counts_failures: bool
-    ) -> tuple[Removal, ...] | None:
-        """Those that the tests, as they are now, do not run on the old code; None if not known."""
+    ) -> dict[Removal, bool]:
+        """Whether the tests, as they are now, run each on the old code, as far as that is known."""
         experiments = self.experiments
         tree = await asyncio.to_thread(experiments.variants.old_code_with_new_tests)
         twins = await asyncio.to_thread(self._twins_in, tree, removals)
@@ -95,14 +94,13 @@ class RemovalCheck:
         if not _take_probes(statements):
             run = await experiments.run(tree, self._plan_watching(statements))
         if not self._loads_whole(run):
-            return None
+            return {}
         sources = {each.path: each.source for each in statements}
         ignored = () if counts_failures else run.having("failed")
         tracer = Tracer(experiments, tree, sources)
         traced = await tracer.trace(statements, run, self._plan, ignoring=ignored)
-        if traced.unknown:
-            return None
-        return tuple(removal for removal in removals if twins[removal] in traced.missed)
+        known = [removal for removal in removals if twins[removal] not in traced.unknown]
+        return {removal: traced.ran(twins[removal]) for removal in known}
 
     def _loads_whole(self, run: TestRun) -> bool:
         """Whether all the files that load on the new code did so in this run."""

@@ -10,7 +10,7 @@ from pathlib import PurePosixPath
 from kourai_tui.forge.diff import MAX_TEXT_BYTES, FileDiff
 from kourai_tui.proof.languages import roles
 from kourai_tui.proof.languages.known import LANGUAGES, language_of
-from kourai_tui.proof.languages.language import text
+from kourai_tui.proof.languages.language import Language, text
 from kourai_tui.proof.languages.source import (
     Function,
     ParsedFile,
@@ -78,6 +78,11 @@ class Shape:
     def new_sources(self) -> dict[str, ParsedFile]:
         """The files of `comparisons` as they are now."""
         return {path: each.new for path, each in self.comparisons.items()}
+
+    @functools.cached_property
+    def languages(self) -> frozenset[Language]:
+        """Those of the files of `comparisons`."""
+        return frozenset(each.new.language for each in self.comparisons.values())
 
     @property
     def edited(self) -> tuple[Part, ...]:

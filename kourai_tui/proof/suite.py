@@ -11,7 +11,8 @@ from kourai_tui.proof.bar import Bar
 from kourai_tui.proof.baseline import Baseline
 from kourai_tui.proof.environments.choice import Need
 from kourai_tui.proof.environments.lacking import lacked_new_packages, says_a_module_is_missing
-from kourai_tui.proof.evidence import Evidence, Examination, NotInstalled
+from kourai_tui.proof.evidence import Evidence, NotInstalled
+from kourai_tui.proof.examination import Examination
 from kourai_tui.proof.examples.compare import Examples, compare
 from kourai_tui.proof.examples.compiled import experiment as compiled
 from kourai_tui.proof.examples.targets import targets_in
@@ -184,6 +185,8 @@ class Suite:
     async def removals_unseen(self, check: Check) -> tuple[Removal, ...]:
         """What a refactor removed although these tests did not run it on the old code."""
         assert check.evidence
+        if not check.shape.removals:
+            return ()
         examination = await asyncio.to_thread(self._read_change, check.tip, check.bar)
         experiments = self._experiments(check, check.evidence)
         return await RemovalCheck(experiments, await examination.related()).of_a_refactor()
@@ -228,7 +231,7 @@ class Suite:
             known_flaky: tuple[str, ...] = ()
             if whole and not (await examination.related()).whole:
                 related = await self.check(tip, bar)
-                traced = self._sufficient_trace(related)
+                traced = await self._sufficient_trace(related)
                 known_flaky = related.evidence.flaky if related.evidence else ()
             self.emit(Activity("Running the whole test suite" if whole else "Running the tests"))
             evidence = await examination.gather(whole, traced, known_flaky, announce)
@@ -248,7 +251,7 @@ class Suite:
         not_run = TestRun(command, problem="the dependencies are not installed")
         return Evidence(TestRun(command), not_run, not_installed=reasons)
 
-    def _sufficient_trace(self, check: Check) -> TestRun | None:
+    async def _sufficient_trace(self, check: Check) -> TestRun | None:
         """The related tests' run, if it leaves nothing for tracing the whole suite to decide.
 
         Before Python 3.12, tracing makes a suite several times slower.
@@ -257,7 +260,8 @@ class Suite:
         if not found:
             return None
         if check.kind == "refactor":
-            return None if found.coverage.missed or found.unseen else found.after
+            has_unseen = check.is_a_covered_refactor and await self.removals_unseen(check)
+            return None if found.coverage.missed or has_unseen else found.after
         share = lines.share_covered(check.shape, found.coverage)
         covered = share is None or share >= self.trial.settings.proof.coverage_target
         witnessed = bool(found.witnesses.tests) or not check.shape.code

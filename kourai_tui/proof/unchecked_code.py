@@ -8,7 +8,7 @@ from kourai_tui.proof.languages.language import descendants, text
 from kourai_tui.proof.languages.source import Function, Statement
 from kourai_tui.proof.parts import Part
 from kourai_tui.proof.shape import Shape
-from kourai_tui.proof.witness import Witnesses
+from kourai_tui.proof.witnesses.findings import Witnesses
 
 _REFUSALS = ("raise_statement", "throw_statement")
 _PLACEHOLDER = re.compile(

@@ -45,6 +45,16 @@ class Check:
         hidden = self.evidence.behaviour.hidden if self.evidence else ()
         return (*hidden, *suspicions.asking_if_tested(self.shape))
 
+    @property
+    def is_a_covered_refactor(self) -> bool:
+        """Whether the tests run all that it changed, so that only what it removed is in doubt."""
+        found = self.evidence
+        if not (found and found.is_green and self.kind == "refactor"):
+            return False
+        if found.flaky or found.witnesses.tests or found.coverage.unknown:
+            return False
+        return self.shape.moved_statements.issuperset(found.coverage.missed)
+
 
 def strictest(*kinds: Kind | None) -> Kind | None:
     """The kind that needs the most evidence."""

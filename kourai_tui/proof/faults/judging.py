@@ -12,7 +12,7 @@ from kourai_tui.proof.faults.planting import FaultReport, Tried, most_survive
 from kourai_tui.proof.lines import Judged
 from kourai_tui.proof.parts import Part
 from kourai_tui.proof.verdict import Check
-from kourai_tui.proof.witness import Witnesses
+from kourai_tui.proof.witnesses.findings import Witnesses
 
 
 def witnesses_that_count(report: FaultReport, check: Check) -> tuple[str, ...]:

@@ -17,7 +17,7 @@ from kourai_tui.proof.faults.kinds import Fault, empty_answer, fixed_answers, gi
 from kourai_tui.proof.languages.source import Token
 from kourai_tui.proof.parts import Part
 from kourai_tui.proof.shape import Shape
-from kourai_tui.proof.witness import Witnesses
+from kourai_tui.proof.witnesses.findings import Witnesses
 
 Survives = Callable[[Fault], Awaitable[bool]]
 _MOST_FUNCTIONS = 2

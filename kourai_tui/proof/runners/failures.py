@@ -44,6 +44,7 @@ NOT_STARTED = re.compile(r"(?m)^.*: (?:(?:command )?not found|Permission denied)
 _ERROR_LINE = re.compile(r"(?i)error|✖|^\S*(\.go:\d+|go): ")
 _NAMES_A_TEST = re.compile(r"# Subtest: |ok \d|[✓✔] ")
 _LINE_BREAK = re.compile(r"\n\s*")
+_LAST_PLACE = re.compile(r"(?m)^(?P<path>\S+):\d+: in \w+\n(?P<code>( .*\n)+)E ")
 _COLOUR = re.compile(r"\x1b\[[\d;]*m")
 
 
@@ -106,6 +107,12 @@ def last_error(failure: str) -> str:
     said = [row for row in rows if not _PANICKED_AT.match(row)]
     best = errors or named or said or rows or [""]
     return best[0].removeprefix("E ").strip()[:_SHOWN_CHARS]
+
+
+def raised_at(failure: str) -> tuple[str, str]:
+    """The file and the code at which pytest says that an error was raised, if it does."""
+    place = _LAST_PLACE.search(failure)
+    return (place["path"], place["code"]) if place else ("", "")
 
 
 def assertion(failure: str) -> str:

@@ -204,6 +204,8 @@ class TestRun:
 
     def with_passed(self, tests: Collection[str]) -> "TestRun":
         """The same results, but that these tests passed."""
+        if not tests:
+            return self
         outcomes: dict[str, Status] = {**self.outcomes, **dict.fromkeys(tests, "passed")}
         details = {test: text for test, text in self.details.items() if test not in tests}
         return replace(self, outcomes=outcomes, details=details)

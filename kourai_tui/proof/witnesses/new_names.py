@@ -1,0 +1,61 @@
+"""Judges the tests that fail on the old code only for want of a new name."""
+
+import asyncio
+from dataclasses import dataclass
+
+from kourai_tui.events import Kind
+from kourai_tui.proof.experiments import plan_for
+from kourai_tui.proof.suspicions import only_tests_call
+from kourai_tui.proof.wiring import replaces_code, wiring
+from kourai_tui.proof.witnesses.candidates import Candidates
+from kourai_tui.proof.witnesses.findings import Witnesses
+from kourai_tui.proof.witnesses.old_code import failures_in
+
+
+@dataclass(frozen=True)
+class NewNames:
+    """Tries such tests on code that has the new names and the old behaviour.
+
+    Attributes:
+        kind: The kind of change that was asked for, if any.
+    """
+
+    candidates: Candidates
+    kind: Kind | None
+
+    async def judge(self, by_name: list[str]) -> Witnesses:
+        """The witnesses among these tests."""
+        experiments = self.candidates.experiments
+        edited = experiments.shape.edited
+        if not edited:
+            return await self._for_new_code_alone(by_name)
+        files = await asyncio.to_thread(experiments.variants.undone, edited)
+        run = await experiments.run_with(files, plan_for(by_name))
+        passing = [test for test in by_name if run.status(test) == "passed"]
+        if len(passing) == len(by_name):
+            unneeded = tuple(wiring(experiments.shape))
+            # Unless a feature was claimed, new code that takes the place of old code is a refactor.
+            replaces = any(replaces_code(part, experiments.shape) for part in unneeded)
+            if self.kind in ("fix", "refactor") or (replaces and not self.kind):
+                return Witnesses()
+            return Witnesses(by_name=tuple(by_name), unneeded_wiring=unneeded)
+        # The old code may not fit beside the new, and then its failures say nothing.
+        if sound := failures_in(run, by_name, self.candidates).at_a_check:
+            return Witnesses(sound=tuple(sound), at_a_check=True)
+        return Witnesses(by_name=tuple(test for test in by_name if test not in passing))
+
+    async def _for_new_code_alone(self, by_name: list[str]) -> Witnesses:
+        """Judge tests that lack a name, where the change alters no code that was there."""
+        shape = self.candidates.experiments.shape
+        variants = self.candidates.experiments.variants
+        removes = any(
+            each.lost_statements or each.lost_functions for each in shape.comparisons.values()
+        )
+        if shape.untraceable or removes:
+            return Witnesses(by_name=tuple(by_name))
+        if self.kind == "fix":  # no old behaviour has changed
+            return Witnesses()
+        unused = await asyncio.to_thread(only_tests_call, variants.store, variants.tip, shape)
+        if unused:
+            return Witnesses(only_tests_call=tuple(part.name for part in unused))
+        return Witnesses(by_name=tuple(by_name))
