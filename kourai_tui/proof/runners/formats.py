@@ -19,6 +19,7 @@ _GO_STATUSES: dict[str, Status] = {"pass": "passed", "fail": "failed", "skip": "
 _GO_DETAIL_CHARS = 4000
 # A fuzz test's seed has only its place for a name, so it counts as part of that test.
 _GO_SEED = re.compile(r"/seed#\d+$")
+_GO_PACKAGE_END = re.compile(r'"Package":"([^"]+)","Elapsed":([\d.]+)')
 # Most of what `go test -json` prints repeats its other rows, or tells whose turn it is.
 NOISE = re.compile(
     rb"""(?x) (?<=\n) \{"Time":"[^"]*","Action":"(?:
@@ -42,6 +43,11 @@ def from_report(data: bytes) -> list[Case]:
 def from_output(text: str) -> list[Case]:
     """The results that cargo, `go test -json` or a runner that speaks TAP printed."""
     return [*_cargo(text), *_go(text), *tap.cases(text)]
+
+
+def durations(text: str) -> dict[str, float]:
+    """The seconds that each package's tests took, as `go test -json` printed them."""
+    return {package: float(seconds) for package, seconds in _GO_PACKAGE_END.findall(text)}
 
 
 def _junit(data: bytes) -> Iterator[Case]:

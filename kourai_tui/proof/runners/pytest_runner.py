@@ -69,6 +69,7 @@ class PytestRunner:
             collected=record.collected,
             hits={test: frozenset(lines) for test, lines in record.hits.items()},
             seconds=finished.seconds,
+            durations=record.durations,
             problem=self._problem(finished, record),
             output=finished.output[-KEPT_OUTPUT_CHARS:],
             languages=frozenset({"Python"}),
@@ -104,6 +105,7 @@ class _ProbeRecord:
     running: set[str] = field(default_factory=set)
     outcomes: dict[str, Status] = field(default_factory=dict)
     details: dict[str, str] = field(default_factory=dict)
+    durations: dict[str, float] = field(default_factory=dict)
     hits: dict[str, set[Place]] = field(default_factory=lambda: defaultdict(set))
 
     def add(self, row: dict[str, Any]) -> None:
@@ -137,6 +139,8 @@ class _ProbeRecord:
         outcome = row["outcome"]
         if phase == "setup":  # a rerun plugin starts the test again
             self.outcomes.pop(test, None)
+        if phase == "call":
+            self.durations[test] = row["seconds"]
         if phase == "teardown":
             self.running.discard(test)
         says_nothing = outcome == "passed" and phase != "call"

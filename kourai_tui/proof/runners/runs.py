@@ -77,7 +77,7 @@ class Plan:
         probed: The languages whose probes are in the tree.
         fault: The number of the fault to switch on, in a tree that holds many.
         is_brief: Only which tests fail matters. Explaining why can take longer than running them.
-            With `caps`, a run that sleeps for longer than the whole suite takes has failed.
+            With `caps`, a run that sleeps for longer than its tests take has failed.
         ends_early: Only whether a test fails matters, so the runner may stop there.
     """
 
@@ -107,7 +107,7 @@ class Plan:
 
     def capped(self, sound_run: "TestRun") -> "Plan":
         """The same tests as an experiment, with time in proportion to a run that went well."""
-        return replace(self, caps=Caps(sound_run.seconds))
+        return replace(self, caps=Caps(sound_run.seconds_for(self)))
 
     def takes(self, test: str) -> bool:
         """Whether the plan selects this test."""
@@ -152,6 +152,7 @@ class TestRun:
         collected: The tests that exist, run or not; None where that is unknown.
         hits: The watched lines that each test ran, with `OUTSIDE_TESTS` for those that ran outside
             any; None where the runner cannot measure it.
+        durations: The seconds that each test or package took by itself, where that is known.
         problem: Why the run as a whole cannot be trusted.
         missed_coverage: What a run said that failed only at the project's bar for coverage.
         has_later_steps: Whether the script went on to other steps after its tests.
@@ -172,6 +173,7 @@ class TestRun:
     collected: frozenset[str] | None = None
     hits: Mapping[str, frozenset[Place]] | None = None
     seconds: float = 0.0
+    durations: Mapping[str, float] = field(default_factory=dict)
     problem: str = ""
     missed_coverage: str = ""
     has_later_steps: bool = False
@@ -188,6 +190,15 @@ class TestRun:
     def known_tests(self) -> Collection[str]:
         """The tests that were collected, or, where that is unknown, those that ran."""
         return self.collected or self.outcomes
+
+    def seconds_for(self, plan: Plan) -> float:
+        """At most how long the run would have taken with no more than the plan's tests."""
+        total = sum(self.durations.values())
+        ran_side_by_side = total > self.seconds
+        testing = max(self.durations.values()) if ran_side_by_side else total
+        picked = [name for name in self.durations if name in (plan.files or ()) or plan.takes(name)]
+        needed = sum(self.durations[name] for name in picked)
+        return self.seconds - max(0, testing - needed)
 
     def masked(self, hide: Callable[[str], str]) -> "TestRun":
         """The same results, with what the tests printed passed through `hide`."""

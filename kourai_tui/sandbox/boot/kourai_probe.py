@@ -169,7 +169,10 @@ class Probe:
         """Write one outcome, with the end of the traceback if it is a failure."""
         failure = f"{report.longrepr or ''}{self.difference}" if outcome == "failed" else ""
         detail = failure[-DETAIL_CHARACTERS:]
-        trace.record(kind="outcome", test=test, phase=phase, outcome=outcome, detail=detail)
+        seconds = report.duration if phase == "call" else 0
+        trace.record(
+            kind="outcome", test=test, phase=phase, outcome=outcome, detail=detail, seconds=seconds
+        )
 
     def pytest_sessionfinish(self, exitstatus: int) -> None:
         """Record that the run came to its end, and did not die on the way."""
