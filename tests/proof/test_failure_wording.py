@@ -52,6 +52,11 @@ def test_a_changed_expectation_is_not_shown_as_its_reworded_message():
     assert shown == "check(1) → check(2)"
 
 
+def test_an_item_that_came_or_went_is_shown_among_its_neighbours():
+    failure = "+ actual - expected\n\n  [\n-   9,\n    1,\n    2,\n+   9\n  ]\n\n  at sort.js:3"
+    assert failures.old_and_new(failure) == "[ 9, 1, 2 ] → [ 1, 2, 9 ]"
+
+
 def test_of_two_long_dicts_the_item_that_differs_is_shown():
     failure = "E   assert {'a': 1, ...} == {'a': 1, ...}\nE     Differing items:\n"
     assert failures.old_and_new(failure + "E     {'z': 5} != {'z': 3}") == "{'z': 3} → {'z': 5}"
@@ -64,7 +69,7 @@ def test_both_values_of_a_loose_comparison_are_shown():
 
 def test_a_value_of_several_rows_is_shown_whole():
     failure = "Difference (- actual, + expected):\n{\n- id: 'a',\n+ id: [\n+  1,\n+ ],\n}\n- z: 1"
-    assert failures.old_and_new(failure) == "id: [ 1, ] → id: 'a'"
+    assert failures.old_and_new(failure) == "id: [ 1 ] → id: 'a'"
 
 
 def test_what_a_go_test_only_logs_is_no_expectation():

@@ -1,6 +1,7 @@
 """Picks out of a test's failure the lines that a person wants first."""
 
 import itertools
+import operator
 import re
 
 from kourai_tui.core.plaintext import alike
@@ -34,6 +35,7 @@ _COMPARISONS = [
 # The sign of the expected side, as in `--- Expected`, `+ expected - actual` or `(-want +got)`.
 _DIFF_LEGEND = re.compile(r"(?i)(?<![\w-])(?P<sign>[-+])(?:--|\+\+)? ?(expected|want)\b")
 _DIFF_HEAD = re.compile(r"(?i)[-+]+ (received|actual)\b")
+_LAST_COMMA = re.compile(r",(?= [\]})]|$)")
 _COMPUTED = re.compile(r"(?m)^E +\+ +where (.+?) = ")
 _NOISE = re.compile(
     r"(=== |--- |---$|\.\.\.$|at |note: |duration_ms|type: |location: |"
@@ -133,12 +135,23 @@ def _first_difference(failure: str) -> str:
     rows = [row.strip() for row in failure[legend.end() :].splitlines()[1:]]
     rows = [row for row in rows if not _DIFF_HEAD.match(row)]
     runs = itertools.groupby(rows, lambda row: row.startswith(("-", "+")))
-    rows = next((list(run) for differs, run in runs if differs), [])
-    expected = [row[1:].strip() for row in rows if row[0] == legend["sign"]]
-    actual = [row[1:].strip() for row in rows if row[0] != legend["sign"]]
-    sides = [" ".join(side).rstrip(",") or "nothing" for side in (expected, actual)]
-    # Values that differ only in their colours look alike here.
-    return side_by_side(*sides) if expected != actual else ""
+    differing = next((list(run) for differs, run in runs if differs), [])
+    expected = [row[1:].strip() for row in differing if row[0] == legend["sign"]]
+    actual = [row[1:].strip() for row in differing if row[0] != legend["sign"]]
+    if expected == actual:  # values that differ only in their colours look alike here
+        return ""
+    if not (expected and actual):  # what came or went makes sense only among its neighbours
+        whole = list(itertools.takewhile(bool, itertools.dropwhile(operator.not_, rows)))
+        other_sign = "+" if legend["sign"] == "-" else "-"
+        expected = _side_without(other_sign, whole)
+        actual = _side_without(legend["sign"], whole)
+    sides = [_LAST_COMMA.sub("", " ".join(side)) or "nothing" for side in (expected, actual)]
+    return side_by_side(*sides)
+
+
+def _side_without(sign: str, rows: list[str]) -> list[str]:
+    """One side of a diff: its rows without their signs, less those that only the other has."""
+    return [re.sub(r"^[-+]\s*", "", row) for row in rows if not row.startswith(sign)]
 
 
 def _telling_rows(failure: str) -> list[str]:
