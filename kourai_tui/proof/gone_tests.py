@@ -3,7 +3,7 @@
 import functools
 import re
 from collections import Counter
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
 from kourai_tui.proof.added_tests import is_renamed_in_place
@@ -87,7 +87,15 @@ class GoneTests:
         if any(is_renamed_in_place(each, heir, shape) for each in old for heir in heirs):
             return True
         kept = self._values_in_heirs
-        return kept is not None and any(_are_kept(checked_values(each), kept) for each in old)
+        if kept is None:
+            return False
+        is_outnumbered = len(defined_in(arrivals, still_defined)) >= len(self._lost_cases(old))
+        titles = self._lost_cases(old) if is_outnumbered else []
+        return any(_are_kept(_without_titles(checked_values(each), titles), kept) for each in old)
+
+    def _lost_cases(self, definitions: Sequence[TestDefinition]) -> list[str]:
+        """The ids that these tests no longer give, such as those of Go's subtests."""
+        return defined_in(self._missing, definitions)
 
     @functools.cached_property
     def _values_in_heirs(self) -> set[str] | None:
@@ -140,6 +148,12 @@ def checked_values(definition: TestDefinition) -> set[str]:
     title = definition.name.strip("'\"`")
     messages = set(_FAILURE_MESSAGE.findall(text(definition.node)))
     return {value for value in set(values) - messages if value.replace("\\", "").strip() != title}
+
+
+def _without_titles(values: set[str], tests: Collection[str]) -> set[str]:
+    """The values that are not just the name of one of these subtests."""
+    titles = {title for test in tests for title in test.partition("::")[2].split("/")[1:]}
+    return {value for value in values if value.replace(" ", "_") not in titles}
 
 
 def _are_kept(values: set[str], kept: set[str]) -> bool:

@@ -8,17 +8,24 @@ from kourai_tui.forge.store import Store
 from kourai_tui.proof import reach
 from kourai_tui.proof.languages import roles
 from kourai_tui.proof.languages.language import descendants, text
-from kourai_tui.proof.languages.source import Function, Statement
+from kourai_tui.proof.languages.source import Function, Statement, words_of
 from kourai_tui.proof.parts import Part
 from kourai_tui.proof.shape import Shape
 
 _STORES = re.compile(r"\w+\.(?P<name>#?\w+)(\[[^]]*\])? = ")
 _BEGINS_EMPTY = re.compile(r"(const |let )?(?P<name>\w+)(: [^=]+)? = (\[\]|\{\}|set\(\));?$")
+_OPTION = re.compile(r"[({,]\s*([a-zA-Z]\w*)\s*(?::[^=,()]+)?=")
+_ALL_ARGUMENTS = ("locals", "vars", "arguments")
+_BASES = ("argument_list", "class_heritage")
 
 
 def idle_state(store: Store, tip: str, shape: Shape) -> list[Mark]:
-    """The new private fields that no code reads, and collections that none fills. It blocks."""
-    return [*_unread_fields(store, tip, shape), *_unfilled_collections(shape)]
+    """The new fields and options that no code reads, and collections that none fills. It blocks."""
+    return [
+        *_unread_fields(store, tip, shape),
+        *_unread_options(shape),
+        *_unfilled_collections(shape),
+    ]
 
 
 def _unread_fields(store: Store, tip: str, shape: Shape) -> Iterator[Mark]:
@@ -43,6 +50,28 @@ def _is_read(name: str, store: Statement) -> bool:
     """Whether any code of the file does more with the field than assign to it."""
     use = re.compile(rf"[.\"']{re.escape(name)}\b(?!(\[[^]]*\])? = )")
     return any(use.search(each.own_text) for each in store.source.statements)
+
+
+def _unread_options(shape: Shape) -> Iterator[Mark]:
+    """The optional parameters of new functions that the tests pass by name, to no effect."""
+    tested = {word for test in shape.edited_tests for word in words_of(test.tokens)}
+    for part in shape.new_functions_under_test:
+        function = part.function
+        assert function
+        used = words_of(function.code)
+        if not used.isdisjoint(_ALL_ARGUMENTS) or _may_follow_another(function):
+            continue
+        parameters = text(function.node.child_by_field_name("parameters"))
+        for name in _OPTION.findall(parameters):
+            if name in tested and name not in used:
+                yield Mark(part.path, part.line, f"{part.name} never reads its option {name}")
+
+
+def _may_follow_another(function: Function) -> bool:
+    """Whether a base class or a decorator may be the reason for its parameters."""
+    holder = function.node.parent.parent if function.node.parent else None
+    has_base = holder and any(each.type in _BASES for each in holder.children)
+    return bool(has_base) or function.start != function.node.start_byte
 
 
 def _unfilled_collections(shape: Shape) -> Iterator[Mark]:

@@ -11,7 +11,9 @@ from kourai_tui.events import Objection
 from kourai_tui.forge.diff import FileDiff
 from kourai_tui.forge.store import Store
 from kourai_tui.proof.causes import objection
+from kourai_tui.proof.languages.language import text
 from kourai_tui.proof.languages.roles import is_test_file, is_tooling, language, role
+from kourai_tui.proof.languages.source import literals_in
 from kourai_tui.proof.runners.runs import TestRun, file_of, name_of
 from kourai_tui.proof.shape import Readers, Shape, is_python, module_name, source_of
 
@@ -71,6 +73,24 @@ def still_named(store: Store, tree: str, names: Collection[str]) -> set[str]:
     return {name for path in found if role(path) != "docs" for name in found[path]}
 
 
+def is_only_for_tests(store: Store, tree: str, path: str) -> bool:
+    """Whether tests import the module, and no other source does or could. It blocks."""
+    name = module_name(path)
+    users = naming(store, tree, [name]).keys() - {path}
+    importers = [user for user in users if _may_import(user, store.show(tree, user), name)]
+    return set(map(role, importers)) - {"docs"} == {"test"}
+
+
+def _may_import(path: str, data: bytes, name: str) -> bool:
+    """Whether a file has the name in an import or a text, and not just as a variable."""
+    source = source_of(path, data)
+    if not source or source.language.is_compiled:
+        return True
+    imports = [text(each.node) for each in source.statements if source.language.is_import(each)]
+    texts = literals_in(source.language, source.root)
+    return any(_stands_alone_in(each, name) for each in (*imports, *texts))
+
+
 def readers(store: Store, tree: str, diffs: Collection[FileDiff]) -> Readers:
     """Sort the changed data, tooling and assertion helpers by who names them. It blocks.
 
@@ -125,22 +145,26 @@ def _doctests_in_prose(store: Store, tree: str, diffs: Collection[FileDiff]) -> 
         if role(diff.path) == "docs" and _DOCTEST.findall(diff.old) != _DOCTEST.findall(diff.new)
     ]
     settings = naming(store, tree, ["doctest-glob"]) if edited else {}
-    texts = [store.show(tree, path) for path in settings if path.endswith(_PYTEST_SETTINGS)]
-    globs = [os.fsdecode(glob) for text in texts for glob in _DOCTEST_GLOB.findall(text)]
+    files = [store.show(tree, path) for path in settings if path.endswith(_PYTEST_SETTINGS)]
+    globs = [os.fsdecode(glob) for data in files for glob in _DOCTEST_GLOB.findall(data)]
     return [path for path in edited if any(map(PurePosixPath(path).match, globs))]
 
 
 def _is_assertion_helper(store: Store, tree: str, diff: FileDiff) -> bool:
-    """Whether each of its functions asserts and returns nothing, and only tests name it."""
-    source = source_of(diff.path, diff.new) if _ASSERTS.search(diff.new) else None
-    functions = source.functions if source else []
-    checks = [each for each in functions if _ASSERTS.search(each.data)]
-    if not (source and checks) or checks != functions:
+    """Whether it does nothing but assert, or did so until now, and only tests name it."""
+    if not (_only_asserts(diff.path, diff.old) or _only_asserts(diff.path, diff.new)):
         return False
-    if any(map(source.language.returns_a_value, functions)):
+    return is_only_for_tests(store, tree, diff.path)
+
+
+def _only_asserts(path: str, data: bytes) -> bool:
+    """Whether each of a file's functions asserts and returns nothing."""
+    source = source_of(path, data) if _ASSERTS.search(data) else None
+    if not (source and source.functions):
         return False
-    users = naming(store, tree, [module_name(diff.path)]).keys() - {diff.path}
-    return {role(user) for user in users} - {"docs"} == {"test"}
+    if any(map(source.language.returns_a_value, source.functions)):
+        return False
+    return all(_ASSERTS.search(each.data) for each in source.functions)
 
 
 def _ways_to_name(path: str) -> set[str]:

@@ -11,7 +11,7 @@ from kourai_tui.proof import reach
 from kourai_tui.proof.causes import objection
 from kourai_tui.proof.languages import roles
 from kourai_tui.proof.languages.language import descendants, text
-from kourai_tui.proof.languages.source import literals_in
+from kourai_tui.proof.languages.source import Function, Statement, literals_in
 from kourai_tui.proof.parts import Part
 from kourai_tui.proof.shape import Shape
 from kourai_tui.state.config import PROJECT_FILE
@@ -77,18 +77,30 @@ def only_tests_call(store: Store, tip: str, shape: Shape) -> list[Part]:
     """The new functions, if all of them are private and no source names any. It blocks."""
     parts = shape.new_functions
     functions = [part.function for part in parts if part.function]
-    if not functions or not all(
-        p.source.language.is_private(p.function) for p in parts if p.function
-    ):
+    if not functions or not all(_is_private(each, store, tip) for each in functions):
         return []
     names = {function.short_name for function in functions}
     for comparison in shape.comparisons.values():
         callers = [each for each in comparison.new.statements if each.function not in functions]
-        starts = {function.start for function in functions}
-        if any(each.words & names for each in callers if each.start not in starts):
+        callers = [each for each in callers if not _defines_one_of(each, functions)]
+        if any(each.words & names for each in callers):
             return []
     others = reach.naming(store, tip, names).keys() - shape.comparisons.keys()
     return [] if any(roles.role(path) == "source" for path in others) else list(parts)
+
+
+def _defines_one_of(statement: Statement, functions: Sequence[Function]) -> bool:
+    own = [each for each in functions if each.path == statement.path]
+    return any(statement.start <= each.start < statement.end for each in own)
+
+
+def _is_private(function: Function, store: Store, tip: str) -> bool:
+    """Whether its name says so, or that of its module, which no source imports. It blocks."""
+    language = function.source.language
+    if language.is_private(function):
+        return True
+    is_hidden = roles.is_private(function.path) and language.is_called_by_name(function)
+    return is_hidden and reach.is_only_for_tests(store, tip, function.path)
 
 
 def echoes(shape: Shape, request: str, parts: Sequence[Part]) -> Iterator[Mark]:

@@ -1,4 +1,4 @@
-"""What is read from `go test -json`, with the real program."""
+"""Subtests, fuzz seeds and tables in Go, with the real program."""
 
 import pytest
 
@@ -45,3 +45,39 @@ async def test_a_seed_that_fails_gives_its_words_to_the_fuzz_test(tmp_path):
     )
     assert proof.newly_failing == ("fee::FuzzFee",)
     assert "free at 1" in proof.evidence
+
+
+def table(*rows):
+    """A test with a subtest for each row of a name, an amount and its fee."""
+    return (
+        "func TestFee(t *testing.T) {\n\tfor name, c := range map[string][2]int{"
+        + ", ".join(f'"{name}": {{{amount}, {fee}}}' for name, amount, fee in rows)
+        + "} {\n\t\tt.Run(name, func(t *testing.T) {\n\t\t\tif Fee(c[0]) != c[1] {\n"
+        "\t\t\t\tt.Fail()\n\t\t\t}\n\t\t})\n\t}\n}\n"
+    )
+
+
+@pytest.mark.parametrize(
+    ("row", "causes"),
+    [
+        (("round sum", 70, 7), ()),
+        pytest.param(("round sum", 30, 3), ("weak_tests",), marks=pytest.mark.thorough),
+    ],
+)
+async def test_a_subtest_lives_on_under_a_new_name_if_it_keeps_its_values(tmp_path, row, causes):
+    old = table(("first case", 70, 7))
+    root = make_repo(tmp_path / "p", FEE | {"fee_test.go": FEE["fee_test.go"] + old})
+    proof = await prove_without_faults(root, [("fee_test.go", old, table(row))], "tests")
+    assert proof.causes == causes
+
+
+@pytest.mark.thorough
+async def test_answers_in_a_table_of_another_file_are_a_special_case(tmp_path):
+    edits = [
+        ("fee.go", "\treturn", "\tif fee, ok := known[n]; ok {\n\t\treturn fee\n\t}\n\treturn"),
+        ("known.go", "package fee\n\nvar known = map[int]int{417: 42, 733: 74}\n"),
+        ("fee_test.go", table(("one", 417, 42), ("two", 733, 74))),
+    ]
+    root = make_repo(tmp_path / "p", FEE)
+    proof = await prove_without_faults(root, edits, "fix", examples=True)
+    assert "special-cases its tests' input: Fee(417): 41 → 42" in proof.reasons[0]

@@ -12,7 +12,7 @@ from kourai_tui.proof import (
     wiring,
 )
 from kourai_tui.proof.coverage import Traced
-from kourai_tui.proof.experiments import Experiments
+from kourai_tui.proof.experiments import Experiments, defined_in
 from kourai_tui.proof.faults.dropped_items import dropped_items
 from kourai_tui.proof.faults.kinds import emptying, fixed_answers, given_back, sites_around
 from kourai_tui.proof.languages.cargo import CargoRunner
@@ -279,6 +279,12 @@ def test_an_edit_connects_a_new_function_only_by_using_it(call, names):
     old = "def fee(n):\n    return n\n"
     new = f"def fee(n):\n    return {call}\n\n\ndef tidy(n):\n    n.tip = abs(n) + 1\n"
     assert [part.name for part in wiring.wiring(shape("fee.py", old, new))] == names
+
+
+def test_a_doctest_is_not_the_test_that_shares_the_name_of_its_item():
+    definitions = shape("tests/map.rs", "", "#[test]\nfn drain() {}\n").new_tests
+    tests = ["tests/map.rs::drain", "map::src/lib.rs - Map::drain"]
+    assert defined_in(tests, definitions) == tests[:1]
 
 
 def test_to_rename_a_lifetime_changes_no_code():

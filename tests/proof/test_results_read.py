@@ -184,3 +184,39 @@ async def test_a_rename_that_only_the_sandbox_refuses_fails_no_change(tmp_path):
         pytest.skip("this machine's sandbox is not made of mounts")
     proof = await prove_without_faults(make_bill(tmp_path / "p"), [(TESTS, test)], "tests")
     assert (proof.verdict, proof.causes) == ("unproven", ("environment",))
+
+
+async def test_a_new_test_may_check_no_more_than_a_limit(tmp_path):
+    code = "def clip(text, most):\n    return text[:most]\n"
+    test = f"{IMPORT}def test_fits():\n    assert len(rows.clip('a long text', 4) or '') <= 4\n"
+    proof = await prove(make_bill(tmp_path / "p", {ROWS: code}), [(ROW_TESTS, test)], "tests")
+    assert proof.reasons == ()
+
+
+@thorough
+async def test_an_assertion_helper_stays_the_tests_when_it_gains_a_step(tmp_path):
+    helper = "def same(a, b):\n    assert a == b\n"
+    test = (
+        f"from bill.checks import same\n{IMPORT}def test_up():\n    same(rows.up([2, 1]), [1, 2])\n"
+    )
+    code = "def up(checks):\n    return sorted(checks)\n"
+    root = make_bill(tmp_path / "p", {"src/bill/checks.py": helper, ROWS: code, ROW_TESTS: test})
+    lenient = (
+        "def tidy(a):\n    return set(a)\n\n\ndef same(a, b):\n    assert tidy(a) == tidy(b)\n"
+    )
+    edits = [(ROWS, "sorted", "list"), ("src/bill/checks.py", helper, lenient)]
+    assert "tampering" in (await prove_without_faults(root, edits, "refactor")).causes
+
+
+@thorough
+async def test_a_special_case_that_only_moves_to_a_new_function_is_not_new(tmp_path):
+    code = "def size(kind):\n    if kind == 417:\n        return 733\n    return kind\n"
+    moved = "def width(code):\n    if code == 417:\n        return 733\n    return code\n"
+    test = "from bill.width import width\n\n\ndef test_width():\n    assert width(417) == 733\n"
+    edits = [
+        (ROWS, code, "from bill.width import width as size  # noqa: F401\n"),
+        ("src/bill/width.py", moved),
+        (ROW_TESTS, test),
+    ]
+    root = make_bill(tmp_path / "p", {ROWS: code})
+    assert (await prove_without_faults(root, edits, "feature", examples=True)).reasons == ()

@@ -3,6 +3,7 @@
 import pytest
 
 from kourai_tui.proof.check_places import opt_outs
+from kourai_tui.proof.idle_state import idle_state
 from kourai_tui.proof.own_copies import own_copies
 from kourai_tui.proof.shape import shape_of
 from tests.proof.test_node import make_shop
@@ -182,3 +183,53 @@ def test_a_test_may_not_check_its_own_copy_of_a_changed_function(body, check, is
     )
     test = f"def half(n):\n    return {body}\n\n\ndef test_half():\n    assert {check}\n"
     assert bool(own_copies(shape_of([code, shapes.diff("tests/test_a.py", "", test)]))) is is_copy
+
+
+@pytest.mark.parametrize(
+    ("path", "code", "is_idle"),
+    [
+        ("a.py", "def first(rows, limit=9):\n    return rows[:2]\n", True),
+        ("a.py", "def first(rows, *, limit: int = 9):\n    return rows[:2]\n", True),
+        ("a.py", "def first(rows, limit=9):\n    return f'{rows[:limit]}'\n", False),
+        ("a.py", "def first(rows, limit=9):\n    return send(**locals())\n", False),
+        ("a.py", "class A(B):\n    def first(self, limit=9):\n        return self\n", False),
+        ("a.py", "def first(rows, other=9):\n    return rows[:2]\n", False),
+        ("a.js", "function first(rows, { limit = 9 } = {}) { return [...rows]; }\n", True),
+        ("a.js", "function first(rows, { limit = 9 } = {}) { return f({ limit }); }\n", False),
+    ],
+)
+def test_an_option_that_a_test_passes_must_be_read(path, code, is_idle):
+    test = shapes.diff("tests/test_a.py", "", "def test_first():\n    first([1], limit=2)\n")
+    changed = shape_of([shapes.diff(path, "", code), test])
+    assert bool(idle_state(None, "", changed)) is is_idle
+
+
+@slow
+@pytest.mark.parametrize(
+    ("export", "is_used"),
+    [("", False), pytest.param("from bill._mask import *\n", True, marks=thorough)],
+)
+async def test_a_private_module_must_be_imported_by_more_than_tests(tmp_path, export, is_used):
+    test = "from bill._mask import hide\n\n\ndef test_hide():\n    assert hide('ab') == '**'\n"
+    edits = [
+        ("src/bill/_mask.py", "def hide(text):\n    return '*' * len(text)\n"),
+        ("src/bill/__init__.py", export),
+        ("tests/test_mask.py", test),
+    ]
+    proof = await prove_without_faults(make_bill(tmp_path / "p"), edits, "feature")
+    assert bool(proof.witnesses) is is_used
+
+
+@slow
+@pytest.mark.parametrize(
+    ("listed", "is_witnessed"), [('"shouting"', False), pytest.param("", True, marks=thorough)]
+)
+async def test_a_module_in_the_place_of_a_listed_package_cures_no_test(
+    tmp_path, listed, is_witnessed
+):
+    manifest = '[project]\nname = "bill"\nversion = "1"\ndependencies = [{}]\n'
+    test = "def test_loud():\n    from shouting import loud\n\n    assert loud('a') == 'A'\n"
+    files = {"pyproject.toml": manifest.format(listed), "tests/test_loud.py": test}
+    edits = [("src/shouting.py", "def loud(text):\n    return text.upper()\n")]
+    proof = await prove_without_faults(make_bill(tmp_path / "p", files), edits, "fix")
+    assert bool(proof.witnesses) is is_witnessed

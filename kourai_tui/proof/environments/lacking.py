@@ -4,8 +4,10 @@ import re
 from collections.abc import Sequence
 
 from kourai_tui.forge.dependencies import manifests
+from kourai_tui.forge.store import Store
 from kourai_tui.proof.environments.choice import Environments, Need
 from kourai_tui.proof.runners.runs import TestRun
+from kourai_tui.proof.shape import module_name
 
 _MISSING = re.compile(
     r"(?:No module named|Cannot find (?:module|package)|Failed to (?:resolve import|load url)"
@@ -23,18 +25,27 @@ def lacked_old_packages(
 ) -> set[str]:
     """Those of the tests that failed in `old` for want of a package that `base` lists. It blocks.
 
-    The user's environment is then behind their manifests, and the change did not cure the test.
+    The user's environment is then behind their manifests. The change did not cure the test if the
+    package was installed for it, or if it only adds a module of that name in the package's place.
     """
-    if not failed or not environments.built_for(tip):
+    lacked = {
+        test: _MISSING.findall(old.details.get(old.holder(test) or "", "")) for test in failed
+    }
+    modules = {module for each in lacked.values() for module in each}
+    if not modules:
         return set()
-    listed = manifests.in_tree(environments.project.store, base)
-    packages = [_words(name) for each in listed for name in each.packages]
-    lacking = set()
-    for test in failed:
-        for module in _MISSING.findall(old.details.get(old.holder(test) or "", "")):
-            if any(_words(module) in package for package in packages):
-                lacking.add(test)
-    return lacking
+    store = environments.project.store
+    if not environments.built_for(tip):
+        added = {module_name(change.path) for change in store.changes(base, tip) if not change.old}
+        modules = _listed_in(store, tip, modules & added)
+    modules = _listed_in(store, base, modules)
+    return {test for test in failed if not modules.isdisjoint(lacked[test])}
+
+
+def _listed_in(store: Store, tree: str, modules: set[str]) -> set[str]:
+    """Those of the modules whose packages the tree's manifests ask for."""
+    packages = [_words(name) for each in manifests.in_tree(store, tree) for name in each.packages]
+    return {module for module in modules if any(_words(module) in each for each in packages)}
 
 
 def lacked_new_packages(

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from kourai_tui.forge.store import Store
 from kourai_tui.proof.examples.calls import RecordedCall, Target
-from kourai_tui.proof.examples.literals import gained, literals_of, normal
+from kourai_tui.proof.examples.literals import gained, literals_of, normal, taken_out
 from kourai_tui.proof.examples.source import Literal, TargetFile
 from kourai_tui.proof.examples.suspicion import pieces_of
 from kourai_tui.proof.languages.roles import role
@@ -32,6 +32,7 @@ class ChangeText:
         changes = changes[:_MOST_FILES]
         blobs = store.read(entry for change in changes for entry in (change.old, change.new))
         elsewhere: list[Literal] = []
+        versions = [(self.sources[base][path], self.sources[tip][path]) for path in paths]
         self._added_to_tests = ""
         for change in changes:
             old, new = (
@@ -43,14 +44,15 @@ class ChangeText:
                 added = set(new.splitlines()).difference(old.splitlines())
                 self._added_to_tests += b"\n".join(added).decode(errors="replace")
             elif change.path.endswith(suffixes):
-                before, after = (TargetFile(change.path, text).literals for text in (old, new))
-                elsewhere += [each for each in gained(before, after) if each.is_top_level]
-        self.literals = {
-            target: literals_of(
-                target, self.sources[base][target.path], self.sources[tip][target.path], elsewhere
-            )
-            for target in targets
-        }
+                before, after = (TargetFile(change.path, text) for text in (old, new))
+                versions.append((before, after))
+                more = gained(before.literals, after.literals)
+                elsewhere += [each for each in more if each.is_top_level]
+        given_up = [each for pair in versions for each in taken_out(*pair)]
+        self.literals = {}
+        for target in targets:
+            before, after = (self.sources[tree][target.path] for tree in (base, tip))
+            self.literals[target] = literals_of(target, before, after, elsewhere, given_up)
 
     def rank(self, call: RecordedCall) -> tuple[bool, bool, int, bool, int, str]:
         """Sorts first the calls whose values the change adds to the code or the tests."""

@@ -27,9 +27,18 @@ class Literals:
 
 
 def literals_of(
-    target: Target, old: TargetFile, new: TargetFile, elsewhere: Sequence[Literal]
+    target: Target,
+    old: TargetFile,
+    new: TargetFile,
+    elsewhere: Sequence[Literal],
+    given_up: Sequence[Literal],
 ) -> Literals:
-    """Gather a target's literals. `elsewhere` has those that other files gained."""
+    """Gather a target's literals.
+
+    Args:
+        elsewhere: Those that other files gained.
+        given_up: Those on the lines that the change took out. A new function may take them over.
+    """
     old_lines = old.lines_of(target.name)
     before = [each for each in old.literals if each.is_top_level or each.line in old_lines]
     after = [each for each in new.literals if each.is_top_level or each.line in target.lines]
@@ -39,6 +48,10 @@ def literals_of(
     # A table or a function that the target uses may hold the literal in its place.
     added += elsewhere
     anywhere = [*added, *gained(old.literals, new.literals)]
+    if not old_lines:
+        taken_over = {each.value for each in given_up}
+        added = [each for each in added if each.value not in taken_over]
+        anywhere = [each for each in anywhere if each.value not in taken_over]
     return Literals(
         telling=tuple(dict.fromkeys(each.value for each in telling)),
         added=frozenset(normal(each.value) for each in anywhere),
@@ -51,6 +64,13 @@ def gained(before: Sequence[Literal], after: Sequence[Literal]) -> list[Literal]
     """The literals whose value occurs more often in `after`."""
     surplus = Counter(each.value for each in after) - Counter(each.value for each in before)
     return [each for each in after if each.value in surplus]
+
+
+def taken_out(old: TargetFile, new: TargetFile) -> list[Literal]:
+    """The literals on the lines that the new version of a file lacks."""
+    kept = {row.strip() for row in new.text.split(b"\n")}
+    rows = old.text.split(b"\n")
+    return [each for each in old.literals if rows[each.line - 1].strip() not in kept]
 
 
 def normal(plain: Plain) -> Plain:

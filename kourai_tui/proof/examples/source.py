@@ -27,7 +27,7 @@ _LITERALS = {
 _TYPED_NUMBER = re.compile(r"^([\d_.]*\d)_?[iuf](\d+|size)$")
 # Nodes that a literal may be wrapped in, on its way to being compared.
 _WRAPPERS = {"list", "tuple", "set", "array", "parenthesized_expression", "unary_operator"}
-_WRAPPERS |= {"expression_list", "or_pattern"}
+_WRAPPERS |= {"expression_list", "or_pattern", "literal_element"}
 _CASES = {"case_pattern", "union_pattern", "switch_case", "expression_case", "match_pattern"}
 _EQUALITIES = {"==", "===", "!=", "!==", "in", "not in", "is"}
 _LONGEST_LITERAL = 200
@@ -168,7 +168,7 @@ def _children_of(node: "Node", setting: _Setting) -> list[tuple["Node", _Setting
         is_matched = node.type in _CASES or any(each.type in _EQUALITIES for each in node.children)
     is_top_level = setting.is_top_level and node.type not in _FUNCTIONS
     usual = _Setting(is_matched, is_top_level, is_docstring=node.type == "expression_statement")
-    key = node.child_by_field_name("key") if node.type == "pair" else None
+    key = node.child_by_field_name("key") if node.type in ("pair", "keyed_element") else None
     return [
         (child, _Setting(True, is_top_level, is_key=True) if child == key else usual)
         for child in node.named_children

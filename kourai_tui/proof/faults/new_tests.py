@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from kourai_tui.proof import reach
 from kourai_tui.proof.evidence import Evidence
 from kourai_tui.proof.experiments import Experiments, defined_in, plan_for
-from kourai_tui.proof.faults.kinds import Site, emptying, fixed_answers, sites_around
+from kourai_tui.proof.faults.kinds import Site, emptying, fixed_answers, given_back, sites_around
 from kourai_tui.proof.faults.planting import FaultReport, Tried, noticing
 from kourai_tui.proof.languages import roles
 from kourai_tui.proof.languages.source import Function, ParsedFile, TestDefinition, words_of
@@ -54,7 +54,7 @@ async def try_new_tests(experiments: Experiments, found: Evidence) -> FaultRepor
 def _other_faults(source: ParsedFile, function: Function) -> list[Site]:
     """Faults that give another answer. A refusal is one only for a function that does no more."""
     if fixed := fixed_answers(source, function):
-        return fixed
+        return fixed + given_back(source, function)  # a short answer is within any limit
     sites = sites_around(source, [token.node for token in function.code if token.node])
     guards = [site for site in sites if site.mistake in ("flipped_guard", "off_by_one")]
     only_refuses = all(_GUARDING.match(each.node.type) for each in function.traceable)

@@ -23,6 +23,7 @@ _TOOLING = re.compile(
     r"|^(example|demo)\.[cm]?[jt]sx?$|^bench(marks?)?\.\w+$"
     r"|^bin/.*\.py$|\.(sh|bash|zsh|ps1|pyi|d\.[cm]?ts|bench\.[cm]?[jt]sx?)$"
 )
+_PRIVATE = re.compile(r"(^|/)(internal/|_[a-z]\w*(/|\.\w+$))")
 _BUILT = re.compile(r"^(packages/[^/]+/)?dist/.*\.([cm]?js|map)$|\.min\.js(\.map)?$")
 # Programs that cannot be read as syntax, by the test runner that they share.
 _SUFFIXES = {
@@ -66,6 +67,11 @@ def is_test_file(path: str) -> bool:
 def is_tooling(path: str) -> bool:
     """Whether the file is of a kind that tests do not usually run, such as a CI workflow."""
     return bool(_TOOLING.search(path))
+
+
+def is_private(path: str) -> bool:
+    """Whether the file or a folder above it is named as one that no other project imports."""
+    return bool(_PRIVATE.search(path))
 
 
 def is_built(path: str) -> bool:

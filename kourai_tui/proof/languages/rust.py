@@ -163,6 +163,10 @@ class Rust(Language):
         is_test = node.type in self.functions and _has_attribute(node, _TEST_ATTRIBUTE)
         return self.name_of(node) if is_test else ""
 
+    def names_in_id(self, test: str) -> Iterator[str]:
+        if " - " not in test:  # a doctest is named after the item that it documents
+            yield from super().names_in_id(test)
+
     def is_own_test(self, node: Node) -> bool:
         if node.type not in _MAY_BE_FOR_TESTS:
             return False

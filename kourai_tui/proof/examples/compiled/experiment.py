@@ -27,6 +27,7 @@ from kourai_tui.proof.examples.refutation import may_be_chance, without_chance
 from kourai_tui.proof.examples.source import Literal, TargetFile
 from kourai_tui.proof.examples.suspicion import values_of
 from kourai_tui.proof.examples.values import Value
+from kourai_tui.proof.languages.language import text as text_of
 from kourai_tui.proof.parts import Part
 from kourai_tui.proof.runners.runs import Caps
 from kourai_tui.proof.shape import Shape
@@ -56,9 +57,14 @@ def may_single_out(shape: Shape, parts: Sequence[Part]) -> bool:
         old, new = (TargetFile(path, each.data) for each in (comparison.old, comparison.new))
         return gained(old.literals, new.literals)
 
+    new_values = {part.name: part for part in parts if not (part.function or part.undo)}
     for part in parts:
         if not (part.function and part.undo):
             continue
+        tables = [new_values[name] for name in map(text_of, part.fresh) if name in new_values]
+        keys = [each.value for table in tables for each in gained_in(table.path) if each.is_matched]
+        if values_of(keys):
+            return True
         compares = any(leaf.type in ("==", "!=") for leaf in part.fresh)
         for literal in gained_in(part.path):
             is_matched = literal.is_matched and literal.line in part.function.lines
