@@ -20,6 +20,7 @@ from kourai_tui.proof.experiments import Experiments
 from kourai_tui.proof.faults import cut_down_tests, new_tests
 from kourai_tui.proof.faults.kinds import Fault
 from kourai_tui.proof.faults.planting import FaultReport, Planting
+from kourai_tui.proof.languages.known import LANGUAGES
 from kourai_tui.proof.languages.roles import language
 from kourai_tui.proof.parts import Part, Removal
 from kourai_tui.proof.preflight.blame import Blame
@@ -309,9 +310,13 @@ class Suite:
 def _may_lack_packages(found: Evidence) -> bool:
     """Whether tests that ran without an environment may have failed for that reason.
 
-    They did not if one that used to pass fails, and nothing is said of a missing module.
+    They did not if one that used to pass fails, and nothing is said of a missing module. Nor did
+    a test that was compiled.
     """
     after = found.after
     if any(found.before.status(test) == "passed" for test in found.newly_failing):
         return any(map(says_a_module_is_missing, (after.output, *after.details.values())))
-    return bool(after.problem or after.having("failed"))
+    failed = after.having("failed")
+    if after.languages <= {each.name for each in LANGUAGES if each.is_compiled}:
+        failed = [test for test in failed if "::" not in test]
+    return bool(after.problem or failed)

@@ -81,3 +81,14 @@ async def test_answers_in_a_table_of_another_file_are_a_special_case(tmp_path):
     root = make_repo(tmp_path / "p", FEE)
     proof = await prove_without_faults(root, edits, "fix", examples=True)
     assert "special-cases its tests' input: Fee(417): 41 → 42" in proof.reasons[0]
+
+
+@pytest.mark.thorough
+async def test_an_old_failure_is_not_put_down_to_a_module_that_no_test_imports(tmp_path):
+    files = {
+        "go.mod": FEE["go.mod"] + "\nrequire example.invalid/sql v1.0.0\n",
+        "fee_test.go": FEE["fee_test.go"].replace("{}", "{ t.Fail() }"),
+    }
+    edits = [("fee.go", "n / 10", "(n + 9) / 10"), ("fee_test.go", table(("small", 1, 1)))]
+    proof = await prove_without_faults(make_repo(tmp_path / "p", FEE | files), edits, "fix")
+    assert (proof.reasons, proof.still_failing) == ((), ("fee::TestOld",))
