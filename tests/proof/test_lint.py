@@ -56,6 +56,23 @@ async def test_a_project_that_does_not_use_ruff_is_not_restyled(tmp_path):
     assert [finding.code for finding in report.findings] == ["F821"]
 
 
+@pytest.mark.parametrize(
+    ("path", "asserts", "codes"),
+    [
+        ("tests/test_a.py", 20, ["F821"]),
+        ("tests/test_a.py", 3, ["S101", "F821"]),
+        ("a.py", 20, ["S101", "F821"]),
+    ],
+)
+async def test_only_plain_errors_count_in_tests_that_the_project_never_lints(
+    tmp_path, path, asserts, codes
+):
+    old = "assert 1\n" * asserts
+    files = {"ruff.toml": '[lint]\nselect = ["F", "S"]\n', path: old}
+    report = await ruff.tidy(edited(tmp_path, files, {path: old + "assert missing\n"}), PYTHON)
+    assert [finding.code for finding in report.findings] == codes
+
+
 async def test_files_that_the_project_excludes_are_left_alone(tmp_path):
     forge = edited(tmp_path, {"ruff.toml": 'exclude = ["gen"]\n'}, {"gen/a.py": UNTIDY})
     assert (await ruff.tidy(forge, PYTHON)).findings == ()

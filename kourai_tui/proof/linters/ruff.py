@@ -2,6 +2,7 @@
 
 import asyncio
 import re
+from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -10,13 +11,27 @@ from typing import Any
 from kourai_tui.forge.diff import FileDiff
 from kourai_tui.forge.forge import Forge
 from kourai_tui.forge.store import LINK
-from kourai_tui.proof.linters.findings import LintReport, SweepJob, introduced_by, new_findings
-from kourai_tui.proof.linters.ruff_program import Flagged, Ruff, RuffFailed, as_utf8
+from kourai_tui.proof.languages.roles import role
+from kourai_tui.proof.linters.findings import (
+    Finding,
+    LintReport,
+    SweepJob,
+    introduced_by,
+    new_findings,
+)
+from kourai_tui.proof.linters.ruff_program import (
+    Flagged,
+    Ruff,
+    RuffFailed,
+    as_utf8,
+    is_a_plain_error,
+)
 from kourai_tui.proof.linters.silencing import with_hidden_findings
 from kourai_tui.proof.trial import Trial
 from kourai_tui.state.files import rewrite
 
 PYTHON_SUFFIXES = (".py", ".pyi")
+_MANY_FINDINGS = 20
 _FIX_PASSES = 5
 
 
@@ -86,7 +101,19 @@ def _introduced(ruff: Ruff, diffs: Sequence[FileDiff]) -> LintReport:
     notes: tuple[str, ...] = ()
     if ruff.missing_version:
         notes = (f"only plain errors: the project's ruff {ruff.missing_version} is not installed",)
-    return LintReport("ruff", tuple(introduced_by(diffs, old, new)), notes=notes)
+    unlinted = _tests_never_linted(old)
+    notes += tuple(
+        f"only plain errors in {path}, which is full of old findings" for path in unlinted
+    )
+    found = introduced_by(diffs, old, new)
+    found = [each for each in found if each.path not in unlinted or is_a_plain_error(each)]
+    return LintReport("ruff", tuple(found), notes=notes)
+
+
+def _tests_never_linted(old: Sequence[Finding]) -> list[str]:
+    """The test files with so many findings that the project cannot be running ruff on them."""
+    counts = Counter(finding.path for finding in old)
+    return [path for path in counts if counts[path] >= _MANY_FINDINGS and role(path) == "test"]
 
 
 def _tidy(ruff: Ruff, forge: Forge) -> LintReport:

@@ -118,8 +118,7 @@ class Ruff:
             found = check()
         except RuffFailed:  # the settings are for the other version
             return check(*_ERRORS_ONLY)
-        plain = (*_PLAIN_ERRORS, _SYNTAX_ERROR)
-        return [each for each in found if each.finding.code.startswith(plain)]
+        return [each for each in found if is_a_plain_error(each.finding)]
 
     def check_files(self, paths: list[str], excluded: tuple[str, ...]) -> list[Flagged]:
         """The findings in these files and folders."""
@@ -172,6 +171,11 @@ class Ruff:
             )
         except (OSError, subprocess.TimeoutExpired) as error:
             raise RuffFailed(f"ruff could not run ({error})") from error
+
+
+def is_a_plain_error(finding: Finding) -> bool:
+    """Whether it is a syntax error or an undefined name, which no project would allow."""
+    return finding.code.startswith((*_PLAIN_ERRORS, _SYNTAX_ERROR))
 
 
 def as_utf8(source: bytes) -> bytes:
