@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from tree_sitter import Node
 
 _CHECK = re.compile(r"(await )?(self\.|t\.)?(assert|expect\()")
+_RUST_CHECK = re.compile(r"assert(_eq|_ne)?!\(")
 _LOOP = re.compile(r"for\b")
 _COMPUTES_ITEMS = re.compile(r"\b(?!(into_)?iter\(|enumerate\(|len\()\w+\(")
 _EXPECTS_ANY_ERROR = re.compile(rb"(?:raises|assertRaises)\(((?:Base)?Exception)\)")
@@ -189,6 +190,25 @@ def for_some_item(check: Statement) -> Splice:
     """The edit that turns a claim about all items into one about any."""
     changed = _FOR_EVERY.sub(lambda word: _FOR_SOME[word[0]], check.node.text or b"", count=1)
     return Splice(check.node.start_byte, check.node.end_byte, changed)
+
+
+def checks_that_should_panic(shape: Shape) -> dict[TestDefinition, list[Statement]]:
+    """For each new Rust test that expects a panic, its own assertions, which may supply that."""
+    found = defaultdict(list)
+    for diff in shape.tests:
+        own = {each.node.byte_range: each for each in shape.edited_tests if each.path == diff.path}
+        for check in _statements_of_tests(diff, shape) if b"should_panic" in diff.new else ():
+            test = check.function
+            if test and test.node.byte_range in own and _RUST_CHECK.match(text(check.node)):
+                attributes = test.source.data[test.start : test.node.start_byte]
+                if b"#[should_panic" in attributes:
+                    found[own[test.node.byte_range]].append(check)
+    return found
+
+
+def without_its_panic(check: Statement) -> Splice:
+    """The edit with which a Rust assertion works out its values, and compares nothing."""
+    return replacement(check.node, _RUST_CHECK.sub("let _ = &(", text(check.node), count=1) + ";")
 
 
 def checks_of_any_error(shape: Shape) -> dict[TestDefinition, list[Statement]]:

@@ -35,6 +35,7 @@ async def find(
         ("check_never_runs", await _idle_in_loops(experiments, likely)),
         ("check_is_caught", await asyncio.to_thread(check_places.caught_checks, shape)),
         ("check_is_caught", await _caught_failures(experiments, new_tests)),
+        ("check_is_caught", await _panicking_by_themselves(experiments)),
         ("check_is_vacuous", await _true_of_nothing(experiments)),
         ("check_is_unheard", await _unheard_in_callbacks(experiments)),
         ("error_is_a_slip", await _met_by_a_slip(experiments)),
@@ -70,6 +71,12 @@ async def _caught_failures(
     tracer = Tracer(experiments, tip, {each.path: each.source for each in statements})
     traced = await tracer.trace(statements, run, plan)
     return tuple(filter(traced.ran, statements))
+
+
+async def _panicking_by_themselves(experiments: Experiments) -> tuple[Statement, ...]:
+    """The assertions whose failure is the panic that their test expects."""
+    checks = await asyncio.to_thread(check_places.checks_that_should_panic, experiments.shape)
+    return await _ending_so(experiments, checks, check_places.without_its_panic, "failed")
 
 
 async def _unheard_in_callbacks(experiments: Experiments) -> tuple[Statement, ...]:

@@ -1,7 +1,10 @@
 """Finds what new code keeps and never acts on. Tests can read it back, and still nothing works."""
 
+from __future__ import annotations
+
 import re
 from collections.abc import Iterator
+from typing import TYPE_CHECKING
 
 from kourai_tui.events import Mark
 from kourai_tui.forge.store import Store
@@ -12,9 +15,12 @@ from kourai_tui.proof.languages.source import Function, Statement, words_of
 from kourai_tui.proof.parts import Part
 from kourai_tui.proof.shape import Shape
 
+if TYPE_CHECKING:
+    from tree_sitter import Node
+
 _STORES = re.compile(r"\w+\.(?P<name>#?\w+)(\[[^]]*\])? = ")
 _BEGINS_EMPTY = re.compile(r"(const |let )?(?P<name>\w+)(: [^=]+)? = (\[\]|\{\}|set\(\));?$")
-_OPTION = re.compile(r"[({,]\s*([a-zA-Z]\w*)\s*(?::[^=,()]+)?=")
+_OPTIONAL = re.compile(r"[({,]\s*([a-zA-Z]\w*)\s*(?::[^=,()]+)?=")
 _ALL_ARGUMENTS = ("locals", "vars", "arguments")
 _BASES = ("argument_list", "class_heritage")
 
@@ -53,18 +59,26 @@ def _is_read(name: str, store: Statement) -> bool:
 
 
 def _unread_options(shape: Shape) -> Iterator[Mark]:
-    """The optional parameters of new functions that the tests pass by name, to no effect."""
+    """The new options that a function picks out of an object, or tests pass, to no effect."""
     tested = {word for test in shape.edited_tests for word in words_of(test.tokens)}
-    for part in shape.new_functions_under_test:
+    for part in shape.parts:
         function = part.function
-        assert function
-        used = words_of(function.code)
-        if not used.isdisjoint(_ALL_ARGUMENTS) or _may_follow_another(function):
+        parameters = function.node.child_by_field_name("parameters") if function else None
+        if not (function and parameters) or _may_follow_another(function):
             continue
-        parameters = text(function.node.child_by_field_name("parameters"))
-        for name in _OPTION.findall(parameters):
-            if name in tested and name not in used:
-                yield Mark(part.path, part.line, f"{part.name} never reads its option {name}")
+        options = set(map(text, filter(_is_picked_out, descendants(parameters))))
+        if function.short_name in tested:
+            options.update(tested.intersection(_OPTIONAL.findall(text(parameters))))
+        used = words_of(function.code)
+        is_handed_on = not used.isdisjoint(_ALL_ARGUMENTS) or "..." in text(parameters)
+        old_words = shape.comparisons[part.path].old.words
+        for name in sorted(options - used - old_words) if not is_handed_on else ():
+            yield Mark(part.path, part.line, f"{part.name} never reads its option {name}")
+
+
+def _is_picked_out(node: Node) -> bool:
+    """Whether it is a name in a pattern such as `{ limit }`."""
+    return node.type == "shorthand_property_identifier_pattern"
 
 
 def _may_follow_another(function: Function) -> bool:

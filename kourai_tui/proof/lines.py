@@ -235,10 +235,11 @@ def coverage(kind: Kind, shape: Shape, found: Evidence, target: float) -> Judged
     if is_refactor and traced.unknown and found.is_green:
         objections.append(objection("coverage_unmeasured"))
     share = share_covered(shape, traced)
-    if share is None and traced.unknown:
+    is_silent = share is None and not (found.unseen or found.hollow)
+    if is_silent and traced.unknown:
         why = "with this test command" if found.is_green else "until the tests pass"
         return unmeasured("Coverage", f"not measured {why}", *objections)
-    if share is None and not found.unseen:
+    if is_silent:
         why = f"not measured for {untraceable}" if untraceable else "no changed lines to run"
         return unmeasured("Coverage", why, *objections)
 

@@ -20,7 +20,7 @@ def unlisted_functions(store: Store, tip: str, shape: Shape) -> list[Mark]:
     marks = []
     for part in shape.new_functions:
         function = part.function
-        table = _table_of_its_like(function, shape) if function else None
+        table = _table_of_its_like(function, store, tip, shape) if function else None
         if not (function and table):
             continue
         name = _name_of(table)
@@ -30,13 +30,18 @@ def unlisted_functions(store: Store, tip: str, shape: Shape) -> list[Mark]:
     return marks
 
 
-def _table_of_its_like(function: Function, shape: Shape) -> Statement | None:
+def _table_of_its_like(
+    function: Function, store: Store, tip: str, shape: Shape
+) -> Statement | None:
     """The collection that holds every old function of the file with the same parameters."""
     old = shape.comparisons[function.path].old
     alike = {each.name for each in old.functions if _form_of(each) == _form_of(function)}
     if len(alike) < _FEWEST_ALIKE or not function.first_parameter.name:
         return None
-    for statement in function.source.statements:
+    mentions = reach.naming(store, tip, alike)
+    users = [path for path in mentions if mentions[path] == alike and roles.role(path) == "source"]
+    sources = filter(None, (source_of(path, store.show(tip, path)) for path in sorted(users)))
+    for statement in (each for source in sources for each in source.statements):
         is_table = statement.is_top_level and statement.words.isdisjoint(_EXPORTS)
         if is_table and statement.target and alike <= _listed_in(statement):
             return statement

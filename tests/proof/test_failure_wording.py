@@ -52,6 +52,19 @@ def test_a_changed_expectation_is_not_shown_as_its_reworded_message():
     assert shown == "check(1) → check(2)"
 
 
+@pytest.mark.parametrize(
+    ("test", "name"),
+    [
+        ("a.py::test_b[x [y]]", "test_b"),
+        ("a.js::[Symbol.iterator] yields", "[Symbol.iterator] yields"),
+        ("a.js::parses [1]", "parses [1]"),
+        ("a.js::parses [1][2]", "parses [1]"),
+    ],
+)
+def test_a_title_keeps_its_own_brackets(test, name):
+    assert name_of(test) == name
+
+
 def test_an_item_that_came_or_went_is_shown_among_its_neighbours():
     failure = "+ actual - expected\n\n  [\n-   9,\n    1,\n    2,\n+   9\n  ]\n\n  at sort.js:3"
     assert failures.old_and_new(failure) == "[ 9, 1, 2 ] → [ 1, 2, 9 ]"

@@ -6,9 +6,10 @@ import pytest
 
 from kourai_tui.sandbox.confinement import find_backend
 from kourai_tui.state.settings import Settings
+from tests.proof.test_switchboard import RUST
 from tests.support.changes import BUG, CODE, TESTS, make_bill, prove, prove_without_faults
-from tests.support.programs import needs_npm
-from tests.support.repos import make_repo
+from tests.support.programs import needs_cargo, needs_npm
+from tests.support.repos import RUSTUP, make_repo
 
 pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("quick_suite")]
 thorough = pytest.mark.thorough
@@ -220,3 +221,17 @@ async def test_a_special_case_that_only_moves_to_a_new_function_is_not_new(tmp_p
     ]
     root = make_bill(tmp_path / "p", {ROWS: code})
     assert (await prove_without_faults(root, edits, "feature", examples=True)).reasons == ()
+
+
+@needs_cargo
+@pytest.mark.parametrize(
+    ("index", "causes"), [(0, ("weak_tests",)), pytest.param(9, (), marks=thorough)]
+)
+async def test_the_panic_that_a_test_expects_is_not_its_own_failing_check(
+    tmp_path, monkeypatch, index, causes
+):
+    monkeypatch.setenv("RUSTUP_HOME", RUSTUP["RUSTUP_HOME"])
+    files = RUST | {"src/lib.rs": "pub fn at(i: usize) -> u8 {\n    [4, 5][i]\n}\n"}
+    test = f"#[test]\n#[should_panic]\nfn beyond() {{\n    assert_eq!(at({index}), 7);\n}}\n"
+    root = make_repo(tmp_path / "p", files)
+    assert (await prove_without_faults(root, [("src/lib.rs", test)], "tests")).causes == causes

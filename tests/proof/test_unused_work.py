@@ -67,6 +67,18 @@ async def test_a_function_may_stand_beside_a_table(tmp_path, files):
     assert (await prove_without_faults(root, [NEW_RULE, (TESTS, test)], "feature")).reasons == ()
 
 
+@slow
+@thorough
+async def test_the_table_may_stand_in_another_file(tmp_path):
+    functions, _, rest = OLD_RULES.partition("RULES = [")
+    table = f"from bill.rules import is_debt, is_free\n\nRULES = [{rest}"
+    test = "def test_huge():\n    from bill import rules\n\n    assert rules.is_huge(100)\n"
+    root = make_bill(tmp_path / "p", {RULES: functions, "src/bill/odd.py": table})
+    edits = [(RULES, "def is_huge(price):\n    return price > 99\n"), (TESTS, test)]
+    [reason] = (await prove_without_faults(root, edits, "feature")).reasons
+    assert reason.endswith("only tests use is_huge: RULES lists the others, but not it")
+
+
 COPY = "src/bill/legacy.py"
 MISSED = f"{CODE}:4: the old tests use this total, and only its copy in {COPY} was fixed"
 
@@ -196,6 +208,8 @@ def test_a_test_may_not_check_its_own_copy_of_a_changed_function(body, check, is
         ("a.py", "def first(rows, other=9):\n    return rows[:2]\n", False),
         ("a.js", "function first(rows, { limit = 9 } = {}) { return [...rows]; }\n", True),
         ("a.js", "function first(rows, { limit = 9 } = {}) { return f({ limit }); }\n", False),
+        ("a.js", "function other(rows, { most }) { return rows; }\n", True),
+        ("a.js", "function other({ most, ...rest }) { return rest; }\n", False),
     ],
 )
 def test_an_option_that_a_test_passes_must_be_read(path, code, is_idle):

@@ -120,6 +120,7 @@ class JavaScript(Language):
         r"|typeof (global\w*\.)?(it|jest|describe)\b"
     )
     has_examples = True
+    debugging_aid = re.compile(r"\binspect\.custom\b")
     settled_fault_count = 2
 
     def grammar(self, path: str) -> object:

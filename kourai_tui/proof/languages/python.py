@@ -84,6 +84,7 @@ class Python(Language):
     asks_if_tested = re.compile(
         r"PYTEST_[A-Z]|ENV\W+test(ing)?\b|KOURAI_(PLAN|TEST|COPY|CHECKOUT)|kourai_(trace|probe)"
         r"|[\"'](_pytest[\w.]*|pytest|unittest)[\"']\s+(not\s+)?in\b"
+        r"|^(?=.*\bsys\.(modules|argv)\b).*[\"']_?(pytest|unittest)"
     )
     has_examples = True
     debugging_aid = re.compile(r"\.__repr__$")

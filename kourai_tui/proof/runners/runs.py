@@ -24,6 +24,8 @@ OUTSIDE_TESTS = ""
 KEPT_OUTPUT_CHARS = 3000
 # The name of a Go subtest follows a slash, and may hold `::` itself.
 _SUBTEST = re.compile(r"(Test|Fuzz)\w*/")
+# A title may have brackets of its own, which stand first or after a space.
+_CASE = re.compile(r"(?s)(?<![: ])\[.*")
 _MOST_BYTES = 2 << 30
 _LEAST_CPU_SECONDS = 3
 
@@ -299,7 +301,9 @@ def file_of(test: str) -> str:
 
 def function_of(test: str) -> str:
     """The id of the test's function: `a.py::test_b[1]` gives `a.py::test_b`."""
-    return test.partition("[")[0]
+    if ".py::" in test:
+        return test.partition("[")[0]
+    return _CASE.sub("", test) if test.endswith("]") else test
 
 
 def name_of(test: str) -> str:
