@@ -2,16 +2,19 @@
 
 import asyncio
 from collections import defaultdict
-from collections.abc import Awaitable, Callable, Collection, Iterable, Mapping, Sequence
+from collections.abc import Awaitable, Callable, Collection, Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
 from kourai_tui.proof.baseline import Baseline
 from kourai_tui.proof.languages.known import LANGUAGES, language_of
 from kourai_tui.proof.languages.source import TestDefinition
-from kourai_tui.proof.runners.runs import WHOLE_SUITE, Plan, TestRun, file_of, function_of
+from kourai_tui.proof.runners.runs import WHOLE_SUITE, Caps, Plan, TestRun, file_of, function_of
 from kourai_tui.proof.shape import Shape
 from kourai_tui.proof.trial import Trial
 from kourai_tui.proof.variants import Variants
+
+# A run that takes this much longer than was thought is still well within its caps.
+_SLACK_SECONDS = 1
 
 
 @dataclass(frozen=True)
@@ -26,6 +29,7 @@ class Experiments:
     variants: Variants
     after: TestRun
     _sufficient: dict[tuple[str, Plan], Plan] = field(default_factory=dict, init=False)
+    _sound_seconds: dict[Hashable, float] = field(default_factory=dict, init=False)
 
     @property
     def trial(self) -> Trial:
@@ -47,7 +51,21 @@ class Experiments:
         if not isinstance(tree, str):
             tree = await asyncio.to_thread(tree)
         plan = await self.located(plan)
-        return await self.trial.run(tree, plan.capped(self.after), fresh=fresh)
+        seconds = self._sound_seconds.get(plan.selection) or self.after.seconds_for(plan)
+        run = await self.trial.run(tree, replace(plan, caps=Caps(seconds)), fresh=fresh)
+        if run.problem and seconds < self.after.seconds and await self._takes_longer(plan, seconds):
+            self.trial.forget(tree)
+            return await self.run(tree, plan, fresh)
+        return run
+
+    async def _takes_longer(self, plan: Plan, seconds: float) -> bool:
+        """Time the tests on sound code, once. Alone they may pay for what an earlier test loads."""
+        if plan.selection in self._sound_seconds:
+            return False
+        alone = Plan(plan.files, plan.ids, watch=plan.watch).capped(self.after)
+        sound = await self.trial.run(self.variants.tip, alone, fresh=True)
+        self._sound_seconds[plan.selection] = max(seconds, sound.seconds)
+        return sound.seconds > seconds + _SLACK_SECONDS
 
     async def located(self, plan: Plan) -> Plan:
         """The plan, confined to the changed test files if they alone hold all its tests."""

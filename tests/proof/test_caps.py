@@ -6,7 +6,7 @@ from kourai_tui.proof.runners import formats
 from kourai_tui.proof.runners.runs import Plan, TestRun
 from kourai_tui.proof.trial import Trial
 from tests.proof.test_reach import FIX
-from tests.support.changes import make_bill, prove_without_faults
+from tests.support.changes import make_bill, prove, prove_without_faults
 
 
 @pytest.mark.parametrize(
@@ -21,7 +21,7 @@ from tests.support.changes import make_bill, prove_without_faults
     ids=["unknown", "one by one", "all", "side by side", "all side by side"],
 )
 def test_the_tests_that_are_left_out_do_not_count(durations, plan, seconds):
-    assert plan.capped(TestRun("", seconds=60, durations=durations)).caps.sound_seconds == seconds
+    assert TestRun("", seconds=60, durations=durations).seconds_for(plan) == seconds
 
 
 def test_go_tells_how_long_each_package_took():
@@ -45,3 +45,20 @@ async def test_pytest_tells_how_long_each_test_took(tmp_path, quick_suite, monke
     await prove_without_faults(make_bill(tmp_path / "p"), FIX, "fix")
     assert runs[0].durations.keys() == runs[0].outcomes.keys()
     assert all(runs[0].durations.values())
+
+
+@pytest.mark.slow
+@pytest.mark.thorough
+async def test_no_fault_is_caught_by_waiting_for_what_an_earlier_test_loads(tmp_path, quick_suite):
+    rates = "import functools\nimport time\n\n\n@functools.cache\ndef rate():\n"
+    rates += "    time.sleep(3.5)\n    return 10\n"
+    files = {
+        "src/bill/rates.py": rates,
+        "tests/test_a.py": "from bill.rates import rate\n\n\ndef test_rate():\n    assert rate()\n",
+    }
+    edits = [
+        ("src/bill/rates.py", "def fee(cents):\n    return cents // rate()\n"),
+        ("tests/test_z.py", "from bill.rates import fee\n\n\ndef test_fee():\n    fee(2000)\n"),
+    ]
+    proof = await prove(make_bill(tmp_path / "p", files), edits, "feature")
+    assert "weak_tests" in proof.causes

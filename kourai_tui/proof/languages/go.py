@@ -7,7 +7,7 @@ import re
 import shlex
 import zlib
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -19,8 +19,10 @@ from kourai_tui.proof.languages.language import (
     spliced,
     text,
 )
+from kourai_tui.proof.runners import formats
 from kourai_tui.proof.runners.command_runner import CommandRunner
-from kourai_tui.proof.runners.runs import Plan, Runner
+from kourai_tui.proof.runners.runs import Plan, Runner, TestRun
+from kourai_tui.sandbox.process import Finished
 from kourai_tui.sandbox.workspace import Workspace
 
 if TYPE_CHECKING:
@@ -66,6 +68,11 @@ class GoRunner(CommandRunner):
         only = shlex.quote(f"^({'|'.join(names)})$")
         covering = _covering(_watched_folders(plan, workspace), workspace)
         return f"{command} {covering} -run {only} {shlex.join(packages)}"
+
+    def read(self, finished: Finished, workspace: Workspace, out: Path) -> TestRun:
+        """The results, with the time of each package, since an experiment picks among them."""
+        run = super().read(finished, workspace, out)
+        return replace(run, durations=formats.durations(finished.output))
 
 
 def _go_test(workspace: Workspace) -> str:

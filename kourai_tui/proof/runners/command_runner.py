@@ -126,7 +126,6 @@ class CommandRunner:
         run = dataclasses.replace(
             run,
             seconds=finished.seconds,
-            durations=formats.durations(text),
             problem=problem,
             missed_coverage=missed_coverage,
             has_later_steps=later_steps.any_in(text),

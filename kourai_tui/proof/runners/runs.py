@@ -109,7 +109,7 @@ class Plan:
 
     def capped(self, sound_run: "TestRun") -> "Plan":
         """The same tests as an experiment, with time in proportion to a run that went well."""
-        return replace(self, caps=Caps(sound_run.seconds_for(self)))
+        return replace(self, caps=Caps(sound_run.seconds))
 
     def takes(self, test: str) -> bool:
         """Whether the plan selects this test."""
@@ -194,7 +194,7 @@ class TestRun:
         return self.collected or self.outcomes
 
     def seconds_for(self, plan: Plan) -> float:
-        """At most how long the run would have taken with no more than the plan's tests."""
+        """How long the run would have taken with the plan's tests alone, if those need no more."""
         total = sum(self.durations.values())
         ran_side_by_side = total > self.seconds
         testing = max(self.durations.values()) if ran_side_by_side else total
