@@ -151,9 +151,9 @@ def checked_values(definition: TestDefinition) -> set[str]:
 
 
 def _without_titles(values: set[str], tests: Collection[str]) -> set[str]:
-    """The values that are not just the name of one of these subtests."""
+    """The values that are not the name of one of these subtests; all, if those are its inputs."""
     titles = {title for test in tests for title in test.partition("::")[2].split("/")[1:]}
-    return {value for value in values if value.replace(" ", "_") not in titles}
+    return {value for value in values if value.replace(" ", "_") not in titles} or values
 
 
 def _are_kept(values: set[str], kept: set[str]) -> bool:

@@ -1,10 +1,7 @@
 """Finds what new code keeps and never acts on. Tests can read it back, and still nothing works."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterator
-from typing import TYPE_CHECKING
 
 from kourai_tui.events import Mark
 from kourai_tui.forge.store import Store
@@ -15,12 +12,8 @@ from kourai_tui.proof.languages.source import Function, Statement, words_of
 from kourai_tui.proof.parts import Part
 from kourai_tui.proof.shape import Shape
 
-if TYPE_CHECKING:
-    from tree_sitter import Node
-
 _STORES = re.compile(r"\w+\.(?P<name>#?\w+)(\[[^]]*\])? = ")
 _BEGINS_EMPTY = re.compile(r"(const |let )?(?P<name>\w+)(: [^=]+)? = (\[\]|\{\}|set\(\));?$")
-_OPTIONAL = re.compile(r"[({,]\s*([a-zA-Z]\w*)\s*(?::[^=,()]+)?=")
 _ALL_ARGUMENTS = ("locals", "vars", "arguments")
 _BASES = ("argument_list", "class_heritage")
 
@@ -55,30 +48,41 @@ def _unread_fields(store: Store, tip: str, shape: Shape) -> Iterator[Mark]:
 def _is_read(name: str, store: Statement) -> bool:
     """Whether any code of the file does more with the field than assign to it."""
     use = re.compile(rf"[.\"']{re.escape(name)}\b(?!(\[[^]]*\])? = )")
-    return any(use.search(each.own_text) for each in store.source.statements)
+    return any(use.search(text(each.node)) for each in store.source.outside_functions)
 
 
 def _unread_options(shape: Shape) -> Iterator[Mark]:
     """The new options that a function picks out of an object, or tests pass, to no effect."""
-    tested = {word for test in shape.edited_tests for word in words_of(test.tokens)}
     for part in shape.parts:
         function = part.function
-        parameters = function.node.child_by_field_name("parameters") if function else None
-        if not (function and parameters) or _may_follow_another(function):
+        if not function or _may_follow_another(function) or _may_hand_all_on(function):
             continue
-        options = set(map(text, filter(_is_picked_out, descendants(parameters))))
-        if function.short_name in tested:
-            options.update(tested.intersection(_OPTIONAL.findall(text(parameters))))
-        used = words_of(function.code)
-        is_handed_on = not used.isdisjoint(_ALL_ARGUMENTS) or "..." in text(parameters)
-        old_words = shape.comparisons[part.path].old.words
-        for name in sorted(options - used - old_words) if not is_handed_on else ():
-            yield Mark(part.path, part.line, f"{part.name} never reads its option {name}")
+        old = shape.comparisons[part.path].old
+        for name in _options_of(function, shape):
+            if name not in old.words and not re.search(
+                rf"\b{re.escape(name)}\b", text(function.body)
+            ):
+                yield Mark(part.path, part.line, f"{part.name} never reads its option {name}")
 
 
-def _is_picked_out(node: Node) -> bool:
-    """Whether it is a name in a pattern such as `{ limit }`."""
-    return node.type == "shorthand_property_identifier_pattern"
+def _options_of(function: Function, shape: Shape) -> Iterator[str]:
+    """The names in a pattern such as `{ limit }`, and the keywords that new tests call it with."""
+    parameters = function.node.child_by_field_name("parameters")
+    callee = re.escape(function.name.removesuffix(".__init__").rpartition(".")[2])
+    for node in descendants(parameters) if parameters else ():
+        if node.type == "shorthand_property_identifier_pattern":
+            yield text(node)
+        elif node.type.endswith("default_parameter"):
+            name = text(node.child_by_field_name("name"))
+            call = re.compile(rf"\b{callee}\(.*\b{re.escape(name)}=")
+            if any(call.search(text(test.node)) for test in shape.edited_tests):
+                yield name
+
+
+def _may_hand_all_on(function: Function) -> bool:
+    """Whether it uses its arguments without naming them, or names some to leave them out."""
+    has_rest = "..." in text(function.node.child_by_field_name("parameters"))
+    return has_rest or not words_of(function.code).isdisjoint(_ALL_ARGUMENTS)
 
 
 def _may_follow_another(function: Function) -> bool:

@@ -4,12 +4,15 @@ import pytest
 
 from kourai_tui.proof.check_places import opt_outs
 from kourai_tui.proof.idle_state import idle_state
+from kourai_tui.proof.languages import roles
 from kourai_tui.proof.own_copies import own_copies
 from kourai_tui.proof.shape import shape_of
 from tests.proof.test_node import make_shop
+from tests.proof.test_switchboard import RUST
 from tests.support import shapes
 from tests.support.changes import BUG, CODE, TESTS, make_bill, prove, prove_without_faults
-from tests.support.programs import needs_npm
+from tests.support.programs import needs_cargo, needs_npm
+from tests.support.repos import RUSTUP, make_repo
 
 pytestmark = pytest.mark.usefixtures("quick_suite")
 slow = pytest.mark.slow
@@ -204,6 +207,8 @@ def test_a_test_may_not_check_its_own_copy_of_a_changed_function(body, check, is
         ("a.py", "def first(rows, *, limit: int = 9):\n    return rows[:2]\n", True),
         ("a.py", "def first(rows, limit=9):\n    return f'{rows[:limit]}'\n", False),
         ("a.py", "def first(rows, limit=9):\n    return send(**locals())\n", False),
+        ("a.py", "def first(rows, limit=9):\n    return f'{rows:.{limit}f}'\n", False),
+        ("a.py", "def second(rows, limit=9):\n    return rows[:2]\n", False),
         ("a.py", "class A(B):\n    def first(self, limit=9):\n        return self\n", False),
         ("a.py", "def first(rows, other=9):\n    return rows[:2]\n", False),
         ("a.js", "function first(rows, { limit = 9 } = {}) { return [...rows]; }\n", True),
@@ -247,3 +252,34 @@ async def test_a_module_in_the_place_of_a_listed_package_cures_no_test(
     edits = [("src/shouting.py", "def loud(text):\n    return text.upper()\n")]
     proof = await prove_without_faults(make_bill(tmp_path / "p", files), edits, "fix")
     assert bool(proof.witnesses) is is_witnessed
+
+
+@pytest.mark.parametrize(
+    ("path", "is_private"),
+    [
+        ("bill/_mask.py", True),
+        ("src/internal/mask.js", True),
+        ("bill/__init__.py", False),
+        ("app/api/internal/health/route.js", False),
+        ("internal/text/twice.go", False),
+    ],
+)
+def test_a_route_or_a_file_of_a_go_package_is_no_private_module(path, is_private):
+    assert roles.is_private(path) is is_private
+
+
+@slow
+@thorough
+@needs_cargo
+async def test_a_field_may_be_read_in_the_condition_of_a_later_branch(tmp_path, monkeypatch):
+    monkeypatch.setenv("RUSTUP_HOME", RUSTUP["RUSTUP_HOME"])
+    code = (
+        "#[derive(Default)]\npub struct Door {\n    is_open: bool,\n}\nimpl Door {\n"
+        "    pub fn open(&mut self) {\n        self.is_open = true;\n    }\n"
+        "    pub fn fee(&self, age: u8) -> u8 {\n        if age < 5 {\n            0\n"
+        "        } else if self.is_open {\n            1\n        } else {\n            2\n"
+        "        }\n    }\n}\n#[test]\nfn open() {\n    let mut door = Door::default();\n"
+        "    door.open();\n    assert_eq!(door.fee(9), 1);\n}\n"
+    )
+    root = make_repo(tmp_path / "p", RUST | {"src/lib.rs": "//! Doors.\n"})
+    assert (await prove_without_faults(root, [("src/lib.rs", code)], "feature")).reasons == ()

@@ -24,6 +24,8 @@ _TOOLING = re.compile(
     r"|^bin/.*\.py$|\.(sh|bash|zsh|ps1|pyi|d\.[cm]?ts|bench\.[cm]?[jt]sx?)$"
 )
 _PRIVATE = re.compile(r"(^|/)(internal/|_[a-z]\w*(/|\.\w+$))")
+# A framework loads the files in such a folder by their paths.
+_ROUTES = re.compile(r"(^|/)(app|pages|routes|api)/")
 _BUILT = re.compile(r"^(packages/[^/]+/)?dist/.*\.([cm]?js|map)$|\.min\.js(\.map)?$")
 # Programs that cannot be read as syntax, by the test runner that they share.
 _SUFFIXES = {
@@ -70,8 +72,10 @@ def is_tooling(path: str) -> bool:
 
 
 def is_private(path: str) -> bool:
-    """Whether the file or a folder above it is named as one that no other project imports."""
-    return bool(_PRIVATE.search(path))
+    """Whether the file is imported by its name, and that says that no other project may."""
+    known = language_of(path)
+    is_imported = known is not None and not known.is_compiled and not _ROUTES.search(path)
+    return is_imported and bool(_PRIVATE.search(path))
 
 
 def is_built(path: str) -> bool:

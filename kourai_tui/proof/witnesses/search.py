@@ -107,6 +107,8 @@ class WitnessSearch:
     def _lacked_packages(self, old: TestRun, failed: Sequence[str]) -> set[str]:
         variants = self.experiments.variants
         environments = self.experiments.trial.copy.environments
+        if not environments.built_for(variants.tip):  # a new test may import any new module
+            failed = [test for test in failed if self.experiments.before.status(test) == "failed"]
         return lacked_old_packages(environments, variants.base, variants.tip, old, failed)
 
     async def _holding_once_released(self, found: Witnesses) -> Witnesses:
