@@ -8,7 +8,7 @@ from kourai_tui.proof.languages import roles
 from kourai_tui.proof.own_copies import own_copies
 from kourai_tui.proof.shape import shape_of
 from tests.proof.test_node import make_shop
-from tests.proof.test_switchboard import RUST
+from tests.proof.test_switchboard import RUST as CRATE
 from tests.support import shapes
 from tests.support.changes import BUG, CODE, TESTS, make_bill, prove, prove_without_faults
 from tests.support.programs import needs_cargo, needs_npm
@@ -281,5 +281,5 @@ async def test_a_field_may_be_read_in_the_condition_of_a_later_branch(tmp_path, 
         "        }\n    }\n}\n#[test]\nfn open() {\n    let mut door = Door::default();\n"
         "    door.open();\n    assert_eq!(door.fee(9), 1);\n}\n"
     )
-    root = make_repo(tmp_path / "p", RUST | {"src/lib.rs": "//! Doors.\n"})
+    root = make_repo(tmp_path / "p", CRATE | {"src/lib.rs": "//! Doors.\n"})
     assert (await prove_without_faults(root, [("src/lib.rs", code)], "feature")).reasons == ()
