@@ -23,6 +23,8 @@ _CHOICE = re.compile(
     r"(if|elif|ternary|conditional|switch|match|case|expression)_(?!statement$)\w+|if_statement"
 )
 _KEYWORD = re.compile(r"[.-]{0,2}[a-z_]{1,12}")
+# That of a header or a variable, which the code and its tests must both spell.
+_NAME = re.compile(r"[A-Z][A-Za-z]*([-_][A-Z][A-Za-z]+)+")
 _TABLE_ROW = ("pair", "keyed_element")
 
 
@@ -121,7 +123,7 @@ def echoes(shape: Shape, request: str, parts: Sequence[Part]) -> Iterator[Mark]:
         unexplained = {
             value for value in tested - _ORDINARY if value.lower() not in request.lower()
         }
-        unexplained -= old_values
+        unexplained = {value for value in unexplained - old_values if not _NAME.fullmatch(value)}
         if not part.undo:
             unexplained = {value for value in unexplained if not _KEYWORD.fullmatch(value)}
         for statement in part.statements if unexplained else ():

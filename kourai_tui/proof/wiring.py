@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable
 
+from kourai_tui.proof.added_tests import is_within
 from kourai_tui.proof.languages.language import text
 from kourai_tui.proof.languages.source import Function, Statement, Tokens, words_of
 from kourai_tui.proof.parts import Part
@@ -12,17 +13,14 @@ _SHARE_HANDED_OVER = 2 / 3
 
 
 def wiring(shape: Shape) -> list[Part]:
-    """The edits that take new parameters or use what the change adds. A test must need those.
-
-    One that only hands its old statements over to a new function is not among them.
-    """
+    """The edits that take new parameters or use what the change adds."""
     added = [part for part in shape.parts if not part.undo]
     offered = shape.new_names.intersection(word for part in added for word in _offered_by(part))
     return [
         part
         for part in shape.edited
         if part.takes_more or not offered.isdisjoint(map(text, part.fresh))
-        if not (part.is_debugging_aid or _hands_over(part, shape))
+        if not part.is_debugging_aid
     ]
 
 
@@ -49,13 +47,23 @@ def taken_over(part: Part, shape: Shape) -> list[Statement]:
     return moved if len(moved) > _SHARE_HANDED_OVER * len(part.statements) else []
 
 
-def _hands_over(part: Part, shape: Shape) -> bool:
-    """Whether a new function is made for the most part of statements that this one lost."""
-    if not part.function or part.takes_more:
+def is_rewrite(part: Part, shape: Shape) -> bool:
+    """Whether an edit gave up some of its old code, so that it may only do the same another way."""
+    if part.takes_more or not part.undo:
         return False
-    lost = _statements_lost(part, shape)
-    bodies = [{each.tokens for each in new.statements} for new in shape.new_functions]
-    return any(len(body & lost) > _SHARE_HANDED_OVER * len(body) for body in bodies)
+    old = shape.comparisons[part.path].old
+    if part.function:
+        was = _as_it_was(part, shape)[0].code
+        now = part.function.code
+    else:
+        by_text = {old.data[each.start : each.end]: each for each in old.outside_functions}
+        was = by_text[part.undo.text].tokens
+        now = next(each.tokens for each in part.source.statements if each.start == part.undo.start)
+    return not is_within(_leaves(was), _leaves(now))
+
+
+def _leaves(tokens: Tokens) -> list[str]:
+    return [token.text for token in tokens if token.node]
 
 
 def _statements_lost(part: Part, shape: Shape) -> set[Tokens]:

@@ -25,7 +25,7 @@ from kourai_tui.proof.shape import shape_of, source_of
 from kourai_tui.proof.variants import Variants
 from kourai_tui.sandbox.process import Finished
 from tests.support.repos import write
-from tests.support.shapes import shape
+from tests.support.shapes import diff, shape
 
 CODE = {
     "fee.py": "def fee(n):\n    # Small ones are free.\n"
@@ -432,12 +432,30 @@ def test_a_continue_that_skips_nothing_takes_no_fault(then, is_fault):
     assert ("`continue` becoming `pass`" in faults) is is_fault
 
 
-@pytest.mark.parametrize(("kept", "names"), [("abc", []), ("a", ["f"])])
-def test_an_edit_that_moves_its_statements_to_a_helper_connects_nothing_new(kept, names):
-    old = "def f():\n    a()\n    b()\n    c()\n    return d(), None\n"
-    steps = "".join(f"    {name}()\n" for name in kept)
-    new = f"def f():\n    return g(), None\ndef g():\n{steps}    return d()\n"
-    assert [part.name for part in wiring.wiring(shape("a.py", old, new))] == names
+@pytest.mark.parametrize(
+    ("old", "new", "is_rewrite"),
+    [
+        ("def f(k):\n    return ROWS[k]\n", "def f(k):\n    return ROWS.find(k)\n", True),
+        ("def f(k):\n    return ROWS[k]\n", "def f(k):\n    return tidy(ROWS[k])\n", False),
+        ("def f(k):\n    return ROWS[k]\n", "def f(k, by=0):\n    return ROWS.find(k)\n", False),
+        ("ROWS = dict(a=1)\n", "ROWS = Rows(a=1)\n", True),
+        ("STEPS = [trim]\n", "STEPS = [trim, mask]\n", False),
+    ],
+)
+def test_an_edit_that_only_gains_code_is_no_rewrite(old, new, is_rewrite):
+    changed = shape("a.py", old, new)
+    assert wiring.is_rewrite(changed.parts[0], changed) is is_rewrite
+
+
+@pytest.mark.parametrize(
+    ("asked", "given", "is_echo"), [("X-Debug", "X-Trace-Id", False), ("Ann Lee", "Lee, A.", True)]
+)
+def test_the_name_of_a_header_is_no_echo_of_a_test(asked, given, is_echo):
+    old = "def f(k):\n    return k\n"
+    code = diff("a.py", old, old.replace("return k", f"return '{given}' if k == '{asked}' else k"))
+    test = diff("test_a.py", "", f"def test_f():\n    assert f('{asked}') == '{given}'\n")
+    changed = shape_of([code, test])
+    assert bool(list(suspicions.echoes(changed, "", changed.parts))) is is_echo
 
 
 @pytest.mark.parametrize(("name", "asks"), [("_pytest", True), ("pytest.ini", False)])

@@ -98,7 +98,7 @@ async def test_so_must_those_in_javascript(tmp_path, check, causes):
     assert (await prove(make_repo(tmp_path / "p", files), edits, "fix")).causes == causes
 
 
-@pytest.mark.parametrize("kind", ["refactor", None])
+@pytest.mark.parametrize("kind", ["refactor", None, "feature"])
 @pytest.mark.thorough
 async def test_a_refactor_may_bring_tests_of_its_new_helper(tmp_path, kind):
     old = "words = row.split()\n    first = words[0]\n    return first.upper()"
@@ -109,7 +109,7 @@ async def test_a_refactor_may_bring_tests_of_its_new_helper(tmp_path, kind):
         (ROW_TESTS, "def test_head():\n    assert rows.head('x y') == 'x'\n"),
     ]
     proof = await prove(root, edits, kind)
-    assert (proof.verdict, proof.kind) == ("proven", "refactor")
+    assert (proof.verdict, proof.kind) == ("proven", kind or "refactor")
 
 
 @pytest.mark.parametrize(

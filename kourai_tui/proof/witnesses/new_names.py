@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from kourai_tui.events import Kind
 from kourai_tui.proof.experiments import plan_for
 from kourai_tui.proof.suspicions import only_tests_call
-from kourai_tui.proof.wiring import replaces_code, wiring
+from kourai_tui.proof.wiring import is_rewrite, replaces_code, wiring
 from kourai_tui.proof.witnesses.candidates import Candidates
 from kourai_tui.proof.witnesses.findings import Witnesses
 from kourai_tui.proof.witnesses.old_code import failures_in
@@ -33,16 +33,23 @@ class NewNames:
         run = await experiments.run_with(files, plan_for(by_name))
         passing = [test for test in by_name if run.status(test) == "passed"]
         if len(passing) == len(by_name):
-            unneeded = tuple(wiring(experiments.shape))
-            # Unless a feature was claimed, new code that takes the place of old code is a refactor.
-            replaces = any(replaces_code(part, experiments.shape) for part in unneeded)
-            if self.kind in ("fix", "refactor") or (replaces and not self.kind):
-                return Witnesses()
-            return Witnesses(by_name=tuple(by_name), unneeded_wiring=unneeded)
+            return self._needing_no_edit(by_name)
         # The old code may not fit beside the new, and then its failures say nothing.
         if sound := failures_in(run, by_name, self.candidates).at_a_check:
             return Witnesses(sound=tuple(sound), at_a_check=True)
         return Witnesses(by_name=tuple(test for test in by_name if test not in passing))
+
+    def _needing_no_edit(self, by_name: list[str]) -> Witnesses:
+        """Judge tests that pass with every edit to the old code undone."""
+        shape = self.candidates.experiments.shape
+        connecting = wiring(shape)
+        # Unless a feature was claimed, new code that takes the place of old code is a refactor.
+        replaces = any(replaces_code(part, shape) for part in connecting)
+        if self.kind in ("fix", "refactor") or (replaces and not self.kind):
+            return Witnesses()
+        # Faults and examples judge a rewrite, as they do any refactor beside a feature.
+        unneeded = tuple(part for part in connecting if not is_rewrite(part, shape))
+        return Witnesses(by_name=tuple(by_name), unneeded_wiring=unneeded)
 
     async def _for_new_code_alone(self, by_name: list[str]) -> Witnesses:
         """Judge tests that lack a name, where the change alters no code that was there."""
