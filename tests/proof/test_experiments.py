@@ -514,16 +514,17 @@ async def test_an_edit_beside_a_new_function_is_held_to_a_refactor(bill, old, ne
 
 
 @pytest.mark.parametrize(
-    ("more", "verdict"), [("", "proven"), ("    if free:\n        return None\n", "unproven")]
+    ("more", "verdict"),
+    [("", "proven"), ("    if amount == 4:\n        return None\n", "unproven")],
 )
 @pytest.mark.thorough
 async def test_an_old_function_may_hand_its_work_to_a_new_one_that_does_no_more(
     bill, more, verdict
 ):
     body = '    if amount < 0:\n        return "refund"\n    return "charge"\n'
-    new = f"def word(amount, free=False):\n{more}{body}"
+    new = f"def word(amount):\n{more}{body}"
     check = 'assert (word(-1), word(0)) == ("refund", "charge")'
-    check += "\n    assert word(1, free=True) is None" if more else ""
+    check += "\n    assert word(4) is None" if more else ""
     edits = [
         (CODE, body, f"    return word(amount)\n\n\n{new}"),
         (TESTS, "tax, total", "tax, total, word"),
