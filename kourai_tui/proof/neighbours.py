@@ -7,7 +7,7 @@ from kourai_tui.proof.runners.runs import Plan, TestRun
 
 
 @dataclass(frozen=True)
-class Retry:
+class Retried:
     """The last plan that some tests were tried in, and those of them that passed there."""
 
     plan: Plan
@@ -28,13 +28,13 @@ class Neighbours:
 
     async def retry(
         self, attempt: Callable[[Plan], Awaitable[TestRun]], plan: Plan, tests: Collection[str]
-    ) -> Retry:
+    ) -> Retried:
         """Try tests that failed in `plan` within their files, and then within a quick suite."""
         wider = [plan.with_files_of(tests)] if self.takes_files else []
         wider += [Plan()] if self.is_quick else []
-        retry = Retry(plan, set())
+        retry = Retried(plan, set())
         for each in wider:
             if not retry.passing.issuperset(tests):
                 run = await attempt(each)
-                retry = Retry(each, {test for test in tests if run.status(test) == "passed"})
+                retry = Retried(each, {test for test in tests if run.status(test) == "passed"})
         return retry

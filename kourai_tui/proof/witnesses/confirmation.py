@@ -11,7 +11,7 @@ from kourai_tui.proof.witnesses.findings import Witnesses
 
 
 @dataclass(frozen=True)
-class Confirmation:
+class SecondRuns:
     """The second runs, which only a verdict needs."""
 
     experiments: Experiments

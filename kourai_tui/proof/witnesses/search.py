@@ -11,7 +11,7 @@ from kourai_tui.proof.experiments import Experiments, plan_for
 from kourai_tui.proof.languages import roles
 from kourai_tui.proof.runners.runs import WHOLE_SUITE, Plan, TestRun
 from kourai_tui.proof.witnesses.candidates import Candidates
-from kourai_tui.proof.witnesses.confirmation import Confirmation
+from kourai_tui.proof.witnesses.confirmation import SecondRuns
 from kourai_tui.proof.witnesses.findings import Witnesses
 from kourai_tui.proof.witnesses.new_names import NewNames
 from kourai_tui.proof.witnesses.old_code import failures_in
@@ -70,9 +70,9 @@ class WitnessSearch:
         tests = candidates.worth_trying()
         if not tests:
             return Witnesses()
-        confirmation = Confirmation(self.experiments)
+        second_runs = SecondRuns(self.experiments)
         likely = list(filter(candidates.is_new_or_edited, tests)) if self.repeats else []
-        repeated = await confirmation.while_built(likely)
+        repeated = await second_runs.while_built(likely)
 
         old = await self._on_old_code(tests)
         failures = failures_in(old, tests, candidates)
@@ -82,13 +82,13 @@ class WitnessSearch:
         sound = tuple(test for test in failures.messages if test in relevant)
         by_name = [test for test in failures.lacking_a_name if test in relevant]
         if sound and self.repeats:
-            sound = await confirmation.failing_again(sound, old)
+            sound = await second_runs.failing_again(sound, old)
 
         found = Witnesses(sound, at_a_check=not set(sound).isdisjoint(failures.at_a_check))
         if by_name and not sound:
             found = await NewNames(candidates, self.kind).judge(by_name)
         if found.tests and self.repeats:
-            found = await confirmation.without_flaky(found, repeated)
+            found = await second_runs.without_flaky(found, repeated)
         found = await self._holding_once_released(found)
         settled = {*found.tests, *found.flaky, *(by_name if found.sound else ())}
         hollow = tuple(test for test in failed if test not in settled)
