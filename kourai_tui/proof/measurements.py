@@ -2,6 +2,7 @@
 
 import asyncio
 import dataclasses
+from collections.abc import Sequence
 
 from kourai_tui.events import Emit, Mark
 from kourai_tui.proof import combined, features, reach, shares
@@ -36,7 +37,8 @@ class _Reach:
 
     Attributes:
         tested: Those among them that have tests.
-        bystanders: Those that only depend on a package that changed.
+        bystanders: Those that only depend on a package that changed, or share settings with it
+            and have no tests.
     """
 
     packages: list[Trial]
@@ -83,6 +85,8 @@ class Measurements:
         own_checks = [
             (suite, await suite.check(tip, bar, whole=whole, on_tests=on_tests)) for suite in suites
         ]
+        if await self._took_a_workspace_apart(tip, own_checks):
+            return await self.check(tip, bar, whole=whole)
         unable = [suite for suite, own in own_checks if _could_never_run(own.evidence)]
         passed_over = [suite for suite in unable if suite.trial in reached.bystanders]
         if len(passed_over) == len(suites):
@@ -186,6 +190,20 @@ class Measurements:
             self.trial.copy.warm_pytest = None
         await self._warm_pytest.close()
 
+    async def _took_a_workspace_apart(self, tip: str, tested: Sequence[shares.Tested]) -> bool:
+        """If a workspace builds neither before nor after, have its crates tested one by one.
+
+        One of them, such as a fuzzer, may need another toolchain than the rest.
+        """
+        workspaces = [own for suite, own in tested if suite.trial.package.is_workspace]
+        if not any(_fails_to_start_as_before(own.evidence) for own in workspaces):
+            return False
+        apart = await asyncio.to_thread(self._find_reach, tip, apart=True)
+        if any(trial.package.is_workspace for trial in apart.tested):  # it has no crate to go by
+            return False
+        self._reach[tip] = apart
+        return True
+
     def _with_features(self, tested: list[Trial], tip: str, bar: Bar) -> list[Trial]:
         """The trials with those features on that the change lies behind. It blocks.
 
@@ -225,20 +243,18 @@ class Measurements:
             self._reach[tip] = await asyncio.to_thread(self._find_reach, tip)
         return self._reach[tip]
 
-    def _find_reach(self, tip: str) -> _Reach:
-        repository = self._repository(tip)
+    def _find_reach(self, tip: str, *, apart: bool = False) -> _Reach:
+        repository = self._repository(tip, apart=apart)
         if not repository:
             return _Reach([self.trial], [self.trial])
         changed = [change.path for change in self.trial.project.store.changes(self.base, tip)]
         reached = repository.reached_by(changed)
         # Nobody should have to install packages for a suite that has no tests.
-        needless = [
-            member
-            for member in reached
-            if repository.is_only_built(member) and self.trial.of(member.package).missing(tip)
-        ]
+        only_built = list(filter(repository.is_only_built, reached))
+        needless = [each for each in only_built if self.trial.of(each.package).missing(tip)]
         reached = [member for member in reached if member not in needless]
         touched = repository.touched_by(path for path in changed if not is_tooling(path))
+        touched -= {each for each in only_built if not any(map(each.has_file, changed))}
         return _Reach(
             packages=self._trials(reached),
             tested=self._trials(repository.with_tests(reached)),
@@ -254,12 +270,12 @@ class Measurements:
         below = [each for each in repository.members if each.package.folder.is_relative_to(start)]
         return self._trials(repository.with_tests(below))
 
-    def _repository(self, tip: str) -> Repository | None:
+    def _repository(self, tip: str, *, apart: bool = False) -> Repository | None:
         """The tree's packages. None where there is only the main one, or one command tests all."""
         project = self.trial.project
         if project.settings.test_command:
             return None
-        repository = Repository(project.store, tip, project.root)
+        repository = Repository(project.store, tip, project.root, apart=apart)
         is_main_alone = all(self.trial.is_for(member.package) for member in repository.members)
         return None if is_main_alone else repository
 
@@ -272,5 +288,8 @@ def _could_never_run(found: Evidence | None) -> bool:
     """Whether a suite lacks its packages, or fails to start just as before and needs no grant."""
     if not found:
         return False
-    fails_as_before = found.never_began and found.after.problem == found.before.problem
-    return bool(found.not_installed) or (fails_as_before and not found.blocked)
+    return bool(found.not_installed) or (_fails_to_start_as_before(found) and not found.blocked)
+
+
+def _fails_to_start_as_before(found: Evidence | None) -> bool:
+    return bool(found and found.never_began and found.after.problem == found.before.problem)

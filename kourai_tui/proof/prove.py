@@ -70,7 +70,8 @@ async def _measure(
                 measurements.emit(LineMeasured(part.line))
 
     def on_tests(kind: Kind, so_far: Evidence) -> None:
-        tell(lines.tests(kind, so_far))
+        if not so_far.never_began:  # there may be another way to run them
+            tell(lines.tests(kind, so_far))
 
     check = await measurements.check(tip, bar, whole=True, on_tests=on_tests)
     found = check.evidence

@@ -100,7 +100,8 @@ class Trial:
         """Whether this is the trial of that package."""
         own = self.package
         is_same_code = (package.folder, package.language) == (own.folder, own.language)
-        return is_same_code and package.features == own.features
+        is_same_build = (package.features, package.is_workspace) == (own.features, own.is_workspace)
+        return is_same_code and is_same_build
 
     def of(self, package: Package) -> "Trial":
         """The trial of any package of the project, in the same copy. It blocks."""

@@ -1,7 +1,6 @@
 """In a repository of several packages, each suite that a change can reach runs with its runner."""
 
 import json
-import shutil
 
 import pytest
 
@@ -11,7 +10,7 @@ from kourai_tui.proof.environments import downloads
 from kourai_tui.proof.languages.repository import Repository
 from kourai_tui.state import config
 from tests.support.orders import kourai
-from tests.support.programs import needs_npm
+from tests.support.programs import needs_cargo, needs_npm
 from tests.support.repos import RUSTUP, make_repo, make_venv, write
 
 pytestmark = pytest.mark.slow
@@ -147,11 +146,12 @@ def test_crates_from_a_local_source_need_no_download(tmp_path, monkeypatch, sett
     assert downloads.are_lacking(wanted, project.root) is is_lacking
 
 
-@pytest.mark.skipif(not shutil.which("cargo"), reason="cargo is not installed")
-def test_a_cargo_workspace_tests_the_members_that_a_change_reaches(tmp_path):
-    def crate(name, more=""):
-        return f'[package]\nname = "{name}"\nversion = "0.1.0"\nedition = "2021"\n{more}'
+def crate(name, more=""):
+    return f'[package]\nname = "{name}"\nversion = "0.1.0"\nedition = "2021"\n{more}'
 
+
+@needs_cargo
+def test_a_cargo_workspace_tests_the_members_that_a_change_reaches(tmp_path):
     files = {
         ".gitignore": "target/\nCargo.lock\n",
         "Cargo.toml": '[workspace]\nmembers = ["core", "app"]\nresolver = "2"\n',
@@ -164,6 +164,32 @@ def test_a_cargo_workspace_tests_the_members_that_a_change_reaches(tmp_path):
     write(root, {"core/src/lib.rs": "pub fn fee() -> u32 {\n    9\n}\n"})
     proof = kourai(root / "core", "prove", "--json", env=RUSTUP).result["proof"]
     assert (proof["verdict"], proof["newly_failing"]) == ("failed", ["src/lib.rs::small"])
+
+
+@needs_cargo
+@pytest.mark.parametrize(
+    ("fee", "verdict"), [(2, "proven"), pytest.param(9, "failed", marks=pytest.mark.thorough)]
+)
+def test_a_member_that_never_builds_does_not_stop_the_rest_of_its_workspace(tmp_path, fee, verdict):
+    config.save({"proof.fault_seconds": 0})
+    manifest = crate("fees", '[workspace]\nmembers = ["app", "driver"]\n')
+    uses_fees = '[dependencies]\nfees = { path = ".." }\n'
+    files = {
+        ".gitignore": "target/\nCargo.lock\n",
+        "Cargo.toml": manifest,
+        "src/lib.rs": "pub fn fee() -> u32 {\n    1\n}\n",
+        "app/Cargo.toml": crate("app", uses_fees),
+        "app/src/lib.rs": "#[test]\nfn small() {\n    assert!(fees::fee() < 5);\n}\n",
+        "driver/Cargo.toml": crate("driver", uses_fees),
+        "driver/src/lib.rs": 'compile_error!("needs another toolchain");\n',
+    }
+    root = make_repo(tmp_path / "crates", files)
+    test = f"#[test]\nfn dearer() {{\n    assert_eq!(fee(), {fee});\n}}\n"
+    write(root, {"src/lib.rs": f"pub fn fee() -> u32 {{\n    {fee}\n}}\n{test}"})
+    write(root, {"Cargo.toml": manifest.replace("0.1.0", "0.1.1")})
+    proof = kourai(root, "prove", "--json", env=RUSTUP).result["proof"]
+    assert proof["verdict"] == verdict
+    assert "cannot run here: driver" in proof["lines"][0]["summary"]
 
 
 @pytest.mark.parametrize(("listed", "verdict"), [('"no-such-lib"', "unproven"), ("", "failed")])

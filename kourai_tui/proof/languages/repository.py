@@ -3,7 +3,7 @@
 import os
 import re
 from collections.abc import Collection, Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from kourai_tui.forge.dependencies.manifests import NOT_OURS
@@ -29,6 +29,10 @@ class Member:
     prefix: str
     manifest: str
 
+    def has_file(self, path: str) -> bool:
+        """Whether the file lies in its folder."""
+        return path.startswith(self.prefix)
+
     def holds(self, other: "Member") -> bool:
         """Whether the other lies inside it, and is in the same language."""
         same_language = other.package.language == self.package.language
@@ -44,13 +48,17 @@ class Member:
 
 
 class Repository:
-    """The packages in one tree. Building it blocks."""
+    """The packages in one tree. Building it blocks.
 
-    def __init__(self, store: Store, tree: str, root: Path) -> None:
+    A Cargo workspace stands for its crates, unless they are wanted `apart`.
+    """
+
+    def __init__(self, store: Store, tree: str, root: Path, *, apart: bool = False) -> None:
         self._store = store
         self._tree = tree
         self._paths = store.paths(tree)
-        self.members = _members(store, tree, root, self._paths)
+        members = _members(store, tree, root, self._paths)
+        self.members = _crates_apart(members) if apart else _crates_together(members)
 
     def touched_by(self, changed: Iterable[str]) -> set[Member]:
         """The packages that hold these files, or that may share them as settings or data."""
@@ -87,7 +95,7 @@ class Repository:
         if owner and roles.language(path):
             return [owner]
         # Settings and data may be shared by any package at or below their folder's.
-        around = [member for member in self.members if path.startswith(member.prefix)]
+        around = [member for member in self.members if member.has_file(path)]
         prefix = max((member.prefix for member in around), key=len, default="")
         if roles.role(path) == "docs":
             return [member for member in around if member.prefix == prefix]
@@ -99,7 +107,7 @@ class Repository:
         around = [
             member
             for member in self.members
-            if member.package.language == language and path.startswith(member.prefix)
+            if member.package.language == language and member.has_file(path)
         ]
         return max(around, key=lambda member: len(member.prefix), default=None)
 
@@ -112,12 +120,12 @@ class Repository:
             return False
         if package.test_script and "no test specified" not in package.test_script:
             return True
-        inside = (path for path in self._paths if path.startswith(member.prefix))
+        inside = filter(member.has_file, self._paths)
         return any(roles.is_test_file(path) and self._owner(path) == member for path in inside)
 
 
 def _members(store: Store, tree: str, root: Path, paths: Sequence[str]) -> list[Member]:
-    """The packages, outermost first. A Cargo workspace stands for its members."""
+    """The packages, outermost first."""
     manifests: dict[tuple[str, str], bytes] = {}
     for path in paths:
         name = os.path.basename(path)
@@ -126,12 +134,24 @@ def _members(store: Store, tree: str, root: Path, paths: Sequence[str]) -> list[
             manifests[key] = manifests.get(key, b"") + store.show(tree, path)
     if ("", "python") not in manifests and any(map(_is_loose_python_test, paths)):
         manifests["", "python"] = b""
-    members = [
+    return [
         Member(from_manifest(root / prefix, language, text), prefix, text.decode(errors="replace"))
         for (prefix, language), text in sorted(manifests.items())
     ]
+
+
+def _crates_together(members: Sequence[Member]) -> list[Member]:
     workspaces = [member for member in members if member.package.is_workspace]
     return [member for member in members if not any(top.holds(member) for top in workspaces)]
+
+
+def _crates_apart(members: Sequence[Member]) -> list[Member]:
+    """The top of a workspace is then a crate like the others, or no package at all."""
+    return [
+        replace(member, package=replace(member.package, is_workspace=False))
+        for member in members
+        if not member.package.is_workspace or "[package]" in member.manifest
+    ]
 
 
 def _is_loose_python_test(path: str) -> bool:
