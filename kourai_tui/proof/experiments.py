@@ -79,7 +79,9 @@ class Experiments:
         alone = Plan(test_files=test_files).capped(self.after)
         run = await self.trial.run(self.variants.tip, alone)
         if all(run.outcomes.get(test) == "passed" for test in wanted):
-            return replace(plan, test_files=test_files)
+            confined = replace(plan, test_files=test_files)
+            self._sound_seconds.setdefault(confined.selection, run.seconds)
+            return confined
         return plan
 
     async def run_with(self, files: Mapping[str, bytes], plan: Plan) -> TestRun:

@@ -314,3 +314,8 @@ def test_the_ways_in_which_a_decoy_hangs_up_count_as_one():
     reset = "E   ConnectionResetError: [Errno 104] Connection reset by peer"
     closed = "E   RemoteDisconnected: Remote end closed connection without response"
     assert signs.gist(reset) == signs.gist(closed) != signs.gist("E   Connection refused")
+
+
+def test_errors_in_another_order_are_the_same_failure():
+    rows = ["error: could not compile `a` (lib)", "error: could not compile `a` (lib test)"]
+    assert signs.gist("\n".join(rows)) == signs.gist("\n".join(rows[::-1])) != signs.gist(rows[0])

@@ -188,7 +188,7 @@ def test_a_member_that_never_builds_does_not_stop_the_rest_of_its_workspace(tmp_
     write(root, {"src/lib.rs": f"pub fn fee() -> u32 {{\n    {fee}\n}}\n{test}"})
     write(root, {"Cargo.toml": manifest.replace("0.1.0", "0.1.1")})
     proof = kourai(root, "prove", "--json", env=RUSTUP).result["proof"]
-    assert proof["verdict"] == verdict
+    assert proof["verdict"] == verdict, proof["reasons"]
     assert "cannot run here: driver" in proof["lines"][0]["summary"]
 
 

@@ -40,10 +40,13 @@ def error_lines(output: str) -> list[str]:
 
 
 def gist(output: str) -> str:
-    """What went wrong, in a form that two runs of the same failure share."""
-    errors = "\n".join(row.strip() for row in error_lines(output))
+    """What went wrong, in a form that two runs of the same failure share.
+
+    Its lines are sorted, since steps that run side by side report in any order.
+    """
+    errors = "\n".join(sorted(without_volatile(row.strip()) for row in error_lines(output)))
     # Which error a client gets from a decoy depends on how far it had come with sending.
-    return "the other end hung up" if _HUNG_UP.search(errors) else without_volatile(errors)
+    return "the other end hung up" if _HUNG_UP.search(errors) else errors
 
 
 def is_refusal(output: str) -> bool:
