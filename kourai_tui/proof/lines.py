@@ -181,7 +181,8 @@ def witness(kind: Kind, shape: Shape, found: Evidence, witnesses: Sequence[str])
     elif found.witnesses.only_tests_call:
         why = f"nothing but tests calls the new {', '.join(found.witnesses.only_tests_call)}"
     elif hollow:
-        why = f"{names(hollow)} fails on the old code, but not for the behaviour that changed"
+        fail = "fails" if len(set(map(function_of, hollow))) == 1 else "fail"
+        why = f"{names(hollow)} {fail} on the old code, but not for the behaviour that changed"
     else:
         why = "no test fails on the old code and passes now"
     return Judged(ProofLine("Witness", "warn", why, objections=(objection("no_witness", why=why),)))
