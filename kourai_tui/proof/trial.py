@@ -3,6 +3,7 @@
 import asyncio
 import contextlib
 import dataclasses
+import functools
 import os
 import re
 from collections.abc import AsyncIterator, Callable, Mapping, Sequence
@@ -21,10 +22,12 @@ from kourai_tui.proof.languages.known import LANGUAGES
 from kourai_tui.proof.languages.package import Package, find_package, main_package
 from kourai_tui.proof.launch import PORTS_LOG, TestLaunch
 from kourai_tui.proof.linters.findings import Finding
+from kourai_tui.proof.preflight.lacks import Lack
 from kourai_tui.proof.preflight.supplies import Supplies, ports_tried
 from kourai_tui.proof.runners import pytest_runner
 from kourai_tui.proof.runners.detect import find_runner
 from kourai_tui.proof.runners.node_runner import compile_cache
+from kourai_tui.proof.runners.remedy import Remedy
 from kourai_tui.proof.runners.runs import Plan, Runner, TestRun
 from kourai_tui.proof.trial_copy import TrialCopy
 from kourai_tui.sandbox import environment, process
@@ -57,6 +60,8 @@ class Trial:
     Attributes:
         package: By default the project's main package; `of` gives the trials of the others.
         python: The user's interpreter for the package. A tree with other dependencies has its own.
+        lacks_by_gist: For each way in which tests were seen to fail, what the copy lacked.
+            It is only kept while the copy is unattended, when nobody can grant that.
     """
 
     def __init__(
@@ -69,6 +74,8 @@ class Trial:
             self._python_folder, project.root, self.settings.python
         )
         self.runner = find_runner(self.package, self.python, self.settings)
+        self._remedy = Remedy()
+        self.lacks_by_gist: dict[str, frozenset[Lack]] = {}
         self._built_from = (self.package, *self._own_environments())
         self._others: dict[Package, Trial] = {}
         self._runs: dict[tuple[str, Plan], TestRun] = {}
@@ -130,14 +137,12 @@ class Trial:
 
     def forget_failures(self) -> None:
         """Drop the cached runs that went wrong: the user may have installed what was missing."""
-        sound = [
-            (key, run)
-            for key, run in self._runs.items()
-            if not (run.problem or run.having("failed"))
-        ]
-        self._runs = dict(sound[-_CACHED_RUNS:])
+        runs = [(key, run) for key, run in self._runs.items() if not run.problem]
         if not self.copy.is_unattended:
+            runs = [(key, run) for key, run in runs if not run.having("failed")]
             self._linter_runs = {}
+            self._remedy.was_in_vain = False
+        self._runs = dict(runs[-_CACHED_RUNS:])
 
     def forget(self, tree: str) -> None:
         """Drop the cached runs on one tree."""
@@ -201,7 +206,11 @@ class Trial:
                 timeout = timeout or self.settings.test_timeout
                 if plan.caps:
                     timeout = min(timeout, plan.caps.wall_seconds)
-                run = await self._execute(tree, plan, workspace, timeout, stop, supplies)
+                execute = functools.partial(self._execute, plan, workspace, timeout, stop, supplies)
+                runner = self._remedy.runner or await asyncio.to_thread(self._runner_for, tree)
+                run = await execute(runner)
+                if not plan.caps and (remedy := runner.remedy(run, workspace)):
+                    run = await self._remedy.tried(run, remedy, execute, timeout)
             was_cut_short = stop.is_set() and run.problem
             if not fresh and not was_cut_short:
                 self._runs[tree, plan] = run
@@ -323,17 +332,16 @@ class Trial:
 
     async def _execute(
         self,
-        tree: str,
         plan: Plan,
         workspace: Workspace,
         timeout: float,
         stop: asyncio.Event,
         supplies: Supplies,
+        runner: Runner,
     ) -> TestRun:
         reports = self.copy.reports
         remove(reports)
         reports.mkdir(parents=True)
-        runner = await asyncio.to_thread(self._runner_for, tree)
         invocation = runner.invocation(plan, workspace, reports)
         sandbox = Sandbox(workspace, self.settings.sandbox)
         launch = TestLaunch(

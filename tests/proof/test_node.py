@@ -161,11 +161,11 @@ FIX = [
 ]
 
 
-def make_shop(root, scripts):
+def make_shop(root, scripts, test=TEST):
     files = {
         "package.json": json.dumps({"scripts": scripts}),
         "total.js": "exports.total = (cents) => Math.floor(cents / 100);\n",
-        "test/total.test.js": TEST,
+        "test/total.test.js": test,
         "test/other.test.js": COUNTS_ITS_RUNS,
     }
     return make_repo(root, files)
@@ -179,6 +179,23 @@ async def test_experiments_leave_out_the_files_without_their_tests(tmp_path, hom
     assert (proof.verdict, proof.faults_tried > 0) == ("proven", True)
     [count] = home.glob("**/trial-scratch/count")
     assert count.read_text() == "xx"  # before and after
+
+
+@needs_npm
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("edits", "verdict"),
+    [
+        (FIX, "proven"),
+        pytest.param([("total.js", "100", "10")], "failed", marks=pytest.mark.thorough),
+    ],
+)
+async def test_tests_that_import_an_ignored_build_get_one_of_each_version(tmp_path, edits, verdict):
+    scripts = {"test": "node --test", "build": "mkdir -p dist && cp total.js dist"}
+    root = make_shop(tmp_path / "p", scripts, TEST.replace("../total", "../dist/total"))
+    write(root, {".git/info/exclude": "dist\n", "dist/total.js": "exports.total = () => 2;\n"})
+    proof = await prove_without_faults(root, edits, "fix")
+    assert proof.verdict == verdict, proof.reasons
 
 
 @needs_npm

@@ -55,7 +55,7 @@ class Blame:
         self._trial = trial
         self._emit = emit
         self._conditions: _Conditions | None = None
-        self._lacks_by_gist: dict[str, frozenset[Lack]] = {}
+        self._lacks_by_gist = trial.lacks_by_gist if trial.copy.is_unattended else {}
 
     async def memory(self) -> PreflightMemory:
         """What earlier orders learnt under today's conditions."""

@@ -19,6 +19,7 @@ from kourai_tui.proof.runners.runs import (
     Case,
     Invocation,
     Plan,
+    Runner,
     Status,
     TestRun,
 )
@@ -134,6 +135,10 @@ class CommandRunner:
             lines_run=lines_run,
         )
         return self._with_cases(run, cases, workspace.root)
+
+    def remedy(self, run: TestRun, workspace: Workspace) -> Runner | None:
+        """None, since the command is taken to build what it needs."""
+        return None
 
     def _failed_outside_tests(self, cause: str) -> str:
         return f"`{self.command}`{OUTSIDE_ANY_TEST}{cause[:PROBLEM_CHARS]}"

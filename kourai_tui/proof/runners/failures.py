@@ -27,7 +27,7 @@ _COMPARISONS = [
         r"(?m)expected (?P<actual>.+?) to (?:be|[a-z ]*equal) (?P<expected>.+?)( //.*)?$",
         r"(?s)deep-equal:\s+(?P<actual>.+?)\s+should loosely deep-equal\s+"
         r"(?P<expected>.+?)(\n\s*(AssertionError|at |code: )|\s*$)",
-        r"(?m)\.go:\d+: (?:.*(?:[:=]|=>) )?(?P<actual>\S.*?) != (?P<expected>.+)$",
+        r"(?m)\.go:\d+: (?:.*(?:[:=]|=>) )?(?P<actual>\S.*?) != (\w+: )?(?P<expected>.+)$",
         r"(?m)^\s*(?!E  )(?P<actual>\S.*?) !==? (?P<expected>.+)$",
         r"(?m)^\s*left: (?P<actual>.+)\n\s*right: (?P<expected>.+)$",
         r"(?mi).*\b(?:want|expected):? (?P<expected>.+?)[,;]? +(?:but )?got:? (?P<actual>.+)$",

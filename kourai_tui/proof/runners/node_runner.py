@@ -18,7 +18,7 @@ from kourai_tui.proof.runners.node_scripts import (
     steps_of,
     variables_of_npm,
 )
-from kourai_tui.proof.runners.runs import Invocation, Plan
+from kourai_tui.proof.runners.runs import Invocation, Plan, Runner, TestRun
 from kourai_tui.sandbox.workspace import Workspace
 
 WITHOUT_SCRIPT = "node --test"
@@ -57,13 +57,23 @@ _REWORDS_TAP = re.compile(r" *\| *(tap-[\w-]+|faucet)\b[^|;]*$")
 _STOPS_EARLY = re.compile(r" --(bail([= ]\d+)?|fail-fast)(?= |$)")
 # Mocha 6 and 7 refuse a second one.
 _MOCHAS_OWN_REPORTER = re.compile(r"(\b_?mocha\b[^|;]*?) (--reporter|-R)[= ]\S+")
+_BUILD_SCRIPTS = ("build", "compile", "prepare")
+# A path, unlike the name of a package, or the entry point of a package in the workspace.
+_LACKS_A_FILE = re.compile(
+    r"""(find module|resolve import|load url) \\?['"]?[./]|Failed to resolve entry"""
+)
 _NEEDS_A_SHELL = re.compile(r"[|;<>$`]")
 
 
 @dataclass(frozen=True)
 class NodeRunner(CommandRunner):
-    """Runs `npm test`, or its steps one by one where some must be left out or altered."""
+    """Runs `npm test`, or its steps one by one where some must be left out or altered.
 
+    Attributes:
+        build: A script to run first, since the tests import what it makes.
+    """
+
+    build: str = ""
     takes_test_files = True
 
     def invocation(self, plan: Plan, workspace: Workspace, out: Path) -> Invocation:
@@ -100,7 +110,7 @@ class NodeRunner(CommandRunner):
         steps = self._steps(workspace)
         testing = [step for step in steps if not (step.is_lint or step.is_type_check)]
         kept = _trimmed(testing, workspace.cwd)
-        if not kept or self.command == WITHOUT_SCRIPT:
+        if not kept or (self.command == WITHOUT_SCRIPT and not self.build):
             return self.command
         options = reporter_options(_commands(kept))
         last = steps[-1]
@@ -108,7 +118,7 @@ class NodeRunner(CommandRunner):
         gets_arguments = last.gets_arguments and not is_a_hook
         is_reached = not options or (gets_arguments and reporter_options([last.command]))
         ends_in_its_only_runner = not (_earlier_runners(kept) or _after_the_runners(kept))
-        if is_reached and kept == steps and ends_in_its_only_runner:
+        if is_reached and kept == steps and ends_in_its_only_runner and not self.build:
             dashes = "-- " * len(last.scripts)  # each npm takes one pair away
             return f"{self.command} {dashes}{options}" if options else self.command
         return _one_by_one(kept, workspace)
@@ -127,10 +137,25 @@ class NodeRunner(CommandRunner):
             steps[at] = replace(steps[at], command=_with_files(steps[at].command, plan, workspace))
         return _one_by_one(steps, workspace)
 
+    def remedy(self, run: TestRun, workspace: Workspace) -> Runner | None:
+        """The runner with the package's build before it, if tests lack a file to import.
+
+        The user's own build is ignored by git, and would be of the old code anyway.
+        """
+        said = [*run.details.values(), run.output if run.problem or run.details else ""]
+        if self.build or not any(map(_LACKS_A_FILE.search, said)):
+            return None
+        scripts = scripts_in(_manifest_in(workspace))
+        started = {name for step in self._steps(workspace) for name in step.scripts}
+        build = next((name for name in _BUILD_SCRIPTS if name in scripts), "")
+        return replace(self, build=build) if build and build not in started else None
+
     def _steps(self, workspace: Workspace) -> list[ScriptStep]:
+        scripts = scripts_in(_manifest_in(workspace))
+        building = list(steps_of(self.build, scripts)) if self.build else []
         if self.command == WITHOUT_SCRIPT:
-            return [ScriptStep(WITHOUT_SCRIPT, ())]
-        return list(steps_of("test", scripts_in(_manifest_in(workspace))))
+            return [*building, ScriptStep(WITHOUT_SCRIPT, ())]
+        return [*building, *steps_of("test", scripts)]
 
 
 def compile_cache(workspace: Workspace) -> dict[str, str]:

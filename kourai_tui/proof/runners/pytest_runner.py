@@ -53,6 +53,10 @@ class PytestRunner:
             detail.append("--assert=plain")
         return Invocation((str(self.python), "-m", "pytest", "-q", *detail), env)
 
+    def remedy(self, run: TestRun, workspace: Workspace) -> None:
+        """None, since Python needs no build."""
+        return
+
     def read(self, finished: Finished, workspace: Workspace, out: Path) -> TestRun:
         """The results that the probe recorded, also of a run that was cut short."""
         record = _ProbeRecord()

@@ -293,6 +293,9 @@ class Runner(Protocol):
     def read(self, finished: Finished, workspace: Workspace, out: Path) -> TestRun:
         """The results so far, also of a run that was cut short."""
 
+    def remedy(self, run: TestRun, workspace: Workspace) -> "Runner | None":
+        """The runner with a step that the run's failures suggest it lacks, if there is one."""
+
 
 def file_of(test: str) -> str:
     """The path of the test's file."""
