@@ -11,6 +11,7 @@ from kourai_tui.proof.languages.language import descendants, text
 from kourai_tui.proof.languages.source import Function, Statement, words_of
 from kourai_tui.proof.parts import Part
 from kourai_tui.proof.shape import Shape
+from kourai_tui.proof.unchecked_code import only_raises
 
 _STORES = re.compile(r"\w+\.(?P<name>#?\w+)(\[[^]]*\])? = ")
 _BEGINS_EMPTY = re.compile(r"(const |let )?(?P<name>\w+)(: [^=]+)? = (\[\]|\{\}|set\(\));?$")
@@ -56,6 +57,8 @@ def _unread_options(shape: Shape) -> Iterator[Mark]:
     for part in shape.parts:
         function = part.function
         if not function or _may_follow_another(function) or _may_hand_all_on(function):
+            continue
+        if only_raises(part):
             continue
         old = shape.comparisons[part.path].old
         for name in _options_of(function, shape):

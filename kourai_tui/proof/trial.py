@@ -208,9 +208,10 @@ class Trial:
                     timeout = min(timeout, plan.caps.wall_seconds)
                 execute = functools.partial(self._execute, plan, workspace, timeout, stop, supplies)
                 runner = self._remedy.runner or await asyncio.to_thread(self._runner_for, tree)
-                run = await execute(runner)
-                if not plan.caps and (remedy := runner.remedy(run, workspace)):
-                    run = await self._remedy.tried(run, remedy, execute, timeout)
+                if plan.caps:
+                    run = await execute(runner)
+                else:
+                    run = await self._remedy.run(runner, execute, workspace, timeout)
             was_cut_short = stop.is_set() and run.problem
             if not fresh and not was_cut_short:
                 self._runs[tree, plan] = run

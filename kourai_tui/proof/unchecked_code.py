@@ -102,10 +102,16 @@ def _is_conditional(function: Function) -> bool:
     return any("if_statement" in each.branches for each in own)
 
 
+def only_raises(part: Part) -> bool:
+    """Whether it is a function that does nothing but refuse."""
+    body = part.function.body.named_children if part.function else []
+    steps = [node for node in body if not part.source.language.is_inert(node)]
+    return bool(steps) and all(node.type in _REFUSALS for node in steps)
+
+
 def _is_abstract(part: Part, entered: Collection[str]) -> bool:
     """Whether the function does nothing but refuse, and a namesake that ran does the work."""
-    only_refuses = all(each.node.type in _REFUSALS for each in part.statements)
-    return only_refuses and part.function is not None and part.function.short_name in entered
+    return only_raises(part) and part.function is not None and part.function.short_name in entered
 
 
 def _is_accessor(part: Part) -> bool:

@@ -146,6 +146,30 @@ def test_crates_from_a_local_source_need_no_download(tmp_path, monkeypatch, sett
     assert downloads.are_lacking(wanted, project.root) is is_lacking
 
 
+@needs_npm
+@pytest.mark.parametrize(
+    ("fee", "failing"), [(9, 1), pytest.param(2, 0, marks=pytest.mark.thorough)]
+)
+def test_a_package_is_tested_with_a_new_build_of_those_that_it_imports(tmp_path, fee, failing):
+    config.save({"proof.fault_seconds": 0, "proof.examples": False})
+    scripts = {"build": "mkdir -p dist && cp index.js dist"}
+    files = {
+        ".gitignore": "node_modules\ndist\n",
+        "package.json": node_package("top", "npm test --workspaces", workspaces=["web/*"]),
+        "web/core/package.json": json.dumps({"name": "core", "main": "dist", "scripts": scripts}),
+        "web/core/index.js": "exports.fee = () => 1;\n",
+        "web/ui/package.json": node_package("ui", dependencies={"core": "*"}),
+        "web/ui/ui.test.js": node_test("core", "shows a small fee", "it.fee() < 5"),
+    }
+    root = make_repo(tmp_path / "web", files)
+    write(root, {"web/core/dist/index.js": files["web/core/index.js"], "node_modules/.keep": ""})
+    (root / "node_modules/core").symlink_to("../web/core")
+    write(root, {"web/core/index.js": f"exports.fee = () => {fee};\n"})
+    proof = kourai(root, "prove", "--json").result["proof"]
+    assert (len(proof["newly_failing"]), proof["still_failing"]) == (failing, [])
+    assert "(before: 1 passed)" in proof["lines"][0]["summary"]
+
+
 def crate(name, more=""):
     return f'[package]\nname = "{name}"\nversion = "0.1.0"\nedition = "2021"\n{more}'
 

@@ -208,6 +208,7 @@ def test_a_test_may_not_check_its_own_copy_of_a_changed_function(body, check, is
         ("a.py", "def first(rows, limit=9):\n    return f'{rows[:limit]}'\n", False),
         ("a.py", "def first(rows, limit=9):\n    return send(**locals())\n", False),
         ("a.py", "def first(rows, limit=9):\n    return f'{rows:.{limit}f}'\n", False),
+        ("a.py", "def first(rows, limit=9):\n    raise OSError('needs YAML')\n", False),
         ("a.py", "def second(rows, limit=9):\n    return rows[:2]\n", False),
         ("a.py", "class A(B):\n    def first(self, limit=9):\n        return self\n", False),
         ("a.py", "def first(rows, other=9):\n    return rows[:2]\n", False),

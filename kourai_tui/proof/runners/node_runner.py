@@ -11,6 +11,7 @@ from pathlib import Path
 
 from kourai_tui.proof.runners import later_steps
 from kourai_tui.proof.runners.command_runner import CommandRunner
+from kourai_tui.proof.runners.node_builds import builds_lacking
 from kourai_tui.proof.runners.node_scripts import (
     LINTER,
     ScriptStep,
@@ -57,11 +58,6 @@ _REWORDS_TAP = re.compile(r" *\| *(tap-[\w-]+|faucet)\b[^|;]*$")
 _STOPS_EARLY = re.compile(r" --(bail([= ]\d+)?|fail-fast)(?= |$)")
 # Mocha 6 and 7 refuse a second one.
 _MOCHAS_OWN_REPORTER = re.compile(r"(\b_?mocha\b[^|;]*?) (--reporter|-R)[= ]\S+")
-_BUILD_SCRIPTS = ("build", "compile", "prepare")
-# A path, unlike the name of a package, or the entry point of a package in the workspace.
-_LACKS_A_FILE = re.compile(
-    r"""(find module|resolve import|load url) \\?['"]?[./]|Failed to resolve entry"""
-)
 _NEEDS_A_SHELL = re.compile(r"[|;<>$`]")
 
 
@@ -70,10 +66,10 @@ class NodeRunner(CommandRunner):
     """Runs `npm test`, or its steps one by one where some must be left out or altered.
 
     Attributes:
-        build: A script to run first, since the tests import what it makes.
+        builds: Commands to run first, since the tests import what they make.
     """
 
-    build: str = ""
+    builds: tuple[str, ...] = ()
     takes_test_files = True
 
     def invocation(self, plan: Plan, workspace: Workspace, out: Path) -> Invocation:
@@ -81,7 +77,9 @@ class NodeRunner(CommandRunner):
         invocation = super().invocation(plan, workspace, out)
         of_npm = variables_of_npm(_manifest_in(workspace))
         reporter = str(shutil.copy(_MOCHA_REPORTER, out))
-        argv = tuple(word.replace("{reporter}", shlex.quote(reporter)) for word in invocation.argv)
+        building = "".join(f"{build} || exit; " for build in self.builds)
+        command = building + invocation.argv[-1].replace("{reporter}", shlex.quote(reporter))
+        argv = (*invocation.argv[:-1], command)
         invocation = replace(invocation, argv=argv, env={**of_npm, **invocation.env})
         if plan.caps:  # cached code would blur the coverage that the whole suite may measure
             quicker = {**compile_cache(workspace), **_TAP_WITHOUT_COVERAGE}
@@ -110,7 +108,7 @@ class NodeRunner(CommandRunner):
         steps = self._steps(workspace)
         testing = [step for step in steps if not (step.is_lint or step.is_type_check)]
         kept = _trimmed(testing, workspace.cwd)
-        if not kept or (self.command == WITHOUT_SCRIPT and not self.build):
+        if not kept or self.command == WITHOUT_SCRIPT:
             return self.command
         options = reporter_options(_commands(kept))
         last = steps[-1]
@@ -118,7 +116,7 @@ class NodeRunner(CommandRunner):
         gets_arguments = last.gets_arguments and not is_a_hook
         is_reached = not options or (gets_arguments and reporter_options([last.command]))
         ends_in_its_only_runner = not (_earlier_runners(kept) or _after_the_runners(kept))
-        if is_reached and kept == steps and ends_in_its_only_runner and not self.build:
+        if is_reached and kept == steps and ends_in_its_only_runner:
             dashes = "-- " * len(last.scripts)  # each npm takes one pair away
             return f"{self.command} {dashes}{options}" if options else self.command
         return _one_by_one(kept, workspace)
@@ -138,24 +136,14 @@ class NodeRunner(CommandRunner):
         return _one_by_one(steps, workspace)
 
     def remedy(self, run: TestRun, workspace: Workspace) -> Runner | None:
-        """The runner with the package's build before it, if tests lack a file to import.
-
-        The user's own build is ignored by git, and would be of the old code anyway.
-        """
-        said = [*run.details.values(), run.output if run.problem or run.details else ""]
-        if self.build or not any(map(_LACKS_A_FILE.search, said)):
-            return None
-        scripts = scripts_in(_manifest_in(workspace))
-        started = {name for step in self._steps(workspace) for name in step.scripts}
-        build = next((name for name in _BUILD_SCRIPTS if name in scripts), "")
-        return replace(self, build=build) if build and build not in started else None
+        """The runner with more builds, if they may make a file that the tests lack."""
+        builds = builds_lacking(run, workspace.cwd, workspace.root)
+        return replace(self, builds=builds) if len(builds) > len(self.builds) else None
 
     def _steps(self, workspace: Workspace) -> list[ScriptStep]:
-        scripts = scripts_in(_manifest_in(workspace))
-        building = list(steps_of(self.build, scripts)) if self.build else []
         if self.command == WITHOUT_SCRIPT:
-            return [*building, ScriptStep(WITHOUT_SCRIPT, ())]
-        return [*building, *steps_of("test", scripts)]
+            return [ScriptStep(WITHOUT_SCRIPT, ())]
+        return list(steps_of("test", scripts_in(_manifest_in(workspace))))
 
 
 def compile_cache(workspace: Workspace) -> dict[str, str]:

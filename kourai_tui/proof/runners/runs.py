@@ -294,7 +294,7 @@ class Runner(Protocol):
         """The results so far, also of a run that was cut short."""
 
     def remedy(self, run: TestRun, workspace: Workspace) -> "Runner | None":
-        """The runner with a step that the run's failures suggest it lacks, if there is one."""
+        """The runner with a step that the run's failures suggest it lacks, if any. It blocks."""
 
 
 def file_of(test: str) -> str:
