@@ -25,6 +25,15 @@ from tests.support.repos import (
 )
 
 CODE = "src/shop/totals.py"
+NOTES_ITS_TREE = """\
+import os
+
+def test_old():
+    folder = os.path.dirname(os.environ["KOURAI_PLAN"])
+    with open(folder + "/../trees", "a") as trees:
+        trees.write(open("README.md").read())
+    assert False
+"""
 
 
 def commit(root, subject, files):
@@ -65,6 +74,22 @@ def test_each_commit_gets_its_own_verdict_and_the_checkout_is_left_alone(tmp_pat
     )
     assert [results[0]["proof"]["kind"], results[2]["proof"]["kind"]] == ["fix", "feature"]
     assert (done.returncode, fingerprint(root)) == (1, before)
+
+
+@pytest.mark.slow
+def test_commits_share_a_run_of_the_suite_although_a_test_fails(tmp_path, home):
+    counts = (
+        "import os\n\n\ndef test_old():\n    folder = os.path.dirname(os.environ['KOURAI_PLAN'])\n"
+    )
+    counts += (
+        "    open(folder + '/../trees', 'a').write(open('README.md').read())\n    assert False\n"
+    )
+    root = make_repo(tmp_path / "p", {"README.md": "a", "tests/test_old.py": NOTES_ITS_TREE})
+    for text in "bcd":
+        commit(root, "Reword", {"README.md": text})
+    kourai(root, "prove", "--each", "HEAD~3..HEAD")
+    [trees] = home.glob("**/trial-scratch/trees")
+    assert trees.read_text().count("c") == trees.read_text().count("d") > 0
 
 
 @pytest.mark.slow

@@ -297,6 +297,15 @@ def test_a_crates_settings_for_its_docs_are_no_code():
     assert shape("lib.rs", old, old.replace("1.0", "1.1")).code == ()
 
 
+@pytest.mark.parametrize(
+    ("added", "name"), [("fn b() {}\n", "V.b"), ("", "V.a"), ("const N: u8 = 1;\n", "")]
+)
+def test_an_attribute_belongs_to_its_item_and_not_to_the_impl_around_it(added, name):
+    new = f'impl V {{\n#[cfg(feature = "x")]\n{added}fn a() {{}}\n}}\n'
+    [part] = shape("lib.rs", "impl V {\nfn a() {}\n}\n", new).parts
+    assert (part.name if part.function else "") == name
+
+
 def test_listing_a_name_for_export_is_no_edit_to_undo():
     assert shape("a.py", '__all__ = ["a"]\n', '__all__ = ["a", "b"]\n').edited == ()
 

@@ -66,6 +66,7 @@ class Language:
         comment: What begins a comment that runs to the end of the line.
         functions, scopes: Functions, and what gives them a prefix, such as a class.
         blocks: Nodes whose children are statements.
+        attributes: Nodes in a block that belong to the statement after them.
         inert: Nodes that change no behaviour, such as comments and types.
         transparent: Nodes that only wrap another, such as brackets.
         imports, numbers, strings, booleans: Nodes of those kinds.
@@ -101,6 +102,7 @@ class Language:
     functions: ClassVar[frozenset[str]]
     scopes: ClassVar[frozenset[str]] = frozenset()
     blocks: ClassVar[frozenset[str]]
+    attributes: ClassVar[frozenset[str]] = frozenset()
     inert: ClassVar[frozenset[str]]
     transparent: ClassVar[frozenset[str]] = frozenset({"parenthesized_expression"})
     imports: ClassVar[frozenset[str]]

@@ -84,6 +84,7 @@ class Rust(Language):
     functions = frozenset({"function_item"})
     scopes = frozenset({"impl_item", "trait_item", "mod_item"})
     blocks = frozenset({"source_file", "block", "declaration_list"})
+    attributes = frozenset({"attribute_item"})
     inert = frozenset({"line_comment", "block_comment", "empty_statement", "lifetime"})
     imports = frozenset({"use_declaration"})
     numbers = frozenset({"integer_literal", "float_literal"})

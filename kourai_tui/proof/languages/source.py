@@ -103,7 +103,8 @@ class Statement:
         nested_at = []
 
         def is_nested(child: Node, parent: Node) -> bool:
-            if language.is_own_test(child):
+            is_of_the_next = child.type in language.attributes and parent.type in language.blocks
+            if is_of_the_next or language.is_own_test(child):
                 return True
             if child.is_named and language.is_statement(child, parent):
                 nested_at.append(child.start_point[0] + 1)
