@@ -54,6 +54,9 @@ def pytest_configure(config: Any) -> None:
         if config.getini("python_files") == USUAL_TEST_FILES and _has_only_lone_test_files():
             for name in LONE_TEST_FILES:
                 config.addinivalue_line("python_files", name)
+        django_tests = import_module("kourai_django").plugin_for(config)
+        if django_tests:
+            config.pluginmanager.register(django_tests, "kourai-django")
 
 
 def _has_only_lone_test_files() -> bool:
