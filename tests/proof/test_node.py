@@ -41,6 +41,11 @@ def commands(root, scripts, plan):
             "mocha test/a.js --reporter {reporter}",
         ),
         (
+            {"test:e2e": "jest e2e", "test:cov": "c8 mocha", "test:unit": "mocha"},
+            "npm run test:unit -- --reporter {reporter}",
+            "mocha test/a.js --reporter {reporter}",
+        ),
+        (
             {"test": "npm run unit", "preunit": "tsc", "unit": "c8 mocha test/"},
             "npm test -- -- --reporter {reporter}",
             "tsc && mocha test/a.js --reporter {reporter}",

@@ -169,14 +169,15 @@ class JavaScript(Language):
 
     def runner(self, package: Package, python: Path) -> Runner:
         script = package.test_script
+        command = "npm test" if package.script_name == "test" else f"npm run {package.script_name}"
         if options := reporter_options(script.split("&&")):
-            return NodeRunner(python, "npm test", language=self.name, options=options)
+            return NodeRunner(python, command, language=self.name, options=options)
         print_tap = {"NODE_OPTIONS": f"{os.environ.get('NODE_OPTIONS', '')} --test-reporter=tap"}
         if not script or "no test specified" in script:
             return NodeRunner(python, WITHOUT_SCRIPT, language=self.name, env=print_tap)
         if re.search(r"--test\b", script) and "--test-reporter" not in script:
-            return NodeRunner(python, "npm test", language=self.name, env=print_tap)
-        return NodeRunner(python, "npm test", language=self.name)
+            return NodeRunner(python, command, language=self.name, env=print_tap)
+        return NodeRunner(python, command, language=self.name)
 
     def test_name(self, node: Node) -> str:
         if node.type != "call_expression" or not _TEST_CALL.match(text(node.children[0])[:40]):

@@ -8,7 +8,7 @@ from pathlib import Path
 from kourai_tui.forge.dependencies.manifests import NOT_OURS
 from kourai_tui.proof.languages.known import LANGUAGES
 from kourai_tui.proof.languages.language import Feature
-from kourai_tui.proof.runners.node_scripts import scripts_in, steps_of
+from kourai_tui.proof.runners.node_scripts import script_for_tests, scripts_in, steps_of
 
 # The ecosystem that each manifest stands for.
 MANIFESTS = {name: language.ecosystem for language in LANGUAGES for name in language.manifests}
@@ -24,6 +24,7 @@ class Package:
         test_script: All that `npm test` runs but for the script `lint`, if it has a `package.json`.
         lint_script: That script.
         other_linters: The linters that `npm test` starts, and that script does not.
+        script_name: That of the script which runs the tests.
         is_workspace: Whether it is the top of a Cargo workspace, whose members it tests too.
         features: Those that its tests are built with. Their folders are given from its own.
     """
@@ -33,6 +34,7 @@ class Package:
     test_script: str = ""
     lint_script: str = ""
     other_linters: tuple[str, ...] = ()
+    script_name: str = "test"
     is_workspace: bool = False
     features: tuple[Feature, ...] = ()
 
@@ -85,12 +87,13 @@ def main_package(start: Path, root: Path) -> Package:
 
 def _node_package(folder: Path, manifest: bytes) -> Package:
     scripts = scripts_in(manifest)
-    steps = [step for step in steps_of("test", scripts) if "lint" not in step.scripts]
+    name = script_for_tests(scripts)
+    steps = [step for step in steps_of(name, scripts) if "lint" not in step.scripts]
     test_script = " && ".join(step.command for step in steps) or scripts.get("test", "")
     in_lint = {step.command for step in steps_of("lint", scripts)}
     linters = [step for step in steps if step.is_lint and step.command not in in_lint]
     others = tuple(step.variables + step.command for step in linters)
-    return Package(folder, "node", test_script, scripts.get("lint", ""), others)
+    return Package(folder, "node", test_script, scripts.get("lint", ""), others, script_name=name)
 
 
 def _packages_at(folder: Path) -> list[Package]:

@@ -11,7 +11,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from kourai_tui.proof.runners.node_scripts import scripts_in, steps_of
+from kourai_tui.proof.runners.node_scripts import script_for_tests, scripts_in, steps_of
 from kourai_tui.proof.runners.runs import TestRun
 
 _BUILD_SCRIPTS = ("build", "compile", "prepare")
@@ -39,8 +39,9 @@ class _Manifest:
 
     @property
     def is_built_by_its_tests(self) -> bool:
-        """Whether `npm test` starts that script."""
-        return any(self.build_script in step.scripts for step in steps_of("test", self.scripts))
+        """Whether the script for its tests starts that one."""
+        steps = steps_of(script_for_tests(self.scripts), self.scripts)
+        return any(self.build_script in step.scripts for step in steps)
 
 
 def builds_lacking(run: TestRun, package: Path, root: Path) -> tuple[str, ...]:

@@ -15,6 +15,7 @@ from kourai_tui.proof.runners.node_builds import builds_lacking
 from kourai_tui.proof.runners.node_scripts import (
     LINTER,
     ScriptStep,
+    script_for_tests,
     scripts_in,
     steps_of,
     variables_of_npm,
@@ -143,7 +144,8 @@ class NodeRunner(CommandRunner):
     def _steps(self, workspace: Workspace) -> list[ScriptStep]:
         if self.command == WITHOUT_SCRIPT:
             return [ScriptStep(WITHOUT_SCRIPT, ())]
-        return list(steps_of("test", scripts_in(_manifest_in(workspace))))
+        scripts = scripts_in(_manifest_in(workspace))
+        return list(steps_of(script_for_tests(scripts), scripts))
 
 
 def compile_cache(workspace: Workspace) -> dict[str, str]:

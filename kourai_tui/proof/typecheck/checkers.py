@@ -10,7 +10,7 @@ from pathlib import Path
 from kourai_tui.forge.folder import parents
 from kourai_tui.forge.store import Store
 from kourai_tui.proof.languages import roles
-from kourai_tui.proof.runners.node_scripts import scripts_in, steps_of
+from kourai_tui.proof.runners.node_scripts import script_for_tests, scripts_in, steps_of
 
 # For each checker, the files that can set it up and what they must hold for that.
 _SETTINGS = {
@@ -78,7 +78,7 @@ class Checker:
     def _tsc_script(self, store: Store, tree: str) -> str:
         """The package's own script for checking types, where that is one call of tsc."""
         scripts = scripts_in(store.show(tree, os.path.join(self.folder, "package.json")))
-        for step in steps_of("test", scripts):
+        for step in steps_of(script_for_tests(scripts), scripts):
             if step.is_type_check:
                 return step.command
         for name, script in scripts.items():
