@@ -15,6 +15,7 @@ from kourai_tui.proof.runners.runs import Plan
 from kourai_tui.proof.shape import Shape, module_name, source_of
 
 _MOST_FILES = 40
+_NEEDS_MORE = "needs another argument"
 
 
 async def left_behind(experiments: Experiments, retyped: Collection[str]) -> list[Mark]:
@@ -47,7 +48,10 @@ def _old_calls(
         for path in sorted(paths)[:_MOST_FILES]:
             source = source_of(path, store.show(tip, path))
             for call in _calls_in(source, function) if source else ():
-                if call.function not in changed and call not in shape.statements:
+                # What a script does with a result, as in `exit(main())`, no test is asked to show.
+                is_asked = call.traceable or how == _NEEDS_MORE
+                is_old = call.function not in changed and not _was_edited(call, shape)
+                if is_asked and is_old:
                     found[call] = f"no test runs this call of {function.name}, which now {how}"
     return found
 
@@ -62,7 +66,12 @@ def _altered(shape: Shape, retyped: Collection[str]) -> Iterator[tuple[Function,
         if f"{part.path}::{part.name}" in retyped:
             yield function, "returns another type"
         elif part.name in old and language.refuses_old_calls(old[part.name], function):
-            yield function, "needs another argument"
+            yield function, _NEEDS_MORE
+
+
+def _was_edited(call: Statement, shape: Shape) -> bool:
+    diffs = (diff for diff in shape.code if diff.path == call.path)
+    return any(not diff.touched.isdisjoint(call.lines) for diff in diffs)
 
 
 def _is_program(path: str) -> bool:
@@ -78,5 +87,4 @@ def _calls_in(source: ParsedFile, function: Function) -> list[Statement]:
         return []
     call = re.compile(rf"(?<![\w.])({re.escape(module)}\.)?{re.escape(function.name)}\(")
     naming = [each for each in source.statements if function.name in each.words]
-    steps = [each for each in naming if each.traceable and each.node != function.node]
-    return [each for each in steps if call.search(each.own_text)]
+    return [each for each in naming if each.node != function.node and call.search(each.own_text)]

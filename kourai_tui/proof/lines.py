@@ -206,7 +206,7 @@ def names_line(marks: Sequence[Mark]) -> Judged:
     """The line for code that uses a name which is gone, never was, is idle or has a new meaning."""
     raised = objection("dangling_name", what=located(marks[0]))
     details = listed([located(mark) for mark in marks])
-    summary = f"{count(len(marks), 'use')} of a name may be broken"
+    summary = f"{count(len(marks), 'place')} may be broken, although the tests pass"
     return Judged(ProofLine("Names", "warn", summary, details, (raised,)))
 
 

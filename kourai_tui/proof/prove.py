@@ -13,6 +13,7 @@ from kourai_tui.proof.dangling import dangling_uses
 from kourai_tui.proof.evidence import Evidence
 from kourai_tui.proof.examples.findings import Examples
 from kourai_tui.proof.faults import judging
+from kourai_tui.proof.generated import edited_by_hand
 from kourai_tui.proof.idle_state import idle_state
 from kourai_tui.proof.lines import Judged
 from kourai_tui.proof.linters import report_line
@@ -114,5 +115,6 @@ async def _broken_uses(
         *await asyncio.to_thread(idle_state, *change),
         *await asyncio.to_thread(unlisted_functions, *change),
         *await asyncio.to_thread(needing_the_tests, *change, check.kind),
+        *edited_by_hand(check.shape, check.kind),
         *await measurements.left_behind(check, examples),
     ]

@@ -7,6 +7,7 @@ from kourai_tui.proof.baseline import Baseline
 from kourai_tui.proof.experiments import definitions_of, plan_for
 from kourai_tui.proof.old_failures import failed_before
 from kourai_tui.proof.preflight.blame import WHOLE_RUN, Blame, Blocked, not_passing
+from kourai_tui.proof.preflight.signs import gist
 from kourai_tui.proof.runners.runs import Plan, TestRun
 from kourai_tui.proof.shape import Shape
 from kourai_tui.proof.trial import Trial
@@ -50,7 +51,7 @@ class Triage:
         before = self.baseline.run
         blocked = await self._blocked_by_copy(before, after)
         failing = [test for test in after.having("failed") if test not in blocked.tests]
-        old = tuple(test for test in failing if failed_before(test, before, after))
+        old = tuple(test for test in failing if _fails_as_before(test, before, after))
         uncompared = tuple(test for test in failing if self._was_never_tried(test, before))
         others = [test for test in failing if test not in old and test not in uncompared]
         if not others:
@@ -119,3 +120,12 @@ class Triage:
         if not before.problem or before.outcomes or "::" not in test:
             return False
         return not definitions_of(test, self.shape.new_tests)
+
+
+def _fails_as_before(test: str, before: TestRun, after: TestRun) -> bool:
+    """Whether it is an old failure, or meets the error of one where no test passes at all."""
+    if failed_before(test, before, after):
+        return True
+    if before.having("passed") or after.having("passed"):
+        return False
+    return gist(after.details.get(test, "")) in map(gist, before.details.values())

@@ -6,7 +6,7 @@ import pytest
 
 from tests.proof import test_node
 from tests.proof.test_switchboard import GO, GO_EDITS, RUST
-from tests.support.changes import prove, prove_without_faults
+from tests.support.changes import make_bill, prove, prove_without_faults
 from tests.support.programs import needs_go, needs_npm
 from tests.support.repos import RUSTUP, make_repo, write
 
@@ -86,3 +86,17 @@ async def test_the_edits_to_other_tests_are_still_judged(tmp_path, edits, said):
     root = test_node.make_shop(tmp_path / "p", {"test": "node --test"})
     write(root, {"test/other.test.js": 'require("node:test").it("is broken", () => null.x);\n'})
     assert said in "; ".join((await prove_without_faults(root, edits, "fix")).reasons)
+
+
+@pytest.mark.parametrize(
+    ("step", "verdict"),
+    [("connect()", "unproven"), pytest.param("assert 0", "failed", marks=pytest.mark.thorough)],
+)
+async def test_a_new_test_that_meets_the_error_of_all_the_old_is_no_new_failure(
+    tmp_path, step, verdict
+):
+    path = "tests/test_money.py"
+    old = "def connect():\n    raise OSError('not set up')\n\n\ndef test_old():\n    connect()\n"
+    root = make_bill(tmp_path / "p", {path: old})
+    proof = await prove_without_faults(root, [(path, f"def test_new():\n    {step}\n")], "tests")
+    assert proof.verdict == verdict

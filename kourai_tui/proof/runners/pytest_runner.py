@@ -51,7 +51,9 @@ class PytestRunner:
         detail = ["--tb=line" if plan.is_brief else "--tb=short"]
         if plan.ends_early:  # nobody reads why an assertion failed
             detail.append("--assert=plain")
-        return Invocation((str(self.python), "-m", "pytest", "-q", *detail), env)
+        files = [str(workspace.root / path) for path in sorted(plan.docstrings_of)]
+        docstrings = ["--doctest-modules", *files] if files else []
+        return Invocation((str(self.python), "-m", "pytest", "-q", *detail, *docstrings), env)
 
     def remedy(self, run: TestRun, workspace: Workspace) -> None:
         """None, since Python needs no build."""

@@ -81,6 +81,8 @@ class Plan:
         is_brief: Only which tests fail matters. Explaining why can take longer than running them.
             With `caps`, a run that sleeps for longer than its tests take has failed.
         ends_early: Only whether a test fails matters, so the runner may stop there.
+        docstrings_of: Python files whose `>>>` examples are run in place of the tests. Such a run
+            must be fresh.
     """
 
     files: frozenset[str] | None = None
@@ -92,6 +94,7 @@ class Plan:
     fault: int = 0
     is_brief: bool = False
     ends_early: bool = False
+    docstrings_of: frozenset[str] = frozenset()
 
     @staticmethod
     def only(tests: Collection[str]) -> "Plan":
