@@ -80,11 +80,14 @@ class DjangoTests:
 
     @pytest.fixture(scope="session", autouse=True)
     def kourai_test_databases(self, request: Any) -> Iterator[None]:
-        """Make those that the chosen tests ask for, and remove them afterwards."""
+        """Make those that the chosen tests ask for, and remove them afterwards.
+
+        A test that is not Django's says nothing, and gets all, so that it cannot reach a real one.
+        """
         all_aliases = import_module("django.db").connections
         aliases: set[str] = set()
         for item in request.session.items:
-            wanted = getattr(_class_of(item), "databases", ())
+            wanted = getattr(_class_of(item), "databases", "__all__")
             aliases.update(all_aliases if wanted == "__all__" else wanted)
         made = self.runner.setup_databases(aliases=aliases)
         yield
