@@ -262,9 +262,16 @@ LONE = (
 )
 
 
-@pytest.mark.parametrize(("usual_too", "tally"), [(False, "1 passed"), (True, "4 passed")])
-async def test_a_lone_tests_py_is_run_where_pytest_would_find_nothing(tmp_path, usual_too, tally):
-    root = make_bill(tmp_path / "p", {"tests.py": LONE})
+@pytest.mark.parametrize(
+    ("files", "usual_too", "tally"),
+    [
+        ({"tests.py": "def test_a():\n    pass\n"}, False, "1 passed"),
+        ({"tests/models.py": LONE, "tests/data/sample.py": LONE}, True, "5 passed"),
+        ({"tests/models.py": LONE, "pytest.ini": "[pytest]\naddopts = -q\n"}, True, "4 passed"),
+    ],
+)
+async def test_tests_are_run_whose_files_pytest_would_overlook(tmp_path, files, usual_too, tally):
+    root = make_bill(tmp_path / "p", files)
     if not usual_too:
         git(root, "rm", "-q", TESTS)
     proof = await changes.prove_without_faults(root, [("README.md", "More.\n")], "docs")

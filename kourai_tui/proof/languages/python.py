@@ -48,7 +48,7 @@ class Python(Language):
     ecosystem = "python"
     suffixes = (".py",)
     manifests = ("pyproject.toml", "setup.py", "setup.cfg", "pytest.ini", "tox.ini")
-    test_file = re.compile(r"(^|/)(test_[^/]*|[^/]*_test|tests?)\.py$")
+    test_file = re.compile(r"(^|/)(tests?_[^/]*|[^/]*_test|tests?)\.py$")
     test_settings = re.compile(r"(^|/)(conftest\.py|\.?pytest\.(ini|toml)|[^/]*\.pth)$")
 
     comment = b"#"

@@ -21,6 +21,7 @@ SHOWN_WHOLE = 60
 NOTHING = object()
 USUAL_TEST_FILES = ["test_*.py", "*_test.py"]
 LONE_TEST_FILES = ["test.py", "tests.py"]
+UNITTEST_FILES = ["tests_*.py", "test/*.py", "tests/*.py"]
 
 if trace.plan:
     import_module("kourai_compiled").start(trace.plan["compiled"])
@@ -51,21 +52,31 @@ def pytest_configure(config: Any) -> None:
         config.option.maxfail = 1 if trace.plan.get("ends_early") else 0
         config.option.continue_on_collection_errors = True
         config.pluginmanager.register(Probe(config), "kourai-probe")
-        if config.getini("python_files") == USUAL_TEST_FILES and _has_only_lone_test_files():
-            for name in LONE_TEST_FILES:
-                config.addinivalue_line("python_files", name)
+        for pattern in _overlooked_test_files(config):
+            config.addinivalue_line("python_files", pattern)
         django_tests = import_module("kourai_django").plugin_for(config)
         if django_tests:
             config.pluginmanager.register(django_tests, "kourai-django")
 
 
-def _has_only_lone_test_files() -> bool:
-    """Whether the tests are in a file such as `tests.py`, which unittest finds and pytest not."""
-    for path in _files_named(LONE_TEST_FILES):
-        with open(path, "rb") as file:
-            if b"def test" in file.read():
-                return not _files_named(USUAL_TEST_FILES)
-    return False
+def _overlooked_test_files(config: Any) -> list[str]:
+    """The files of tests, such as `tests.py`, that pytest would pass over for their names alone."""
+    if config.getini("python_files") != USUAL_TEST_FILES:
+        return []
+    found = []
+    if not _files_named(USUAL_TEST_FILES):
+        found += [path for path in _files_named(LONE_TEST_FILES) if _holds(path, b"def test")]
+    is_set_up_for_pytest = config.getini("testpaths") or config.getini("addopts")
+    if not is_set_up_for_pytest:
+        candidates = _files_named(LONE_TEST_FILES + UNITTEST_FILES)
+        found += [path for path in candidates if _holds(path, b"TestCase", b"    def test")]
+    return found
+
+
+def _holds(path: str, *words: bytes) -> bool:
+    with open(path, "rb") as file:
+        code = file.read()
+    return all(word in code for word in words)
 
 
 def _files_named(patterns: list[str]) -> list[str]:
