@@ -124,7 +124,7 @@ def _evidence(each: Sequence[Evidence], shape: Shape) -> Evidence:
         flaky=_joined(found.flaky for found in each),
         witnesses=_witnesses([found.witnesses for found in each]),
         behaviour=_behaviour([found.behaviour for found in each]),
-        coverage=_coverage([found.coverage for found in each], shape),
+        coverage=_coverage(each, shape),
         hollow=_joined(found.hollow for found in each),
         unmet_guards=in_all([found.unmet_guards for found in each if found.witnesses.sound]),
         not_installed=_joined(found.not_installed for found in each),
@@ -155,10 +155,13 @@ def _behaviour(each: Sequence[Behaviour]) -> Behaviour:
     )
 
 
-def _coverage(each: Sequence[Traced], shape: Shape) -> Traced:
-    """A statement ran if any suite ran it, and is unknown only if none can tell."""
+def _coverage(suites: Sequence[Evidence], shape: Shape) -> Traced:
+    """A statement ran if any suite ran it. It is unknown if none can tell, or one that fails."""
+    each = [found.coverage for found in suites]
+    untraced = {one for found in suites if found.newly_failing for one in found.coverage.unknown}
     not_run = [one for one in shape.statements if not any(traced.ran(one) for traced in each)]
-    missed = tuple(one for one in not_run if any(one in traced.missed for traced in each))
+    known = [one for one in not_run if one not in untraced]
+    missed = tuple(one for one in known if any(one in traced.missed for traced in each))
     return Traced(missed, unknown=tuple(one for one in not_run if one not in missed))
 
 

@@ -170,6 +170,8 @@ def witness(kind: Kind, shape: Shape, found: Evidence, witnesses: Sequence[str])
         else:
             summary = f"{len(witnesses):,} tests fail on the old code and pass now"
         return Judged(ProofLine("Witness", "ok", summary, listed(witnesses)))
+    if kind == "refactor" and not found.is_green:  # that may only be its kind for want of a witness
+        return unmeasured("Witness", "not measured: the tests must pass first")
     if kind not in ("fix", "feature"):
         needless_for = {"tests": "new tests", "refactor": "a refactor", "docs": "docs"}[kind]
         return unmeasured("Witness", f"not needed for {needless_for}")

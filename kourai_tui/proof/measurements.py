@@ -125,6 +125,9 @@ class Measurements:
 
         Unless every catcher is wanted, a fault's run may end at the first test that fails.
         """
+        has_several_suites = len(self._own_checks[check.tip]) > 1
+        if has_several_suites and check.evidence and check.evidence.newly_failing:
+            return FaultReport(why_not="the tests must pass first")
         divided = self._shares_of(check)
         reports = [await suite.faults(own, with_every_catcher) for suite, own in divided]
         return combined.fault_reports(reports)

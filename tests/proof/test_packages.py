@@ -170,6 +170,20 @@ def test_a_package_is_tested_with_a_new_build_of_those_that_it_imports(tmp_path,
     assert "(before: 1 passed)" in proof["lines"][0]["summary"]
 
 
+@needs_npm
+@pytest.mark.thorough
+def test_a_change_that_breaks_another_package_is_not_also_called_untested(tmp_path):
+    code = "exports.fee = () => {\n  return 1;\n};\nexports.tip = () => {\n  return 1;\n};\n"
+    files = {path: text for path, text in API_AND_WEB.items() if not path.startswith("api/")}
+    files["web/core/index.js"] = code
+    files["web/ui/ui.test.js"] = node_test("../core/index.js", "shows a tip", "it.tip() < 5")
+    root = make_repo(tmp_path / "web", files)
+    witness = node_test("./index.js", "charges more", "it.fee() === 9")
+    write(root, {"web/core/index.js": code.replace("1", "9"), "web/core/new.test.js": witness})
+    proof = kourai(root, "prove", "--json").result["proof"]
+    assert proof["reasons"] == ["shows a tip newly fails"]
+
+
 def crate(name, more=""):
     return f'[package]\nname = "{name}"\nversion = "0.1.0"\nedition = "2021"\n{more}'
 
