@@ -59,7 +59,8 @@ class TestLaunch:
             return finished
         invocation = self.invocation
         cwd = self.workspace.cwd
-        capped = self.plan.caps.around(invocation.argv) if self.plan.caps else invocation.argv
+        caps = self.plan.caps
+        capped = caps.around(invocation.argv, builds=invocation.builds) if caps else invocation.argv
         command = self.supplies.wrap(capped, self.reports / PORTS_LOG)
         argv = await self._confined(command)
         env = {**self.workspace.env, **self.supplies.env, **invocation.env}

@@ -1,6 +1,8 @@
 """How a Node package's test script is run: whole for the verdict, and in part for experiments."""
 
 import json
+import re
+import shlex
 from pathlib import Path
 from subprocess import check_output
 from types import SimpleNamespace
@@ -39,6 +41,16 @@ def commands(root, scripts, plan):
             {"test": "mocha"},
             "npm test -- --reporter {reporter}",
             "mocha test/a.js --reporter {reporter}",
+        ),
+        (
+            {"test": "npm run unit -- --run", "unit": "vitest"},
+            "vitest --run --reporter=json --outputFile={report}",
+            "vitest --run test/a.js --reporter=json --outputFile={report}",
+        ),
+        (
+            {"test": "bun test"},
+            "npm test -- --reporter=junit --reporter-outfile={report}",
+            "bun test test/a.js --reporter=junit --reporter-outfile={report}",
         ),
         (
             {"test:e2e": "jest e2e", "test:cov": "c8 mocha", "test:unit": "mocha"},
@@ -147,6 +159,13 @@ def test_each_of_several_runners_reports_and_stops_no_later_one(tmp_path):
         " && jest web --json --outputFile={report} && return ${failed:-0}"
     )
     assert commands(tmp_path, {"test": "jest unit && jest web"}, plan) == [both, both]
+
+
+def test_jest_is_given_a_routes_folder_as_a_pattern_that_matches_it(tmp_path):
+    path = "app/(shop)/[id]/a.test.js"
+    write(tmp_path, {path: ""})
+    _, experiment = commands(tmp_path, {"test": "jest"}, Plan.only([f"{path}::shows"]))
+    assert re.fullmatch(shlex.split(experiment)[1], path)
 
 
 TEST = """\

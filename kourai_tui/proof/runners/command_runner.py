@@ -74,7 +74,7 @@ class CommandRunner:
         if plan.fault:
             env["KOURAI_FAULT"] = str(plan.fault)
         argv = (*_shell_for(self.command), command)
-        return Invocation(argv, env, limit=MAX_OUTPUT, noise=formats.NOISE)
+        return Invocation(argv, env, limit=MAX_OUTPUT, noise=formats.NOISE, builds=True)
 
     def whole_suite(self, plan: Plan, workspace: Workspace) -> str:
         """The command that runs every test, as the user would."""

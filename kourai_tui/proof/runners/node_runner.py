@@ -31,6 +31,7 @@ _REPORTERS = {
     r"\b_?mocha\b": "--reporter {reporter}",
     r"\bborp\b": "--reporter tap",
     r"\bava\b": "--tap",
+    r"\bbun test\b": "--reporter=junit --reporter-outfile={report}",
 }
 _RUNS_TESTS = re.compile("|".join([*_REPORTERS, r"\btape?\b|--test\b"]))
 _THROUGH_WRAPPERS = Path(__file__).with_name("through_wrappers.cjs")
@@ -39,7 +40,7 @@ _WRAPPED_RUNNERS = ("vitest", "jest", "mocha", "ava")
 _WRAPPED_JUDGES = ("eslint", "prettier", "standard", "xo", "size-limit")
 _STARTS_RUNNER = re.compile(rf"^pnpm( exec)? (?=({'|'.join(_WRAPPED_RUNNERS)})( |$))")
 _PLAIN_RUNNER = re.compile(rf"(npx )?({'|'.join(_WRAPPED_RUNNERS)})( (?!--clear)[^|;<>]*)?")
-_TAKES_FILES = re.compile(r"(vitest( run)?|jest|node --test)( --?[\w=-]+)*$")
+_TAKES_FILES = re.compile(r"(vitest( run)?|jest|bun test|node --test)( --?[\w=-]+)*$")
 # Steps beside the linters that judge the code's text. They would object to any probe or fault.
 _JUDGES_TEXT = re.compile(
     r"(npx )?(\S*lint\S+|tsd|tstyche|attw|size-limit|(vue-)?ts(c|go) .*--noEmit)( |$)"
@@ -59,6 +60,7 @@ _REWORDS_TAP = re.compile(r" *\| *(tap-[\w-]+|faucet)\b[^|;]*$")
 _STOPS_EARLY = re.compile(r" --(bail([= ]\d+)?|fail-fast)(?= |$)")
 # Mocha 6 and 7 refuse a second one.
 _MOCHAS_OWN_REPORTER = re.compile(r"(\b_?mocha\b[^|;]*?) (--reporter|-R)[= ]\S+")
+_SPECIAL_IN_A_PATTERN = re.compile(r"[][(){}+*?^$|]")
 _NEEDS_A_SHELL = re.compile(r"[|;<>$`]")
 
 
@@ -95,7 +97,7 @@ class NodeRunner(CommandRunner):
         }
         if plan.caps:
             for name in ("vitest", "jest"):
-                reporters[name] += map(str, _files_of(plan, workspace))
+                reporters[name] += _as_filters(_files_of(plan, workspace), name)
         wishes = {"reporters": reporters, "judges": _WRAPPED_JUDGES if plan.caps else ()}
         inherited = {**workspace.env, **invocation.env}.get("NODE_OPTIONS", "")
         variables = {
@@ -157,7 +159,9 @@ def reporter_options(commands: Sequence[str]) -> str:
     """What makes the runner among these commands report each test; empty if nothing is needed."""
     command = commands[_place_of_runner(commands)].rpartition(";")[2]
     found = (options for runs, options in _REPORTERS.items() if re.search(runs, command))
-    return "" if "|" in command else next(found, "")
+    options = "" if "|" in command else next(found, "")
+    # Vitest refuses a flag that it is given twice.
+    return options.removeprefix("--run ") if "--run" in command.split() else options
 
 
 def _manifest_in(workspace: Workspace) -> bytes:
@@ -210,6 +214,14 @@ def _files_of(plan: Plan, workspace: Workspace) -> list[Path]:
     return files if all(file.is_file() for file in files) else []
 
 
+def _as_filters(files: Sequence[Path], command: str) -> list[str]:
+    """The words that pick these files. Jest reads each as a pattern, as it would `[id]/a.js`."""
+    paths = list(map(str, files))
+    if re.search(r"\bjest\b|react-scripts", command):
+        return [_SPECIAL_IN_A_PATTERN.sub(r"\\\g<0>", path) for path in paths]
+    return paths
+
+
 def _without_nyc(command: str, folder: Path) -> str:
     """The command without nyc, which is slow and may write to the home folder.
 
@@ -227,14 +239,14 @@ def _with_files(command: str, plan: Plan, workspace: Workspace) -> str:
     """The runner's command for the plan's files, where it can be given them."""
     files = _files_of(plan, workspace)
     if files and _TAKES_FILES.match(command):
-        return f"{command} {shlex.join(map(str, files))}"
+        return f"{command} {shlex.join(_as_filters(files, command))}"
     files = [workspace.root / file for file in sorted(plan.test_files)]
     files = [file for file in files if file.is_file()]
     if not files or _NEEDS_A_SHELL.search(command) or not _RUNS_TESTS.search(command):
         return command
-    program, *words = command.split()
+    program, *words = re.findall(r"^bun test\b|\S+", command)
     kept = [word for word in words if not _names_many_files(word.strip("'\""), workspace.cwd)]
-    return " ".join([program, *kept, shlex.join(map(str, files))])
+    return " ".join([program, *kept, shlex.join(_as_filters(files, command))])
 
 
 def _names_many_files(word: str, folder: Path) -> bool:

@@ -103,12 +103,18 @@ def steps_of(
 
 def _followed(step: ScriptStep, scripts: Mapping[str, str]) -> list[ScriptStep]:
     """The steps of the scripts that this one starts, or else itself."""
-    started = [name for name in _started_by(step.command, scripts) if name not in step.scripts]
+    starting, _, arguments = step.command.partition(" -- ")
+    started = [name for name in _started_by(starting, scripts) if name not in step.scripts]
     if not started or len(step.scripts) >= _MOST_DEPTH:
         return [step]
     inner = [each for name in started for each in steps_of(name, scripts, step.scripts)]
     if step.variables and any(_COMPOUND.search(each.command) for each in inner):
         return [step]
+    if arguments:
+        if len(inner) != 1 or not step.command.startswith("npm run"):
+            return [step]
+        # The words after its `--` have taken the place of any that could be added.
+        inner = [replace(inner[0], command=f"{inner[0].command} {arguments}", gets_arguments=False)]
     if not step.command.startswith("npm run"):  # pnpm would pass npm's `--` on to the runner
         inner = [replace(each, gets_arguments=False) for each in inner]
     return [replace(each, variables=step.variables + each.variables) for each in inner]

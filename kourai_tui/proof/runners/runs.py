@@ -55,11 +55,10 @@ class Caps:
         cpu_seconds = math.ceil(_LEAST_CPU_SECONDS + 4 * self.sound_seconds)
         return {"RLIMIT_CORE": 0, "RLIMIT_CPU": cpu_seconds, "RLIMIT_DATA": _MOST_BYTES}
 
-    def around(self, argv: Sequence[str]) -> tuple[str, ...]:
-        """The command, under those limits."""
-        limits = (
-            f"ulimit -c 0; ulimit -t {self.limits['RLIMIT_CPU']}; ulimit -d {_MOST_BYTES >> 10}"
-        )
+    def around(self, argv: Sequence[str], *, builds: bool = False) -> tuple[str, ...]:
+        """The command, under those limits. One that `builds` the code gets twice the memory."""
+        most_bytes = 2 * _MOST_BYTES if builds else _MOST_BYTES
+        limits = f"ulimit -c 0; ulimit -t {self.limits['RLIMIT_CPU']}; ulimit -d {most_bytes >> 10}"
         return ("sh", "-c", f'{{ {limits}; }} 2>/dev/null; exec "$@"', "sh", *argv)
 
 
@@ -264,12 +263,14 @@ class Invocation:
         env: Variables to set on top of the workspace's.
         limit: How many bytes of the output the runner needs to see.
         noise: The lines that it has no use for, which do not count towards that.
+        builds: Whether it may start a compiler or a bundler, which reserves much memory.
     """
 
     argv: tuple[str, ...]
     env: Mapping[str, str]
     limit: int = 30_000
     noise: re.Pattern[bytes] | None = None
+    builds: bool = False
 
 
 class Runner(Protocol):

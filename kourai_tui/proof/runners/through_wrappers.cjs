@@ -31,7 +31,8 @@ if (judges.includes(program)) {
   process.exit(0);
 }
 if (Object.hasOwn(reporters, program)) {
-  process.argv.push(...reporters[program]);
+  const isRepeated = (word) => word === "--run" && process.argv.includes(word); // Vitest refuses it
+  process.argv.push(...reporters[program].filter((word) => !isRepeated(word)));
   leaveTheRestAlone();
 } else if (reporters.jest) {
   watchForJest();

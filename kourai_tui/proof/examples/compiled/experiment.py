@@ -181,7 +181,7 @@ class _HarnessRuns:
 
     async def _run(self, command: str, **paths: Path) -> int:
         env = {name: str(path) for name, path in paths.items()}
-        argv = self._caps.around(("sh", "-c", f'cd "$KOURAI_COPY" && {command}'))
+        argv = self._caps.around(("sh", "-c", f'cd "$KOURAI_COPY" && {command}'), builds=True)
         finished = await self._trial.run_offline(self._tree, argv, env, self._caps.wall_seconds)
         return finished.code
 
