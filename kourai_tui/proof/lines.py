@@ -78,13 +78,15 @@ def why_unchecked(found: Evidence) -> Objection | None:
     if after.problem:
         code = "broke_the_run" if found.broke_the_run else "cannot_run"
         return objection(code, problem=after.problem)
-    if after.having("passed") or found.newly_failing or found.uncompared:
+    if after.having("passed") or found.newly_failing:
         return None
     if found.still_failing:
         failure = after.details.get(found.still_failing[0], "")
         if found.still_failing == (WHOLE_SUITE,):
             return objection("fails_as_one", command=after.command, error=last_error(failure))
         return objection("nothing_passes", error=last_error(failure))
+    if found.uncompared:
+        return None
     return objection("all_skipped" if after.outcomes else "none_found")
 
 

@@ -252,6 +252,9 @@ class Measurements:
             return _Reach([self.trial], [self.trial])
         changed = [change.path for change in self.trial.project.store.changes(self.base, tip)]
         reached = repository.reached_by(changed)
+        if apart:  # a crate may depend on another by a name that only the workspace knows
+            crates = [each for each in repository.members if each.package.language == "rust"]
+            reached = list(dict.fromkeys((*reached, *crates)))
         # Nobody should have to install packages for a suite that has no tests.
         only_built = list(filter(repository.is_only_built, reached))
         needless = [each for each in only_built if self.trial.of(each.package).missing(tip)]

@@ -51,8 +51,12 @@ class Triage:
         before = self.baseline.run
         blocked = await self._blocked_by_copy(before, after)
         failing = [test for test in after.having("failed") if test not in blocked.tests]
-        old = tuple(test for test in failing if _fails_as_before(test, before, after))
-        uncompared = tuple(test for test in failing if self._was_never_tried(test, before))
+        old = tuple(test for test in failing if failed_before(test, before, after))
+        uncompared = tuple(
+            test
+            for test in failing
+            if self._was_never_tried(test, before) or _fails_like_all(test, before, after)
+        )
         others = [test for test in failing if test not in old and test not in uncompared]
         if not others:
             return Failures(blocked, old, uncompared)
@@ -122,10 +126,8 @@ class Triage:
         return not definitions_of(test, self.shape.new_tests)
 
 
-def _fails_as_before(test: str, before: TestRun, after: TestRun) -> bool:
-    """Whether it is an old failure, or meets the error of one where no test passes at all."""
-    if failed_before(test, before, after):
-        return True
-    if before.having("passed") or after.having("passed"):
+def _fails_like_all(test: str, before: TestRun, after: TestRun) -> bool:
+    """Whether a new test meets the error of an old one, where no test passes at all."""
+    if before.having("passed") or after.having("passed") or failed_before(test, before, after):
         return False
     return gist(after.details.get(test, "")) in map(gist, before.details.values())

@@ -141,7 +141,7 @@ class Trial:
         if not self.copy.is_unattended:
             runs = [(key, run) for key, run in runs if not run.having("failed")]
             self._linter_runs = {}
-            self._remedy.was_in_vain = False
+            self._remedy.in_vain.clear()
         self._runs = dict(runs[-_CACHED_RUNS:])
 
     def forget(self, tree: str) -> None:
@@ -211,7 +211,7 @@ class Trial:
                 if plan.caps:
                     run = await execute(runner)
                 else:
-                    run = await self._remedy.run(runner, execute, workspace, timeout)
+                    run = await self._remedy.run(tree, runner, execute, workspace, timeout)
             was_cut_short = stop.is_set() and run.problem
             if not fresh and not was_cut_short:
                 self._runs[tree, plan] = run

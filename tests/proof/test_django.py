@@ -59,7 +59,7 @@ async def test_each_test_gets_a_clean_test_database(tmp_path, folder):
 
 @pytest.mark.thorough
 async def test_a_plain_test_that_runs_alone_gets_the_test_database_too(tmp_path):
-    alone = {"shop/tests.py": "import django\n", "shop/test_plain.py": ""}
+    alone = {"shop/tests.py": "import django.test\n", "shop/test_plain.py": ""}
     test = "from shop.models import Item\n\n\ndef test_a():\n    assert Item.objects.count() == 0\n"
     root = make_repo(tmp_path / "p", SITE | alone)
     proof = await prove_without_faults(root, [("shop/test_plain.py", test)], "tests", WITH_DJANGO)
@@ -67,10 +67,11 @@ async def test_a_plain_test_that_runs_alone_gets_the_test_database_too(tmp_path)
 
 
 @pytest.mark.thorough
-async def test_a_project_that_sets_django_up_for_pytest_is_left_to_do_so(tmp_path):
+@pytest.mark.parametrize("place", ["conftest.py", "shop/test_first.py"])
+async def test_a_project_that_sets_django_up_for_pytest_is_left_to_do_so(tmp_path, place):
     own = {
-        "conftest.py": "from django.conf import settings\n\nsettings.configure(MINE=1)\n",
-        "shop/tests.py": "",
+        place: "from django.conf import settings\n\nsettings.configure(MINE=1)\n",
+        "shop/tests.py": "import django.test\n",
         "shop/test_plain.py": "from django.conf import settings\n\n\n"
         "def test_mine():\n    assert settings.MINE\n",
     }

@@ -15,7 +15,7 @@ from kourai_tui.proof.runners.detect import find_runner
 from kourai_tui.proof.runners.failures import old_and_new
 from kourai_tui.proof.runners.later_steps import announced, failure_in
 from kourai_tui.proof.runners.node_runner import NodeRunner
-from kourai_tui.proof.runners.node_scripts import variables_of_npm
+from kourai_tui.proof.runners.node_scripts import script_for_tests, variables_of_npm
 from kourai_tui.proof.runners.runs import Plan
 from kourai_tui.sandbox.process import Finished
 from kourai_tui.state.settings import ProofSettings, Settings
@@ -161,6 +161,13 @@ def test_each_of_several_runners_reports_and_stops_no_later_one(tmp_path):
     assert commands(tmp_path, {"test": "jest unit && jest web"}, plan) == [both, both]
 
 
+@pytest.mark.parametrize(
+    "scripts", [{"test:unit": "node --test a"}, {"test:unit": "jest a", "test:api": "jest b"}]
+)
+def test_no_script_stands_for_the_suite_if_it_may_be_only_a_part(scripts):
+    assert script_for_tests(scripts) == "test"
+
+
 def test_jest_is_given_a_routes_folder_as_a_pattern_that_matches_it(tmp_path):
     path = "app/(shop)/[id]/a.test.js"
     write(tmp_path, {path: ""})
@@ -211,6 +218,9 @@ async def test_experiments_leave_out_the_files_without_their_tests(tmp_path, hom
     ("edits", "verdict"),
     [
         (FIX, "proven"),
+        pytest.param(
+            [*FIX, ("package.json", '"build"', '"compile"')], "proven", marks=pytest.mark.thorough
+        ),
         pytest.param([("total.js", "100", "10")], "failed", marks=pytest.mark.thorough),
     ],
 )

@@ -100,3 +100,4 @@ async def test_a_new_test_that_meets_the_error_of_all_the_old_is_no_new_failure(
     root = make_bill(tmp_path / "p", {path: old})
     proof = await prove_without_faults(root, [(path, f"def test_new():\n    {step}\n")], "tests")
     assert proof.verdict == verdict
+    assert "unfinished" in proof.causes or verdict == "failed"  # which no other suite outweighs

@@ -210,16 +210,17 @@ def test_a_cargo_workspace_tests_the_members_that_a_change_reaches(tmp_path):
 )
 def test_a_member_that_never_builds_does_not_stop_the_rest_of_its_workspace(tmp_path, fee, verdict):
     config.save({"proof.fault_seconds": 0})
-    manifest = crate("fees", '[workspace]\nmembers = ["app", "driver"]\n')
+    manifest = crate("fees", '[workspace]\nmembers = ["tests/*", "fuzz"]\n')
+    manifest += '[workspace.dependencies]\ncosts = { package = "fees", path = "." }\n'
     uses_fees = '[dependencies]\nfees = { path = ".." }\n'
     files = {
         ".gitignore": "target/\nCargo.lock\n",
         "Cargo.toml": manifest,
         "src/lib.rs": "pub fn fee() -> u32 {\n    1\n}\n",
-        "app/Cargo.toml": crate("app", uses_fees),
-        "app/src/lib.rs": "#[test]\nfn small() {\n    assert!(fees::fee() < 5);\n}\n",
-        "driver/Cargo.toml": crate("driver", uses_fees),
-        "driver/src/lib.rs": 'compile_error!("needs another toolchain");\n',
+        "tests/app/Cargo.toml": crate("app", "[dependencies]\ncosts.workspace = true\n"),
+        "tests/app/src/lib.rs": "#[test]\nfn small() {\n    assert!(costs::fee() < 5);\n}\n",
+        "fuzz/Cargo.toml": crate("driver", uses_fees),
+        "fuzz/src/lib.rs": 'compile_error!("needs another toolchain");\n',
     }
     root = make_repo(tmp_path / "crates", files)
     test = f"#[test]\nfn dearer() {{\n    assert_eq!(fee(), {fee});\n}}\n"
@@ -227,7 +228,7 @@ def test_a_member_that_never_builds_does_not_stop_the_rest_of_its_workspace(tmp_
     write(root, {"Cargo.toml": manifest.replace("0.1.0", "0.1.1")})
     proof = kourai(root, "prove", "--json", env=RUSTUP).result["proof"]
     assert proof["verdict"] == verdict, proof["reasons"]
-    assert "cannot run here: driver" in proof["lines"][0]["summary"]
+    assert "cannot run here: fuzz" in proof["lines"][0]["summary"]
 
 
 @pytest.mark.parametrize(("listed", "verdict"), [('"no-such-lib"', "unproven"), ("", "failed")])

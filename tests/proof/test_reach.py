@@ -267,6 +267,7 @@ LONE = (
     [
         ({"tests.py": "def test_a():\n    pass\n"}, False, "1 passed"),
         ({"tests/models.py": LONE, "tests/data/sample.py": LONE}, True, "5 passed"),
+        ({"tests/base.py": LONE, "tests/test_b.py": "import base\n"}, True, "4 passed"),
         ({"tests/models.py": LONE, "pytest.ini": "[pytest]\naddopts = -q\n"}, True, "4 passed"),
     ],
 )

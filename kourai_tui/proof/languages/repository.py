@@ -4,7 +4,7 @@ import os
 import re
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, replace
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 
 from kourai_tui.forge.dependencies.manifests import NOT_OURS
 from kourai_tui.forge.store import Store
@@ -13,6 +13,7 @@ from kourai_tui.proof.languages.package import MANIFESTS, Package, from_manifest
 
 # `name = "x"` in TOML or setup.py, `"name": "x"` in JSON, and `module x` in go.mod.
 _NAME = re.compile(r"""(?m)(?:\bname["']?\s*[:=]\s*["']|^module\s+"?)([@\w./-]+)""")
+_MEMBERS = re.compile(r"(?m)^members *= *\[([^]]*)\]")
 _INLINE_TEST = re.compile(rb"#\[(\w+::)*\w*test\b|```")
 
 
@@ -57,7 +58,11 @@ class Repository:
         self._store = store
         self._tree = tree
         self._paths = store.paths(tree)
-        members = _members(store, tree, root, self._paths)
+        ours = set(filter(_is_ours, self._paths))
+        members = _members(store, tree, root, ours)
+        if apart:
+            listed = [path for path in self._paths if _is_listed(path, members)]
+            members = _members(store, tree, root, ours.union(listed))
         self.members = _crates_apart(members) if apart else _crates_together(members)
 
     def touched_by(self, changed: Iterable[str]) -> set[Member]:
@@ -124,12 +129,12 @@ class Repository:
         return any(roles.is_test_file(path) and self._owner(path) == member for path in inside)
 
 
-def _members(store: Store, tree: str, root: Path, paths: Sequence[str]) -> list[Member]:
-    """The packages, outermost first."""
+def _members(store: Store, tree: str, root: Path, paths: Collection[str]) -> list[Member]:
+    """The packages of the manifests among these files, outermost first."""
     manifests: dict[tuple[str, str], bytes] = {}
-    for path in paths:
+    for path in sorted(paths):
         name = os.path.basename(path)
-        if name in MANIFESTS and not NOT_OURS.search(path):
+        if name in MANIFESTS:
             key = (path.removesuffix(name), MANIFESTS[name])
             manifests[key] = manifests.get(key, b"") + store.show(tree, path)
     if ("", "python") not in manifests and any(map(_is_loose_python_test, paths)):
@@ -138,6 +143,22 @@ def _members(store: Store, tree: str, root: Path, paths: Sequence[str]) -> list[
         Member(from_manifest(root / prefix, language, text), prefix, text.decode(errors="replace"))
         for (prefix, language), text in sorted(manifests.items())
     ]
+
+
+def _is_ours(path: str) -> bool:
+    """Whether it is any file but the manifest of an example, a fixture or their like."""
+    return not (os.path.basename(path) in MANIFESTS and NOT_OURS.search(path))
+
+
+def _is_listed(path: str, members: Sequence[Member]) -> bool:
+    """Whether it is the manifest of a crate that a workspace names, wherever that lies."""
+    return path.endswith("/Cargo.toml") and any(
+        PurePosixPath(f"/{path}").match(f"/{top.prefix}{folder}/Cargo.toml")
+        for top in members
+        if top.package.is_workspace
+        for listed in _MEMBERS.findall(top.manifest)
+        for folder in re.findall(r"""["']([^"']+)["']""", listed)
+    )
 
 
 def _crates_together(members: Sequence[Member]) -> list[Member]:

@@ -3,11 +3,12 @@
 What a build makes is ignored by git, so the copy lacks it. The user's would be of the old code.
 """
 
+import enum
 import json
 import os
 import re
 import shlex
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -21,6 +22,14 @@ _NOT_FOUND = re.compile(
     r"(?:find (?:module|package)|resolve import|resolve entry for package|load url) "
     r"""\\?['"]?([^\s'"\\]+)"""
 )
+
+
+class Builds(enum.IntEnum):
+    """What is built before a package's tests: nothing, what it depends on, or itself too."""
+
+    NONE = 0
+    OF_OTHERS = 1
+    ALL = 2
 
 
 @dataclass(frozen=True)
@@ -44,21 +53,29 @@ class _Manifest:
         return any(self.build_script in step.scripts for step in steps)
 
 
-def builds_lacking(run: TestRun, package: Path, root: Path) -> tuple[str, ...]:
-    """The commands that may make what the tests could not import, in their order. It blocks."""
+def builds_lacking(run: TestRun, package: Path, root: Path) -> Builds:
+    """Those that may make what the tests could not import. It blocks."""
     said = [*run.details.values(), run.output if run.problem or run.details else ""]
     missing = {name for text in said for name in _NOT_FOUND.findall(text)}
     own = _read(package) if missing else None
     if not own:
-        return ()
-    needed = _in_build_order(own, [each for each in _manifests_in(root) if each.folder != package])
+        return Builds.NONE
+    needed = _in_build_order(own, root)
     of_others = {name for name in missing if any(_is_of(each, name) for each in needed)}
-    lacks_own = any(name[0] in "./" or _is_of(own, name) for name in missing - of_others)
-    if lacks_own and not own.is_built_by_its_tests:
+    if any(name[0] in "./" or _is_of(own, name) for name in missing - of_others):
+        return Builds.ALL
+    return Builds.OF_OTHERS if of_others else Builds.NONE
+
+
+def commands_for(builds: Builds, package: Path, root: Path) -> list[str]:
+    """What makes these builds in one version of the code, in its order. It blocks."""
+    own = _read(package) if builds else None
+    if not own:
+        return []
+    needed = _in_build_order(own, root)
+    if builds is Builds.ALL and not own.is_built_by_its_tests:
         needed.append(own)
-    elif not (of_others or lacks_own):
-        return ()
-    return tuple(_command(each, package) for each in needed if each.build_script)
+    return [_command(each, package) for each in needed if each.build_script]
 
 
 def _is_of(manifest: _Manifest, imported: str) -> bool:
@@ -69,12 +86,12 @@ def _is_of(manifest: _Manifest, imported: str) -> bool:
 
 def _command(manifest: _Manifest, start: Path) -> str:
     folder = os.path.relpath(manifest.folder, start)
-    return shlex.join(["npm", "--prefix", folder, "run", "--silent", manifest.build_script])
+    return shlex.join(["npm", "--prefix", folder, "run", manifest.build_script])
 
 
-def _in_build_order(own: _Manifest, others: Sequence[_Manifest]) -> list[_Manifest]:
-    """Those of the others that it depends on, directly or not, each after what it needs."""
-    by_name = {each.name: each for each in others}
+def _in_build_order(own: _Manifest, root: Path) -> list[_Manifest]:
+    """The project's packages that it depends on, directly or not, each after what it needs."""
+    by_name = {each.name: each for each in _manifests_in(root) if each.folder != own.folder}
     seen = set()
 
     def after_their_needs(names: frozenset[str]) -> Iterator[_Manifest]:

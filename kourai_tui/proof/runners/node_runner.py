@@ -11,7 +11,7 @@ from pathlib import Path
 
 from kourai_tui.proof.runners import later_steps
 from kourai_tui.proof.runners.command_runner import CommandRunner
-from kourai_tui.proof.runners.node_builds import builds_lacking
+from kourai_tui.proof.runners.node_builds import Builds, builds_lacking, commands_for
 from kourai_tui.proof.runners.node_scripts import (
     LINTER,
     ScriptStep,
@@ -69,10 +69,10 @@ class NodeRunner(CommandRunner):
     """Runs `npm test`, or its steps one by one where some must be left out or altered.
 
     Attributes:
-        builds: Commands to run first, since the tests import what they make.
+        builds: Those to make first, since the tests import what they make.
     """
 
-    builds: tuple[str, ...] = ()
+    builds: Builds = Builds.NONE
     takes_test_files = True
 
     def invocation(self, plan: Plan, workspace: Workspace, out: Path) -> Invocation:
@@ -80,7 +80,7 @@ class NodeRunner(CommandRunner):
         invocation = super().invocation(plan, workspace, out)
         of_npm = variables_of_npm(_manifest_in(workspace))
         reporter = str(shutil.copy(_MOCHA_REPORTER, out))
-        building = "".join(f"{build} || exit; " for build in self.builds)
+        building = "".join(f"{build} || exit; " for build in self._build_commands(workspace))
         command = building + invocation.argv[-1].replace("{reporter}", shlex.quote(reporter))
         argv = (*invocation.argv[:-1], command)
         invocation = replace(invocation, argv=argv, env={**of_npm, **invocation.env})
@@ -140,8 +140,12 @@ class NodeRunner(CommandRunner):
 
     def remedy(self, run: TestRun, workspace: Workspace) -> Runner | None:
         """The runner with more builds, if they may make a file that the tests lack."""
-        builds = builds_lacking(run, workspace.cwd, workspace.root)
-        return replace(self, builds=builds) if len(builds) > len(self.builds) else None
+        other = replace(self, builds=builds_lacking(run, workspace.cwd, workspace.root))
+        builds_more = len(other._build_commands(workspace)) > len(self._build_commands(workspace))
+        return other if builds_more else None
+
+    def _build_commands(self, workspace: Workspace) -> list[str]:
+        return commands_for(self.builds, workspace.cwd, workspace.root)
 
     def _steps(self, workspace: Workspace) -> list[ScriptStep]:
         if self.command == WITHOUT_SCRIPT:

@@ -18,8 +18,8 @@ _SETS_VARIABLES = re.compile(r"""(?:cross-env |env )?((?:\w+=(?:"[^"]*"|'[^']*'|
 _COMPOUND = re.compile(r"[;|]|^[({]")
 LINTER = re.compile(r"(npx )?(\S*lint|standard|xo|prettier|biome)( |$)")
 _TYPE_CHECK = re.compile(r"(vue-tsc|tsc|tsgo)( --\w+)* --noEmit( --\w+)*")
-_STARTS_A_RUNNER = re.compile(r"\b(vitest|jest|mocha|ava|tape?)\b|--test\b")
-_NO_PLAIN_RUN = re.compile(r"\b(watch\w*|e2e|debug|inspect|ui|update\w*|bench\w*|browser)\b")
+_STARTS_A_RUNNER = re.compile(r"\b(vitest|jest|mocha|ava|tape?)\b")
+_NO_PLAIN_RUN = re.compile(r"\b((watch|update|bench|cov)\w*|e2e|debug|inspect|ui|browser)\b")
 _TOLD_TO_SCRIPTS = ("name", "version", "config", "engines")
 _MOST_DEPTH = 6
 
@@ -60,13 +60,13 @@ def scripts_in(manifest: bytes) -> dict[str, str]:
 
 
 def script_for_tests(scripts: Mapping[str, str]) -> str:
-    """The name of the script that runs the tests: `test`, or for want of that one like it."""
+    """The name of the script that runs the tests: `test`, or for want of that the only one like it."""
     if "no test specified" not in scripts.get("test", "no test specified"):
         return "test"
     others = [name for name in scripts if re.match(r"tests?[:_-]|(unit|tests)$", name)]
     others = [name for name in others if not _NO_PLAIN_RUN.search(f"{name} {scripts[name]}")]
     runs_tests = [name for name in others if _STARTS_A_RUNNER.search(scripts[name])]
-    return min(runs_tests, key=lambda name: "unit" not in name, default="test")
+    return runs_tests[0] if len(runs_tests) == 1 else "test"
 
 
 def variables_of_npm(manifest: bytes) -> dict[str, str]:

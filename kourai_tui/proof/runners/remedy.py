@@ -2,7 +2,7 @@
 
 import asyncio
 from collections.abc import Awaitable, Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from kourai_tui.proof.runners.runs import Runner, TestRun
 from kourai_tui.sandbox.workspace import Workspace
@@ -14,14 +14,15 @@ class Remedy:
 
     Attributes:
         runner: The runner with such steps, once they were seen to help.
-        was_in_vain: Whether the last that was tried did not.
+        in_vain: The trees on which one was seen not to.
     """
 
     runner: Runner | None = None
-    was_in_vain: bool = False
+    in_vain: set[str] = field(default_factory=set)
 
     async def run(
         self,
+        tree: str,
         runner: Runner,
         execute: Callable[[Runner], Awaitable[TestRun]],
         workspace: Workspace,
@@ -29,17 +30,17 @@ class Remedy:
     ) -> TestRun:
         """Run the tests, and again with each remedy for their failures. The best run counts."""
         run = await execute(runner)
-        if self.was_in_vain:
+        if tree in self.in_vain:
             return run
         latest = run
         while remedy := await asyncio.to_thread(runner.remedy, latest, workspace):
             runner = remedy
             latest = await execute(runner)
-            self.was_in_vain = set(latest.having("passed")) <= set(run.having("passed"))
-            if not self.was_in_vain:
+            if set(latest.having("passed")) - set(run.having("passed")):
                 self.runner = runner
                 run = latest
             elif latest.seconds >= timeout:  # the failures may be for want of that step alone
-                self.was_in_vain = False
                 return latest
+            else:
+                self.in_vain.add(tree)
         return run

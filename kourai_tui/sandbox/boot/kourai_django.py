@@ -18,17 +18,21 @@ import pytest
 SETTINGS = "DJANGO_SETTINGS_MODULE"
 NAMES_THE_SETTINGS = re.compile(SETTINGS + r"""["']\]?\s*[,=]\s*["']([\w.]+)["']""")
 NOT_THE_PROJECT = re.compile(r"(?i)example|sample|demo|docs?\b")
-USES_DJANGO = re.compile(r"(?m)^\s*(from|import) (django|rest_framework)\b")
+USES_ITS_TESTS = re.compile(r"\b(django|rest_framework)(\.| import )test\b")
+SETS_IT_UP = re.compile(r"\b(settings\.configure|django\.setup)\(")
 NO_SOURCE = ("node_modules", "site-packages", "__pycache__")
 TEST_FILES = "test*.py"
+OF_TESTS = re.compile(r"/(test.*|conftest)\.py$")
+OF_AN_APP = "tests/settings.py"
 
 
 def plugin_for(config: Any) -> DjangoTests | None:
-    """The plugin, unless the tests do not use Django or pytest is set up for it already."""
+    """The plugin, unless the tests are not of Django's kind, or set it up by themselves."""
     if not find_spec("django") or "pytest_django" in sys.modules:
         return None
     folder, settings = _settings_module()
-    if not settings or _any_uses_django("conftest.py") or not _any_uses_django(TEST_FILES):
+    texts = list(map(_text_of, _files_of_tests())) if settings else []
+    if any(map(SETS_IT_UP.search, texts)) or not any(map(USES_ITS_TESTS.search, texts)):
         return None
     os.environ[SETTINGS] = settings
     sys.path.insert(0, os.path.abspath(folder))
@@ -43,18 +47,16 @@ def _settings_module() -> tuple[str, str]:
         named = NAMES_THE_SETTINGS.search(_text_of(script))
         if named:
             return os.path.dirname(script), os.environ.get(SETTINGS, named[1])
-    of_an_app = "tests.settings" if os.path.isfile("tests/settings.py") else ""
-    return "", os.environ.get(SETTINGS, of_an_app)
+    is_an_app = os.path.isfile(OF_AN_APP) and "INSTALLED_APPS" in _text_of(OF_AN_APP)
+    return "", os.environ.get(SETTINGS, "tests.settings" if is_an_app else "")
 
 
-def _any_uses_django(pattern: str) -> bool:
-    """Whether one of the project's files with such a name imports it."""
-    for folder, inner, _ in os.walk("."):
+def _files_of_tests() -> Iterator[str]:
+    """The project's tests, with their helpers and hooks."""
+    for folder, inner, names in os.walk("."):
         inner[:] = [name for name in inner if not name.startswith(".") and name not in NO_SOURCE]
-        files = filter(os.path.isfile, glob.glob(os.path.join(glob.escape(folder), pattern)))
-        if any(USES_DJANGO.search(_text_of(path)) for path in files):
-            return True
-    return False
+        paths = (os.path.join(folder, name) for name in names)
+        yield from filter(os.path.isfile, filter(OF_TESTS.search, paths))
 
 
 def _text_of(path: str) -> str:

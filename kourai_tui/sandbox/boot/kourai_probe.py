@@ -9,6 +9,7 @@ import contextlib
 import gc
 import glob
 import os
+import re
 from importlib import import_module
 from typing import Any, Generator
 
@@ -21,6 +22,7 @@ SHOWN_WHOLE = 60
 NOTHING = object()
 USUAL_TEST_FILES = ["test_*.py", "*_test.py"]
 LONE_TEST_FILES = ["test.py", "tests.py"]
+IMPORT = re.compile(r"(?m)^\s*(?:from|import) .*")
 UNITTEST_FILES = ["tests_*.py", "test/*.py", "tests/*.py"]
 
 if trace.plan:
@@ -69,8 +71,22 @@ def _overlooked_test_files(config: Any) -> list[str]:
     is_set_up_for_pytest = config.getini("testpaths") or config.getini("addopts")
     if not is_set_up_for_pytest:
         candidates = _files_named(LONE_TEST_FILES + UNITTEST_FILES)
-        found += [path for path in candidates if _holds(path, b"TestCase", b"    def test")]
+        with_cases = [path for path in candidates if _holds(path, b"TestCase", b"    def test")]
+        usual = _files_named(USUAL_TEST_FILES)
+        others = [path for path in with_cases if path not in usual]
+        imported = _imported_by(usual + with_cases) if others else set()
+        # What another test imports may be a base class, whose tests cannot run by themselves.
+        found += [path for path in others if os.path.basename(path)[:-3] not in imported]
     return found
+
+
+def _imported_by(paths: list[str]) -> set[str]:
+    """Every name in these files' imports."""
+    names = set()
+    for path in paths:
+        with open(path, encoding="utf-8-sig", errors="replace") as file:
+            names.update(re.findall(r"\w+", " ".join(IMPORT.findall(file.read()))))
+    return names
 
 
 def _holds(path: str, *words: bytes) -> bool:
