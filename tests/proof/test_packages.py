@@ -74,6 +74,16 @@ def test_a_change_reaches_its_own_package_and_those_that_depend_on_it(both, chan
     assert [member.prefix for member in reached] == suites
 
 
+def test_a_change_reaches_a_module_that_imports_it_without_requiring_it(tmp_path):
+    files = {f"{name}/go.mod": f"module shop/{name}\n" for name in ("app", "lib", "library")}
+    files["app/a.go"] = 'package app\n\nimport "shop/lib/fee"\n'
+    files["library/a.go"] = 'package library\n\nimport "shop/library/shelf"\n'
+    project = Project(make_repo(tmp_path / "p", files))
+    project.prepare_store()
+    repository = Repository(project.store, project.snapshot(), project.root)
+    assert [each.prefix for each in repository.reached_by(["lib/fee/a.go"])] == ["app/", "lib/"]
+
+
 @needs_npm
 def test_one_change_to_both_halves_is_proven_by_both_suites_with_no_setting(both):
     api_test = "from fees import fee\n\n\ndef test_two():\n    assert fee() == 2\n"

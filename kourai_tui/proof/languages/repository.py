@@ -72,15 +72,14 @@ class Repository:
     def reached_by(self, changed: Iterable[str]) -> list[Member]:
         """The packages that hold these files or depend on one that does, directly or not."""
         reached = self.touched_by(changed)
-        while True:
-            more = {
-                member
-                for member in set(self.members) - reached
-                if any(member.holds(each) or member.depends_on(each) for each in reached)
-            }
-            if not more:
-                return [member for member in self.members if member in reached]
-            reached |= more
+        pending = list(reached)
+        while pending and (others := set(self.members) - reached):
+            used = pending.pop()
+            users = {each for each in others if each.holds(used) or each.depends_on(used)}
+            users |= others & self._importing(used)
+            reached |= users
+            pending += users
+        return [member for member in self.members if member in reached]
 
     def with_tests(self, members: Collection[Member]) -> list[Member]:
         """Those of the members that have a suite of their own to run."""
@@ -93,6 +92,18 @@ class Repository:
         own = [path for path in self._paths if roles.language(path) and self._owner(path) == member]
         texts = (self._store.show(self._tree, path) for path in own)
         return not any(map(roles.is_test_file, own)) and not any(map(_INLINE_TEST.search, texts))
+
+    def _importing(self, member: Member) -> set[Member | None]:
+        """The packages whose code imports it. A workspace of Go or Node needs no more than that."""
+        name = _NAME.search(member.manifest)
+        if not name or member.package.language not in ("go", "node"):
+            return set()
+        patterns = [f"-e{quote}{name[1]}{end}" for quote in "\"'" for end in (quote, "/")]
+        found = self._store.git("grep", "-zlIF", *patterns, self._tree)
+        paths = (row.partition(":")[2] for row in os.fsdecode(found).split("\0"))
+        return {
+            self._owner(path) for path in paths if roles.ecosystem(path) == member.package.language
+        }
 
     def _concerned_by(self, path: str) -> Sequence[Member]:
         """The packages that a change to this file concerns directly."""
