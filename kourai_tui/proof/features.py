@@ -33,7 +33,7 @@ def declared(
     def is_declared(feature: Feature) -> bool:
         manifest = package.folder / feature.folder / language.manifests[0]
         content = project.store.show(tree, os.path.relpath(manifest, project.root))
-        return feature.name in language.features_in(content)
+        return language.declares(content, feature.name)
 
     return tuple(filter(is_declared, features))
 

@@ -6,6 +6,7 @@ import pytest
 
 from kourai_tui.proof.languages.cargo_features import Crate
 from kourai_tui.proof.languages.language import Feature
+from kourai_tui.proof.languages.rust import Rust
 from kourai_tui.proof.shape import source_of
 from tests.support.changes import line, prove, prove_without_faults
 from tests.support.repos import RUSTUP, make_repo
@@ -63,6 +64,12 @@ def test_the_features_that_a_line_needs_are_found(path, above, names, saved):
 )
 def test_a_faulty_manifest_has_no_features(manifest):
     assert Crate.read(manifest.encode()) == Crate()
+
+
+@pytest.mark.parametrize(("path", "name"), [("build.rs", "fee"), ("src/build.rs", "")])
+def test_a_build_script_is_known_to_run_during_the_build(path, name):
+    files = {"Cargo.toml": b'[package]\nname = "fee"\n'}
+    assert Rust().compiler_plugin(path, lambda each: files.get(each, b"")) == name
 
 
 def test_a_platforms_optional_dependency_is_a_feature():

@@ -92,3 +92,17 @@ async def test_an_old_failure_is_not_put_down_to_a_module_that_no_test_imports(t
     edits = [("fee.go", "n / 10", "(n + 9) / 10"), ("fee_test.go", table(("small", 1, 1)))]
     proof = await prove_without_faults(make_repo(tmp_path / "p", FEE | files), edits, "fix")
     assert (proof.reasons, proof.still_failing) == ((), ("fee::TestOld",))
+
+
+@pytest.mark.parametrize(
+    ("constraint", "witnesses"),
+    [
+        ("integration && !windows", ("fee::TestFee", "fee::TestFee/small")),
+        pytest.param("plan9", (), marks=pytest.mark.thorough),
+    ],
+)
+async def test_a_new_test_behind_a_tag_of_the_projects_is_run(tmp_path, constraint, witnesses):
+    head = f'//go:build {constraint}\n\npackage fee\n\nimport "testing"\n\n'
+    edits = [("fee.go", "n / 10", "(n + 9) / 10"), ("slow_test.go", head + table(("small", 1, 1)))]
+    proof = await prove_without_faults(make_repo(tmp_path / "p", FEE), edits, "fix")
+    assert tuple(sorted(proof.witnesses)) == witnesses

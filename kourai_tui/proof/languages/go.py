@@ -6,12 +6,14 @@ import os
 import re
 import shlex
 import zlib
-from collections.abc import Iterator
+from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from kourai_tui.proof.languages.go_tags import tags_of
 from kourai_tui.proof.languages.language import (
+    Feature,
     Language,
     Splice,
     descendants,
@@ -21,7 +23,7 @@ from kourai_tui.proof.languages.language import (
 )
 from kourai_tui.proof.runners import formats
 from kourai_tui.proof.runners.command_runner import CommandRunner
-from kourai_tui.proof.runners.runs import Plan, Runner, TestRun
+from kourai_tui.proof.runners.runs import Invocation, Plan, Runner, TestRun
 from kourai_tui.sandbox.process import Finished
 from kourai_tui.sandbox.workspace import Workspace
 
@@ -42,6 +44,16 @@ _IF_TESTED = "{{if or .TestGoFiles .XTestGoFiles}}{{.ImportPath}}{{end}}"
 @dataclass(frozen=True)
 class GoRunner(CommandRunner):
     """Runs `go test`, with a cover profile where lines are watched."""
+
+    tags: tuple[str, ...] = ()
+
+    def invocation(self, plan: Plan, workspace: Workspace, out: Path) -> Invocation:
+        """The command, with the build tags set for each step of it."""
+        invocation = super().invocation(plan, workspace, out)
+        if not self.tags:
+            return invocation
+        flags = f"{workspace.env.get('GOFLAGS', '')} -tags={','.join(self.tags)}"
+        return replace(invocation, env={**invocation.env, "GOFLAGS": flags.strip()})
 
     def whole_suite(self, plan: Plan, workspace: Workspace) -> str:
         folders = _watched_folders(plan, workspace)
@@ -118,6 +130,7 @@ class Go(Language):
     operations = frozenset({"binary_expression", "assignment_statement"})
 
     is_compiled = True
+    has_features = True
     debugging_aid = re.compile(r"\.(GoString|Error)$")
     entry_points = ("init", "main")
     build_error = re.compile(r"\[(build|setup) failed\]")
@@ -167,7 +180,14 @@ class Go(Language):
         return name[:1].islower()
 
     def runner(self, package: Package, python: Path) -> Runner:
-        return GoRunner(python, "go test ./...", language=self.name, options="-json -count=1")
+        tags = tuple(each.name for each in package.features)
+        command = f"go test -tags {','.join(tags)} ./..." if tags else "go test ./..."
+        return GoRunner(python, command, self.name, "-json -count=1", tags=tags)
+
+    def features_around(
+        self, source: ParsedFile, lines: Collection[int], read: Callable[[str], bytes]
+    ) -> Iterator[Feature]:
+        return tags_of(source, read) if lines else iter(())
 
     def test_name(self, node: Node) -> str:
         name = self.name_of(node) if node.type == "function_declaration" else ""

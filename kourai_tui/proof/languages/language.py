@@ -275,15 +275,15 @@ class Language:
         raise NotImplementedError
 
     def compiler_plugin(self, path: str, read: Callable[[str], bytes]) -> str:
-        """The name of the file's package, if its code runs within the compiler of others.
+        """The name of the file's package, if its code runs during a build, as a macro does.
 
         `read` gives the content of any file of the project.
         """
         return ""
 
-    def features_in(self, manifest: bytes) -> Collection[str]:
-        """The features that a package may be built with."""
-        return ()
+    def declares(self, manifest: bytes, feature: str) -> bool:
+        """Whether a package may be built with the feature."""
+        return True
 
     def features_around(
         self, source: ParsedFile, lines: Collection[int], read: Callable[[str], bytes]

@@ -255,10 +255,12 @@ class Rust(Language):
     def compiler_plugin(self, path: str, read: Callable[[str], bytes]) -> str:
         place = manifest_above(path, read)
         manifest = read(str(place)) if place else b""
-        return Crate.read(manifest).name if _IS_PROCEDURAL_MACRO.search(manifest) else ""
+        is_its_build_script = place is not None and path == str(place.with_name("build.rs"))
+        runs_in_the_build = is_its_build_script or _IS_PROCEDURAL_MACRO.search(manifest)
+        return Crate.read(manifest).name if runs_in_the_build else ""
 
-    def features_in(self, manifest: bytes) -> Collection[str]:
-        return Crate.read(manifest).features
+    def declares(self, manifest: bytes, feature: str) -> bool:
+        return feature in Crate.read(manifest).features
 
     def features_around(
         self, source: ParsedFile, lines: Collection[int], read: Callable[[str], bytes]
