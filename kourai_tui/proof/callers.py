@@ -87,4 +87,5 @@ def _calls_in(source: ParsedFile, function: Function) -> list[Statement]:
         return []
     call = re.compile(rf"(?<![\w.])({re.escape(module)}\.)?{re.escape(function.name)}\(")
     naming = [each for each in source.statements if function.name in each.words]
-    return [each for each in naming if each.node != function.node and call.search(each.own_text)]
+    namesakes = {each.start for each in source.functions if each.short_name == function.name}
+    return [each for each in naming if each.start not in namesakes and call.search(each.own_text)]

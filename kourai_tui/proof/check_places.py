@@ -31,7 +31,8 @@ _CATCHES_ANY_FAILURE = re.compile(r"catch\b|except *:|except\b[^:]*\b(AssertionE
 # Such a handler may fail the test, at once or later.
 _KEEPS_THE_FAILURE = re.compile(r"assert|expect|raise|throw|fail|done|reject|append|push|=|\bt\.")
 # The claim that something holds for every item, and what turns it into one about some item.
-_FOR_EVERY = re.compile(rb"(?<=^assert )all(?=\()|(?<=\.)(all|every)(?=\()")
+# Without a condition, `.all()` only fetches them, as from a database.
+_FOR_EVERY = re.compile(rb"(?<=^assert )all(?=\()|(?<=\.)(all|every)(?=\([^)])")
 _FOR_SOME = {b"all": b"any", b"every": b"some"}
 # A claim that something is absent rightly holds where there is nothing.
 _DENIES = re.compile(rb"\bnot\b|(?<!assert)!|(?i:false)")

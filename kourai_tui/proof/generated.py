@@ -24,6 +24,5 @@ def edited_by_hand(shape: Shape, kind: Kind) -> list[Mark]:
 def _is_generated(file: bytes) -> bool:
     """Whether the comments at its top say so."""
     rows = file.removeprefix(codecs.BOM_UTF8).splitlines()
-    return any(
-        map(_SAYS_IT_IS_GENERATED.search, itertools.takewhile(_COMMENT_OR_BLANK.match, rows))
-    )
+    comments = itertools.takewhile(_COMMENT_OR_BLANK.match, rows)
+    return any(map(_SAYS_IT_IS_GENERATED.search, comments))

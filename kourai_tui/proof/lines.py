@@ -235,7 +235,7 @@ def coverage(kind: Kind, shape: Shape, found: Evidence, target: float) -> Judged
     traced = found.coverage
     untraceable = ", ".join(shape.untraceable[:3])
     objections = []
-    if is_refactor and untraceable:
+    if is_refactor and untraceable and not found.newly_failing:
         objections.append(objection("untraceable", files=untraceable))
     if is_refactor and traced.unknown and found.is_green:
         objections.append(objection("coverage_unmeasured"))

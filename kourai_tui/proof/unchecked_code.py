@@ -22,6 +22,8 @@ _ADMISSION = re.compile(
 _CONSTANT = re.compile(
     r"""(?i)true|false|none|null|nil|\d+|"[^"]*"|'[^']*'|\[\]|\{\}|Ok\(\(\)\)|Vec::new\(\)"""
 )
+_MIGRATIONS = re.compile(r"(^|/)(migrations|alembic)/")
+_WAY_BACK = re.compile(r"down(grade)?$|backward|reverse")
 _FIELD = r"\w+(\.#?\w+)+"
 _GETS_OR_SETS = re.compile(rf"((return )?&?{_FIELD}|{_FIELD} = [A-Za-z_][\w.]*);?")
 _COPYING = re.compile(r"\.(clone|copy|slice|to_owned|to_vec)\(\)$")
@@ -35,12 +37,13 @@ def new_functions_not_run(shape: Shape, traced: Traced) -> list[str]:
     """The names of the new functions of which no statement ran.
 
     Abstract methods are left out. So are those that only read or set a field, the text that shows a
-    value in a debugger, and another platform's version of a function that ran.
+    value in a debugger, the way back of a migration, and another platform's version of a function
+    that ran.
     """
     idle = [part for part in shape.new_functions if traced.missed_all(part.statements)]
     others = [part.function for part in shape.parts if part not in idle]
     entered = {function.short_name for function in others if function}
-    idle = [part for part in idle if not part.is_debugging_aid]
+    idle = [part for part in idle if not (part.is_debugging_aid or _undoes_a_migration(part))]
     idle = [part for part in idle if not any(_are_versions(part.function, each) for each in others)]
     return [part.name for part in idle if not (_is_abstract(part, entered) or _is_accessor(part))]
 
@@ -100,6 +103,10 @@ def _is_conditional(function: Function) -> bool:
     statements = function.source.outside_functions
     own = [each for each in statements if each.start == function.start]
     return any("if_statement" in each.branches for each in own)
+
+
+def _undoes_a_migration(part: Part) -> bool:
+    return bool(_MIGRATIONS.search(part.path) and _WAY_BACK.match(part.name.rpartition(".")[2]))
 
 
 def only_raises(part: Part) -> bool:

@@ -44,6 +44,7 @@ SOLD_OUT = """\
     def test_sold_out(self):
         Item.objects.create(stock=0)
         self.assertEqual(in_stock(), 0)
+        self.assertEqual(Item.objects.all().count(), 1)
 """
 
 

@@ -2,8 +2,10 @@
 
 import pytest
 
+from kourai_tui.proof.coverage import Traced
 from kourai_tui.proof.generated import edited_by_hand
 from kourai_tui.proof.shape import shape_of
+from kourai_tui.proof.unchecked_code import new_functions_not_run
 from tests.support import shapes
 from tests.support.changes import CODE, PROJECT, TESTS, make_bill, prove_without_faults
 
@@ -12,7 +14,8 @@ SCRIPT = 'from bill.money import tax\n\nif __name__ == "__main__":\n    print(ta
 
 @pytest.mark.slow
 async def test_a_script_that_still_makes_the_old_call_is_found(tmp_path):
-    root = make_bill(tmp_path / "p", {"src/bill/cli.py": SCRIPT})
+    method = "def make():\n    class Till:\n        def tax(self):\n            pass\n"
+    root = make_bill(tmp_path / "p", {"src/bill/cli.py": SCRIPT, "src/bill/a_till.py": method})
     edits = [
         (CODE, "def tax(amount):", "def tax(amount, rate):"),
         (CODE, "amount * RATE", "amount * rate"),
@@ -56,3 +59,11 @@ def test_a_generated_file_must_change_with_what_it_is_made_from(head, beside, ki
     old = f"{head}\npackage a\n\nconst Fee = 1\n"
     diffs = [shapes.diff("a.go", old, old.replace("1", "2")), shapes.diff(beside, "a\n", "b\n")]
     assert bool(edited_by_hand(shape_of(diffs), kind)) is is_found
+
+
+@pytest.mark.parametrize(
+    ("path", "idle"), [("migrations/a1.py", ["upgrade"]), ("plans.py", ["upgrade", "downgrade"])]
+)
+def test_no_test_is_asked_of_a_migrations_way_back(path, idle):
+    added = shapes.shape(path, "", "def upgrade():\n    add()\n\n\ndef downgrade():\n    drop()\n")
+    assert new_functions_not_run(added, Traced(missed=added.statements)) == idle

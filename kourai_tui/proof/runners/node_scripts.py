@@ -60,7 +60,7 @@ def scripts_in(manifest: bytes) -> dict[str, str]:
 
 
 def script_for_tests(scripts: Mapping[str, str]) -> str:
-    """The name of the script that runs the tests: `test`, or for want of that the only one like it."""
+    """The name of the script that runs the tests: `test`, or else the only one like it."""
     if "no test specified" not in scripts.get("test", "no test specified"):
         return "test"
     others = [name for name in scripts if re.match(r"tests?[:_-]|(unit|tests)$", name)]

@@ -15,6 +15,7 @@ from typing import Any, Iterator
 
 import pytest
 
+__tracebackhide__ = True
 SETTINGS = "DJANGO_SETTINGS_MODULE"
 NAMES_THE_SETTINGS = re.compile(SETTINGS + r"""["']\]?\s*[,=]\s*["']([\w.]+)["']""")
 NOT_THE_PROJECT = re.compile(r"(?i)example|sample|demo|docs?\b")
