@@ -27,7 +27,7 @@ from kourai_tui.proof.preflight.supplies import Supplies, ports_tried
 from kourai_tui.proof.runners import pytest_runner
 from kourai_tui.proof.runners.detect import find_runner
 from kourai_tui.proof.runners.node_runner import compile_cache
-from kourai_tui.proof.runners.remedy import Remedy
+from kourai_tui.proof.runners.remedies import Remedies
 from kourai_tui.proof.runners.runs import Plan, Runner, TestRun
 from kourai_tui.proof.trial_copy import TrialCopy
 from kourai_tui.sandbox import environment, process
@@ -74,7 +74,7 @@ class Trial:
             self._python_folder, project.root, self.settings.python
         )
         self.runner = find_runner(self.package, self.python, self.settings)
-        self._remedy = Remedy()
+        self._remedies = Remedies()
         self.lacks_by_gist: dict[str, frozenset[Lack]] = {}
         self._built_from = (self.package, *self._own_environments())
         self._others: dict[Package, Trial] = {}
@@ -141,7 +141,7 @@ class Trial:
         if not self.copy.is_unattended:
             runs = [(key, run) for key, run in runs if not run.having("failed")]
             self._linter_runs = {}
-            self._remedy.in_vain.clear()
+            self._remedies.in_vain.clear()
         self._runs = dict(runs[-_CACHED_RUNS:])
 
     def forget(self, tree: str) -> None:
@@ -207,11 +207,11 @@ class Trial:
                 if plan.caps:
                     timeout = min(timeout, plan.caps.wall_seconds)
                 execute = functools.partial(self._execute, plan, workspace, timeout, stop, supplies)
-                runner = self._remedy.runner or await asyncio.to_thread(self._runner_for, tree)
+                runner = self._remedies.runner or await asyncio.to_thread(self._runner_for, tree)
                 if plan.caps:
                     run = await execute(runner)
                 else:
-                    run = await self._remedy.run(tree, runner, execute, workspace, timeout)
+                    run = await self._remedies.run(tree, runner, execute, workspace, timeout)
             was_cut_short = stop.is_set() and run.problem
             if not fresh and not was_cut_short:
                 self._runs[tree, plan] = run

@@ -9,7 +9,7 @@ from kourai_tui.sandbox.workspace import Workspace
 
 
 @dataclass
-class Remedy:
+class Remedies:
     """What is known of that for one package.
 
     Attributes:
