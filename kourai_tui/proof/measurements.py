@@ -10,7 +10,8 @@ from kourai_tui.proof.bar import Bar
 from kourai_tui.proof.evidence import Evidence
 from kourai_tui.proof.examples.compare import Examples
 from kourai_tui.proof.faults.planting import FaultReport
-from kourai_tui.proof.languages.repository import Member, Repository
+from kourai_tui.proof.languages.members import Member
+from kourai_tui.proof.languages.repository import Repository
 from kourai_tui.proof.languages.roles import is_tooling
 from kourai_tui.proof.linters.detect import linter_for_all
 from kourai_tui.proof.linters.findings import Linter

@@ -178,7 +178,7 @@ def kind_claimed_by(subjects: str) -> Kind | None:
     """A commit that calls itself a fix or a feature is held to that, unless it is of no program."""
     subjects = re.sub(r"(?mi)^\w+\((docs?|readme|tests?|ci|lint|deps(-dev)?)\).*", "", subjects)
     subjects = re.sub(r"(?mi)^fix\w* (an? |the )?(docs?|documentation|tests?)\b.*", "", subjects)
-    subjects = re.sub(r"(?mi)^fix.*\b(typos? in|readme|\w+\.(md|rst))\b.*", "", subjects)
+    subjects = re.sub(r"(?mi)^fix.*\btypos? in (readme|docs|\S+\.(md|rst))\b.*", "", subjects)
     if re.search(r"(?m)^fix(\(.*\))?!?:|^(?i:fix\w* .*\b(bug|crash|panic|regression)\b)", subjects):
         return "fix"
     if re.search(r"(?m)^feat(\(.*\))?!?:", subjects):

@@ -317,6 +317,7 @@ def test_listing_a_name_for_export_is_no_edit_to_undo():
         ("Fix typo", None),
         ("Fixed a documentation bug", None),
         ("fix: typo in guide.md", None),
+        ("fix: typo in the tax rate", "fix"),
         ("Add a debug flag", None),
         ("fix(docs): a link", None),
         ("fix(parser): a link\nfix(test): a name", "fix"),
