@@ -25,6 +25,7 @@ from kourai_tui.core.cast import EDITORS
 from kourai_tui.core.errors import KouraiError
 from kourai_tui.core.plaintext import paragraphs
 from kourai_tui.events import Compacted
+from kourai_tui.proof.runners.detect import command_for_a_shell
 from kourai_tui.providers.base import ToolCall, ToolResult
 from kourai_tui.tools.filesystem.read_history import ReadHistory
 from kourai_tui.tools.skills import USERS_CALL, Skill
@@ -190,7 +191,7 @@ class Conversations:
     def _test_command(self, history: Conversation, agent: str) -> str:
         """How the tests are run, for an agent who may run them and has not been told."""
         trial = self._tools.trial
-        text = f"The test command: `{trial.runner.command or 'python -m pytest'}`"
+        text = f"The test command: `{command_for_a_shell(trial.runner, trial.package.folder)}`"
         if trial.tested_folder:
             folder = os.path.relpath(
                 self._workspace.root / trial.tested_folder, self._workspace.cwd

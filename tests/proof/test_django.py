@@ -4,9 +4,11 @@ import sys
 
 import pytest
 
+from kourai_tui.proof.runners.detect import command_for_a_shell
+from kourai_tui.proof.runners.pytest_runner import PytestRunner
 from kourai_tui.state.settings import Settings
 from tests.support.changes import line, prove_without_faults
-from tests.support.repos import make_repo
+from tests.support.repos import make_repo, write
 
 pytestmark = pytest.mark.slow
 
@@ -79,3 +81,16 @@ async def test_a_project_that_sets_django_up_for_pytest_is_left_to_do_so(tmp_pat
     root = make_repo(tmp_path / "p", SITE | own)
     proof = await prove_without_faults(root, [("README.md", "Shop\n")], "docs", WITH_DJANGO)
     assert proof.reasons == ()
+
+
+@pytest.mark.parametrize(
+    ("more", "command"),
+    [
+        ({}, "python manage.py test"),
+        ({"pytest.ini": "[pytest]\n"}, "python -m pytest"),
+        ({"manage.py": "import flask\n"}, "python -m pytest"),
+    ],
+)
+def test_an_agent_is_told_a_command_that_works_in_its_shell(tmp_path, more, command):
+    write(tmp_path, SITE | more)
+    assert command_for_a_shell(PytestRunner(sys.executable), tmp_path) == command

@@ -10,6 +10,8 @@ from kourai_tui.proof.runners.pytest_runner import PytestRunner
 from kourai_tui.proof.runners.runs import Runner
 from kourai_tui.state.settings import Settings
 
+_MAY_NAME_PYTEST = ("*.toml", "*.ini", "*.cfg", "requirements*.txt", "requirements/*.txt")
+
 
 def find_runner(package: Package, python: Path, settings: Settings) -> Runner:
     """The runner for the user's `test_command`, or else the usual one for the package."""
@@ -17,3 +19,18 @@ def find_runner(package: Package, python: Path, settings: Settings) -> Runner:
         is_pytest_alone = "pytest" in command and not re.search(r"[;&|]", command)
         return PytestRunner(python, command) if is_pytest_alone else CommandRunner(python, command)
     return BY_ECOSYSTEM[package.language].runner(package, python)
+
+
+def command_for_a_shell(runner: Runner, folder: Path) -> str:
+    """What runs a package's tests without Kourai's plugin, which Django would need in pytest."""
+    if runner.command:
+        return runner.command
+    settings = (file for pattern in _MAY_NAME_PYTEST for file in folder.glob(pattern))
+    is_django = _holds(folder / "manage.py", b"DJANGO_SETTINGS_MODULE")
+    if is_django and not any(_holds(file, b"pytest") for file in settings):
+        return "python manage.py test"
+    return "python -m pytest"
+
+
+def _holds(file: Path, word: bytes) -> bool:
+    return file.is_file() and word in file.read_bytes()
