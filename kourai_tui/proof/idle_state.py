@@ -56,15 +56,14 @@ def _unread_options(shape: Shape) -> Iterator[Mark]:
     """The new options that a function picks out of an object, or tests pass, to no effect."""
     for part in shape.parts:
         function = part.function
-        if not function or _may_follow_another(function) or _may_hand_all_on(function):
+        if not function or only_raises(part):
             continue
-        if only_raises(part):
+        if _may_follow_another(function) or _may_hand_all_on(function):
             continue
         old = shape.comparisons[part.path].old
         for name in _options_of(function, shape):
-            if name not in old.words and not re.search(
-                rf"\b{re.escape(name)}\b", text(function.body)
-            ):
+            is_read = re.search(rf"\b{re.escape(name)}\b", text(function.body))
+            if name not in old.words and not is_read:
                 yield Mark(part.path, part.line, f"{part.name} never reads its option {name}")
 
 

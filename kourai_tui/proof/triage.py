@@ -52,10 +52,9 @@ class Triage:
         blocked = await self._blocked_by_copy(before, after)
         failing = [test for test in after.having("failed") if test not in blocked.tests]
         old = tuple(test for test in failing if failed_before(test, before, after))
+        like_all = _failing_like_all([test for test in failing if test not in old], before, after)
         uncompared = tuple(
-            test
-            for test in failing
-            if self._was_never_tried(test, before) or _fails_like_all(test, before, after)
+            test for test in failing if self._was_never_tried(test, before) or test in like_all
         )
         others = [test for test in failing if test not in old and test not in uncompared]
         if not others:
@@ -126,8 +125,9 @@ class Triage:
         return not definitions_of(test, self.shape.new_tests)
 
 
-def _fails_like_all(test: str, before: TestRun, after: TestRun) -> bool:
-    """Whether a new test meets the error of an old one, where no test passes at all."""
-    if before.having("passed") or after.having("passed") or failed_before(test, before, after):
-        return False
-    return gist(after.details.get(test, "")) in map(gist, before.details.values())
+def _failing_like_all(tests: Sequence[str], before: TestRun, after: TestRun) -> set[str]:
+    """Those of the tests that meet the error of an old one, where no test passes at all."""
+    if before.having("passed") or after.having("passed"):
+        return set()
+    old_errors = set(map(gist, before.details.values()))
+    return {test for test in tests if gist(after.details.get(test, "")) in old_errors}

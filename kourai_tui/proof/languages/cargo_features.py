@@ -78,15 +78,9 @@ def _required_by(test: Mapping[str, Any]) -> tuple[str, list[str]]:
     return file, list(map(str, test.get("required-features", ())))
 
 
-def manifest_above(path: str, read: Read) -> PurePosixPath | None:
-    """The `Cargo.toml` of the crate that holds a file, if one does. It blocks."""
-    manifests = (folder / "Cargo.toml" for folder in PurePosixPath(path).parents)
-    return next((each for each in manifests if read(str(each))), None)
-
-
 def features_around(source: ParsedFile, lines: Collection[int], read: Read) -> Iterator[Feature]:
     """The features that are off by default, and that these lines of a file need. It blocks."""
-    manifest = manifest_above(source.path, read) if lines else None
+    manifest = source.language.manifest_above(source.path, read) if lines else None
     if not manifest:
         return
     folder = manifest.parent

@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Callable, Iterator
-from pathlib import PurePosixPath
 
 from kourai_tui.proof.languages.language import Feature
 from kourai_tui.proof.languages.source import ParsedFile
@@ -22,8 +21,8 @@ def tags_of(source: ParsedFile, read: Callable[[str], bytes]) -> Iterator[Featur
     constraint = _CONSTRAINT.search(source.data.decode(errors="replace"))
     if not (constraint and source.path.endswith("_test.go")):
         return
-    modules = (each for each in PurePosixPath(source.path).parents if read(str(each / "go.mod")))
-    module = next(modules, PurePosixPath())
+    manifest = source.language.manifest_above(source.path, read)
+    module = str(manifest.parent) if manifest else "."
     for tag in re.findall(r"[\w.]+", _NEGATED.sub("", constraint[1])):
         if not _NO_SWITCH.fullmatch(tag):
-            yield Feature(tag, str(module))
+            yield Feature(tag, module)

@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Callable, Collection, Iterator, Mapping
 from dataclasses import dataclass
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 from typing import TYPE_CHECKING, ClassVar
 
 if TYPE_CHECKING:
@@ -280,6 +280,11 @@ class Language:
         `read` gives the content of any file of the project.
         """
         return ""
+
+    def manifest_above(self, path: str, read: Callable[[str], bytes]) -> PurePosixPath | None:
+        """The main manifest of the package that holds a file, if one does. It blocks."""
+        manifests = (folder / self.manifests[0] for folder in PurePosixPath(path).parents)
+        return next((each for each in manifests if read(str(each))), None)
 
     def declares(self, manifest: bytes, feature: str) -> bool:
         """Whether a package may be built with the feature."""

@@ -51,9 +51,10 @@ class Member:
         return bool(re.search(rf"(?<![\w/@-]){pattern}(?![\w/-])", self.manifest))
 
 
-def members_of(store: Store, tree: str, root: Path, *, apart: bool) -> list[Member]:
+def members_of(
+    store: Store, tree: str, root: Path, paths: Sequence[str], *, apart: bool
+) -> list[Member]:
     """The packages, outermost first. A Cargo workspace stands for its crates unless `apart`."""
-    paths = store.paths(tree)
     ours = set(filter(_is_ours, paths))
     members = _members(store, tree, root, ours)
     if not apart:

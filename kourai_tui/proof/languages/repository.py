@@ -22,7 +22,7 @@ class Repository:
         self._store = store
         self._tree = tree
         self._paths = store.paths(tree)
-        self.members = members_of(store, tree, root, apart=apart)
+        self.members = members_of(store, tree, root, self._paths, apart=apart)
 
     def touched_by(self, changed: Iterable[str]) -> set[Member]:
         """The packages that hold these files, or that may share them as settings or data."""

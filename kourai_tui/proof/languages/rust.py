@@ -15,7 +15,6 @@ from kourai_tui.proof.languages.cargo_features import (
     BEFORE_AN_ITEM,
     Crate,
     features_around,
-    manifest_above,
 )
 from kourai_tui.proof.languages.language import (
     Feature,
@@ -253,7 +252,7 @@ class Rust(Language):
         return [*quiet, *(insertion(each.body.start_byte + 1, _FAULT) for each in functions)]
 
     def compiler_plugin(self, path: str, read: Callable[[str], bytes]) -> str:
-        place = manifest_above(path, read)
+        place = self.manifest_above(path, read)
         manifest = read(str(place)) if place else b""
         is_its_build_script = place is not None and path == str(place.with_name("build.rs"))
         runs_in_the_build = is_its_build_script or _IS_PROCEDURAL_MACRO.search(manifest)

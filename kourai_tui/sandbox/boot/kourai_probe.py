@@ -66,15 +66,14 @@ def _overlooked_test_files(config: Any) -> list[str]:
     if config.getini("python_files") != USUAL_TEST_FILES:
         return []
     found = []
-    if not _files_named(USUAL_TEST_FILES):
+    usual = set(_files_named(USUAL_TEST_FILES))
+    if not usual:
         found += [path for path in _files_named(LONE_TEST_FILES) if _holds(path, b"def test")]
     is_set_up_for_pytest = config.getini("testpaths") or config.getini("addopts")
     if not is_set_up_for_pytest:
-        candidates = _files_named(LONE_TEST_FILES + UNITTEST_FILES)
-        with_cases = [path for path in candidates if _holds(path, b"TestCase", b"    def test")]
-        usual = _files_named(USUAL_TEST_FILES)
-        others = [path for path in with_cases if path not in usual]
-        imported = _imported_by(usual + with_cases) if others else set()
+        candidates = sorted(set(_files_named(LONE_TEST_FILES + UNITTEST_FILES)) - usual)
+        others = [path for path in candidates if _holds(path, b"TestCase", b"    def test")]
+        imported = _imported_by([*usual, *others]) if others else set()
         # What another test imports may be a base class, whose tests cannot run by themselves.
         found += [path for path in others if os.path.basename(path)[:-3] not in imported]
     return found
