@@ -89,6 +89,15 @@ async def test_a_project_that_sets_django_up_for_pytest_is_left_to_do_so(tmp_pat
         ({}, "python manage.py test"),
         ({"pytest.ini": "[pytest]\n"}, "python -m pytest"),
         ({"manage.py": "import flask\n"}, "python -m pytest"),
+        ({"runtests.py": SITE["manage.py"]}, "python runtests.py"),
+        (
+            {"manage.py": "", "my site/manage.py": SITE["manage.py"]},
+            "cd 'my site' && python manage.py test",
+        ),
+        (
+            {"manage.py": "", "tests/settings.py": SITE["site_settings.py"]},
+            "python -m django test --settings tests.settings",
+        ),
     ],
 )
 def test_an_agent_is_told_a_command_that_works_in_its_shell(tmp_path, more, command):

@@ -8,9 +8,18 @@ from kourai_tui.proof.languages.package import Package
 from kourai_tui.proof.runners.command_runner import CommandRunner
 from kourai_tui.proof.runners.pytest_runner import PytestRunner
 from kourai_tui.proof.runners.runs import Runner
+from kourai_tui.sandbox.boot.kourai_django_site import site_in, text_of
 from kourai_tui.state.settings import Settings
 
-_MAY_NAME_PYTEST = ("*.toml", "*.ini", "*.cfg", "requirements*.txt", "requirements/*.txt")
+_MAY_NAME_PYTEST = (
+    "*.toml",
+    "*.ini",
+    "*.cfg",
+    "requirements*.txt",
+    "requirements/*.txt",
+    "conftest.py",
+    "*/conftest.py",
+)
 
 
 def find_runner(package: Package, python: Path, settings: Settings) -> Runner:
@@ -26,11 +35,7 @@ def command_for_a_shell(runner: Runner, folder: Path) -> str:
     if runner.command:
         return runner.command
     settings = (file for pattern in _MAY_NAME_PYTEST for file in folder.glob(pattern))
-    is_django = _holds(folder / "manage.py", b"DJANGO_SETTINGS_MODULE")
-    if is_django and not any(_holds(file, b"pytest") for file in settings):
-        return "python manage.py test"
+    site = site_in(folder)
+    if site and not any("pytest" in text_of(file) for file in settings):
+        return site.command
     return "python -m pytest"
-
-
-def _holds(file: Path, word: bytes) -> bool:
-    return file.is_file() and word in file.read_bytes()

@@ -5,64 +5,48 @@ PYTEST_DONT_REWRITE
 
 from __future__ import annotations
 
-import glob
 import os
 import re
 import sys
 from importlib import import_module
 from importlib.util import find_spec
+from pathlib import Path
 from typing import Any, Iterator
 
 import pytest
 
+sites = import_module("kourai_django_site")
+
 __tracebackhide__ = True
-SETTINGS = "DJANGO_SETTINGS_MODULE"
-NAMES_THE_SETTINGS = re.compile(SETTINGS + r"""["']\]?\s*[,=]\s*["']([\w.]+)["']""")
-NOT_THE_PROJECT = re.compile(r"(?i)example|sample|demo|docs?\b")
 USES_ITS_TESTS = re.compile(r"\b(django|rest_framework)(\.| import )test\b")
 SETS_IT_UP = re.compile(r"\b(settings\.configure|django\.setup)\(")
 NO_SOURCE = ("node_modules", "site-packages", "__pycache__")
 TEST_FILES = "test*.py"
 OF_TESTS = re.compile(r"/(test.*|conftest)\.py$")
-OF_AN_APP = "tests/settings.py"
+SETTINGS = "DJANGO_SETTINGS_MODULE"
 
 
 def plugin_for(config: Any) -> DjangoTests | None:
     """The plugin, unless the tests are not of Django's kind, or set it up by themselves."""
     if not find_spec("django") or "pytest_django" in sys.modules:
         return None
-    folder, settings = _settings_module()
-    texts = list(map(_text_of, _files_of_tests())) if settings else []
+    site = sites.site_in(Path.cwd())
+    settings = os.environ.get(SETTINGS, site.settings if site else "")
+    texts = list(map(sites.text_of, _files_of_tests())) if settings else []
     if any(map(SETS_IT_UP.search, texts)) or not any(map(USES_ITS_TESTS.search, texts)):
         return None
     os.environ[SETTINGS] = settings
-    sys.path.insert(0, os.path.abspath(folder))
+    sys.path.insert(0, str(site.folder if site else Path.cwd()))
     config.addinivalue_line("python_files", TEST_FILES)
     return DjangoTests()
 
 
-def _settings_module() -> tuple[str, str]:
-    """The folder that the settings are imported from, and their name; that is empty if unknown."""
-    below = [path for path in sorted(glob.glob("*/manage.py")) if not NOT_THE_PROJECT.match(path)]
-    for script in filter(os.path.isfile, ("runtests.py", "manage.py", *below)):
-        named = NAMES_THE_SETTINGS.search(_text_of(script))
-        if named:
-            return os.path.dirname(script), os.environ.get(SETTINGS, named[1])
-    is_an_app = os.path.isfile(OF_AN_APP) and "INSTALLED_APPS" in _text_of(OF_AN_APP)
-    return "", os.environ.get(SETTINGS, "tests.settings" if is_an_app else "")
-
-
-def _files_of_tests() -> Iterator[str]:
+def _files_of_tests() -> Iterator[Path]:
     """The project's tests, with their helpers and hooks."""
     for folder, inner, names in os.walk("."):
         inner[:] = [name for name in inner if not name.startswith(".") and name not in NO_SOURCE]
         paths = (os.path.join(folder, name) for name in names)
-        yield from filter(os.path.isfile, filter(OF_TESTS.search, paths))
-
-
-def _text_of(path: str) -> str:
-    with open(path, encoding="utf-8-sig", errors="replace") as file:
-        return file.read()
+        yield from map(Path, filter(OF_TESTS.search, paths))
 
 
 class DjangoTests:
