@@ -48,6 +48,13 @@ def test_comments_layout_line_endings_and_types_change_no_code(path, old, new):
     assert shape(path, CODE[path], CODE[path].replace(old, new)).code == ()
 
 
+@pytest.mark.parametrize(("module", "is_an_edit"), [("typing", False), ("sqlalchemy", True)])
+def test_a_cast_for_the_type_checker_is_no_edit_to_its_function(module, is_an_edit):
+    old = f"from {module} import cast\n\n{CODE['fee.py']}"
+    changed = shape("fee.py", old, old.replace("return n", "return cast(int, n)"))
+    assert bool(changed.code) == is_an_edit
+
+
 @in_each_language
 @pytest.mark.parametrize("mark", ["", "\ufeff"])
 def test_faults_go_where_the_change_is_and_undoing_it_gives_the_old_code(path, mark):

@@ -151,6 +151,11 @@ class Language:
         """The one word that means exactly what the node does; empty if there is none."""
         return ""
 
+    def wrapped_by(self, node: Node, source: ParsedFile) -> list[Node] | None:
+        """What the node holds, if it adds no meaning to that; otherwise None."""
+        is_wrapper = node.type in self.transparent or node.type in self.blocks
+        return node.named_children if is_wrapper else None
+
     def is_statement(self, node: Node, parent: Node) -> bool:
         """Whether the node is a statement or a declaration."""
         return parent.type in self.blocks and node.type not in self.blocks

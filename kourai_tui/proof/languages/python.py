@@ -31,6 +31,8 @@ _CLAUSES = ("elif_clause", "except_clause")
 _NO_BYTECODE = ("global_statement", "nonlocal_statement", "try_statement", "pass_statement")
 _DOCTEST = re.compile(r"(?m)^\s*>>>.*(?:\n(?!\s*(?:>>>|\"\"\"|'''|$)).*)*")
 _CAST = re.compile(r"(typing\.|t\.)?cast")
+# SQLAlchemy and ctypes each have a `cast` that does something.
+_IMPORTS_CAST = re.compile(rb"from typing import (\([^)]*|.*)\bcast\b")
 _FAILED_CHECK = re.compile(r"(?m)AssertionError|^E +(assert |Failed:)|^Expected")
 _ON_FAILURE = """
 def _kourai_trying(step):
@@ -113,6 +115,12 @@ class Python(Language):
         call = node.parent.parent if node.parent else None
         is_cast = call is not None and _CAST.fullmatch(text(call.child_by_field_name("function")))
         return node.type == "type" or bool(is_cast and not node.prev_named_sibling)
+
+    def wrapped_by(self, node: Node, source: ParsedFile) -> list[Node] | None:
+        if node.type == "call" and _is_typing_cast(node, source):
+            arguments = node.named_children[-1].named_children
+            return [each for each in arguments if each.type != "comment"][1:]
+        return super().wrapped_by(node, source)
 
     def is_statement(self, node: Node, parent: Node) -> bool:
         return node.type in _CLAUSES or super().is_statement(node, parent)
@@ -216,6 +224,13 @@ def _parameters(function: Function) -> list[str]:
     parameters = function.node.child_by_field_name("parameters")
     nodes = parameters.named_children if parameters else []
     return [text(each) for each in nodes if each.type != "comment"]
+
+
+def _is_typing_cast(call: Node, source: ParsedFile) -> bool:
+    name = text(call.child_by_field_name("function"))
+    if name == "t.cast":
+        return b"import typing as t" in source.data
+    return name == "typing.cast" or (name == "cast" and bool(_IMPORTS_CAST.search(source.data)))
 
 
 def _is_docstring(node: Node) -> bool:

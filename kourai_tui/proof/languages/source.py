@@ -304,11 +304,11 @@ class ParsedFile:
                 if node.type not in _PUNCTUATION and node.type not in language.blocks:
                     found.append(Token(_leaf_text(node), node))
             else:
-                is_wrapper = node.type in language.transparent or node.type in language.blocks
-                if not is_wrapper:
+                children = language.wrapped_by(node, self)
+                if children is None:
                     found.append(_start_of(node.type))
                     pending.append(_END)
-                children = node.named_children if is_wrapper else node.children
+                    children = node.children
                 pending += (
                     child
                     for child in reversed(children)
