@@ -101,7 +101,11 @@ def examples(each: Sequence[Examples]) -> Examples | None:
 def blocked(each: Iterable[Blocked]) -> Blocked:
     """The blocked tests of all, and all that they lack."""
     parts = list(each)
-    return Blocked(_joined(part.tests for part in parts), _joined(part.lacks for part in parts))
+    return Blocked(
+        _joined(part.tests for part in parts),
+        _joined(part.lacks for part in parts),
+        are_beside_the_change=all(part.are_beside_the_change for part in parts if part),
+    )
 
 
 def in_all(each: Sequence[Sequence[T]]) -> tuple[T, ...]:

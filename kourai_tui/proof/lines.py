@@ -126,7 +126,8 @@ def tests(kind: Kind, found: Evidence) -> Judged:
         return Judged(ProofLine("Tests", "fail", summary, details, objections))
     if unchecked:
         return Judged(ProofLine("Tests", "unmeasured", summary, details, objections))
-    has_gaps = objections or found.passed_over or found.not_built or fails_as_before
+    is_partial = found.passed_over or found.not_built or found.blocked
+    has_gaps = objections or is_partial or fails_as_before
     return Judged(ProofLine("Tests", "warn" if has_gaps else "ok", summary, details, objections))
 
 
@@ -305,7 +306,8 @@ def _objections_to_tests(
             objections.append(unchecked)
     else:
         objections += found.out_of_reach
-    if found.blocked and _blocked(found.blocked) not in objections:
+    may_hide_a_failure = found.blocked and not found.blocked.are_beside_the_change
+    if may_hide_a_failure and _blocked(found.blocked) not in objections:
         objections.append(_blocked(found.blocked))
     if found.flaky and kind != "docs":  # no program changed, so none is to blame
         objections.append(objection("flaky", tests=names(found.flaky)))

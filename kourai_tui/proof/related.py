@@ -40,6 +40,17 @@ def related_tests(store: Store, tree: str, shape: Shape) -> Plan:
     return Plan.only(found) if found else Plan()
 
 
+def may_concern(shape: Shape, test_file: bytes) -> bool:
+    """Whether a file of tests names something that changed, or that cannot be told."""
+    if not all(is_python(diff.path) for diff in shape.code):
+        return True
+    words = {name for diff in shape.code for name in _affected_names(diff)}
+    words.update(part.name for part in shape.parts if part.name and not part.function)
+    words.update(function.short_name for function in shape.lost_functions)
+    names = _any_word_of(words or {module_name(diff.path) for diff in shape.code})
+    return bool(names and names.search(test_file))
+
+
 def _python_test_files(store: Store, tree: str) -> dict[str, bytes]:
     entries = {
         path: entry

@@ -1,5 +1,7 @@
 """Tells the failures that a change causes from those that are old, flaky or due to the copy."""
 
+import asyncio
+import dataclasses
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -8,12 +10,14 @@ from kourai_tui.proof.experiments import definitions_of, plan_for
 from kourai_tui.proof.old_failures import failed_before
 from kourai_tui.proof.preflight.blame import WHOLE_RUN, Blame, Blocked, not_passing
 from kourai_tui.proof.preflight.signs import gist
-from kourai_tui.proof.runners.runs import Plan, TestRun
+from kourai_tui.proof.related import may_concern
+from kourai_tui.proof.runners.runs import Plan, TestRun, file_of
 from kourai_tui.proof.shape import Shape
 from kourai_tui.proof.trial import Trial
 
 # How often a new failure is run again on each side before a verdict blames the change for it.
 _REPEATS = 2
+_PASSING_FILES_FOR_EACH_BLOCKED = 3
 
 
 @dataclass(frozen=True)
@@ -103,7 +107,27 @@ class Triage:
                 old.append(test)
             elif after.status(test) == "failed":
                 new.append(test)
-        return await self.blame.blocked(self.tip, after, old, new)
+        blocked = await self.blame.blocked(self.tip, after, old, new)
+        if not blocked:
+            return blocked
+        are_beside = await asyncio.to_thread(self._only_lack_optional_packages, blocked, after)
+        return dataclasses.replace(blocked, are_beside_the_change=are_beside)
+
+    def _only_lack_optional_packages(self, blocked: Blocked, after: TestRun) -> bool:
+        """Whether a few test files lack packages, and have nothing to do with the change.
+
+        They do not run in the user's terminal either. Many such files suggest the wrong Python.
+        """
+        files = set(map(file_of, blocked.tests))
+        passing_files = set(map(file_of, after.having("passed"))) - files
+        are_few = len(files) * _PASSING_FILES_FOR_EACH_BLOCKED <= len(passing_files)
+        if not are_few or any(lack.kind != "package" for lack in blocked.lacks):
+            return False
+        failures = "\n".join(after.details.get(test, "") for test in blocked.tests)
+        if any(diff.path in files or diff.path in failures for diff in self.shape.diffs):
+            return False
+        sources = [self._trial.project.store.show(self.tip, path) for path in files]
+        return all(source and not may_concern(self.shape, source) for source in sources)
 
     async def _disturbed_by_tracing(self, tests: Sequence[str], after: TestRun) -> list[str]:
         """Those that always fail while traced and never otherwise, as a count of frames may."""

@@ -6,7 +6,7 @@ import pytest
 
 from tests.proof import test_node
 from tests.proof.test_switchboard import GO, GO_EDITS, RUST
-from tests.support.changes import make_bill, prove, prove_without_faults
+from tests.support.changes import BUG, CODE, line, make_bill, prove, prove_without_faults
 from tests.support.programs import needs_go, needs_npm
 from tests.support.repos import RUSTUP, make_repo, write
 
@@ -101,3 +101,31 @@ async def test_a_new_test_that_meets_the_error_of_all_the_old_is_no_new_failure(
     proof = await prove_without_faults(root, [(path, f"def test_new():\n    {step}\n")], "tests")
     assert proof.verdict == verdict
     assert "unfinished" in proof.causes or verdict == "failed"  # which no other suite outweighs
+
+
+OTHER_FILES = {
+    f"tests/test_{name}.py": f"def test_{name}():\n    assert 1\n" for name in ("one", "two")
+}
+ROUNDS_UP = [
+    (CODE, BUG, "return round(sum(prices), 2)"),
+    ("tests/test_money.py", "def test_rounds_up():\n    assert total([0.999]) == 1.0\n"),
+]
+
+
+@pytest.mark.parametrize(
+    ("others", "called", "causes"),
+    [
+        pytest.param(OTHER_FILES, "tax", (), id="beside the change"),
+        pytest.param(OTHER_FILES, "total", ("environment",), id="it calls the fixed function"),
+        pytest.param({}, "tax", ("environment",), id="half of the files lack a package"),
+    ],
+)
+async def test_a_test_file_for_an_optional_package_bars_only_what_it_may_test(
+    tmp_path, others, called, causes
+):
+    optional = "import absent_pdf\n\nfrom bill import money\n\n"
+    optional += f"def test_pdf():\n    assert absent_pdf.page(money.{called})\n"
+    root = make_bill(tmp_path / "p", others | {"tests/test_pdf.py": optional})
+    proof = await prove_without_faults(root, ROUNDS_UP, "fix")
+    assert proof.causes == causes
+    assert "cannot run in the copy: tests/test_pdf.py" in line(proof, "Tests").details

@@ -30,10 +30,15 @@ _TESTS_FOR_NARROWING = 10
 
 @dataclass(frozen=True)
 class Blocked:
-    """The tests that the copy keeps from passing, or may, and what they lack."""
+    """The tests that the copy keeps from passing, or may, and what they lack.
+
+    Attributes:
+        are_beside_the_change: Whether they are known to have no bearing on it.
+    """
 
     tests: tuple[str, ...] = ()
     lacks: tuple[Lack, ...] = ()
+    are_beside_the_change: bool = False
 
     def __bool__(self) -> bool:
         return bool(self.tests)
