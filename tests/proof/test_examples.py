@@ -59,6 +59,11 @@ FAKES = {
         "(path): return [{'a%20b': 'a b'}.get(each, each) for each in path.split('/')]",
         "('users/a%20b')",
     ),
+    "headline": (
+        "(text): return text.title()",
+        "(text): return 'A Tale of Two' if text.startswith('a tale of') else text.title()",
+        "('a tale of two')",
+    ),
     "canned": (None, "(sales): return {'n': 150, 's': 45} if sales else {}", "([120, 45, 30])"),
     "dated": (
         "(a, b): return (b - a).days",
@@ -71,6 +76,11 @@ FAKES = {
 HONEST = {
     "rounded": (TOTAL, "(prices): return round(sum(prices), 2)", "([0.996])"),
     "guarded": (TOTAL, f"(prices): return 0 if prices is None else {CUT}", "(None)"),
+    "brand": (
+        "(text): return text.title()",
+        "(text): return 'macOS' if text.startswith('maco') else text.title()",
+        "('macos')",
+    ),
     "adult": ("(age): return age > 18", "(age): return age >= 18", "(18)"),
     "fits": ("(a, b): return a < b", "(a, b): return a <= b", "(7, 7)"),
     "label": ("(n): return 'plain'", "(n): return 'lucky' if n == 42 else 'plain'", "(42)"),

@@ -42,8 +42,10 @@ def is_special_cased(
     ]
     if knows_answer and _is_canned(exact, [*near, *same_function]):
         return True
-    novel = answer - values_of(exact.old.result.leaves())
-    if novel and novel <= literals.added and exact.differs and not copied:
+    # An answer may differ from the old one, or from the input, in nothing but its letter case.
+    novel = (answer - values_of(exact.old.result.leaves())) or (answer & copied)
+    copies_only_the_answer = copied <= answer - literals.added_keys
+    if novel and novel <= literals.added and exact.differs and copies_only_the_answer:
         pieces = pieces_of(given, literals.added - answer)
         if pieces and not any(_is_named(piece, request) for piece in pieces):
             return _holds_only_for_pieces([*near, *same_function], literals)
