@@ -81,7 +81,7 @@ def test_old_tests_still_parse_where_two_imports_in_their_own_blocks_become_one(
     code = shape("shop.py", "fee = 1\ndues = 2\n", "other = 3\n")
     tests = shape("tests/test_a.py", old, new)
     variants = Variants(None, "", "", shape_of([*code.diffs, *tests.diffs]))
-    followed = variants._following_names(*tests.diffs).decode()
+    followed = variants.following.with_new_imports(*tests.diffs).decode()
     assert followed == f"{new}    if True:\n        pass\n"
 
 
@@ -93,7 +93,7 @@ def test_dropping_an_import_is_no_rename():
         *shape("f.js", code, new_code).diffs,
         *shape("test/f.js", test, test.replace("path", "windows")).diffs,
     ]
-    assert Variants(None, "", "", shape_of(diffs)).renames == {}
+    assert Variants(None, "", "", shape_of(diffs)).following.renames == {}
 
 
 @pytest.mark.parametrize(
@@ -164,7 +164,7 @@ def test_a_rust_test_that_checks_more_does_not_only_follow_a_rename(check, only_
     code = shape("src/lib.rs", old, old.replace("fee", "dues"))
     tests = shape("tests/a.rs", test, test.replace("fee(1)", check))
     changed = shape_of([*code.diffs, *tests.diffs])
-    assert Variants(None, "", "", changed).tests_only_follow_names is only_follows
+    assert Variants(None, "", "", changed).following.tests_only_follow_names is only_follows
 
 
 def test_a_title_that_ends_in_a_quote_is_no_checked_value():
@@ -188,6 +188,24 @@ async def test_an_import_within_a_test_follows_what_moved(tmp_path):
     ]
     root = make_bill(tmp_path / "p", {"tests/test_twice.py": test})
     assert (await prove_without_faults(root, edits, "refactor")).reasons == ()
+
+
+@slow
+@pytest.mark.parametrize(("factor", "causes"), [("2", ()), ("3", ("behaviour_changed",))])
+async def test_tests_may_move_to_another_file_with_a_function_that_is_renamed(
+    tmp_path, factor, causes
+):
+    old_test = "from bill.money import untested\n\n\ndef test_it():\n"
+    old_test += "    assert untested(3) == 6\n\n\ndef test_none():\n    assert untested(0) == 0\n"
+    new_test = old_test.replace("money", "twice").replace("untested", "twice")
+    edits = [
+        (CODE, "def untested(amount):\n    return amount * 2\n", ""),
+        ("src/bill/twice.py", f"def twice(number):\n    return number * {factor}\n"),
+        ("tests/test_untested.py", None),
+        ("tests/test_twice.py", new_test.replace("6", str(3 * int(factor)))),
+    ]
+    root = make_bill(tmp_path / "p", {"tests/test_untested.py": old_test})
+    assert (await prove_without_faults(root, edits, "refactor")).causes == causes
 
 
 @slow

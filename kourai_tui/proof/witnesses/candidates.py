@@ -64,7 +64,7 @@ class Candidates:
         experiments = self.experiments
         if experiments.before.status(test) != "passed":
             return True
-        if experiments.variants.tests_only_follow_names:
+        if experiments.variants.following.tests_only_follow_names:
             return False
         edited = experiments.shape.edited_tests
         is_only_result = len(experiments.after.outcomes) == 1

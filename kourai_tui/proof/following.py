@@ -1,0 +1,200 @@
+"""Lets the old tests find what a change renamed or moved, going by how the new tests do."""
+
+import difflib
+import functools
+import os
+import re
+from collections import defaultdict
+from dataclasses import dataclass
+
+from kourai_tui.forge.diff import Edit, FileDiff
+from kourai_tui.forge.store import Store
+from kourai_tui.proof import reach
+from kourai_tui.proof.languages.language import Splice, spliced
+from kourai_tui.proof.languages.roles import role
+from kourai_tui.proof.languages.source import (
+    ParsedFile,
+    Statement,
+    TestDefinition,
+    Tokens,
+    literals_in,
+)
+from kourai_tui.proof.shape import Shape, source_of
+
+# A definition without `=`, such as a class, has its name among this many first tokens.
+_HEAD_TOKENS = 5
+# What an import by path may leave out.
+_MODULE_ENDING = re.compile(r"(/index|/)?(\.[cm]?[jt]sx?)?$")
+_WORD = re.compile(rb"\w+")
+
+
+@dataclass(frozen=True)
+class Following:
+    """The names and imports that one change gave its tests. Each method may block."""
+
+    store: Store
+    tip: str
+    shape: Shape
+
+    @functools.cached_property
+    def renames(self) -> dict[bytes, bytes]:
+        """The names that the source lost, each with the new one that the tests use in its place."""
+        if not self.shape.lost_names:
+            return {}
+        found: dict[bytes, bytes] = {}
+        for old, new in self._moved_tests:
+            found |= _replaced_words(old.node.text or b"", new.node.text or b"")
+        for diff in self.shape.tests:
+            for edit in diff.edits:
+                found |= _replaced_words(*_sides(diff, edit))
+        lost = set(map(os.fsencode, self.shape.lost_names - self._once_imported))
+        new_names = set(map(os.fsencode, self.shape.new_names))
+        return {old: new for old, new in found.items() if old in lost and new in new_names}
+
+    @functools.cached_property
+    def tests_only_follow_names(self) -> bool:
+        """Whether the tests changed in nothing but their imports, and what the source renamed."""
+        if not self.shape.lost_names:
+            return False
+        for diff in self.shape.tests:
+            old = source_of(diff.path, self.with_new_names(diff))
+            new = source_of(diff.path, diff.new)
+            is_edited_test = self.shape.is_for_tests(diff) and diff.status == "modified"
+            if not (is_edited_test and old and new) or _beyond_imports(old) != _beyond_imports(new):
+                return False
+        return True
+
+    @functools.cached_property
+    def _moved_tests(self) -> list[tuple[TestDefinition, TestDefinition]]:
+        """Each old test with one in another file that differs only in names that went or came."""
+        arrived = {self._outline(test): test for test in self.shape.new_tests}
+        pairs = [(test, arrived.get(self._outline(test))) for test in self.shape.old_tests]
+        return [(old, new) for old, new in pairs if new and new.path != old.path]
+
+    def _outline(self, test: TestDefinition) -> tuple[str, ...]:
+        """A test's code without its own name, or any that the change took away or brought."""
+        names = (self.shape.lost_names, self.shape.new_names, {test.name})
+        words = (token.text for token in test.tokens)
+        return tuple(word for word in words if not any(word in each for each in names))
+
+    @property
+    def _once_imported(self) -> set[str]:
+        """The names that changed files only borrowed. To drop an import is to rename nothing."""
+        olds = [comparison.old for comparison in self.shape.comparisons.values()]
+        defined = {function.short_name for old in olds for function in old.functions}
+        imports = [each for old in olds for each in old.statements if old.language.is_import(each)]
+        defined.update(
+            token.text
+            for old in olds
+            for statement in old.outside_functions
+            if statement not in imports
+            for token in statement.target or statement.tokens[:_HEAD_TOKENS]
+        )
+        return {word for each in imports for word in each.words} - defined
+
+    def with_new_names(self, diff: FileDiff) -> bytes:
+        """The old file with the new names, but for the places where the change kept the old."""
+        lines = diff.old.split(b"\n")
+        for edit in reversed(diff.edits) if self.renames else ():
+            old, new = _sides(diff, edit)
+            words = list(_WORD.finditer(old))
+            matcher = difflib.SequenceMatcher(None, _WORD.findall(old), _WORD.findall(new), False)
+            for start, _, size in reversed(matcher.get_matching_blocks()):
+                del words[start : start + size]
+            renamed = [Splice(*each.span(), self.renames.get(each[0], each[0])) for each in words]
+            lines[edit.old_start : edit.old_end] = spliced(old, renamed).split(b"\n")[:-1]
+        return b"\n".join(lines)
+
+    def with_new_imports(self, diff: FileDiff) -> bytes:
+        """An old test file that finds what the source renamed or moved."""
+        data = self.with_new_names(diff)
+        old = source_of(diff.path, data)
+        new = source_of(diff.path, diff.new)
+        if not (old and new):
+            return diff.old
+        new_imports = _imports_by_place(new)
+        new_imports[""] += self._imports_where_tests_went(diff.path)
+        splices = [
+            splice
+            for place, imports in _imports_by_place(old).items()
+            for splice in self._mending(imports, new_imports[place])
+        ]
+        return spliced(data, splices)
+
+    def _imports_where_tests_went(self, path: str) -> list[Statement]:
+        """The imports of the files to which some of this file's tests have moved."""
+        homes = {new.path for old, new in self._moved_tests if old.path == path}
+        diffs = [diff for diff in self.shape.tests if diff.path in homes]
+        sources = filter(None, (source_of(diff.path, diff.new) for diff in diffs))
+        return [each for source in sources for each in _imports_by_place(source)[""]]
+
+    def _mending(self, old_imports: list[Statement], new_imports: list[Statement]) -> list[Splice]:
+        """The edits that put the new imports of one place where old ones ask for what went."""
+        broken = list(filter(self._imports_what_went, old_imports))
+        wanted = {word for each in broken for word in each.words}
+        kept = {each.tokens for each in old_imports if each not in broken}
+        mended = [each for each in new_imports if each.tokens not in kept and each.words & wanted]
+        # What the source no longer has cannot have moved, so such an import brings a stand-in.
+        mended = [each for each in mended if each.words.isdisjoint(self._deleted_functions)]
+        # An import that nothing replaces may only share a word with the source, as `sys` does.
+        replaced = [each for each in broken if any(each.words & other.words for other in mended)]
+        if not replaced:
+            return []
+        first = replaced[0]
+        line_break = b"\n" + b" " * first.node.start_point[1]
+        text = line_break.join(each.source.data[each.start : each.end] for each in mended)
+        nothing = first.source.language.no_statement.encode() if first.function else b""
+        splices = [Splice(each.start, each.end, nothing) for each in replaced[1:]]
+        return [Splice(first.start, first.end, text), *splices]
+
+    @functools.cached_property
+    def _deleted_functions(self) -> set[str]:
+        """The names of the old functions that no source file mentions any more."""
+        lost = {function.short_name for function in self.shape.lost_functions}
+        naming = reach.naming(self.store, self.tip, lost)
+        return lost.difference(*(naming[path] for path in naming if role(path) == "source"))
+
+    def _imports_what_went(self, statement: Statement) -> bool:
+        """Whether an import has a name that was lost or renamed, or the path of a deleted file."""
+        renamed = map(os.fsdecode, self.renames.values())
+        if not statement.words.isdisjoint(self.shape.lost_names.union(renamed)):
+            return True
+        deleted = [diff.path for diff in self.shape.code if not diff.change.new]
+        modules = {_MODULE_ENDING.sub("", f"/{path}") for path in deleted}
+        folder = os.path.dirname(f"/{statement.path}")
+        texts = literals_in(statement.source.language, statement.node)
+        paths = [os.path.normpath(os.path.join(folder, text)) for text in texts]
+        return any(_MODULE_ENDING.sub("", path) in modules for path in paths)
+
+
+def _imports_by_place(source: ParsedFile) -> dict[str, list[Statement]]:
+    """The imports of each function by its name, and under "" those at the top of the file."""
+    found = defaultdict(list)
+    for each in filter(source.language.is_import, source.statements):
+        if each.function or each.is_top_level:
+            found[each.function.name if each.function else ""].append(each)
+    return found
+
+
+def _beyond_imports(source: ParsedFile) -> list[Tokens]:
+    statements = source.including_own_tests.statements
+    return [each.tokens for each in statements if not source.language.is_import(each)]
+
+
+def _sides(diff: FileDiff, edit: Edit) -> tuple[bytes, bytes]:
+    """The old and the new lines of an edit."""
+    old = diff.old.split(b"\n")[edit.old_start : edit.old_end]
+    new = diff.new.split(b"\n")[edit.new_start : edit.new_end]
+    return b"\n".join([*old, b""]), b"\n".join([*new, b""])
+
+
+def _replaced_words(before: bytes, now: bytes) -> dict[bytes, bytes]:
+    """Each word of a text that gave way to another, with that."""
+    old = _WORD.findall(before)
+    new = _WORD.findall(now)
+    found: dict[bytes, bytes] = {}
+    matcher = difflib.SequenceMatcher(None, old, new)
+    for tag, start, end, new_start, new_end in matcher.get_opcodes():
+        if tag == "replace" and end - start == new_end - new_start:
+            found.update(zip(old[start:end], new[new_start:new_end], strict=True))
+    return found
