@@ -33,6 +33,15 @@ def checks(each: Sequence[Check]) -> Check:
     )
 
 
+def with_folder(check: Check, folder: str) -> Check:
+    """The check, with a command that says which package's tests it ran."""
+    if not (check.evidence and folder):
+        return check
+    after = check.evidence.after
+    after = dataclasses.replace(after, command=f"{after.command} in {folder}")
+    return dataclasses.replace(check, evidence=dataclasses.replace(check.evidence, after=after))
+
+
 def runs(each: Sequence[TestRun]) -> TestRun:
     """One run with the tests of all. It has a problem if any has."""
     if len(each) == 1:

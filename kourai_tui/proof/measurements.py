@@ -102,10 +102,13 @@ class Measurements:
             else:
                 own_checks.append((suite, own))
         self._own_checks[tip] = own_checks
-        check = combined.checks([own for _, own in own_checks])
+        folders = [suite.trial.tested_folder for suite, _ in own_checks]
+        checks = [own for _, own in own_checks]
+        if len(checks) > 1:
+            checks = list(map(combined.with_folder, checks, folders))
+        check = combined.checks(checks)
         if not check.evidence or check.evidence.not_installed:
             return check
-        folders = [suite.trial.tested_folder for suite, _ in own_checks]
         evidence = dataclasses.replace(
             check.evidence,
             out_of_reach=tuple(reach.gaps(check.shape, check.evidence.after, *folders)),

@@ -10,7 +10,7 @@ from kourai_tui.proof.environments import downloads
 from kourai_tui.proof.languages.repository import Repository
 from kourai_tui.state import config
 from tests.support.orders import kourai
-from tests.support.programs import needs_cargo, needs_npm
+from tests.support.programs import needs_cargo, needs_go, needs_npm
 from tests.support.repos import RUSTUP, make_repo, make_venv, write
 
 pytestmark = pytest.mark.slow
@@ -82,6 +82,23 @@ def test_a_change_reaches_a_module_that_imports_it_without_requiring_it(tmp_path
     project.prepare_store()
     repository = Repository(project.store, project.snapshot(), project.root)
     assert [each.prefix for each in repository.reached_by(["lib/fee/a.go"])] == ["app/", "lib/"]
+
+
+@needs_go
+@pytest.mark.usefixtures("go_cache")
+def test_a_go_modules_lines_count_as_run_by_the_tests_of_another_in_its_workspace(tmp_path):
+    files = {f"{name}/go.mod": f"module shop/{name}\n\ngo 1.18\n" for name in ("app", "lib")}
+    files["go.work"] = "go 1.18\n\nuse (\n./app\n./lib\n)\n"
+    files["lib/a.go"] = "package lib\n\nfunc Fee() int {\n\treturn 5\n}\n"
+    files["app/a_test.go"] = (
+        'package app\n\nimport "testing"\nimport "shop/lib"\n\n'
+        "func TestFee(t *testing.T) {\n\tif lib.Fee() != 5 {\n\t\tt.Fail()\n\t}\n}\n"
+    )
+    root = make_repo(tmp_path / "p", files)
+    write(root, {"lib/a.go": files["lib/a.go"].replace("5", "2 + 3")})
+    proof = kourai(root, "prove", "--json", "--kind", "refactor").result["proof"]
+    assert (proof["verdict"], proof["coverage"]) == ("proven", 1.0), proof["reasons"]
+    assert "go test ./... in app" in proof["lines"][0]["details"][0]
 
 
 @needs_npm

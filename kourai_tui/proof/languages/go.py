@@ -58,7 +58,7 @@ class GoRunner(CommandRunner):
     def whole_suite(self, plan: Plan, workspace: Workspace) -> str:
         folders = _watched_folders(plan, workspace)
         command = f"{_go_test(workspace)} {self.options} {_covering(folders, workspace)}"
-        if all(map(_has_tests, folders)):
+        if all(_has_tests(each) for each in folders if each.is_relative_to(workspace.cwd)):
             return f"{command} ./..."
         # To cover a package that has no tests, Go builds a tool first, which may fail.
         tested = f"go list -e -f '{_IF_TESTED}' ./..."
@@ -98,13 +98,13 @@ def _go_test(workspace: Workspace) -> str:
 
 
 def _watched_folders(plan: Plan, workspace: Workspace) -> list[Path]:
-    folders = {(workspace.root / path).parent for path, _ in plan.watch if path.endswith(".go")}
-    return sorted(each for each in folders if each.is_relative_to(workspace.cwd))
+    paths = {path for path, _ in plan.watch if path.endswith(".go")}
+    return sorted({(workspace.root / path).parent for path in paths})
 
 
 def _covering(folders: list[Path], workspace: Workspace) -> str:
     """The options that write a cover profile of these packages; none for no package."""
-    packages = ",".join(f"./{each.relative_to(workspace.cwd)}" for each in folders)
+    packages = ",".join(f"./{os.path.relpath(each, workspace.cwd)}" for each in folders)
     return f"-coverprofile={{coverage}} -coverpkg={shlex.quote(packages)}" if folders else ""
 
 

@@ -1,5 +1,6 @@
 """Reads which lines ran from LCOV, or from Go's cover profile."""
 
+import itertools
 import os
 import re
 from collections import defaultdict
@@ -33,14 +34,21 @@ def _lcov(text: str) -> dict[str, set[int]]:
 
 
 def _go_profile(text: str, workspace: Workspace) -> dict[str, set[int]]:
-    """A profile names a file by its package's import path, which begins with the module's."""
-    manifest = workspace.cwd / "go.mod"
-    declared = manifest.read_text(errors="replace") if manifest.is_file() else ""
-    module = re.search(r'(?m)^module\s+"?([^\s"]+)', declared)
-    prefix = f"{module[1]}/" if module else ""
     found: dict[str, set[int]] = defaultdict(set)
     for block in _GO_BLOCK.finditer(text):
-        lines = found[block["file"].removeprefix(prefix)]
+        lines = found[block["file"]]
         if int(block["runs"]):
             lines.update(range(int(block["first"]), int(block["last"]) + 1))
-    return found
+    return {_go_file(name, workspace): lines for name, lines in found.items()}
+
+
+def _go_file(name: str, workspace: Workspace) -> str:
+    """Where a file is that a profile names by its import path, which begins with its module's."""
+    for manifest in itertools.chain([workspace.cwd / "go.mod"], workspace.root.rglob("go.mod")):
+        declared = manifest.read_text(errors="replace") if manifest.is_file() else ""
+        module = re.search(r'(?m)^module\s+"?([^\s"]+)', declared)
+        if module and name.startswith(f"{module[1]}/"):
+            file = manifest.parent / name.removeprefix(f"{module[1]}/")
+            if file.is_file():
+                return str(file)
+    return name
