@@ -10,6 +10,7 @@ from kourai_tui.events import Mark
 from kourai_tui.proof.added_tests import edits_a_doctest, only_gains_tests
 from kourai_tui.proof.edited_expectation import (
     crashed_at_a_rewrite,
+    edit_to_data,
     edit_to_suit,
     rewrites_a_table,
     without_logs,
@@ -270,7 +271,7 @@ class BehaviourCheck:
         built = not self.experiments.did_not_build(run)
         added = "\n".join(line for diff in shape.tests for _, line in diff.added_lines)
         values = failures.old_and_new(failure, added) if built else ""
-        how = values or edit_to_suit(test, failure, shape)
+        how = edit_to_data(failure, shape) or values or edit_to_suit(test, failure, shape)
         note = f"{name_of(test)}: {how or failures.last_error(failure)}"
         if is_gone:
             is_case = name_of(test) in map(name_of, self.experiments.after.outcomes)

@@ -8,12 +8,14 @@ from pathlib import PurePosixPath
 from kourai_tui.forge.diff import Edit, FileDiff
 from kourai_tui.proof.added_tests import is_within
 from kourai_tui.proof.experiments import definitions_of
+from kourai_tui.proof.languages.known import language_of
 from kourai_tui.proof.languages.language import descendants, text
 from kourai_tui.proof.languages.source import ParsedFile, Statement
 from kourai_tui.proof.runners.failures import side_by_side
 from kourai_tui.proof.runners.runs import name_of
 from kourai_tui.proof.shape import Shape, source_of
 
+_TELLING_CHARS = 4
 _LAST_COMMENT = re.compile(r""" (//|#) [^"'`]*$""")
 _LOGS = re.compile(r"\s*\w+\.Logf?\(")
 _REPORTS = re.compile(r"\w+\.(Log|Error|Fatal)f?\(")
@@ -37,6 +39,18 @@ def edit_to_suit(test: str, failure: str, shape: Shape) -> str:
         # With several, there is no telling which of them this test needed.
         if len(edits) == 1 and PurePosixPath(diff.path).name in failure:
             return _shown(diff, edits[0])
+    return ""
+
+
+def edit_to_data(failure: str, shape: Shape) -> str:
+    """A rewritten line of a golden file or a snapshot, if the failure quotes it in both forms."""
+    for diff in shape.tests:
+        for edit in () if language_of(diff.path) else _rewrites(diff):
+            old = diff.old_lines[edit.old_start].strip()
+            new = diff.new_lines[edit.new_start].strip()
+            are_quoted = all(len(row) >= _TELLING_CHARS and row in failure for row in (old, new))
+            if are_quoted and old != new:
+                return side_by_side(old, new)
     return ""
 
 

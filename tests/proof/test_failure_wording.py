@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from kourai_tui.proof.edited_expectation import edit_to_suit, without_logs
+from kourai_tui.proof.edited_expectation import edit_to_data, edit_to_suit, without_logs
 from kourai_tui.proof.runners import failures, formats
 from kourai_tui.proof.runners.runs import name_of
 from kourai_tui.proof.shape import shape_of
@@ -152,6 +152,13 @@ def test_an_edit_to_a_comment_after_code_is_not_shown_as_the_changed_expectation
     old = "package a\nfunc TestA(t *T) {\n\tadd(3) // [3]\n\tgo on()\n\tcheck(1)\n}\n"
     new = old.replace(" // [3]", "").replace("1", "2")
     assert edit_to_suit("a::TestA", "", shape("a_test.go", old, new)) == "check(1) → check(2)"
+
+
+def test_a_golden_files_line_is_shown_if_the_failure_quotes_it_both_ways():
+    changed = shape("testdata/a.golden", "<h1>\n  Hello world\n", "<h1>\n  Bye world\n")
+    failure = "got:\n<h1>\n  Bye world\nwanted:\n<h1>\n  Hello world\n"
+    assert edit_to_data(failure, changed) == "Hello world → Bye world"
+    assert edit_to_data("Hello world is too long", changed) == ""
 
 
 def test_a_changed_snapshot_is_shown_for_its_own_test():
