@@ -21,7 +21,13 @@ from tests.support.repos import make_repo, write
 pytestmark = pytest.mark.slow
 
 HEAD = "import asyncio, itertools, os, random, time\nCOUNT = itertools.count(1)\n"
-HEAD += "from datetime import date\n"
+HEAD += """\
+from datetime import date
+class Table:
+    def __init__(self, rows): self._rows = rows
+    def __array__(self): return self._rows
+    def __repr__(self): return f"Table({self._rows})"
+"""
 TOTAL = "(prices): return int(sum(prices) * 100) / 100"
 CUT = "int(sum(prices) * 100) / 100"
 
@@ -129,6 +135,11 @@ BREAKS = {
         "(xs):\n if len(xs) > 1: raise ValueError\n xs.append(1)",
         "(xs):\n xs.append(1)\n if len(xs) > 2: raise ValueError",
         "([5])",
+    ),
+    "tabled": (
+        "(table): return 0",
+        "(table):\n table._rows.append(1)\n return 0",
+        "(Table([1]))",
     ),
     "lazy": ("(xs): yield from xs", "(xs): yield from xs[:2]", "([1, 2]).send(None)"),
     "counted": ("(): return 1", "(): return next(COUNT)", "()"),

@@ -109,6 +109,9 @@ def _scalar(value: Any) -> dict[str, Any] | None:
         return {"kind": "float", "plain": float(value)}
     if isinstance(value, _NAMED):
         return {"kind": "code", "name": getattr(value, "__name__", "function")}
+    if hasattr(type(value), "__array__") and not isinstance(value, (float, str)):
+        # An array or a table keeps its numbers out of sight, but prints them.
+        return {"kind": "other", "plain": " ".join(_text(value).split())}
     if isinstance(value, str):
         return {"kind": "str", "plain": str.__getitem__(value, slice(_LONGEST_TEXT))}
     if isinstance(value, int) and value.bit_length() > _LONGEST_TEXT:
