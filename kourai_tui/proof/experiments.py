@@ -30,6 +30,7 @@ class Experiments:
     after: TestRun
     _sufficient: dict[tuple[str, Plan], Plan] = field(default_factory=dict, init=False)
     _sound_seconds: dict[Hashable, float] = field(default_factory=dict, init=False)
+    _controls: list[TestRun] = field(default_factory=list, init=False)
 
     @property
     def trial(self) -> Trial:
@@ -56,7 +57,22 @@ class Experiments:
         if run.problem and seconds < self.after.seconds and await self._takes_longer(plan, seconds):
             self.trial.forget(tree)
             return await self.run(tree, plan, fresh)
+        if await self._command_is_to_blame(run, plan) and self.trial.stop_abridging():
+            return await self.run(tree, plan, fresh)
         return run
+
+    async def _command_is_to_blame(self, run: TestRun, plan: Plan) -> bool:
+        """Whether a run shows no test, and would show none on sound code either.
+
+        The runner has then shortened the project's command in a way that breaks it.
+        """
+        if self.trial.runner.selects or run.shows_a_test or self.did_not_build(run):
+            return False
+        if self._controls or not any(map(plan.takes, self.after.having("passed"))):
+            return False
+        picked = Plan(plan.files, plan.ids, plan.test_files).capped(self.after)
+        self._controls.append(await self.trial.run(self.variants.tip, picked, fresh=True))
+        return not self._controls[0].shows_a_test
 
     async def _takes_longer(self, plan: Plan, seconds: float) -> bool:
         """Time the tests on sound code, once. Alone they may pay for what an earlier test loads."""

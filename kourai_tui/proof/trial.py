@@ -75,6 +75,7 @@ class Trial:
         )
         self.runner = find_runner(self.package, self.python, self.settings)
         self._remedies = Remedies()
+        self._abridges = True
         self.lacks_by_gist: dict[str, frozenset[Lack]] = {}
         self._built_from = (self.package, *self._own_environments())
         self._others: dict[Package, Trial] = {}
@@ -157,6 +158,13 @@ class Trial:
             trial._runs = {}
             trial._linter_runs = {}
 
+    def stop_abridging(self) -> bool:
+        """Give experiments the project's whole command from now on. False if that is not new."""
+        did_abridge = self._abridges
+        self._abridges = False
+        self._runs = {key: run for key, run in self._runs.items() if not key[1].may_be_abridged}
+        return did_abridge
+
     def missing(self, tree: str) -> list[Need]:
         """The environments that this package's tests need on `tree`, and lack. It blocks."""
         environments = self.copy.environments
@@ -196,6 +204,8 @@ class Trial:
         supplies = supplies or Supplies()
         if not self.runner.selects and not plan.caps:
             plan = Plan(watch=plan.watch)
+        if plan.caps and not self._abridges:
+            plan = dataclasses.replace(plan, is_unabridged=True)
         stop = stop or asyncio.Event()
         async with self.copy.turn:
             if not fresh and (known := self._cached(tree, plan)):

@@ -488,6 +488,29 @@ async def test_a_runner_behind_a_wrapper_reports_and_no_formatter_catches_a_faul
     assert proof.faults_tried > proof.faults_caught == 0
 
 
+# It picks a reporter of its own, and only works with an option that experiments leave out.
+AROUND_NODES_RUNNER = """\
+if (process.argv[2] !== "--coverage") process.exit(2);
+const words = ["--test", "--test-reporter", "spec"];
+process.exit(require("child_process").spawnSync("node", words, { stdio: "inherit" }).status);
+"""
+
+
+@needs_npm
+@pytest.mark.slow
+@pytest.mark.parametrize(("is_a_witness", "causes"), [(True, ()), (False, ("no_witness",))])
+async def test_a_script_that_breaks_when_shortened_is_run_as_it_stands(
+    tmp_path, is_a_witness, causes
+):
+    root = make_shop(tmp_path / "p", {"test": "node tool.js --coverage"})
+    write(root, {"tool.js": AROUND_NODES_RUNNER})
+    cents = 199 if is_a_witness else 200
+    edits = [FIX[0], (TEST_FILE, f'it("rounds", () => assert.equal(total({cents}), 2));\n')]
+    proof = await prove_without_faults(root, edits, "fix")
+    assert line(proof, "Tests").summary == "3 passed (before: 2 passed)"
+    assert (proof.causes, proof.coverage) == (causes, 1)
+
+
 # It stands in for Jest, which reports if asked to.
 JEST = """\
 exports.run = (words) => {

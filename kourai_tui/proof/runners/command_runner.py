@@ -63,7 +63,7 @@ class CommandRunner:
 
     def invocation(self, plan: Plan, workspace: Workspace, out: Path) -> Invocation:
         """The shell that runs the command, with the probe's variables set."""
-        if plan.caps:
+        if plan.may_be_abridged:
             command = self.experiment(plan, workspace)
         else:
             command = self.whole_suite(plan, workspace)

@@ -40,7 +40,7 @@ _DIFF_HEAD = re.compile(r"(?i)[-+]+ (received|actual)\b")
 _LAST_COMMA = re.compile(r",(?= [\]})]|$)")
 _COMPUTED = re.compile(r"(?m)^E +\+ +where (.+?) = ")
 _NOISE = re.compile(
-    r"(=== |--- |Error Trace:|---$|\.\.\.$|at |note: |duration_ms|type: |location: |"
+    r"(=== |--- |[✓✔] |Error Trace:|---$|\.\.\.$|at |note: |duration_ms|type: |location: |"
     r"# \S+( \[\S+\])?$|name: \w*Error$|details:$|failureType|\w+: [|>]-?$|\d+: )"
 )
 _PANICKED_AT = re.compile(r"thread '.* panicked at \S+:$")

@@ -51,7 +51,7 @@ _NYC = re.compile(r"^nyc( --?\S+)* (?=_?mocha\b|tape?\b|ava\b|node\b|npm\b)")
 # An option of c8's may take the next word, so only a known runner shows where they end.
 _MEASURES_MORE = re.compile(
     rf"^c8( \S+)*? (?=({'|'.join(_WRAPPED_RUNNERS)}|_mocha|tape?|borp|uvu|node|tsx|npm)( |$))"
-    r"| --(coverage|typecheck)(?= |$)"
+    r"| --(coverage|typecheck)(?= (?!\d)|$)"
 )
 _NYC_REQUIRES = re.compile(rb"""\brequire["']?\s*:\s*[-\[]""")
 # Node-tap fails a run, without a word, unless all the code ran.
@@ -95,7 +95,7 @@ class NodeRunner(CommandRunner):
             name: [word.format_map(paths) for word in reporter_options([name]).split()]
             for name in _WRAPPED_RUNNERS
         }
-        if plan.caps:
+        if plan.may_be_abridged:
             for name in ("vitest", "jest"):
                 reporters[name] += _as_filters(_files_of(plan, workspace), name)
         wishes = {"reporters": reporters, "judges": _WRAPPED_JUDGES if plan.caps else ()}

@@ -75,6 +75,7 @@ class Plan:
         watch: The lines whose execution is recorded.
         caps: Set for an experiment, whose code may loop for ever or eat all memory. Any runner
             may then pick tests, and leave out steps such as a linter.
+        is_unabridged: Whether it must not do that after all.
         probed: The languages whose probes are in the tree.
         fault: The number of the fault to switch on, in a tree that holds many.
         is_brief: Only which tests fail matters. Explaining why can take longer than running them.
@@ -89,6 +90,7 @@ class Plan:
     test_files: frozenset[str] = frozenset()
     watch: frozenset[Place] = frozenset()
     caps: Caps | None = None
+    is_unabridged: bool = False
     probed: frozenset[str] = frozenset()
     fault: int = 0
     is_brief: bool = False
@@ -118,6 +120,11 @@ class Plan:
         if self.files is not None and file_of(test) not in self.files:
             return False
         return self.ids is None or not self.ids.isdisjoint((test, function_of(test), file_of(test)))
+
+    @property
+    def may_be_abridged(self) -> bool:
+        """Whether a runner may shorten the project's own command."""
+        return bool(self.caps) and not self.is_unabridged
 
     @property
     def selection(self) -> tuple[frozenset[str] | None, ...]:
@@ -194,6 +201,11 @@ class TestRun:
     def known_tests(self) -> Collection[str]:
         """The tests that were collected, or, where that is unknown, those that ran."""
         return self.collected or self.outcomes
+
+    @property
+    def shows_a_test(self) -> bool:
+        """Whether any test is seen to have run: one has a result by its name, or all passed."""
+        return any("::" in test or status == "passed" for test, status in self.outcomes.items())
 
     def seconds_for(self, plan: Plan) -> float:
         """How long the run would have taken with the plan's tests alone, if those need no more."""

@@ -27,6 +27,26 @@ function watchForJest() {
   };
 }
 
+// Others start Node's own runner, perhaps with a reporter that names no test's result.
+function watchForNodesRunner() {
+  const children = require("child_process");
+  for (const name of ["spawn", "spawnSync"]) {
+    const start = children[name];
+    children[name] = function (command, words, ...rest) {
+      const isRunner = /(^|\/)node$/.test(command) && words?.includes?.("--test");
+      return start.call(this, command, isRunner ? reportingInTap(words) : words, ...rest);
+    };
+  }
+  Module.syncBuiltinESMExports();
+}
+
+function reportingInTap(words) {
+  const isOption = (word) => /^--test-reporter(-destination)?(=|$)/.test(word);
+  const isItsValue = (before = "") => isOption(before) && !before.includes("=");
+  const others = words.filter((word, at) => !isOption(word) && !isItsValue(words[at - 1]));
+  return ["--test-reporter=tap", ...others];
+}
+
 if (judges.includes(program)) {
   process.exit(0);
 }
@@ -36,4 +56,5 @@ if (Object.hasOwn(reporters, program)) {
   leaveTheRestAlone();
 } else if (reporters.jest) {
   watchForJest();
+  watchForNodesRunner();
 }

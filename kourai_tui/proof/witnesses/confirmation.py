@@ -50,6 +50,8 @@ class SecondRuns:
                 again = await experiments.run(tip, plan, fresh=True)
         failing = [test for test in found.tests if again.status(test) == "failed"]
         in_order, shown_in_order = await self._tried_among_the_others(failing)
+        if not (failing or again.shows_a_test):  # what stopped them here did so on the old code too
+            return replace(found, sound=(), by_name=())
         dropped = set(failing) - shown_in_order
         flaky = [test for test in failing if test not in in_order]
         if len(dropped) < len(found.tests):
