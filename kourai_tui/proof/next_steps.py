@@ -99,6 +99,11 @@ _STEPS_BY_OBJECTION = {
         "have it redone",
         request="Replace the special case for the tests' input with the general rule.",
     ),
+    "untraceable": NextStep(
+        "Read that diff yourself, since no test can prove it. Tests of its output still help.",
+        "ask for tests",
+        request="Add tests that pin the output of the files that cannot be traced.",
+    ),
     "edits_not_run": _RUN_THE_LINES,
     "new_function_not_run": _RUN_THE_LINES,
     "changed_lines_not_run": _RUN_THE_LINES,

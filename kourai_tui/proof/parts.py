@@ -53,6 +53,13 @@ class Part:
         return bool(self.source.language.debugging_aid.search(self.name))
 
     @property
+    def is_heading_alone(self) -> bool:
+        """Whether only a function's decorators or parameters changed, and it has no new one."""
+        if not (self.function and self.undo) or self.takes_more:
+            return False
+        return self.undo.text.endswith(self.function.body.text or b"")
+
+    @property
     def takes_more(self) -> bool:
         """Whether it is an edited function that has new parameters."""
         return bool(self.function and self.undo and self.undo.start != self.function.start)
@@ -138,7 +145,7 @@ class FileComparison:
 
     def _undo(self, old: Function, new: Function) -> Splice:
         """Put the old function back. New parameters stay, so that new callers still get in."""
-        is_same_within = old.code == new.code and _parameters_of(old) == _parameters_of(new)
+        is_same_within = old.code == new.code and _parameter_count(old) == _parameter_count(new)
         if words_of(new.signature) > words_of(old.signature) and not is_same_within:
             old_body = self.old.data[old.body.start_byte : old.body.end_byte]
             return Splice(new.body.start_byte, new.body.end_byte, old_body)
@@ -197,8 +204,9 @@ class FileComparison:
         )
 
 
-def _parameters_of(function: Function) -> str:
-    return text(function.node.child_by_field_name("parameters") or function.node)
+def _parameter_count(function: Function) -> int:
+    parameters = function.node.child_by_field_name("parameters")
+    return parameters.named_child_count if parameters else 1
 
 
 def _is_same(old: Function, new: Function) -> bool:

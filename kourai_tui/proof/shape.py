@@ -159,10 +159,15 @@ class Shape:
 
     @property
     def outside_functions(self) -> bool:
-        """Whether a value outside any function changed, or a file that is not read as syntax."""
+        """Whether something changed that acts on a test although no changed function is entered.
+
+        That is a value outside any function, a function's heading alone, or a file that is not
+        read as syntax.
+        """
         values = [part for part in self.parts if not part.function and part.name != "__all__"]
         is_value = any(part.name for part in values)
-        return is_value or bool(self.untraceable) or not self.functions
+        is_heading = any(part.is_heading_alone for part in self.parts)
+        return is_value or is_heading or bool(self.untraceable) or not self.functions
 
     @functools.cached_property
     def new_names(self) -> frozenset[str]:

@@ -99,3 +99,37 @@ def test_a_test_may_follow_a_new_field_of_a_private_struct(visibility, follows):
     old += "#[test]\nfn a() { let _ = Fee { net: 1 }; }\n}\n"
     new = old.replace("net: u8", "net: u8, tax: u8").replace("net: 1", "net: 1, tax: 0")
     assert internals.tests_only_follow(shape("src/lib.rs", old, new)) is follows
+
+
+CHECKED = """\
+def checked(function):
+    def call(value):
+        return function(value) if isinstance(value, function.__annotations__["value"]) else None
+
+    return call
+
+
+@checked
+def twice(value: object):
+    return value * 2
+"""
+
+
+async def test_a_fix_in_an_annotation_that_keeps_a_call_out_has_its_witness(tmp_path):
+    test = "from bill.forms import twice\n\n\ndef test_text():\n    assert twice('a') is None\n"
+    root = make_bill(tmp_path / "p", {"src/bill/forms.py": CHECKED})
+    edits = [("src/bill/forms.py", "value: object", "value: int"), ("tests/test_forms.py", test)]
+    proof = await prove_without_faults(root, edits, "fix")
+    assert (proof.verdict, proof.witnesses) == ("proven", ("tests/test_forms.py::test_text",))
+
+
+@pytest.mark.parametrize(("default", "causes"), [("0", ()), ("0.0", ("weak_tests",))])
+async def test_a_refactor_needs_no_test_of_a_constant_that_it_only_carries_over(
+    tmp_path, default, causes
+):
+    old = "def price(prices, name):\n    found = prices.get(name, 0)\n    return found\n"
+    new = f"def _of(prices, name):\n    return prices.get(name, {default})\n\n\n"
+    new += "def price(prices, name):\n    return _of(prices, name)\n"
+    test = "from bill.list import price\n\n\ndef test_a():\n    assert price({'a': 2}, 'a') == 2\n"
+    root = make_bill(tmp_path / "p", {"src/bill/list.py": old, "tests/test_list.py": test})
+    assert (await prove(root, [("src/bill/list.py", old, new)], "refactor")).causes == causes

@@ -48,6 +48,48 @@ def test_comments_layout_line_endings_and_types_change_no_code(path, old, new):
     assert shape(path, CODE[path], CODE[path].replace(old, new)).code == ()
 
 
+@pytest.mark.parametrize(
+    ("decorator", "annotation", "is_an_edit"),
+    [
+        ("", "list[str]", False),
+        ("@functools.cache\n", "list[str]", False),
+        ("@app.get('/')\n", "list[str]", True),
+        ("", "Annotated[list[int], Query(max_length=9)]", True),
+    ],
+)
+def test_an_annotation_is_code_where_a_library_may_act_on_it(decorator, annotation, is_an_edit):
+    old = f"{decorator}def fees(ids: list[int]):\n    return ids\n"
+    changed = shape("fee.py", old, old.replace("list[int]", annotation))
+    assert bool(changed.code) == is_an_edit
+    undone = Variants(None, "", "", changed).undone(changed.parts)
+    assert undone == ({"fee.py": old.encode()} if is_an_edit else {})
+
+
+CART = """\
+const Cart = ({ n }) => (
+  <p>
+    Your cart {n > 5 && (
+      <b>is full</b>
+    )}
+  </p>
+);
+"""
+
+
+def test_markup_that_shows_on_a_condition_must_run_and_takes_a_fault_in_its_text():
+    [part] = shape("cart.jsx", CART, CART.replace("full", "empty")).parts
+    [statement] = part.statements
+    assert "is empty" in statement.own_text and "<p>" not in statement.own_text
+    probed = probes.probed({"cart.jsx": part.source}, part.statements)["cart.jsx"]
+    assert not source_of("cart.jsx", probed).root.has_error
+    whats = [site.what for site in sites_around(part.source, part.fresh)]
+    assert whats == ["`is empty` becoming `ixs empty`"]
+
+
+def test_markup_that_is_wrapped_anew_changes_no_code():
+    assert shape("cart.jsx", CART, CART.replace("Your cart", "Your\n      cart")).code == ()
+
+
 @pytest.mark.parametrize(("module", "is_an_edit"), [("typing", False), ("sqlalchemy", True)])
 def test_a_cast_for_the_type_checker_is_no_edit_to_its_function(module, is_an_edit):
     old = f"from {module} import cast\n\n{CODE['fee.py']}"
@@ -127,7 +169,7 @@ def test_a_version_number_is_not_checked():
     ],
 )
 def test_lcov_and_gos_profile_give_the_lines_that_ran(tmp_path, report):
-    (tmp_path / "go.mod").write_text("module x.org/m\n")
+    write(tmp_path, {"go.mod": "module x.org/m\n", "lib/a.x": ""})
     workspace = SimpleNamespace(root=tmp_path.parent, cwd=tmp_path)
     assert coverage_formats.lines_run(report, workspace) == {f"{tmp_path.name}/lib/a.x": {2, 3}}
 

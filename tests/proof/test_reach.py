@@ -118,7 +118,7 @@ def test_a_line_that_cannot_be_traced_is_removed_only_from_a_function_that_is_ru
 
 @pytest.mark.parametrize(
     ("head", "must_be_called"),
-    [("def f(a=1):", True), ("@guard\ndef f(a=2):", True), ("@guard\ndef f(a: int = 1):", False)],
+    [("def f(a=1):", True), ("@guard\ndef f(a=2):", True), ("@guard\ndef f(a = 1):", False)],
 )
 def test_a_function_whose_decorators_or_parameters_changed_must_be_called(head, must_be_called):
     old, new = (f"{top}\n    return a\n" for top in ("@guard\ndef f(a=1):", head))

@@ -107,7 +107,8 @@ def _telling_miss(report: FaultReport, check: Check) -> Tried | None:
             has_examples = each.part and each.part.source.language.has_examples
             if each.fault.is_as_it_was and not has_examples:
                 return each
-        suspects = values or list(report.tried)
+        new_values = [each for each in values if not each.fault.is_in_old_code]
+        suspects = new_values or list(report.tried)
         return suspects[0] if _none_caught(suspects) else None
     # The witness only shows that a name is new, or that a crash is gone. So the faults decide.
     for each in values:

@@ -63,6 +63,7 @@ class Fault:
         what: The mistake in words, such as "`a < b` becoming `a <= b`".
         data: The whole file with the mistake in it.
         is_as_it_was: Whether it brings back an operation of the old code's.
+        is_in_old_code: Whether it lies in a few words that the old code had too.
     """
 
     path: str
@@ -71,6 +72,7 @@ class Fault:
     what: str
     data: bytes
     is_as_it_was: bool = False
+    is_in_old_code: bool = False
 
 
 @dataclass(frozen=True)
@@ -89,13 +91,15 @@ class Site:
     mistake: Mistake
     operation: tuple[bytes, bytes] = (b"", b"")
     is_as_it_was: bool = False
+    is_in_old_code: bool = False
 
     def fault(self) -> Fault:
         """The fault, in a file that imports no more and no less than it needs."""
         source = self.source
         data = spliced(source.data, list(self.splices))
         data = source.language.with_imports(parse(source.language, source.path, data), source)
-        return Fault(source.path, self.line, self.kind, self.what, data, self.is_as_it_was)
+        marks = (self.is_as_it_was, self.is_in_old_code)
+        return Fault(source.path, self.line, self.kind, self.what, data, *marks)
 
 
 def emptying(source: ParsedFile, function: Function) -> Site:
@@ -223,7 +227,7 @@ def _mistake(language: Language, target: Node, new: str) -> Mistake:
         return "lost_answer"
     if new in _BOUNDS or target.type in language.numbers:
         return "off_by_one"
-    if target.type in language.strings:
+    if target.type in language.strings | language.shown_texts:
         return "wrong_text"
     if new in _SWAPS and new not in _GUARDS:
         return "wrong_operator"
@@ -243,6 +247,9 @@ def _other_value(language: Language, node: Node, is_answer: bool, is_message: bo
         return f"{int(number[1].replace('_', '')) + 1}{number[2]}"
     if node.type in language.booleans:
         return _OPPOSITES.get(written)
+    if node.type in language.shown_texts:
+        slipped = re.sub(r"\w", r"\g<0>x", written, count=1)
+        return slipped if slipped != written else None
     if node.type in language.strings:
         opening = re.match(r"\w*(\"\"\"|'''|[\"'`])", written)
         if is_message or not opening or _is_required_path(node):

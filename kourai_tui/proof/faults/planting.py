@@ -16,6 +16,7 @@ from kourai_tui.proof.faults.fallbacks import successes
 from kourai_tui.proof.faults.kinds import Fault, Site, emptying, only_rewords, sites_around
 from kourai_tui.proof.faults.switchboard import Switchboard
 from kourai_tui.proof.faults.unread_results import UnreadResults
+from kourai_tui.proof.languages.source import ParsedFile
 from kourai_tui.proof.parts import Part
 from kourai_tui.proof.runners.runs import Plan, TestRun, function_of
 from kourai_tui.proof.shape import places_in
@@ -25,6 +26,7 @@ from kourai_tui.proof.wiring import taken_over
 _MANY_MISSES = 3
 _MOST = 0.75
 # How many of a change's edits are undone one at a time.
+_LEADING_BYTES = 10
 _MOST_UNDONE = 3
 # How many more faults a part gets once the tests have missed its undoing.
 _SECOND_CHANCES = 3
@@ -233,7 +235,9 @@ class Planting:
         # One of each kind comes before a second of any.
         groups = [list(group) for _, group in itertools.groupby(sites, lambda site: site.kind)]
         sites = [site for row in itertools.zip_longest(*groups) for site in row if site]
-        sites = [_told_of(site, part) for site in sites]
+        old_file = self._experiments.shape.comparisons[part.path].old
+        taken_out = _code_taken_out(old_file, part.source)
+        sites = [_told_of(site, part, taken_out) for site in sites]
         sites.sort(key=lambda site: not site.is_as_it_was)
         if part.function and not part.undo:
             sites.insert(min(2, len(sites)), emptying(part.source, part.function))
@@ -385,11 +389,20 @@ def _not_passing(passed: Collection[str], plan: Plan, expected: Sequence[str]) -
     return set(filter(plan.takes, expected)).difference(passed)
 
 
-def _told_of(site: Site, part: Part) -> Site:
-    """The site, marked if its fault turns a new comparison back into one that the old code had."""
+def _code_taken_out(old: ParsedFile, new: ParsedFile) -> bytes:
+    """The rows that the new version of a file lacks, without their spaces."""
+    kept = set(new.rows)
+    return b"".join(b"".join(row.split()) for row in old.rows if row not in kept)
+
+
+def _told_of(site: Site, part: Part, taken_out: bytes) -> Site:
+    """The site, marked if its fault brings an old comparison back, or lies in code that moved."""
     old = b"".join(part.undo.text.split()) if part.undo else b""
     sound, faulty = (any(form in old for form in _forms_of(each)) for each in site.operation)
-    return replace(site, is_as_it_was=faulty and not sound)
+    edit = site.splices[0]
+    lead = site.source.data[max(0, edit.start - _LEADING_BYTES) : edit.end + 1]
+    is_in_old_code = site.operation[0] == b"" and b"".join(lead.split()) in taken_out
+    return replace(site, is_as_it_was=faulty and not sound, is_in_old_code=is_in_old_code)
 
 
 def _forms_of(operation: bytes) -> list[bytes]:

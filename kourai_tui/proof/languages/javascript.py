@@ -103,6 +103,7 @@ class JavaScript(Language):
     imports = frozenset({"import_statement"})
     numbers = frozenset({"number"})
     strings = frozenset({"string", "template_string"})
+    shown_texts = frozenset({"jsx_text"})
     operations = frozenset({"binary_expression", "augmented_assignment_expression"})
 
     nothing = "undefined"
@@ -141,12 +142,19 @@ class JavaScript(Language):
             return node.parent.type in ("as_expression", "satisfies_expression")
         return super().is_inert(node)
 
+    def synonym_of(self, node: Node) -> str:
+        if node.type != "jsx_text":
+            return ""
+        return " ".join(filter(None, re.split(r"\s*\n\s*", text(node))))  # as JSX joins its lines
+
     def is_statement(self, node: Node, parent: Node) -> bool:
         if node.type in self.blocks:
             return False
         if parent.type in ("switch_case", "switch_default"):
             return node != parent.child_by_field_name("value")
-        return parent.type in self.blocks or _stands_without_braces(node, parent)
+        if parent.type in self.blocks or _stands_without_braces(node, parent):
+            return True
+        return _is_conditional_markup(node, parent)
 
     def is_traceable(self, node: Node, function: Function | None) -> bool:
         is_directive = node.type == "expression_statement" and node.children[0].type == "string"
@@ -214,7 +222,7 @@ class JavaScript(Language):
         call = f'eval("globalThis.process.kouraiHit({number})")'
         parent = statement.node.parent
         assert parent
-        if parent.type == "arrow_function":
+        if parent.type == "arrow_function" or _is_conditional_markup(statement.node, parent):
             return [insertion(statement.start, f"({call}, "), insertion(statement.end, ")")]
         if _stands_without_braces(statement.node, parent):
             return [insertion(statement.start, f"{{{call}; "), insertion(statement.end, "}")]
@@ -261,6 +269,15 @@ def _stands_without_braces(node: Node, parent: Node) -> bool:
     if parent.type != "arrow_function" and not _BRANCHING.fullmatch(parent.type):
         return False
     return any(node == parent.child_by_field_name(field) for field in _HOLDS_ONE_STATEMENT)
+
+
+def _is_conditional_markup(node: Node, parent: Node) -> bool:
+    """Whether the node is JSX that shows only on a condition, as in `isNew && <Badge />`."""
+    if parent.type not in ("binary_expression", "ternary_expression"):
+        return False
+    while node.type == "parenthesized_expression" and node.named_children:
+        node = node.named_children[-1]
+    return node.type in ("jsx_element", "jsx_self_closing_element")
 
 
 def _test_scripts(manifest: dict[str, dict[str, str]]) -> dict[str, str]:

@@ -70,6 +70,7 @@ class Language:
         inert: Nodes that change no behaviour, such as comments and types.
         transparent: Nodes that only wrap another, such as brackets.
         imports, numbers, strings, booleans: Nodes of those kinds.
+        shown_texts: Nodes of text that stands in markup, without quotes.
         operations: Nodes with an operator between two operands.
         negation: Turns the condition in `{}` into its opposite.
         nothing: What a function returns that returns nothing; empty where types forbid that.
@@ -109,6 +110,7 @@ class Language:
     numbers: ClassVar[frozenset[str]]
     strings: ClassVar[frozenset[str]]
     booleans: ClassVar[frozenset[str]] = frozenset({"true", "false"})
+    shown_texts: ClassVar[frozenset[str]] = frozenset()
     operations: ClassVar[frozenset[str]]
 
     negation: ClassVar[str] = "!({})"

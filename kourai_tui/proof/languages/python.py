@@ -33,6 +33,11 @@ _DOCTEST = re.compile(r"(?m)^\s*>>>.*(?:\n(?!\s*(?:>>>|\"\"\"|'''|$)).*)*")
 _CAST = re.compile(r"(typing\.|t\.)?cast")
 # SQLAlchemy and ctypes each have a `cast` that does something.
 _IMPORTS_CAST = re.compile(rb"from typing import (\([^)]*|.*)\bcast\b")
+_READS_NO_ANNOTATION = re.compile(
+    r"@(pytest\..*|([\w.]+\.)?((static|class|abstract)method|(cached_)?property|[gs]etter|deleter"
+    r"|(lru_)?cache|wraps|(async)?contextmanager|final|override|deprecated)\b.*)",
+    re.DOTALL,
+)
 _FAILED_CHECK = re.compile(r"(?m)AssertionError|^E +(assert |Failed:)|^Expected")
 _ON_FAILURE = """
 def _kourai_trying(step):
@@ -57,7 +62,7 @@ class Python(Language):
     functions = frozenset({"function_definition"})
     scopes = frozenset({"class_definition"})
     blocks = frozenset({"module", "block"})
-    inert = frozenset({"comment", "line_continuation", "type_alias_statement", "type_parameter"})
+    inert = frozenset({"comment", "line_continuation", "type_alias_statement"})
     transparent = frozenset(
         {
             "parenthesized_expression",
@@ -99,8 +104,10 @@ class Python(Language):
         return tree_sitter_python.language()
 
     def is_inert(self, node: Node) -> bool:
-        if node.type == "type":  # a field's type often decides what the program does
-            return node.parent is not None and node.parent.type != "assignment"
+        if node.type == "type":
+            return not _may_be_read_at_run_time(node)
+        if node.type == "type_parameter":  # the grammar's name for the brackets in `list[int]` too
+            return node.parent is not None and node.parent.type != "generic_type"
         if node.type == "decorated_definition":
             decorators = node.children[:-1]
             return any(text(each).endswith(("@overload", ".overload")) for each in decorators)
@@ -114,7 +121,8 @@ class Python(Language):
             return text(node.child_by_field_name("body")) == "..."
         call = node.parent.parent if node.parent else None
         is_cast = call is not None and _CAST.fullmatch(text(call.child_by_field_name("function")))
-        return node.type == "type" or bool(is_cast and not node.prev_named_sibling)
+        is_annotation = node.type == "type" and not _holds_a_call(node)
+        return is_annotation or bool(is_cast and not node.prev_named_sibling)
 
     def wrapped_by(self, node: Node, source: ParsedFile) -> list[Node] | None:
         if node.type == "call" and _is_typing_cast(node, source):
@@ -224,6 +232,25 @@ def _parameters(function: Function) -> list[str]:
     parameters = function.node.child_by_field_name("parameters")
     nodes = parameters.named_children if parameters else []
     return [text(each) for each in nodes if each.type != "comment"]
+
+
+def _may_be_read_at_run_time(annotation: Node) -> bool:
+    """Whether a library may act on it, as those for data models, routes and commands do."""
+    holder = annotation.parent
+    while holder and holder.type not in ("assignment", "function_definition", "block"):
+        if holder.type == "type":  # the outermost one decides
+            return True
+        holder = holder.parent
+    if not holder or holder.type == "assignment" or _holds_a_call(annotation):
+        return True
+    siblings = holder.parent.children if holder.parent else []
+    decorators = [text(each) for each in siblings if each.type == "decorator"]
+    return not all(map(_READS_NO_ANNOTATION.fullmatch, decorators))
+
+
+def _holds_a_call(annotation: Node) -> bool:
+    """Whether it is like `Annotated[int, Query(le=100)]`."""
+    return any(node.type == "call" for node in descendants(annotation))
 
 
 def _is_typing_cast(call: Node, source: ParsedFile) -> bool:
