@@ -176,7 +176,7 @@ class FileComparison:
             if earlier:
                 before.remove(earlier)
             if not _VERSION_NUMBER.fullmatch(text(statement.node)):
-                self._add_statement(earlier, statement)
+                self._add_statement(earlier, statement, before)
         self.lost_statements = before
         # What stands at the top of a file runs on every import, so there is nothing to trace.
         in_branches = [
@@ -184,13 +184,16 @@ class FileComparison:
         ]
         self.removals += (Removal(each, 1) for each in in_branches)
 
-    def _add_statement(self, old: Statement | None, new: Statement) -> None:
+    def _add_statement(
+        self, old: Statement | None, new: Statement, gone: Sequence[Statement]
+    ) -> None:
         undo = None
         # Importing a name, or listing it for `import *`, is no behaviour that a test must need.
         if old and not self.new.language.is_import(new) and "__all__" not in new.words:
             undo = Splice(new.start, new.end, self.old.data[old.start : old.end])
         naming = new.target or (new.tokens if undo else ())  # a type's alias assigns nothing
         names = [token.text for token in naming if token.text in new.words]
+        former = old or next((each for each in gone if _declare_alike(each, new)), None)
         self.parts.append(
             Part(
                 self.new,
@@ -198,7 +201,7 @@ class FileComparison:
                 new.lines[0],
                 function=None,
                 statements=(new,) if new.traceable else (),
-                fresh=(*_fresh(old.tokens if old else (), new.tokens),),
+                fresh=(*_fresh(former.tokens if former else (), new.tokens),),
                 undo=undo,
             )
         )
@@ -221,6 +224,17 @@ def _is_same(old: Function, new: Function) -> bool:
 def _is_successor(old: Statement, new: Statement) -> bool:
     """Whether both give a value to the same thing."""
     return bool(new.target) and (old.target, old.branches) == (new.target, new.branches)
+
+
+def _declare_alike(old: Statement, new: Statement) -> bool:
+    """Whether both declare a type, a macro or the like of one name."""
+    is_same_kind = (old.node.type, old.branches) == (new.node.type, new.branches)
+    is_import = new.source.language.is_import(new)
+    return is_same_kind and not is_import and _first_name(old) == _first_name(new) != ""
+
+
+def _first_name(statement: Statement) -> str:
+    return next((token.text for token in statement.tokens if token.text in statement.words), "")
 
 
 def _without_functions(source: ParsedFile) -> list[Statement]:

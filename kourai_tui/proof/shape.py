@@ -33,6 +33,7 @@ class Readers:
 
     nobody: frozenset[str] = frozenset()
     only_tests: frozenset[str] = frozenset()
+    templates: frozenset[str] = frozenset()
 
 
 _NOT_LOOKED_UP = Readers()
@@ -291,6 +292,7 @@ def shape_of(diffs: Sequence[FileDiff], readers: Readers = _NOT_LOOKED_UP) -> Sh
     comparisons = {}
     rebuilt = []
     sources = [diff for diff in diffs if roles.role(diff.path) == "source"]
+    sources += [diff for diff in diffs if diff.path in readers.templates]
     sources = [diff for diff in sources if diff.path not in readers.only_tests]
     for diff in sorted(sources, key=lambda diff: roles.is_built(diff.path)):
         if roles.is_built(diff.path) and any(map(_may_be_bundled, code)):

@@ -6,7 +6,7 @@ import functools
 from collections.abc import Callable, Collection, Sequence
 
 from kourai_tui.events import Activity, Emit, Kind, Mark, TestsRan
-from kourai_tui.proof import callers, docstring_examples, example_line, lines, reach, twins, verdict
+from kourai_tui.proof import callers, docstring_examples, example_line, lines, twins, verdict
 from kourai_tui.proof.bar import Bar
 from kourai_tui.proof.baseline import Baseline
 from kourai_tui.proof.environments.choice import Need
@@ -24,6 +24,7 @@ from kourai_tui.proof.languages.known import LANGUAGES
 from kourai_tui.proof.languages.roles import language
 from kourai_tui.proof.parts import Part, Removal
 from kourai_tui.proof.preflight.blame import Blame
+from kourai_tui.proof.readers import readers
 from kourai_tui.proof.removals import RemovalCheck
 from kourai_tui.proof.runners.runs import Caps, Plan, TestRun
 from kourai_tui.proof.shape import shape_of
@@ -277,7 +278,7 @@ class Suite:
         """How to examine the change, from its diff. It blocks."""
         project = self.trial.project
         diffs = project.diff(self.base, tip)
-        shape = shape_of(diffs, reach.readers(project.store, tip, diffs))
+        shape = shape_of(diffs, readers(project.store, tip, diffs))
         return Examination(self.baseline, self.blame, tip, shape, bar.held_to)
 
     @functools.cached_property

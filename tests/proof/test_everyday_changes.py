@@ -2,12 +2,14 @@
 
 import pytest
 
-from kourai_tui.proof import internals, lines, unchecked_code
+from kourai_tui.forge.project import Project
+from kourai_tui.proof import internals, lines, readers, unchecked_code
 from kourai_tui.proof.coverage import Traced
 from kourai_tui.proof.faults.kinds import only_rewords, sites_around
 from kourai_tui.proof.languages import roles
 from tests.proof.test_reach import FIX
 from tests.support.changes import CODE, make_bill, prove, prove_without_faults
+from tests.support.repos import make_repo
 from tests.support.shapes import shape
 
 pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("quick_suite")]
@@ -133,3 +135,33 @@ async def test_a_refactor_needs_no_test_of_a_constant_that_it_only_carries_over(
     test = "from bill.list import price\n\n\ndef test_a():\n    assert price({'a': 2}, 'a') == 2\n"
     root = make_bill(tmp_path / "p", {"src/bill/list.py": old, "tests/test_list.py": test})
     assert (await prove(root, [("src/bill/list.py", old, new)], "refactor")).causes == causes
+
+
+@pytest.mark.parametrize(
+    ("path", "program", "is_a_template"),
+    [
+        ("a/prompts/system.md", ("a/b.py", 'FILE = HERE / "prompts" / f"{name}.md"\n'), True),
+        ("src/help.md", ("src/lib.rs", 'const HELP: &str = include_str!("help.md");\n'), True),
+        ("src/help.md", ("src/lib.rs", '#![doc = include_str!("help.md")]\n'), False),
+        ("src/help.md", ("src/lib.rs", '#[doc = include_str!("help.md")]\npub struct A;\n'), False),
+        (
+            "guide/intro.md",
+            ("a.py", 'guide = "https://a.org/guide/"  # "intro.md"\n'),
+            False,
+        ),
+        ("a/notes.md", ("a/b.py", 'NAME = "a"\n'), False),
+        ("README.md", ("a.js", 'read("README.md");\n'), False),
+    ],
+)
+def test_markdown_that_the_program_reads_is_no_docs(tmp_path, path, program, is_a_template):
+    project = Project(make_repo(tmp_path / "p", dict([(path, "Hello\n"), program])))
+    project.prepare_store()
+    assert bool(readers.templates(project.store, project.snapshot(), [path])) == is_a_template
+
+
+async def test_a_fix_to_a_markdown_template_has_its_witness(tmp_path):
+    mail = "from pathlib import Path\n\nMAIL = Path(__file__).with_name('mail.md').read_text()\n"
+    root = make_bill(tmp_path / "p", {"src/bill/mail.py": mail, "src/bill/mail.md": "Deer Al\n"})
+    test = "from bill.mail import MAIL\n\n\ndef test_mail():\n    assert MAIL == 'Dear Al\\n'\n"
+    edits = [("src/bill/mail.md", "Deer", "Dear"), ("tests/test_mail.py", test)]
+    assert (await prove(root, edits, "fix")).verdict == "proven"

@@ -65,6 +65,18 @@ def test_an_annotation_is_code_where_a_library_may_act_on_it(decorator, annotati
     assert undone == ({"fee.py": old.encode()} if is_an_edit else {})
 
 
+@pytest.mark.parametrize(("modifier", "is_an_edit"), [("private ", False), ("", True)])
+def test_a_parameter_that_no_longer_makes_a_field_is_an_edit(modifier, is_an_edit):
+    old = "class Refusal {\n  constructor(public status: number) {}\n}\n"
+    assert bool(shape("a.ts", old, old.replace("public ", modifier)).code) == is_an_edit
+
+
+def test_faults_in_an_edited_declaration_go_where_it_changed():
+    old = 'package a\n\ntype User struct {\n\tID int `json:"id"`\n\tKey string `json:"-"`\n}\n'
+    [part] = shape("a.go", old, old.replace('"-"', '"key"')).parts
+    assert [site.line for site in sites_around(part.source, part.fresh)] == [5]
+
+
 CART = """\
 const Cart = ({ n }) => (
   <p>

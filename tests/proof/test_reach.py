@@ -8,6 +8,7 @@ import pytest
 from kourai_tui.forge.project import Project
 from kourai_tui.proof import causes, reach
 from kourai_tui.proof.reach import naming
+from kourai_tui.proof.readers import readers
 from kourai_tui.proof.revision import take_snapshot
 from kourai_tui.proof.runners.runs import TestRun
 from kourai_tui.proof.shape import shape_of
@@ -214,7 +215,7 @@ def readers_of_new(root, path):
     base = take_snapshot(project)
     write(root, {path: "x"})
     tip = take_snapshot(project)
-    return reach.readers(project.store, tip, project.diff(base, tip))
+    return readers(project.store, tip, project.diff(base, tip))
 
 
 @pytest.mark.parametrize(

@@ -33,6 +33,7 @@ if TYPE_CHECKING:
 _TEST_KEYS = ("jest", "mocha", "ava", "tap")
 _TEST_CALL = re.compile(r"(\w+\.)?[xf]?(it|test|specify)\b")
 _HOLDS_ONE_STATEMENT = ("consequence", "body")
+_MAKES_A_FIELD = ("accessibility_modifier", "readonly")
 _BRANCHING = re.compile(r"(if|for|for_in|while|do)_statement")
 _RECORDER = """\
 const { appendFileSync } = require("fs");
@@ -141,6 +142,12 @@ class JavaScript(Language):
         if node.type.endswith(("_type", "type_identifier", "type_query")) and node.parent:
             return node.parent.type in ("as_expression", "satisfies_expression")
         return super().is_inert(node)
+
+    def wrapped_by(self, node: Node, source: ParsedFile) -> list[Node] | None:
+        is_parameter = node.type.endswith("_parameter")
+        if is_parameter and any(child.type in _MAKES_A_FIELD for child in node.children):
+            return None
+        return super().wrapped_by(node, source)
 
     def synonym_of(self, node: Node) -> str:
         if node.type != "jsx_text":

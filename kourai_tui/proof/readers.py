@@ -1,0 +1,149 @@
+"""Tells by who names a changed file what part it plays, where its path does not show that."""
+
+import functools
+import os
+import re
+from collections.abc import Collection, Iterator, Sequence
+from pathlib import PurePosixPath
+
+from kourai_tui.forge.diff import FileDiff
+from kourai_tui.forge.store import Store
+from kourai_tui.proof.languages.roles import is_tooling, language, role
+from kourai_tui.proof.languages.source import ParsedFile, Token
+from kourai_tui.proof.reach import is_only_for_tests, naming, stands_alone_in
+from kourai_tui.proof.shape import Readers, source_of
+
+_NEVER_READ = re.compile(
+    r"(^|/)(\.[^/]+(/|$)|(pyproject|Cargo)\.toml$|setup\.(py|cfg)$|package\.json$|go\.(mod|sum)$"
+    r"|tox\.ini$|MANIFEST\.in$|[^/]*[.-]lock(\.\w+)?$|requirements[^/]*(/|$)|py\.typed$)"
+    r"|\.(pyi|d\.[cm]?ts)$"
+)
+_ASSERTS = re.compile(rb"(?m)(^|=>)\s*(assert\b|expect\()")
+_DOCTEST = re.compile(rb"(?m)>>>.*(?:\n[ \t]*\S.*)*")
+_DOCTEST_GLOB = re.compile(rb"""--doctest-glob[\s=,\\"']+([^\s\\"']+)""")
+_PYTEST_SETTINGS = (".ini", ".toml", ".cfg")
+_FOR_READERS = re.compile(r"[A-Z_-]+(\.|$)|(?i:readme|change(s|log)|history|licen[cs]e)")
+
+
+def readers(store: Store, tree: str, diffs: Collection[FileDiff]) -> Readers:
+    """Sort the changed data, tooling and assertion helpers by who names them. It blocks.
+
+    Nobody reads the manifests, the tooling that no test names, and the data that no program names.
+    Data that only tests name is theirs, unless no program changed: then it is what they test.
+    The same holds for a program that does nothing but assert.
+    """
+    changed = [diff for diff in diffs if role(diff.path) == "source"]
+    helpers = {diff.path for diff in changed if _is_assertion_helper(store, tree, diff)}
+    sources = [diff.path for diff in changed if diff.path not in helpers]
+    doubtful = [path for path in sources if is_tooling(path) or not language(path)]
+    names = {path: _ways_to_name(path) for path in doubtful}
+    found = naming(store, tree, set().union(*names.values()))
+    programs = [path for path in found if language(path) and not is_tooling(path)]
+    tests = [path for path in programs if role(path) == "test"]
+    others = [path for path in programs if role(path) != "test"]
+
+    code_of = functools.cache(functools.partial(_without_comments, store, tree))
+
+    def is_named(path: str, by: Sequence[str]) -> bool:
+        """A script counts only where its own language names it: no other's tests can trace it."""
+        kin = (each for each in by if language(path) in ("", language(each)))
+        mentions = ((each, name) for each in kin for name in found[each] & names[path])
+        return any(stands_alone_in(code_of(each), name) for each, name in mentions)
+
+    data = [path for path in doubtful if not is_tooling(path)]
+    of_source = {path for path in data if is_named(path, others)}
+    of_tests = {path for path in doubtful if is_named(path, tests)} - of_source
+    changes_a_program = len(sources) > len(doubtful)
+    only_tests = of_tests.intersection(data) | helpers if changes_a_program else set()
+    return Readers(
+        nobody=frozenset(doubtful) - of_source - of_tests,
+        only_tests=frozenset(only_tests.union(_doctests_in_prose(store, tree, diffs))),
+        templates=templates(store, tree, [diff.path for diff in diffs]),
+    )
+
+
+def templates(store: Store, tree: str, paths: Collection[str]) -> frozenset[str]:
+    """The files that look like docs, but that the program reads, as it may a prompt. It blocks.
+
+    A text in its code is the file's name, or that of its folder where that holds no program.
+    """
+    prose = [PurePosixPath(path) for path in paths if role(path) == "docs" and not is_tooling(path)]
+    prose = [file for file in prose if not _FOR_READERS.match(file.stem)]
+    if not prose:
+        return frozenset()
+    with_programs = {PurePosixPath(path).parent for path in store.paths(tree) if language(path)}
+    names = {
+        file: {file.name} if file.parent in with_programs else {file.name, file.parent.name}
+        for file in prose
+    }
+    spelled: set[str] = set()
+    for path in naming(store, tree, set().union(*names.values())):
+        source = source_of(path, store.show(tree, path))
+        if source and role(path) == "source" and not is_tooling(path):
+            spelled.update(_steps_of_paths_in(source))
+    return frozenset(str(file) for file in prose if (names[file] - {""}) & spelled)
+
+
+def _steps_of_paths_in(source: ParsedFile) -> Iterator[str]:
+    """The names of files and folders that a program's texts may hold, outside imports and links."""
+    for statement in source.statements:
+        is_for_docs = "doc" in statement.words and statement.node.type.endswith("attribute_item")
+        if not (is_for_docs or source.language.is_import(statement)):
+            texts = (each.text for each in statement.tokens if _is_in_a_text(each, source))
+            yield from (step for each in texts if "://" not in each for step in each.split("/"))
+
+
+def _is_in_a_text(token: Token, source: ParsedFile) -> bool:
+    holder = token.node.parent if token.node else None
+    return holder is not None and holder.type in source.language.strings
+
+
+def _without_comments(store: Store, tree: str, path: str) -> str:
+    """A program's names, literals and doctests, or all its text where its syntax is unknown."""
+    data = store.show(tree, path)
+    if source := source_of(path, data):
+        code = [token.text for token in source.tokens(source.root) if token.node]
+        doctests = [test for place in source.own_tests.values() for test in place.tests]
+        return "\n".join([*code, *doctests])
+    return os.fsdecode(data)
+
+
+def _doctests_in_prose(store: Store, tree: str, diffs: Collection[FileDiff]) -> list[str]:
+    """The docs whose examples changed, if pytest is told to run them."""
+    edited = [
+        diff.path
+        for diff in diffs
+        if role(diff.path) == "docs" and _DOCTEST.findall(diff.old) != _DOCTEST.findall(diff.new)
+    ]
+    settings = naming(store, tree, ["doctest-glob"]) if edited else {}
+    files = [store.show(tree, path) for path in settings if path.endswith(_PYTEST_SETTINGS)]
+    globs = [os.fsdecode(glob) for data in files for glob in _DOCTEST_GLOB.findall(data)]
+    return [path for path in edited if any(map(PurePosixPath(path).match, globs))]
+
+
+def _is_assertion_helper(store: Store, tree: str, diff: FileDiff) -> bool:
+    """Whether it does nothing but assert, or did so until now, and only tests name it."""
+    if not (_only_asserts(diff.path, diff.old) or _only_asserts(diff.path, diff.new)):
+        return False
+    return is_only_for_tests(store, tree, diff.path)
+
+
+def _only_asserts(path: str, data: bytes) -> bool:
+    """Whether each of a file's functions asserts and returns nothing."""
+    source = source_of(path, data) if _ASSERTS.search(data) else None
+    if not (source and source.functions):
+        return False
+    if any(map(source.language.returns_a_value, source.functions)):
+        return False
+    return all(_ASSERTS.search(each.data) for each in source.functions)
+
+
+def _ways_to_name(path: str) -> set[str]:
+    """The words by which a program could refer to the file."""
+    file = PurePosixPath(path)
+    if _NEVER_READ.search(path) or (is_tooling(path) and file.name.isdigit()):
+        return set()
+    if is_tooling(path):
+        is_module = language(path) and file.parts[0] in ("bin", "scripts", "tools")
+        return {file.stem} if is_module else {file.name}
+    return {file.name, file.parent.name} - {""}
