@@ -24,6 +24,7 @@ from kourai_tui.proof.launch import PORTS_LOG, TestLaunch
 from kourai_tui.proof.linters.findings import Finding
 from kourai_tui.proof.preflight.lacks import Lack
 from kourai_tui.proof.preflight.supplies import Supplies, ports_tried
+from kourai_tui.proof.run_cache import RunCache
 from kourai_tui.proof.runners import pytest_runner
 from kourai_tui.proof.runners.detect import find_runner
 from kourai_tui.proof.runners.node_runner import compile_cache
@@ -37,7 +38,6 @@ from kourai_tui.sandbox.workspace import Workspace
 from kourai_tui.state import keys
 from kourai_tui.state.settings import Settings
 
-_CACHED_RUNS = 24
 # Its tests, its settings, and the doctests that it collects unasked.
 _PYTEST_READS = re.compile(r"\.(py|ini|toml|cfg)$|(^|/)test[^/]*\.txt$")
 _LINTER_OUTPUT_BYTES = 4 << 20
@@ -79,7 +79,7 @@ class Trial:
         self.lacks_by_gist: dict[str, frozenset[Lack]] = {}
         self._built_from = (self.package, *self._own_environments())
         self._others: dict[Package, Trial] = {}
-        self._runs: dict[tuple[str, Plan], TestRun] = {}
+        self._cache = RunCache()
         self._linter_runs: dict[tuple[str, str], LinterRun] = {}
 
     @classmethod
@@ -134,20 +134,20 @@ class Trial:
         runner = find_runner(self.package, self.python, self.settings)
         if runner != self.runner:
             self.runner = runner
-            self._runs = {}
+            self._cache = RunCache()
 
     def forget_failures(self) -> None:
         """Drop the cached runs that went wrong: the user may have installed what was missing."""
-        runs = [(key, run) for key, run in self._runs.items() if not run.problem]
+        self._cache.forget(lambda _tree, _plan, run: run.problem)
         if not self.copy.is_unattended:
-            runs = [(key, run) for key, run in runs if not run.having("failed")]
+            self._cache.forget(lambda _tree, _plan, run: run.having("failed"))
             self._linter_runs = {}
             self._remedies.in_vain.clear()
-        self._runs = dict(runs[-_CACHED_RUNS:])
+        self._cache.forget_oldest()
 
     def forget(self, tree: str) -> None:
         """Drop the cached runs on one tree."""
-        self._runs = {key: run for key, run in self._runs.items() if key[0] != tree}
+        self._cache.forget(lambda its_tree, _plan, _run: its_tree == tree)
         self._linter_runs = {key: run for key, run in self._linter_runs.items() if key[0] != tree}
         shared_runs.of(self.project).forget(tree)
 
@@ -155,14 +155,14 @@ class Trial:
         """Drop the cached runs of every package, because an environment has been built."""
         shared_runs.of(self.project).forget()
         for trial in (self, *self._others.values()):
-            trial._runs = {}
+            trial._cache = RunCache()
             trial._linter_runs = {}
 
     def stop_abridging(self) -> bool:
         """Give experiments the project's whole command from now on. False if that is not new."""
         did_abridge = self._abridges
         self._abridges = False
-        self._runs = {key: run for key, run in self._runs.items() if not key[1].may_be_abridged}
+        self._cache.forget(lambda _tree, plan, _run: plan.may_be_abridged)
         return did_abridge
 
     def missing(self, tree: str) -> list[Need]:
@@ -208,10 +208,10 @@ class Trial:
             plan = dataclasses.replace(plan, is_unabridged=True)
         stop = stop or asyncio.Event()
         async with self.copy.turn:
-            if not fresh and (known := self._cached(tree, plan)):
+            if not fresh and (known := self._cache.covering(tree, plan)):
                 return known
             if await asyncio.to_thread(self._holds_no_python, tree):
-                return self._runs.setdefault((tree, plan), pytest_runner.nothing_found())
+                return self._cache.runs.setdefault((tree, plan), pytest_runner.nothing_found())
             async with self._ready_to_run(tree, supplies.files) as workspace:
                 timeout = timeout or self.settings.test_timeout
                 if plan.caps:
@@ -224,7 +224,7 @@ class Trial:
                     run = await self._remedies.run(tree, runner, execute, workspace, timeout)
             was_cut_short = stop.is_set() and run.problem
             if not fresh and not was_cut_short:
-                self._runs[tree, plan] = run
+                self._cache.add(tree, plan, run)
             return run
 
     async def run_baseline(self, tree: str, stop: asyncio.Event) -> TestRun:
@@ -235,7 +235,7 @@ class Trial:
         shared = shared_runs.of(self.project)
         other = shared.like(own)
         if other and (run := await shared_runs.outcome(other, stop)):
-            self._runs[tree, Plan()] = run
+            self._cache.add(tree, Plan(), run)
             return run
         shared.add(own)
         try:
@@ -320,18 +320,6 @@ class Trial:
             return False
         return not any(map(_PYTEST_READS.search, self.project.store.paths(tree)))
 
-    def _cached(self, tree: str, plan: Plan) -> TestRun | None:
-        for (known_tree, known), run in reversed(self._runs.items()):
-            is_within = known.whole and not plan.test_files  # those may run otherwise alone
-            same_tests = is_within or known.selection == plan.selection
-            serves = plan.caps or not known.caps  # an experiment may leave steps out
-            says_enough = plan.watch <= known.watch and (plan.is_brief or not known.is_brief)
-            ran_enough = plan.ends_early or not known.ends_early
-            is_same_code = (known_tree, known.fault) == (tree, plan.fault)
-            if is_same_code and same_tests and serves and says_enough and ran_enough:
-                return run
-        return None
-
     def _serving(self, tree: str, built: list[BuiltEnvironment]) -> list[BuiltEnvironment]:
         """Those of the built environments that are this package's."""
         serves = self.copy.environments.serves
@@ -353,7 +341,7 @@ class Trial:
         reports = self.copy.reports
         remove(reports)
         reports.mkdir(parents=True)
-        invocation = runner.invocation(plan, workspace, reports)
+        invocation = await asyncio.to_thread(runner.invocation, plan, workspace, reports)
         sandbox = Sandbox(workspace, self.settings.sandbox)
         launch = TestLaunch(
             invocation,

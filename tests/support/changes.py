@@ -123,7 +123,7 @@ async def prove(root, edits, kind, settings=DEFAULTS, order="", seen=None, known
     base = forge.state.base
     trial = Trial(project)
     measurements = Measurements(trial, base, (seen if seen is not None else []).append)
-    trial._runs.update(known or {})
+    trial._cache.runs.update(known or {})
     try:
         measurements.baseline.start()
         apply(forge.folder.path, edits)
@@ -145,7 +145,7 @@ def _runs_to_share(trial, baseline):
     """The runs on the old code, but no whole one that would keep a baseline from giving way."""
     return {
         (tree, plan): run
-        for (tree, plan), run in trial._runs.items()
+        for (tree, plan), run in trial._cache.runs.items()
         if tree == baseline.tree and (baseline.quick or not plan.whole)
     }
 
