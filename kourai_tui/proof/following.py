@@ -1,11 +1,15 @@
 """Lets the old tests find what a change renamed or moved, going by how the new tests do."""
 
+from __future__ import annotations
+
 import difflib
 import functools
+import itertools
 import os
 import re
 from collections import defaultdict
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 from kourai_tui.forge.diff import Edit, FileDiff
 from kourai_tui.forge.store import Store
@@ -19,10 +23,16 @@ from kourai_tui.proof.languages.source import (
     Tokens,
     literals_in,
 )
-from kourai_tui.proof.shape import Shape, source_of
+from kourai_tui.proof.shape import Shape, module_name, source_of
 
-# A definition without `=`, such as a class, has its name among this many first tokens.
-_HEAD_TOKENS = 5
+if TYPE_CHECKING:
+    from tree_sitter import Node
+
+# Where the grammars put a name that is being given, and the nodes that only refer to one.
+_NAMING_FIELDS = ("name", "left", "key", "pattern")
+_HOLDS_NAMES = re.compile(r"parameter|pattern|enum_body|field_definition")
+_ONLY_REFERS = re.compile(r"scoped|qualified|binary|boolean|generic")
+_AROUND_A_NAME = ("attribute", "member_expression", "expression_list")
 # What an import by path may leave out.
 _MODULE_ENDING = re.compile(r"(/index|/)?(\.[cm]?[jt]sx?)?$")
 _WORD = re.compile(rb"\w+")
@@ -47,7 +57,7 @@ class Following:
         for diff in self.shape.tests:
             for edit in diff.edits:
                 found |= _replaced_words(*_sides(diff, edit))
-        lost = set(map(os.fsencode, self.shape.lost_names - self._once_imported))
+        lost = set(map(os.fsencode, self._own_names))
         new_names = set(map(os.fsencode, self.shape.new_names))
         return {old: new for old, new in found.items() if old in lost and new in new_names}
 
@@ -78,19 +88,17 @@ class Following:
         return tuple(word for word in words if not any(word in each for each in names))
 
     @property
-    def _once_imported(self) -> set[str]:
-        """The names that changed files only borrowed. To drop an import is to rename nothing."""
-        olds = [comparison.old for comparison in self.shape.comparisons.values()]
-        defined = {function.short_name for old in olds for function in old.functions}
-        imports = [each for old in olds for each in old.statements if old.language.is_import(each)]
-        defined.update(
-            token.text
-            for old in olds
-            for statement in old.outside_functions
-            if statement not in imports
-            for token in statement.target or statement.tokens[:_HEAD_TOKENS]
-        )
-        return {word for each in imports for word in each.words} - defined
+    def _own_names(self) -> set[str]:
+        """The names that the old code defined. To stop using another's is to rename nothing."""
+        names = set()
+        for path, comparison in self.shape.comparisons.items():
+            old = comparison.old
+            if not comparison.new.data:
+                names.add(module_name(path))
+            for statement in itertools.filterfalse(old.language.is_import, old.statements):
+                lost = [each for each in statement.tokens if each.text in self.shape.lost_names]
+                names.update(each.text for each in lost if each.node and _is_defined(each.node))
+        return names
 
     def with_new_names(self, diff: FileDiff) -> bytes:
         """The old file with the new names, but for the places where the change kept the old."""
@@ -142,10 +150,10 @@ class Following:
             return []
         first = replaced[0]
         line_break = b"\n" + b" " * first.node.start_point[1]
-        text = line_break.join(each.source.data[each.start : each.end] for each in mended)
+        imports = line_break.join(each.source.data[each.start : each.end] for each in mended)
         nothing = first.source.language.no_statement.encode() if first.function else b""
         splices = [Splice(each.start, each.end, nothing) for each in replaced[1:]]
-        return [Splice(first.start, first.end, text), *splices]
+        return [Splice(first.start, first.end, imports), *splices]
 
     @functools.cached_property
     def _deleted_functions(self) -> set[str]:
@@ -163,8 +171,19 @@ class Following:
         modules = {_MODULE_ENDING.sub("", f"/{path}") for path in deleted}
         folder = os.path.dirname(f"/{statement.path}")
         texts = literals_in(statement.source.language, statement.node)
-        paths = [os.path.normpath(os.path.join(folder, text)) for text in texts]
+        paths = [os.path.normpath(os.path.join(folder, each)) for each in texts]
         return any(_MODULE_ENDING.sub("", path) in modules for path in paths)
+
+
+def _is_defined(name: Node) -> bool:
+    """Whether the name is declared or assigned at this place, and not just used."""
+    if name.parent and name.parent.type in _AROUND_A_NAME:  # as in `self.total = 0`
+        name = name.parent
+    holder = name.parent
+    if not holder or _ONLY_REFERS.search(holder.type):
+        return False
+    is_named = any(name in holder.children_by_field_name(each) for each in _NAMING_FIELDS)
+    return is_named or name.type.startswith("shorthand") or bool(_HOLDS_NAMES.search(holder.type))
 
 
 def _imports_by_place(source: ParsedFile) -> dict[str, list[Statement]]:

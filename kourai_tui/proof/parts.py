@@ -169,6 +169,7 @@ class FileComparison:
         for gone, came in _differing(old_statements, _without_functions(self.new)):
             before += gone
             now += came
+        declared = {_declared_by(each): each for each in before if not each.target}
         for statement in now:
             if _VERSION_NUMBER.fullmatch(text(statement.node)):
                 self.changes_version = True
@@ -176,7 +177,7 @@ class FileComparison:
             if earlier:
                 before.remove(earlier)
             if not _VERSION_NUMBER.fullmatch(text(statement.node)):
-                self._add_statement(earlier, statement, before)
+                self._add_statement(earlier, statement, declared.get(_declared_by(statement)))
         self.lost_statements = before
         # What stands at the top of a file runs on every import, so there is nothing to trace.
         in_branches = [
@@ -185,7 +186,7 @@ class FileComparison:
         self.removals += (Removal(each, 1) for each in in_branches)
 
     def _add_statement(
-        self, old: Statement | None, new: Statement, gone: Sequence[Statement]
+        self, old: Statement | None, new: Statement, namesake: Statement | None
     ) -> None:
         undo = None
         # Importing a name, or listing it for `import *`, is no behaviour that a test must need.
@@ -193,7 +194,7 @@ class FileComparison:
             undo = Splice(new.start, new.end, self.old.data[old.start : old.end])
         naming = new.target or (new.tokens if undo else ())  # a type's alias assigns nothing
         names = [token.text for token in naming if token.text in new.words]
-        former = old or next((each for each in gone if _declare_alike(each, new)), None)
+        former = old or (None if self.new.language.is_import(new) else namesake)
         self.parts.append(
             Part(
                 self.new,
@@ -226,15 +227,11 @@ def _is_successor(old: Statement, new: Statement) -> bool:
     return bool(new.target) and (old.target, old.branches) == (new.target, new.branches)
 
 
-def _declare_alike(old: Statement, new: Statement) -> bool:
-    """Whether both declare a type, a macro or the like of one name."""
-    is_same_kind = (old.node.type, old.branches) == (new.node.type, new.branches)
-    is_import = new.source.language.is_import(new)
-    return is_same_kind and not is_import and _first_name(old) == _first_name(new) != ""
-
-
-def _first_name(statement: Statement) -> str:
-    return next((token.text for token in statement.tokens if token.text in statement.words), "")
+def _declared_by(statement: Statement) -> tuple[str, ...]:
+    """What tells the versions of one declaration from others: its kind, place and first name."""
+    words = statement.words
+    name = next((token.text for token in statement.tokens if token.text in words), "")
+    return (statement.node.type, *statement.branches, name)
 
 
 def _without_functions(source: ParsedFile) -> list[Statement]:

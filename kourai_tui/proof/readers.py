@@ -22,7 +22,7 @@ _ASSERTS = re.compile(rb"(?m)(^|=>)\s*(assert\b|expect\()")
 _DOCTEST = re.compile(rb"(?m)>>>.*(?:\n[ \t]*\S.*)*")
 _DOCTEST_GLOB = re.compile(rb"""--doctest-glob[\s=,\\"']+([^\s\\"']+)""")
 _PYTEST_SETTINGS = (".ini", ".toml", ".cfg")
-_FOR_READERS = re.compile(r"[A-Z_-]+(\.|$)|(?i:readme|change(s|log)|history|licen[cs]e)")
+_FOR_READERS = re.compile(r"(?i)(readme|change(s|log)|history|licen[cs]e)\b")
 
 
 def readers(store: Store, tree: str, diffs: Collection[FileDiff]) -> Readers:
@@ -65,23 +65,25 @@ def readers(store: Store, tree: str, diffs: Collection[FileDiff]) -> Readers:
 def templates(store: Store, tree: str, paths: Collection[str]) -> frozenset[str]:
     """The files that look like docs, but that the program reads, as it may a prompt. It blocks.
 
-    A text in its code is the file's name, or that of its folder where that holds no program.
+    One program spells the file's name, or else its suffix and a folder that holds no program.
     """
     prose = [PurePosixPath(path) for path in paths if role(path) == "docs" and not is_tooling(path)]
-    prose = [file for file in prose if not _FOR_READERS.match(file.stem)]
+    prose = [file for file in prose if not _FOR_READERS.match(file.name)]
     if not prose:
         return frozenset()
     with_programs = {PurePosixPath(path).parent for path in store.paths(tree) if language(path)}
-    names = {
-        file: {file.name} if file.parent in with_programs else {file.name, file.parent.name}
-        for file in prose
-    }
-    spelled: set[str] = set()
-    for path in naming(store, tree, set().union(*names.values())):
+    set_apart = [file for file in prose if file.parent.name and file.parent not in with_programs]
+    prose = [file for file in prose if file in set_apart or not file.stem.isupper()]
+    names = {file.name for file in prose} | {file.parent.name for file in set_apart}
+    found: set[PurePosixPath] = set()
+    for path in naming(store, tree, names):
         source = source_of(path, store.show(tree, path))
         if source and role(path) == "source" and not is_tooling(path):
-            spelled.update(_steps_of_paths_in(source))
-    return frozenset(str(file) for file in prose if (names[file] - {""}) & spelled)
+            steps = set(_steps_of_paths_in(source))
+            suffixes = {step.lstrip("*") for step in steps}
+            found.update(file for file in prose if file.name in steps)
+            found.update(f for f in set_apart if f.parent.name in steps and f.suffix in suffixes)
+    return frozenset(map(str, found))
 
 
 def _steps_of_paths_in(source: ParsedFile) -> Iterator[str]:

@@ -9,6 +9,7 @@ from kourai_tui.forge.diff import FileDiff
 from kourai_tui.forge.store import FILE, Entry, Store
 from kourai_tui.proof.following import Following
 from kourai_tui.proof.languages.language import Splice, spliced
+from kourai_tui.proof.languages.roles import is_declared_module
 from kourai_tui.proof.languages.source import ParsedFile, parse
 from kourai_tui.proof.parts import FileComparison, Part
 from kourai_tui.proof.shape import Shape, source_of, with_test_settings
@@ -53,8 +54,9 @@ class Variants:
         """The new source with the tests as they were, `following` what it renamed or moved."""
         entries: dict[str, Entry | None] = {}
         for diff in self.shape.tests:
-            if self.shape.is_for_tests(diff) and not (following and diff.change.old):
-                entries[diff.path] = diff.change.old
+            can_follow = following and diff.change.old and source_of(diff.path, diff.old)
+            if self.shape.is_for_tests(diff) and not can_follow:
+                entries[diff.path] = diff.change.old or self._in_place_of_new_tests(diff.path)
             elif self.shape.is_for_tests(diff):
                 entries[diff.path] = self._entry(diff.path, self.following.with_new_imports(diff))
             elif diff.status == "modified":
@@ -100,6 +102,10 @@ class Variants:
     def with_files(self, tree: str, files: Mapping[str, bytes]) -> str:
         """A tree with other content in some of its files."""
         return self._tree(tree, {path: self._entry(path, data) for path, data in files.items()})
+
+    def _in_place_of_new_tests(self, path: str) -> Entry | None:
+        """No file, or an empty one where the new code may name it as a module."""
+        return self._entry(path, b"") if is_declared_module(path) else None
 
     def _entry(self, path: str, data: bytes) -> Entry:
         changes = [diff.change for diff in self.shape.diffs if diff.path == path]

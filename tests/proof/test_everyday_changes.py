@@ -48,7 +48,16 @@ def test_the_text_of_a_rust_error_needs_no_test(owner, unrun):
     assert lines.some_of(idle) == unrun
 
 
-@pytest.mark.parametrize(("path", "is_program"), [("example.js", False), ("src/example.js", True)])
+@pytest.mark.parametrize(
+    ("path", "is_program"),
+    [
+        ("example.js", False),
+        ("src/example.js", True),
+        ("packages/a/examples/b.js", False),
+        ("core/examples/b.rs", False),
+        ("core/src/examples/b.rs", True),
+    ],
+)
 def test_a_packages_example_needs_no_test(path, is_program):
     assert roles.is_tooling(path) is not is_program
 
@@ -125,11 +134,13 @@ async def test_a_fix_in_an_annotation_that_keeps_a_call_out_has_its_witness(tmp_
     assert (proof.verdict, proof.witnesses) == ("proven", ("tests/test_forms.py::test_text",))
 
 
-@pytest.mark.parametrize(("default", "causes"), [("0", ()), ("0.0", ("weak_tests",))])
+@pytest.mark.parametrize(
+    ("default", "causes"), [("10", ()), ("1", ("weak_tests", "behaviour_changed"))]
+)
 async def test_a_refactor_needs_no_test_of_a_constant_that_it_only_carries_over(
     tmp_path, default, causes
 ):
-    old = "def price(prices, name):\n    found = prices.get(name, 0)\n    return found\n"
+    old = "def price(prices, name):\n    found = prices.get(name, 10)\n    return found\n"
     new = f"def _of(prices, name):\n    return prices.get(name, {default})\n\n\n"
     new += "def price(prices, name):\n    return _of(prices, name)\n"
     test = "from bill.list import price\n\n\ndef test_a():\n    assert price({'a': 2}, 'a') == 2\n"
@@ -149,6 +160,7 @@ async def test_a_refactor_needs_no_test_of_a_constant_that_it_only_carries_over(
             ("a.py", 'guide = "https://a.org/guide/"  # "intro.md"\n'),
             False,
         ),
+        ("api/notes.md", ("a.py", 'ROUTE = "/api/users"\n'), False),
         ("a/notes.md", ("a/b.py", 'NAME = "a"\n'), False),
         ("README.md", ("a.js", 'read("README.md");\n'), False),
     ],

@@ -98,13 +98,19 @@ def test_markup_that_shows_on_a_condition_must_run_and_takes_a_fault_in_its_text
     assert whats == ["`is empty` becoming `ixs empty`"]
 
 
+def test_a_local_variables_annotation_is_no_edit():
+    old = "def fees():\n    found = []\n    return found\n"
+    assert shape("fee.py", old, old.replace("found =", "found: list[int] =")).code == ()
+
+
 def test_markup_that_is_wrapped_anew_changes_no_code():
+    assert shape("cart.jsx", CART, CART.replace("&& (", "&&").replace("    )}", "}")).code == ()
     assert shape("cart.jsx", CART, CART.replace("Your cart", "Your\n      cart")).code == ()
 
 
 @pytest.mark.parametrize(("module", "is_an_edit"), [("typing", False), ("sqlalchemy", True)])
 def test_a_cast_for_the_type_checker_is_no_edit_to_its_function(module, is_an_edit):
-    old = f"from {module} import cast\n\n{CODE['fee.py']}"
+    old = f"from typing import cast as as_type\nfrom {module} import cast\n\n{CODE['fee.py']}"
     changed = shape("fee.py", old, old.replace("return n", "return cast(int, n)"))
     assert bool(changed.code) == is_an_edit
 

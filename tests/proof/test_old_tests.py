@@ -10,7 +10,10 @@ from kourai_tui.proof.edited_expectation import rewrites_a_table
 from kourai_tui.proof.gone_tests import checked_values
 from kourai_tui.proof.shape import shape_of, source_of
 from kourai_tui.proof.variants import Variants
+from tests.proof.test_switchboard import RUST
 from tests.support.changes import BUG, CODE, TESTS, make_bill, prove_without_faults
+from tests.support.programs import needs_cargo
+from tests.support.repos import RUSTUP, make_repo
 from tests.support.shapes import shape
 
 pytestmark = pytest.mark.usefixtures("quick_suite")
@@ -265,3 +268,40 @@ async def test_a_slow_suite_is_traced_whole_before_an_old_failure_is_blamed(tmp_
     edits = [(CODE, BUG, "return round(sum(prices), 2)"), witness]
     proof = await prove_without_faults(make_bill(tmp_path / "p", files), edits, "fix")
     assert (proof.reasons, len(proof.still_failing)) == ((), 1)
+
+
+@pytest.mark.parametrize(
+    ("path", "code", "is_a_rename"),
+    [
+        ("a.py", "def f():\n    raise Old\n", False),
+        ("a.py", "def f():\n    return errno.Old\n", False),
+        ("a.py", "class Old(Exception):\n    pass\n", True),
+        ("a.py", "def f(self):\n    self.Old = 1\n", True),
+        ("a.py", "def f(Old):\n    return 1\n", True),
+        ("a.js", "function f() {\n  throw new Old();\n}\n", False),
+        ("a.js", "const f = () => ({ Old: 1 });\n", True),
+        ("a.go", "package a\n\nfunc f() int {\n\treturn http.Old\n}\n", False),
+        ("a.go", "package a\n\ntype A struct {\n\tOld int\n}\n", True),
+        ("a.rs", "fn f() -> Kind {\n    Kind::Old\n}\n", False),
+        ("a.rs", "enum Kind {\n    Old,\n}\n", True),
+    ],
+)
+def test_only_a_name_that_the_project_defines_can_be_renamed(path, code, is_a_rename):
+    tests = shape(f"tests/{path}", "check(Old)\n", "check(New)\n")
+    diffs = [*shape(path, code, code.replace("Old", "New")).diffs, *tests.diffs]
+    assert bool(Variants(None, "", "", shape_of(diffs)).following.renames) == is_a_rename
+
+
+@slow
+@needs_cargo
+async def test_a_new_rust_module_may_keep_its_tests_in_a_file_of_their_own(tmp_path, monkeypatch):
+    monkeypatch.setenv("RUSTUP_HOME", RUSTUP["RUSTUP_HOME"])
+    old_test = '#[test]\nfn five() {\n    assert_eq!(fee::fee(String::new(), ""), 5);\n}\n'
+    root = make_repo(tmp_path / "p", RUST | {"tests/old.rs": old_test})
+    edits = [
+        ("src/lib.rs", "pub mod tax;\n"),
+        ("src/tax.rs", "pub fn tax(n: u8) -> u8 {\n    n / 4\n}\n#[cfg(test)]\nmod tests;\n"),
+        ("src/tax/tests.rs", "#[test]\nfn quarter() {\n    assert_eq!(super::tax(8), 2);\n}\n"),
+        ("tests/old.rs", '""', '"a"'),
+    ]
+    assert (await prove_without_faults(root, edits, "feature")).reasons == ()

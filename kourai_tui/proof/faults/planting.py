@@ -26,7 +26,7 @@ from kourai_tui.proof.wiring import taken_over
 _MANY_MISSES = 3
 _MOST = 0.75
 # How many of a change's edits are undone one at a time.
-_LEADING_BYTES = 10
+_LEADING_BYTES = 8
 _MOST_UNDONE = 3
 # How many more faults a part gets once the tests have missed its undoing.
 _SECOND_CHANCES = 3
@@ -392,17 +392,25 @@ def _not_passing(passed: Collection[str], plan: Plan, expected: Sequence[str]) -
 def _code_taken_out(old: ParsedFile, new: ParsedFile) -> bytes:
     """The rows that the new version of a file lacks, without their spaces."""
     kept = set(new.rows)
-    return b"".join(b"".join(row.split()) for row in old.rows if row not in kept)
+    return b"\n".join(b"".join(row.split()) for row in old.rows if row not in kept)
 
 
 def _told_of(site: Site, part: Part, taken_out: bytes) -> Site:
     """The site, marked if its fault brings an old comparison back, or lies in code that moved."""
     old = b"".join(part.undo.text.split()) if part.undo else b""
     sound, faulty = (any(form in old for form in _forms_of(each)) for each in site.operation)
-    edit = site.splices[0]
-    lead = site.source.data[max(0, edit.start - _LEADING_BYTES) : edit.end + 1]
-    is_in_old_code = site.operation[0] == b"" and b"".join(lead.split()) in taken_out
+    is_in_old_code = not any(site.operation) and _is_spelled_in(taken_out, site)
     return replace(site, is_as_it_was=faulty and not sound, is_in_old_code=is_in_old_code)
+
+
+def _is_spelled_in(code: bytes, site: Site) -> bool:
+    """Whether code without spaces has what the fault replaces, after the same few characters."""
+    edit = site.splices[0]
+    row_start = site.source.data.rfind(b"\n", 0, edit.start) + 1
+    lead = b"".join(site.source.data[row_start : edit.start].split())
+    replaced = b"".join(site.source.data[edit.start : edit.end].split())
+    spelling = re.escape(lead[-_LEADING_BYTES:] + replaced)
+    return bool(lead and re.search(spelling + rb"(?![\w.])", code))
 
 
 def _forms_of(operation: bytes) -> list[bytes]:

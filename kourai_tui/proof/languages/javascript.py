@@ -280,11 +280,11 @@ def _stands_without_braces(node: Node, parent: Node) -> bool:
 
 def _is_conditional_markup(node: Node, parent: Node) -> bool:
     """Whether the node is JSX that shows only on a condition, as in `isNew && <Badge />`."""
-    if parent.type not in ("binary_expression", "ternary_expression"):
+    if node.type not in ("jsx_element", "jsx_self_closing_element"):
         return False
-    while node.type == "parenthesized_expression" and node.named_children:
-        node = node.named_children[-1]
-    return node.type in ("jsx_element", "jsx_self_closing_element")
+    while parent.type == "parenthesized_expression" and parent.parent:
+        parent = parent.parent
+    return parent.type in ("binary_expression", "ternary_expression")
 
 
 def _test_scripts(manifest: dict[str, dict[str, str]]) -> dict[str, str]:

@@ -82,6 +82,7 @@ class Language:
         asks_if_tested: Matches code that finds out whether a test is running it.
         asks_for_its_version: Matches a condition on the version of the runtime.
         is_compiled: Whether a compiler checks every name, and the source is gone at run time.
+        declares_its_files: Whether code names each file of its build, so that none may just go.
         has_features: Whether its builds have switches that may leave code out.
         has_examples: Whether `proof.examples` replays the calls of any change. In a compiled
             language it replays only those of some changes.
@@ -123,6 +124,7 @@ class Language:
     asks_if_tested: ClassVar[re.Pattern[str]]
     asks_for_its_version: ClassVar[re.Pattern[str]] = NEVER
     is_compiled: ClassVar[bool] = False
+    declares_its_files: ClassVar[bool] = False
     has_examples: ClassVar[bool] = False
     has_features: ClassVar[bool] = False
     debugging_aid: ClassVar[re.Pattern[str]] = NEVER

@@ -32,7 +32,7 @@ _NO_BYTECODE = ("global_statement", "nonlocal_statement", "try_statement", "pass
 _DOCTEST = re.compile(r"(?m)^\s*>>>.*(?:\n(?!\s*(?:>>>|\"\"\"|'''|$)).*)*")
 _CAST = re.compile(r"(typing\.|t\.)?cast")
 # SQLAlchemy and ctypes each have a `cast` that does something.
-_IMPORTS_CAST = re.compile(rb"from typing import (\([^)]*|.*)\bcast\b")
+_IMPORTS_CAST = re.compile(rb"from typing import (\([^)]*|.*)\bcast\b(?! as )")
 _READS_NO_ANNOTATION = re.compile(
     r"@(pytest\..*|([\w.]+\.)?((static|class|abstract)method|(cached_)?property|[gs]etter|deleter"
     r"|(lru_)?cache|wraps|(async)?contextmanager|final|override|deprecated)\b.*)",
@@ -108,6 +108,8 @@ class Python(Language):
             return not _may_be_read_at_run_time(node)
         if node.type == "type_parameter":  # the grammar's name for the brackets in `list[int]` too
             return node.parent is not None and node.parent.type != "generic_type"
+        if node.type == ":" and node.parent and node.parent.type == "assignment":
+            return _is_in_a_function(node)
         if node.type == "decorated_definition":
             decorators = node.children[:-1]
             return any(text(each).endswith(("@overload", ".overload")) for each in decorators)
@@ -241,11 +243,20 @@ def _may_be_read_at_run_time(annotation: Node) -> bool:
         if holder.type == "type":  # the outermost one decides
             return True
         holder = holder.parent
-    if not holder or holder.type == "assignment" or _holds_a_call(annotation):
+    if holder and holder.type == "assignment":
+        return not _is_in_a_function(holder)
+    if not holder or _holds_a_call(annotation):
         return True
     siblings = holder.parent.children if holder.parent else []
     decorators = [text(each) for each in siblings if each.type == "decorator"]
     return not all(map(_READS_NO_ANNOTATION.fullmatch, decorators))
+
+
+def _is_in_a_function(node: Node) -> bool:
+    """Whether the nearest definition around the node is a function, and no class."""
+    while node.parent and not node.type.endswith("_definition"):
+        node = node.parent
+    return node.type == "function_definition"
 
 
 def _holds_a_call(annotation: Node) -> bool:

@@ -20,6 +20,8 @@ _DOCS = re.compile(
 _TOOLING = re.compile(
     r"(^|/)\.[^/]+(/|$)|^_?(docs?|examples?|demos?|playground|bench(es|marks?)?|scripts|tools|fuzz|ci)/"
     r"|(^|/)(setup|noxfile|[^/]+\.config)\.(py|[cm]?[jt]s)$|(^|/)(Make|Docker|[Jj]ust)file$"
+    r"|^(packages|crates)/[^/]+/(docs?|examples?|bench(marks?)?)/"
+    r"|^(?!.*\bsrc/).*/(examples|benches)/.*\.rs$"
     r"|^(example|demo)\.[cm]?[jt]sx?$|^bench(marks?)?\.\w+$"
     r"|^bin/.*\.py$|\.(sh|bash|zsh|ps1|pyi|d\.[cm]?ts|bench\.[cm]?[jt]sx?)$"
 )
@@ -76,6 +78,12 @@ def is_private(path: str) -> bool:
     known = language_of(path)
     is_imported = known is not None and not known.is_compiled and not _ROUTES.search(path)
     return is_imported and bool(_PRIVATE.search(path))
+
+
+def is_declared_module(path: str) -> bool:
+    """Whether the file is only built if the program declares it, as with Rust's `mod tests;`."""
+    known = language_of(path)
+    return known is not None and known.declares_its_files and "src" in path.split("/")
 
 
 def is_built(path: str) -> bool:

@@ -92,6 +92,7 @@ class Rust(Language):
     operations = frozenset({"binary_expression", "compound_assignment_expr"})
 
     is_compiled = True
+    declares_its_files = True
     has_features = True
     debugging_aid = re.compile(r"(\bDebug|Error\b.* as [\w:]*Display)\.fmt$")
     entry_points = ("main",)

@@ -56,5 +56,5 @@ if (Object.hasOwn(reporters, program)) {
   leaveTheRestAlone();
 } else if (reporters.jest) {
   watchForJest();
-  watchForNodesRunner();
+  if (!process.env.NODE_TEST_CONTEXT) watchForNodesRunner();
 }

@@ -6,6 +6,7 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
 from kourai_tui.proof.experiments import Experiments, defined_in, definitions_of, plan_for
+from kourai_tui.proof.languages.roles import is_declared_module
 from kourai_tui.proof.languages.source import words_of
 from kourai_tui.proof.runners.runs import OUTSIDE_TESTS, file_of, function_of
 
@@ -28,9 +29,10 @@ class Candidates:
 
     @functools.cached_property
     def within_new_code(self) -> frozenset[str]:
-        """The tests of new functions that stand in a source file, or are their doctests."""
+        """The tests of new functions that stand in a module of the program, or their doctests."""
         shape = self.experiments.shape
         modules = {diff.path for diff in shape.code}
+        modules.update(diff.path for diff in shape.tests if is_declared_module(diff.path))
         names = {part.function.short_name for part in shape.new_functions if part.function}
         definitions = [
             each
