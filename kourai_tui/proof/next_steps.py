@@ -99,6 +99,11 @@ _STEPS_BY_OBJECTION = {
         "have it redone",
         request="Replace the special case for the tests' input with the general rule.",
     ),
+    "fails_as_one": NextStep(
+        "Mend what fails, or give a `test_command` that reports each test. Then measure again.",
+        "measure again",
+        "measure",
+    ),
     "untraceable": NextStep(
         "Read that diff yourself, since no test can prove it. Tests of its output still help.",
         "ask for tests",

@@ -7,7 +7,7 @@ from kourai_tui.proof.runners.failures import last_error
 from kourai_tui.proof.runners.runs import TestRun, function_of
 from kourai_tui.proof.shape import Shape
 
-# To run code that this many of the passing tests run, and this share of them, singles no test out.
+# Code singles no test out if so many test functions run it, or so many cases and this share of all.
 _MANY_TESTS = 20
 _LARGE_SHARE = 0.25
 
@@ -39,7 +39,8 @@ def concerned_by(
         return ()
     passed = after.having("passed")
     others = [test for test in passed if after.ran(test) & shape.functions]
-    is_common = len(others) >= max(_MANY_TESTS, _LARGE_SHARE * len(passed))
+    is_large_share = len(others) >= max(_MANY_TESTS, _LARGE_SHARE * len(passed))
+    is_common = is_large_share or len(set(map(function_of, others))) >= _MANY_TESTS
     if not is_common or any(before.status(test) == "failed" for test in passed):
         return running
     names = "|".join(re.escape(part.function.short_name) for part in shape.parts if part.function)

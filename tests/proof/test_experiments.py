@@ -680,6 +680,16 @@ def test_an_old_failure_is_followed_to_its_new_place_in_a_table():
     assert concerned_by(change, ["t.py::test_sum[case27]"], run(26), run(27)) == ()
 
 
+@pytest.mark.parametrize(("name", "is_concerned"), [("test_{}", False), ("test_row[{}]", True)])
+def test_an_old_failure_is_not_singled_out_by_code_that_many_other_tests_run(name, is_concerned):
+    running = [f"t.py::{name.format(number)}" for number in range(20)]
+    outcomes = dict.fromkeys([*running, *(f"u.py::test_{n}" for n in range(99))], "passed")
+    hits = dict.fromkeys([*running, "t.py::test_old"], frozenset({("a.py", 2)}))
+    run = runs.TestRun("", outcomes | {"t.py::test_old": "failed"}, hits=hits)
+    change = shapes.shape("a.py", "def total():\n    return 1\n", "def total():\n    return 2\n")
+    assert bool(concerned_by(change, ["t.py::test_old"], run, run)) == is_concerned
+
+
 async def test_a_test_that_only_the_tracer_disturbs_is_not_flaky(tmp_path, quick_suite):
     untraced = "import sys\n\n\ndef test_untraced():\n    assert sys.gettrace() is None\n"
     root = make_bill(tmp_path / "p", {"tests/test_frames.py": untraced})

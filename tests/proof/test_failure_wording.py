@@ -95,6 +95,11 @@ def test_what_a_go_test_only_logs_is_no_expectation():
     assert kept == "    a_test.go:4: got 5, want 3\n"
 
 
+def test_a_file_that_is_named_for_errors_is_no_error():
+    output = 'error.test.js\n• •   (2 / 2)\n\n   FAIL  "uses a file"\n    ENOENT: no such file\n'
+    assert failures.last_error(output) == 'FAIL  "uses a file"'
+
+
 def test_the_heading_of_gos_output_is_no_error():
     failure = "# ./...\npattern ./...: no main module\nFAIL\t./... [setup failed]\n"
     assert failures.last_error(failure) == "pattern ./...: no main module"

@@ -107,9 +107,10 @@ def last_error(failure: str) -> str:
     """The line that best says what went wrong."""
     rows = _telling_rows(failure)
     errors = [row for row in rows if row.startswith("E ")]
-    named = [row for row in rows if re.search(r"(?i)error\b|\.go:\d+", row)]
+    named = [row for row in rows if re.search(r"(?i)error\b(?!\.\w)|\.go:\d+", row)]
+    failing = [row for row in rows if re.match(r"FAIL +\S", row)]
     said = [row for row in rows if not _PANICKED_AT.match(row)]
-    best = errors or named or said or rows or [""]
+    best = errors or named or failing or said or rows or [""]
     return best[0].removeprefix("E ").strip()[:_SHOWN_CHARS]
 
 
