@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from kourai_tui.forge.diff import FileDiff
 from kourai_tui.forge.store import FILE, Entry, Store
 from kourai_tui.proof.following import Following
-from kourai_tui.proof.languages.language import Splice, spliced
+from kourai_tui.proof.languages.language import Splice, spliced, text
 from kourai_tui.proof.languages.roles import is_declared_module
 from kourai_tui.proof.languages.source import ParsedFile, parse
 from kourai_tui.proof.parts import FileComparison, Part
@@ -129,8 +129,11 @@ def _with_tests_of(path: str, target: bytes, donor: bytes) -> bytes:
             splices.append(Splice(place.start, place.end, donor[other.start : other.end]))
         elif not other and place.stands_alone:
             splices.append(Splice(place.start, place.end, b""))
+    # An import that only the tests needed may be one that this version's program has anyway.
+    top_level = (each for each in ours.statements if each.is_top_level)
+    imports = {text(each.node) for each in top_level if ours.language.is_import(each)}
     for key, other in theirs.own_tests.items():
-        if key not in ours.own_tests and other.stands_alone:
+        if key not in ours.own_tests and key not in imports and other.stands_alone:
             splices.append(Splice(len(target), len(target), b"\n" + donor[other.start : other.end]))
     return spliced(target, splices)
 

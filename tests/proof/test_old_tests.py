@@ -305,3 +305,11 @@ async def test_a_new_rust_module_may_keep_its_tests_in_a_file_of_their_own(tmp_p
         ("tests/old.rs", '""', '"a"'),
     ]
     assert (await prove_without_faults(root, edits, "feature")).reasons == ()
+
+
+def test_an_import_that_was_only_for_the_tests_is_not_made_twice():
+    old = "#[cfg(test)]\nuse alloc::vec;\n\n#[test]\nfn one() {\n    check(vec![1]);\n}\n"
+    new = old.replace("#[cfg(test)]\n", "").replace("[1]", "[2]")
+    variants = Variants(None, "", "", shape("src/a.rs", old, new))
+    mixed = variants.with_old_tests("src/a.rs", new.encode())
+    assert mixed.decode() == new.replace("[2]", "[1]")
