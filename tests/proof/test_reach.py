@@ -173,7 +173,6 @@ async def test_new_tests_that_pytest_never_collects_are_not_proven(tmp_path, pro
 
 
 @pytest.mark.skipif(not shutil.which("node"), reason="node is not installed")
-@pytest.mark.thorough
 async def test_one_command_can_test_two_languages(tmp_path):
     web = {
         "web/fee.js": "exports.fee = 1;\n",

@@ -11,7 +11,7 @@ NAMES_THE_SETTINGS = re.compile(r"""DJANGO_SETTINGS_MODULE["']\]?\s*[,=]\s*["'](
 NOT_THE_PROJECT = re.compile(r"(?i)example|sample|demo|docs?\b")
 
 
-class Site(NamedTuple):
+class DjangoSite(NamedTuple):
     """The name of its settings, the folder that they are imported from, and what tests it."""
 
     settings: str
@@ -19,7 +19,7 @@ class Site(NamedTuple):
     command: str
 
 
-def site_in(top: Path) -> Site | None:
+def site_in(top: Path) -> DjangoSite | None:
     """The Django site or app whose top folder this is, if it is one."""
     scripts = {
         top / "runtests.py": "python runtests.py",
@@ -32,9 +32,9 @@ def site_in(top: Path) -> Site | None:
     for script, command in scripts.items():
         named = NAMES_THE_SETTINGS.search(text_of(script))
         if named:
-            return Site(named[1], script.parent, command)
+            return DjangoSite(named[1], script.parent, command)
     if "INSTALLED_APPS" in text_of(top / "tests/settings.py"):
-        return Site("tests.settings", top, "python -m django test --settings tests.settings")
+        return DjangoSite("tests.settings", top, "python -m django test --settings tests.settings")
     return None
 
 

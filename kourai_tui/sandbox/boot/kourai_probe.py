@@ -17,6 +17,7 @@ import pytest
 
 trace = import_module("kourai_trace")
 DETAIL_CHARACTERS = 6000
+NO_TESTS_RAN = 5  # an exit code
 LONGEST_PLACE = 200
 SHOWN_WHOLE = 60
 NOTHING = object()
@@ -203,10 +204,13 @@ class Probe:
             kind="outcome", test=test, phase=phase, outcome=outcome, detail=detail, seconds=seconds
         )
 
-    def pytest_sessionfinish(self, exitstatus: int) -> None:
+    def pytest_sessionfinish(self, session: Any, exitstatus: int) -> None:
         """Record that the run came to its end, and did not die on the way."""
         trace.switch("")
         trace.record(kind="finish", worker=self.is_worker, status=int(exitstatus))
+        is_picked = trace.plan["files"] is not None or trace.plan["ids"] is not None
+        if is_picked and exitstatus == NO_TESTS_RAN:
+            session.exitstatus = 0  # the picked tests may be those of a command after `&&`
 
 
 class OnlyFiles:
