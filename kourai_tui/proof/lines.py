@@ -64,7 +64,7 @@ def some_of(words: Iterable[str]) -> str:
 def share_covered(shape: Shape, traced: Traced) -> float | None:
     """The share of the changed statements that ran; None where there is nothing to say."""
     measured = len(shape.statements) - len(traced.unknown)
-    return 1 - len(traced.missed) / measured if measured else None
+    return (measured - len(traced.missed)) / measured if measured else None
 
 
 def why_unchecked(found: Evidence) -> Objection | None:
@@ -252,8 +252,8 @@ def coverage(kind: Kind, shape: Shape, found: Evidence, target: float) -> Judged
     summaries = []
     if share is not None:
         total = len(shape.statements) - len(traced.unknown)
-        lines_run = f"{total - len(traced.missed)} of {count(total, 'changed line')}"
-        summaries.append(f"{lines_run} run ({int(share * 100)}%)")
+        ran = total - len(traced.missed)
+        summaries.append(f"{ran} of {count(total, 'changed line')} run ({100 * ran // total}%)")
     if is_refactor and (rewritten := set(traced.missed) - shape.moved_statements):
         lines = count(len(rewritten), "changed line")
         objections.append(objection("changed_lines_not_run", lines=lines))

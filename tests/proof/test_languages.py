@@ -16,6 +16,7 @@ from kourai_tui.proof.experiments import Experiments, defined_in
 from kourai_tui.proof.faults.dropped_items import dropped_items
 from kourai_tui.proof.faults.kinds import emptying, fixed_answers, given_back, sites_around
 from kourai_tui.proof.languages.cargo import CargoRunner
+from kourai_tui.proof.lines import share_covered
 from kourai_tui.proof.revision import kind_claimed_by
 from kourai_tui.proof.runners import coverage_formats
 from kourai_tui.proof.runners.command_runner import CommandRunner
@@ -582,3 +583,8 @@ def test_a_bundle_counts_as_rebuilt_only_beside_changed_code(path, source_edit, 
         *shape("fee.ts", code, code.replace(*source_edit)).diffs,
     ]
     assert shape_of(diffs).rebuilt == (path,) * is_rebuilt
+
+
+def test_the_share_of_lines_run_is_exact():
+    change = shape("a.py", "", "".join(f"a{number} = {number}\n" for number in range(10)))
+    assert share_covered(change, Traced(missed=tuple(change.statements[2:]))) == 0.2

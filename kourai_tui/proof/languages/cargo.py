@@ -8,8 +8,10 @@ from pathlib import Path
 
 from kourai_tui.proof.languages.cargo_features import Crate
 from kourai_tui.proof.languages.language import Feature
+from kourai_tui.proof.languages.rust_panics import with_check_named
 from kourai_tui.proof.runners.command_runner import CommandRunner
-from kourai_tui.proof.runners.runs import Invocation, Plan
+from kourai_tui.proof.runners.runs import Invocation, Plan, TestRun
+from kourai_tui.sandbox.process import Finished
 from kourai_tui.sandbox.workspace import Workspace
 
 _TEST_PROGRAM = re.compile(r"src/lib\.rs|tests/([\w-]+)(?:/main)?\.rs")
@@ -35,6 +37,16 @@ class CargoRunner(CommandRunner):
                 words += ["--features", member + feature.name]
         command = f"{self.command.partition(' --features')[0]} {shlex.join(words)}"
         return replace(self, command=command, features=()).invocation(plan, workspace, out)
+
+    def read(self, finished: Finished, workspace: Workspace, out: Path) -> TestRun:
+        """The results, in which every check that failed says that it was one."""
+        run = super().read(finished, workspace, out)
+        folders = [workspace.cwd, *workspace.cwd.parents]
+        folders = [each for each in folders if each.is_relative_to(workspace.root)]
+        details = {
+            test: with_check_named(test, said, folders) for test, said in run.details.items()
+        }
+        return replace(run, details=details)
 
     def experiment(self, plan: Plan, workspace: Workspace) -> str:
         command = self.command if plan.ends_early else self.whole_suite(plan, workspace)
