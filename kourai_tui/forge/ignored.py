@@ -147,12 +147,19 @@ def _link_packages(origin: Path, target: Path, source: Path, copy: Path) -> None
             real = Path(os.path.realpath(goal))
             if real.is_relative_to(source) and "node_modules" not in real.relative_to(source).parts:
                 goal = copy / real.relative_to(source)
-        elif entry.is_dir() and (name.startswith("@") or name == ".bin"):
+        elif entry.is_dir() and _only_holds_others(goal):
             _link_packages(goal, link, source, copy)
             continue
         if not (link.is_symlink() and link.readlink() == goal):
             remove(link)
             link.symlink_to(goal)
+
+
+def _only_holds_others(folder: Path) -> bool:
+    """Whether a folder in `node_modules` is a scope, the commands, or left empty by a test."""
+    if folder.name.startswith("@") or folder.name == ".bin":
+        return True
+    return not any(names for _, _, names in os.walk(folder))
 
 
 def _holds_kourais_data(checkout: Checkout, path: str) -> bool:

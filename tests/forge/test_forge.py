@@ -383,6 +383,15 @@ def test_node_modules_takes_caches_and_a_workspaces_packages_lead_to_the_copy(re
     assert not (repo / "node_modules/.vite-temp/other.mjs").exists()
 
 
+def test_a_folder_that_a_test_left_empty_in_node_modules_can_be_written_in_the_copy(repo):
+    write(repo, {"node_modules/x/index.js": "1"})
+    (repo / "node_modules/made-up/inner").mkdir(parents=True)
+    modules = work(repo, {}).cwd / "node_modules"
+    write(modules, {"made-up/inner/index.js": ""})
+    assert not (repo / "node_modules/made-up/inner/index.js").exists()
+    assert (modules / "x").is_symlink()
+
+
 def test_after_a_crash_in_place_undo_leaves_the_users_later_edits(repo):
     forge = Project(repo, in_place=True).forge()
     forge.sync()
