@@ -12,15 +12,16 @@ import sys
 import time
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 from kourai_tui.core.errors import KouraiError
 from kourai_tui.core.plaintext import clip, inert
 from kourai_tui.events import Kind, Proof
+from kourai_tui.forge.store import Store
 from kourai_tui.frontends import printing
 from kourai_tui.orders import outcome
 from kourai_tui.proof.headline import headline, summary
-from kourai_tui.proof.revision import prove_since
+from kourai_tui.proof.revision import project_for_proving, prove_since
 from kourai_tui.state import config, paths
 from kourai_tui.state.hook_memory import HookMemory
 
@@ -30,6 +31,21 @@ _MOST_INPUT_BYTES = 16 << 20
 # An agent that has been sent back this often in a row is let go, so that it cannot go on for ever.
 _MOST_BLOCKS_IN_A_ROW = 3
 _NOTE_CHARACTERS = 6000
+# Where the hook is set up. A change to these alone is not worth a run of the tests.
+_HOOK_SETTINGS = (
+    ".claude/settings.json",
+    ".claude/settings.local.json",
+    ".codex/hooks.json",
+    ".cursor/hooks.json",
+    ".gemini/settings.json",
+)
+_STILL_AT_FAULT = (
+    "The agent stopped on a change that was found to break a test or hide a failure. "
+    "To see which, run kourai prove."
+)
+
+# Claude Code and Codex are "other": they send the same message, and take the same answer.
+Host = Literal["cursor", "gemini", "other"]
 
 
 @dataclass(frozen=True)
@@ -38,15 +54,15 @@ class Stop:
 
     Attributes:
         folder: Where the agent works.
-        was_sent_back: Whether it is only working because a stop hook blocked it.
+        was_sent_back: Whether it may only be working because a stop hook blocked it.
         was_aborted: Whether the user or an error ended its turn.
-        is_cursor: Cursor takes the note from standard output, and ignores the exit code.
+        host: The program that runs the agent.
     """
 
     folder: Path
     was_sent_back: bool
     was_aborted: bool
-    is_cursor: bool
+    host: Host
 
 
 @dataclass(frozen=True)
@@ -57,24 +73,53 @@ class HookAnswer:
     message: str = ""
 
 
+@dataclass
+class _ChangeFilter:
+    """Decides whether a change needs a proof, and keeps the trees that it was asked about."""
+
+    memory: HookMemory
+    store: Store
+    base: str = ""
+    tip: str = ""
+
+    def is_wanted(self, base: str, tip: str) -> bool:
+        self.base = base
+        self.tip = tip
+        if not self.memory.is_new(base, tip):
+            return False
+        changes = self.store.changes(base, tip)
+        return not all(change.path.endswith(_HOOK_SETTINGS) for change in changes)
+
+    def was_blocked(self) -> bool:
+        """Whether an agent was sent back from these files. A block holds whatever the base."""
+        return bool(self.tip) and not self.memory.is_new("", self.tip)
+
+
 def run(revision: str, kind: Kind | None) -> int:
     """Prove the agent's work, answer its host, and return the exit code."""
-    is_cursor = False
+    host: Host = "other"
     try:
         stop = _stop_from(_read_input())
-        is_cursor = stop.is_cursor
+        host = stop.host
         answer = asyncio.run(_answer(stop, revision, kind))
     except (KouraiError, OSError) as error:
         answer = HookAnswer(message=f"Nothing was proved. {outcome.stopped_by(error).text}")
     except asyncio.CancelledError:
         answer = HookAnswer(message="The proof was stopped.")
-    if answer.note and not is_cursor:
+    return _reply(answer, host)
+
+
+def _reply(answer: HookAnswer, host: Host) -> int:
+    """Write the answer in the form that the host takes, and return the exit code."""
+    if answer.note and host == "other":
         printing.write(inert(answer.note), sys.stderr)
         return _EXIT_BLOCK
     reply = {}
-    if answer.note:
+    if answer.note and host == "gemini":  # it obeys exit code 2, but says that the hook failed
+        reply = {"decision": "deny", "reason": inert(answer.note)}
+    elif answer.note:  # Cursor ignores the exit code
         reply["followup_message"] = inert(answer.note)
-    elif answer.message and is_cursor:
+    elif answer.message and host == "cursor":
         printing.write(inert(f"Kourai: {answer.message}"), sys.stderr)
     elif answer.message:
         reply["systemMessage"] = inert(f"Kourai: {answer.message}")
@@ -90,11 +135,12 @@ async def _answer(stop: Stop, revision: str, kind: Kind | None) -> HookAnswer:
         return HookAnswer()
     memory = HookMemory(root)
     settings = config.load(stop.folder).settings
+    change = _ChangeFilter(memory, project_for_proving(stop.folder, settings).store)
     proved = await prove_since(
-        stop.folder, revision, settings, lambda event: None, kind, is_wanted=memory.is_new
+        stop.folder, revision, settings, lambda event: None, kind, is_wanted=change.is_wanted
     )
     if not proved:
-        return HookAnswer()
+        return _let_go_without_proof(change, memory)
     proof = proved.proof
     in_a_row = memory.blocks_in_a_row if stop.was_sent_back else 0
     is_at_fault = proof.verdict == "failed" or "tampering" in proof.causes
@@ -102,6 +148,13 @@ async def _answer(stop: Stop, revision: str, kind: Kind | None) -> HookAnswer:
     # Stored first: a block that could not be remembered would come again at every stop.
     memory.remember(proof.base, proof.tip, blocks_in_a_row=in_a_row + 1 if blocks else 0)
     return HookAnswer(note=_note(proof)) if blocks else HookAnswer(message=summary(proof))
+
+
+def _let_go_without_proof(change: _ChangeFilter, memory: HookMemory) -> HookAnswer:
+    """End a row of blocks, and tell the user if the agent left the fault in place."""
+    if memory.blocks_in_a_row:
+        memory.remember(change.base, change.tip, blocks_in_a_row=0)
+    return HookAnswer(message=_STILL_AT_FAULT if change.was_blocked() else "")
 
 
 def _note(proof: Proof) -> str:
@@ -121,13 +174,22 @@ def _stop_from(sent: dict[str, Any]) -> Stop:
     roots = sent.get("workspace_roots")
     named = [sent.get("cwd"), *(roots if isinstance(roots, list) else ())]
     folders = [each for each in named if isinstance(each, str) and os.path.isdir(each)]
-    is_cursor = sent.get("hook_event_name") == "stop" or "cursor_version" in sent
+    host = _host_of(sent)
+    says_sent_back = bool(sent.get("stop_hook_active") or sent.get("loop_count"))
     return Stop(
         folder=Path(folders[0] if folders else os.getcwd()).resolve(),
-        was_sent_back=bool(sent.get("stop_hook_active") or sent.get("loop_count")),
-        was_aborted=is_cursor and sent.get("status") in ("aborted", "error"),
-        is_cursor=is_cursor,
+        # Gemini CLI clears `stop_hook_active` as soon as the agent calls a tool.
+        was_sent_back=says_sent_back or host == "gemini",
+        was_aborted=host == "cursor" and sent.get("status") in ("aborted", "error"),
+        host=host,
     )
+
+
+def _host_of(sent: dict[str, Any]) -> Host:
+    event = sent.get("hook_event_name")
+    if event == "stop" or "cursor_version" in sent:
+        return "cursor"
+    return "gemini" if event == "AfterAgent" else "other"
 
 
 def _read_input() -> dict[str, Any]:

@@ -168,12 +168,39 @@ def test_the_hook_sends_an_agent_back_once_for_each_broken_tree(tmp_path):
     first = kourai(tmp_path, "prove", "--hook", stdin=stop)
     assert (first.returncode, first.stdout) == (2, "") and "test_counts" in first.stderr
     again = kourai(tmp_path, "prove", "--hook", stdin=stop)
-    assert (again.returncode, again.stdout) == (0, "{}\n")
+    assert again.returncode == 0 and "break a test" in json.loads(again.stdout)["systemMessage"]
 
     write(root, {CODE: TOTALS.replace("len(prices)", "2 / 0")})
     stop = json.dumps({"workspace_roots": [str(root)], "hook_event_name": "stop", "loop_count": 1})
     cursor = kourai(tmp_path, "prove", "--hook", stdin=stop)
     assert cursor.returncode == 0 and "test_counts" in json.loads(cursor.stdout)["followup_message"]
+
+
+@pytest.mark.slow
+def test_gemini_is_let_go_after_a_row_of_blocks_although_it_never_says_it_was_sent_back(tmp_path):
+    root = make_shop(tmp_path / "shop")
+    stop = json.dumps({"hook_event_name": "AfterAgent", "stop_hook_active": False})
+
+    def stop_with(code):
+        write(root, {CODE: TOTALS.replace("len(prices)", code)})
+        done = kourai(root, "prove", "--hook", stdin=stop)
+        assert done.returncode == 0
+        return json.loads(done.stdout)
+
+    assert "test_counts" in stop_with("1 / 0")["reason"]
+    assert stop_with("len(prices)") == {}  # taking the change back ends the row
+    replies = [stop_with(f"{number} / 0") for number in (2, 3, 4, 5)]
+    assert [reply.get("decision") for reply in replies] == ["deny", "deny", "deny", None]
+    assert "Failed" in replies[-1]["systemMessage"]
+
+
+@pytest.mark.slow
+def test_the_hooks_own_settings_are_no_change_to_prove(tmp_path):
+    root = make_shop(tmp_path / "shop")
+    write(root, {".claude/settings.json": "{}", "src/.gemini/settings.json": "{}"})
+    assert kourai(root, "prove", "--hook", stdin="{}").stdout == "{}\n"
+    write(root, {CODE: TOTALS.replace("len(prices)", "1 / 0")})
+    assert kourai(root, "prove", "--hook", stdin="{}").returncode == 2
 
 
 @pytest.mark.slow
