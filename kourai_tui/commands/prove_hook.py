@@ -90,10 +90,6 @@ class _ChangeFilter:
         changes = self.store.changes(base, tip)
         return not all(change.path.endswith(_HOOK_SETTINGS) for change in changes)
 
-    def was_blocked(self) -> bool:
-        """Whether an agent was sent back from these files. A block holds whatever the base."""
-        return bool(self.tip) and not self.memory.is_new("", self.tip)
-
 
 def run(revision: str, kind: Kind | None) -> int:
     """Prove the agent's work, answer its host, and return the exit code."""
@@ -111,13 +107,11 @@ def run(revision: str, kind: Kind | None) -> int:
 
 def _reply(answer: HookAnswer, host: Host) -> int:
     """Write the answer in the form that the host takes, and return the exit code."""
-    if answer.note and host == "other":
+    if answer.note and host != "cursor":
         printing.write(inert(answer.note), sys.stderr)
         return _EXIT_BLOCK
     reply = {}
-    if answer.note and host == "gemini":  # it obeys exit code 2, but says that the hook failed
-        reply = {"decision": "deny", "reason": inert(answer.note)}
-    elif answer.note:  # Cursor ignores the exit code
+    if answer.note:  # Cursor ignores the exit code
         reply["followup_message"] = inert(answer.note)
     elif answer.message and host == "cursor":
         printing.write(inert(f"Kourai: {answer.message}"), sys.stderr)
@@ -154,7 +148,7 @@ def _let_go_without_proof(change: _ChangeFilter, memory: HookMemory) -> HookAnsw
     """End a row of blocks, and tell the user if the agent left the fault in place."""
     if memory.blocks_in_a_row:
         memory.remember(change.base, change.tip, blocks_in_a_row=0)
-    return HookAnswer(message=_STILL_AT_FAULT if change.was_blocked() else "")
+    return HookAnswer(message=_STILL_AT_FAULT if memory.was_blocked(change.tip) else "")
 
 
 def _note(proof: Proof) -> str:

@@ -27,7 +27,11 @@ class HookMemory:
 
     def is_new(self, base: str, tip: str) -> bool:
         """Whether this change has yet to be judged."""
-        return tip not in self._blocked and f"{base} {tip}" not in self._passed
+        return not self.was_blocked(tip) and f"{base} {tip}" not in self._passed
+
+    def was_blocked(self, tip: str) -> bool:
+        """Whether an agent was sent back from these files, whatever they were compared with."""
+        return tip in self._blocked
 
     def remember(self, base: str, tip: str, *, blocks_in_a_row: int) -> None:
         """Store that a change was judged. It was blocked unless `blocks_in_a_row` is 0."""

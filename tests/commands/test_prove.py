@@ -183,15 +183,13 @@ def test_gemini_is_let_go_after_a_row_of_blocks_although_it_never_says_it_was_se
 
     def stop_with(code):
         write(root, {CODE: TOTALS.replace("len(prices)", code)})
-        done = kourai(root, "prove", "--hook", stdin=stop)
-        assert done.returncode == 0
-        return json.loads(done.stdout)
+        return kourai(root, "prove", "--hook", stdin=stop)
 
-    assert "test_counts" in stop_with("1 / 0")["reason"]
-    assert stop_with("len(prices)") == {}  # taking the change back ends the row
+    assert "test_counts" in stop_with("1 / 0").stderr
+    assert stop_with("len(prices)").stdout == "{}\n"  # taking the change back ends the row
     replies = [stop_with(f"{number} / 0") for number in (2, 3, 4, 5)]
-    assert [reply.get("decision") for reply in replies] == ["deny", "deny", "deny", None]
-    assert "Failed" in replies[-1]["systemMessage"]
+    assert [reply.returncode for reply in replies] == [2, 2, 2, 0]
+    assert "Failed" in json.loads(replies[-1].stdout)["systemMessage"]
 
 
 @pytest.mark.slow
