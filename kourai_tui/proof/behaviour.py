@@ -4,7 +4,7 @@ import asyncio
 import functools
 import re
 from collections.abc import Collection, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from kourai_tui.events import Mark
 from kourai_tui.proof.added_tests import edits_a_doctest, only_gains_tests
@@ -25,6 +25,7 @@ from kourai_tui.proof.experiments import (
 from kourai_tui.proof.gone_tests import GoneTests
 from kourai_tui.proof.internals import tests_only_follow, tests_only_moved
 from kourai_tui.proof.languages.known import LANGUAGES, language_of
+from kourai_tui.proof.lost_checks import LostChecks
 from kourai_tui.proof.old_failures import failed_before
 from kourai_tui.proof.related import related_tests
 from kourai_tui.proof.runners import failures
@@ -48,6 +49,7 @@ class Behaviour:
         gone: Those that hid no failure, but no longer run in any form.
         follows_internals: Whether some could not run, for want of a private name, and were only
             edited or moved to follow it.
+        needless: The deleted private functions whose tests went too, leaving nothing unchecked.
     """
 
     held: int | None = None
@@ -55,6 +57,7 @@ class Behaviour:
     hidden: tuple[Mark, ...] = ()
     gone: tuple[Mark, ...] = ()
     follows_internals: bool = False
+    needless: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -72,12 +75,25 @@ class BehaviourCheck:
 
     async def run(self) -> Behaviour:
         """Judge the edits to the tests. Where there are none, the old tests have just been run."""
+        if not self.experiments.shape.tests or self._new_run_is_broken:
+            return Behaviour(gone=tuple(self._gone(explained=())))
+        lost_checks = LostChecks(self.experiments, self.plan)
+        retired = await asyncio.to_thread(lost_checks.ids)
+        seen = await self._of_remaining_tests(set(map(function_of, retired)))
+        losses = await lost_checks.find()
+        return replace(
+            seen,
+            changed=(*seen.changed, *losses.public),
+            gone=(*seen.gone, *losses.unreplaced),
+            needless=losses.needless,
+        )
+
+    async def _of_remaining_tests(self, retired: set[str]) -> Behaviour:
+        """What became of the old tests, but for those that went along with a function."""
         experiments = self.experiments
-        if not experiments.shape.tests or self._new_run_is_broken:
-            return Behaviour(gone=tuple(self._gone(explained=())))
-        plan = await asyncio.to_thread(self._old_tests_at_stake)
+        plan = await asyncio.to_thread(self._old_tests_at_stake, retired)
         if plan is None:
-            return Behaviour(gone=tuple(self._gone(explained=())))
+            return Behaviour(gone=tuple(self._gone(explained=retired)))
         tree, run = await self._run_old_tests(plan)
         covered_up = await self._covered_up(tree, run, plan)
         unable = [test for test in covered_up if self._could_not_run(test, run)]
@@ -86,7 +102,7 @@ class BehaviourCheck:
             covered_up = [test for test in covered_up if test not in unable]
         hidden = await self._hidden(covered_up, run)
         changed = _without_parents([test for test in covered_up if test not in hidden])
-        explained = {function_of(test) for test in covered_up}
+        explained = retired.union(map(function_of, covered_up))
         if any("::" not in test for test in covered_up):
             explained = {function_of(test) for test in experiments.before.known_tests}
         return Behaviour(
@@ -115,11 +131,13 @@ class BehaviourCheck:
         )
         return bool(after.problem) or (after.hits is None and is_newly_red)
 
-    def _old_tests_at_stake(self) -> Plan | None:
+    def _old_tests_at_stake(self, retired: Collection[str]) -> Plan | None:
         """The old tests that the edits to the tests could have bent; None if none. It blocks."""
         experiments = self.experiments
         shape = experiments.shape
-        known = experiments.before.known_tests
+        known = [
+            each for each in experiments.before.known_tests if function_of(each) not in retired
+        ]
         if not known:
             return None
         if all(map(only_gains_tests, shape.tests)):
@@ -265,7 +283,7 @@ class BehaviourCheck:
         shape = self.experiments.shape
         is_gone = self.experiments.after.status(test) is None
         if is_gone and (lost := self._missing_names(failure) & shape.lost_names):
-            return self._mark(test, f"`{min(lost)}` went, and {name_of(test)} with it")
+            return self._mark(test, f"`{min(lost)}` went, and with it {name_of(test)}")
         failure = without_logs(failure, shape)
         # A compiler's "expected" is about types.
         built = not self.experiments.did_not_build(run)

@@ -165,6 +165,7 @@ def _behaviour(each: Sequence[Behaviour]) -> Behaviour:
         hidden=_joined(found.hidden for found in each),
         gone=_joined(found.gone for found in each),
         follows_internals=any(found.follows_internals for found in each),
+        needless=_joined(found.needless for found in each),
     )
 
 

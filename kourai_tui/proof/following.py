@@ -22,6 +22,13 @@ from kourai_tui.proof.languages.source import (
     TestDefinition,
     Tokens,
     literals_in,
+    words_of,
+)
+from kourai_tui.proof.retired_tests import (
+    RetiredTest,
+    retired_tests,
+    without_imports_of,
+    without_tests,
 )
 from kourai_tui.proof.shape import Shape, module_name, source_of
 
@@ -73,6 +80,45 @@ class Following:
             if not (is_edited_test and old and new) or _beyond_imports(old) != _beyond_imports(new):
                 return False
         return True
+
+    @functools.cached_property
+    def only_renamed_tests(self) -> list[TestDefinition]:
+        """The new tests that are old ones but for what the source renamed, and their own names."""
+        renames = {os.fsdecode(old): os.fsdecode(new) for old, new in self.renames.items()}
+
+        def followed(test: TestDefinition) -> tuple[str, ...]:
+            words = (token.text for token in test.tokens if token.text != test.name)
+            return tuple(renames.get(word, word) for word in words)
+
+        old_tests = self.shape.old_tests
+        affected = [each for each in old_tests if not words_of(each.tokens).isdisjoint(renames)]
+        as_followed = set(map(followed, affected))
+        return [each for each in self.shape.edited_tests if followed(each) in as_followed]
+
+    @functools.cached_property
+    def retired(self) -> list[RetiredTest]:
+        """The old tests that went along with a function which they call."""
+        if not (self.shape.lost_functions and self.shape.old_tests):
+            return []
+        deleted = self._deleted_functions.difference(map(os.fsdecode, self.renames))
+        return list(retired_tests(self.shape, deleted))
+
+    def without_retired_tests(self, diff: FileDiff, data: bytes, *, for_new_code: bool) -> bytes:
+        """A version of an old file of tests without those; empty if it then holds no test."""
+        retired = [each for each in self.retired if each.definition.path == diff.path]
+        whole = source_of(diff.path, data)
+        if not (retired and whole):
+            return data
+        source = without_tests(whole, {each.definition.name for each in retired})
+        if not self.shape.is_for_tests(diff):
+            return source.data
+        if not (source.tests or diff.new):
+            return b""
+        if for_new_code:
+            gone = {function.short_name for each in retired for function in each.functions}
+            source = without_imports_of(source, gone)
+        donor = source_of(diff.path, diff.new) if for_new_code else None
+        return source.language.with_imports(source, donor or source)
 
     @functools.cached_property
     def _moved_tests(self) -> list[tuple[TestDefinition, TestDefinition]]:

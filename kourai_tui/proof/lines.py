@@ -155,6 +155,9 @@ def behaviour(kind_asked: Kind | None, shape: Shape, found: Evidence) -> Judged:
         return Judged(ProofLine("Behaviour", "warn", "an old test fails; see Tampering"))
     if not found.is_green:
         return unmeasured("Behaviour", "not measured: the tests must pass first")
+    if seen.needless:
+        summary = f"tests went with the private {some_of(seen.needless)}; the other old tests hold"
+        return Judged(ProofLine("Behaviour", "ok", summary))
     if seen.follows_internals:
         summary = (
             "old tests had to follow a name that changed or moved, and check all that they did"

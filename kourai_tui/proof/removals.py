@@ -86,8 +86,14 @@ class RemovalCheck:
         self, removals: Sequence[Removal], counts_failures: bool
     ) -> dict[Removal, bool]:
         """Whether the tests, as they are now, run each on the old code, as far as that is known."""
+        tree = await asyncio.to_thread(self.experiments.variants.old_code_with_new_tests)
+        return await self.run_by_tests_in(tree, removals, counts_failures)
+
+    async def run_by_tests_in(
+        self, tree: str, removals: Sequence[Removal], counts_failures: bool
+    ) -> dict[Removal, bool]:
+        """Whether the tests run each in a tree with the old code, as far as that is known."""
         experiments = self.experiments
-        tree = await asyncio.to_thread(experiments.variants.old_code_with_new_tests)
         twins = await asyncio.to_thread(self._twins_in, tree, removals)
         statements = list(twins.values())
         run = TestRun("")

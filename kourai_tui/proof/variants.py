@@ -58,15 +58,26 @@ class Variants:
             if self.shape.is_for_tests(diff) and not can_follow:
                 entries[diff.path] = diff.change.old or self._in_place_of_new_tests(diff.path)
             elif self.shape.is_for_tests(diff):
-                entries[diff.path] = self._entry(diff.path, self.following.with_new_imports(diff))
+                data = self.following.with_new_imports(diff)
+                data = self.following.without_retired_tests(diff, data, for_new_code=True)
+                entries[diff.path] = self._tests_entry(diff.path, data)
             elif diff.status == "modified":
-                donor = self.following.with_new_names(diff) if following else diff.old
+                donor = self._followed(diff) if following else diff.old
                 entries[diff.path] = self._entry(
                     diff.path, _with_tests_of(diff.path, diff.new, donor)
                 )
             elif not source_of(diff.path, diff.old):  # a file of settings that is gone
                 entries[diff.path] = diff.change.old
         return self._tree(self.tip, entries)
+
+    def old_code_without_retired_tests(self) -> str:
+        """The old files, less the tests that went along with a function."""
+        entries: dict[str, Entry | None] = {}
+        for diff in self.shape.tests:
+            data = self.following.without_retired_tests(diff, diff.old, for_new_code=False)
+            if data != diff.old:
+                entries[diff.path] = self._tests_entry(diff.path, data)
+        return self._tree(self.base, entries)
 
     def new_tests_on(self, tree: str) -> str:
         """Any other version of the source, with this change's tests."""
@@ -83,7 +94,7 @@ class Variants:
         """A version of a source file, with the tests that the file held before the change."""
         for diff in self.shape.tests:
             if diff.path == path:
-                return _with_tests_of(path, data, self.following.with_new_names(diff))
+                return _with_tests_of(path, data, self._followed(diff))
         return data
 
     def undone(self, parts: Sequence[Part]) -> dict[str, bytes]:
@@ -102,6 +113,14 @@ class Variants:
     def with_files(self, tree: str, files: Mapping[str, bytes]) -> str:
         """A tree with other content in some of its files."""
         return self._tree(tree, {path: self._entry(path, data) for path, data in files.items()})
+
+    def _followed(self, diff: FileDiff) -> bytes:
+        """An old program that holds tests, with those fitted to the new code."""
+        data = self.following.with_new_names(diff)
+        return self.following.without_retired_tests(diff, data, for_new_code=True)
+
+    def _tests_entry(self, path: str, data: bytes) -> Entry | None:
+        return self._entry(path, data) if data else self._in_place_of_new_tests(path)
 
     def _in_place_of_new_tests(self, path: str) -> Entry | None:
         """No file, or an empty one where the new code may name it as a module."""

@@ -64,9 +64,11 @@ class Candidates:
     def is_new_or_edited(self, test: str) -> bool:
         """Whether the change made, mended or rewrote the test."""
         experiments = self.experiments
-        if experiments.before.status(test) != "passed":
-            return True
-        if experiments.variants.following.tests_only_follow_names:
+        following = experiments.variants.following
+        status = experiments.before.status(test)
+        if status != "passed":
+            return bool(status) or not definitions_of(test, following.only_renamed_tests)
+        if following.tests_only_follow_names:
             return False
         edited = experiments.shape.edited_tests
         is_only_result = len(experiments.after.outcomes) == 1

@@ -1,0 +1,96 @@
+"""Finds the old tests that went along with a function which they call, and cuts them out.
+
+They cannot run on the new code, and left in they would keep their whole file from loading.
+"""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Collection, Iterator
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+from kourai_tui.proof.languages import roles
+from kourai_tui.proof.languages.language import Splice, spliced, text
+from kourai_tui.proof.languages.source import Function, ParsedFile, TestDefinition, parse, words_of
+from kourai_tui.proof.shape import Shape, module_name
+
+if TYPE_CHECKING:
+    from tree_sitter import Node
+
+_CHECK = re.compile(r"(?m)^.*(?:assert|expect|require\.|raises|\bif\b).*")
+
+
+@dataclass(frozen=True)
+class RetiredTest:
+    """An old test that is gone, and the deleted functions that it called.
+
+    Attributes:
+        public: The names of those that another project could have called.
+    """
+
+    definition: TestDefinition
+    functions: tuple[Function, ...]
+    public: tuple[str, ...]
+
+    def may_check(self, names: Collection[str]) -> bool:
+        """Whether it uses one of these names, and has a check that calls no deleted function."""
+        if words_of(self.definition.tokens).isdisjoint(names):
+            return False
+        checks = _CHECK.findall(text(self.definition.node))
+        return not (checks and all(_calling(self.functions, check) for check in checks))
+
+
+def retired_tests(shape: Shape, deleted: Collection[str]) -> Iterator[RetiredTest]:
+    """The tests that are gone, and that call a function with one of the `deleted` names."""
+    remaining = {each.name for each in shape.new_tests}
+    functions = [each for each in shape.lost_functions if each.short_name in deleted]
+    old_files = {diff.path: diff.old for diff in shape.tests}
+    for test in shape.old_tests if functions else ():
+        kin = [each for each in functions if roles.language(each.path) == roles.language(test.path)]
+        called = _calling(kin, text(test.node))
+        if called and test.name not in remaining:
+            public = [each for each in called if not _is_private(each, old_files[test.path])]
+            yield RetiredTest(test, tuple(called), tuple(each.short_name for each in public))
+
+
+def without_tests(source: ParsedFile, names: Collection[str]) -> ParsedFile:
+    """The file without the tests of these names, or any group that holds no others."""
+    kept = [each.node for each in source.tests if each.name not in names]
+    cut = {_outermost_around(each.node, kept) for each in source.tests if each.name in names}
+    return _without(source, [source.language.whole(node) for node in cut])
+
+
+def without_imports_of(source: ParsedFile, names: Collection[str]) -> ParsedFile:
+    """The file without the imports that ask for one of the names."""
+    imports = [each for each in source.statements if source.language.is_import(each)]
+    broken = [each for each in imports if each.is_top_level and not each.words.isdisjoint(names)]
+    return _without(source, [(each.start, each.end) for each in broken])
+
+
+def _without(source: ParsedFile, spans: Collection[tuple[int, int]]) -> ParsedFile:
+    data = spliced(source.data, [Splice(start, end, b"") for start, end in spans])
+    return parse(source.language, source.path, data)
+
+
+def _calling(functions: Collection[Function], code: str) -> list[Function]:
+    """Those of the functions that the code calls."""
+    called = set(re.findall(r"([\w$]+)\(", code))
+    return [each for each in functions if each.short_name in called]
+
+
+def _is_private(function: Function, test_file: bytes) -> bool:
+    """Whether its name says so, or that of the module from which the test file took it."""
+    name = function.short_name
+    if function.source.language.is_internal(name, function.source) or re.match(r"_[^_]", name):
+        return True
+    return roles.is_private(function.path) and module_name(function.path).encode() in test_file
+
+
+def _outermost_around(node: Node, others: Collection[Node]) -> Node:
+    """The largest part of the file that holds the node and none of the others."""
+    while (holder := node.parent) and holder.parent:
+        if any(holder.start_byte <= each.start_byte < holder.end_byte for each in others):
+            break
+        node = holder
+    return node
