@@ -11,7 +11,7 @@ from kourai_tui.forge.store import Store
 from kourai_tui.proof.languages.roles import is_tooling, language, role
 from kourai_tui.proof.languages.source import ParsedFile, Token
 from kourai_tui.proof.reach import is_only_for_tests, naming, stands_alone_in
-from kourai_tui.proof.shape import Readers, source_of
+from kourai_tui.proof.shape import Readers, source_of, with_test_settings
 
 _NEVER_READ = re.compile(
     r"(^|/)(\.[^/]+(/|$)|(pyproject|Cargo)\.toml$|setup\.(py|cfg)$|package\.json$|go\.(mod|sum)$"
@@ -19,6 +19,7 @@ _NEVER_READ = re.compile(
     r"|\.(pyi|d\.[cm]?ts)$"
 )
 _ASSERTS = re.compile(rb"(?m)(^|=>)\s*(assert\b|expect\()")
+_GO_TESTING = re.compile(rb'(?m)^(import)?\s+"testing"')
 _DOCTEST = re.compile(rb"(?m)>>>.*(?:\n[ \t]*\S.*)*")
 _DOCTEST_GLOB = re.compile(rb"""--doctest-glob[\s=,\\"']+([^\s\\"']+)""")
 _PYTEST_SETTINGS = (".ini", ".toml", ".cfg")
@@ -30,10 +31,11 @@ def readers(store: Store, tree: str, diffs: Collection[FileDiff]) -> Readers:
 
     Nobody reads the manifests, the tooling that no test names, and the data that no program names.
     Data that only tests name is theirs, unless no program changed: then it is what they test.
-    The same holds for a program that does nothing but assert.
+    The same holds for a program that does nothing but assert, or sets the tests up.
     """
     changed = [diff for diff in diffs if role(diff.path) == "source"]
     helpers = {diff.path for diff in changed if _is_assertion_helper(store, tree, diff)}
+    helpers.update(diff.path for diff in changed if _is_new_set_up(store, tree, diff, diffs))
     sources = [diff.path for diff in changed if diff.path not in helpers]
     doubtful = [path for path in sources if is_tooling(path) or not language(path)]
     names = {path: _ways_to_name(path) for path in doubtful}
@@ -123,11 +125,42 @@ def _doctests_in_prose(store: Store, tree: str, diffs: Collection[FileDiff]) -> 
     return [path for path in edited if any(map(PurePosixPath(path).match, globs))]
 
 
+def _is_new_set_up(store: Store, tree: str, diff: FileDiff, diffs: Collection[FileDiff]) -> bool:
+    """Whether it is a new program that only a manifest's new settings for tests name."""
+    if diff.change.old or not language(diff.path):
+        return False
+    file = PurePosixPath(diff.path)
+    name = os.fsencode(file.name)
+    edited = [each for each in diffs if each.status == "modified" and name in each.new]
+    starters = {
+        each.path
+        for each in edited
+        if name not in with_test_settings(each.path, each.new, each.old)
+    }
+    if not starters:
+        return False
+    others = naming(store, tree, [file.stem]).keys() - starters - {diff.path}
+    return all(role(path) != "source" for path in others)
+
+
 def _is_assertion_helper(store: Store, tree: str, diff: FileDiff) -> bool:
     """Whether it does nothing but assert, or did so until now, and only tests name it."""
+    if _is_go_package_for_tests(store, tree, diff):
+        return True
     if not (_only_asserts(diff.path, diff.old) or _only_asserts(diff.path, diff.new)):
         return False
     return is_only_for_tests(store, tree, diff.path)
+
+
+def _is_go_package_for_tests(store: Store, tree: str, diff: FileDiff) -> bool:
+    """Whether the file is built on `testing`, in an internal package that no program imports."""
+    folder = PurePosixPath(diff.path).parent
+    is_internal = diff.path.endswith(".go") and "internal" in folder.parts
+    if not (is_internal and _GO_TESTING.search(diff.new or diff.old)):
+        return False
+    as_imported = "/".join(folder.parts[folder.parts.index("internal") :]) + '"'
+    users = [path for path in naming(store, tree, [as_imported]) if path.endswith(".go")]
+    return all(role(path) == "test" for path in users)
 
 
 def _only_asserts(path: str, data: bytes) -> bool:

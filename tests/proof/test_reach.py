@@ -230,6 +230,19 @@ def test_a_script_is_tested_only_from_its_own_language(tmp_path, test, text, is_
     assert bool(found.nobody) is not is_read
 
 
+@pytest.mark.parametrize(("user", "is_theirs"), [("a_test.go", True), ("b.go", False)])
+def test_a_go_package_of_checks_belongs_to_the_tests_that_alone_import_it(
+    tmp_path, user, is_theirs
+):
+    helper = "internal/check/check.go"
+    root = make_repo(tmp_path / "p", {user: 'package a\nimport "shop/internal/check"\n'})
+    project = Project(root, Settings())
+    base = take_snapshot(project)
+    write(root, {helper: 'package check\nimport "testing"\n', "a.go": "package a\n"})
+    tip = take_snapshot(project)
+    assert (helper in readers(project.store, tip, project.diff(base, tip)).only_tests) is is_theirs
+
+
 def test_a_number_in_a_test_does_not_name_a_fuzzers_sample(tmp_path):
     root = make_repo(tmp_path / "p", {"tests/test_a.py": "assert 0"})
     assert readers_of_new(root, "fuzz/corpus/0").nobody
