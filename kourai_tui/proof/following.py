@@ -11,6 +11,7 @@ from collections import defaultdict
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
+from kourai_tui.core.plaintext import alike
 from kourai_tui.forge.diff import Edit, FileDiff
 from kourai_tui.forge.store import Store
 from kourai_tui.proof import reach
@@ -147,10 +148,11 @@ class Following:
         return names
 
     def with_new_names(self, diff: FileDiff) -> bytes:
-        """The old file with the new names, but for the places where the change kept the old."""
+        """The old file with the new names and private arguments, where the change gave it those."""
         lines = diff.old.split(b"\n")
-        for edit in reversed(diff.edits) if self.renames else ():
+        for edit in reversed(diff.edits) if self.renames or self._taking_more else ():
             old, new = _sides(diff, edit)
+            old = self._with_new_arguments(old, new)
             words = list(_WORD.finditer(old))
             matcher = difflib.SequenceMatcher(None, _WORD.findall(old), _WORD.findall(new), False)
             for start, _, size in reversed(matcher.get_matching_blocks()):
@@ -158,6 +160,25 @@ class Following:
             renamed = [Splice(*each.span(), self.renames.get(each[0], each[0])) for each in words]
             lines[edit.old_start : edit.old_end] = spliced(old, renamed).split(b"\n")[:-1]
         return b"\n".join(lines)
+
+    @functools.cached_property
+    def _taking_more(self) -> set[bytes]:
+        """The names of the private functions that have new parameters."""
+        parts = [part for part in self.shape.edited if part.takes_more]
+        named = [(part.name.rpartition(".")[2], part.source) for part in parts]
+        private = [name for name, source in named if source.language.is_internal(name, source)]
+        return set(map(os.fsencode, private))
+
+    def _with_new_arguments(self, old: bytes, new: bytes) -> bytes:
+        """An edit's old lines, with the arguments that its new ones add to calls of those."""
+        rows = old.split(b"\n")
+        new_rows = new.split(b"\n")
+        if len(rows) != len(new_rows):
+            return old
+        for index, (row, new_row) in enumerate(zip(rows, new_rows, strict=True)):
+            if any(_adds_arguments(name, row, new_row) for name in self._taking_more):
+                rows[index] = new_row
+        return b"\n".join(rows)
 
     def with_new_imports(self, diff: FileDiff) -> bytes:
         """An old test file that finds what the source renamed or moved."""
@@ -219,6 +240,18 @@ class Following:
         texts = literals_in(statement.source.language, statement.node)
         paths = [os.path.normpath(os.path.join(folder, each)) for each in texts]
         return any(_MODULE_ENDING.sub("", path) in modules for path in paths)
+
+
+def _adds_arguments(name: bytes, old: bytes, new: bytes) -> bool:
+    """Whether a line has only gained one stretch of arguments, within a call of that name."""
+    start = alike(old, new)
+    before = old[:start]
+    after = old[start:]
+    call = before.rpartition(name + b"(")
+    is_in_the_call = bool(call[1]) and call[2].count(b"(") == call[2].count(b")")
+    is_whole_argument = after.startswith(b")") and new[start:].startswith(b",")
+    is_whole_argument |= before.endswith((b"(", b", ")) and new.endswith(b", " + after)
+    return is_in_the_call and is_whole_argument and new.endswith(after)
 
 
 def _is_defined(name: Node) -> bool:

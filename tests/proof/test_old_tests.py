@@ -7,6 +7,7 @@ from kourai_tui.proof import (
     internals,
 )
 from kourai_tui.proof.edited_expectation import rewrites_a_table
+from kourai_tui.proof.following import Following
 from kourai_tui.proof.gone_tests import checked_values
 from kourai_tui.proof.shape import shape_of, source_of
 from kourai_tui.proof.variants import Variants
@@ -48,6 +49,24 @@ def test_a_test_may_follow_a_private_signature_and_change_nothing_else(name, che
         *shape("p_test.go", test.format(f"if {name}(a) != 3"), test.format(check)).diffs,
     ]
     assert internals.tests_only_follow(shape_of(diffs)) is follows
+
+
+@pytest.mark.parametrize(
+    ("name", "check", "followed"),
+    [
+        ("fee", "fee(a, 0) != 4", "fee(a) != 3"),
+        ("fee", "fee(a, 0) != 3", "fee(a, 0) != 3"),
+        ("fee", "fee(0, a) != 3", "fee(0, a) != 3"),
+        ("fee", "fee(a + 1) != 3", "fee(a) != 3"),
+        ("Fee", "Fee(a, 0) != 3", "Fee(a) != 3"),
+    ],
+)
+def test_an_old_test_takes_on_only_the_new_arguments_of_a_private_function(name, check, followed):
+    code = f"package p\nfunc {name}(a int) int {{ return a }}\n"
+    test = "package p\nfunc TestFee(t *T) {{ if {} {{ t.Fail() }} }}\n"
+    [edited] = shape("p_test.go", test.format(f"{name}(a) != 3"), test.format(check)).diffs
+    change = shape_of([*shape("p.go", code, code.replace("a int", "a, b int")).diffs, edited])
+    assert Following(None, "", change).with_new_names(edited).decode() == test.format(followed)
 
 
 @pytest.mark.parametrize(
