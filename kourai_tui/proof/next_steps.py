@@ -94,6 +94,9 @@ _RESTORE_THE_TEST = NextStep(
 _STEPS_BY_OBJECTION = {
     "tests_gone": _RESTORE_THE_TEST,
     "once_caught": _RESTORE_THE_TEST,
+    "example_differs": NextStep(
+        "Restore the old result. If you meant the new one, approve it.", "approve", "approve"
+    ),
     "only_tested_inputs": NextStep(
         "Make the code follow a rule, unless this very input was asked for.",
         "have it redone",

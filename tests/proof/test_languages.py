@@ -153,6 +153,14 @@ def test_no_fault_goes_into_what_is_only_there_for_a_type_checker(code, faults):
     assert [site.what for part in parts for site in sites_around(part.source, part.fresh)] == faults
 
 
+@pytest.mark.parametrize(("name", "is_faulted"), [("LateError", False), ("Banner", True)])
+def test_the_text_that_an_error_hands_to_its_base_is_only_wording(name, is_faulted):
+    code = f'class {name}(Base):\n    def __init__(self):\n        super().__init__("too late")\n'
+    parts = shape("a.py", "", code).parts
+    kinds = [site.kind for part in parts for site in sites_around(part.source, part.fresh)]
+    assert ("value" in kinds) is is_faulted
+
+
 def test_all_that_a_run_printed_is_masked():
     printed = dict.fromkeys(("problem", "missed_coverage", "output", "errors"), "hunter2")
     printed["failed_afterwards"] = LateFailure("tsc", (), ("hunter2",))

@@ -150,8 +150,19 @@ def sites_around(source: ParsedFile, leaves: Iterable[Node]) -> list[Site]:
         for node in nodes:
             if node.id not in seen:
                 seen.add(node.id)
-                found += _sites_at(source, node, is_message=bool(_MESSAGE.search(statement[:200])))
+                found += _sites_at(source, node, is_message=_words_an_error(language, nodes[-1]))
     return found
+
+
+def _words_an_error(language: Language, statement: Node) -> bool:
+    """Whether a statement speaks of an error, or hands one's text to its base class."""
+    code = text(statement)[:200]
+    if code.startswith("super("):
+        holder: Node | None = statement
+        while holder and holder.type not in language.scopes:
+            holder = holder.parent
+        code = text(holder).partition("\n")[0]
+    return bool(_MESSAGE.search(code))
 
 
 def only_rewords(old: Function, new: Function) -> bool:
