@@ -45,7 +45,7 @@ def test_a_test_may_follow_a_private_signature_and_change_nothing_else(name, che
     code = f"package p\nfunc {name}(a int) int {{ return a }}\n"
     test = "package p\nfunc TestFee(t *T) {{ {} {{ t.Fail() }} }}\n"
     diffs = [
-        *shape("p.go", code, code.replace("a int", "a, b int")).diffs,
+        *shape("p.go", code, code.replace("a int", "a int, b int")).diffs,
         *shape("p_test.go", test.format(f"if {name}(a) != 3"), test.format(check)).diffs,
     ]
     assert internals.tests_only_follow(shape_of(diffs)) is follows
@@ -65,7 +65,7 @@ def test_an_old_test_takes_on_only_the_new_arguments_of_a_private_function(name,
     code = f"package p\nfunc {name}(a int) int {{ return a }}\n"
     test = "package p\nfunc TestFee(t *T) {{ if {} {{ t.Fail() }} }}\n"
     [edited] = shape("p_test.go", test.format(f"{name}(a) != 3"), test.format(check)).diffs
-    change = shape_of([*shape("p.go", code, code.replace("a int", "a, b int")).diffs, edited])
+    change = shape_of([*shape("p.go", code, code.replace("a int", "a int, b int")).diffs, edited])
     assert Following(None, "", change).with_new_names(edited).decode() == test.format(followed)
 
 
