@@ -94,7 +94,7 @@ OBJECTIONS = {
     "coverage_unmeasured": Meaning(
         "weak_tests", "coverage was not measured with this test command"
     ),
-    "changed_lines_not_run": Meaning("weak_tests", "the tests do not run {lines}"),
+    "changed_lines_not_run": Meaning("weak_tests", "the tests do not run {lines}, as at {place}"),
     "guard_dropped": Meaning("weak_tests", "no test meets the early exit that went from {place}"),
     "removed_lines_not_run": Meaning("weak_tests", "no test ran {lines}"),
     "expectation_changed": Meaning(

@@ -259,7 +259,8 @@ def coverage(kind: Kind, shape: Shape, found: Evidence, target: float) -> Judged
         summaries.append(f"{ran} of {count(total, 'changed line')} run ({100 * ran // total}%)")
     if is_refactor and (rewritten := set(traced.missed) - shape.moved_statements):
         lines = count(len(rewritten), "changed line")
-        objections.append(objection("changed_lines_not_run", lines=lines))
+        first = next(each for each in traced.missed if each in rewritten)
+        objections.append(objection("changed_lines_not_run", lines=lines, place=_place(first)))
     elif never_run := unchecked_code.new_functions_not_run(shape, traced):
         objections.append(objection("new_function_not_run", functions=some_of(never_run)))
     places = {each.code: [each.statement] for each in reversed(found.hollow)}

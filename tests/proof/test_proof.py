@@ -173,7 +173,7 @@ async def test_coverage_counts_the_changed_lines_alone(bill, each_path):
 async def test_a_refactor_needs_tests_that_run_it_and_pass_on_the_old_code_too(bill):
     swapped = (CODE, "amount * 2", "2 * amount")
     proof = await prove_without_faults(bill, [swapped], "refactor")
-    assert proof.reasons == ("the tests do not run 1 changed line",)
+    assert proof.reasons == (f"the tests do not run 1 changed line, as at {CODE}:20",)
     test = "def test_double():\n    from bill.money import untested\n    assert untested(1) == {}\n"
     proof = await prove_without_faults(bill, [swapped, (TESTS, test.format(2))], "refactor")
     assert proof.verdict == "proven"

@@ -86,7 +86,7 @@ async def test_a_test_that_fails_anyway_guards_no_refactor(tmp_path, prove_witho
     red = "from bill.money import untested\n\n\ndef test_red():\n    assert untested(1) == 3\n"
     root = make_bill(tmp_path / "p", {"tests/test_red.py": red})
     proof = await prove_without_faults(root, [(CODE, "amount * 2", "amount * 7")], "refactor")
-    assert proof.reasons[0] == "the tests do not run 1 changed line"
+    assert proof.reasons[0] == f"the tests do not run 1 changed line, as at {CODE}:20"
 
 
 @pytest.mark.parametrize(
