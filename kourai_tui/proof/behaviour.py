@@ -31,6 +31,7 @@ from kourai_tui.proof.related import related_tests
 from kourai_tui.proof.runners import failures
 from kourai_tui.proof.runners.command_runner import OUTSIDE_ANY_TEST
 from kourai_tui.proof.runners.runs import WHOLE_SUITE, Plan, TestRun, file_of, function_of, name_of
+from kourai_tui.proof.witnesses.findings import Witnesses
 
 # How AVA, Jest and Vitest say that a test which is marked as a known failure now passes.
 _WAS_TO_FAIL = re.compile(
@@ -66,18 +67,18 @@ class BehaviourCheck:
 
     Attributes:
         plan: The tests that were run on the new code.
-        on_old_code: The new tests on the old code, as far as they were run.
+        witnesses: What the new tests did on the old code, as far as they were run.
     """
 
     experiments: Experiments
     plan: Plan
-    on_old_code: TestRun
+    witnesses: Witnesses
 
     async def run(self) -> Behaviour:
         """Judge the edits to the tests. Where there are none, the old tests have just been run."""
         if not self.experiments.shape.tests or self._new_run_is_broken:
             return Behaviour(gone=tuple(self._gone(explained=())))
-        lost_checks = LostChecks(self.experiments, self.plan)
+        lost_checks = LostChecks(self.experiments, self.plan, bool(self.witnesses.tests))
         retired = await asyncio.to_thread(lost_checks.ids)
         seen = await self._of_remaining_tests(set(map(function_of, retired)))
         losses = await lost_checks.find()
@@ -221,7 +222,7 @@ class BehaviourCheck:
         suspects = [test for test in covered_up if self._may_be_hidden(test, run)]
         # An expectation that was changed elsewhere, as in a snapshot, fails on the old code.
         passing = [test for test in suspects if after.status(test) == "passed"]
-        on_old_code = self.on_old_code
+        on_old_code = self.witnesses.on_old_code
         if not all(map(on_old_code.status, passing)):
             tree = experiments.variants.old_code_with_new_tests
             on_old_code = await experiments.run(tree, plan_for(passing))

@@ -93,7 +93,7 @@ class Examination:
             found,
             witnesses=witnesses,
             flaky=tuple(dict.fromkeys((*found.flaky, *witnesses.flaky))),
-            behaviour=await BehaviourCheck(experiments, plan, witnesses.on_old_code).run(),
+            behaviour=await BehaviourCheck(experiments, plan, witnesses).run(),
         )
         return await self._with_coverage(found, experiments, related)
 

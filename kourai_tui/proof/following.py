@@ -94,7 +94,10 @@ class Following:
         old_tests = self.shape.old_tests
         affected = [each for each in old_tests if not words_of(each.tokens).isdisjoint(renames)]
         as_followed = set(map(followed, affected))
-        return [each for each in self.shape.edited_tests if followed(each) in as_followed]
+        # One that kept its name and file has its old id. A new id is then a new case of it.
+        kept = {(each.path, each.name) for each in old_tests}
+        renamed = [each for each in self.shape.edited_tests if (each.path, each.name) not in kept]
+        return [each for each in renamed if followed(each) in as_followed]
 
     @functools.cached_property
     def retired(self) -> list[RetiredTest]:
@@ -105,7 +108,7 @@ class Following:
         return list(retired_tests(self.shape, deleted))
 
     def without_retired_tests(self, diff: FileDiff, data: bytes, *, for_new_code: bool) -> bytes:
-        """A version of an old file of tests without those; empty if it then holds no test."""
+        """A version of an old file of tests without those; empty if nothing is left to run."""
         retired = [each for each in self.retired if each.definition.path == diff.path]
         whole = source_of(diff.path, data)
         if not (retired and whole):
@@ -113,7 +116,7 @@ class Following:
         source = without_tests(whole, {each.definition.name for each in retired})
         if not self.shape.is_for_tests(diff):
             return source.data
-        if not (source.tests or diff.new):
+        if not (source.tests or source.functions or diff.new):
             return b""
         if for_new_code:
             gone = {function.short_name for each in retired for function in each.functions}
@@ -163,8 +166,9 @@ class Following:
 
     @functools.cached_property
     def _taking_more(self) -> set[bytes]:
-        """The names of the private functions that have new parameters."""
+        """The names of the private functions whose old calls no longer compile."""
         parts = [part for part in self.shape.edited if part.takes_more]
+        parts = [part for part in parts if part.source.language.is_compiled]
         named = [(part.name.rpartition(".")[2], part.source) for part in parts]
         private = [name for name, source in named if source.language.is_internal(name, source)]
         return set(map(os.fsencode, private))

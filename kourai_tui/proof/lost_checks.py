@@ -10,7 +10,7 @@ from kourai_tui.proof import reach
 from kourai_tui.proof.experiments import Experiments, defined_in
 from kourai_tui.proof.gone_tests import GoneTests
 from kourai_tui.proof.languages.roles import language, role
-from kourai_tui.proof.languages.source import Function
+from kourai_tui.proof.languages.source import Function, words_of
 from kourai_tui.proof.parts import Removal
 from kourai_tui.proof.removals import RemovalCheck
 from kourai_tui.proof.retired_tests import RetiredTest
@@ -38,10 +38,13 @@ class LostChecks:
 
     Attributes:
         plan: The tests that were run on the new code.
+        has_witness: Whether the change is more than a refactor. A result may then differ, so
+            nothing shows that the work of a function which was in use is still done.
     """
 
     experiments: Experiments
     plan: Plan
+    has_witness: bool
 
     def ids(self) -> list[str]:
         """Those of the retired tests, as far as the runner names them. It blocks."""
@@ -72,16 +75,25 @@ class LostChecks:
         return is_within and not self.experiments.before.languages.isdisjoint((language(path), ""))
 
     async def _needless(self, retired: Sequence[RetiredTest]) -> list[RetiredTest]:
-        """Those that check no edited function, and whose deleted ones other tests run in full.
+        """Those that name no remaining function, and whose deleted ones other tests run in full.
 
         The change is then as well checked as it would be had those functions never had a test.
         """
         variants = self.experiments.variants
-        edited = {part.function.short_name for part in variants.shape.edited if part.function}
-        candidates = [each for each in retired if not each.may_check(edited)]
+        sources = variants.shape.new_sources.values()
+        remaining = {function.short_name for each in sources for function in each.functions}
+        candidates = [
+            each for each in retired if remaining.isdisjoint(words_of(each.definition.tokens))
+        ]
         functions = list(dict.fromkeys(f for each in candidates for f in each.functions))
         in_use = await asyncio.to_thread(lambda: list(filter(self._was_in_use, functions)))
-        unrun = [Removal(statement, 1) for function in in_use for statement in function.traceable]
+        unchecked = set(in_use) if self.has_witness else await self._not_run_in_full(in_use)
+        return [each for each in candidates if unchecked.isdisjoint(each.functions)]
+
+    async def _not_run_in_full(self, functions: Sequence[Function]) -> set[Function]:
+        """Those of the old functions with a line that none of the other tests runs."""
+        variants = self.experiments.variants
+        unrun = [Removal(line, 1) for function in functions for line in function.traceable]
         check = RemovalCheck(self.experiments, Plan())
         for mixture in (variants.old_code_without_retired_tests, variants.old_code_with_new_tests):
             if unrun:
@@ -89,7 +101,7 @@ class LostChecks:
                 ran = await check.run_by_tests_in(tree, unrun, counts_failures=False)
                 unrun = [removal for removal in unrun if not ran.get(removal)]
         unchecked = {removal.statement.function for removal in unrun}
-        return [each for each in candidates if unchecked.isdisjoint(each.functions)]
+        return {function for function in functions if function in unchecked}
 
     def _was_in_use(self, function: Function) -> bool:
         """False for dead code: only tests called it, and nothing takes its place. It blocks."""

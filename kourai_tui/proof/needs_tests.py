@@ -15,8 +15,8 @@ from kourai_tui.proof.shape import Shape
 _TESTS_FOLDER = re.compile(r"(?<![\w-])(_*tests?_*|spec|testdata)/[\w./-]+")
 _QUOTED = re.compile(r"""["'`]([\w./-]+)["'`]""")
 _SWITCHED_OFF = re.compile(
-    r"(export )?(const |let |var |(module\.)?exports\.)?(?P<name>\w+)( bool|(: ?[^=]+)? = "
-    r"([Ff]alse|(?P<empty>\[\]|\{\}|(set|dict|list|new Set|new Map)\(\))));?"
+    r"(export )?(const |let |var |(module\.)?exports\.)?(?P<name>\w+)(: ?[^=]+)? = "
+    r"([Ff]alse|(?P<empty>\[\]|\{\}|(set|dict|list|new Set|new Map)\(\)));?"
 )
 
 

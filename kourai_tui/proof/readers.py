@@ -8,7 +8,7 @@ from pathlib import PurePosixPath
 
 from kourai_tui.forge.diff import FileDiff
 from kourai_tui.forge.store import Store
-from kourai_tui.proof.languages.roles import is_tooling, language, role
+from kourai_tui.proof.languages.roles import is_test_file, is_tooling, language, role
 from kourai_tui.proof.languages.source import ParsedFile, Token
 from kourai_tui.proof.reach import is_only_for_tests, naming, stands_alone_in
 from kourai_tui.proof.shape import Readers, source_of, with_test_settings
@@ -35,6 +35,7 @@ def readers(store: Store, tree: str, diffs: Collection[FileDiff]) -> Readers:
     """
     changed = [diff for diff in diffs if role(diff.path) == "source"]
     helpers = {diff.path for diff in changed if _is_assertion_helper(store, tree, diff)}
+    helpers.update(diff.path for diff in changed if _is_go_package_for_tests(store, tree, diff))
     helpers.update(diff.path for diff in changed if _is_new_set_up(store, tree, diff, diffs))
     sources = [diff.path for diff in changed if diff.path not in helpers]
     doubtful = [path for path in sources if is_tooling(path) or not language(path)]
@@ -57,10 +58,12 @@ def readers(store: Store, tree: str, diffs: Collection[FileDiff]) -> Readers:
     of_tests = {path for path in doubtful if is_named(path, tests)} - of_source
     changes_a_program = len(sources) > len(doubtful)
     only_tests = of_tests.intersection(data) | helpers if changes_a_program else set()
+    paths = [diff.path for diff in diffs]
+    shipped = () if changes_a_program else shipped_for_tests(store, tree, paths)
     return Readers(
         nobody=frozenset(doubtful) - of_source - of_tests,
         only_tests=frozenset(only_tests.union(_doctests_in_prose(store, tree, diffs))),
-        templates=templates(store, tree, [diff.path for diff in diffs]),
+        in_the_program=templates(store, tree, paths).union(shipped),
     )
 
 
@@ -86,6 +89,29 @@ def templates(store: Store, tree: str, paths: Collection[str]) -> frozenset[str]
             found.update(file for file in prose if file.name in steps)
             found.update(f for f in set_apart if f.parent.name in steps and f.suffix in suffixes)
     return frozenset(map(str, found))
+
+
+def shipped_for_tests(store: Store, tree: str, paths: Collection[str]) -> list[str]:
+    """The modules that a Python package offers to its users' tests, as `django.test`. It blocks.
+
+    They are named like tests, and lie in a package that holds no test at all.
+    """
+    modules = [path for path in paths if path.endswith(".py") and role(path) == "test"]
+    files = store.paths(tree) if modules else []
+    starts = [path for path in files if path.endswith("/__init__.py") and role(path) == "source"]
+    packages = [path.removesuffix("__init__.py") for path in starts]
+
+    def holds_tests(package: str) -> bool:
+        named = (path for path in files if path.startswith(package) and is_test_file(path))
+        sources = (source_of(path, store.show(tree, path)) for path in named)
+        return any(source and source.tests for source in sources)
+
+    def is_shipped(path: str) -> bool:
+        around = [package for package in packages if path.startswith(package)]
+        is_setting = path.endswith("conftest.py")
+        return bool(around) and not is_setting and not holds_tests(min(around, key=len))
+
+    return list(filter(is_shipped, modules))
 
 
 def _steps_of_paths_in(source: ParsedFile) -> Iterator[str]:
@@ -145,8 +171,6 @@ def _is_new_set_up(store: Store, tree: str, diff: FileDiff, diffs: Collection[Fi
 
 def _is_assertion_helper(store: Store, tree: str, diff: FileDiff) -> bool:
     """Whether it does nothing but assert, or did so until now, and only tests name it."""
-    if _is_go_package_for_tests(store, tree, diff):
-        return True
     if not (_only_asserts(diff.path, diff.old) or _only_asserts(diff.path, diff.new)):
         return False
     return is_only_for_tests(store, tree, diff.path)

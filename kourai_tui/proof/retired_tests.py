@@ -12,13 +12,11 @@ from typing import TYPE_CHECKING
 
 from kourai_tui.proof.languages import roles
 from kourai_tui.proof.languages.language import Splice, spliced, text
-from kourai_tui.proof.languages.source import Function, ParsedFile, TestDefinition, parse, words_of
+from kourai_tui.proof.languages.source import Function, ParsedFile, TestDefinition, parse
 from kourai_tui.proof.shape import Shape, module_name
 
 if TYPE_CHECKING:
     from tree_sitter import Node
-
-_CHECK = re.compile(r"(?m)^.*(?:assert|expect|require\.|raises|\bif\b).*")
 
 
 @dataclass(frozen=True)
@@ -32,13 +30,6 @@ class RetiredTest:
     definition: TestDefinition
     functions: tuple[Function, ...]
     public: tuple[str, ...]
-
-    def may_check(self, names: Collection[str]) -> bool:
-        """Whether it uses one of these names, and has a check that calls no deleted function."""
-        if words_of(self.definition.tokens).isdisjoint(names):
-            return False
-        checks = _CHECK.findall(text(self.definition.node))
-        return not (checks and all(_calling(self.functions, check) for check in checks))
 
 
 def retired_tests(shape: Shape, deleted: Collection[str]) -> Iterator[RetiredTest]:

@@ -29,11 +29,17 @@ _CHECK = re.compile(rb"(?!assert False)(self\.)?assert")
 
 @dataclass(frozen=True)
 class Readers:
-    """The changed files whose part in a project shows in who names them, and not in their paths."""
+    """The changed files whose part in a project does not show in their paths.
+
+    Attributes:
+        nobody: Those that no program or test reads.
+        only_tests: Those that belong to the tests, although they lie among the source.
+        in_the_program: Those that belong to the source, although they look like docs or tests.
+    """
 
     nobody: frozenset[str] = frozenset()
     only_tests: frozenset[str] = frozenset()
-    templates: frozenset[str] = frozenset()
+    in_the_program: frozenset[str] = frozenset()
 
 
 _NOT_LOOKED_UP = Readers()
@@ -63,7 +69,8 @@ class Shape:
 
     def is_for_tests(self, diff: FileDiff) -> bool:
         """Whether the whole file is on the tests' side, unlike a program that holds some."""
-        return diff.path in self.test_data or roles.role(diff.path) == "test"
+        is_named_so = roles.role(diff.path) == "test" and diff not in self.code
+        return is_named_so or diff.path in self.test_data
 
     @property
     def changes_more_than_tests(self) -> bool:
@@ -292,7 +299,7 @@ def shape_of(diffs: Sequence[FileDiff], readers: Readers = _NOT_LOOKED_UP) -> Sh
     comparisons = {}
     rebuilt = []
     sources = [diff for diff in diffs if roles.role(diff.path) == "source"]
-    sources += [diff for diff in diffs if diff.path in readers.templates]
+    sources += [diff for diff in diffs if diff.path in readers.in_the_program]
     sources = [diff for diff in sources if diff.path not in readers.only_tests]
     for diff in sorted(sources, key=lambda diff: roles.is_built(diff.path)):
         if roles.is_built(diff.path) and any(map(_may_be_bundled, code)):
@@ -308,12 +315,11 @@ def shape_of(diffs: Sequence[FileDiff], readers: Readers = _NOT_LOOKED_UP) -> Sh
             comparisons[diff.path] = comparison
         elif comparison.changes_version:
             unchecked.append(diff.path)
+    tests = [each for each in diffs if each.path in readers.only_tests or _changes_tests(each)]
     return Shape(
         diffs=tuple(diffs),
         code=tuple(code),
-        tests=tuple(
-            each for each in diffs if each.path in readers.only_tests or _changes_tests(each)
-        ),
+        tests=tuple(each for each in tests if each.path not in readers.in_the_program),
         unchecked=tuple(unchecked),
         comparisons=comparisons,
         rebuilt=tuple(rebuilt),

@@ -6,15 +6,7 @@ import functools
 from collections.abc import Callable, Collection, Sequence
 
 from kourai_tui.events import Activity, Emit, Kind, Mark, TestsRan
-from kourai_tui.proof import (
-    callers,
-    docstring_examples,
-    example_line,
-    lines,
-    new_set_up,
-    twins,
-    verdict,
-)
+from kourai_tui.proof import callers, docstring_examples, example_line, lines, twins, verdict
 from kourai_tui.proof.bar import Bar
 from kourai_tui.proof.baseline import Baseline
 from kourai_tui.proof.environments.choice import Need
@@ -182,7 +174,7 @@ class Suite:
         return bool(replayed.differing)
 
     async def left_behind(self, check: Check, retyped: frozenset[str]) -> list[Mark]:
-        """The untested calls and the examples of what changed, and where a fix does not reach."""
+        """The untested calls and the examples of what changed, and a copy that a fix missed."""
         found = check.evidence
         if not (found and found.is_green):
             return []
@@ -191,7 +183,6 @@ class Suite:
         marks += await docstring_examples.no_longer_true(experiments)
         if check.kind == "fix" and not self._why_no_faults(found):
             marks += await twins.left_unfixed(experiments)
-            marks += await new_set_up.doing_the_fix(experiments, found.witnesses)
         return marks
 
     async def removals_unseen(self, check: Check) -> tuple[Removal, ...]:

@@ -90,17 +90,6 @@ class Variants:
                 entries[diff.path] = self._entry(diff.path, data)
         return self._tree(tree, entries)
 
-    def with_old_set_up(self, diffs: Sequence[FileDiff]) -> str:
-        """The new files, but for these of the tests' own, and the test settings in manifests."""
-        entries: dict[str, Entry | None] = {}
-        for diff in diffs:
-            if self.shape.is_for_tests(diff):
-                entries[diff.path] = diff.change.old
-            else:
-                data = with_test_settings(diff.path, diff.new, diff.old)
-                entries[diff.path] = self._entry(diff.path, data)
-        return self._tree(self.tip, entries)
-
     def with_old_tests(self, path: str, data: bytes) -> bytes:
         """A version of a source file, with the tests that the file held before the change."""
         for diff in self.shape.tests:

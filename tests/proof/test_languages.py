@@ -161,6 +161,21 @@ def test_the_text_that_an_error_hands_to_its_base_is_only_wording(name, is_fault
     assert ("value" in kinds) is is_faulted
 
 
+@pytest.mark.parametrize(
+    ("path", "code", "fault"),
+    [
+        ("a.py", "def f():\n    return {}\n", '`{}` becoming `{"x": 0}`'),
+        ("a.js", "function f() { return {}; }", '`{}` becoming `{"x": 0}`'),
+        ("a.js", 'function f() { return ""; }', '`""` becoming `"x"`'),
+    ],
+)
+def test_an_empty_answer_takes_a_fault_of_its_own_type(path, code, fault):
+    parts = shape(path, "", code).parts
+    assert [site.what for part in parts for site in sites_around(part.source, part.fresh)] == [
+        fault
+    ]
+
+
 def test_all_that_a_run_printed_is_masked():
     printed = dict.fromkeys(("problem", "missed_coverage", "output", "errors"), "hunter2")
     printed["failed_afterwards"] = LateFailure("tsc", (), ("hunter2",))

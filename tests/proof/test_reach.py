@@ -243,6 +243,22 @@ def test_a_go_package_of_checks_belongs_to_the_tests_that_alone_import_it(
     assert (helper in readers(project.store, tip, project.diff(base, tip)).only_tests) is is_theirs
 
 
+@pytest.mark.parametrize(
+    ("tests", "is_shipped"), [("tests/test_a.py", True), ("tick/test/unit/test_a.py", False)]
+)
+def test_a_package_without_tests_ships_what_lies_in_its_test_folder(tmp_path, tests, is_shipped):
+    root = make_repo(tmp_path / "p", {"tick/__init__.py": "", tests: "def test_a(): pass"})
+    assert bool(readers_of_new(root, "tick/test/clock.py").in_the_program) is is_shipped
+
+
+async def test_a_fix_to_what_a_package_ships_for_tests_is_proven(tmp_path, prove_without_faults):
+    clock = "src/bill/test/clock.py"
+    root = make_bill(tmp_path / "p", {clock: "def later(now):\n    return now\n"})
+    test = "from bill.test.clock import later\n\n\ndef test_later():\n    assert later(1) == 2\n"
+    edits = [(clock, "return now", "return now + 1"), ("tests/test_clock.py", test)]
+    assert (await prove_without_faults(root, edits, "fix")).verdict == "proven"
+
+
 def test_a_number_in_a_test_does_not_name_a_fuzzers_sample(tmp_path):
     root = make_repo(tmp_path / "p", {"tests/test_a.py": "assert 0"})
     assert readers_of_new(root, "fuzz/corpus/0").nobody
@@ -302,3 +318,13 @@ async def test_a_program_that_is_missing_is_named_though_more_output_follows(tmp
     settings = Settings(test_command="absent-checker; code=$?; seq 3000; exit $code")
     proof = await changes.prove(make_bill(tmp_path / "p"), [("README.md", "A\n")], "docs", settings)
     assert "absent-checker" in proof.reasons[0]
+
+
+def test_a_new_program_that_only_the_test_script_starts_belongs_to_the_tests(tmp_path):
+    manifest = '{"scripts": {"test": "node %s--test"}}\n'
+    root = make_repo(tmp_path / "p", {"package.json": manifest % ""})
+    project = Project(root, Settings())
+    base = take_snapshot(project)
+    write(root, {"package.json": manifest % "-r ./setup.js ", "setup.js": "a = 1", "b.js": "b = 1"})
+    tip = take_snapshot(project)
+    assert readers(project.store, tip, project.diff(base, tip)).only_tests == {"setup.js"}

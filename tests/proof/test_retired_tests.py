@@ -46,11 +46,51 @@ async def test_a_helper_that_other_tests_run_in_full_may_take_its_test_along(tmp
 @slow
 @pytest.mark.parametrize(
     ("old", "new"),
-    [("    assert fee(1) == 3\n", ""), ("(0) == 2\n", "(0) == 2\n    assert fee(0) == 3\n")],
-    ids=["no other test meets a branch", "it checks the caller too"],
+    [
+        ("    assert fee(1) == 3\n", ""),
+        ("(0) == 2\n", "(0) == 2\n    assert fee(0) == 3\n"),
+        ("_least(0) == 2", "fee(_least(0)) == 3"),
+    ],
+    ids=["no other test meets a branch", "it checks the caller too", "it builds an argument"],
 )
 async def test_a_helpers_test_is_missed_if_it_checked_more_than_the_others(tmp_path, old, new):
     assert (await inlined(tmp_path, old, new)).reasons == UNREPLACED
+
+
+@slow
+async def test_a_fix_may_not_drop_the_test_of_a_helper_that_was_in_use(tmp_path):
+    witness = (FEE_TESTS, "def test_cap():\n    assert fee(99) == 10\n")
+    edits = [*INLINING, (FEE, "max(n, 2)", "min(max(n, 2), 9)"), witness]
+    proof = await prove_without_faults(make_bill(tmp_path / "p", PYTHON), edits, "fix")
+    assert proof.reasons == UNREPLACED
+
+
+@slow
+async def test_a_new_row_is_a_witness_although_its_test_follows_a_new_name(tmp_path):
+    test = (
+        "import pytest\nfrom bill.fee import _least, fee\n\nROWS = [(5, 6)]\n\n\n"
+        "@pytest.mark.parametrize('n, due', ROWS)\n"
+        "def test_floor(n, due):\n    assert fee(_least(n)) == due\n"
+    )
+    edits = [(FEE, "_least", "_floor"), (FEE, "+ 1", "+ (n < 9)")]
+    edits += [(FEE_TESTS, "_least", "_floor"), (FEE_TESTS, "(5, 6)", "(5, 6), (9, 9)")]
+    root = make_bill(tmp_path / "p", {**PYTHON, FEE_TESTS: test})
+    assert (await prove_without_faults(root, edits, "fix")).reasons == ()
+
+
+@slow
+async def test_an_old_test_cannot_opt_out_of_a_new_default_unseen(tmp_path):
+    edits = [
+        (
+            FEE,
+            "def _least(n):\n    if n < 2:",
+            "def _least(n, off=True):\n    if n < 2 and not off:",
+        ),
+        (FEE, "_least(n) + 1", "_least(n, off=False) + 1"),
+        (FEE_TESTS, "_least(0)", "_least(0, off=False)"),
+    ]
+    proof = await prove_without_faults(make_bill(tmp_path / "p", PYTHON), edits, "feature")
+    assert "behaviour_changed" in proof.causes
 
 
 @slow

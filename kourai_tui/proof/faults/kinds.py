@@ -37,7 +37,7 @@ _BOUNDS = frozenset({"<", "<=", ">", ">="})
 _GUARDS = frozenset({"==", "!=", "===", "!==", "&&", "||", "and", "or", "in", "not in", "??"})
 _GUARDS |= {"is", "is not"}
 _OPPOSITES = {"True": "False", "False": "True", "true": "false", "false": "true"}
-_EMPTY_ANSWERS = {"None": "0", "null": "0", "undefined": "0", "[]": "[0]", "{}": "[0]"}
+_EMPTY_ANSWERS = {"None": "0", "null": "0", "undefined": "0", "[]": "[0]", "{}": '{"x": 0}'}
 # No test should be asked to notice these.
 _LOGGING = re.compile(
     r"(?i)(e?print\w*!?|(.*\b)?(_?log(ger|ging)?|warnings|console)(\.|::)\w+!?)\("
@@ -147,6 +147,8 @@ def sites_around(source: ParsedFile, leaves: Iterable[Node]) -> list[Site]:
             continue
         if any(map(language.takes_no_fault, nodes)):
             continue
+        if leaf.type == "return":  # an empty value, such as `{}`, has no leaf of its own
+            nodes[:0] = [each for each in nodes[-1].named_children if not each.named_children]
         for node in nodes:
             if node.id not in seen:
                 seen.add(node.id)
@@ -161,7 +163,7 @@ def _words_an_error(language: Language, statement: Node) -> bool:
         holder: Node | None = statement
         while holder and holder.type not in language.scopes:
             holder = holder.parent
-        code = text(holder).partition("\n")[0]
+        code += text(holder).partition("\n")[0]
     return bool(_MESSAGE.search(code))
 
 

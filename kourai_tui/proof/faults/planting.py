@@ -227,8 +227,7 @@ class Planting:
         if not self._is_run(part) or (is_a_stub and not self._found.witnesses.tests):
             return []
         not_run = set(self._found.coverage.missed).intersection(part.statements)
-        shape = self._experiments.shape
-        moved = {*taken_over(part, shape), *shape.moved_statements.intersection(part.statements)}
+        moved = taken_over(part, self._experiments.shape)
         spared = {line for statement in (*not_run, *moved) for line in statement.lines}
         sites = [each for each in sites_around(part.source, part.fresh) if each.line not in spared]
         random.Random(f"{part.path} {part.name}").shuffle(sites)
@@ -236,7 +235,7 @@ class Planting:
         # One of each kind comes before a second of any.
         groups = [list(group) for _, group in itertools.groupby(sites, lambda site: site.kind)]
         sites = [site for row in itertools.zip_longest(*groups) for site in row if site]
-        old_file = shape.comparisons[part.path].old
+        old_file = self._experiments.shape.comparisons[part.path].old
         taken_out = _code_taken_out(old_file, part.source)
         sites = [_told_of(site, part, taken_out) for site in sites]
         sites.sort(key=lambda site: not site.is_as_it_was)

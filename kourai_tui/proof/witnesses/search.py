@@ -34,7 +34,8 @@ class WitnessSearch:
     async def run(self) -> Witnesses:
         """Search with what is known of the old code, and run more of it if that finds none."""
         experiments = self.experiments
-        if all(roles.role(diff.path) == "test" for diff in experiments.shape.diffs):
+        shape = experiments.shape
+        if not shape.code and all(roles.role(diff.path) == "test" for diff in shape.diffs):
             return Witnesses()
         found = await self._search()
         if not found.tests and await self._a_later_step_shows_it():
