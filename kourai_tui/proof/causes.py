@@ -48,6 +48,9 @@ OBJECTIONS = {
         "environment", "{tests} cannot run in the private copy, for want of {needs}"
     ),
     "not_installed": Meaning("environment", "the tests need an install of {packages}"),
+    "other_versions": Meaning(
+        "environment", "the commit changes dependencies, and ran with those of your checkout"
+    ),
     "lint_cannot_run": Meaning("environment", "lint was not checked: {problem}"),
     "all_skipped": Meaning("no_tests", "every test was skipped"),
     "none_found": Meaning("no_tests", "no tests were found"),
@@ -152,6 +155,20 @@ def sentence(raised: Objection) -> str:
 def causes_of(objections: Iterable[Objection]) -> tuple[Cause, ...]:
     """The cause of each, without repeats."""
     return tuple(dict.fromkeys(OBJECTIONS[raised.code].cause for raised in objections))
+
+
+def with_other_versions(proof: Proof) -> Proof:
+    """A failed proof as it stands if the commit's own versions of packages were not installed."""
+    doubt = objection("other_versions")
+    line = ProofLine("Packages", "warn", sentence(doubt), objections=(doubt,))
+    causes = [cause for cause in proof.causes if cause not in ("tests_fail", "environment")]
+    return dataclasses.replace(
+        proof,
+        verdict="unproven",
+        reasons=(sentence(doubt), *proof.reasons),
+        causes=(*causes_of([doubt]), *causes),
+        lines=(line, *proof.lines),
+    )
 
 
 def gone_stale(proof: Proof) -> Proof:

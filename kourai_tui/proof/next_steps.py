@@ -102,6 +102,11 @@ _STEPS_BY_OBJECTION = {
         "have it redone",
         request="Replace the special case for the tests' input with the general rule.",
     ),
+    "other_versions": NextStep(
+        "Check that commit out, install its dependencies, and prove it there.",
+        "measure again",
+        "measure",
+    ),
     "fails_as_one": NextStep(
         "Mend what fails, or give a `test_command` that reports each test. Then measure again.",
         "measure again",

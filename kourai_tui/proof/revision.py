@@ -12,7 +12,9 @@ from kourai_tui.forge.diff import FileDiff
 from kourai_tui.forge.errors import ForgeError
 from kourai_tui.forge.project import Project
 from kourai_tui.proof.bar import Bar
+from kourai_tui.proof.causes import with_other_versions
 from kourai_tui.proof.commit_trees import CommitTrees
+from kourai_tui.proof.environments.lacking import needs_other_versions
 from kourai_tui.proof.measurements import Measurements
 from kourai_tui.proof.prove import prove
 from kourai_tui.proof.trial import Trial
@@ -90,13 +92,13 @@ async def prove_each(
     if not commits:
         return
     async with project.holding():
-        await asyncio.to_thread(take_snapshot, project)
+        installed = await asyncio.to_thread(take_snapshot, project)
         trees = CommitTrees(project)
         trial = await asyncio.to_thread(Trial, project)
         trial.copy.is_unattended = True
         for commit in commits:
             try:
-                proved = await _prove_commit(trial, trees, commit, emit, kind)
+                proved = await _prove_commit(trial, trees, commit, installed, emit, kind)
             except ForgeError as error:
                 yield ProvedCommit(commit, error=error)
             else:
@@ -104,8 +106,9 @@ async def prove_each(
 
 
 async def _prove_commit(
-    trial: Trial, trees: CommitTrees, commit: Commit, emit: Emit, kind: Kind | None
+    trial: Trial, trees: CommitTrees, commit: Commit, installed: str, emit: Emit, kind: Kind | None
 ) -> ProvedChanges | None:
+    """Prove one commit in the environment that the user has for the tree `installed`."""
     project = trial.project
     base, tip = await asyncio.to_thread(trees_of, project, trees, commit)
     if base == tip:
@@ -120,6 +123,9 @@ async def _prove_commit(
     finally:
         await measurements.close()
     trial.forget(base)
+    change = (project.store, base, tip, installed)
+    if proof.verdict == "failed" and await asyncio.to_thread(needs_other_versions, *change):
+        proof = with_other_versions(proof)
     return ProvedChanges(project.diff(base, tip), proof)
 
 

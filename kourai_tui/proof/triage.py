@@ -143,10 +143,10 @@ class Triage:
         return found
 
     def _was_never_tried(self, test: str, before: TestRun) -> bool:
-        """Whether its file is as it was, and no test at all could run on the old code."""
+        """Whether it is as it was, and no test at all could run on the old code."""
         if not before.problem or before.outcomes or "::" not in test:
             return False
-        return not definitions_of(test, self.shape.new_tests)
+        return not definitions_of(test, self.shape.edited_tests)
 
 
 def _failing_like_all(tests: Sequence[str], before: TestRun, after: TestRun) -> set[str]:

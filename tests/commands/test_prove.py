@@ -77,13 +77,20 @@ def test_each_commit_gets_its_own_verdict_and_the_checkout_is_left_alone(tmp_pat
 
 
 @pytest.mark.slow
+def test_a_commit_that_ran_with_other_versions_than_it_asks_for_has_not_failed(tmp_path):
+    passing = "def test_a():\n    assert True\n"
+    root = make_repo(tmp_path / "p", {"requirements.txt": "pytest>=6\n", "test_a.py": passing})
+    for version, name in ((7, "test_b.py"), (8, "test_c.py")):
+        failing = passing.replace("True", "False")
+        commit(root, "Bump", {"requirements.txt": f"pytest>={version}\n", name: failing})
+    done = kourai(root, "prove", "--each", "HEAD~2..HEAD", "--json")
+    proofs = [json.loads(row)["proof"] for row in done.stdout.splitlines()]
+    verdicts = [(each["verdict"], each["causes"][0]) for each in proofs]
+    assert verdicts == [("unproven", "environment"), ("failed", "tests_fail")]
+
+
+@pytest.mark.slow
 def test_commits_share_a_run_of_the_suite_although_a_test_fails(tmp_path, home):
-    counts = (
-        "import os\n\n\ndef test_old():\n    folder = os.path.dirname(os.environ['KOURAI_PLAN'])\n"
-    )
-    counts += (
-        "    open(folder + '/../trees', 'a').write(open('README.md').read())\n    assert False\n"
-    )
     root = make_repo(tmp_path / "p", {"README.md": "a", "tests/test_old.py": NOTES_ITS_TREE})
     for text in "bcd":
         commit(root, "Reword", {"README.md": text})

@@ -154,6 +154,15 @@ async def test_only_plain_errors_count_without_the_ruff_that_the_project_chose(t
     assert line.summary == "1 new finding (ruff)" and "F821" in line.details[0]
 
 
+@pytest.mark.parametrize(
+    ("path", "is_linted"),
+    [("tests/samples/bad.py", False), ("tests/test_a.py", True), ("tests/conftest.py", True)],
+)
+async def test_a_sample_among_the_tests_may_be_broken_on_purpose(tmp_path, path, is_linted):
+    line = await lint_line(tmp_path, {"a.py": ""}, {path: "print(missing)\n"})
+    assert bool(line.objections) is is_linted
+
+
 async def test_clippy_is_not_run_in_a_project_that_shows_no_sign_of_it(tmp_path):
     files = {"Cargo.toml": '[package]\nname = "p"\n', "src/lib.rs": ""}
     line = await lint_line(tmp_path, files, {"src/lib.rs": "fn unused() {}\n"})

@@ -204,6 +204,23 @@ def make_shop(root, scripts, test=TEST):
 
 @needs_npm
 @pytest.mark.slow
+async def test_probes_are_heard_although_a_test_guards_the_prototype_of_objects(tmp_path):
+    guard = (
+        'Object.defineProperty(Object.prototype, "guard", '
+        "{ configurable: true, enumerable: true, get() { throw new Error(); } });\n"
+    )
+    test = (
+        f'const {{ total }} = require("../total.js");\n{guard}'
+        "const found = total(200);\ndelete Object.prototype.guard;\n"
+        'require("node:test").it("adds", () => require("assert").equal(found, 2));\n'
+    )
+    root = make_shop(tmp_path / "p", {"test": f"node --test {TEST_FILE}"}, test)
+    proof = await prove_without_faults(root, [("total.js", "cents / 100", "cents * 0.01")], None)
+    assert proof.coverage == 1
+
+
+@needs_npm
+@pytest.mark.slow
 @pytest.mark.thorough
 async def test_experiments_leave_out_the_files_without_their_tests(tmp_path, home):
     proof = await prove(make_shop(tmp_path / "p", {"test": "node --test test/*.js"}), FIX, "fix")

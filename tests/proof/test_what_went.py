@@ -102,7 +102,8 @@ async def test_a_test_that_is_renamed_and_made_stricter_lives_on(tmp_path):
 async def test_an_old_test_does_not_newly_fail_where_none_could_run_before(tmp_path):
     files = {"conftest.py": "import absent\n", RULE_TESTS: "def test_red():\n    assert 0\n"}
     root = make_bill(tmp_path / "p", files)
-    proof = await prove_without_faults(root, [("conftest.py", None)], None)
+    edits = [("conftest.py", None), (RULE_TESTS, "def test_green():\n    assert 1\n")]
+    proof = await prove_without_faults(root, edits, None)
     assert (proof.verdict, proof.newly_failing) == ("unproven", ())
     assert proof.reasons == ("test_red fails, and no test could run on the old code",)
 

@@ -66,6 +66,21 @@ def lacked_new_packages(
     return needs
 
 
+def needs_other_versions(store: Store, base: str, tip: str, installed: str) -> bool:
+    """Whether the change alters dependencies, to others than those of the tree `installed`.
+
+    Go and Rust pick each build's versions from a cache, so they do not count. It blocks.
+    """
+    return any(
+        all(
+            wanted.differ_from(wanted.counterpart(manifests.in_tree(store, other)))
+            for other in (base, installed)
+        )
+        for wanted in manifests.in_tree(store, tip)
+        if wanted.ecosystem in ("python", "node")
+    )
+
+
 def _words(name: str) -> str:
     """A form in which `slugify` is part of `python-slugify`, and `slug` is not."""
     return f" {' '.join(re.findall('[a-z0-9]+', name.lower()))} "

@@ -35,14 +35,17 @@ _TEST_CALL = re.compile(r"(\w+\.)?[xf]?(it|test|specify)\b")
 _HOLDS_ONE_STATEMENT = ("consequence", "body")
 _MAKES_A_FIELD = ("accessibility_modifier", "readonly")
 _BRANCHING = re.compile(r"(if|for|for_in|while|do)_statement")
+# `appendFileSync` would go through whatever a test puts on `fs` or on `Object.prototype`.
 _RECORDER = """\
-const { appendFileSync } = require("fs");
+const { openSync, writeSync, closeSync } = require("fs");
 const file = process.env.KOURAI_HITS;
 const seen = new Set();
 process.kouraiHit = (number) => {
   if (seen.has(number)) return;
   seen.add(number);
-  appendFileSync(file, number + "\\n");
+  const hits = openSync(file, "a");
+  writeSync(hits, number + "\\n");
+  closeSync(hits);
 };
 """
 

@@ -11,7 +11,7 @@ from typing import Any
 from kourai_tui.forge.diff import FileDiff
 from kourai_tui.forge.forge import Forge
 from kourai_tui.forge.store import LINK
-from kourai_tui.proof.languages.roles import role
+from kourai_tui.proof.languages.roles import is_test_file, role
 from kourai_tui.proof.linters.findings import (
     Finding,
     LintReport,
@@ -87,6 +87,7 @@ def _introduced(ruff: Ruff, diffs: Sequence[FileDiff]) -> LintReport:
     new = [
         each.finding
         for diff in _python_files(diffs)
+        if not _may_be_a_sample(diff.path) or ruff.chosen_by_project(diff.path)
         for each in ruff.check_source(diff.path, diff.new)
     ]
     # A file without findings matters only if code has left it, and taken its old findings along.
@@ -108,6 +109,12 @@ def _introduced(ruff: Ruff, diffs: Sequence[FileDiff]) -> LintReport:
     found = introduced_by(diffs, old, new)
     found = [each for each in found if each.path not in unlinted or is_a_plain_error(each)]
     return LintReport("ruff", tuple(found), notes=notes)
+
+
+def _may_be_a_sample(path: str) -> bool:
+    """Whether it lies among the tests and is none, like the broken code that a parser is given."""
+    is_run = is_test_file(path) or path.endswith("conftest.py")
+    return role(path) == "test" and not is_run
 
 
 def _tests_never_linted(old: Sequence[Finding]) -> list[str]:

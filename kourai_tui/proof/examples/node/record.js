@@ -6,8 +6,13 @@ function __kouraiNote(facts, given, receivers = []) {
   const state = __kouraiNote;
   const write = (row) => {
     const line = JSON.stringify(row) + "\n";
-    if (!state.written.has(line)) FILES.appendFileSync(OUT, line);
+    if (state.written.has(line)) return;
     state.written.add(line);
+    // `appendFileSync` would read whatever a test puts on `Object.prototype`.
+    const { openSync, writeSync, closeSync } = FILES;
+    const out = openSync(OUT, "a");
+    writeSync(out, line);
+    closeSync(out);
   };
   try {
     state.written = state.written || new Set();
