@@ -573,6 +573,12 @@ def test_only_a_silent_handler_drops_an_item(handler, count):
     assert len(list(dropped_items(part))) == count
 
 
+@pytest.mark.parametrize(("statement", "is_same"), [("return 0", True), ("log(0)", False)])
+def test_rusts_semicolon_means_nothing_after_a_jump(statement, is_same):
+    code = CODE["fee.rs"].replace("return 0", statement)
+    assert (shape("fee.rs", code.replace(";", ""), code).code == ()) is is_same
+
+
 def test_an_overload_is_only_a_type():
     overload = "@typing.overload\ndef fee(n: int) -> int: ...\n"
     assert shape("fee.py", CODE["fee.py"], overload + CODE["fee.py"]).code == ()

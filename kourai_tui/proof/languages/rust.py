@@ -69,6 +69,7 @@ _FAULT = (
     "KNOWN.store(number.parse().unwrap_or(0), relaxed); } "
     "KNOWN.load(relaxed) }; "
 )
+_JUMPS = ("return_expression", "break_expression", "continue_expression")
 
 
 class Rust(Language):
@@ -140,6 +141,12 @@ class Rust(Language):
     def is_private(self, function: Function) -> bool:
         is_public = any(child.type == "visibility_modifier" for child in function.node.children)
         return self.is_called_by_name(function) and not is_public
+
+    def wrapped_by(self, node: Node, source: ParsedFile) -> list[Node] | None:
+        # The semicolon that rustfmt puts after a jump discards no value.
+        if node.type == "expression_statement" and node.children[0].type in _JUMPS:
+            return node.named_children
+        return super().wrapped_by(node, source)
 
     def is_internal(self, name: str, source: ParsedFile) -> bool:
         # A variant, and a method of a trait, are public without saying so.
