@@ -319,12 +319,24 @@ def _objections_to_tests(
         objections.append(objection("uncompared", tests=names(found.uncompared)))
     if found.suspects and kind == "fix":
         objections.append(objection("partial_fix", tests=names(found.suspects)))
+    if not found.after.problem and (not_run := _new_tests_not_run(found)):
+        objections.append(objection("new_test_not_run", tests=names(not_run)))
+    return objections
+
+
+def _new_tests_not_run(found: Evidence) -> list[str]:
+    """Those that did not run, but for a case that old tests skip too, as of a shared fixture."""
     old_functions = set(map(function_of, found.before.known_tests))
     new_tests = [test for test in found.new_tests if function_of(test) not in old_functions]
     not_run = [test for test in new_tests if found.after.status(test) in ("skipped", None)]
-    if not_run and not found.after.problem:
-        objections.append(objection("new_test_not_run", tests=names(not_run)))
-    return objections
+    passing = set(map(function_of, found.after.having("passed")))
+    skipped = [test for test in found.after.having("skipped") if function_of(test) in old_functions]
+    usual = {test.removeprefix(function_of(test)) for test in skipped}
+    return [
+        test
+        for test in not_run
+        if function_of(test) not in passing or test.removeprefix(function_of(test)) not in usual
+    ]
 
 
 def _blocked(blocked: Blocked) -> Objection:

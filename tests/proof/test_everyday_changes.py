@@ -8,11 +8,24 @@ from kourai_tui.proof.coverage import Traced
 from kourai_tui.proof.faults.kinds import only_rewords, sites_around
 from kourai_tui.proof.languages import roles
 from tests.proof.test_reach import FIX
-from tests.support.changes import CODE, make_bill, prove, prove_without_faults
+from tests.support.changes import BUG, CODE, make_bill, prove, prove_without_faults
 from tests.support.repos import make_repo
 from tests.support.shapes import shape
 
 pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("quick_suite")]
+
+
+@pytest.mark.parametrize(("old_use", "causes"), [("engine", ()), ("", ("no_tests",))])
+async def test_a_new_test_may_skip_a_case_that_old_tests_skip_too(tmp_path, old_use, causes):
+    tests = (
+        "import pytest\nfrom bill.money import total\n\n\n"
+        "@pytest.fixture(params=['sys', pytest.param('fast', marks=pytest.mark.skip)])\n"
+        f"def engine():\n    pass\n\n\ndef test_old({old_use}):\n    assert total([1]) == 1\n"
+    )
+    root = make_bill(tmp_path / "p", {"tests/test_engines.py": tests})
+    witness = ("tests/test_engines.py", "def test_up(engine):\n    assert total([0.999]) == 1\n")
+    rounding = (CODE, BUG, "return round(sum(prices), 2)")
+    assert (await prove_without_faults(root, [rounding, witness], "fix")).causes == causes
 
 
 async def test_a_constant_is_not_left_to_the_one_test_whose_child_process_imports_it(tmp_path):

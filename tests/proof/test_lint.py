@@ -144,6 +144,7 @@ async def test_a_named_an_old_or_an_idle_suppression_and_a_moved_finding_bar_not
         {**RUFF, "requirements-dev.txt": "ruff==0.1.2\n"},
         {"ruff.toml": 'required-version = "==0.1.2"\n'},
         {".pre-commit-config.yaml": "- repo: https://example.com/ruff-pre-commit\n  rev: v0.1.2\n"},
+        {".pre-commit-config.yaml": '- repo: ruff-pre-commit\n  rev: "06d8a" # frozen: v0.1.2\n'},
     ],
 )
 async def test_only_plain_errors_count_without_the_ruff_that_the_project_chose(tmp_path, files):

@@ -23,7 +23,7 @@ _CHOOSES_RULES = re.compile(rb"\b(select|extend)[\"']? *=")
 # A pinned version in a requirement, in ruff's settings, in a lock file or in pre-commit's settings.
 _PIN = re.compile(
     rb"""(?:\bruff ?== ?|(?<=\n)required-version ?= ?["']=*(?=0\.)|name = "ruff"\s+version = "|"""
-    rb"""ruff-pre-commit\S*\s+(?:#.*\s+)*rev: *["']?(?:\w+ +# frozen: )?v?)(\d+\.\d+\.\d+)"""
+    rb"""ruff-pre-commit\S*\s+(?:#.*\s+)*rev: *["']?(?:\w+["']? +# frozen: )?v?)(\d+\.\d+\.\d+)"""
 )
 _FILES_WITH_PINS = (
     *("ruff.toml", ".ruff.toml", "pyproject.toml", "uv.lock", "poetry.lock"),
