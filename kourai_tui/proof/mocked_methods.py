@@ -10,7 +10,7 @@ from kourai_tui.proof import reach
 from kourai_tui.proof.languages import roles
 from kourai_tui.proof.languages.language import descendants, text
 from kourai_tui.proof.languages.source import ParsedFile, words_of
-from kourai_tui.proof.shape import Shape, source_of
+from kourai_tui.proof.shape import Shape, module_name, source_of
 
 _METHOD_CALL = re.compile(r"(?<![\w.)\]])([A-Za-z_][\w.#]*)\.(\w+)\(")
 # Built-in types have these, so they do not tell what an object is.
@@ -19,6 +19,7 @@ _COMMON = frozenset(
 )
 # With any of these, a class may have methods that its text does not show.
 _OPEN_ENDED = re.compile(r"class \w+ ?(\(\w|extends)|__getattr__|setattr\(|Object\.assign")
+_OPEN_MODULE = re.compile(r"(import|export) \*|__getattr__|globals\(|Object\.assign|\.\.\.\w")
 _MOST_FILES = 40
 
 
@@ -38,8 +39,12 @@ def invented_methods(store: Store, tip: str, shape: Shape) -> list[Mark]:
             is_new = method not in shape.comparisons[source.path].old.words
             if is_new and method in in_tests and method not in _COMMON:
                 others = _methods_called(source)[receiver] - {method}
-                if name := _class_without(method, others, receiver, store, tip):
+                sources = _programs_to_search(method, others, receiver, store, tip)
+                if name := _class_without(method, others, receiver, sources):
                     note = f"{receiver} seems to be a {name}, which has no method {method}"
+                    marks.append(Mark(source.path, statement.lines[0], note))
+                elif _is_module_without(method, others, receiver, source, sources):
+                    note = f"the module {receiver} has no {method}"
                     marks.append(Mark(source.path, statement.lines[0], note))
     return marks
 
@@ -51,19 +56,44 @@ def _methods_called(source: ParsedFile) -> dict[str, set[str]]:
     return found
 
 
-def _class_without(method: str, others: set[str], receiver: str, store: Store, tip: str) -> str:
-    """The class that has the other methods, if no class of the project has this one."""
-    namesake = receiver.rpartition(".")[2].strip("#").title().replace("_", "")
-    paths = reach.naming(store, tip, (others - _COMMON or {namesake}) | {method})
+def _namesake(receiver: str) -> str:
+    """The name that a class would have, if the object were named after it."""
+    return receiver.rpartition(".")[2].strip("#").title().replace("_", "")
+
+
+def _programs_to_search(
+    method: str, others: set[str], receiver: str, store: Store, tip: str
+) -> list[ParsedFile]:
+    """Those that may define the object; none if they are too many, or one defines the method."""
+    paths = reach.naming(store, tip, (others - _COMMON or {_namesake(receiver)}) | {method})
     programs = sorted(path for path in paths if roles.role(path) == "source")
     if len(programs) > _MOST_FILES:
-        return ""
+        return []
     sources = [each for path in programs if (each := source_of(path, store.show(tip, path)))]
     if any(each.short_name == method for source in sources for each in source.functions):
-        return ""
+        return []
+    return sources
+
+
+def _is_module_without(
+    method: str, others: set[str], receiver: str, caller: ParsedFile, sources: list[ParsedFile]
+) -> bool:
+    """Whether the caller imports a module of that name, which has the other functions only."""
+    imports = filter(caller.language.is_import, caller.statements)
+    if not (others and any(receiver in each.words for each in imports)):
+        return False
+    for source in (each for each in sources if module_name(each.path) == receiver):
+        code = text(source.root)
+        if others <= {function.name for function in source.functions}:
+            return not (method in code or _OPEN_MODULE.search(code))
+    return False
+
+
+def _class_without(method: str, others: set[str], receiver: str, sources: list[ParsedFile]) -> str:
+    """The class that has the other methods, and not this one."""
     fitting = [name for source in sources for name in _classes_with(source, others, method)]
     if others <= _COMMON:
-        fitting = [name for name in fitting if name == namesake]
+        fitting = [name for name in fitting if name == _namesake(receiver)]
     return fitting[0] if len(fitting) == 1 else ""
 
 

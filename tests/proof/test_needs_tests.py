@@ -5,7 +5,7 @@ import shutil
 import pytest
 
 from tests.proof.test_node import FIX, make_shop
-from tests.support.changes import BUG, CODE, TESTS, make_bill, prove_without_faults
+from tests.support.changes import BUG, CODE, TESTS, make_bill, prove, prove_without_faults
 from tests.support.programs import needs_npm
 from tests.support.repos import RUSTUP, make_repo
 
@@ -133,6 +133,22 @@ async def test_an_object_is_taken_for_the_class_that_it_is_named_after(tmp_path)
     edits = [(CODE, "def sell(till):\n    till.ring()\n"), (TESTS, test)]
     proof = await prove_without_faults(root, edits, "feature")
     assert proof.reasons[0].endswith("till seems to be a Till, which has no method ring")
+
+
+@pytest.mark.parametrize(
+    ("more", "causes"), [("", ("unfinished",)), ("from os import *  # noqa\n", ())]
+)
+async def test_a_mock_cannot_give_a_module_a_function(tmp_path, more, causes):
+    caller = "from bill import post\n\n\ndef one():\n    post.send()\n"
+    files = {"src/bill/post.py": f"{more}def send():\n    pass\n", "src/bill/remind.py": caller}
+    test = (
+        "def test_all():\n    from unittest.mock import patch\n    from bill import remind\n"
+        "    with patch('bill.remind.post') as post:\n        remind.every()\n"
+        "    assert post.send_all.called\n"
+    )
+    edits = [("src/bill/remind.py", "\n\ndef every():\n    post.send_all()\n"), (TESTS, test)]
+    proof = await prove(make_bill(tmp_path / "p", files), edits, "feature")
+    assert proof.causes == causes
 
 
 @needs_npm
