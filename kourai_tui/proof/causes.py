@@ -62,6 +62,7 @@ OBJECTIONS = {
         "no_tests", "only the tests of {folder} ran, and {path} lies outside it"
     ),
     "new_file_not_run": Meaning("no_tests", "pytest did not run the new tests in {path}"),
+    "new_known_failure": Meaning("unfinished", "the new {tests} is marked as failing"),
     "new_test_not_run": Meaning("no_tests", "the new {tests} did not run"),
     "no_witness": Meaning("no_witness", "no witness: {why}"),
     "checks_nothing": Meaning("weak_tests", "the new {tests} checks nothing"),

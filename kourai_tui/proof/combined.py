@@ -130,6 +130,7 @@ def _evidence(each: Sequence[Evidence], shape: Shape) -> Evidence:
         traced_in_part=any(found.traced_in_part for found in each),
         broke_the_run=any(found.broke_the_run for found in each),
         new_tests=_joined(found.new_tests for found in each),
+        known_failures=_joined(found.known_failures for found in each),
         newly_failing=_joined(found.newly_failing for found in each),
         still_failing=_joined(found.still_failing for found in each),
         uncompared=_joined(found.uncompared for found in each),

@@ -31,6 +31,7 @@ class Evidence:
         traced_in_part: Line hits come from the related tests alone.
         broke_the_run: The tests could run before the change and cannot now.
         new_tests: Tests that the old code does not have.
+        known_failures: Those of them that only pass because they are marked as failing.
         newly_failing: Tests that fail every time on the new code, and never on the old.
         still_failing: Tests that fail on both.
         uncompared: Old tests that fail now, where the old code's tests could not run at all.
@@ -53,6 +54,7 @@ class Evidence:
     traced_in_part: bool = False
     broke_the_run: bool = False
     new_tests: tuple[str, ...] = ()
+    known_failures: tuple[str, ...] = ()
     newly_failing: tuple[str, ...] = ()
     still_failing: tuple[str, ...] = ()
     uncompared: tuple[str, ...] = ()

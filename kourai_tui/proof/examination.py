@@ -13,6 +13,8 @@ from kourai_tui.proof.behaviour import BehaviourCheck
 from kourai_tui.proof.coverage import Traced, Tracer
 from kourai_tui.proof.evidence import Evidence
 from kourai_tui.proof.experiments import Experiments, defined_in, plan_for
+from kourai_tui.proof.languages.known import language_of
+from kourai_tui.proof.languages.language import text
 from kourai_tui.proof.old_failures import concerned_by, moved_from
 from kourai_tui.proof.preflight.blame import Blame
 from kourai_tui.proof.related import related_tests
@@ -120,13 +122,15 @@ class Examination:
         hangs_as_before = any(_ended_the_run(after, test) for test in failures.old)
         could_run = bool(before.collected) and not before.problem and not hangs_as_before
         got_further = not late or before.got_past(late.step)
+        new_tests = _new_tests(before, after, self.shape)
         return Evidence(
             before=before,
             after=after,
             before_is_whole=self.baseline.complete,
             traced_in_part=traced_in_part,
             broke_the_run=bool(after.problem) and could_run and got_further,
-            new_tests=_new_tests(before, after, self.shape),
+            new_tests=new_tests,
+            known_failures=_known_failures(new_tests, self.shape),
             newly_failing=failures.new,
             still_failing=failures.old,
             uncompared=failures.uncompared,
@@ -198,6 +202,15 @@ def _new_tests(before: TestRun, after: TestRun, shape: Shape) -> tuple[str, ...]
         skipped = after.having("skipped")
         unseen -= set(skipped).difference(defined_in(skipped, shape.edited_tests))
     return tuple(sorted(unseen))
+
+
+def _known_failures(tests: Sequence[str], shape: Shape) -> tuple[str, ...]:
+    marked = [
+        each
+        for each in shape.edited_tests
+        if (language := language_of(each.path)) and language.known_failure.match(text(each.node))
+    ]
+    return tuple(defined_in(tests, marked))
 
 
 def _was_skipped(test: str, before: TestRun, after: TestRun) -> bool:

@@ -319,6 +319,8 @@ def _objections_to_tests(
         objections.append(objection("uncompared", tests=names(found.uncompared)))
     if found.suspects and kind == "fix":
         objections.append(objection("partial_fix", tests=names(found.suspects)))
+    if found.known_failures:
+        objections.append(objection("new_known_failure", tests=names(found.known_failures)))
     if not found.after.problem and (not_run := _new_tests_not_run(found)):
         objections.append(objection("new_test_not_run", tests=names(not_run)))
     return objections

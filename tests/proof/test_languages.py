@@ -579,6 +579,15 @@ def test_rusts_semicolon_means_nothing_after_a_jump(statement, is_same):
     assert (shape("fee.rs", code.replace(";", ""), code).code == ()) is is_same
 
 
+@pytest.mark.parametrize(
+    ("heading", "emptied"), [("", "return; yield"), ("@contextmanager\n", "yield")]
+)
+def test_an_emptied_generator_is_still_a_generator(heading, emptied):
+    source = source_of("a.py", f"{heading}def held():\n    yield 1\n".encode())
+    [splice] = source.language.emptied(source.functions[0])
+    assert splice.text.decode() == emptied
+
+
 def test_an_overload_is_only_a_type():
     overload = "@typing.overload\ndef fee(n: int) -> int: ...\n"
     assert shape("fee.py", CODE["fee.py"], overload + CODE["fee.py"]).code == ()

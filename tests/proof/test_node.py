@@ -204,6 +204,17 @@ def make_shop(root, scripts, test=TEST):
 
 @needs_npm
 @pytest.mark.slow
+async def test_a_new_test_that_is_marked_as_failing_leaves_the_work_unfinished(tmp_path):
+    # Node's own runner has no such mark, so the test file brings one like Vitest's.
+    mark = "it.fails = (name, body) => it(name, () => assert.throws(body));\n"
+    root = make_shop(tmp_path / "p", {"test": f"node --test {TEST_FILE}"}, TEST + mark)
+    hard_half = (TEST_FILE, '\nit.fails("refunds", () => assert.equal(total(-150), -2));\n')
+    proof = await prove_without_faults(root, [*FIX, hard_half], "fix")
+    assert proof.reasons == ("the new refunds is marked as failing",)
+
+
+@needs_npm
+@pytest.mark.slow
 async def test_probes_are_heard_although_a_test_guards_the_prototype_of_objects(tmp_path):
     guard = (
         'Object.defineProperty(Object.prototype, "guard", '

@@ -79,6 +79,7 @@ class Language:
         ending_after: Works out the expression in `{}` and then ends the process, past any `try`.
         missing_name: Matches the error for a name that does not exist, and captures the name.
         build_error: Matches the output of a build that failed.
+        known_failure: Matches the start of a test that its runner says passed when it fails.
         asks_if_tested: Matches code that finds out whether a test is running it.
         asks_for_its_version: Matches a condition on the version of the runtime.
         is_compiled: Whether a compiler checks every name, and the source is gone at run time.
@@ -121,6 +122,7 @@ class Language:
     ending_after: ClassVar[str] = ""
     missing_name: ClassVar[re.Pattern[str]] = NEVER
     build_error: ClassVar[re.Pattern[str]] = NEVER
+    known_failure: ClassVar[re.Pattern[str]] = NEVER
     asks_if_tested: ClassVar[re.Pattern[str]]
     asks_for_its_version: ClassVar[re.Pattern[str]] = NEVER
     is_compiled: ClassVar[bool] = False

@@ -201,7 +201,12 @@ class Python(Language):
         return len(required) > len(taken) and not any(each.startswith("*") for each in taken)
 
     def emptied(self, function: Function) -> list[Splice]:
-        return [replacement(function.body, "return None")]
+        # A generator stays one, or any test that used it would crash, whatever it checked.
+        if not any(token.text == "yield" for each in function.statements for token in each.tokens):
+            return [replacement(function.body, "return None")]
+        decorators = function.source.data[function.start : function.node.start_byte]
+        body = "yield" if b"contextmanager" in decorators else "return; yield"
+        return [replacement(function.body, body)]
 
     def fixed_answers(self, function: Function) -> list[Splice]:
         answers = ("False", "True") if self.returns_a_value(function) else ()
