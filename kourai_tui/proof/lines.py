@@ -1,5 +1,6 @@
 """Turns each kind of measurement into its line of the proof."""
 
+from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
@@ -327,13 +328,14 @@ def _objections_to_tests(
 
 
 def _new_tests_not_run(found: Evidence) -> list[str]:
-    """Those that did not run, but for a case that old tests skip too, as of a shared fixture."""
+    """Those that did not run, but for a case that several old tests skip, as a fixture's."""
     old_functions = set(map(function_of, found.before.known_tests))
     new_tests = [test for test in found.new_tests if function_of(test) not in old_functions]
     not_run = [test for test in new_tests if found.after.status(test) in ("skipped", None)]
     passing = set(map(function_of, found.after.having("passed")))
     skipped = [test for test in found.after.having("skipped") if function_of(test) in old_functions]
-    usual = {test.removeprefix(function_of(test)) for test in skipped}
+    cases = Counter(test.removeprefix(function_of(test)) for test in skipped)
+    usual = {case for case in cases if cases[case] > 1}
     return [
         test
         for test in not_run

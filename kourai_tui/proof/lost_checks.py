@@ -10,7 +10,7 @@ from kourai_tui.proof import reach
 from kourai_tui.proof.experiments import Experiments, defined_in
 from kourai_tui.proof.gone_tests import GoneTests
 from kourai_tui.proof.languages.roles import language, role
-from kourai_tui.proof.languages.source import Function, words_of
+from kourai_tui.proof.languages.source import Function
 from kourai_tui.proof.parts import Removal
 from kourai_tui.proof.removals import RemovalCheck
 from kourai_tui.proof.retired_tests import RetiredTest
@@ -75,16 +75,14 @@ class LostChecks:
         return is_within and not self.experiments.before.languages.isdisjoint((language(path), ""))
 
     async def _needless(self, retired: Sequence[RetiredTest]) -> list[RetiredTest]:
-        """Those that name no remaining function, and whose deleted ones other tests run in full.
+        """Those that call no remaining function, and whose deleted ones other tests run in full.
 
         The change is then as well checked as it would be had those functions never had a test.
         """
         variants = self.experiments.variants
         sources = variants.shape.new_sources.values()
-        remaining = {function.short_name for each in sources for function in each.functions}
-        candidates = [
-            each for each in retired if remaining.isdisjoint(words_of(each.definition.tokens))
-        ]
+        remaining = [function for each in sources for function in each.functions]
+        candidates = [each for each in retired if not each.calls_any(remaining)]
         functions = list(dict.fromkeys(f for each in candidates for f in each.functions))
         in_use = await asyncio.to_thread(lambda: list(filter(self._was_in_use, functions)))
         unchecked = set(in_use) if self.has_witness else await self._not_run_in_full(in_use)

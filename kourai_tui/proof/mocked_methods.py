@@ -3,6 +3,7 @@
 import re
 from collections import defaultdict
 from collections.abc import Collection, Iterator
+from pathlib import PurePosixPath
 
 from kourai_tui.events import Mark
 from kourai_tui.forge.store import Store
@@ -20,6 +21,7 @@ _COMMON = frozenset(
 # With any of these, a class may have methods that its text does not show.
 _OPEN_ENDED = re.compile(r"class \w+ ?(\(\w|extends)|__getattr__|setattr\(|Object\.assign")
 _OPEN_MODULE = re.compile(r"(import|export) \*|__getattr__|globals\(|Object\.assign|\.\.\.\w")
+_RELATIVE = re.compile(r"""from ["']?\.""")
 _MOST_FILES = 40
 
 
@@ -80,13 +82,20 @@ def _is_module_without(
 ) -> bool:
     """Whether the caller imports a module of that name, which has the other functions only."""
     imports = filter(caller.language.is_import, caller.statements)
-    if not (others and any(receiver in each.words for each in imports)):
-        return False
-    for source in (each for each in sources if module_name(each.path) == receiver):
+    lines = [each.own_text for each in imports if receiver in each.words]
+    for source in (each for each in sources if others and module_name(each.path) == receiver):
         code = text(source.root)
-        if others <= {function.name for function in source.functions}:
+        is_imported = any(_may_import(line, source.path) for line in lines)
+        if is_imported and others <= {function.name for function in source.functions}:
             return not (method in code or _OPEN_MODULE.search(code))
     return False
+
+
+def _may_import(line: str, path: str) -> bool:
+    """Whether the import is relative or names the file's folder, unlike one of a namesake."""
+    return bool(_RELATIVE.search(line)) or PurePosixPath(path).parent.name in re.findall(
+        r"\w+", line
+    )
 
 
 def _class_without(method: str, others: set[str], receiver: str, sources: list[ParsedFile]) -> str:

@@ -14,10 +14,10 @@ from kourai_tui.proof.shape import Shape
 
 _TESTS_FOLDER = re.compile(r"(?<![\w-])(_*tests?_*|spec|testdata)/[\w./-]+")
 _QUOTED = re.compile(r"""["'`]([\w./-]+)["'`]""")
-_SWITCHED_OFF = re.compile(
-    r"(export )?(const |let |var |(module\.)?exports\.)?(?P<name>\w+)(: ?[^=]+)? = "
-    r"([Ff]alse|(?P<empty>\[\]|\{\}|(set|dict|list|new Set|new Map)\(\)));?"
-)
+_DECLARED = r"(export )?(const |let |var |(module\.)?exports\.)?(?P<name>\w+)"
+_EMPTY = r"(?P<empty>\[\]|\{\}|(set|dict|list|new Set|new Map)\(\))"
+# Go's `var on bool` is off without saying so.
+_SWITCHED_OFF = re.compile(rf"{_DECLARED}( bool|(: ?[^=]+)? = ([Ff]alse|{_EMPTY}));?")
 
 
 def needing_the_tests(store: Store, tip: str, shape: Shape, kind: Kind) -> list[Mark]:
@@ -74,7 +74,8 @@ def _is_left_off(statement: Statement, store: Store, tip: str, shape: Shape, kin
 
 
 def _assigns(code: str, name: str) -> bool:
-    return bool(re.search(rf"\b{name} *\|?=(?!=)", code))
+    """Whether the code sets the variable, alone or among others, or hands out its address."""
+    return bool(re.search(rf"&{name}\b|\b{name}(, *\w+)* *\|?=(?!=)", code))
 
 
 def _may_fill(code: str, name: str) -> bool:

@@ -58,12 +58,11 @@ def readers(store: Store, tree: str, diffs: Collection[FileDiff]) -> Readers:
     of_tests = {path for path in doubtful if is_named(path, tests)} - of_source
     changes_a_program = len(sources) > len(doubtful)
     only_tests = of_tests.intersection(data) | helpers if changes_a_program else set()
-    paths = [diff.path for diff in diffs]
-    shipped = () if changes_a_program else shipped_for_tests(store, tree, paths)
+    shipped = () if changes_a_program else _shipped_for_tests(store, tree, diffs)
     return Readers(
         nobody=frozenset(doubtful) - of_source - of_tests,
         only_tests=frozenset(only_tests.union(_doctests_in_prose(store, tree, diffs))),
-        in_the_program=templates(store, tree, paths).union(shipped),
+        in_the_program=templates(store, tree, [diff.path for diff in diffs]).union(shipped),
     )
 
 
@@ -91,12 +90,16 @@ def templates(store: Store, tree: str, paths: Collection[str]) -> frozenset[str]
     return frozenset(map(str, found))
 
 
-def shipped_for_tests(store: Store, tree: str, paths: Collection[str]) -> list[str]:
+def _shipped_for_tests(store: Store, tree: str, diffs: Collection[FileDiff]) -> list[str]:
     """The modules that a Python package offers to its users' tests, as `django.test`. It blocks.
 
-    They are named like tests, and lie in a package that holds no test at all.
+    They are named like tests, and lie in a package that holds no test at all. The change must
+    bring a test too: a helper that is edited alone may only be bent to let an old test pass.
     """
-    modules = [path for path in paths if path.endswith(".py") and role(path) == "test"]
+    python = [diff for diff in diffs if diff.path.endswith(".py") and role(diff.path) == "test"]
+    if not any(_count_of_tests(diff.new) > _count_of_tests(diff.old) for diff in python):
+        return []
+    modules = [diff.path for diff in python if not _count_of_tests(diff.old + diff.new)]
     files = store.paths(tree) if modules else []
     starts = [path for path in files if path.endswith("/__init__.py") and role(path) == "source"]
     packages = [path.removesuffix("__init__.py") for path in starts]
@@ -112,6 +115,10 @@ def shipped_for_tests(store: Store, tree: str, paths: Collection[str]) -> list[s
         return bool(around) and not is_setting and not holds_tests(min(around, key=len))
 
     return list(filter(is_shipped, modules))
+
+
+def _count_of_tests(code: bytes) -> int:
+    return code.count(b"def test")
 
 
 def _steps_of_paths_in(source: ParsedFile) -> Iterator[str]:

@@ -31,6 +31,10 @@ class RetiredTest:
     functions: tuple[Function, ...]
     public: tuple[str, ...]
 
+    def calls_any(self, functions: Collection[Function]) -> bool:
+        """Whether its own code calls one of these."""
+        return bool(_calling(functions, text(self.definition.node)))
+
 
 def retired_tests(shape: Shape, deleted: Collection[str]) -> Iterator[RetiredTest]:
     """The tests that are gone, and that call a function with one of the `deleted` names."""

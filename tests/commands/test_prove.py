@@ -83,7 +83,8 @@ def test_a_commit_that_ran_with_other_versions_than_it_asks_for_has_not_failed(t
     for version, name in ((7, "test_b.py"), (8, "test_c.py")):
         failing = passing.replace("True", "False")
         commit(root, "Bump", {"requirements.txt": f"pytest>={version}\n", name: failing})
-    done = kourai(root, "prove", "--each", "HEAD~2..HEAD", "--json")
+    commit(root, "Add another", {"requirements.txt": "pytest>=8\npluggy\n"})
+    done = kourai(root, "prove", "--each", "HEAD~3..HEAD~1", "--json")
     proofs = [json.loads(row)["proof"] for row in done.stdout.splitlines()]
     verdicts = [(each["verdict"], each["causes"][0]) for each in proofs]
     assert verdicts == [("unproven", "environment"), ("failed", "tests_fail")]

@@ -21,11 +21,28 @@ async def test_a_new_test_may_skip_a_case_that_old_tests_skip_too(tmp_path, old_
         "import pytest\nfrom bill.money import total\n\n\n"
         "@pytest.fixture(params=['sys', pytest.param('fast', marks=pytest.mark.skip)])\n"
         f"def engine():\n    pass\n\n\ndef test_old({old_use}):\n    assert total([1]) == 1\n"
+        "\n\ndef test_empty(engine):\n    assert total([]) == 0\n"
     )
     root = make_bill(tmp_path / "p", {"tests/test_engines.py": tests})
     witness = ("tests/test_engines.py", "def test_up(engine):\n    assert total([0.999]) == 1\n")
     rounding = (CODE, BUG, "return round(sum(prices), 2)")
     assert (await prove_without_faults(root, [rounding, witness], "fix")).causes == causes
+
+
+@pytest.mark.parametrize(
+    ("check", "verdict"),
+    [("rates.rate('x[') == 1", "proven"), ("isinstance(rates.load('x['), dict)", "unproven")],
+)
+async def test_only_a_test_that_gets_an_empty_table_must_check_that_it_is(tmp_path, check, verdict):
+    code = (
+        "import json\n\n\ndef load(text):\n    return json.loads(text)\n\n\n"
+        "def rate(text):\n    return load(text).get('rate', 1)\n"
+    )
+    guarded = "try:\n        return json.loads(text)\n    except ValueError:\n        return {}"
+    test = f"from bill import rates\n\n\ndef test_bad():\n    assert {check}\n"
+    edits = [("src/bill/rates.py", "return json.loads(text)", guarded), ("tests/test_r.py", test)]
+    proof = await prove(make_bill(tmp_path / "p", {"src/bill/rates.py": code}), edits, "fix")
+    assert proof.verdict == verdict
 
 
 async def test_a_constant_is_not_left_to_the_one_test_whose_child_process_imports_it(tmp_path):

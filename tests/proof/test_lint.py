@@ -157,10 +157,10 @@ async def test_only_plain_errors_count_without_the_ruff_that_the_project_chose(t
 
 @pytest.mark.parametrize(
     ("path", "is_linted"),
-    [("tests/samples/bad.py", False), ("tests/test_a.py", True), ("tests/conftest.py", True)],
+    [("tests/samples/bad.py", False), ("tests/test_a.py", True), ("tests/helpers.py", True)],
 )
 async def test_a_sample_among_the_tests_may_be_broken_on_purpose(tmp_path, path, is_linted):
-    line = await lint_line(tmp_path, {"a.py": ""}, {path: "print(missing)\n"})
+    line = await lint_line(tmp_path, {"tests/test_b.py": ""}, {path: "print(missing)\n"})
     assert bool(line.objections) is is_linted
 
 

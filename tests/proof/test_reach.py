@@ -244,11 +244,16 @@ def test_a_go_package_of_checks_belongs_to_the_tests_that_alone_import_it(
 
 
 @pytest.mark.parametrize(
-    ("tests", "is_shipped"), [("tests/test_a.py", True), ("tick/test/unit/test_a.py", False)]
+    ("other", "is_shipped"),
+    [("tests/test_a.py", True), ("tick/test/unit/test_a.py", False), ("README.md", False)],
 )
-def test_a_package_without_tests_ships_what_lies_in_its_test_folder(tmp_path, tests, is_shipped):
-    root = make_repo(tmp_path / "p", {"tick/__init__.py": "", tests: "def test_a(): pass"})
-    assert bool(readers_of_new(root, "tick/test/clock.py").in_the_program) is is_shipped
+def test_a_package_without_tests_ships_what_lies_in_its_test_folder(tmp_path, other, is_shipped):
+    root = make_repo(tmp_path / "p", {"tick/__init__.py": ""})
+    project = Project(root, Settings())
+    base = take_snapshot(project)
+    write(root, {"tick/test/clock.py": "NOW = 0\n", other: "def test_a(): pass\n"})
+    tip = take_snapshot(project)
+    assert bool(readers(project.store, tip, project.diff(base, tip)).in_the_program) is is_shipped
 
 
 async def test_a_fix_to_what_a_package_ships_for_tests_is_proven(tmp_path, prove_without_faults):

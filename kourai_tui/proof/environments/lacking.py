@@ -67,18 +67,24 @@ def lacked_new_packages(
 
 
 def needs_other_versions(store: Store, base: str, tip: str, installed: str) -> bool:
-    """Whether the change alters dependencies, to others than those of the tree `installed`.
+    """Whether the change writes a requirement that the tree `installed` does not have.
 
     Go and Rust pick each build's versions from a cache, so they do not count. It blocks.
     """
-    return any(
-        all(
-            wanted.differ_from(wanted.counterpart(manifests.in_tree(store, other)))
-            for other in (base, installed)
-        )
-        for wanted in manifests.in_tree(store, tip)
-        if wanted.ecosystem in ("python", "node")
-    )
+    known = _requirements(store, base) | _requirements(store, installed)
+    return not _requirements(store, tip) <= known
+
+
+def _requirements(store: Store, tree: str) -> set[str]:
+    """The lines of the tree's Python and Node manifests that name a package which they ask for."""
+    return {
+        line.strip(" ,")
+        for each in manifests.in_tree(store, tree)
+        if each.ecosystem in ("python", "node")
+        for text in each.without_locks.values()
+        for line in text.splitlines()
+        if any(_words(line).startswith(_words(name)) for name in each.packages)
+    }
 
 
 def _words(name: str) -> str:

@@ -37,7 +37,8 @@ _BOUNDS = frozenset({"<", "<=", ">", ">="})
 _GUARDS = frozenset({"==", "!=", "===", "!==", "&&", "||", "and", "or", "in", "not in", "??"})
 _GUARDS |= {"is", "is not"}
 _OPPOSITES = {"True": "False", "False": "True", "true": "false", "false": "true"}
-_EMPTY_ANSWERS = {"None": "0", "null": "0", "undefined": "0", "[]": "[0]", "{}": '{"x": 0}'}
+MADE_UP_KEY = '{"x": 0}'
+_EMPTY_ANSWERS = {"None": "0", "null": "0", "undefined": "0", "[]": "[0]", "{}": MADE_UP_KEY}
 # No test should be asked to notice these.
 _LOGGING = re.compile(
     r"(?i)(e?print\w*!?|(.*\b)?(_?log(ger|ging)?|warnings|console)(\.|::)\w+!?)\("

@@ -112,7 +112,7 @@ class JavaScript(Language):
 
     nothing = "undefined"
     ending_after = "[({}), eval('process.reallyExit(1)')][0]"
-    known_failure = re.compile(r"[\w.]+\.(fails|failing)\b")
+    known_failure = re.compile(r"[\w.]+\.(fails|failing)\b|.*, \{ fails: true")
     failing = """{ eval("throw new Error('a check fails')"); }"""
     missing_name = re.compile(
         r"([\w$]+)\)? is not (?:a function|a constructor|defined)"

@@ -9,7 +9,7 @@ from kourai_tui.proof.languages.known import LANGUAGES, language_of
 Role = Literal["test", "docs", "source"]
 
 _TEST_FOLDER = re.compile(
-    r"(^|/)(_*tests?_*|__mocks__|__snapshots__|__fixtures__|test[-_]?data)/|^(spec|fixtures)/|\.snap$"
+    r"(^|/)(_*tests?_*|__mocks__|__snapshots__|__fixtures__|test[-_]?data)/|^spec/|\.snap$"
 )
 _DOCS = re.compile(
     r"\.(md|rst|adoc)$|(^|/)(README|LICEN[CS]E|CHANGE(S|LOG)|AUTHORS|NOTICE|NEWS)(\.txt)?$"

@@ -87,7 +87,7 @@ def _introduced(ruff: Ruff, diffs: Sequence[FileDiff]) -> LintReport:
     new = [
         each.finding
         for diff in _python_files(diffs)
-        if not _may_be_a_sample(diff.path) or ruff.chosen_by_project(diff.path)
+        if not _may_be_a_sample(ruff.root, diff.path) or ruff.chosen_by_project(diff.path)
         for each in ruff.check_source(diff.path, diff.new)
     ]
     # A file without findings matters only if code has left it, and taken its old findings along.
@@ -111,10 +111,15 @@ def _introduced(ruff: Ruff, diffs: Sequence[FileDiff]) -> LintReport:
     return LintReport("ruff", tuple(found), notes=notes)
 
 
-def _may_be_a_sample(path: str) -> bool:
-    """Whether it lies among the tests and is none, like the broken code that a parser is given."""
-    is_run = is_test_file(path) or path.endswith("conftest.py")
-    return role(path) == "test" and not is_run
+def _may_be_a_sample(root: Path, path: str) -> bool:
+    """Whether it is the tests' data, like the broken code that a parser is given.
+
+    Its folder is then no package, and holds no test that could import it.
+    """
+    if role(path) != "test":
+        return False
+    names = {Path(path).name, *(each.name for each in (root / path).parent.glob("*.py"))}
+    return not any(is_test_file(name) or name in ("conftest.py", "__init__.py") for name in names)
 
 
 def _tests_never_linted(old: Sequence[Finding]) -> list[str]:
