@@ -94,6 +94,8 @@ async def _prove(args: argparse.Namespace) -> int:
     revision = args.revision or "HEAD"
     proved = await prove_since(flags.here(), revision, loaded.settings, show, args.kind)
     result = _with_approval(outcome.result_since(revision, proved), args.approve)
+    if result.proof and not args.json and sys.stderr.isatty():
+        print(file=sys.stderr)  # the verdict stands apart from the lines that were measured
     if args.markdown and result.proof:
         printing.write(inert(prove_reports.markdown(result)), sys.stdout)
     elif args.github:
