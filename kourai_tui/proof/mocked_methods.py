@@ -93,9 +93,8 @@ def _is_module_without(
 
 def _may_import(line: str, path: str) -> bool:
     """Whether the import is relative or names the file's folder, unlike one of a namesake."""
-    return bool(_RELATIVE.search(line)) or PurePosixPath(path).parent.name in re.findall(
-        r"\w+", line
-    )
+    folder = PurePosixPath(path).parent.name
+    return bool(_RELATIVE.search(line)) or folder in re.findall(r"\w+", line)
 
 
 def _class_without(method: str, others: set[str], receiver: str, sources: list[ParsedFile]) -> str:
