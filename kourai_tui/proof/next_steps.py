@@ -81,7 +81,7 @@ NEXT_STEPS: dict[Cause, NextStep] = {
     "flaky": NextStep("Measure again, and mend the test if it recurs.", "measure again", "measure"),
 }
 _RUN_THE_LINES = NextStep(
-    "Add tests that run those lines.",
+    "Add tests that run the lines that no test runs.",
     "ask for tests",
     request="Add tests that run the lines that no test runs, and check what they do.",
 )
