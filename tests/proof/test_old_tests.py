@@ -45,7 +45,7 @@ def test_a_test_may_follow_a_private_signature_and_change_nothing_else(name, che
     code = f"package p\nfunc {name}(a int) int {{ return a }}\n"
     test = "package p\nfunc TestFee(t *T) {{ {} {{ t.Fail() }} }}\n"
     diffs = [
-        *shape("p.go", code, code.replace("a int", "a int, b int")).diffs,
+        *shape("p.go", code, code.replace("a int", "a, b int")).diffs,
         *shape("p_test.go", test.format(f"if {name}(a) != 3"), test.format(check)).diffs,
     ]
     assert internals.tests_only_follow(shape_of(diffs)) is follows
