@@ -332,6 +332,8 @@ def _new_tests_not_run(found: Evidence) -> list[str]:
     old_functions = set(map(function_of, found.before.known_tests))
     new_tests = [test for test in found.new_tests if function_of(test) not in old_functions]
     not_run = [test for test in new_tests if found.after.status(test) in ("skipped", None)]
+    if not not_run:
+        return []
     passing = set(map(function_of, found.after.having("passed")))
     skipped = [test for test in found.after.having("skipped") if function_of(test) in old_functions]
     cases = Counter(test.removeprefix(function_of(test)) for test in skipped)

@@ -10,7 +10,7 @@ from kourai_tui.forge.store import Store
 from kourai_tui.proof import reach
 from kourai_tui.proof.languages import roles
 from kourai_tui.proof.languages.language import descendants, text
-from kourai_tui.proof.languages.source import ParsedFile, words_of
+from kourai_tui.proof.languages.source import ParsedFile
 from kourai_tui.proof.shape import Shape, module_name, source_of
 
 _METHOD_CALL = re.compile(r"(?<![\w.)\]])([A-Za-z_][\w.#]*)\.(\w+)\(")
@@ -31,7 +31,6 @@ def invented_methods(store: Store, tip: str, shape: Shape) -> list[Mark]:
     Its class is taken to be the one that has all else that it is asked for, or where that says
     nothing the one that it is named after. It blocks.
     """
-    in_tests = {word for test in shape.edited_tests for word in words_of(test.tokens)}
     marks = []
     for statement in shape.statements:
         source = statement.source
@@ -39,7 +38,7 @@ def invented_methods(store: Store, tip: str, shape: Shape) -> list[Mark]:
             continue
         for receiver, method in _METHOD_CALL.findall(statement.own_text):
             is_new = method not in shape.comparisons[source.path].old.words
-            if is_new and method in in_tests and method not in _COMMON:
+            if is_new and method in shape.words_of_edited_tests and method not in _COMMON:
                 others = _methods_called(source)[receiver] - {method}
                 sources = _programs_to_search(method, others, receiver, store, tip)
                 if name := _class_without(method, others, receiver, sources):

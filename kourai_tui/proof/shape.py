@@ -18,6 +18,7 @@ from kourai_tui.proof.languages.source import (
     TestDefinition,
     Tokens,
     parse,
+    words_of,
 )
 from kourai_tui.proof.parts import FileComparison, Part, Removal
 from kourai_tui.proof.runners.runs import Place, TestRun
@@ -232,6 +233,11 @@ class Shape:
     def edited_tests(self) -> tuple[TestDefinition, ...]:
         """Those of `new_tests` that are new, or are not as they were."""
         return tuple(each for each in self.new_tests if each.tokens not in self.old_test_code)
+
+    @functools.cached_property
+    def words_of_edited_tests(self) -> frozenset[str]:
+        """The names that those tests use."""
+        return frozenset(word for test in self.edited_tests for word in words_of(test.tokens))
 
     @functools.cached_property
     def new_functions_under_test(self) -> tuple[Part, ...]:

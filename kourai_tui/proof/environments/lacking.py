@@ -77,14 +77,13 @@ def needs_other_versions(store: Store, base: str, tip: str, installed: str) -> b
 
 def _requirements(store: Store, tree: str) -> set[str]:
     """The lines of the tree's Python and Node manifests that name a package which they ask for."""
-    return {
-        line.strip(" ,")
-        for each in manifests.in_tree(store, tree)
-        if each.ecosystem in ("python", "node")
-        for text in each.without_locks.values()
-        for line in text.splitlines()
-        if any(_words(line).startswith(_words(name)) for name in each.packages)
-    }
+    found: set[str] = set()
+    for each in manifests.in_tree(store, tree):
+        if each.ecosystem in ("python", "node"):
+            names = tuple(map(_words, each.packages))
+            lines = "\n".join(each.without_locks.values()).splitlines()
+            found.update(line.strip(" ,") for line in lines if _words(line).startswith(names))
+    return found
 
 
 def _words(name: str) -> str:

@@ -150,10 +150,11 @@ def sites_around(source: ParsedFile, leaves: Iterable[Node]) -> list[Site]:
             continue
         if leaf.type == "return":  # an empty value, such as `{}`, has no leaf of its own
             nodes[:0] = [each for each in nodes[-1].named_children if not each.named_children]
+        is_message = _words_an_error(language, nodes[-1])
         for node in nodes:
             if node.id not in seen:
                 seen.add(node.id)
-                found += _sites_at(source, node, is_message=_words_an_error(language, nodes[-1]))
+                found += _sites_at(source, node, is_message)
     return found
 
 

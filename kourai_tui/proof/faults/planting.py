@@ -23,7 +23,7 @@ from kourai_tui.proof.faults.kinds import (
 )
 from kourai_tui.proof.faults.switchboard import Switchboard
 from kourai_tui.proof.faults.unread_results import UnreadResults
-from kourai_tui.proof.languages.source import ParsedFile, words_of
+from kourai_tui.proof.languages.source import ParsedFile
 from kourai_tui.proof.parts import Part
 from kourai_tui.proof.runners.runs import Plan, TestRun, function_of
 from kourai_tui.proof.shape import places_in
@@ -227,10 +227,6 @@ class Planting:
                 self._tried.remove(tried)
                 await self._try(tried.fault, tried.part, widely=True)
 
-    def _is_named_by_a_test(self, part: Part) -> bool:
-        name = part.name.rpartition(".")[2]
-        return any(name in words_of(test.tokens) for test in self._experiments.shape.edited_tests)
-
     def _sites(self, part: Part) -> list[Site]:
         """A part's faults in the order to try them, in the new statements that tests run."""
         is_a_stub = part.function and part.source.language.is_for_types(part.function.node)
@@ -241,7 +237,8 @@ class Planting:
         moved = taken_over(part, self._experiments.shape)
         spared = {line for statement in (*not_run, *moved) for line in statement.lines}
         sites = [each for each in sites_around(part.source, part.fresh) if each.line not in spared]
-        if not self._is_named_by_a_test(part):  # its callers only look up the keys that they know
+        if part.name.rpartition(".")[2] not in self._experiments.shape.words_of_edited_tests:
+            # Its callers only look up the keys that they know.
             sites = [each for each in sites if each.splices[0].text != MADE_UP_KEY.encode()]
         random.Random(f"{part.path} {part.name}").shuffle(sites)
         sites.sort(key=lambda site: _ORDER.index(site.kind))
