@@ -4,15 +4,12 @@ import shutil
 
 import pytest
 
-from kourai_tui.forge.project import Project
 from kourai_tui.proof.needs_tests import needing_the_tests
-from kourai_tui.proof.revision import take_snapshot
 from kourai_tui.proof.shape import shape_of
-from kourai_tui.state.settings import Settings
 from tests.proof.test_node import FIX, make_shop
-from tests.support.changes import BUG, CODE, TESTS, make_bill, prove, prove_without_faults
+from tests.support.changes import BUG, CODE, TESTS, make_bill, prove, prove_without_faults, written
 from tests.support.programs import needs_npm
-from tests.support.repos import RUSTUP, make_repo, write
+from tests.support.repos import RUSTUP, make_repo
 
 pytestmark = pytest.mark.slow
 
@@ -76,12 +73,10 @@ async def test_an_exported_switch_that_only_tests_turn_on_is_no_fix(tmp_path):
 )
 def test_a_go_switch_is_off_until_the_program_sets_it(tmp_path, use, is_marked):
     root = make_repo(tmp_path / "p", {"a.go": "package a\n"})
-    project = Project(root, Settings())
-    base = take_snapshot(project)
     code = f"package a\n\nvar exact bool\n\nfunc init() {{\n\t{use}\n}}\n"
-    write(root, {"a.go": code, "a_test.go": "package a\n\nfunc init() { exact = true }\n"})
-    tip = take_snapshot(project)
-    marks = needing_the_tests(project.store, tip, shape_of(project.diff(base, tip)), "fix")
+    files = {"a.go": code, "a_test.go": "package a\n\nfunc init() { exact = true }\n"}
+    store, tip, diffs = written(root, files)
+    marks = needing_the_tests(store, tip, shape_of(diffs), "fix")
     assert bool(marks) is is_marked
 
 

@@ -15,7 +15,7 @@ from kourai_tui.proof.shape import shape_of
 from kourai_tui.state.settings import Settings
 from tests.support import changes, shapes
 from tests.support.changes import BUG, CODE, TESTS, line, make_bill
-from tests.support.repos import git, make_repo, write
+from tests.support.repos import git, make_repo
 
 pytestmark = pytest.mark.slow
 
@@ -210,11 +210,7 @@ def test_names_are_found_as_whole_words_whatever_characters_they_have(tmp_path):
 
 
 def readers_of_new(root, path):
-    project = Project(root, Settings())
-    base = take_snapshot(project)
-    write(root, {path: "x"})
-    tip = take_snapshot(project)
-    return readers(project.store, tip, project.diff(base, tip))
+    return readers(*changes.written(root, {path: "x"}))
 
 
 @pytest.mark.parametrize(
@@ -236,11 +232,8 @@ def test_a_go_package_of_checks_belongs_to_the_tests_that_alone_import_it(
 ):
     helper = "internal/check/check.go"
     root = make_repo(tmp_path / "p", {user: 'package a\nimport "shop/internal/check"\n'})
-    project = Project(root, Settings())
-    base = take_snapshot(project)
-    write(root, {helper: 'package check\nimport "testing"\n', "a.go": "package a\n"})
-    tip = take_snapshot(project)
-    assert (helper in readers(project.store, tip, project.diff(base, tip)).only_tests) is is_theirs
+    files = {helper: 'package check\nimport "testing"\n', "a.go": "package a\n"}
+    assert (helper in readers(*changes.written(root, files)).only_tests) is is_theirs
 
 
 @pytest.mark.parametrize(
@@ -249,11 +242,8 @@ def test_a_go_package_of_checks_belongs_to_the_tests_that_alone_import_it(
 )
 def test_a_package_without_tests_ships_what_lies_in_its_test_folder(tmp_path, other, is_shipped):
     root = make_repo(tmp_path / "p", {"tick/__init__.py": ""})
-    project = Project(root, Settings())
-    base = take_snapshot(project)
-    write(root, {"tick/test/clock.py": "NOW = 0\n", other: "def test_a(): pass\n"})
-    tip = take_snapshot(project)
-    assert bool(readers(project.store, tip, project.diff(base, tip)).in_the_program) is is_shipped
+    files = {"tick/test/clock.py": "NOW = 0\n", other: "def test_a(): pass\n"}
+    assert bool(readers(*changes.written(root, files)).in_the_program) is is_shipped
 
 
 async def test_a_fix_to_what_a_package_ships_for_tests_is_proven(tmp_path, prove_without_faults):
@@ -328,8 +318,5 @@ async def test_a_program_that_is_missing_is_named_though_more_output_follows(tmp
 def test_a_new_program_that_only_the_test_script_starts_belongs_to_the_tests(tmp_path):
     manifest = '{"scripts": {"test": "node %s--test"}}\n'
     root = make_repo(tmp_path / "p", {"package.json": manifest % ""})
-    project = Project(root, Settings())
-    base = take_snapshot(project)
-    write(root, {"package.json": manifest % "-r ./setup.js ", "setup.js": "a = 1", "b.js": "b = 1"})
-    tip = take_snapshot(project)
-    assert readers(project.store, tip, project.diff(base, tip)).only_tests == {"setup.js"}
+    files = {"package.json": manifest % "-r ./setup.js ", "setup.js": "a = 1", "b.js": "b = 1"}
+    assert readers(*changes.written(root, files)).only_tests == {"setup.js"}

@@ -7,6 +7,7 @@ from kourai_tui.forge.project import Project
 from kourai_tui.proof.bar import Bar
 from kourai_tui.proof.measurements import Measurements
 from kourai_tui.proof.prove import prove as prove_trees
+from kourai_tui.proof.revision import take_snapshot
 from kourai_tui.proof.trial import Trial
 from kourai_tui.state.settings import Settings
 from tests.support.repos import make_repo, make_venv, write
@@ -61,6 +62,15 @@ def test_label(amount, word):
 """,
 }
 DEFAULTS = Settings()
+
+
+def written(root, files):
+    """Write files into a project. Returns its store, the new tree and the diffs."""
+    project = Project(root, Settings())
+    base = take_snapshot(project)
+    write(root, files)
+    tip = take_snapshot(project)
+    return project.store, tip, project.diff(base, tip)
 
 
 def make_bill(root, extra=None):
