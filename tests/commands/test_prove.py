@@ -77,13 +77,23 @@ def test_each_commit_gets_its_own_verdict_and_the_checkout_is_left_alone(tmp_pat
 
 
 @pytest.mark.slow
-def test_a_commit_that_ran_with_other_versions_than_it_asks_for_has_not_failed(tmp_path):
+@pytest.mark.parametrize(
+    ("path", "text", "another"),
+    [
+        ("requirements.txt", "pytest>=%d\n%s", "pluggy\n"),
+        ("pyproject.toml", '[project]\ndependencies = ["pytest>=%d"%s]\n', ', "pluggy"'),
+        ("uv.lock", '[[package]]\nname = "pytest"\nversion = "%d"\n%s', "[[package]]\n"),
+    ],
+)
+def test_a_commit_that_ran_with_other_versions_than_it_asks_for_has_not_failed(
+    tmp_path, path, text, another
+):
     passing = "def test_a():\n    assert True\n"
-    root = make_repo(tmp_path / "p", {"requirements.txt": "pytest>=6\n", "test_a.py": passing})
+    root = make_repo(tmp_path / "p", {path: text % (6, ""), "test_a.py": passing})
     for version, name in ((7, "test_b.py"), (8, "test_c.py")):
         failing = passing.replace("True", "False")
-        commit(root, "Bump", {"requirements.txt": f"pytest>={version}\n", name: failing})
-    commit(root, "Add another", {"requirements.txt": "pytest>=8\npluggy\n"})
+        commit(root, "Bump", {path: text % (version, ""), name: failing})
+    commit(root, "Add another", {path: text % (8, another)})
     done = kourai(root, "prove", "--each", "HEAD~3..HEAD~1", "--json")
     proofs = [json.loads(row)["proof"] for row in done.stdout.splitlines()]
     verdicts = [(each["verdict"], each["causes"][0]) for each in proofs]

@@ -40,6 +40,11 @@ class Declaration:
     gist: Any = None
     packages: tuple[str, ...] = ()
 
+    @property
+    def demands(self) -> set[str]:
+        """Each single thing that it says, such as one requirement or one locked version."""
+        return set(_leaves(self.gist or []))
+
 
 @dataclass(frozen=True)
 class GoRequirement:
@@ -95,6 +100,18 @@ def strings_in(value: Any) -> Iterator[str]:
             yield from strings_in(inner)
     elif isinstance(value, list):
         yield from (item for item in value if isinstance(item, str))
+
+
+def _leaves(value: Any) -> Iterator[str]:
+    """Each line of text at any depth of a JSON value, after the keys that lead to it."""
+    if isinstance(value, dict):
+        for key, inner in value.items():
+            yield from (f"{key} {leaf}" for leaf in _leaves(inner))
+    elif isinstance(value, list):
+        for item in value:
+            yield from _leaves(item)
+    else:
+        yield from str(value).splitlines()
 
 
 def _names(requirements: list[str]) -> tuple[str, ...]:

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Sequence
 
-from kourai_tui.forge.dependencies import manifests
+from kourai_tui.forge.dependencies import declarations, manifests
 from kourai_tui.forge.store import Store
 from kourai_tui.proof.environments.choice import Environments, Need
 from kourai_tui.proof.runners.runs import TestRun
@@ -67,22 +67,21 @@ def lacked_new_packages(
 
 
 def needs_other_versions(store: Store, base: str, tip: str, installed: str) -> bool:
-    """Whether the change writes a requirement that the tree `installed` does not have.
+    """Whether the change asks for or locks a version that the tree `installed` does not.
 
     Go and Rust pick each build's versions from a cache, so they do not count. It blocks.
     """
-    known = _requirements(store, base) | _requirements(store, installed)
-    return not _requirements(store, tip) <= known
+    known = _demands(store, base) | _demands(store, installed)
+    return not _demands(store, tip) <= known
 
 
-def _requirements(store: Store, tree: str) -> set[str]:
-    """The lines of the tree's Python and Node manifests that name a package which they ask for."""
+def _demands(store: Store, tree: str) -> set[str]:
+    """What the tree's Python and Node manifests and lock files say about packages."""
     found: set[str] = set()
     for each in manifests.in_tree(store, tree):
         if each.ecosystem in ("python", "node"):
-            names = tuple(map(_words, each.packages))
-            lines = "\n".join(each.without_locks.values()).splitlines()
-            found.update(line.strip(" ,") for line in lines if _words(line).startswith(names))
+            for path, text in each.files.items():
+                found |= declarations.read(path, text).demands
     return found
 
 
