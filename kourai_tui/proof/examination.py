@@ -207,7 +207,7 @@ def _new_tests(before: TestRun, after: TestRun, shape: Shape) -> tuple[str, ...]
 def _known_failures(tests: Sequence[str], shape: Shape) -> tuple[str, ...]:
     marked = [
         each
-        for each in shape.edited_tests
+        for each in shape.tests_with_new_code
         if (language := language_of(each.path)) and language.known_failure.match(text(each.node))
     ]
     return tuple(defined_in(tests, marked))

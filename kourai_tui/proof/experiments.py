@@ -8,6 +8,7 @@ from dataclasses import dataclass, field, replace
 from kourai_tui.proof.baseline import Baseline
 from kourai_tui.proof.languages.known import LANGUAGES, language_of
 from kourai_tui.proof.languages.source import TestDefinition
+from kourai_tui.proof.namesakes import is_of_a_rival
 from kourai_tui.proof.runners.runs import WHOLE_SUITE, Caps, Plan, TestRun, file_of, function_of
 from kourai_tui.proof.shape import Shape
 from kourai_tui.proof.trial import Trial
@@ -182,6 +183,7 @@ def definitions_of(test: str, definitions: Sequence[TestDefinition]) -> list[Tes
         for each in definitions
         if each.name in known and (file == each.path or not names_its_file)
         if (language := language_of(each.path)) and each.name in names[language]
+        if not is_of_a_rival(test, each)
     ]
 
 

@@ -8,7 +8,7 @@ import itertools
 import os
 import re
 from collections import defaultdict
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
 from kourai_tui.core.plaintext import alike
@@ -25,6 +25,7 @@ from kourai_tui.proof.languages.source import (
     literals_in,
     words_of,
 )
+from kourai_tui.proof.parts import Part
 from kourai_tui.proof.retired_tests import (
     RetiredTest,
     retired_tests,
@@ -70,6 +71,19 @@ class Following:
         return {old: new for old, new in found.items() if old in lost and new in new_names}
 
     @functools.cached_property
+    def renamed_and_edited(self) -> list[Part]:
+        """The new functions that the tests call in place of an old one, as edits of that."""
+        lost = {os.fsencode(each.short_name): each for each in self.shape.lost_functions}
+        earlier = {os.fsdecode(new): lost[old] for old, new in self.renames.items() if old in lost}
+        found = []
+        for part in self.shape.new_functions:
+            if part.function and (old := earlier.get(part.function.short_name)):
+                body = part.function.body
+                undo = Splice(body.start_byte, body.end_byte, old.body.text or b"")
+                found.append(replace(part, undo=undo))
+        return found
+
+    @functools.cached_property
     def tests_only_follow_names(self) -> bool:
         """Whether the tests changed in nothing but their imports, and what the source renamed."""
         if not self.shape.lost_names:
@@ -88,8 +102,7 @@ class Following:
         renames = {os.fsdecode(old): os.fsdecode(new) for old, new in self.renames.items()}
 
         def followed(test: TestDefinition) -> tuple[str, ...]:
-            words = (token.text for token in test.tokens if token.text != test.name)
-            return tuple(renames.get(word, word) for word in words)
+            return tuple(renames.get(word, word) for word in test.untitled)
 
         old_tests = self.shape.old_tests
         affected = [each for each in old_tests if not words_of(each.tokens).isdisjoint(renames)]
@@ -113,7 +126,7 @@ class Following:
         whole = source_of(diff.path, data)
         if not (retired and whole):
             return data
-        source = without_tests(whole, {each.definition.name for each in retired})
+        source = without_tests(whole, [each.definition for each in retired])
         if not self.shape.is_for_tests(diff):
             return source.data
         if not (source.tests or source.functions or diff.new):
@@ -133,9 +146,8 @@ class Following:
 
     def _outline(self, test: TestDefinition) -> tuple[str, ...]:
         """A test's code without its own name, or any that the change took away or brought."""
-        names = (self.shape.lost_names, self.shape.new_names, {test.name})
-        words = (token.text for token in test.tokens)
-        return tuple(word for word in words if not any(word in each for each in names))
+        names = (self.shape.lost_names, self.shape.new_names)
+        return tuple(word for word in test.untitled if not any(word in each for each in names))
 
     @property
     def _own_names(self) -> set[str]:

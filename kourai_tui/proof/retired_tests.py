@@ -38,21 +38,29 @@ class RetiredTest:
 
 def retired_tests(shape: Shape, deleted: Collection[str]) -> Iterator[RetiredTest]:
     """The tests that are gone, and that call a function with one of the `deleted` names."""
-    remaining = {each.name for each in shape.new_tests}
     functions = [each for each in shape.lost_functions if each.short_name in deleted]
     old_files = {diff.path: diff.old for diff in shape.tests}
     for test in shape.old_tests if functions else ():
         kin = [each for each in functions if roles.language(each.path) == roles.language(test.path)]
         called = _calling(kin, text(test.node))
-        if called and test.name not in remaining:
+        if called and not _remains(test, shape):
             public = [each for each in called if not _is_private(each, old_files[test.path])]
             yield RetiredTest(test, tuple(called), tuple(each.short_name for each in public))
 
 
-def without_tests(source: ParsedFile, names: Collection[str]) -> ParsedFile:
-    """The file without the tests of these names, or any group that holds no others."""
-    kept = [each.node for each in source.tests if each.name not in names]
-    cut = {_outermost_around(each.node, kept) for each in source.tests if each.name in names}
+def _remains(test: TestDefinition, shape: Shape) -> bool:
+    """Whether a test has its name still, other than one that only ever shared it."""
+    rivals = {(each.path, each.full_name) for each in shape.old_tests}
+    rivals.remove((test.path, test.full_name))
+    namesakes = (each for each in shape.new_tests if each.name == test.name)
+    return any((each.path, each.full_name) not in rivals for each in namesakes)
+
+
+def without_tests(source: ParsedFile, tests: Collection[TestDefinition]) -> ParsedFile:
+    """A version of the tests' file without them, or any group that holds no others."""
+    names = {each.full_name for each in tests}
+    kept = [each.node for each in source.tests if each.full_name not in names]
+    cut = {_outermost_around(each.node, kept) for each in source.tests if each.full_name in names}
     return _without(source, [source.language.whole(node) for node in cut])
 
 

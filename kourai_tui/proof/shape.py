@@ -20,6 +20,7 @@ from kourai_tui.proof.languages.source import (
     parse,
     words_of,
 )
+from kourai_tui.proof.namesakes import with_rivals
 from kourai_tui.proof.parts import FileComparison, Part, Removal
 from kourai_tui.proof.runners.runs import Place, TestRun
 
@@ -212,12 +213,16 @@ class Shape:
     @functools.cached_property
     def old_tests(self) -> tuple[TestDefinition, ...]:
         """The tests in the changed test files, as they were."""
-        return tuple(test for diff in self.tests for test in _tests_in(diff.path, diff.old))
+        return tuple(
+            test for diff in self.tests for test in _tests_in(diff.path, diff.old, diff.new)
+        )
 
     @functools.cached_property
     def new_tests(self) -> tuple[TestDefinition, ...]:
         """The tests in those files now."""
-        return tuple(test for diff in self.tests for test in _tests_in(diff.path, diff.new))
+        return tuple(
+            test for diff in self.tests for test in _tests_in(diff.path, diff.new, diff.old)
+        )
 
     @functools.cached_property
     def old_test_code(self) -> frozenset[Tokens]:
@@ -235,8 +240,14 @@ class Shape:
         return tuple(each for each in self.new_tests if each.tokens not in self.old_test_code)
 
     @functools.cached_property
+    def tests_with_new_code(self) -> tuple[TestDefinition, ...]:
+        """Those of `edited_tests` that are more than an old test under another title."""
+        gone = {each.untitled for each in self.old_tests if each.tokens not in self.new_test_code}
+        return tuple(each for each in self.edited_tests if each.untitled not in gone)
+
+    @functools.cached_property
     def words_of_edited_tests(self) -> frozenset[str]:
-        """The names that those tests use."""
+        """The names that the new or edited tests use."""
         return frozenset(word for test in self.edited_tests for word in words_of(test.tokens))
 
     @functools.cached_property
@@ -390,6 +401,7 @@ def _own_tests(path: str, data: bytes) -> Iterator[tuple[str, ...]]:
         yield from (place.tests for place in source.own_tests.values() if place.tests)
 
 
-def _tests_in(path: str, data: bytes) -> list[TestDefinition]:
+def _tests_in(path: str, data: bytes, other_version: bytes) -> list[TestDefinition]:
     source = source_of(path, data)
-    return source.tests if source else []
+    other = source_of(path, other_version)
+    return with_rivals(source.tests if source else [], other.tests if other else [])

@@ -190,6 +190,8 @@ FIX = [
     ("total.js", "floor", "round"),
     (TEST_FILE, 'it("rounds up", () => assert.equal(total(199), 2));'),
 ]
+# Node's own runner has no such mark, so a test file brings one like Vitest's.
+FAILS = "it.fails = (name, body) => it(name, () => assert.throws(body));\n"
 
 
 def make_shop(root, scripts, test=TEST):
@@ -205,12 +207,19 @@ def make_shop(root, scripts, test=TEST):
 @needs_npm
 @pytest.mark.slow
 async def test_a_new_test_that_is_marked_as_failing_leaves_the_work_unfinished(tmp_path):
-    # Node's own runner has no such mark, so the test file brings one like Vitest's.
-    mark = "it.fails = (name, body) => it(name, () => assert.throws(body));\n"
-    root = make_shop(tmp_path / "p", {"test": f"node --test {TEST_FILE}"}, TEST + mark)
+    root = make_shop(tmp_path / "p", {"test": f"node --test {TEST_FILE}"}, TEST + FAILS)
     hard_half = (TEST_FILE, '\nit.fails("refunds", () => assert.equal(total(-150), -2));\n')
     proof = await prove_without_faults(root, [*FIX, hard_half], "fix")
     assert proof.reasons == ("the new refunds is marked as failing",)
+
+
+@needs_npm
+@pytest.mark.slow
+async def test_an_old_known_failure_may_get_another_title(tmp_path):
+    known = 'it.fails("refunds", () => assert.equal(total(-150), -1));\n'
+    root = make_shop(tmp_path / "p", {"test": f"node --test {TEST_FILE}"}, TEST + FAILS + known)
+    proof = await prove(root, [(TEST_FILE, '"refunds"', '"rounds refunds"')], "tests")
+    assert proof.reasons == ()
 
 
 @needs_npm

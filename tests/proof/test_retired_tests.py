@@ -79,6 +79,16 @@ async def test_a_new_row_is_a_witness_although_its_test_follows_a_new_name(tmp_p
 
 
 @slow
+@pytest.mark.parametrize(("floor", "causes"), [(3, ()), (2, ("no_witness",))])
+async def test_a_fix_may_rename_the_function_that_it_mends(tmp_path, floor, causes):
+    edits = [(FEE, "_least", "_floor"), (FEE_TESTS, "_least", "_floor")]
+    edits += [(FEE, "    if n < 2:", f"    if n < 0:\n        return {floor}\n    if n < 2:")]
+    edits += [(FEE_TESTS, f"def test_debt():\n    assert _floor(-1) == {floor}\n")]
+    proof = await prove_without_faults(make_bill(tmp_path / "p", PYTHON), edits, "fix")
+    assert proof.causes == causes
+
+
+@slow
 async def test_an_old_test_cannot_opt_out_of_a_new_default_unseen(tmp_path):
     edits = [
         (
@@ -157,6 +167,5 @@ async def test_a_rust_helper_may_take_its_inline_test_along(tmp_path, monkeypatc
 def test_a_group_goes_with_its_last_test():
     kept = 'describe("a", () => {\n  it("stays", () => {});\n  %s\n});\n'
     code = kept % 'it("one", () => {});' + 'describe("b", () => {\n  it("two", () => {});\n});'
-    assert without_tests(source_of("a.test.js", code.encode()), {"one", "two"}).data.decode() == (
-        kept % ""
-    )
+    source = source_of("a.test.js", code.encode())
+    assert without_tests(source, source.tests[1:]).data.decode() == kept % ""

@@ -27,7 +27,7 @@ async def try_new_tests(experiments: Experiments, found: Evidence) -> FaultRepor
     old_functions = set(map(function_of, found.before.known_tests))
     passed = found.after.having("passed")
     added = [test for test in passed if function_of(test) not in old_functions]
-    definitions = [each for each in shape.edited_tests if defined_in(added, [each])]
+    definitions = [each for each in shape.tests_with_new_code if defined_in(added, [each])]
     tests = defined_in(added, definitions)
     if not tests:
         return FaultReport()

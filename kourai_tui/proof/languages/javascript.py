@@ -201,11 +201,19 @@ class JavaScript(Language):
     def test_name(self, node: Node) -> str:
         if node.type != "call_expression" or not _TEST_CALL.match(text(node.children[0])[:40]):
             return ""
-        arguments = node.children[-1].named_children
+        has_body = any(each.type in self.functions for each in descendants(node.children[-1]))
+        return self._title_of(node) if has_body else ""
+
+    def group_name(self, node: Node) -> str:
+        title = self._title_of(node) if node.type == "call_expression" else ""
+        has_placeholder = "%" in title or "$" in title
+        return "" if has_placeholder else title
+
+    def _title_of(self, call: Node) -> str:
+        arguments = call.children[-1].named_children
         if not arguments or arguments[0].type not in self.strings:
             return ""
-        has_body = any(each.type in self.functions for each in descendants(node.children[-1]))
-        return text(arguments[0])[1:-1].replace("\\", "").strip() if has_body else ""
+        return text(arguments[0])[1:-1].replace("\\", "").strip()
 
     def names_in_id(self, test: str) -> Iterator[str]:
         # An id has the titles of the suites before the test's own.

@@ -208,6 +208,10 @@ class Language:
         """The name of the test that the node defines; empty if it defines none."""
         raise NotImplementedError
 
+    def group_name(self, node: Node) -> str:
+        """What the node adds to the ids of the tests within it, as a class does; else empty."""
+        return self.name_of(node) if node.type in self.scopes else ""
+
     def names_in_id(self, test: str) -> Iterator[str]:
         """The names of the definitions that a test with this id may come from."""
         yield test.partition("[")[0].rpartition("::")[2]

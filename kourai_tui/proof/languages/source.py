@@ -198,7 +198,12 @@ class Function:
 
 @dataclass(frozen=True)
 class TestDefinition:
-    """The code of one test."""
+    """The code of one test.
+
+    Attributes:
+        groups: The names of the classes, modules or suites around it.
+        rival_groups: Those of each other test that has its name, in either version of its file.
+    """
 
     __test__ = False
     path: str
@@ -206,6 +211,18 @@ class TestDefinition:
     line: int
     node: Node = field(compare=False, repr=False)
     tokens: Tokens = field(repr=False)
+    groups: tuple[str, ...] = ()
+    rival_groups: tuple[tuple[str, ...], ...] = field(default=(), compare=False)
+
+    @property
+    def full_name(self) -> tuple[str, ...]:
+        """Its groups and its own name."""
+        return (*self.groups, self.name)
+
+    @property
+    def untitled(self) -> tuple[str, ...]:
+        """Its code without its own name."""
+        return tuple(token.text for token in self.tokens if token.text != self.name)
 
 
 @dataclass(frozen=True)
@@ -283,11 +300,20 @@ class ParsedFile:
     @functools.cached_property
     def tests(self) -> list[TestDefinition]:
         """The tests that the file defines."""
-        return [
-            TestDefinition(self.path, name, node.start_point[0] + 1, node, self.tokens(node))
-            for node in descendants(self.root)
-            if (name := self.language.test_name(node))
-        ]
+        found = []
+        for node in descendants(self.root):
+            if name := self.language.test_name(node):
+                line = node.start_point[0] + 1
+                groups = self._groups_around(node)
+                found.append(TestDefinition(self.path, name, line, node, self.tokens(node), groups))
+        return found
+
+    def _groups_around(self, node: Node) -> tuple[str, ...]:
+        names = []
+        while holder := node.parent:
+            names.append(self.language.group_name(holder))
+            node = holder
+        return tuple(filter(None, reversed(names)))
 
     def tokens(self, top: Node, skip: Callable[[Node, Node], bool] | None = None) -> Tokens:
         """What a node means, in a form that compares. `skip` gets each node and its parent."""

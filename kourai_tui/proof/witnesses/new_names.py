@@ -26,7 +26,9 @@ class NewNames:
     async def judge(self, by_name: list[str]) -> Witnesses:
         """The witnesses among these tests."""
         experiments = self.candidates.experiments
-        edited = experiments.shape.edited
+        following = experiments.variants.following
+        renamed = await asyncio.to_thread(lambda: following.renamed_and_edited)
+        edited = [*experiments.shape.edited, *renamed]
         if not edited:
             return await self._for_new_code_alone(by_name)
         files = await asyncio.to_thread(experiments.variants.undone, edited)
