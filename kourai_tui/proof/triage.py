@@ -144,7 +144,8 @@ class Triage:
 
     def _was_never_tried(self, test: str, before: TestRun) -> bool:
         """Whether it is as it was, and no test at all could run on the old code."""
-        if not before.problem or before.outcomes or "::" not in test:
+        was_broken = before.problem or before.having("failed")
+        if before.shows_a_test or not was_broken or "::" not in test:
             return False
         return not definitions_of(test, self.shape.edited_tests)
 

@@ -27,6 +27,7 @@ from tests.support.repos import make_repo, write
 def commands(root, scripts, plan):
     """What is run for the whole suite and for an experiment, without the shell's wrapping."""
     write(root, {"package.json": json.dumps({"scripts": scripts}), "test/a.js": ""})
+    write(root, {"node_modules/.bin/tape": ""})
     runner = find_runner(find_package(root, root), root, Settings())
     workspace = SimpleNamespace(root=root, cwd=root)
     found = (runner.whole_suite(plan, workspace), runner.experiment(plan, workspace))
@@ -85,10 +86,14 @@ def commands(root, scripts, plan):
             "nyc --require=esm mocha test/a.js --reporter {reporter}",
         ),
         ({"test": "nyc tape test"}, "tape test", "tape test/a.js"),
+        ({"test": "pnpm exec tape test"}, "tape test", "tape test/a.js"),
+        ({"test": "npx tape test"}, "tape test", "tape test/a.js"),
+        ({"test": "yarn tap test"}, "npm test", "yarn tap test/a.js"),
+        ({"test": "yarn tape -b", "tape": "tape -a"}, "npm test", "yarn tape -b test/a.js"),
         (
-            {"test": "pnpm mocha"},
-            "npm test -- --reporter {reporter}",
-            "mocha test/a.js --reporter {reporter}",
+            {"test": "nyc yarn all", "all": "yarn lint && A=1 yarn tape test", "lint": "xo"},
+            "A=1 tape test",
+            "A=1 tape test/a.js",
         ),
         (
             {"test": "cross-env TZ=UTC npm run lint && A='b c' npm run unit", "lint": "eslint ."}
@@ -220,6 +225,16 @@ async def test_an_old_known_failure_may_get_another_title(tmp_path):
     root = make_shop(tmp_path / "p", {"test": f"node --test {TEST_FILE}"}, TEST + FAILS + known)
     proof = await prove(root, [(TEST_FILE, '"refunds"', '"rounds refunds"')], "tests")
     assert proof.reasons == ()
+
+
+@needs_npm
+@pytest.mark.slow
+async def test_a_test_that_the_old_script_never_reached_is_no_new_failure(tmp_path):
+    root = make_shop(tmp_path / "p", {"test": "sh check.sh"}, TEST.replace(", 2)", ", 3)"))
+    write(root, {"check.sh": "exit 1\n"})
+    mend = ("check.sh", "exit 1", f"node --test --test-reporter=tap {TEST_FILE}")
+    proof = await prove_without_faults(root, [mend], "fix")
+    assert proof.verdict == "unproven" and "unfinished" in proof.causes
 
 
 @needs_npm

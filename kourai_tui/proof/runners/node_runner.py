@@ -12,9 +12,15 @@ from pathlib import Path
 from kourai_tui.proof.runners import later_steps
 from kourai_tui.proof.runners.command_runner import CommandRunner
 from kourai_tui.proof.runners.node_builds import Builds, builds_lacking, commands_for
+from kourai_tui.proof.runners.node_launchers import (
+    program_folders,
+    without_nyc,
+    without_package_manager,
+)
 from kourai_tui.proof.runners.node_scripts import (
     LINTER,
     ScriptStep,
+    followed,
     script_for_tests,
     scripts_in,
     steps_of,
@@ -38,7 +44,6 @@ _THROUGH_WRAPPERS = Path(__file__).with_name("through_wrappers.cjs")
 _MOCHA_REPORTER = Path(__file__).with_name("mocha_reporter.cjs")
 _WRAPPED_RUNNERS = ("vitest", "jest", "mocha", "ava")
 _WRAPPED_JUDGES = ("eslint", "prettier", "standard", "xo", "size-limit")
-_STARTS_RUNNER = re.compile(rf"^pnpm( exec)? (?=({'|'.join(_WRAPPED_RUNNERS)})( |$))")
 _PLAIN_RUNNER = re.compile(rf"(npx )?({'|'.join(_WRAPPED_RUNNERS)})( (?!--clear)[^|;<>]*)?")
 _TAKES_FILES = re.compile(r"(vitest( run)?|jest|bun test|node --test)( --?[\w=-]+)*$")
 # Steps beside the linters that judge the code's text. They would object to any probe or fault.
@@ -47,13 +52,11 @@ _JUDGES_TEXT = re.compile(
 )
 _NAMED_FOR_STYLE = re.compile(r"lint|format|\btype(s|-?check)\b")
 _ASKS_A_REGISTRY = re.compile(r"(^|(npm|npx|yarn)\b.* )aud(it)?( |$)")
-_NYC = re.compile(r"^nyc( --?\S+)* (?=_?mocha\b|tape?\b|ava\b|node\b|npm\b)")
 # An option of c8's may take the next word, so only a known runner shows where they end.
 _MEASURES_MORE = re.compile(
     rf"^c8( \S+)*? (?=({'|'.join(_WRAPPED_RUNNERS)}|_mocha|tape?|borp|uvu|node|tsx|npm)( |$))"
     r"| --(coverage|typecheck)(?= (?!\d)|$)"
 )
-_NYC_REQUIRES = re.compile(rb"""\brequire["']?\s*:\s*[-\[]""")
 # Node-tap fails a run, without a word, unless all the code ran.
 _TAP_WITHOUT_COVERAGE = {"TAP_DISABLE_COVERAGE": "1", "TAP_ALLOW_EMPTY_COVERAGE": "1"}
 _REWORDS_TAP = re.compile(r" *\| *(tap-[\w-]+|faucet)\b[^|;]*$")
@@ -87,7 +90,8 @@ class NodeRunner(CommandRunner):
         if plan.caps:  # cached code would blur the coverage that the whole suite may measure
             quicker = {**compile_cache(workspace), **_TAP_WITHOUT_COVERAGE}
             invocation = replace(invocation, env={**invocation.env, **quicker})
-        if any(_RUNS_TESTS.search(step.command) for step in self._steps(workspace)):
+        steps = _past_nyc(self._steps(workspace), workspace)
+        if any(map(_RUNS_TESTS.search, _commands(steps))):
             return invocation
         preload = shutil.copy(_THROUGH_WRAPPERS, out)
         paths = {"report": out / "report", "reporter": reporter}
@@ -109,8 +113,9 @@ class NodeRunner(CommandRunner):
     def whole_suite(self, plan: Plan, workspace: Workspace) -> str:
         """The script, without its audit, and without lint and types, which have their own lines."""
         steps = self._steps(workspace)
-        testing = [step for step in steps if not (step.is_lint or step.is_type_check)]
-        kept = _trimmed(testing, workspace.cwd)
+        testing = _past_nyc(steps, workspace)
+        testing = [step for step in testing if not (step.is_lint or step.is_type_check)]
+        kept = _trimmed(testing, workspace)
         if not kept or self.command == WITHOUT_SCRIPT:
             return self.command
         options = reporter_options(_commands(kept))
@@ -126,11 +131,9 @@ class NodeRunner(CommandRunner):
 
     def experiment(self, plan: Plan, workspace: Workspace) -> str:
         """Only the steps that build or test, and where possible only the plan's files."""
-        steps = [step for step in self._steps(workspace) if not _is_for_style(step)]
-        steps = [
-            replace(step, command=_STARTS_RUNNER.sub("", _MEASURES_MORE.sub("", step.command)))
-            for step in _trimmed(steps, workspace.cwd)
-        ]
+        steps = _trimmed(_past_nyc(self._steps(workspace), workspace), workspace)
+        steps = [step for step in steps if not _is_for_style(step)]
+        steps = [replace(step, command=_MEASURES_MORE.sub("", step.command)) for step in steps]
         if not steps:
             return self.whole_suite(plan, workspace)
         at = _place_of_runner(_commands(steps))
@@ -194,14 +197,22 @@ def _commands(steps: Sequence[ScriptStep]) -> list[str]:
     return [step.command for step in steps]
 
 
-def _trimmed(steps: Sequence[ScriptStep], folder: Path) -> list[ScriptStep]:
-    """The steps without an audit, nyc, a wording of the results or a stop at one failure."""
+def _past_nyc(steps: Sequence[ScriptStep], workspace: Workspace) -> list[ScriptStep]:
+    """The steps without nyc, and with those of any script that it starts."""
+    scripts = scripts_in(_manifest_in(workspace))
+    bare = (replace(step, command=without_nyc(step.command, workspace.cwd)) for step in steps)
+    return [each for step in bare for each in followed(step, scripts)]
+
+
+def _trimmed(steps: Sequence[ScriptStep], workspace: Workspace) -> list[ScriptStep]:
+    """The steps without an audit, a launcher, a wording of the results or a stop at one failure."""
+    scripts = scripts_in(_manifest_in(workspace))
     trimmed = []
     for step in steps:
-        command = _without_nyc(_REWORDS_TAP.sub("", step.command), folder)
+        command = without_package_manager(_REWORDS_TAP.sub("", step.command), scripts, workspace)
         if _RUNS_TESTS.search(command):
             command = _MOCHAS_OWN_REPORTER.sub(r"\1", _STOPS_EARLY.sub("", command))
-        if not _ASKS_A_REGISTRY.search(command):
+        if not _ASKS_A_REGISTRY.search(step.command):
             trimmed.append(replace(step, command=command))
     return trimmed
 
@@ -224,19 +235,6 @@ def _as_filters(files: Sequence[Path], command: str) -> list[str]:
     if re.search(r"\bjest\b|react-scripts", command):
         return [_SPECIAL_IN_A_PATTERN.sub(r"\\\g<0>", path) for path in paths]
     return paths
-
-
-def _without_nyc(command: str, folder: Path) -> str:
-    """The command without nyc, which is slow and may write to the home folder.
-
-    It stays where it also loads a transpiler.
-    """
-    if not _NYC.match(command):
-        return command
-    files = [*folder.glob("*nyc*"), folder / "package.json"]
-    settings = [file.read_bytes() for file in files if file.is_file()]
-    loads_more = "--require" in command or any(map(_NYC_REQUIRES.search, settings))
-    return command if loads_more else _NYC.sub("", command)
 
 
 def _with_files(command: str, plan: Plan, workspace: Workspace) -> str:
@@ -271,8 +269,5 @@ def _one_by_one(steps: Sequence[ScriptStep], workspace: Workspace) -> str:
     else:
         for place in _after_the_runners(steps):
             reporting[place] = later_steps.announced(reporting[place])
-    folders = (workspace.cwd, *workspace.cwd.parents)
-    programs = [f"{each}/node_modules/.bin" for each in folders]
-    ours = [each for each in programs if each.startswith(f"{workspace.root}/")]
-    path = shlex.quote(os.pathsep.join(ours))
+    path = shlex.quote(os.pathsep.join(map(str, program_folders(workspace))))
     return f'PATH={path}:"$PATH"; steps() {{ {" && ".join(reporting)}\n}}; steps'

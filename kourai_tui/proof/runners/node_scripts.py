@@ -98,10 +98,10 @@ def steps_of(
             step = ScriptStep(command, path)
             if setting := _SETS_VARIABLES.match(command):
                 step = ScriptStep(command[setting.end() :], path, setting[1])
-            yield from _followed(step, scripts)
+            yield from followed(step, scripts)
 
 
-def _followed(step: ScriptStep, scripts: Mapping[str, str]) -> list[ScriptStep]:
+def followed(step: ScriptStep, scripts: Mapping[str, str]) -> list[ScriptStep]:
     """The steps of the scripts that this one starts, or else itself."""
     starting, _, arguments = step.command.partition(" -- ")
     started = [name for name in _started_by(starting, scripts) if name not in step.scripts]
