@@ -144,7 +144,10 @@ def _edit_to_snapshot(test: str, diff: FileDiff) -> str:
 
 
 def _shown(diff: FileDiff, edit: Edit, title: str = "") -> str:
-    """The first line of code that the edit took out, beside the first that it put in."""
+    """The first line of code that the edit took out, beside the first that it put in.
+
+    It is empty for a longer rewrite whose lines do not pair up.
+    """
     old = _code_in(diff.path, diff.old, range(edit.old_start, edit.old_end))
     new = _code_in(diff.path, diff.new, range(edit.new_start, edit.new_end))
     if title and old and title in old[0] and title not in "".join(new):  # it was renamed
@@ -153,7 +156,8 @@ def _shown(diff: FileDiff, edit: Edit, title: str = "") -> str:
     moved = _moved_rows(diff)
     gone = [row for row in old if row not in moved]
     came = [row for row in new if row not in moved]
-    return side_by_side(gone[0], came[0]) if gone and came else ""
+    pair_up = len(gone) == len(came) or 1 in (len(gone), len(came))
+    return side_by_side(gone[0], came[0]) if gone and came and pair_up else ""
 
 
 @functools.lru_cache(8)

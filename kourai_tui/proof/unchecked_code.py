@@ -7,6 +7,7 @@ from kourai_tui.proof.coverage import Traced
 from kourai_tui.proof.languages.language import descendants, text
 from kourai_tui.proof.languages.source import Function, Statement
 from kourai_tui.proof.parts import Part
+from kourai_tui.proof.platforms import has_a_version_that_ran, is_conditional
 from kourai_tui.proof.shape import Shape
 from kourai_tui.proof.witnesses.findings import Witnesses
 
@@ -44,7 +45,7 @@ def new_functions_not_run(shape: Shape, traced: Traced) -> list[str]:
     others = [part.function for part in shape.parts if part not in idle]
     entered = {function.short_name for function in others if function}
     idle = [part for part in idle if not (part.is_debugging_aid or _undoes_a_migration(part))]
-    idle = [part for part in idle if not any(_are_versions(part.function, each) for each in others)]
+    idle = [part for part in idle if not has_a_version_that_ran(part, shape, traced)]
     return [part.name for part in idle if not (_is_abstract(part, entered) or _is_accessor(part))]
 
 
@@ -78,7 +79,7 @@ def stubs(shape: Shape) -> list[Part]:
         if function and part.source.language.is_called_by_name(function) and _is_stub(function):
             call = re.compile(rb"\b%s\(" % re.escape(function.name.encode()))
             texts = (diff.new.replace(function.data, b"") for diff in shape.diffs)
-            if any(map(call.search, texts)) and not _is_conditional(function):
+            if any(map(call.search, texts)) and not is_conditional(function):
                 found.append(part)
     return found
 
@@ -89,20 +90,6 @@ def refusals_not_run(shape: Shape, traced: Traced, witnesses: Witnesses) -> list
     refusals = [each for each in shape.statements if each.node.type in _REFUSALS]
     only_want_an_error = bool(failures) and all(map(_NO_ERROR_CAME.search, failures))
     return refusals if only_want_an_error and set(refusals) <= set(traced.missed) else []
-
-
-def _are_versions(one: Function | None, other: Function | None) -> bool:
-    """Whether a file defines one function twice, for a condition to choose between them."""
-    if not (one and other):
-        return False
-    is_same = (one.path, one.name, one.signature) == (other.path, other.name, other.signature)
-    return is_same and _is_conditional(one) and _is_conditional(other)
-
-
-def _is_conditional(function: Function) -> bool:
-    statements = function.source.outside_functions
-    own = [each for each in statements if each.start == function.start]
-    return any("if_statement" in each.branches for each in own)
 
 
 def _undoes_a_migration(part: Part) -> bool:

@@ -42,6 +42,17 @@ def test_an_expectation_that_the_failure_does_not_show_is_read_from_the_edit():
     assert edit_to_suit("p::TestOther", "other_test.go:4: Expected", changed) == ""
 
 
+def test_a_test_that_was_written_anew_has_no_one_line_to_show():
+    test = "package p\nfunc TestParse(t *T) {\n%s\n}\n"
+    old = test % "defer guard()\nout := Parse()\ncheck(out)"
+    changed = shape("p_test.go", old, test % "err := Parse()\nrefused(err)")
+    assert edit_to_suit("p::TestParse", "p_test.go:5: unexpected error", changed) == ""
+
+
+def test_a_compilers_error_is_shown_once():
+    assert failures.assertion("./a.go:3: no\n./a.go:3: no\n") == "./a.go:3: no"
+
+
 def test_a_changed_expectation_is_not_shown_as_its_tests_new_name_or_comment():
     old = "package a\nfunc TestOld(t *T) {\n\t// One.\n\tcheck(1)\n}\n"
     new = old.replace("Old", "New").replace("One", "Two").replace("1", "2")

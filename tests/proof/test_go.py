@@ -3,7 +3,7 @@
 import pytest
 
 from kourai_tui.proof.runners import command_runner
-from tests.support.changes import line, prove_without_faults
+from tests.support.changes import line, prove, prove_without_faults
 from tests.support.programs import needs_go
 from tests.support.repos import make_repo
 
@@ -45,6 +45,16 @@ async def test_a_seed_that_fails_gives_its_words_to_the_fuzz_test(tmp_path):
     )
     assert proof.newly_failing == ("fee::FuzzFee",)
     assert "free at 1" in proof.evidence
+
+
+@pytest.mark.parametrize(("name", "causes"), [("Fee", ()), ("Tax", ("weak_tests",))])
+async def test_an_edit_needs_no_test_if_another_platforms_version_has_one(tmp_path, name, causes):
+    files = {**FEE, "fee.go": "//go:build !plan9\n\n" + FEE["fee.go"]}
+    files["fee_plan9.go"] = FEE["fee.go"].replace("Fee", name)
+    test = "func TestUp(t *testing.T) {\n\tif Fee(1) != 1 {\n\t\tt.Fail()\n\t}\n}\n"
+    edits = [(path, "n / 10", "(n + 9) / 10") for path in ("fee.go", "fee_plan9.go")]
+    proof = await prove(make_repo(tmp_path / "p", files), [*edits, ("fee_test.go", test)], "fix")
+    assert proof.causes == causes
 
 
 def table(*rows):

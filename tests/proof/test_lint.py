@@ -176,13 +176,30 @@ async def test_findings_that_a_broken_build_hid_are_not_new(tmp_path, monkeypatc
     monkeypatch.setenv("RUSTUP_HOME", RUSTUP["RUSTUP_HOME"])
     files = {
         "Cargo.toml": '[package]\nname = "p"\nedition = "2021"\n',
-        "clippy.toml": "",
+        "Makefile": "lint:\n\tcargo clippy --all-targets\n",
         "src/lib.rs": 'pub const N: u8 = "1";\n',
         "tests/a.rs": "fn old_and_unused() {}\n",
     }
     changes = {"src/lib.rs": "pub const N: u8 = 1;\nfn new_and_unused() {}\n"}
     line = await lint_line(tmp_path, files, changes)
     assert line.summary == "1 new finding (clippy)" and "new_and_unused" in line.details[0]
+
+
+@pytest.mark.slow
+@pytest.mark.skipif(not shutil.which("cargo-clippy"), reason="clippy is not installed")
+@pytest.mark.parametrize(("options", "findings"), [("", 1), ("--all-targets", 2)])
+async def test_clippy_checks_the_tests_only_if_the_project_does(
+    tmp_path, monkeypatch, options, findings
+):
+    monkeypatch.setenv("RUSTUP_HOME", RUSTUP["RUSTUP_HOME"])
+    files = {
+        "Cargo.toml": '[package]\nname = "p"\nedition = "2021"\n',
+        "Makefile": f"lint:\n\tcargo clippy {options}\n",
+        "src/lib.rs": "#![cfg_attr(test, deny(warnings))]\n",
+    }
+    code = files["src/lib.rs"] + "fn unused() {}\n#[cfg(test)]\nfn unused_helper() {}\n"
+    line = await lint_line(tmp_path, files, {"src/lib.rs": code})
+    assert len(line.details) == findings
 
 
 @pytest.mark.skipif(not shutil.which("npm"), reason="npm is not installed")

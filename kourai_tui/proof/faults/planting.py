@@ -25,6 +25,7 @@ from kourai_tui.proof.faults.switchboard import Switchboard
 from kourai_tui.proof.faults.unread_results import UnreadResults
 from kourai_tui.proof.languages.source import ParsedFile
 from kourai_tui.proof.parts import Part
+from kourai_tui.proof.platforms import has_a_version_that_ran
 from kourai_tui.proof.runners.runs import Plan, TestRun, function_of
 from kourai_tui.proof.shape import places_in
 from kourai_tui.proof.wiring import taken_over
@@ -265,7 +266,12 @@ class Planting:
         is_known_to_be_needed = len(edited) == 1 and bool(witnesses.sound)
         if not self._is_witnessed or witnesses.unneeded_wiring or is_known_to_be_needed:
             return []
+        edited = [part for part in edited if not self._is_for_another_platform(part)]
         return [part for part in edited if not self._is_for_people(part)][:_MOST_UNDONE]
+
+    def _is_for_another_platform(self, part: Part) -> bool:
+        shape = self._experiments.shape
+        return not self._is_run(part) and has_a_version_that_ran(part, shape, self._found.coverage)
 
     def _is_for_people(self, part: Part) -> bool:
         """Whether an edit only changes what a person reads, so that no test is asked of it."""

@@ -173,6 +173,9 @@ class Go(Language):
         types = [text(part) for part in parts if part.type == "type_identifier"]
         return ".".join([*types[:1], super().name_of(node)])
 
+    def namespace(self, path: str) -> str:
+        return os.path.dirname(path)
+
     def is_private(self, function: Function) -> bool:
         return self.is_called_by_name(function) and function.name[:1].islower()
 

@@ -184,6 +184,10 @@ class Language:
         """The name of a function or scope; empty if it has none."""
         return text(node.child_by_field_name("name"))
 
+    def namespace(self, path: str) -> str:
+        """What a file shares with all the others in which its names cannot be defined again."""
+        return path
+
     def is_private(self, function: Function) -> bool:
         """Whether only the project's own code can call the function."""
         return False

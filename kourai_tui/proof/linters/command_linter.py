@@ -23,6 +23,7 @@ from kourai_tui.state.files import rewrite
 _FORMATTERS: dict[str, tuple[str, ...]] = {".rs": ("rustfmt",), ".go": ("gofmt",)}
 _FORMATTER_VARIABLES = ("PATH", "HOME", "RUSTUP_HOME", "CARGO_HOME")
 FORMAT_SECONDS = 60
+_CLIPPY_ON_TESTS = ("--all-targets", "--tests")
 _FIRST_EDITION = "2015"
 _EDITION_WITHOUT_CARGO = "2021"
 
@@ -48,13 +49,16 @@ class CommandLinter:
         diffs = await asyncio.to_thread(project.diff, base, tip)
         if not any(self._checks(diff.path) for diff in diffs):
             return LintReport()
-        if self.signs and not await asyncio.to_thread(self._is_used_in, base, tip):
+        if self.signs and not await asyncio.to_thread(self._mentions, self.signs, base, tip):
             return LintReport(unavailable=f"the project shows no sign of using {self.name}")
 
         command = self.command
         if self.language == "JavaScript":
             async with self.trial.copy.turn:
                 command = await asyncio.to_thread(eslint_scope.confined, command, self.trial, diffs)
+        if self.language == "Rust":
+            lints_tests = await asyncio.to_thread(self._mentions, _CLIPPY_ON_TESTS, base, tip)
+            command = command if lints_tests else command.replace(" --all-targets", "")
         lint = functools.partial(self._lint, command)
 
         async def since_base(tree: str) -> LintReport:
@@ -103,13 +107,13 @@ class CommandLinter:
         is_inside = (self.trial.project.root / path).is_relative_to(self.trial.package.folder)
         return is_inside and language(path) == self.language
 
-    def _is_used_in(self, *trees: str) -> bool:
-        """Whether a file's name or text, as in a CI workflow, shows that the project uses it."""
+    def _mentions(self, signs: Sequence[str], *trees: str) -> bool:
+        """Whether a file's name or text, as in a CI workflow, holds one of the words."""
         store = self.trial.project.store
         names = "\n".join(path for tree in trees for path in store.paths(tree))
-        if any(sign in names for sign in self.signs):
+        if any(sign in names for sign in signs):
             return True
-        patterns = [f"-e{sign}" for sign in self.signs]
+        patterns = [f"-e{sign}" for sign in signs]
         own_files = ("--", ":!vendor", ":!*CHANGELOG*")
         return bool(store.git("grep", "-lIF", *patterns, *trees, *own_files))
 

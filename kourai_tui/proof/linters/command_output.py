@@ -85,7 +85,9 @@ def parse(output: str, workspace: Workspace) -> tuple[Finding, ...]:
             )
         elif line.strip():
             heading = locate(line.strip(), workspace)
-    return tuple(dict.fromkeys(findings))
+    # Clippy says a thing once for each target, perhaps as a warning and as an error.
+    by_place = {(each.path, each.line, each.column, each.message): each for each in findings}
+    return tuple(by_place.values())
 
 
 def locate(name: str, workspace: Workspace) -> str:

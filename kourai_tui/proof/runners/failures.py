@@ -126,6 +126,7 @@ def assertion(failure: str) -> str:
     marked = [index for index, row in enumerate(rows) if row.startswith("E ")]
     if marked:
         rows = [row for row in rows[max(0, marked[0] - 1) :] if not set(row) <= {"^"}]
+    rows = [row for row, _ in itertools.groupby(rows)]
     shown = [row.removeprefix("E ").strip()[:_SHOWN_CHARS] for row in rows[:_MOST_LINES]]
     return "\n".join(shown)
 
