@@ -87,6 +87,11 @@ def commands(root, scripts, plan):
         ),
         ({"test": "nyc tape test"}, "tape test", "tape test/a.js"),
         ({"test": "pnpm exec tape test"}, "tape test", "tape test/a.js"),
+        (
+            {"test": "nyc --require=esm yarn all", "all": "xo && tsc && mocha"},
+            "tsc && nyc --require=esm mocha --reporter {reporter}",
+            "tsc && nyc --require=esm mocha test/a.js --reporter {reporter}",
+        ),
         ({"test": "npx tape test"}, "tape test", "tape test/a.js"),
         ({"test": "yarn tap test"}, "npm test", "yarn tap test/a.js"),
         ({"test": "yarn tape -b", "tape": "tape -a"}, "npm test", "yarn tape -b test/a.js"),

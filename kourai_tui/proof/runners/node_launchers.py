@@ -14,17 +14,17 @@ _NYC_REQUIRES = re.compile(rb"""\brequire["']?\s*:\s*[-\[]""")
 _PACKAGE_MANAGER = re.compile(r"(?:npx|pnpm(?: exec)?|yarn(?: exec| run)?) (?=(\w[\w.-]*)( |$))")
 
 
-def without_nyc(command: str, folder: Path) -> str:
-    """The command without nyc, which is slow and may write to the home folder.
+def nyc_in(command: str) -> str:
+    """The words with which the command starts nyc; empty if it does not."""
+    found = _NYC.match(command)
+    return found[0] if found else ""
 
-    It stays where it also loads a transpiler.
-    """
-    if not _NYC.match(command):
-        return command
+
+def loads_a_transpiler(nyc: str, folder: Path) -> bool:
+    """Whether nyc, started with these words, does more for the tests than measure them."""
     files = [*folder.glob("*nyc*"), folder / "package.json"]
     settings = [file.read_bytes() for file in files if file.is_file()]
-    loads_more = "--require" in command or any(map(_NYC_REQUIRES.search, settings))
-    return command if loads_more else _NYC.sub("", command)
+    return "--require" in nyc or any(map(_NYC_REQUIRES.search, settings))
 
 
 def without_package_manager(command: str, scripts: Collection[str], workspace: Workspace) -> str:

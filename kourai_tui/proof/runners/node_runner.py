@@ -13,8 +13,9 @@ from kourai_tui.proof.runners import later_steps
 from kourai_tui.proof.runners.command_runner import CommandRunner
 from kourai_tui.proof.runners.node_builds import Builds, builds_lacking, commands_for
 from kourai_tui.proof.runners.node_launchers import (
+    loads_a_transpiler,
+    nyc_in,
     program_folders,
-    without_nyc,
     without_package_manager,
 )
 from kourai_tui.proof.runners.node_scripts import (
@@ -198,10 +199,23 @@ def _commands(steps: Sequence[ScriptStep]) -> list[str]:
 
 
 def _past_nyc(steps: Sequence[ScriptStep], workspace: Workspace) -> list[ScriptStep]:
-    """The steps without nyc, and with those of any script that it starts."""
-    scripts = scripts_in(_manifest_in(workspace))
-    bare = (replace(step, command=without_nyc(step.command, workspace.cwd)) for step in steps)
-    return [each for step in bare for each in followed(step, scripts)]
+    """The steps with those that nyc starts in its place. It is slow and may write to the home."""
+    return [each for step in steps for each in _started_by_nyc(step, workspace)]
+
+
+def _started_by_nyc(step: ScriptStep, workspace: Workspace) -> list[ScriptStep]:
+    """What the step's nyc starts, or else the step. The runner keeps a nyc that it needs."""
+    nyc = nyc_in(step.command)
+    bare = replace(step, command=step.command.removeprefix(nyc))
+    inner = followed(bare, scripts_in(_manifest_in(workspace)))
+    if not (nyc and loads_a_transpiler(nyc, workspace.cwd)):
+        return inner
+    runners = [at for at, each in enumerate(inner) if _PLAIN_RUNNER.fullmatch(each.command)]
+    if len(runners) != 1:
+        return [step]
+    at = runners[0]
+    inner[at] = replace(inner[at], command=nyc + inner[at].command)
+    return inner
 
 
 def _trimmed(steps: Sequence[ScriptStep], workspace: Workspace) -> list[ScriptStep]:
