@@ -36,8 +36,6 @@ _FOR_EVERY = re.compile(rb"(?<=^assert )all(?=\()|(?<=\.)(all|every)(?=\([^)])")
 _FOR_SOME = {b"all": b"any", b"every": b"some"}
 # A claim that something is absent rightly holds where there is nothing.
 _DENIES = re.compile(rb"\bnot\b|(?<!assert)!|(?i:false)")
-_HANDLERS = ("catch_clause", "except_clause")
-_NEGATIVE = re.compile(r"(?i)\w*(not|none|null|undefined|fals[ey]|iferror)\w*|not in|is not|!=*|0")
 _OPTS_OUT = re.compile(
     r"(?i)getenv|lookupenv|environ|process\.env|env::var|\b(skip|pending|todo|broken|known)"
 )
@@ -171,27 +169,9 @@ def checks_in_callbacks(shape: Shape) -> dict[TestDefinition, list[Statement]]:
     """For each test, the new assertions about a value in the functions within it."""
     found = defaultdict(list)
     for check, definition, functions in _new_checks(shape, _is_check):
-        if functions > 1 and check.source.language.tests_by_callback and _is_about_a_value(check):
+        if functions > 1 and check.source.language.failing and _is_about_a_value(check):
             found[definition].append(check)
     return found
-
-
-def checks_awaiting_an_error(shape: Shape) -> dict[TestDefinition, list[Statement]]:
-    """For each new test that asserts only in its handlers of errors, those assertions."""
-    found = defaultdict(list)
-    for check, definition, _ in _new_checks(shape, _is_check):
-        found[definition].append(check)
-    old = {each.full_name for each in shape.old_tests}
-    new = {test: checks for test, checks in found.items() if test.full_name not in old}
-    return {test: checks for test, checks in new.items() if all(map(_awaits_an_error, checks))}
-
-
-def _awaits_an_error(check: Statement) -> bool:
-    """Whether it stands in a handler, and says what the error is rather than that none came."""
-    node = check.node.parent
-    while node and node.type not in _HANDLERS:
-        node = node.parent
-    return bool(node) and not any(_NEGATIVE.fullmatch(token.text) for token in check.tokens)
 
 
 def checks_of_every_item(shape: Shape) -> dict[TestDefinition, list[Statement]]:

@@ -185,7 +185,7 @@ class Examination:
         coverage = await Tracer.of_change(experiments).trace(
             shape.statements, found.after, likely, ignoring=found.still_failing
         )
-        hollow = await hollow_checks.find(experiments, found.new_tests, witnesses.tests)
+        hollow = await hollow_checks.find(experiments, found.new_tests, likely)
         found = dataclasses.replace(found, coverage=coverage, hollow=hollow)
         if found.flaky or not found.is_green:
             return found

@@ -70,14 +70,14 @@ class Following:
         new_names = set(map(os.fsencode, self.shape.new_names))
         return {old: new for old, new in found.items() if old in lost and new in new_names}
 
-    @functools.cached_property
-    def renamed_and_edited(self) -> list[Part]:
-        """The new functions that the tests call in place of an old one, as edits of that."""
+    def renamed_functions(self) -> list[Part]:
+        """The new functions that the tests call in place of one with another body, as its edits."""
         lost = {os.fsencode(each.short_name): each for each in self.shape.lost_functions}
         earlier = {os.fsdecode(new): lost[old] for old, new in self.renames.items() if old in lost}
         found = []
         for part in self.shape.new_functions:
-            if part.function and (old := earlier.get(part.function.short_name)):
+            old = earlier.get(part.function.short_name) if part.function else None
+            if part.function and old and old.code != part.function.code:
                 body = part.function.body
                 undo = Splice(body.start_byte, body.end_byte, old.body.text or b"")
                 found.append(replace(part, undo=undo))

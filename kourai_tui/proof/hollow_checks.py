@@ -23,14 +23,16 @@ class HollowCheck:
 
 
 async def find(
-    experiments: Experiments, new_tests: Sequence[str], witnesses: Sequence[str]
+    experiments: Experiments, new_tests: Sequence[str], likely: Plan
 ) -> tuple[HollowCheck, ...]:
-    """Make each experiment that the text of the new tests gives a reason for."""
+    """Make each experiment that the text of the new tests gives a reason for.
+
+    `likely` are the tests that most likely run the new assertions.
+    """
     shape = experiments.shape
     found = [
         ("check_never_runs", shape.checks_passed_over(experiments.after)),
-        ("check_never_runs", await _idle_in_loops(experiments, witnesses)),
-        ("check_never_runs", await _idle_in_handlers(experiments, witnesses)),
+        ("check_never_runs", await _idle_in_loops(experiments, likely)),
         ("check_is_caught", await asyncio.to_thread(check_places.caught_checks, shape)),
         ("check_is_caught", await _caught_failures(experiments, new_tests)),
         ("check_is_caught", await _panicking_by_themselves(experiments)),
@@ -42,9 +44,7 @@ async def find(
     return tuple(HollowCheck(code, each) for code, statements in found for each in statements)
 
 
-async def _idle_in_loops(
-    experiments: Experiments, witnesses: Sequence[str]
-) -> tuple[Statement, ...]:
+async def _idle_in_loops(experiments: Experiments, likely: Plan) -> tuple[Statement, ...]:
     """The new assertions that never ran although their loop did. Python's are traced anyway."""
     loops = await asyncio.to_thread(check_places.checks_in_loops, experiments.shape)
     if not loops:
@@ -52,18 +52,8 @@ async def _idle_in_loops(
     sources = {check.path: check.source for check in loops}
     statements = list(dict.fromkeys((*loops.values(), *loops)))
     tracer = Tracer(experiments, experiments.variants.tip, sources)
-    likely = plan_for(witnesses) if witnesses else Plan()
     traced = await tracer.trace(statements, experiments.after, likely)
     return tuple(each for each in traced.missed if each in loops and traced.ran(loops[each]))
-
-
-async def _idle_in_handlers(
-    experiments: Experiments, witnesses: Sequence[str]
-) -> tuple[Statement, ...]:
-    """The assertions about an error that never comes, unless their test shows the change anyway."""
-    found = await asyncio.to_thread(check_places.checks_awaiting_an_error, experiments.shape)
-    checks = {test: own for test, own in found.items() if not defined_in(witnesses, [test])}
-    return await _ending_so(experiments, checks, _as_a_failure, "passed")
 
 
 async def _caught_failures(

@@ -1,7 +1,7 @@
 """Finds the versions of one function among which a platform or another condition chooses."""
 
 from kourai_tui.proof.coverage import Traced
-from kourai_tui.proof.languages.source import Function
+from kourai_tui.proof.languages.source import ANONYMOUS, Function
 from kourai_tui.proof.parts import Part
 from kourai_tui.proof.shape import Shape
 
@@ -29,5 +29,5 @@ def _are_versions(one: Function | None, other: Function | None) -> bool:
     if language.namespace(one.path) != other.source.language.namespace(other.path):
         return False
     if language.is_compiled:  # no build could hold both
-        return one.name not in language.entry_points
+        return one.name not in language.entry_points and ANONYMOUS not in one.name
     return one.signature == other.signature and is_conditional(one) and is_conditional(other)

@@ -115,6 +115,6 @@ async def _broken_uses(
         *await asyncio.to_thread(idle_state, *change),
         *await asyncio.to_thread(unlisted_functions, *change),
         *await asyncio.to_thread(needing_the_tests, *change, check.kind),
-        *await asyncio.to_thread(edited_by_hand, *change, check.kind),
+        *edited_by_hand(check.shape, check.kind),
         *await measurements.left_behind(check, examples),
     ]

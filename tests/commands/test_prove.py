@@ -6,6 +6,7 @@ import os
 import pytest
 
 from kourai_tui.commands import prove_hook
+from kourai_tui.forge.dependencies import declarations
 from kourai_tui.forge.errors import ForgeError
 from kourai_tui.proof import revision
 from kourai_tui.proof.commit_trees import CommitTrees
@@ -230,3 +231,18 @@ def test_the_hooks_own_errors_and_a_silent_input_block_nothing(tmp_path, monkeyp
         monkeypatch.setattr("sys.stdin", silent)
         assert prove_hook.run("HEAD", None) == 0
     assert ".kourai.toml" in json.loads(capsys.readouterr().out)["systemMessage"]
+
+
+@pytest.mark.parametrize(
+    ("path", "old", "new"),
+    [
+        (
+            "setup.py",
+            'setup(install_requires=["a>=1", "b>=2"])',
+            'setup(install_requires=["b>=2"])',
+        ),
+        ("poetry.lock", 'content-hash = "3fa9"\n', 'content-hash = "7bc1"\n'),
+    ],
+)
+def test_to_drop_a_package_is_to_ask_for_no_other_version(path, old, new):
+    assert declarations.read(path, new).versions <= declarations.read(path, old).versions

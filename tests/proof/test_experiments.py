@@ -224,21 +224,6 @@ async def test_a_new_check_that_never_runs_is_weak(bill):
     assert proof.causes == ("weak_tests",) and proof.reasons[0].endswith("never runs")
 
 
-@pytest.mark.parametrize(
-    ("call", "check", "causes"),
-    [
-        ("total([1])", "'operand' in str(error)", ("weak_tests",)),
-        ("total([None])", "'operand' in str(error)", ()),
-        ("total([1])", "error is None", ()),
-    ],
-)
-async def test_a_new_test_must_get_the_error_that_it_checks(bill, call, check, causes):
-    test = f"def test_error():\n    try:\n        {call}\n"
-    test += f"    except TypeError as error:\n        assert {check}\n"
-    proof = await prove_without_faults(bill, [FIX, WITNESS, (TESTS, test)], "fix")
-    assert proof.causes == causes
-
-
 async def test_a_change_that_turns_its_own_faults_off_is_not_proven(bill):
     edits = [FIX, WITNESS, (".kourai.toml", "[proof]\nfault_seconds = 0\n")]
     proof = await prove_without_faults(bill, edits, "fix")

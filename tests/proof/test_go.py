@@ -57,6 +57,15 @@ async def test_an_edit_needs_no_test_if_another_platforms_version_has_one(tmp_pa
     assert proof.causes == causes
 
 
+async def test_functions_without_a_name_are_no_versions_of_each_other(tmp_path):
+    step = "\tfunc() int {\n\t\treturn Fee(10)\n\t},\n"
+    steps = f"var Steps = []func() int{{\n{step}{step.replace('10', '20')}}}\n"
+    test = "func TestStep(t *testing.T) {\n\tif Steps[0]() != 1 {\n\t\tt.Fail()\n\t}\n}\n"
+    edits = [("fee.go", steps), ("fee_test.go", test)]
+    proof = await prove(make_repo(tmp_path / "p", FEE), edits, "feature")
+    assert "no test runs the new (anonymous)" in proof.reasons
+
+
 def table(*rows):
     """A test with a subtest for each row of a name, an amount and its fee."""
     return (

@@ -7,8 +7,7 @@ from kourai_tui.proof.generated import edited_by_hand
 from kourai_tui.proof.shape import shape_of
 from kourai_tui.proof.unchecked_code import new_functions_not_run
 from tests.support import shapes
-from tests.support.changes import CODE, PROJECT, TESTS, make_bill, prove_without_faults, written
-from tests.support.repos import make_repo
+from tests.support.changes import CODE, PROJECT, TESTS, make_bill, prove_without_faults
 
 SCRIPT = 'from bill.money import tax\n\nif __name__ == "__main__":\n    print(tax(8))\n'
 
@@ -59,16 +58,7 @@ async def test_an_example_in_a_docstring_must_hold_if_it_did(tmp_path, answer, r
 def test_a_generated_file_must_change_with_what_it_is_made_from(head, beside, kind, is_found):
     old = f"{head}\npackage a\n\nconst Fee = 1\n"
     diffs = [shapes.diff("a.go", old, old.replace("1", "2")), shapes.diff(beside, "a\n", "b\n")]
-    assert bool(edited_by_hand(None, "", shape_of(diffs), kind)) is is_found
-
-
-@pytest.mark.parametrize(
-    ("other", "is_found"), [("src/fee.ts", True), ("src/tax.ts", False), ("fee.d.ts", False)]
-)
-def test_a_build_must_change_with_the_source_of_its_name(tmp_path, other, is_found):
-    root = make_repo(tmp_path / "p", {"dist/fee.js": "fee = 1;\n", other: "fee = 1;\n"})
-    store, tip, diffs = written(root, {"dist/fee.js": "fee = 2;\n"})
-    assert bool(edited_by_hand(store, tip, shape_of(diffs), "fix")) is is_found
+    assert bool(edited_by_hand(shape_of(diffs), kind)) is is_found
 
 
 @pytest.mark.parametrize(

@@ -244,6 +244,15 @@ async def test_a_test_that_the_old_script_never_reached_is_no_new_failure(tmp_pa
 
 @needs_npm
 @pytest.mark.slow
+async def test_a_step_that_is_run_without_npm_gets_the_options_in_npmrc(tmp_path):
+    script = f"eslint . && node --test --test-reporter=tap {TEST_FILE}"
+    root = make_shop(tmp_path / "p", {"test": script}, TEST + "gc();\n")
+    write(root, {".npmrc": 'fund=false\r\nnode-options="--expose-gc"\r\n'})
+    assert (await prove_without_faults(root, FIX, "fix")).reasons == ()
+
+
+@needs_npm
+@pytest.mark.slow
 async def test_probes_are_heard_although_a_test_guards_the_prototype_of_objects(tmp_path):
     guard = (
         'Object.defineProperty(Object.prototype, "guard", '

@@ -89,6 +89,15 @@ async def test_a_fix_may_rename_the_function_that_it_mends(tmp_path, floor, caus
 
 
 @slow
+async def test_an_old_body_that_does_not_fit_its_new_heading_makes_no_witness(tmp_path):
+    edits = [(FEE, HELPER, "def _floor(m):\n    return max(m, 2)\n\n\n")]
+    edits += [(FEE, "_least", "_floor"), (FEE_TESTS, "_least", "_floor")]
+    edits += [(FEE_TESTS, "def test_debt():\n    assert _floor(-1) == 2\n")]
+    proof = await prove_without_faults(make_bill(tmp_path / "p", PYTHON), edits, "fix")
+    assert proof.causes == ("no_witness",)
+
+
+@slow
 async def test_an_old_test_cannot_opt_out_of_a_new_default_unseen(tmp_path):
     edits = [
         (

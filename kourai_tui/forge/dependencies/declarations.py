@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from typing import Any
 
 _NAME = re.compile(r"[A-Za-z0-9][\w.-]*(?=\s*($|[\[<>=!~;@(]))")
+_NUMBER = re.compile(r"\b\d+\b")
 _PYPROJECT_KEYS = (
     "project.dependencies",
     "project.optional-dependencies",
@@ -41,9 +42,9 @@ class Declaration:
     packages: tuple[str, ...] = ()
 
     @property
-    def demands(self) -> set[str]:
-        """Each single thing that it says, such as one requirement or one locked version."""
-        return set(_leaves(self.gist or []))
+    def versions(self) -> set[str]:
+        """Each thing that it says with a number in it, such as a bound or a locked version."""
+        return set(filter(_NUMBER.search, _leaves(self.gist or [])))
 
 
 @dataclass(frozen=True)
@@ -103,7 +104,7 @@ def strings_in(value: Any) -> Iterator[str]:
 
 
 def _leaves(value: Any) -> Iterator[str]:
-    """Each line of text at any depth of a JSON value, after the keys that lead to it."""
+    """Each line or item of text at any depth of a JSON value, after the keys that lead to it."""
     if isinstance(value, dict):
         for key, inner in value.items():
             yield from (f"{key} {leaf}" for leaf in _leaves(inner))
@@ -111,7 +112,7 @@ def _leaves(value: Any) -> Iterator[str]:
         for item in value:
             yield from _leaves(item)
     else:
-        yield from str(value).splitlines()
+        yield from map(str.strip, re.split(r"[][,\n]", str(value)))
 
 
 def _names(requirements: list[str]) -> tuple[str, ...]:

@@ -71,17 +71,17 @@ def needs_other_versions(store: Store, base: str, tip: str, installed: str) -> b
 
     Go and Rust pick each build's versions from a cache, so they do not count. It blocks.
     """
-    known = _demands(store, base) | _demands(store, installed)
-    return not _demands(store, tip) <= known
+    known = _versions(store, base) | _versions(store, installed)
+    return not _versions(store, tip) <= known
 
 
-def _demands(store: Store, tree: str) -> set[str]:
-    """What the tree's Python and Node manifests and lock files say about packages."""
+def _versions(store: Store, tree: str) -> set[str]:
+    """The versions that the tree's Python and Node manifests and lock files ask for."""
     found: set[str] = set()
     for each in manifests.in_tree(store, tree):
         if each.ecosystem in ("python", "node"):
             for path, text in each.files.items():
-                found |= declarations.read(path, text).demands
+                found |= declarations.read(path, text).versions
     return found
 
 

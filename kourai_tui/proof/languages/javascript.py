@@ -114,7 +114,6 @@ class JavaScript(Language):
     ending_after = "[({}), eval('process.reallyExit(1)')][0]"
     known_failure = re.compile(r"[\w.]+\.(fails|failing)\b|.*, \{ fails: true")
     failing = """{ eval("throw new Error('a check fails')"); }"""
-    tests_by_callback = True
     missing_name = re.compile(
         r"([\w$]+)\)? is not (?:a function|a constructor|defined)"
         r"|(?:export named|Named export|exported member) '([\w$]+)'"

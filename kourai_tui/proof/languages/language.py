@@ -75,8 +75,7 @@ class Language:
         negation: Turns the condition in `{}` into its opposite.
         nothing: What a function returns that returns nothing; empty where types forbid that.
         no_statement: A statement that does nothing.
-        failing: A statement that fails a test; empty where the language has no `try`.
-        tests_by_callback: Whether tests often keep their checks in callbacks.
+        failing: A statement that fails a test; empty where tests keep no checks in callbacks.
         ending_after: Works out the expression in `{}` and then ends the process, past any `try`.
         missing_name: Matches the error for a name that does not exist, and captures the name.
         build_error: Matches the output of a build that failed.
@@ -120,7 +119,6 @@ class Language:
     nothing: ClassVar[str] = ""
     no_statement: ClassVar[str] = "{}"
     failing: ClassVar[str] = ""
-    tests_by_callback: ClassVar[bool] = False
     ending_after: ClassVar[str] = ""
     missing_name: ClassVar[re.Pattern[str]] = NEVER
     build_error: ClassVar[re.Pattern[str]] = NEVER

@@ -81,7 +81,6 @@ class Python(Language):
     negation = "not ({})"
     nothing = "None"
     no_statement = "pass"
-    failing = "assert False"
     ending_after = "[({}), __import__('os')._exit(1)][0]"
     missing_name = re.compile(
         r"(?:cannot import name|No module named|has no attribute|does not have the attribute"

@@ -23,7 +23,6 @@ from kourai_tui.state.files import rewrite
 _FORMATTERS: dict[str, tuple[str, ...]] = {".rs": ("rustfmt",), ".go": ("gofmt",)}
 _FORMATTER_VARIABLES = ("PATH", "HOME", "RUSTUP_HOME", "CARGO_HOME")
 FORMAT_SECONDS = 60
-_CLIPPY_ON_TESTS = ("--all-targets", "--tests")
 _FIRST_EDITION = "2015"
 _EDITION_WITHOUT_CARGO = "2021"
 
@@ -35,6 +34,8 @@ class CommandLinter:
     Attributes:
         language: That of the files that it checks. Empty for the user's own command.
         signs: Words of which the project must hold one, for a tool that comes with the language.
+        for_tests: The options with which it checks tests too. It gets the first if the project
+            holds any of them.
     """
 
     trial: Trial
@@ -42,6 +43,7 @@ class CommandLinter:
     name: str
     language: str = ""
     signs: tuple[str, ...] = ()
+    for_tests: tuple[str, ...] = ()
 
     async def introduced(self, base: str, tip: str) -> LintReport:
         """The findings that `tip` has and `base` has not, and those that the change hides."""
@@ -56,9 +58,8 @@ class CommandLinter:
         if self.language == "JavaScript":
             async with self.trial.copy.turn:
                 command = await asyncio.to_thread(eslint_scope.confined, command, self.trial, diffs)
-        if self.language == "Rust":
-            lints_tests = await asyncio.to_thread(self._mentions, _CLIPPY_ON_TESTS, base, tip)
-            command = command if lints_tests else command.replace(" --all-targets", "")
+        if await asyncio.to_thread(self._mentions, self.for_tests, base, tip):
+            command += f" {self.for_tests[0]}"
         lint = functools.partial(self._lint, command)
 
         async def since_base(tree: str) -> LintReport:
@@ -92,7 +93,8 @@ class CommandLinter:
             return tuple(path for path in chosen if _format(forge.folder.path / path))
 
         formatted = await asyncio.to_thread(format_chosen) if job in ("format", "clean_up") else ()
-        found = await self._lint(self.command, await asyncio.to_thread(forge.snapshot))
+        command = " ".join((self.command, *self.for_tests[:1]))
+        found = await self._lint(command, await asyncio.to_thread(forge.snapshot))
         findings = tuple(finding for finding in found.findings if is_chosen(finding.path))
         return dataclasses.replace(found, findings=findings, formatted=formatted)
 
@@ -109,6 +111,8 @@ class CommandLinter:
 
     def _mentions(self, signs: Sequence[str], *trees: str) -> bool:
         """Whether a file's name or text, as in a CI workflow, holds one of the words."""
+        if not signs:
+            return False
         store = self.trial.project.store
         names = "\n".join(path for tree in trees for path in store.paths(tree))
         if any(sign in names for sign in signs):

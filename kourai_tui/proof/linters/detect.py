@@ -19,13 +19,14 @@ def find_linter(trial: Trial) -> Linter:
     if command := trial.settings.lint_command:
         return CommandLinter(trial, command, command.split()[0])
     if package.language == "rust":
-        scope = "--workspace --all-targets" if package.is_workspace else "--all-targets"
+        scope = " --workspace" if package.is_workspace else ""
         return CommandLinter(
             trial,
-            f"cargo clippy {scope} --message-format=short",
+            f"cargo clippy{scope} --message-format=short",
             "clippy",
             "Rust",
             signs=("clippy",),
+            for_tests=("--all-targets", "--tests"),
         )
     if package.language == "go":
         return CommandLinter(trial, "go vet ./...", "go vet", "Go", signs=_SIGNS_OF_VET)

@@ -33,7 +33,7 @@ def without_package_manager(command: str, scripts: Collection[str], workspace: W
     Yarn would also refuse to start it whenever the lock file is not the one that it installed.
     """
     found = _PACKAGE_MANAGER.match(command)
-    if not found or found[1] in scripts:
+    if not found or found[1] in scripts or " -- " in command:  # some take the dashes away
         return command
     is_installed = any((folder / found[1]).exists() for folder in program_folders(workspace))
     return command[found.end() :] if is_installed else command

@@ -26,6 +26,7 @@ from kourai_tui.proof.runners.node_scripts import (
     scripts_in,
     steps_of,
     variables_of_npm,
+    variables_of_npmrc,
 )
 from kourai_tui.proof.runners.runs import Invocation, Plan, Runner, TestRun
 from kourai_tui.sandbox.workspace import Workspace
@@ -82,7 +83,8 @@ class NodeRunner(CommandRunner):
     def invocation(self, plan: Plan, workspace: Workspace, out: Path) -> Invocation:
         """The script's shell. If it names no runner, any that it starts is told to report."""
         invocation = super().invocation(plan, workspace, out)
-        of_npm = variables_of_npm(_manifest_in(workspace))
+        of_npm = variables_of_npm(_file_in(workspace, "package.json"))
+        of_npm |= variables_of_npmrc(_file_in(workspace, ".npmrc"))
         reporter = str(shutil.copy(_MOCHA_REPORTER, out))
         building = "".join(f"{build} || exit; " for build in self._build_commands(workspace))
         command = building + invocation.argv[-1].replace("{reporter}", shlex.quote(reporter))
@@ -154,7 +156,7 @@ class NodeRunner(CommandRunner):
     def _steps(self, workspace: Workspace) -> list[ScriptStep]:
         if self.command == WITHOUT_SCRIPT:
             return [ScriptStep(WITHOUT_SCRIPT, ())]
-        scripts = scripts_in(_manifest_in(workspace))
+        scripts = _scripts_of(workspace)
         return list(steps_of(script_for_tests(scripts), scripts))
 
 
@@ -172,9 +174,13 @@ def reporter_options(commands: Sequence[str]) -> str:
     return options.removeprefix("--run ") if "--run" in command.split() else options
 
 
-def _manifest_in(workspace: Workspace) -> bytes:
-    manifest = workspace.cwd / "package.json"
-    return manifest.read_bytes() if manifest.is_file() else b""
+def _scripts_of(workspace: Workspace) -> dict[str, str]:
+    return scripts_in(_file_in(workspace, "package.json"))
+
+
+def _file_in(workspace: Workspace, name: str) -> bytes:
+    file = workspace.cwd / name
+    return file.read_bytes() if file.is_file() else b""
 
 
 def _place_of_runner(commands: Sequence[str]) -> int:
@@ -207,7 +213,7 @@ def _started_by_nyc(step: ScriptStep, workspace: Workspace) -> list[ScriptStep]:
     """What the step's nyc starts, or else the step. The runner keeps a nyc that it needs."""
     nyc = nyc_in(step.command)
     bare = replace(step, command=step.command.removeprefix(nyc))
-    inner = followed(bare, scripts_in(_manifest_in(workspace)))
+    inner = followed(bare, _scripts_of(workspace))
     if not (nyc and loads_a_transpiler(nyc, workspace.cwd)):
         return inner
     runners = [at for at, each in enumerate(inner) if _PLAIN_RUNNER.fullmatch(each.command)]
@@ -220,7 +226,7 @@ def _started_by_nyc(step: ScriptStep, workspace: Workspace) -> list[ScriptStep]:
 
 def _trimmed(steps: Sequence[ScriptStep], workspace: Workspace) -> list[ScriptStep]:
     """The steps without an audit, a launcher, a wording of the results or a stop at one failure."""
-    scripts = scripts_in(_manifest_in(workspace))
+    scripts = _scripts_of(workspace)
     trimmed = []
     for step in steps:
         command = without_package_manager(_REWORDS_TAP.sub("", step.command), scripts, workspace)

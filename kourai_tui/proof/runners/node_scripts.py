@@ -20,6 +20,7 @@ LINTER = re.compile(r"(npx )?(\S*lint|standard|xo|prettier|biome)( |$)")
 _TYPE_CHECK = re.compile(r"(vue-tsc|tsc|tsgo)( --\w+)* --noEmit( --\w+)*")
 _STARTS_A_RUNNER = re.compile(r"\b(vitest|jest|mocha|ava|tape?)\b")
 _NO_PLAIN_RUN = re.compile(r"\b((watch|update|bench|cov)\w*|e2e|debug|inspect|ui|browser)\b")
+_NODE_OPTIONS = re.compile(r"(?m)^node-options *=(.*)")
 _TOLD_TO_SCRIPTS = ("name", "version", "config", "engines")
 _MOST_DEPTH = 6
 
@@ -77,6 +78,12 @@ def variables_of_npm(manifest: bytes) -> dict[str, str]:
     except (ValueError, TypeError):
         return {}
     return {"npm_lifecycle_event": "test", **dict(_flattened("npm_package", told))}
+
+
+def variables_of_npmrc(settings: bytes) -> dict[str, str]:
+    """The options for Node that npm takes from an `.npmrc`, and gives to every script."""
+    found = _NODE_OPTIONS.search(settings.decode("utf-8-sig", errors="replace"))
+    return {"NODE_OPTIONS": found[1].strip().strip("\"'")} if found else {}
 
 
 def _flattened(name: str, value: object) -> Iterator[tuple[str, str]]:

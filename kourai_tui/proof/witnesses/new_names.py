@@ -1,10 +1,13 @@
 """Judges the tests that fail on the old code only for want of a new name."""
 
 import asyncio
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from kourai_tui.events import Kind
 from kourai_tui.proof.experiments import plan_for
+from kourai_tui.proof.parts import Part
+from kourai_tui.proof.runners.runs import TestRun
 from kourai_tui.proof.suspicions import only_tests_call
 from kourai_tui.proof.wiring import is_rewrite, replaces_code, wiring
 from kourai_tui.proof.witnesses.candidates import Candidates
@@ -26,13 +29,12 @@ class NewNames:
     async def judge(self, by_name: list[str]) -> Witnesses:
         """The witnesses among these tests."""
         experiments = self.candidates.experiments
-        following = experiments.variants.following
-        renamed = await asyncio.to_thread(lambda: following.renamed_and_edited)
-        edited = [*experiments.shape.edited, *renamed]
+        if sound := await self._failing_as_only_renamed(by_name):
+            return Witnesses(sound=tuple(sound), at_a_check=True)
+        edited = experiments.shape.edited
         if not edited:
             return await self._for_new_code_alone(by_name)
-        files = await asyncio.to_thread(experiments.variants.undone, edited)
-        run = await experiments.run_with(files, plan_for(by_name))
+        run = await self._run_with_undone(edited, by_name)
         passing = [test for test in by_name if run.status(test) == "passed"]
         if len(passing) == len(by_name):
             return self._needing_no_edit(by_name)
@@ -40,6 +42,20 @@ class NewNames:
         if sound := failures_in(run, by_name, self.candidates).at_a_check:
             return Witnesses(sound=tuple(sound), at_a_check=True)
         return Witnesses(by_name=tuple(test for test in by_name if test not in passing))
+
+    async def _failing_as_only_renamed(self, by_name: list[str]) -> Sequence[str]:
+        """Those that fail at a check once the renamed functions have their old bodies too."""
+        experiments = self.candidates.experiments
+        renamed = await asyncio.to_thread(experiments.variants.following.renamed_functions)
+        if not renamed:
+            return []
+        run = await self._run_with_undone([*experiments.shape.edited, *renamed], by_name)
+        return failures_in(run, by_name, self.candidates).at_a_check
+
+    async def _run_with_undone(self, parts: Sequence[Part], tests: list[str]) -> TestRun:
+        experiments = self.candidates.experiments
+        files = await asyncio.to_thread(experiments.variants.undone, parts)
+        return await experiments.run_with(files, plan_for(tests))
 
     def _needing_no_edit(self, by_name: list[str]) -> Witnesses:
         """Judge tests that pass with every edit to the old code undone."""
