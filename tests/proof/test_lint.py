@@ -229,3 +229,17 @@ def test_kourais_own_ruff_adds_no_newer_default_rules_to_a_project_that_names_no
     source = b'import os\n\nprint("%s" % getattr(1, "real"))\n'
     found = Ruff(tmp_path, tmp_path / "python").check_source("a.py", source)
     assert [each.finding.code for each in found] == ["F401"]
+
+
+@pytest.mark.parametrize(
+    ("exit_code", "added", "findings"), [(0, "magic", 0), (0, "shadow", 1), (1, "magic", 1)]
+)
+async def test_a_warning_that_the_project_puts_up_with_is_only_noted(
+    tmp_path, exit_code, added, findings
+):
+    script = f"grep -Hn . a.js | sed -E 's/([0-9]):/\\1: /'; exit {exit_code}"
+    forge = edited(tmp_path, {"a.js": "magic one\n"}, {"a.js": f"magic one\n{added} two\n"})
+    forge.project.settings = Settings(lint_command=script)
+    linter = find_linter(Trial(forge.project))
+    report = await linter.introduced(forge.state.base, forge.snapshot())
+    assert (len(report.findings), len(report.notes)) == (findings, 1 - findings)

@@ -5,6 +5,7 @@ import os
 import re
 from collections.abc import Awaitable, Callable, Sequence
 
+from kourai_tui.core.plaintext import count
 from kourai_tui.forge.diff import FileDiff
 from kourai_tui.proof.languages.known import LANGUAGES
 from kourai_tui.proof.linters.findings import Finding, LintReport, introduced_by
@@ -22,6 +23,7 @@ _BENEATH_PATH = re.compile(
 )
 # The path of the finding that stands for a failure which names no file.
 _NOWHERE = "."
+_LEVEL = re.compile(r"(?i)(warning|error|note):?")
 _COULD_NOT_START = (126, 127)
 _NOT_INSTALLED = re.compile(
     r"no such command|is not installed for the toolchain|No module named mypy$"
@@ -42,7 +44,7 @@ def report_of(run: LinterRun, name: str, shown: str) -> LintReport:
         said = f"`{shown}` exits with {done.code}"
         return LintReport(name, (Finding(_NOWHERE, 1, 1, "failed", said),))
     is_partial = any(each.build_error.search(done.output) for each in LANGUAGES if each.is_compiled)
-    return LintReport(name, run.findings, is_partial=is_partial)
+    return LintReport(name, run.findings, has_passed=not done.code, is_partial=is_partial)
 
 
 async def compared(
@@ -61,7 +63,23 @@ async def compared(
     if before.is_partial:  # any other finding may have been there, unseen
         touched = {(diff.path, line) for diff in diffs for line in diff.touched}
         found = [each for each in found if (each.path, each.line) in touched]
-    return dataclasses.replace(now, findings=tuple(found))
+    return _without_usual_warnings(dataclasses.replace(now, findings=tuple(found)), old)
+
+
+def _without_usual_warnings(report: LintReport, old: Sequence[Finding]) -> LintReport:
+    """A tool that passes only warns, and a project that has such a warning puts up with it."""
+    put_up_with = set(map(_rule_of, old))
+    unusual = tuple(each for each in report.findings if _rule_of(each) not in put_up_with)
+    if not report.has_passed or unusual == report.findings:
+        return report
+    warnings = count(len(report.findings) - len(unusual), "more warning")
+    note = f"{warnings} of a kind that the old code has too"
+    return dataclasses.replace(report, findings=unusual, notes=(note,))
+
+
+def _rule_of(finding: Finding) -> str:
+    """Its code, or its message where the code is only a level such as `warning:`."""
+    return finding.message if _LEVEL.fullmatch(finding.code) else finding.code
 
 
 def excused(report: LintReport) -> LintReport:

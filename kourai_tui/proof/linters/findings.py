@@ -32,6 +32,7 @@ class LintReport:
         problem: Why one that applies could not run. It bars `proven`.
         unavailable: The same for a tool that Kourai detected itself, which bars nothing.
         notes: What else a reader should know. It bars nothing.
+        has_passed: Whether the tool exited with 0, whatever it found.
         is_partial: Whether a build failed, so that the tool did not get to every file.
     """
 
@@ -42,6 +43,7 @@ class LintReport:
     problem: str = ""
     unavailable: str = ""
     notes: tuple[str, ...] = ()
+    has_passed: bool = False
     is_partial: bool = False
 
 
