@@ -580,6 +580,14 @@ def test_rusts_semicolon_means_nothing_after_a_jump(statement, is_same):
 
 
 @pytest.mark.parametrize(
+    ("names", "is_same"), [("fmt, io::{Read}", True), ("fmt::{Read}, io", False), ("io", False)]
+)
+def test_the_order_of_names_in_rusts_use_means_nothing(names, is_same):
+    code = "fn f() {\n    use std::{%s};\n    g();\n}\n"
+    assert (shape("a.rs", code % "io::{Read}, fmt", code % names).code == ()) is is_same
+
+
+@pytest.mark.parametrize(
     ("heading", "emptied"), [("", "return; yield"), ("@contextmanager\n", "yield")]
 )
 def test_an_emptied_generator_is_still_a_generator(heading, emptied):

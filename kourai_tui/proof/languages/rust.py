@@ -146,6 +146,8 @@ class Rust(Language):
         # The semicolon that rustfmt puts after a jump discards no value.
         if node.type == "expression_statement" and node.children[0].type in _JUMPS:
             return node.named_children
+        if node.type == "use_list":  # rustfmt sorts it
+            return sorted(node.named_children, key=text)
         return super().wrapped_by(node, source)
 
     def is_internal(self, name: str, source: ParsedFile) -> bool:
