@@ -1,6 +1,6 @@
 """Proves a project's real commits one by one, and sets their cost beside that of its suite.
 
-python -m benchmarks.replay PROJECT A..B "SUITE COMMAND" [--keep FILE]
+python -m benchmarks.replay PROJECT A..B "SUITE COMMAND" [--install] [--keep FILE]
 
 It runs the project's tests, the first two times outside the sandbox. It needs Linux.
 """
@@ -35,9 +35,10 @@ def seconds_so_far(pid: int) -> float:
     return sum(map(int, fields[11:15])) / os.sysconf("SC_CLK_TCK")
 
 
-def proved(project: Path, span: str) -> Iterator[dict[str, Any]]:
+def proved(project: Path, span: str, installs: bool) -> Iterator[dict[str, Any]]:
     """Each commit's result, with the processor time of its proof in `cpu`."""
     command = [sys.executable, "-P", "-m", "kourai_tui", "prove", "--each", span, "--json"]
+    command += ["--install"] if installs else []
     with subprocess.Popen(command, cwd=project, stdout=subprocess.PIPE) as prover:
         assert prover.stdout
         spent = 0.0
@@ -53,11 +54,12 @@ def main() -> None:
     parser.add_argument("project", type=Path)
     parser.add_argument("span")
     parser.add_argument("suite")
+    parser.add_argument("--install", action="store_true", help="passed on to the proof")
     parser.add_argument("--keep", type=Path, help="a file for the whole results, as JSON lines")
     args = parser.parse_args()
     suite = suite_seconds(args.project, args.suite)
     results = []
-    for result in proved(args.project, args.span):
+    for result in proved(args.project, args.span, args.install):
         results.append(result)
         causes = ", ".join((result.get("proof") or {}).get("causes", ()))
         print(f"{result['commit'][:10]} {result['cpu']:6.1f} s  {result['verdict']} {causes}")

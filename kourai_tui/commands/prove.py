@@ -38,6 +38,7 @@ def arguments(parser: argparse.ArgumentParser) -> None:
     add("--each", metavar="A..B", help="prove each commit of this range against its parent")
     add("--require", choices=["proven"], help="exit 1 on any other verdict")
     add("--approve", action="store_true", help="the change of behaviour is meant")
+    add("--install", action="store_true", help="install each side's own dependencies, for the copy")
     add("--code-quality", type=Path, metavar="FILE", help="also write a report for GitLab")
     formats = parser.add_mutually_exclusive_group()
     formats.add_argument("--json", action="store_true", help="print one JSON event a line")
@@ -60,8 +61,8 @@ def _hook_usage_error(parser: argparse.ArgumentParser, message: str) -> NoReturn
 
 def run(args: argparse.Namespace) -> int:
     """Prove what the arguments name, print the results and return the exit code."""
-    if args.hook and (args.each is not None or args.approve):
-        other = "--approve" if args.approve else "--each"
+    given = {"--approve": args.approve, "--each": args.each is not None, "--install": args.install}
+    if args.hook and (other := next(filter(given.get, given), None)):
         printing.write(f"kourai prove: --hook does not go with {other}.", sys.stderr)
         return 1
     if args.hook:
@@ -92,7 +93,9 @@ async def _prove(args: argparse.Namespace) -> int:
     if args.each is not None:
         return await _prove_each(args, loaded.settings)
     revision = args.revision or "HEAD"
-    proved = await prove_since(flags.here(), revision, loaded.settings, show, args.kind)
+    proved = await prove_since(
+        flags.here(), revision, loaded.settings, show, args.kind, installs=args.install
+    )
     result = _with_approval(outcome.result_since(revision, proved), args.approve)
     if result.proof and not args.json and sys.stderr.isatty():
         print(file=sys.stderr)  # the verdict stands apart from the lines that were measured
@@ -151,7 +154,7 @@ async def _prove_each(args: argparse.Namespace, settings: Settings) -> int:
             printing.print_progress(event)
 
     results = []
-    commits = prove_each(flags.here(), args.each, settings, show, args.kind)
+    commits = prove_each(flags.here(), args.each, settings, show, args.kind, installs=args.install)
     async with contextlib.aclosing(commits):
         async for each in commits:
             result = _with_approval(outcome.result_since("its parent", each.proved), args.approve)

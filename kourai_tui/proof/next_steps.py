@@ -103,7 +103,7 @@ _STEPS_BY_OBJECTION = {
         request="Replace the special case for the tests' input with the general rule.",
     ),
     "other_versions": NextStep(
-        "Check that commit out, install its dependencies, and prove it there.",
+        "Add --install, so that each commit runs with its own dependencies.",
         "measure again",
         "measure",
     ),

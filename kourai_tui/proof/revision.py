@@ -15,6 +15,7 @@ from kourai_tui.proof.bar import Bar
 from kourai_tui.proof.causes import with_other_versions
 from kourai_tui.proof.commit_trees import CommitTrees
 from kourai_tui.proof.environments.lacking import needs_other_versions
+from kourai_tui.proof.environments.unasked import install_for
 from kourai_tui.proof.measurements import Measurements
 from kourai_tui.proof.prove import prove
 from kourai_tui.proof.trial import Trial
@@ -60,11 +61,13 @@ async def prove_since(
     emit: Emit,
     kind: Kind | None = None,
     *,
+    installs: bool = False,
     is_wanted: Callable[[str, str], bool] = lambda base, tip: True,
 ) -> ProvedChanges | None:
     """Prove the checkout's files against the commit where they parted from a revision.
 
-    Returns None if they do not differ, or if `is_wanted` declines the two trees.
+    Returns None if they do not differ, or if `is_wanted` declines the two trees. If it `installs`,
+    each side that the user's environment does not serve gets one of its own.
     """
     project = project_for_proving(start, settings)
     commit = await asyncio.to_thread(_merge_base, project.checkout, revision)
@@ -75,17 +78,26 @@ async def prove_since(
             return None
         subjects = await asyncio.to_thread(_subjects_since, project.checkout, commit)
         bar = Bar(kind or kind_claimed_by(subjects), subjects)
-        proof = await prove(project, base, tip, bar, emit=emit)
+        trial = await asyncio.to_thread(Trial, project)
+        if installs:
+            await install_for(trial.copy.environments, base, tip, emit=emit)
+        proof = await _prove_in(trial, base, tip, bar, emit)
         return ProvedChanges(project.diff(base, tip), proof)
 
 
 async def prove_each(
-    start: Path, span: str, settings: Settings, emit: Emit, kind: Kind | None = None
+    start: Path,
+    span: str,
+    settings: Settings,
+    emit: Emit,
+    kind: Kind | None = None,
+    *,
+    installs: bool = False,
 ) -> AsyncGenerator[ProvedCommit, None]:
     """Prove each commit of `A..B` against its first parent, oldest first.
 
-    All run in the environment that the user has now, and in one trial, so that the tests on one
-    commit serve as the baseline of the next.
+    All run in one trial, so that the tests on one commit serve as the baseline of the next. Unless
+    it `installs` their own dependencies, they run in the environment that the user has now.
     """
     project = project_for_proving(start, settings)
     commits = await asyncio.to_thread(_commits_in, project.checkout, span)
@@ -93,40 +105,61 @@ async def prove_each(
         return
     async with project.holding():
         installed = await asyncio.to_thread(take_snapshot, project)
-        trees = CommitTrees(project)
         trial = await asyncio.to_thread(Trial, project)
         trial.copy.is_unattended = True
+        replay = _Replay(trial, CommitTrees(project), installed, emit, kind, installs)
         for commit in commits:
             try:
-                proved = await _prove_commit(trial, trees, commit, installed, emit, kind)
+                proved = await replay.prove(commit)
             except ForgeError as error:
                 yield ProvedCommit(commit, error=error)
             else:
                 yield ProvedCommit(commit, proved)
 
 
-async def _prove_commit(
-    trial: Trial, trees: CommitTrees, commit: Commit, installed: str, emit: Emit, kind: Kind | None
-) -> ProvedChanges | None:
-    """Prove one commit in the environment that the user has for the tree `installed`."""
-    project = trial.project
-    base, tip = await asyncio.to_thread(trees_of, project, trees, commit)
-    if base == tip:
-        return None
-    # The commit stands in for the user's files: their environment serves it, and it is HEAD.
-    project.tree = tip
-    project.head = commit.sha
-    bar = Bar(kind or kind_claimed_by(commit.subject), commit.subject)
+@dataclass(frozen=True)
+class _Replay:
+    """What the proofs of a range of commits share.
+
+    Attributes:
+        installed: The tree that the user's own environment is for.
+        installs: Whether a commit with other dependencies gets an environment of its own.
+    """
+
+    trial: Trial
+    trees: CommitTrees
+    installed: str
+    emit: Emit
+    kind: Kind | None
+    installs: bool
+
+    async def prove(self, commit: Commit) -> ProvedChanges | None:
+        """The commit's proof; None if it changes no file."""
+        project = self.trial.project
+        base, tip = await asyncio.to_thread(trees_of, project, self.trees, commit)
+        if base == tip:
+            return None
+        project.head = commit.sha
+        if self.installs:
+            await install_for(self.trial.copy.environments, base, tip, emit=self.emit)
+        else:  # the commit stands in for the user's files, so that their environment serves it
+            project.tree = tip
+        bar = Bar(self.kind or kind_claimed_by(commit.subject), commit.subject)
+        proof = await _prove_in(self.trial, base, tip, bar, self.emit)
+        self.trial.forget(base)
+        if proof.verdict == "failed" and not self.installs:
+            change = (project.store, base, tip, self.installed)
+            if await asyncio.to_thread(needs_other_versions, *change):
+                proof = with_other_versions(proof)
+        return ProvedChanges(project.diff(base, tip), proof)
+
+
+async def _prove_in(trial: Trial, base: str, tip: str, bar: Bar, emit: Emit) -> Proof:
     measurements = Measurements(trial, base, emit)
     try:
-        proof = await prove(project, base, tip, bar, measurements=measurements)
+        return await prove(trial.project, base, tip, bar, measurements=measurements)
     finally:
         await measurements.close()
-    trial.forget(base)
-    change = (project.store, base, tip, installed)
-    if proof.verdict == "failed" and await asyncio.to_thread(needs_other_versions, *change):
-        proof = with_other_versions(proof)
-    return ProvedChanges(project.diff(base, tip), proof)
 
 
 def trees_of(project: Project, trees: CommitTrees, commit: Commit) -> tuple[str, str]:

@@ -18,6 +18,7 @@ from tests.support.repos import (
     FIXED,
     TOTALS,
     WITNESS,
+    commit,
     fingerprint,
     git,
     make_repo,
@@ -35,13 +36,6 @@ def test_old():
         trees.write(open("README.md").read())
     assert False
 """
-
-
-def commit(root, subject, files):
-    write(root, files)
-    git(root, "add", "-A")
-    git(root, "-c", "maintenance.auto=false", "commit", "-q", "--allow-empty", "-m", subject)
-    return git(root, "rev-parse", "HEAD").strip()
 
 
 async def changed_since(root, name):

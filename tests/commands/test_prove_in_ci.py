@@ -12,18 +12,12 @@ import yaml
 
 from kourai_tui.commands import prove_reports
 from kourai_tui.events import Mark, Proof, Result
-from tests.support.repos import git, make_repo, make_venv, write
+from tests.support.repos import commit, git, make_repo, make_venv
 
 ROOT = Path(__file__).parents[2]
 BASE = "main$(touch${IFS}pwned)"
 CODE = "def is_free(total):\n    return False\n"
 TESTS = "from post import is_free\n\n\ndef test_small():\n    assert not is_free(1)\n"
-
-
-def commit(root, subject, files):
-    write(root, files)
-    git(root, "add", "-A")
-    git(root, "-c", "maintenance.auto=false", "commit", "-q", "-m", subject)
 
 
 @pytest.fixture

@@ -6,15 +6,19 @@ import pytest
 
 from tests.support.changes import work
 from tests.support.orders import TOTALS_PY, kourai, open_session
-from tests.support.repos import BUGGY, FIXED, TOTALS, WITNESS, fingerprint, git, make_repo, write
+from tests.support.repos import (
+    BUGGY,
+    FIXED,
+    TOTALS,
+    WITNESS,
+    commit,
+    fingerprint,
+    git,
+    make_repo,
+    write,
+)
 
 pytestmark = pytest.mark.slow
-
-
-def commit(repo, subject, files):
-    write(repo, files)
-    git(repo, "add", "-A")
-    git(repo, "commit", "-qm", subject)
 
 
 @pytest.fixture

@@ -22,7 +22,7 @@ from tests.support.model_server import Reply, call
 from tests.support.orders import ORDER, TOTALS_PY, User, kourai, open_session, routing
 from tests.support.packages import INSTALL, local_index, script_new_dependency, tarball
 from tests.support.programs import needs_npm
-from tests.support.repos import BUGGY, FIXED, SHOP, WITNESS, fingerprint, make_repo, write
+from tests.support.repos import BUGGY, FIXED, SHOP, WITNESS, commit, fingerprint, make_repo, write
 
 needs_bubblewrap = pytest.mark.skipif(
     find_backend().name != "bubblewrap", reason="bubblewrap is not available"
@@ -148,6 +148,29 @@ def test_prove_installs_nothing_and_says_so(tmp_path):
     done = kourai(root, "prove")
     assert "Unproven: the tests need an install of cents" in done.stdout
     assert "installs nothing" in done.stdout
+    assert "Tests      1 passed" in kourai(root, "prove", "--install").stdout
+
+
+@pytest.mark.slow
+def test_each_commit_can_be_given_its_own_dependencies(tmp_path):
+    test = "def test_%s():\n    import cents\n"
+    root = make_repo(tmp_path / "p", {"requirements.txt": "cents\n", "test_a.py": test % "a"})
+    commit(root, "Add a test", {"test_b.py": test % "b"})
+    commit(root, "Add a broken test", {"test_c.py": test % "c" + "    assert not cents\n"})
+    commit(root, "Ask for too much", {"requirements.txt": "cents>=9\n"})
+    commit(root, "Drop the package", {"requirements.txt": ""})
+    before = fingerprint(root)
+
+    def results(*options):
+        done = kourai(root, "prove", "--each", "HEAD~4..HEAD~1", "--json", *options)
+        return [json.loads(row) for row in done.stdout.splitlines()]
+
+    assert "environment" in results()[0]["proof"]["causes"]
+    added, broken, impossible = results("--install")
+    assert (added["verdict"], broken["verdict"]) == ("proven", "failed")
+    assert impossible["proof"]["causes"] == ["environment"]
+    assert "cents>=9" in json.dumps(impossible["proof"]["lines"])
+    assert fingerprint(root) == before
 
 
 @pytest.mark.slow

@@ -41,6 +41,14 @@ def make_repo(root, files):
     return root
 
 
+def commit(root, subject, files):
+    """Write and commit the files, and return the commit's hash."""
+    write(root, files)
+    git(root, "add", "-A")
+    git(root, "-c", "maintenance.auto=false", "commit", "-q", "--allow-empty", "-m", subject)
+    return git(root, "rev-parse", "HEAD").strip()
+
+
 def fingerprint(root):
     """Every byte, mode and modification time beneath `root`, `.git` included."""
     found = {}
