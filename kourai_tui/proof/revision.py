@@ -80,7 +80,7 @@ async def prove_since(
         bar = Bar(kind or kind_claimed_by(subjects), subjects)
         trial = await asyncio.to_thread(Trial, project)
         if installs:
-            await install_for(trial.copy.environments, base, tip, emit=emit)
+            await install_for(trial.copy.environments, base, tip, emit)
         proof = await _prove_in(trial, base, tip, bar, emit)
         return ProvedChanges(project.diff(base, tip), proof)
 
@@ -141,7 +141,7 @@ class _Replay:
             return None
         project.head = commit.sha
         if self.installs:
-            await install_for(self.trial.copy.environments, base, tip, emit=self.emit)
+            await install_for(self.trial.copy.environments, base, tip, self.emit)
         else:  # the commit stands in for the user's files, so that their environment serves it
             project.tree = tip
         bar = Bar(self.kind or kind_claimed_by(commit.subject), commit.subject)

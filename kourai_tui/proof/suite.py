@@ -227,6 +227,9 @@ class Suite:
 
         evidence = None
         missing = await asyncio.to_thread(self.trial.missing, tip)
+        missing = missing or await asyncio.to_thread(
+            self.trial.missing_for_old_code, self.base, tip
+        )
         if any(need.is_changed for need in missing):
             evidence = self._not_installed(missing)
         elif shape.diffs or bar.kind in ("fix", "feature"):

@@ -176,6 +176,11 @@ class Trial:
                 needs.append(need)
         return needs
 
+    def missing_for_old_code(self, base: str, tip: str) -> list[Need]:
+        """Those that `base` lacks, and without which any test could fail there. It blocks."""
+        spoils = self.copy.environments.spoils_comparison
+        return [need for need in self.missing(base) if spoils(need, tip)]
+
     def workspace_in(self, root: Path, start: Path, scratch: Path, tree: str) -> Workspace:
         """The workspace of a copy at `root` that holds `tree`, with its environments. It blocks."""
         built = self.copy.environments.built_for(tree)

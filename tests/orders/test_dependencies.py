@@ -22,7 +22,17 @@ from tests.support.model_server import Reply, call
 from tests.support.orders import ORDER, TOTALS_PY, User, kourai, open_session, routing
 from tests.support.packages import INSTALL, local_index, script_new_dependency, tarball
 from tests.support.programs import needs_npm
-from tests.support.repos import BUGGY, FIXED, SHOP, WITNESS, commit, fingerprint, make_repo, write
+from tests.support.repos import (
+    BUGGY,
+    FIXED,
+    SHOP,
+    WITNESS,
+    commit,
+    fingerprint,
+    make_repo,
+    make_venv,
+    write,
+)
 
 needs_bubblewrap = pytest.mark.skipif(
     find_backend().name != "bubblewrap", reason="bubblewrap is not available"
@@ -158,19 +168,28 @@ def test_each_commit_can_be_given_its_own_dependencies(tmp_path):
     commit(root, "Add a test", {"test_b.py": test % "b"})
     commit(root, "Add a broken test", {"test_c.py": test % "c" + "    assert not cents\n"})
     commit(root, "Ask for too much", {"requirements.txt": "cents>=9\n"})
+    commit(root, "fix: ask for less", {"requirements.txt": "cents\n"})
     commit(root, "Drop the package", {"requirements.txt": ""})
     before = fingerprint(root)
 
     def results(*options):
-        done = kourai(root, "prove", "--each", "HEAD~4..HEAD~1", "--json", *options)
+        done = kourai(root, "prove", "--each", "HEAD~5..HEAD~1", "--json", *options)
         return [json.loads(row) for row in done.stdout.splitlines()]
 
     assert "environment" in results()[0]["proof"]["causes"]
-    added, broken, impossible = results("--install")
+    added, broken, *impossible = results("--install")
     assert (added["verdict"], broken["verdict"]) == ("proven", "failed")
-    assert impossible["proof"]["causes"] == ["environment"]
-    assert "cents>=9" in json.dumps(impossible["proof"]["lines"])
+    assert [each["proof"]["causes"] for each in impossible] == [["environment"]] * 2
+    assert all("cents>=9" in json.dumps(each["proof"]["lines"]) for each in impossible)
     assert fingerprint(root) == before
+
+
+@pytest.mark.slow
+def test_prove_can_install_a_package_that_the_user_only_listed(tmp_path):
+    root = make_repo(tmp_path / "p", {".gitignore": ".venv\n", "requirements.txt": ""})
+    make_venv(root)
+    write(root, {"requirements.txt": "cents\n", "test_a.py": "def test_a():\n    import cents\n"})
+    assert kourai(root, "prove", "--install").stdout.startswith("Proven")
 
 
 @pytest.mark.slow

@@ -62,8 +62,9 @@ async def test_a_file_that_the_script_names_is_not_passed_over(tmp_path):
         ("node tools/eslint.js .", [CHANGE, ("eslint.config.js", "// stricter")]),
         ("node tools/eslint.js .", [CHANGE, ("lib/other.js", None)]),
         ("cd lib && node ../tools/eslint.js .", [CHANGE]),
+        ("node tools/eslint.js . --max-warnings 2", [CHANGE]),
     ],
-    ids=["the settings change", "a file goes", "it runs in another folder"],
+    ids=["the settings change", "a file goes", "it runs in another folder", "it counts warnings"],
 )
 async def test_everything_is_checked_where_any_file_may_be_affected(tmp_path, script, edits):
     assert await passed_over(tmp_path / "p", script, edits) == set()

@@ -88,9 +88,10 @@ def commands(root, scripts, plan):
         ({"test": "nyc tape test"}, "tape test", "tape test/a.js"),
         ({"test": "pnpm exec tape test"}, "tape test", "tape test/a.js"),
         (
-            {"test": "nyc --require=esm yarn all", "all": "xo && tsc && mocha"},
-            "tsc && nyc --require=esm mocha --reporter {reporter}",
-            "tsc && nyc --require=esm mocha test/a.js --reporter {reporter}",
+            {"test": "nyc --require=esm yarn all", "all": "xo && tsc && node a.js && mocha"},
+            "tsc && nyc --require=esm node a.js && nyc --require=esm mocha --reporter {reporter}",
+            "tsc && nyc --require=esm node a.js && nyc --require=esm mocha test/a.js"
+            " --reporter {reporter}",
         ),
         ({"test": "npx tape test"}, "tape test", "tape test/a.js"),
         ({"test": "yarn tap test"}, "npm test", "yarn tap test/a.js"),
@@ -244,10 +245,13 @@ async def test_a_test_that_the_old_script_never_reached_is_no_new_failure(tmp_pa
 
 @needs_npm
 @pytest.mark.slow
-async def test_a_step_that_is_run_without_npm_gets_the_options_in_npmrc(tmp_path):
-    script = f"eslint . && node --test --test-reporter=tap {TEST_FILE}"
+@pytest.mark.parametrize(
+    ("lead", "options"), [("eslint . && ", '"--expose-gc"'), ("", '--expose-gc --title "a b"')]
+)
+async def test_the_options_in_npmrc_apply_with_npm_or_without(tmp_path, lead, options):
+    script = f"{lead}node --test {TEST_FILE}"
     root = make_shop(tmp_path / "p", {"test": script}, TEST + "gc();\n")
-    write(root, {".npmrc": 'fund=false\r\nnode-options="--expose-gc"\r\n'})
+    write(root, {".npmrc": f"fund=false\r\nnode-options={options}\r\n"})
     assert (await prove_without_faults(root, FIX, "fix")).reasons == ()
 
 

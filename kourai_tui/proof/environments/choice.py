@@ -19,7 +19,7 @@ from kourai_tui.state import paths
 
 HOW_TO_ALLOW = "Allow the install with `--mode bypass`, or the rule install_dependencies(*)."
 _NOT_ASKED = (
-    "This command installs nothing. Install them yourself, or give an order and allow the install."
+    "This command installs nothing. Install them yourself, or with `kourai prove --install`."
 )
 _MOST_NAMES = 30
 _PROBE_SECONDS = 20
@@ -31,13 +31,15 @@ class Need:
     """Manifests that the user's own environment does not serve.
 
     Attributes:
-        is_changed: They differ from the user's. Otherwise the user has no environment.
+        is_changed: They differ from those that the user's environment is for.
         packages: The packages that are new, or all of them where none is.
+        is_absent: The user has no environment for their folder at all.
     """
 
     manifests: Manifests
     is_changed: bool
     packages: tuple[str, ...]
+    is_absent: bool = False
 
     def names(self, most: int = _MOST_NAMES) -> str:
         """The packages, for a sentence."""
@@ -54,12 +56,14 @@ class Environments:
     Attributes:
         home: The folder of the builds, which all of the project's forges share.
         problems: Why an environment was not built during this order, by its manifests' key.
+        maybe_uninstalled: The keys of manifests that get a build even if they are the user's.
     """
 
     def __init__(self, project: Project) -> None:
         self.project = project
         self.home = paths.project_dir(project.root).resolve() / ENVIRONMENTS
         self.problems: dict[str, str] = {}
+        self.maybe_uninstalled: set[str] = set()
         self._pythons: dict[str, Path] = {}
 
     def built_for(self, tree: str) -> list[BuiltEnvironment]:
@@ -76,6 +80,11 @@ class Environments:
     def changed_keys(self, tree: str) -> set[str]:
         """The keys of the tree's manifests that differ from the user's."""
         return {need.manifests.key for need in self._needs(tree) if need.is_changed}
+
+    def spoils_comparison(self, need: Need, tip: str) -> bool:
+        """Whether the old code, which has this need, is at a loss beside the new code `tip`."""
+        has_nothing = need.is_absent and bool(self.built_for(tip))
+        return need.is_changed and (need.manifests.key in self.problems or has_nothing)
 
     def problem_of(self, need: Need) -> str:
         """Why it has not been built, and what to do about that."""
@@ -112,11 +121,14 @@ class Environments:
             is_absent = self._is_absent(wanted)
             if is_absent and project.settings.setup_command:
                 continue  # that command makes the environment
-            is_changed = wanted.differ_from(users)
+            is_changed = wanted.differ_from(users) or self._may_be_uninstalled(wanted)
             if (is_changed or is_absent) and not self._is_committed(wanted, tree):
                 new = tuple(name for name in wanted.packages if name not in users.packages)
-                needs.append(Need(wanted, is_changed, new or wanted.packages))
+                needs.append(Need(wanted, is_changed, new or wanted.packages, is_absent))
         return needs
+
+    def _may_be_uninstalled(self, wanted: Manifests) -> bool:
+        return bool(self.maybe_uninstalled) and wanted.key in self.maybe_uninstalled
 
     def _is_committed(self, wanted: Manifests, tree: str) -> bool:
         """Whether the tree holds the environment, so that links to a build would join the diff."""

@@ -3,19 +3,31 @@
 import asyncio
 
 from kourai_tui.events import Emit, Notice
+from kourai_tui.forge.dependencies import manifests
+from kourai_tui.forge.store import Store
 from kourai_tui.proof.environments.build import InstallFailed, build
 from kourai_tui.proof.environments.choice import Environments
 
 
-async def install_for(environments: Environments, *trees: str, emit: Emit) -> None:
-    """Build what each tree needs and the user lacks. An install that failed is not tried again."""
-    for tree in trees:
+async def install_for(environments: Environments, base: str, tip: str, emit: Emit) -> None:
+    """Build what each side needs and the user may lack. An install that failed is not repeated."""
+    store = environments.project.store
+    environments.maybe_uninstalled |= await asyncio.to_thread(_changed_keys, store, base, tip)
+    for tree in (base, tip):
         for need in await asyncio.to_thread(environments.missing, tree):
             if need.manifests.key in environments.problems:
                 continue
-            emit(Notice(f"Installing for the private copy: {need.names(most=4)}"))
+            place = f" in {need.manifests.prefix}" if need.manifests.prefix else ""
+            emit(Notice(f"Installing for the private copy{place}: {need.names(most=4)}"))
             try:
                 await build(environments, tree, need.manifests)
             except InstallFailed as failure:
                 environments.problems[need.manifests.key] = str(failure)
                 emit(Notice(str(failure), "warning"))
+
+
+def _changed_keys(store: Store, base: str, tip: str) -> set[str]:
+    """The keys of the manifests whose dependencies the change alters."""
+    old = manifests.in_tree(store, base)
+    new = manifests.in_tree(store, tip)
+    return {each.key for each in new if each.differ_from(each.counterpart(old))}

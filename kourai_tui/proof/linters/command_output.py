@@ -23,7 +23,7 @@ _BENEATH_PATH = re.compile(
 )
 # The path of the finding that stands for a failure which names no file.
 _NOWHERE = "."
-_LEVEL = re.compile(r"(?i)(warning|error|note):?")
+_LEVEL = re.compile(r"(?i)(warning|error|note|-):?")
 _COULD_NOT_START = (126, 127)
 _NOT_INSTALLED = re.compile(
     r"no such command|is not installed for the toolchain|No module named mypy$"

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import shlex
 from collections.abc import Sequence
 from pathlib import Path
@@ -13,11 +14,15 @@ from kourai_tui.proof.trial import Trial
 
 _PRELOAD = Path(__file__).with_name("changed_files_only.cjs")
 _MOST_FILES = 200
+_COUNTS_WARNINGS = re.compile(rb"--max-warnings[= ][1-9]")
 
 
 def confined(command: str, trial: Trial, diffs: Sequence[FileDiff]) -> str:
     """The lint command for this change. It is left as it is where any file may be affected."""
     if len(diffs) > _MOST_FILES or not all(map(_concerns_only_itself, diffs)):
+        return command
+    manifest = trial.package.folder / "package.json"
+    if manifest.is_file() and _COUNTS_WARNINGS.search(manifest.read_bytes()):
         return command
     preload = trial.copy.scratch / _PRELOAD.name
     preload.parent.mkdir(parents=True, exist_ok=True)

@@ -22,11 +22,11 @@ from kourai_tui.proof.runners.node_scripts import (
     LINTER,
     ScriptStep,
     followed,
+    node_options_in,
     script_for_tests,
     scripts_in,
     steps_of,
     variables_of_npm,
-    variables_of_npmrc,
 )
 from kourai_tui.proof.runners.runs import Invocation, Plan, Runner, TestRun
 from kourai_tui.sandbox.workspace import Workspace
@@ -81,10 +81,19 @@ class NodeRunner(CommandRunner):
     takes_test_files = True
 
     def invocation(self, plan: Plan, workspace: Workspace, out: Path) -> Invocation:
+        """The script's shell, with the options for Node in `.npmrc` beside Kourai's own."""
+        invocation = self._reporting(plan, workspace, out)
+        if not (of_project := node_options_in(_file_in(workspace, ".npmrc"))):
+            return invocation
+        options = f"{of_project} {invocation.env.get('NODE_OPTIONS', '')}"
+        # Without the second, npm would put the file's options in place of these.
+        variables = {"NODE_OPTIONS": options, "npm_config_node_options": options}
+        return replace(invocation, env={**invocation.env, **variables})
+
+    def _reporting(self, plan: Plan, workspace: Workspace, out: Path) -> Invocation:
         """The script's shell. If it names no runner, any that it starts is told to report."""
         invocation = super().invocation(plan, workspace, out)
         of_npm = variables_of_npm(_file_in(workspace, "package.json"))
-        of_npm |= variables_of_npmrc(_file_in(workspace, ".npmrc"))
         reporter = str(shutil.copy(_MOCHA_REPORTER, out))
         building = "".join(f"{build} || exit; " for build in self._build_commands(workspace))
         command = building + invocation.argv[-1].replace("{reporter}", shlex.quote(reporter))
@@ -210,18 +219,19 @@ def _past_nyc(steps: Sequence[ScriptStep], workspace: Workspace) -> list[ScriptS
 
 
 def _started_by_nyc(step: ScriptStep, workspace: Workspace) -> list[ScriptStep]:
-    """What the step's nyc starts, or else the step. The runner keeps a nyc that it needs."""
+    """What the step's nyc starts, or else the step. Code that needs nyc keeps it."""
     nyc = nyc_in(step.command)
     bare = replace(step, command=step.command.removeprefix(nyc))
     inner = followed(bare, _scripts_of(workspace))
     if not (nyc and loads_a_transpiler(nyc, workspace.cwd)):
         return inner
-    runners = [at for at, each in enumerate(inner) if _PLAIN_RUNNER.fullmatch(each.command)]
+    runners = [each for each in inner if _PLAIN_RUNNER.fullmatch(each.command)]
     if len(runners) != 1:
         return [step]
-    at = runners[0]
-    inner[at] = replace(inner[at], command=nyc + inner[at].command)
-    return inner
+    needing = [*runners, *(each for each in inner if each.command.startswith("node "))]
+    return [
+        replace(each, command=nyc + each.command) if each in needing else each for each in inner
+    ]
 
 
 def _trimmed(steps: Sequence[ScriptStep], workspace: Workspace) -> list[ScriptStep]:

@@ -20,7 +20,7 @@ LINTER = re.compile(r"(npx )?(\S*lint|standard|xo|prettier|biome)( |$)")
 _TYPE_CHECK = re.compile(r"(vue-tsc|tsc|tsgo)( --\w+)* --noEmit( --\w+)*")
 _STARTS_A_RUNNER = re.compile(r"\b(vitest|jest|mocha|ava|tape?)\b")
 _NO_PLAIN_RUN = re.compile(r"\b((watch|update|bench|cov)\w*|e2e|debug|inspect|ui|browser)\b")
-_NODE_OPTIONS = re.compile(r"(?m)^node-options *=(.*)")
+_NODE_OPTIONS = re.compile(r"""(?m)^node-options *= *(["']?)(?P<options>.*?)\1\s*$""")
 _TOLD_TO_SCRIPTS = ("name", "version", "config", "engines")
 _MOST_DEPTH = 6
 
@@ -80,10 +80,10 @@ def variables_of_npm(manifest: bytes) -> dict[str, str]:
     return {"npm_lifecycle_event": "test", **dict(_flattened("npm_package", told))}
 
 
-def variables_of_npmrc(settings: bytes) -> dict[str, str]:
-    """The options for Node that npm takes from an `.npmrc`, and gives to every script."""
-    found = _NODE_OPTIONS.search(settings.decode("utf-8-sig", errors="replace"))
-    return {"NODE_OPTIONS": found[1].strip().strip("\"'")} if found else {}
+def node_options_in(npmrc: bytes) -> str:
+    """Those that npm gives to every script; empty where only npm can fill in their variables."""
+    found = _NODE_OPTIONS.search(npmrc.decode("utf-8-sig", errors="replace"))
+    return found["options"] if found and "${" not in found["options"] else ""
 
 
 def _flattened(name: str, value: object) -> Iterator[tuple[str, str]]:
