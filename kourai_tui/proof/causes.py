@@ -49,7 +49,7 @@ OBJECTIONS = {
     ),
     "not_installed": Meaning("environment", "the tests need an install of {packages}"),
     "other_versions": Meaning(
-        "environment", "the commit changes dependencies, and ran with those of your checkout"
+        "environment", "the commit ran with your checkout's packages, and asks for others"
     ),
     "lint_cannot_run": Meaning("environment", "lint was not checked: {problem}"),
     "all_skipped": Meaning("no_tests", "every test was skipped"),
@@ -159,7 +159,7 @@ def causes_of(objections: Iterable[Objection]) -> tuple[Cause, ...]:
 
 
 def with_other_versions(proof: Proof) -> Proof:
-    """A failed proof as it stands if the commit's own versions of packages were not installed."""
+    """A proof as it stands if the commit's own versions of packages were not installed."""
     doubt = objection("other_versions")
     line = ProofLine("Packages", "warn", sentence(doubt), objections=(doubt,))
     causes = [cause for cause in proof.causes if cause not in ("tests_fail", "environment")]

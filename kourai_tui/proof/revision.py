@@ -147,11 +147,20 @@ class _Replay:
         bar = Bar(self.kind or kind_claimed_by(commit.subject), commit.subject)
         proof = await _prove_in(self.trial, base, tip, bar, self.emit)
         self.trial.forget(base)
-        if proof.verdict == "failed" and not self.installs:
-            change = (project.store, base, tip, self.installed)
-            if await asyncio.to_thread(needs_other_versions, *change):
-                proof = with_other_versions(proof)
+        if not self.installs and await asyncio.to_thread(self._may_lack_versions, proof):
+            proof = with_other_versions(proof)
         return ProvedChanges(project.diff(base, tip), proof)
+
+    def _may_lack_versions(self, proof: Proof) -> bool:
+        """Whether the user's versions of packages may be what went wrong. It blocks.
+
+        A failure stands unless the commit itself brings a version that the user does not have.
+        """
+        store = self.trial.project.store
+        if proof.verdict == "failed":
+            return needs_other_versions(store, proof.tip, proof.base, self.installed)
+        is_blocked = "environment" in proof.causes
+        return is_blocked and needs_other_versions(store, proof.tip, self.installed)
 
 
 async def _prove_in(trial: Trial, base: str, tip: str, bar: Bar, emit: Emit) -> Proof:

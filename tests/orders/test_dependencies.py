@@ -164,7 +164,7 @@ def test_prove_installs_nothing_and_says_so(tmp_path):
 @pytest.mark.slow
 def test_each_commit_can_be_given_its_own_dependencies(tmp_path):
     test = "def test_%s():\n    import cents\n"
-    root = make_repo(tmp_path / "p", {"requirements.txt": "cents\n", "test_a.py": test % "a"})
+    root = make_repo(tmp_path / "p", {"requirements.txt": "cents<2\n", "test_a.py": test % "a"})
     commit(root, "Add a test", {"test_b.py": test % "b"})
     commit(root, "Add a broken test", {"test_c.py": test % "c" + "    assert not cents\n"})
     commit(root, "Ask for too much", {"requirements.txt": "cents>=9\n"})
@@ -176,7 +176,7 @@ def test_each_commit_can_be_given_its_own_dependencies(tmp_path):
         done = kourai(root, "prove", "--each", "HEAD~5..HEAD~1", "--json", *options)
         return [json.loads(row) for row in done.stdout.splitlines()]
 
-    assert "environment" in results()[0]["proof"]["causes"]
+    assert "Next step: Add --install" in results()[0]["text"]
     added, broken, *impossible = results("--install")
     assert (added["verdict"], broken["verdict"]) == ("proven", "failed")
     assert [each["proof"]["causes"] for each in impossible] == [["environment"]] * 2

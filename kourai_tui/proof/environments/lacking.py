@@ -66,13 +66,12 @@ def lacked_new_packages(
     return needs
 
 
-def needs_other_versions(store: Store, base: str, tip: str, installed: str) -> bool:
-    """Whether the change asks for or locks a version that the tree `installed` does not.
+def needs_other_versions(store: Store, tree: str, *others: str) -> bool:
+    """Whether the tree asks for or locks a version that none of the others does.
 
     Go and Rust pick each build's versions from a cache, so they do not count. It blocks.
     """
-    known = _versions(store, base) | _versions(store, installed)
-    return not _versions(store, tip) <= known
+    return bool(_versions(store, tree).difference(*(_versions(store, each) for each in others)))
 
 
 def _versions(store: Store, tree: str) -> set[str]:

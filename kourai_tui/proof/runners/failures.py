@@ -49,6 +49,8 @@ _ERROR_LINE = re.compile(r"(?i)error|✖|^\S*(\.go:\d+|go): ")
 _NAMES_A_TEST = re.compile(r"# Subtest: |ok \d|[✓✔] ")
 _LINE_BREAK = re.compile(r"\n\s*")
 _LAST_PLACE = re.compile(r"(?m)^(?P<path>\S+):\d+: in \w+\n(?P<code>( .*\n)+)E ")
+# It would fill a line, and push out the file's own name.
+_WAY_TO_THE_COPY = re.compile(r"""(?<![^\s'"(])(file://)?/[^\s'"]*/projects/[^\s'"]*?/trial/""")
 _COLOUR = re.compile(r"\x1b\[[\d;]*m")
 
 
@@ -159,5 +161,6 @@ def _side_without(sign: str, rows: list[str]) -> list[str]:
 
 
 def _telling_rows(failure: str) -> list[str]:
-    rows = (row.strip() for row in _COLOUR.sub("", failure).splitlines())
+    failure = _WAY_TO_THE_COPY.sub("", _COLOUR.sub("", failure))
+    rows = (row.strip() for row in failure.splitlines())
     return [row for row in rows if row.strip("^") and not _NOISE.match(row)]
