@@ -49,6 +49,11 @@ def test_a_test_that_was_written_anew_has_no_one_line_to_show():
     assert edit_to_suit("p::TestParse", "p_test.go:5: unexpected error", changed) == ""
 
 
+def test_an_error_names_a_file_without_the_way_to_the_copy():
+    failure = "Error: Cannot find module '/data/kourai/projects/shop-1a/prove/trial/shop/a.js'"
+    assert failures.last_error(failure) == "Error: Cannot find module 'shop/a.js'"
+
+
 def test_a_compilers_error_is_shown_once():
     assert failures.assertion("./a.go:3: no\n./a.go:3: no\n") == "./a.go:3: no"
 
