@@ -227,9 +227,8 @@ class Suite:
 
         evidence = None
         missing = await asyncio.to_thread(self.trial.missing, tip)
-        missing = missing or await asyncio.to_thread(
-            self.trial.missing_for_old_code, self.base, tip
-        )
+        if not missing:
+            missing = await asyncio.to_thread(self.trial.missing_for_old_code, self.base, tip)
         if any(need.is_changed for need in missing):
             evidence = self._not_installed(missing)
         elif shape.diffs or bar.kind in ("fix", "feature"):

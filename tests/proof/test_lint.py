@@ -194,7 +194,7 @@ async def test_clippy_checks_the_tests_only_if_the_project_does(
     monkeypatch.setenv("RUSTUP_HOME", RUSTUP["RUSTUP_HOME"])
     files = {
         "Cargo.toml": '[package]\nname = "p"\nedition = "2021"\n',
-        "Makefile": f"lint:\n\tcargo clippy {options}\n",
+        "Makefile": f"lint:\n\tcargo clippy {options}\n\tcargo test --tests\n",
         "src/lib.rs": "#![cfg_attr(test, deny(warnings))]\n",
     }
     code = files["src/lib.rs"] + "fn unused() {}\n#[cfg(test)]\nfn unused_helper() {}\n"
@@ -232,13 +232,21 @@ def test_kourais_own_ruff_adds_no_newer_default_rules_to_a_project_that_names_no
 
 
 @pytest.mark.parametrize(
-    ("exit_code", "added", "findings"), [(0, "magic", 0), (0, "shadow", 1), (1, "magic", 1)]
+    ("ending", "old", "added", "findings"),
+    [
+        ("true", "warning", "magic", 0),
+        ("true", "warning", "shadow", 1),
+        ("false", "warning", "magic", 0),
+        ("false", "error", "magic", 1),
+        ("test $(wc -l < a.js) = 1", "warning", "magic", 1),
+    ],
 )
 async def test_a_warning_that_the_project_puts_up_with_is_only_noted(
-    tmp_path, exit_code, added, findings
+    tmp_path, ending, old, added, findings
 ):
-    script = f"grep -Hn . a.js | sed -E 's/([0-9]):/\\1: /'; exit {exit_code}"
-    forge = edited(tmp_path, {"a.js": "magic one\n"}, {"a.js": f"magic one\n{added} two\n"})
+    row = f'"  " NR ":1  {old}  Is it " NR "?  " $0'
+    script = f"echo a.js; awk '{{ print {row} }}' a.js; {ending}"
+    forge = edited(tmp_path, {"a.js": "magic\n"}, {"a.js": f"magic\n{added}\n"})
     forge.project.settings = Settings(lint_command=script)
     linter = find_linter(Trial(forge.project))
     report = await linter.introduced(forge.state.base, forge.snapshot())

@@ -4,6 +4,7 @@ import asyncio
 import dataclasses
 import functools
 import os
+import re
 import shutil
 import subprocess
 import tomllib
@@ -35,7 +36,7 @@ class CommandLinter:
         language: That of the files that it checks. Empty for the user's own command.
         signs: Words of which the project must hold one, for a tool that comes with the language.
         for_tests: The options with which it checks tests too. It gets the first if the project
-            holds any of them.
+            writes any of them after the tool's name.
     """
 
     trial: Trial
@@ -58,7 +59,8 @@ class CommandLinter:
         if self.language == "JavaScript":
             async with self.trial.copy.turn:
                 command = await asyncio.to_thread(eslint_scope.confined, command, self.trial, diffs)
-        if await asyncio.to_thread(self._mentions, self.for_tests, base, tip):
+        on_tests = [f"{self.name}.* {option}" for option in self.for_tests]
+        if await asyncio.to_thread(self._mentions, on_tests, base, tip):
             command += f" {self.for_tests[0]}"
         lint = functools.partial(self._lint, command)
 
@@ -110,16 +112,16 @@ class CommandLinter:
         return is_inside and language(path) == self.language
 
     def _mentions(self, signs: Sequence[str], *trees: str) -> bool:
-        """Whether a file's name or text, as in a CI workflow, holds one of the words."""
+        """Whether a file's name or text, as in a CI workflow, matches one of the patterns."""
         if not signs:
             return False
         store = self.trial.project.store
         names = "\n".join(path for tree in trees for path in store.paths(tree))
-        if any(sign in names for sign in signs):
+        if any(re.search(sign, names) for sign in signs):
             return True
         patterns = [f"-e{sign}" for sign in signs]
         own_files = ("--", ":!vendor", ":!*CHANGELOG*")
-        return bool(store.git("grep", "-lIF", *patterns, *trees, *own_files))
+        return bool(store.git("grep", "-lIE", *patterns, *trees, *own_files))
 
 
 def _format(file: Path, old: bytes = b"") -> bool:

@@ -19,7 +19,8 @@ _WITH_PATH = re.compile(
 )
 # ESLint's rows, which stand beneath a line that holds the path.
 _BENEATH_PATH = re.compile(
-    r"\s+(?P<line>\d+):(?P<column>\d+)\s+(?:error|warning)\s+(?P<said>.+?)(?:\s{2,}(?P<rule>\S+))?$"
+    r"\s+(?P<line>\d+):(?P<column>\d+)\s+(?P<level>error|warning)\s+"
+    r"(?P<said>.+?)(?:\s{2,}(?P<rule>\S+))?$"
 )
 # The path of the finding that stands for a failure which names no file.
 _NOWHERE = "."
@@ -63,17 +64,19 @@ async def compared(
     if before.is_partial:  # any other finding may have been there, unseen
         touched = {(diff.path, line) for diff in diffs for line in diff.touched}
         found = [each for each in found if (each.path, each.line) in touched]
-    return _without_usual_warnings(dataclasses.replace(now, findings=tuple(found)), old)
+    return _without_usual_warnings(dataclasses.replace(now, findings=tuple(found)), before)
 
 
-def _without_usual_warnings(report: LintReport, old: Sequence[Finding]) -> LintReport:
-    """A tool that passes only warns, and a project that has such a warning puts up with it."""
-    put_up_with = set(map(_rule_of, old))
+def _without_usual_warnings(report: LintReport, before: LintReport) -> LintReport:
+    """Leave out the warnings that the project puts up with, unless the command newly fails."""
+    warnings = [each for each in before.findings if each.is_warning or before.has_passed]
+    newly_fails = before.has_passed and not report.has_passed
+    put_up_with = set() if newly_fails else set(map(_rule_of, warnings))
     unusual = tuple(each for each in report.findings if _rule_of(each) not in put_up_with)
-    if not report.has_passed or unusual == report.findings:
+    if unusual == report.findings:
         return report
-    warnings = count(len(report.findings) - len(unusual), "more warning")
-    note = f"{warnings} of a kind that the old code has too"
+    more = count(len(report.findings) - len(unusual), "more warning")
+    note = f"{more} of a kind that the old code has too"
     return dataclasses.replace(report, findings=unusual, notes=(note,))
 
 
@@ -98,9 +101,8 @@ def parse(output: str, workspace: Workspace) -> tuple[Finding, ...]:
             findings.append(Finding(path, int(row["line"]), int(row["column"] or 1), code, message))
         elif heading and (row := _BENEATH_PATH.match(line)):
             code = row["rule"] or "error"
-            findings.append(
-                Finding(heading, int(row["line"]), int(row["column"]), code, row["said"])
-            )
+            place = (heading, int(row["line"]), int(row["column"]))
+            findings.append(Finding(*place, code, row["said"], row["level"] == "warning"))
         elif line.strip():
             heading = locate(line.strip(), workspace)
     # Clippy says a thing once for each target, perhaps as a warning and as an error.

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Literal, Protocol
 
 from kourai_tui.forge.diff import FileDiff
@@ -11,13 +11,14 @@ from kourai_tui.forge.forge import Forge
 
 @dataclass(frozen=True)
 class Finding:
-    """`path` is from the top of the project."""
+    """`path` is from the top of the project. `is_warning` is set where ESLint says so."""
 
     path: str
     line: int
     column: int
     code: str
     message: str
+    is_warning: bool = field(default=False, compare=False)
 
     def __str__(self) -> str:
         return f"{self.path}:{self.line}:{self.column}: {self.code} {self.message}"
