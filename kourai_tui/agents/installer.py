@@ -87,21 +87,15 @@ class Installer:
     async def _install(self, agent: str, tree: str, needs: Sequence[Need]) -> bool:
         if not needs:
             return False
-        from kourai_tui.proof.environments.build import InstallFailed, build
+        from kourai_tui.proof.environments.build import try_to_build
 
-        problems = self._environments.problems
         has_built = False
         async with self._one_at_a_time:
             if not await self._is_approved(agent, needs):
                 return False
             for need in needs:
                 self._emit(Activity(f"Installing {_describe(need)}"))
-                try:
-                    await build(self._environments, tree, need.manifests)
-                except InstallFailed as failure:
-                    problems[need.manifests.key] = str(failure)
-                    self._emit(Notice(str(failure), "warning"))
-                else:
+                if await try_to_build(self._environments, tree, need.manifests, self._emit):
                     has_built = True
                     self._emit(Notice(f"Installed {_describe(need)}, for the private copy only."))
         if has_built:

@@ -80,6 +80,11 @@ def fair_share(sizes: list[int], total: int) -> int:
     return max(sizes, default=0)
 
 
+def stands_alone_in(row: str, name: str) -> bool:
+    """Whether the text has the name, and not as a part of a longer one."""
+    return name in row and bool(re.search(rf"(?<!\w){re.escape(name)}(?!\w)", row))
+
+
 def alike(one: Sequence[object], other: Sequence[object]) -> int:
     """How many characters, or lines, at the start are the same in both."""
     differing = (n for n, (a, b) in enumerate(zip(one, other, strict=False)) if a != b)

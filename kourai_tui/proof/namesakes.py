@@ -1,10 +1,10 @@
 """Tells apart the tests of one file that share a name, by the classes or suites around them."""
 
-import re
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
 
+from kourai_tui.core.plaintext import stands_alone_in
 from kourai_tui.proof.languages.source import TestDefinition
 
 
@@ -29,6 +29,6 @@ def is_of_a_rival(test: str, definition: TestDefinition) -> bool:
     lead = test.partition("::")[2].replace("\\", "").rpartition(definition.name)[0]
 
     def is_named(groups: Sequence[str]) -> bool:
-        return all(re.search(rf"(?<!\w){re.escape(each)}(?!\w)", lead) for each in groups)
+        return all(stands_alone_in(lead, each) for each in groups)
 
     return any(map(is_named, definition.rival_groups)) and not is_named(definition.groups)

@@ -34,6 +34,7 @@ async def prove(
     *,
     extra_lines: Sequence[ProofLine] = (),
     emit: Emit = lambda event: None,
+    trial: Trial | None = None,
     measurements: Measurements | None = None,
 ) -> Proof:
     """Measure the change between two trees of the project's store, and judge it.
@@ -43,12 +44,13 @@ async def prove(
     Args:
         extra_lines: Lines that were measured elsewhere, such as the blind tests' outcome.
         emit: Hears of the progress.
+        trial: Where the tests run, if not in a new one.
         measurements: What is known against `base` already, so that no test runs twice. It has an
-            `emit` of its own.
+            `emit` and a `trial` of its own.
     """
     async with contextlib.AsyncExitStack() as stack:
         if measurements is None:
-            trial = await asyncio.to_thread(Trial, project)
+            trial = trial or await asyncio.to_thread(Trial, project)
             measurements = Measurements(trial, base, emit)
             stack.push_async_callback(measurements.close)
         assert measurements.base == base

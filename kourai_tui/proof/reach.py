@@ -5,6 +5,7 @@ import re
 from collections import defaultdict
 from collections.abc import Collection, Iterator
 
+from kourai_tui.core.plaintext import stands_alone_in
 from kourai_tui.events import Objection
 from kourai_tui.forge.diff import FileDiff
 from kourai_tui.forge.store import Store
@@ -50,11 +51,6 @@ def naming(store: Store, tree: str, names: Collection[str]) -> dict[str, set[str
             found[path].update(words.intersection(_WORD.findall(row)))
             found[path].update(name for name in others if stands_alone_in(row, name))
     return found
-
-
-def stands_alone_in(row: str, name: str) -> bool:
-    """Whether the text has the name, and not as a part of a longer one."""
-    return name in row and bool(re.search(rf"(?<!\w){re.escape(name)}(?!\w)", row))
 
 
 def still_named(store: Store, tree: str, names: Collection[str]) -> set[str]:

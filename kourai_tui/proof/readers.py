@@ -6,11 +6,12 @@ import re
 from collections.abc import Collection, Iterator, Sequence
 from pathlib import PurePosixPath
 
+from kourai_tui.core.plaintext import stands_alone_in
 from kourai_tui.forge.diff import FileDiff
 from kourai_tui.forge.store import Store
 from kourai_tui.proof.languages.roles import is_test_file, is_tooling, language, role
 from kourai_tui.proof.languages.source import ParsedFile, Token
-from kourai_tui.proof.reach import is_only_for_tests, naming, stands_alone_in
+from kourai_tui.proof.reach import is_only_for_tests, naming
 from kourai_tui.proof.shape import Readers, source_of, with_test_settings
 
 _NEVER_READ = re.compile(

@@ -16,7 +16,6 @@ from kourai_tui.proof.causes import with_other_versions
 from kourai_tui.proof.commit_trees import CommitTrees
 from kourai_tui.proof.environments.lacking import needs_other_versions
 from kourai_tui.proof.environments.unasked import install_for
-from kourai_tui.proof.measurements import Measurements
 from kourai_tui.proof.prove import prove
 from kourai_tui.proof.trial import Trial
 from kourai_tui.state import paths
@@ -81,7 +80,7 @@ async def prove_since(
         trial = await asyncio.to_thread(Trial, project)
         if installs:
             await install_for(trial.copy.environments, base, tip, emit)
-        proof = await _prove_in(trial, base, tip, bar, emit)
+        proof = await prove(project, base, tip, bar, emit=emit, trial=trial)
         return ProvedChanges(project.diff(base, tip), proof)
 
 
@@ -145,7 +144,7 @@ class _Replay:
         else:  # the commit stands in for the user's files, so that their environment serves it
             project.tree = tip
         bar = Bar(self.kind or kind_claimed_by(commit.subject), commit.subject)
-        proof = await _prove_in(self.trial, base, tip, bar, self.emit)
+        proof = await prove(project, base, tip, bar, emit=self.emit, trial=self.trial)
         self.trial.forget(base)
         if not self.installs and await asyncio.to_thread(self._may_lack_versions, proof):
             proof = with_other_versions(proof)
@@ -161,14 +160,6 @@ class _Replay:
             return needs_other_versions(store, proof.tip, proof.base, self.installed)
         is_blocked = "environment" in proof.causes
         return is_blocked and needs_other_versions(store, proof.tip, self.installed)
-
-
-async def _prove_in(trial: Trial, base: str, tip: str, bar: Bar, emit: Emit) -> Proof:
-    measurements = Measurements(trial, base, emit)
-    try:
-        return await prove(trial.project, base, tip, bar, measurements=measurements)
-    finally:
-        await measurements.close()
 
 
 def trees_of(project: Project, trees: CommitTrees, commit: Commit) -> tuple[str, str]:

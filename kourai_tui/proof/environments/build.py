@@ -13,6 +13,7 @@ import filelock
 from kourai_tui.core.cancellation import despite_cancel, uninterrupted
 from kourai_tui.core.errors import KouraiError, explain
 from kourai_tui.core.plaintext import inert
+from kourai_tui.events import Emit, Notice
 from kourai_tui.forge import mirror
 from kourai_tui.forge.dependencies import commands, manifests, siblings
 from kourai_tui.forge.dependencies.manifests import Manifests
@@ -55,6 +56,19 @@ async def build(environments: Environments, tree: str, wanted: Manifests) -> Non
                 await job.run()
     except OSError as error:
         raise InstallFailed(explain(error)) from error
+
+
+async def try_to_build(
+    environments: Environments, tree: str, wanted: Manifests, emit: Emit
+) -> bool:
+    """Whether the build succeeds. Why it does not is told, and kept for the proof."""
+    try:
+        await build(environments, tree, wanted)
+    except InstallFailed as failure:
+        environments.problems[wanted.key] = str(failure)
+        emit(Notice(str(failure), "warning"))
+        return False
+    return True
 
 
 class _Build:

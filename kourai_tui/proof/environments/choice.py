@@ -128,6 +128,7 @@ class Environments:
         return needs
 
     def _may_be_uninstalled(self, wanted: Manifests) -> bool:
+        # Working out the key parses the lock file, which an order has no need of.
         return bool(self.maybe_uninstalled) and wanted.key in self.maybe_uninstalled
 
     def _is_committed(self, wanted: Manifests, tree: str) -> bool:

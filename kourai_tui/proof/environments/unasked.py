@@ -5,7 +5,7 @@ import asyncio
 from kourai_tui.events import Emit, Notice
 from kourai_tui.forge.dependencies import manifests
 from kourai_tui.forge.store import Store
-from kourai_tui.proof.environments.build import InstallFailed, build
+from kourai_tui.proof.environments.build import try_to_build
 from kourai_tui.proof.environments.choice import Environments
 
 
@@ -19,11 +19,7 @@ async def install_for(environments: Environments, base: str, tip: str, emit: Emi
                 continue
             place = f" in {need.manifests.prefix}" if need.manifests.prefix else ""
             emit(Notice(f"Installing for the private copy{place}: {need.names(most=4)}"))
-            try:
-                await build(environments, tree, need.manifests)
-            except InstallFailed as failure:
-                environments.problems[need.manifests.key] = str(failure)
-                emit(Notice(str(failure), "warning"))
+            await try_to_build(environments, tree, need.manifests, emit)
 
 
 def _changed_keys(store: Store, base: str, tip: str) -> set[str]:

@@ -13,13 +13,13 @@ from typing import TYPE_CHECKING
 from kourai_tui.proof.examples.calls import Target
 from kourai_tui.proof.examples.source import (
     TargetFile,
-    ancestors,
     is_function,
     name_of,
     text_of,
     walk,
     with_insertions,
 )
+from kourai_tui.proof.languages.language import ancestors
 
 if TYPE_CHECKING:
     from tree_sitter import Node

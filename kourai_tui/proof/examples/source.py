@@ -123,13 +123,6 @@ def name_of(function: "Node") -> str:
     return text_of(function.child_by_field_name("name"))
 
 
-def ancestors(node: "Node") -> Iterator["Node"]:
-    """The nodes around this one, from the nearest."""
-    while node.parent:
-        node = node.parent
-        yield node
-
-
 def is_function(node: "Node") -> bool:
     """Whether the node defines a function or a method."""
     return node.type in _FUNCTIONS

@@ -339,6 +339,13 @@ def text(node: Node | None) -> str:
     return (node.text or b"").decode(errors="replace") if node else ""
 
 
+def ancestors(node: Node) -> Iterator[Node]:
+    """The nodes around this one, from the nearest."""
+    while node.parent:
+        node = node.parent
+        yield node
+
+
 def descendants(node: Node) -> Iterator[Node]:
     """The node and all the named nodes within it, in the order of the file."""
     pending = [node]

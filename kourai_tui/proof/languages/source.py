@@ -10,7 +10,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
-from kourai_tui.proof.languages.language import Language, OwnTests, descendants, text
+from kourai_tui.proof.languages.language import Language, OwnTests, ancestors, descendants, text
 
 if TYPE_CHECKING:
     from tree_sitter import Node
@@ -309,10 +309,7 @@ class ParsedFile:
         return found
 
     def _groups_around(self, node: Node) -> tuple[str, ...]:
-        names = []
-        while holder := node.parent:
-            names.append(self.language.group_name(holder))
-            node = holder
+        names = [self.language.group_name(each) for each in ancestors(node)]
         return tuple(filter(None, reversed(names)))
 
     def tokens(self, top: Node, skip: Callable[[Node, Node], bool] | None = None) -> Tokens:

@@ -214,16 +214,18 @@ def _commands(steps: Sequence[ScriptStep]) -> list[str]:
 
 
 def _past_nyc(steps: Sequence[ScriptStep], workspace: Workspace) -> list[ScriptStep]:
-    """The steps with those that nyc starts in its place. It is slow and may write to the home."""
+    """The steps, with what nyc starts in its place. It is slow and may write to the home folder."""
     return [each for step in steps for each in _started_by_nyc(step, workspace)]
 
 
 def _started_by_nyc(step: ScriptStep, workspace: Workspace) -> list[ScriptStep]:
     """What the step's nyc starts, or else the step. Code that needs nyc keeps it."""
     nyc = nyc_in(step.command)
+    if not nyc:
+        return [step]
     bare = replace(step, command=step.command.removeprefix(nyc))
     inner = followed(bare, _scripts_of(workspace))
-    if not (nyc and loads_a_transpiler(nyc, workspace.cwd)):
+    if not loads_a_transpiler(nyc, workspace.cwd):
         return inner
     runners = [each for each in inner if _PLAIN_RUNNER.fullmatch(each.command)]
     if len(runners) != 1:
