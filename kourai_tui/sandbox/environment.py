@@ -26,11 +26,12 @@ _NOT_INHERITED = re.compile(
 _OTHER_PROVIDER_KEYS = re.compile(
     r"ANTHROPIC_|(AZURE_)?OPENAI_|(BRAVE|TAVILY|SEARXNG|OPENALEX)_API_KEY$"
 )
-# Before any command, pnpm 11 would install again in a folder that has moved, and fetch the version
-# of itself that the project names. Neither works without the network and its store.
+# Before any command, pnpm would fetch the version of itself that the project names, and pnpm 11
+# install again in a folder that has moved. Neither works without the network and its store.
 _PNPM_ONLY_RUNS = {
     "pnpm_config_verify_deps_before_run": "false",
     "pnpm_config_pm_on_fail": "ignore",
+    "npm_config_manage_package_manager_versions": "false",
 }
 # Cargo and npx would spend a minute on a registry that is out of reach.
 _NO_RETRIES = {"CARGO_NET_RETRY": "0", "npm_config_fetch_retries": "0"}

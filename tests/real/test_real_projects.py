@@ -216,6 +216,21 @@ def test_a_typescript_workspace_beside_a_python_api(tmp_path, server, installer)
     assert fingerprint(root / "node_modules") == before
 
 
+def test_a_project_that_names_a_pnpm_which_the_user_lacks(tmp_path, server):
+    run(tmp_path, "pnpm", "--version")
+    manifest = {
+        "packageManager": "pnpm@9.15.9",
+        "scripts": {"test": "pnpm run unit", "unit": "vitest"},
+        "dependencies": {"ms": "^2", "vitest": "^2"},
+    }
+    files = {
+        "package.json": json.dumps(manifest),
+        "wait.ts": NEW_WAIT,
+        "wait.test.ts": WAIT_TEST.format("2s", 2000),
+    }
+    assert "`pnpm install`" in accepted_order(tmp_path, server, files, kind="feature")
+
+
 def test_a_python_project_begun_in_an_empty_folder(tmp_path, server):
     files = {
         "pyproject.toml": pyproject("python-slugify"),

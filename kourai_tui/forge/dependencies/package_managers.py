@@ -105,7 +105,8 @@ PACKAGE_MANAGERS = (
         steps=(("pnpm", "install", "--no-frozen-lockfile", "--store-dir", "{cache}/pnpm"),),
         for_user="pnpm install",
         target="node_modules",
-        install_env={"NODE_ENV": "development"},
+        # pnpm fetches the version of itself that the project names into its home.
+        install_env={"NODE_ENV": "development", "PNPM_HOME": "{cache}/pnpm-home"},
     ),
     PackageManager(
         "yarn",
