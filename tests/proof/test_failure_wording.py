@@ -226,3 +226,11 @@ def test_rows_that_changed_places_are_not_shown_as_a_changed_expectation():
     old = "def test_a():\n    one()\n    check(1)\n    check(2)\n    two()\n"
     new = "def test_a():\n    two()\n    check(1)\n    check(2)\n    one()\n"
     assert edit_to_suit("test_a.py::test_a", "", shape("test_a.py", old, new)) == ""
+
+
+def test_vitests_stand_in_for_a_timeout_is_named():
+    said = ["Error: STACK_TRACE_ERROR\n    at task (chunk-hooks.js:638:27)"]
+    test = {"fullName": "waits", "status": "failed", "failureMessages": said}
+    report = {"testResults": [{"name": "a.test.js", "assertionResults": [test]}]}
+    cases = formats.from_report(json.dumps(report).encode())
+    assert [failures.last_error(case.detail) for case in cases] == ["Error: it timed out"]

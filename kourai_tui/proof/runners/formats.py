@@ -11,6 +11,8 @@ from kourai_tui.proof.runners.runs import Case, Status
 _CARGO_STATUSES: dict[str, Status] = {"ok": "passed", "FAILED": "failed", "ignored": "skipped"}
 _CARGO_SOURCE = re.compile(r"\s+(?:Running(?: unittests)?|Doc-tests) (?P<source>\S+)")
 _CARGO_RESULT = re.compile(r"test (?P<name>.+?) \.\.\. (?P<status>ok|FAILED|ignored)")
+# Vitest reports a stack that it made beforehand, and none of the real message.
+_VITEST_TIMEOUT = "Error: STACK_TRACE_ERROR"
 _CARGO_FAILURE = re.compile(r"(?ms)^---- (.+?) stdout ----\n(.*?)(?=^---- |^failures:)")
 # A doctest's line moves with any edit above it, so it is no part of the test's id.
 _CARGO_NOT_IN_ID = re.compile(r" \(line \d+\)| - should panic")
@@ -75,6 +77,7 @@ def _jest(report: dict[str, Any]) -> Iterator[Case]:
             if test["status"] in ("passed", "failed"):
                 status = test["status"]
             detail = "\n".join(test.get("failureMessages") or ())
+            detail = detail.replace(_VITEST_TIMEOUT, "Error: it timed out")
             yield Case(f"{file['name']}::{test['fullName'].strip()}", status, detail, "JavaScript")
 
 
