@@ -18,6 +18,7 @@ from kourai_tui.proof.idle_state import idle_state
 from kourai_tui.proof.lines import Judged
 from kourai_tui.proof.linters import report_line
 from kourai_tui.proof.measurements import Measurements
+from kourai_tui.proof.mocked_fields import invented_fields
 from kourai_tui.proof.mocked_methods import invented_methods
 from kourai_tui.proof.needs_tests import needing_the_tests
 from kourai_tui.proof.own_copies import own_copies
@@ -113,6 +114,7 @@ async def _broken_uses(
     return [
         *await asyncio.to_thread(dangling_uses, *change),
         *await asyncio.to_thread(invented_methods, *change),
+        *await asyncio.to_thread(invented_fields, *change),
         *await asyncio.to_thread(own_copies, check.shape),
         *await asyncio.to_thread(idle_state, *change),
         *await asyncio.to_thread(unlisted_functions, *change),

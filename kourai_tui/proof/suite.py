@@ -6,7 +6,16 @@ import functools
 from collections.abc import Callable, Collection, Sequence
 
 from kourai_tui.events import Activity, Emit, Kind, Mark, TestsRan
-from kourai_tui.proof import callers, docstring_examples, example_line, lines, twins, verdict
+from kourai_tui.proof import (
+    callers,
+    docstring_examples,
+    example_line,
+    lines,
+    remembered,
+    twins,
+    unawaited,
+    verdict,
+)
 from kourai_tui.proof.bar import Bar
 from kourai_tui.proof.baseline import Baseline
 from kourai_tui.proof.environments.choice import Need
@@ -174,14 +183,18 @@ class Suite:
         return bool(replayed.differing)
 
     async def left_behind(self, check: Check, retyped: frozenset[str]) -> list[Mark]:
-        """The untested calls and the examples of what changed, and a copy that a fix missed."""
+        """What experiments find amiss around the change: in its callers, examples and copies."""
         found = check.evidence
         if not (found and found.is_green):
             return []
         experiments = self._experiments(check, found)
         marks = await callers.left_behind(experiments, retyped)
         marks += await docstring_examples.no_longer_true(experiments)
-        if check.kind == "fix" and not self._why_no_faults(found):
+        if self._why_no_faults(found):  # the rest alter the code, as a fault does
+            return marks
+        marks += await remembered.never_forgotten(experiments)
+        marks += await unawaited.not_waited_for(experiments)
+        if check.kind == "fix":
             marks += await twins.left_unfixed(experiments)
         return marks
 

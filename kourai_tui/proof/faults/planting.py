@@ -11,7 +11,7 @@ from dataclasses import dataclass, replace
 from kourai_tui.events import Objection
 from kourai_tui.proof.causes import objection
 from kourai_tui.proof.evidence import Evidence
-from kourai_tui.proof.experiments import Experiments, plan_for
+from kourai_tui.proof.experiments import Experiments, defined_in, plan_for
 from kourai_tui.proof.faults.fallbacks import successes
 from kourai_tui.proof.faults.kinds import (
     MADE_UP_KEY,
@@ -330,12 +330,13 @@ class Planting:
         brief = replace(plan, is_brief=True, ends_early=self._ends_early)
         return await self._switchboard.run(fault, brief)
 
-    @property
+    @functools.cached_property
     def _own_tests(self) -> list[str]:
-        """The change's witnesses and new tests."""
+        """The change's witnesses, its new tests, and those that it edited."""
         found = self._found
         new_tests = [test for test in found.new_tests if test in found.after.outcomes]
-        return [*found.witnesses.tests, *new_tests]
+        edited = defined_in(found.after.having("passed"), self._experiments.shape.edited_tests)
+        return [*found.witnesses.tests, *new_tests, *edited]
 
     def _plan(self, fault: Fault, part: Part, widely: bool) -> Plan:
         """The tests that reach the fault, or where that is unknown the change's own, or all."""

@@ -31,7 +31,7 @@ if TYPE_CHECKING:
     from tree_sitter import Node
 
     from kourai_tui.proof.languages.package import Package
-    from kourai_tui.proof.languages.source import Function, ParsedFile
+    from kourai_tui.proof.languages.source import Function, Parameter, ParsedFile
 
 # The compiler takes a quarter less time if it seldom collects garbage.
 _FOR_THE_COMPILER = {"GOGC": "400", "GOMEMLIMIT": "1GiB"}
@@ -220,6 +220,17 @@ class Go(Language):
         first = function.first_parameter
         is_possible = _result_types(function) == [first.type]
         return [_returning(function, [first.name])] if is_possible else []
+
+    def calling_first(
+        self, function: Function, callee: Function, arguments: list[Parameter]
+    ) -> list[Splice]:
+        receiver = re.match(r"\((\w+) ", text(function.node.child_by_field_name("receiver")))
+        if "." in callee.name and not receiver:
+            return []
+        name = f"{receiver[1]}.{callee.short_name}" if receiver else callee.name
+        call = f"{name}({', '.join(each.name for each in arguments)})"
+        step = f" func() {{ defer func() {{ recover() }}(); {call} }}();"
+        return [insertion(function.body.start_byte + 1, step)]
 
     def switched(self, function: Function, number: int, body: str) -> str:
         result = text(function.node.child_by_field_name("result"))

@@ -28,7 +28,7 @@ if TYPE_CHECKING:
     from tree_sitter import Node
 
     from kourai_tui.proof.languages.package import Package
-    from kourai_tui.proof.languages.source import Function, ParsedFile, Statement
+    from kourai_tui.proof.languages.source import Function, Parameter, ParsedFile, Statement
 
 _TEST_KEYS = ("jest", "mocha", "ava", "tap")
 _TEST_CALL = re.compile(r"(\w+\.)?[xf]?(it|test|specify)\b")
@@ -270,6 +270,18 @@ class JavaScript(Language):
         then = "globalThis.process.exit(1)" if aborts else "({})"
         attempt = '(() => {{ try {{ return {}; }} catch {{ return eval("{}"); }} }})()'
         return [replacement(call, attempt.format(text(call), then))]
+
+    def calling_first(
+        self, function: Function, callee: Function, arguments: list[Parameter]
+    ) -> list[Splice]:
+        if function.body.type != "statement_block" or (callee.is_async and not function.is_async):
+            return []
+        is_method = callee.node.type == "method_definition"
+        call = f"this.{callee.short_name}" if is_method else callee.short_name
+        if not any(each.type == "get" for each in callee.node.children):
+            call += f"({', '.join(each.name for each in arguments)})"
+        waiting = "await " if callee.is_async else ""
+        return [insertion(function.body.start_byte + 1, f" try {{ {waiting}{call}; }} catch {{}}")]
 
     def _returning(self, function: Function, *answers: str) -> list[Splice]:
         is_expression = function.body.type != "statement_block"

@@ -12,7 +12,7 @@ if TYPE_CHECKING:
     from tree_sitter import Node
 
     from kourai_tui.proof.languages.package import Package
-    from kourai_tui.proof.languages.source import Function, ParsedFile, Statement
+    from kourai_tui.proof.languages.source import Function, Parameter, ParsedFile, Statement
     from kourai_tui.proof.runners.runs import Runner
 
 NEVER = re.compile(r"(?!)")
@@ -270,6 +270,15 @@ class Language:
 
     def on_failure(self, source: ParsedFile, call: Node, *, aborts: bool) -> list[Splice]:
         """The edits that make a call that fails end the test, or else give a made-up value."""
+        return []
+
+    def calling_first(
+        self, function: Function, callee: Function, arguments: list[Parameter]
+    ) -> list[Splice]:
+        """The edit that makes a function begin with a call of its neighbour; none if it cannot.
+
+        `arguments` are parameters that both have. The call's result or error is dropped.
+        """
         return []
 
     def as_released(self, data: bytes) -> bytes:

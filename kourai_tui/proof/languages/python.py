@@ -24,7 +24,7 @@ if TYPE_CHECKING:
     from tree_sitter import Node
 
     from kourai_tui.proof.languages.package import Package
-    from kourai_tui.proof.languages.source import Function, ParsedFile
+    from kourai_tui.proof.languages.source import Function, Parameter, ParsedFile
     from kourai_tui.proof.runners.runs import Runner
 
 _CLAUSES = ("elif_clause", "except_clause")
@@ -224,6 +224,20 @@ class Python(Language):
         helper = _ON_FAILURE.format(then="raise SystemExit(1)" if aborts else "return object()")
         wrapped = replacement(call, f"_kourai_trying(lambda: {text(call)})")
         return [wrapped, insertion(len(source.data), helper)]
+
+    def calling_first(
+        self, function: Function, callee: Function, arguments: list[Parameter]
+    ) -> list[Splice]:
+        if callee.is_async and not function.is_async:
+            return []
+        call = f"self.{callee.short_name}" if "." in callee.name else callee.name
+        if b"property" not in callee.source.data[callee.start : callee.node.start_byte]:
+            call += f"({', '.join(each.name for each in arguments)})"
+        waiting = "await " if callee.is_async else ""
+        step = f"with __import__('contextlib').suppress(Exception): {waiting}{call}\n"
+        body = function.body
+        indent = function.source.rows[body.start_point[0]][: body.start_point[1]]
+        return [] if indent.strip() else [insertion(body.start_byte, step + indent.decode())]
 
     def _owner_of(self, node: Node | None) -> str:
         """The names of the definitions around a node."""

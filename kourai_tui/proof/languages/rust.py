@@ -32,7 +32,7 @@ if TYPE_CHECKING:
     from tree_sitter import Node
 
     from kourai_tui.proof.languages.package import Package
-    from kourai_tui.proof.languages.source import Function, ParsedFile, Statement
+    from kourai_tui.proof.languages.source import Function, Parameter, ParsedFile, Statement
 
 _TEST_ATTRIBUTE = re.compile(r"#\[(\w+::)*(test|rstest)\b")
 _MAY_BE_FOR_TESTS = ("mod_item", "use_declaration", "function_item", "const_item", "static_item")
@@ -248,6 +248,20 @@ class Rust(Language):
             first.type == result or (first.type, result) == ("&str", "String")
         )
         return [_returning(function, f"{first.name}.into()")] if is_possible else []
+
+    def calling_first(
+        self, function: Function, callee: Function, arguments: list[Parameter]
+    ) -> list[Splice]:
+        if callee.is_async or "&mut self" not in text(
+            function.node.child_by_field_name("parameters")
+        ):
+            return []
+        given = [
+            f"&{each.name}" if each.type.startswith("&") else f"{each.name}.clone()"
+            for each in arguments
+        ]
+        step = f" let _ = self.{callee.short_name}({', '.join(given)});"
+        return [insertion(function.body.start_byte + 1, step)]
 
     def as_released(self, data: bytes) -> bytes:
         data = _DEBUG_ASSERTION.sub(b"_ = stringify!", data)  # this takes any code, and runs none

@@ -21,6 +21,8 @@ _PUNCTUATION = frozenset({"(", ")", "{", "}", ",", ";", '"', "'", "->", "\n", "s
 # These have children that do not cover their text.
 _READ_WHOLE = frozenset({"string_content", "format_specifier"})
 _WORD = re.compile(r"[^\W\d][\w$]*")
+_RECEIVER = re.compile(r"[&\w' ]*\b(self|cls)")
+_MAY_BE_LEFT_OUT = re.compile(r"=(?!>)|^\w+\?|^[*/]|\.\.\.")
 _STRING_PREFIX = re.compile(r"""^[A-Za-z]{1,2}(?=["'])""")
 
 
@@ -132,6 +134,7 @@ class Parameter:
 
     name: str = ""
     type: str = ""
+    is_optional: bool = False
 
 
 @dataclass(eq=False)
@@ -170,15 +173,22 @@ class Function:
         return self.source.tokens(self.body)
 
     @property
-    def first_parameter(self) -> Parameter:
-        """Its first parameter after `self`."""
+    def parameters(self) -> list[Parameter]:
+        """Its parameters after `self`."""
         listed = self.node.child_by_field_name("parameters")
         nodes = listed.named_children if listed else self.node.children_by_field_name("parameter")
-        for node in nodes:
-            if not re.fullmatch(r"[&\w' ]*\b(self|cls)", text(node)):
-                name = re.match(r"(?:mut )?([\w$]*)", text(node))
-                return Parameter(name[1] if name else "", text(node.child_by_field_name("type")))
-        return Parameter()
+        nodes = [each for each in nodes if "comment" not in each.type]
+        return [_parameter(each) for each in nodes if not _RECEIVER.fullmatch(text(each))]
+
+    @property
+    def first_parameter(self) -> Parameter:
+        """Its first parameter after `self`."""
+        return next(iter(self.parameters), Parameter())
+
+    @property
+    def is_async(self) -> bool:
+        """Whether a caller has to wait for its result."""
+        return Token("async") in self.signature
 
     @property
     def short_name(self) -> str:
@@ -428,6 +438,13 @@ def literals_in(language: Language, top: Node) -> Iterator[str]:
         is_literal = node.type in language.numbers or node.type in language.strings
         if is_literal and not (parent and language.is_inert(parent)):
             yield _STRING_PREFIX.sub("", text(node)).strip("'\"`")
+
+
+def _parameter(node: Node) -> Parameter:
+    written = text(node)
+    name = re.match(r"(?:mut )?([\w$]*)", written)
+    is_optional = bool(_MAY_BE_LEFT_OUT.search(written))
+    return Parameter(name[1] if name else "", text(node.child_by_field_name("type")), is_optional)
 
 
 def _is_name(node: Node) -> bool:
