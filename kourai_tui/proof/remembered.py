@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from kourai_tui.events import Mark
 from kourai_tui.proof.experiments import Experiments, plan_for
 from kourai_tui.proof.languages.language import Splice, spliced, text
-from kourai_tui.proof.languages.source import Function, Statement, words_of
+from kourai_tui.proof.languages.source import Function, Statement, reached_by
 from kourai_tui.proof.parts import Part
 from kourai_tui.proof.runners.runs import Plan, name_of
 from kourai_tui.proof.shape import Shape
@@ -90,22 +90,12 @@ def _earlier_calls(reader: Function) -> Iterator[Splice]:
     """
     owner = _owner(reader)
     neighbours = [each for each in reader.source.functions if _owner(each) == owner]
-    constructors = [each for each in neighbours if each.short_name in _CONSTRUCTORS]
-    left_alone = _reached_from([reader, *constructors], neighbours)
+    left_alone = reached_by([reader.short_name, *_CONSTRUCTORS], neighbours)
     required = [each for each in reader.parameters if not each.is_optional]
     for neighbour in filter(_is_public, neighbours):
         offered = {each.name for each in neighbour.parameters}
         if neighbour not in left_alone and all(each.name in offered for each in required):
             yield from reader.source.language.calling_first(neighbour, reader, required)
-
-
-def _reached_from(starts: list[Function], functions: list[Function]) -> list[Function]:
-    """These functions, and those of the others that they may call, however indirectly."""
-    reached = list(starts)
-    for caller in reached:
-        words = words_of(caller.code)
-        reached += [each for each in functions if each.short_name in words and each not in reached]
-    return reached
 
 
 def _owner(function: Function) -> str:

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 
 from kourai_tui.proof.added_tests import is_within
 from kourai_tui.proof.languages.language import text
-from kourai_tui.proof.languages.source import Function, Statement, Tokens, words_of
+from kourai_tui.proof.languages.source import Function, Statement, Tokens, reached_by, words_of
 from kourai_tui.proof.parts import Part
 from kourai_tui.proof.shape import Shape
 
@@ -36,6 +36,17 @@ def replaces_code(part: Part, shape: Shape) -> bool:
     """Whether an edited function no longer uses some name, and so did not only gain a step."""
     now = words_of(part.function.code) if part.function else frozenset()
     return any(not words_of(old.code) <= now for old in _as_it_was(part, shape))
+
+
+def offers_more(shape: Shape) -> bool:
+    """Whether tests call a new public function which the old code does not come to use."""
+    functions = [part.function for part in shape.new_functions if part.function]
+    used = reached_by((text(leaf) for part in shape.edited for leaf in part.fresh), functions)
+    return any(
+        not part.source.language.is_internal(part.function.short_name, part.source)
+        for part in shape.new_functions_under_test
+        if part.function and part.function not in used
+    )
 
 
 def taken_over(part: Part, shape: Shape) -> list[Statement]:

@@ -112,6 +112,20 @@ async def test_a_refactor_may_bring_tests_of_its_new_helper(tmp_path, kind):
     assert (proof.verdict, proof.kind) == ("proven", kind or "refactor")
 
 
+@pytest.mark.parametrize(("name", "kind"), [("initial", "feature"), ("_initial", "refactor")])
+@pytest.mark.thorough
+async def test_a_new_public_function_beside_a_new_helper_makes_a_feature(tmp_path, name, kind):
+    old = "return row.split()[0].upper()"
+    test = f"{IMPORT}def test_code():\n    assert rows.code('a b') == 'A'\n"
+    root = make_bill(tmp_path / "p", {ROWS: f"def code(row):\n    {old}\n", ROW_TESTS: test})
+    edits = [
+        (ROWS, old, "return head(row).upper()\n\n\ndef head(text):\n    return text.split()[0]"),
+        (ROWS, f"def {name}(row):\n    return head(row)[0]\n"),
+        (ROW_TESTS, f"def test_initial():\n    assert rows.{name}('xy z') == 'x'\n"),
+    ]
+    assert (await prove(root, edits, None)).kind == kind
+
+
 @pytest.mark.parametrize(
     ("old", "causes"), [("", ()), pytest.param("0.99", ("behaviour_changed",), marks=thorough)]
 )

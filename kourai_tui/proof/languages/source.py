@@ -6,7 +6,7 @@ import functools
 import itertools
 import re
 import threading
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
@@ -427,6 +427,16 @@ def parse(language: Language, path: str, data: bytes) -> ParsedFile:
 def words_of(tokens: Tokens) -> frozenset[str]:
     """The names among the tokens."""
     return frozenset(token.text for token in tokens if token.node and _is_name(token.node))
+
+
+def reached_by(words: Iterable[str], functions: Sequence[Function]) -> list[Function]:
+    """Those of the functions that code with these names may call, directly or through others."""
+    named = set(words)
+    reached: list[Function] = []
+    while found := [each for each in functions if each.short_name in named and each not in reached]:
+        reached += found
+        named.update(word for each in found for word in words_of(each.code))
+    return reached
 
 
 def literals_in(language: Language, top: Node) -> Iterator[str]:

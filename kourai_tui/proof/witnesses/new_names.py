@@ -9,7 +9,7 @@ from kourai_tui.proof.experiments import plan_for
 from kourai_tui.proof.parts import Part
 from kourai_tui.proof.runners.runs import TestRun
 from kourai_tui.proof.suspicions import only_tests_call
-from kourai_tui.proof.wiring import is_rewrite, replaces_code, wiring
+from kourai_tui.proof.wiring import is_rewrite, offers_more, replaces_code, wiring
 from kourai_tui.proof.witnesses.candidates import Candidates
 from kourai_tui.proof.witnesses.findings import Witnesses
 from kourai_tui.proof.witnesses.old_code import failures_in
@@ -61,9 +61,10 @@ class NewNames:
         """Judge tests that pass with every edit to the old code undone."""
         shape = self.candidates.experiments.shape
         connecting = wiring(shape)
-        # Unless a feature was claimed, new code that takes the place of old code is a refactor.
+        # Unless a feature was claimed, new code that only takes the old code's place is a refactor.
         replaces = any(replaces_code(part, shape) for part in connecting)
-        if self.kind in ("fix", "refactor") or (replaces and not self.kind):
+        only_replaces = replaces and not offers_more(shape)
+        if self.kind in ("fix", "refactor") or (only_replaces and not self.kind):
             return Witnesses()
         # Faults and examples judge a rewrite, as they do any refactor beside a feature.
         unneeded = tuple(part for part in connecting if not is_rewrite(part, shape))
