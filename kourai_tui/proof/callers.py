@@ -14,6 +14,7 @@ from kourai_tui.proof import reach
 from kourai_tui.proof.coverage import Tracer
 from kourai_tui.proof.experiments import Experiments
 from kourai_tui.proof.languages import roles
+from kourai_tui.proof.languages.conditions import decides_a_branch
 from kourai_tui.proof.languages.language import descendants, replacement, spliced, text
 from kourai_tui.proof.languages.source import Function, ParsedFile, Statement
 from kourai_tui.proof.runners.runs import Plan
@@ -26,12 +27,6 @@ _MOST_FILES = 40
 _MOST_RUNS = 3
 _NEEDS_MORE = "needs another argument"
 _RETYPED = "returns another type"
-_PASSES_TRUTH_ON = (
-    "parenthesized_expression",
-    "not_operator",
-    "boolean_operator",
-    "unary_expression",
-)
 
 
 @dataclass(frozen=True)
@@ -79,17 +74,8 @@ def _questions(statement: Statement, callee: _Altered) -> list[Node]:
         node
         for node in (descendants(statement.node) if callee.how == _RETYPED else ())
         if text(node.child_by_field_name("function")).rpartition(".")[2] == callee.function.name
-        if node.start_point[0] + 1 in statement.lines and _is_a_condition(node)
+        if node.start_point[0] + 1 in statement.lines and decides_a_branch(node)
     ]
-
-
-def _is_a_condition(node: Node) -> bool:
-    holder = node.parent
-    if holder and holder.type in _PASSES_TRUTH_ON:
-        return _is_a_condition(holder)
-    return holder is not None and (
-        holder.type == "if_clause" or node == holder.child_by_field_name("condition")
-    )
 
 
 async def _passes_if_always_true(

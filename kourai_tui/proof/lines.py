@@ -288,7 +288,8 @@ def coverage(kind: Kind, shape: Shape, found: Evidence, target: float) -> Judged
         *listed([_place(statement) for statement in traced.missed], "not run: "),
         *listed([_place(gone.statement) for gone in found.unseen], "not run in the old code: "),
     )
-    skipped = defined_in(found.after.having("skipped"), shape.new_tests)
+    not_run = found.after.having("skipped")
+    skipped = defined_in(not_run, shape.edited_tests) or defined_in(not_run, shape.new_tests)
     if objections and details and skipped:
         details += (f"skipped: {names(skipped)}; give `test_command` any flag that they need",)
     falls_short = bool(objections) or (share is not None and share < target)

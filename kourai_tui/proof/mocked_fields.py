@@ -1,6 +1,9 @@
 """Finds new reads of a field that only the tests' own objects have."""
 
+from __future__ import annotations
+
 import re
+from typing import TYPE_CHECKING
 
 from kourai_tui.events import Mark
 from kourai_tui.forge.store import Store
@@ -10,10 +13,16 @@ from kourai_tui.proof.languages.language import descendants, text
 from kourai_tui.proof.languages.source import Statement
 from kourai_tui.proof.shape import Shape, source_of
 
+if TYPE_CHECKING:
+    from tree_sitter import Node
+
 # `user.tier`, `(user as any).tier` and `getattr(user, "tier", None)`.
-_READ = re.compile(
-    r"""(?<![\w.])(?P<owner>\w+)(?:(?: as [^()]+\))?\??\.|, ["'])(?P<field>\w+)\b(?!\(| = )"""
+_READS = (
+    re.compile(r"\(?(?P<owner>\w+)(?: as [^()]+\))?\??\.(?P<field>\w+)"),
+    re.compile(r"""getattr\((?P<owner>\w+), ["'](?P<field>\w+)["'].*"""),
 )
+_MAY_READ = ("attribute", "member_expression", "call")
+_TYPE_NAME = re.compile(r"""[: "']*(?:Optional\[)?(\w+)(?: \| (?:None|null|undefined))*[]"']*""")
 _DECLARATIONS = (
     "class_definition",
     "class_declaration",
@@ -38,30 +47,39 @@ def invented_fields(store: Store, tip: str, shape: Shape) -> list[Mark]:
         for field, type_name in _new_reads(statement, shape).items():
             users = reach.naming(store, tip, [field]).keys() - {statement.path}
             is_of_the_tests = all(roles.role(path) == "test" for path in users)
-            if is_of_the_tests and _is_closed_type(type_name, store, tip):
+            if is_of_the_tests and _is_without(field, type_name, store, tip):
                 note = f"{type_name} has no field {field}, which only the tests give it"
                 marks.append(Mark(statement.path, statement.lines[0], note))
     return marks
 
 
 def _new_reads(statement: Statement, shape: Shape) -> dict[str, str]:
-    """The fields that the file only ever reads, each with the type of the parameter."""
+    """The fields that are new to the file and named by a test, each with the parameter's type."""
     source = statement.source
     if source.language.is_compiled or not statement.function:
         return {}
-    types = {each.name: each.type.lstrip(": ") for each in statement.function.parameters}
-    code = text(source.root)
+    types = {each.name: _TYPE_NAME.fullmatch(each.type) for each in statement.function.parameters}
+    old_file = shape.comparisons[source.path].old.data
     found = {}
-    for owner, field in _READ.findall(statement.own_text):
-        if types.get(owner, "").isidentifier() and field in shape.words_of_edited_tests:
-            is_new = field.encode() not in shape.comparisons[source.path].old.data
-            if is_new and not re.search(rf"\b{field}\b", _READ.sub("", code)):
-                found[field] = types[owner]
+    for read in filter(None, map(_as_a_read, descendants(statement.node))):
+        field = read["field"]
+        is_new = field.encode() not in old_file and field in shape.words_of_edited_tests
+        is_assigned = re.search(rf"\.{field}\b *(: [^=\n]+)?=(?!=)", text(source.root))
+        if is_new and not is_assigned and (declared := types.get(read["owner"])):
+            found[field] = declared[1]
     return found
 
 
-def _is_closed_type(name: str, store: Store, tip: str) -> bool:
-    """Whether the project declares one type of that name, whose text shows all its fields."""
+def _as_a_read(node: Node) -> re.Match[str] | None:
+    """The owner and the field, if the node reads one and does not call it."""
+    is_called = node.parent and node.parent.child_by_field_name("function") == node
+    if node.type not in _MAY_READ or is_called:
+        return None
+    return next(filter(None, (each.fullmatch(text(node)) for each in _READS)), None)
+
+
+def _is_without(field: str, name: str, store: Store, tip: str) -> bool:
+    """Whether the project declares one type of that name, and that surely lacks the field."""
     paths = [path for path in reach.naming(store, tip, [name]) if roles.role(path) == "source"]
     if len(paths) > _MOST_FILES:
         return False
@@ -72,4 +90,6 @@ def _is_closed_type(name: str, store: Store, tip: str) -> bool:
         for node in descendants(source.root)
         if node.type in _DECLARATIONS and text(node.child_by_field_name("name")) == name
     ]
-    return len(declarations) == 1 and not _OPEN_ENDED.search(declarations[0])
+    if len(declarations) != 1:
+        return False
+    return not (field in declarations[0] or _OPEN_ENDED.search(declarations[0]))

@@ -2,100 +2,146 @@
 
 import asyncio
 import re
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
+from dataclasses import dataclass
 
 from kourai_tui.events import Mark
 from kourai_tui.proof.experiments import Experiments, plan_for
-from kourai_tui.proof.languages.language import Splice, spliced, text
-from kourai_tui.proof.languages.source import Function, Statement, reached_by
-from kourai_tui.proof.parts import Part
+from kourai_tui.proof.languages.language import spliced, text
+from kourai_tui.proof.languages.source import Function, Statement, words_of
 from kourai_tui.proof.runners.runs import Plan, name_of
 from kourai_tui.proof.shape import Shape
 
 _MOST_FUNCTIONS = 2
-_CACHING_DECORATOR = re.compile(rb"(?i)@.*(cache|memo)")
-_STORES_IN = r"\b{}\b((\[.*\])? (\?\?|\|\|)?= |\S*\.(set|insert|Store|setdefault|entry)\()"
+_CACHING_DECORATOR = re.compile(rb"(?i)@[\w.]*(cache|memo)")
+_STORES_IN = r"{}((\[.*\])? = |\S*\.(set|insert|Store)\()"
+_FILLS_IF_EMPTY = r"{}((\[.*\])? (\?\?|\|\|)= |\S*\.(setdefault|entry)\()"
 _CONSTRUCTORS = ("__init__", "__post_init__", "constructor")
+
+
+@dataclass(frozen=True)
+class _Cached:
+    """A function that has gained a cache.
+
+    Attributes:
+        handle: The name by which other code could look into the cache, or clear it.
+    """
+
+    old: Function
+    new: Function
+    handle: str
 
 
 async def never_forgotten(experiments: Experiments) -> list[Mark]:
     """A mark for each such function that makes a test fail, only by having been called before."""
-    parts = await asyncio.to_thread(_newly_remembering, experiments.shape)
+    found = await asyncio.to_thread(lambda: list(_newly_cached(experiments.shape)))
     marks = []
-    for part in parts[:_MOST_FUNCTIONS]:
-        if tests := await _failing_after_an_earlier_call(experiments, part):
+    for cached in found[:_MOST_FUNCTIONS]:
+        if tests := await _failing_after_an_earlier_call(experiments, cached):
+            function = cached.new
             note = (
-                f"{part.name} keeps an outdated answer:"
+                f"{function.name} keeps an outdated answer:"
                 f" {name_of(tests[0])} fails if it was called earlier"
             )
-            marks.append(Mark(part.path, part.line, note))
+            marks.append(Mark(function.path, function.lines[0], note))
     return marks
 
 
-async def _failing_after_an_earlier_call(experiments: Experiments, part: Part) -> list[str]:
-    """The tests that fail once its neighbours call it first, and pass so with its edit undone."""
-    assert part.function and part.undo
-    earlier_calls = list(_earlier_calls(part.function))
-    if not earlier_calls:
+async def _failing_after_an_earlier_call(experiments: Experiments, cached: _Cached) -> list[str]:
+    """The tests that fail once its neighbours call it first, and pass so with the old file."""
+    neighbours = _unaware_neighbours(cached)
+    if not neighbours:
         return []
-    data = part.source.data
-    run = await experiments.run_with({part.path: spliced(data, earlier_calls)}, Plan())
+    run = await experiments.run_with(_with_earlier_calls(cached.new, neighbours), Plan())
     failed = run.failed_unlike(experiments.after)
     if not failed or experiments.did_not_build(run):
         return []
-    undone = spliced(data, [*earlier_calls, part.undo])
-    control = await experiments.run_with({part.path: undone}, plan_for(failed))
+    old_file = _with_earlier_calls(cached.old, neighbours)
+    control = await experiments.run_with(old_file, plan_for(failed))
     return [test for test in failed if control.outcomes.get(test) == "passed"]
 
 
-def _newly_remembering(shape: Shape) -> list[Part]:
-    """The edited public functions that gain a caching decorator, or keep what they return."""
-    found = []
+def _newly_cached(shape: Shape) -> Iterator[_Cached]:
+    """The edited public functions that gain a caching decorator, or a cache of their own."""
     for part in shape.edited:
-        function = part.function
-        if function and part.undo and _is_public(function):
-            old_words = shape.comparisons[part.path].old.words
-            is_decorated = _is_cached(function.data) and not _is_cached(part.undo.text)
-            if is_decorated or any(_keeps_its_answer(each, old_words) for each in part.statements):
-                found.append(part)
-    return found
+        new = part.function
+        if not (new and _is_public(new)):
+            continue
+        old_file = shape.comparisons[part.path].old
+        for old in (each for each in old_file.functions if each.name == new.name):
+            if _CACHING_DECORATOR.search(new.data) and not _CACHING_DECORATOR.search(old.data):
+                yield _Cached(old, new, new.short_name)
+            elif name := _own_cache(new, words_of(new.code) - old_file.words):
+                yield _Cached(old, new, name)
 
 
-def _is_cached(function: bytes) -> bool:
-    return bool(_CACHING_DECORATOR.search(function))
+def _own_cache(function: Function, new_names: Collection[str]) -> str:
+    """The new field or variable that outlives a call, and holds its answer; empty if none."""
+    data = function.source.data
+    around = data[: function.start] + data[function.end :]
+    lasting = sorted(name for name in new_names if name.encode() in around)
+    for name in lasting:
+        uses = [each for each in function.statements if name in each.words]
+        is_read_back = len(uses) > 1
+        for use in uses:
+            stores = _says(use, _FILLS_IF_EMPTY, name) or (
+                is_read_back and _says(use, _STORES_IN, name)
+            )
+            # What builds on the stored value, as a counter does, is meant to differ each time.
+            builds_on_it = [token.text for token in use.tokens].count(name) > 1
+            if stores and not builds_on_it and _feeds_an_answer(use, function):
+                return name
+    return ""
 
 
-def _keeps_its_answer(statement: Statement, old_words: frozenset[str]) -> bool:
-    """Whether it stores a value in a new field or variable that outlives the call.
+def _says(statement: Statement, pattern: str, name: str) -> bool:
+    return bool(re.search(pattern.format(re.escape(name)), statement.own_text))
 
-    One that builds on what was stored, as a counter does, is meant to differ from call to call.
-    """
-    function = statement.function
-    assert function
-    around = statement.source.data[: function.start] + statement.source.data[function.end :]
-    written = [token.text for token in statement.tokens]
+
+def _feeds_an_answer(store: Statement, function: Function) -> bool:
+    """Whether the function returns something that the statement names."""
     answers = [each for each in function.statements if text(each.node).startswith("return")]
-    answers += function.statements[-1:]  # Rust's needs no `return`
-    return any(not statement.words.isdisjoint(each.words) for each in answers) and any(
-        re.search(_STORES_IN.format(re.escape(name.lstrip("#"))), statement.own_text)
-        for name in statement.words - old_words
-        if written.count(name) == 1 and name.encode() in around
-    )
+    if function.source.language.name == "Rust":
+        answers += [each for each in function.statements[-1:] if not text(each.node).endswith(";")]
+    stored = store.words - {"self"}
+    return any(not stored.isdisjoint(each.words) for each in answers)
 
 
-def _earlier_calls(reader: Function) -> Iterator[Splice]:
-    """The edits that make each neighbour call it first, as any user of both could have.
+def _unaware_neighbours(cached: _Cached) -> set[str]:
+    """The public functions beside it that know nothing of the cache, and have its arguments.
 
-    A neighbour hands on its own arguments of the same names.
+    Those that it or a constructor calls are left out, since no user could call it before them.
     """
-    owner = _owner(reader)
-    neighbours = [each for each in reader.source.functions if _owner(each) == owner]
-    left_alone = reached_by([reader.short_name, *_CONSTRUCTORS], neighbours)
+    reader = cached.new
+    beside = [each for each in reader.source.functions if _owner(each) == _owner(reader)]
+    inner = _with_callees({reader.short_name, *_CONSTRUCTORS}, beside)
+    required = {each.name for each in reader.parameters if not each.is_optional}
+    return {
+        each.name
+        for each in filter(_is_public, beside)
+        if each.short_name not in inner and cached.handle not in words_of(each.code)
+        if required <= {parameter.name for parameter in each.parameters}
+    }
+
+
+def _with_callees(names: set[str], functions: list[Function]) -> set[str]:
+    """The names, and all that their functions call by a bare name or on their own object."""
+    bodies = "\n".join(text(each.body) for each in functions if each.short_name in names)
+    called = set(re.findall(r"(?<![\w.])(?:\w+\.)?(\w+)\(", bodies))
+    return names if called <= names else _with_callees(names | called, functions)
+
+
+def _with_earlier_calls(reader: Function, neighbours: Collection[str]) -> dict[str, bytes]:
+    """Its file, in which each neighbour first calls it with its own arguments of those names."""
+    source = reader.source
     required = [each for each in reader.parameters if not each.is_optional]
-    for neighbour in filter(_is_public, neighbours):
-        offered = {each.name for each in neighbour.parameters}
-        if neighbour not in left_alone and all(each.name in offered for each in required):
-            yield from reader.source.language.calling_first(neighbour, reader, required)
+    edits = [
+        edit
+        for function in source.functions
+        if function.name in neighbours
+        for edit in source.language.calling_first(function, reader, required)
+    ]
+    return {source.path: spliced(source.data, edits)}
 
 
 def _owner(function: Function) -> str:

@@ -1,11 +1,11 @@
 """Tells an edit that connects new code to the old from one that only rearranges the old."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 from kourai_tui.proof.added_tests import is_within
 from kourai_tui.proof.languages.language import text
-from kourai_tui.proof.languages.source import Function, Statement, Tokens, reached_by, words_of
+from kourai_tui.proof.languages.source import Function, Statement, Tokens, words_of
 from kourai_tui.proof.parts import Part
 from kourai_tui.proof.shape import Shape
 
@@ -41,12 +41,22 @@ def replaces_code(part: Part, shape: Shape) -> bool:
 def offers_more(shape: Shape) -> bool:
     """Whether tests call a new public function which the old code does not come to use."""
     functions = [part.function for part in shape.new_functions if part.function]
-    used = reached_by((text(leaf) for part in shape.edited for leaf in part.fresh), functions)
+    used = _reached_by((text(leaf) for part in shape.edited for leaf in part.fresh), functions)
     return any(
         not part.source.language.is_internal(part.function.short_name, part.source)
         for part in shape.new_functions_under_test
         if part.function and part.function not in used
     )
+
+
+def _reached_by(words: Iterable[str], functions: Sequence[Function]) -> list[Function]:
+    """Those of the functions that code with these names may call, directly or through others."""
+    named = set(words)
+    reached: list[Function] = []
+    while found := [each for each in functions if each.short_name in named and each not in reached]:
+        reached += found
+        named.update(word for each in found for word in words_of(each.code))
+    return reached
 
 
 def taken_over(part: Part, shape: Shape) -> list[Statement]:

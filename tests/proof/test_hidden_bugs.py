@@ -186,6 +186,25 @@ async def test_a_cache_that_a_write_clears_is_proven(tmp_path):
     assert proof.verdict == "proven"
 
 
+@pytest.mark.parametrize(
+    "body",
+    [
+        "cents = self._prices[item]\n        self._last = cents\n        return cents",
+        "if self._last:\n            return 0\n        self._last = True\n"
+        "        return self._prices[item]",
+        "self._last = self._last + self._prices[item]\n        return self._last",
+    ],
+    ids=["a record", "a flag", "a running sum"],
+)
+@thorough
+async def test_state_that_is_meant_to_last_is_no_cache(tmp_path, body):
+    edits = [
+        ("shop.py", "3}\n", "3}\n        self._last = 0\n"),
+        ("shop.py", "return self._prices[item]", body),
+    ]
+    assert findings(await prove(make_repo(tmp_path / "p", PYTHON), edits, "feature")) == []
+
+
 LOG = """\
 class Log:
     async def note(self, text):
@@ -193,6 +212,7 @@ class Log:
 
 
 async def close(log):
+    other = log
     return "closed"
 """
 CLOSES = """\
@@ -211,7 +231,9 @@ def test_notes():
     [
         ('log.note("close")', "AsyncMock", ["nothing awaits this call of note, so it never runs"]),
         pytest.param('await log.note("close")', "AsyncMock", [], marks=thorough),
-        ('log.note("close")', "Mock", []),  # as with another object's method of that name
+        # Another object's method of that name may be a plain one.
+        ('other.note("close")', "AsyncMock", []),
+        pytest.param('log.note("close")', "Mock", [], marks=thorough),
     ],
 )
 async def test_a_coroutine_must_be_awaited(tmp_path, step, mock, found):
@@ -229,7 +251,12 @@ async def test_a_coroutine_must_be_awaited(tmp_path, step, mock, found):
     [
         (
             "items.forEach(async (item) => { await store(item); });",
-            ["forEach does not wait for its async function, and loses its errors"],
+            ["nothing waits for the steps of this loop, or hears of their errors"],
+        ),
+        pytest.param(
+            "items.forEach(async (item) => { try { await store(item); } catch {} });",
+            [],
+            marks=thorough,
         ),
         pytest.param(
             "await Promise.all(items.map(async (item) => { await store(item); }));",
@@ -285,6 +312,7 @@ PYTHON_FEE = "class Buyer{}:\n    plan: str\n\n\ndef fee(buyer: Buyer):\n    ret
     [
         ({"fee.ts": FEE.format("(buyer as any).tier ? 0 : 5")}, True),
         ({"fee.py": PYTHON_FEE.format("", 'getattr(buyer, "tier", 5)'), "buyer.ts": ""}, True),
+        ({"fee.py": PYTHON_FEE.format("", 'has_role(buyer, "tier")'), "buyer.ts": ""}, False),
         ({"fee.py": PYTHON_FEE.format("(Base)", "buyer.tier"), "buyer.ts": ""}, False),
         ({"fee.ts": FEE.format("buyer.tier"), "buyer.ts": BUYER.replace("plan", "tier")}, False),
         ({"fee.ts": FEE.format("buyer.tier"), "README.md": "Pass a `tier`."}, False),

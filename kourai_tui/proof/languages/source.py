@@ -6,7 +6,7 @@ import functools
 import itertools
 import re
 import threading
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
@@ -178,7 +178,8 @@ class Function:
         listed = self.node.child_by_field_name("parameters")
         nodes = listed.named_children if listed else self.node.children_by_field_name("parameter")
         nodes = [each for each in nodes if "comment" not in each.type]
-        return [_parameter(each) for each in nodes if not _RECEIVER.fullmatch(text(each))]
+        nodes = [each for each in nodes if not _RECEIVER.fullmatch(text(each))]
+        return [parameter for each in nodes for parameter in _declared_in(each)]
 
     @property
     def first_parameter(self) -> Parameter:
@@ -429,16 +430,6 @@ def words_of(tokens: Tokens) -> frozenset[str]:
     return frozenset(token.text for token in tokens if token.node and _is_name(token.node))
 
 
-def reached_by(words: Iterable[str], functions: Sequence[Function]) -> list[Function]:
-    """Those of the functions that code with these names may call, directly or through others."""
-    named = set(words)
-    reached: list[Function] = []
-    while found := [each for each in functions if each.short_name in named and each not in reached]:
-        reached += found
-        named.update(word for each in found for word in words_of(each.code))
-    return reached
-
-
 def literals_in(language: Language, top: Node) -> Iterator[str]:
     """The numbers and strings within a node, without their quotes and prefixes."""
     waiting = [(top, top.parent)]  # to ask each row of a long table for its parent is slow
@@ -450,11 +441,14 @@ def literals_in(language: Language, top: Node) -> Iterator[str]:
             yield _STRING_PREFIX.sub("", text(node)).strip("'\"`")
 
 
-def _parameter(node: Node) -> Parameter:
+def _declared_in(node: Node) -> list[Parameter]:
+    """One parameter, or several that share a type, as in Go's `shelf, item string`."""
     written = text(node)
-    name = re.match(r"(?:mut )?([\w$]*)", written)
+    names = list(map(text, node.children_by_field_name("name")))
+    names = names or re.findall(r"^(?:mut )?([\w$]*)", written)
+    type_name = text(node.child_by_field_name("type"))
     is_optional = bool(_MAY_BE_LEFT_OUT.search(written))
-    return Parameter(name[1] if name else "", text(node.child_by_field_name("type")), is_optional)
+    return [Parameter(name, type_name, is_optional) for name in names]
 
 
 def _is_name(node: Node) -> bool:
