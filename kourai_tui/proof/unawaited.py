@@ -29,7 +29,8 @@ _SIGN = "kourai: not awaited"
 _REFUSING = "(lambda it: __import__('pytest').fail({sign!r}) if {is_wrong} else it)({call})"
 _IS_A_COROUTINE = "__import__('inspect').iscoroutine(it)"
 _IS_NO_MOCKS = "'Mock' not in it.__qualname__"
-_HASTY_LOOP = re.compile(r"(?m)\.forEach\(\s*async\b|^\s*(await )?[\w.]+\.map\(\s*async\b")
+# A whole statement such as `items.forEach(async …)` or `await load().map(async …)`.
+_HASTY_LOOP = re.compile(r"(await )?([\w$]+(\([^()]*\))?\??\.)+(forEach|map)\(\s*async\b")
 _HANDLES_ERRORS = re.compile(r"\bcatch\b")
 
 
@@ -67,12 +68,12 @@ def _hasty_loops(shape: Shape) -> Iterator[Mark]:
     """
     for statement in shape.statements:
         function = statement.function
-        if not (function and function.is_async and _HASTY_LOOP.search(statement.own_text)):
-            continue
         code = text(statement.node)
-        is_new = not _HASTY_LOOP.search(text(shape.comparisons[statement.path].old.root))
-        drops_its_promises = statement.node.type == "expression_statement" and "Promise" not in code
-        if is_new and drops_its_promises and "await " in code and not _HANDLES_ERRORS.search(code):
+        loop = _HASTY_LOOP.match(code)
+        if not (loop and function and function.is_async):
+            continue
+        is_new = loop[0].encode() not in shape.comparisons[statement.path].old.data
+        if is_new and "await " in code[loop.end() :] and not _HANDLES_ERRORS.search(code):
             note = "nothing waits for the steps of this loop, or hears of their errors"
             yield Mark(statement.path, statement.lines[0], note)
 

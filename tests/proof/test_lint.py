@@ -251,3 +251,11 @@ async def test_a_warning_that_the_project_puts_up_with_is_only_noted(
     linter = find_linter(Trial(forge.project))
     report = await linter.introduced(forge.state.base, forge.snapshot())
     assert (len(report.findings), len(report.notes)) == (findings, 1 - findings)
+
+
+async def test_a_linter_that_fails_in_an_unknown_format_is_quoted(tmp_path):
+    forge = edited(tmp_path, {"a.js": "tidy\n"}, {"a.js": "untidy\n"})
+    forge.project.settings = Settings(lint_command="echo Checking; echo; ! grep untidy a.js")
+    linter = find_linter(Trial(forge.project))
+    report = await linter.introduced(forge.state.base, forge.snapshot())
+    assert len(report.findings) == 1 and report.notes == ("Checking", "untidy")

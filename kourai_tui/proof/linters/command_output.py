@@ -5,12 +5,13 @@ import os
 import re
 from collections.abc import Awaitable, Callable, Sequence
 
-from kourai_tui.core.plaintext import count
+from kourai_tui.core.plaintext import count, inert
 from kourai_tui.forge.diff import FileDiff
 from kourai_tui.proof.languages.known import LANGUAGES
 from kourai_tui.proof.linters.findings import Finding, LintReport, introduced_by
 from kourai_tui.proof.trial import LinterRun
 from kourai_tui.sandbox.workspace import Workspace
+from kourai_tui.state import keys
 
 # `path:line:column: message`, or `path(line,column): message`.
 _WITH_PATH = re.compile(
@@ -24,6 +25,7 @@ _BENEATH_PATH = re.compile(
 )
 # The path of the finding that stands for a failure which names no file.
 _NOWHERE = "."
+_LINES_SHOWN = 4
 _LEVEL = re.compile(r"(?i)(warning|error|note|-):?")
 _COULD_NOT_START = (126, 127)
 _NOT_INSTALLED = re.compile(
@@ -43,7 +45,9 @@ def report_of(run: LinterRun, name: str, shown: str) -> LintReport:
         return LintReport(name, problem=f"`{missing[1] if missing else shown}` is not installed")
     if done.code and not run.findings:
         said = f"`{shown}` exits with {done.code}"
-        return LintReport(name, (Finding(_NOWHERE, 1, 1, "failed", said),))
+        lines = [line.strip() for line in inert(keys.mask(done.output)).splitlines()]
+        last_lines = tuple(filter(None, lines))[-_LINES_SHOWN:]
+        return LintReport(name, (Finding(_NOWHERE, 1, 1, "failed", said),), notes=last_lines)
     is_partial = any(each.build_error.search(done.output) for each in LANGUAGES if each.is_compiled)
     return LintReport(name, run.findings, has_passed=not done.code, is_partial=is_partial)
 
