@@ -20,7 +20,7 @@ from kourai_tui.sandbox.workspace import Workspace
 from kourai_tui.state import config, paths
 from tests.support.model_server import Reply, call
 from tests.support.orders import ORDER, TOTALS_PY, User, kourai, open_session, routing
-from tests.support.packages import INSTALL, local_index, script_new_dependency, tarball
+from tests.support.packages import INSTALL, local_index, make_wheel, script_new_dependency, tarball
 from tests.support.programs import needs_npm
 from tests.support.repos import (
     BUGGY,
@@ -190,6 +190,35 @@ def test_prove_can_install_a_package_that_the_user_only_listed(tmp_path):
     make_venv(root)
     write(root, {"requirements.txt": "cents\n", "test_a.py": "def test_a():\n    import cents\n"})
     assert kourai(root, "prove", "--install").stdout.startswith("Proven")
+
+
+BUILD_BACKEND = """\
+import os, pathlib, shutil
+
+def build_editable(wheel_directory, config_settings=None, metadata_directory=None):
+    pathlib.Path("till/_version.py").write_text("NUMBER = 1")
+    if not os.path.lexists("till/_link.py"):
+        os.symlink("_version.py", "till/_link.py")
+    return os.path.basename(shutil.copy("till-1.0-py3-none-any.whl", wheel_directory))
+"""
+
+
+@pytest.mark.slow
+def test_a_module_that_the_install_generates_reaches_the_tests(tmp_path):
+    root = tmp_path / "p"
+    make_wheel(root, "till", "")
+    files = {
+        ".gitignore": "_version.py\n_link.py\n",
+        "pyproject.toml": "[build-system]\nrequires = []\nbuild-backend = 'backend'\n"
+        "backend-path = ['.']\n",
+        "backend.py": BUILD_BACKEND,
+        "requirements.txt": "cents\n",
+        "till/__init__.py": "from till._version import NUMBER\n",
+    }
+    make_repo(root, files)
+    test = "def test_a():\n    import os, till\n    assert not os.path.exists('till/_link.py')\n"
+    write(root, {"test_a.py": test})
+    assert "Tests      1 passed" in kourai(root, "prove", "--install").stdout
 
 
 @pytest.mark.slow

@@ -83,6 +83,8 @@ class _Build:
         self._installer = planned.manifests.package_manager
         self._cache = environments.home / "cache"
         self._siblings: dict[Path, Path] = {}
+        self._copy = Folder(self._project.store, planned.source, "environment")
+        self._copy.index = planned.folder / "index"
 
     async def run(self) -> None:
         """Install. The record that makes it count as built is written last."""
@@ -99,11 +101,9 @@ class _Build:
         project = self._project
         planned = self._planned
         remove(planned.folder)
-        copy = Folder(project.store, planned.source, "environment")
-        copy.index = planned.folder / "index"
         with project.guarded():
-            copy.reset(self._tree)
-            mirror.mirror(copy, project.checkout, project.head)  # a version may come from git
+            self._copy.reset(self._tree)
+            mirror.mirror(self._copy, project.checkout, project.head)  # a version may come from git
         for path in project.linked:
             if os.path.basename(path) in _REGISTRY_FILES:
                 with contextlib.suppress(FileNotFoundError):
@@ -198,7 +198,8 @@ class _Build:
         prefix = self._manifests.prefix
         locks = self._rewritten_locks()
         paths = tuple(prefix + name for name in locks)
-        dataclasses.replace(planned, installed=self._installed(), locks=paths).save()
+        installed = (*self._installed(), *self._generated_modules())
+        dataclasses.replace(planned, installed=installed, locks=paths).save()
         # The same build serves the tree once the new lock files have joined it.
         updated = dataclasses.replace(self._manifests, files={**self._manifests.files, **locks})
         alias = planned.folder.with_name(updated.key)
@@ -227,6 +228,15 @@ class _Build:
         folders = {os.path.dirname(path) for path in self._manifests.files}
         paths = [os.path.join(prefix, folder, self._installer.target) for folder in sorted(folders)]
         return tuple(path for path in paths if (self._planned.source / path).is_dir())
+
+    def _generated_modules(self) -> list[str]:
+        """The ignored Python files that building the project wrote, such as a `_version.py`."""
+        if self._manifests.ecosystem != "python":
+            return []
+        paths = self._copy.list_files("--others", "--ignored", "--exclude-standard", "--directory")
+        modules = [path for path in paths if path.endswith(".py")]
+        # A link could lead to a file that the sandbox hides.
+        return [path for path in modules if not (self._planned.source / path).is_symlink()]
 
 
 def _is_login(name: str) -> bool:

@@ -19,7 +19,8 @@ class BuiltEnvironment:
     Attributes:
         folder: Holds all of it.
         source: The copy of the project in which the package manager ran.
-        installed: The `.venv` or the `node_modules` folders, from the top of that copy.
+        installed: The `.venv` or the `node_modules` folders and any module that the install
+            generated, from the top of that copy.
         locks: The lock files that the package manager rewrote, from the same place.
     """
 
