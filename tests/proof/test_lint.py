@@ -125,6 +125,14 @@ async def test_a_finding_that_the_change_itself_hides_still_counts(tmp_path, cha
     assert "F401" in line.details[0] and "silenced by this change" in line.details[0]
 
 
+@pytest.mark.parametrize("path", ["ruff.toml", "pyproject.toml"])
+async def test_a_newer_language_version_hides_nothing(tmp_path, path):
+    old = "[tool.ruff]\n" * (path == "pyproject.toml") + 'target-version = "py39"\n'
+    changes = {path: old.replace("39", "310"), "a.py": "match 1:\n    case 1:\n        pass\n"}
+    line = await lint_line(tmp_path, {path: old, "a.py": ""}, changes)
+    assert line.status == "ok" and line.summary == "no new findings (ruff)"
+
+
 async def test_a_named_an_old_or_an_idle_suppression_and_a_moved_finding_bar_nothing(tmp_path):
     files = {**RUFF, "a.py": "import os  # noqa\n", "old.py": "import re\n"}
     changes = {

@@ -41,6 +41,7 @@ _SETTINGS_KEYS = {
     "Cargo.toml": (("lints",), ("workspace", "lints")),
     "package.json": (("eslintConfig",), ("eslintIgnore",), ("scripts", "lint")),
 }
+_LANGUAGE_VERSION = re.compile(rb"""\b(target-version|msrv|ecmaVersion)["']? *[:=] *[\w."']+""")
 _SHARED_WITH_FLAKE8 = ("setup.cfg", "tox.ini")
 
 
@@ -122,10 +123,18 @@ def _without_hiding(project: Project, tip: str, diffs: Sequence[FileDiff]) -> st
         name = os.path.basename(diff.path)
         is_flake8s = name in _SHARED_WITH_FLAKE8 and b"[flake8]" in diff.old + diff.new
         if _SETTINGS_FILE.fullmatch(name) or is_flake8s:
-            entries[diff.path] = diff.change.old
-        elif name in _SETTINGS_KEYS and (restored := _with_old_settings(name, diff)):
-            entries[diff.path] = Entry(FILE, store.write(restored))
+            restored = diff.old
+        elif name not in _SETTINGS_KEYS or not (restored := _with_old_settings(name, diff)):
+            continue
+        restored = _with_language_version_of(diff.new, restored)
+        entries[diff.path] = Entry(FILE, store.write(restored)) if restored else None
     return store.tree_with(tip, entries)
+
+
+def _with_language_version_of(new: bytes, restored: bytes) -> bytes:
+    """Old settings with the new ones' version of the language. To raise that hides nothing."""
+    found = _LANGUAGE_VERSION.search(new)
+    return _LANGUAGE_VERSION.sub(lambda _: found[0], restored) if found else restored
 
 
 def _with_old_settings(name: str, diff: FileDiff) -> bytes:
