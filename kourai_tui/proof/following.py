@@ -30,6 +30,7 @@ from kourai_tui.proof.retired_tests import (
     RetiredTest,
     retired_tests,
     without_imports_of,
+    without_own_imports_of,
     without_tests,
 )
 from kourai_tui.proof.shape import Shape, module_name, source_of
@@ -127,12 +128,12 @@ class Following:
         if not (retired and whole):
             return data
         source = without_tests(whole, [each.definition for each in retired])
+        gone = {function.short_name for each in retired for function in each.functions}
         if not self.shape.is_for_tests(diff):
-            return source.data
+            return without_own_imports_of(source, gone if for_new_code else ()).data
         if not (source.tests or source.functions or diff.new):
             return b""
         if for_new_code:
-            gone = {function.short_name for each in retired for function in each.functions}
             source = without_imports_of(source, gone)
         donor = source_of(diff.path, diff.new) if for_new_code else None
         return source.language.with_imports(source, donor or source)

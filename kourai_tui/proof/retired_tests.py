@@ -71,6 +71,20 @@ def without_imports_of(source: ParsedFile, names: Collection[str]) -> ParsedFile
     return _without(source, [(each.start, each.end) for each in broken])
 
 
+def without_own_imports_of(source: ParsedFile, names: Collection[str]) -> ParsedFile:
+    """A program whose own tests no longer import these names, as in `use super::{a, b}`."""
+    whole = source.including_own_tests
+    spans = []
+    for statement in filter(source.language.is_import, whole.statements):
+        for name in (each.node for each in statement.tokens if each.node and each.text in names):
+            follower = name.next_sibling
+            if not follower or text(follower) not in (",", "}"):
+                spans.append((statement.start, statement.end))
+            else:
+                spans.append((name.start_byte, follower.start_byte + (text(follower) == ",")))
+    return _without(source, spans)
+
+
 def _without(source: ParsedFile, spans: Collection[tuple[int, int]]) -> ParsedFile:
     data = spliced(source.data, [Splice(start, end, b"") for start, end in spans])
     return parse(source.language, source.path, data)

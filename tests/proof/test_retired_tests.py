@@ -173,6 +173,33 @@ async def test_a_rust_helper_may_take_its_inline_test_along(tmp_path, monkeypatc
     assert proof.reasons == ()
 
 
+@slow
+@needs_cargo
+@pytest.mark.thorough
+@pytest.mark.parametrize(
+    ("old", "new"),
+    [
+        ("use super::{double, price};", "use super::price;"),
+        ("use super::{price, double};", "use super::price;"),
+        ("use super::double; use super::price;", "use super::price;"),
+    ],
+)
+async def test_a_rust_test_that_goes_may_have_imported_its_helper(tmp_path, monkeypatch, old, new):
+    monkeypatch.setenv("RUSTUP_HOME", RUSTUP["RUSTUP_HOME"])
+    helper = "fn double(n: u8) -> u8 {\n    n + n\n}\n"
+    its_test = "#[test]\nfn doubles() {\n    assert_eq!(double(4), 8);\n}\n"
+    files = {
+        "Cargo.toml": '[package]\nname = "shop"\nversion = "0.1.0"\n\n[lib]\ndoctest = false\n',
+        "src/lib.rs": f"{helper}pub fn price(n: u8) -> u8 {{\n    double(n) + 1\n}}\n"
+        f"#[cfg(test)]\nmod tests {{\n{old}\n{its_test}"
+        "#[test]\nfn prices() {\n    assert_eq!(price(3), 7);\n}\n}\n",
+    }
+    replaced = {its_test: "", helper: "", "double(n)": "2 * n", old: new}
+    edits = [("src/lib.rs", *each) for each in replaced.items()]
+    proof = await prove_without_faults(make_repo(tmp_path / "p", files), edits, "refactor")
+    assert proof.reasons == ()
+
+
 def test_a_group_goes_with_its_last_test():
     kept = 'describe("a", () => {\n  it("stays", () => {});\n  %s\n});\n'
     code = kept % 'it("one", () => {});' + 'describe("b", () => {\n  it("two", () => {});\n});'
