@@ -39,6 +39,7 @@ class Installer:
         """Forget what was declined or failed, so that a new order asks again."""
         self._declined.clear()
         self._environments.problems.clear()
+        self._environments.failed.clear()
 
     async def provide(self, tree: str, trials: Sequence[Trial]) -> bool:
         """Build what the tests of these trials need on the forge's `tree`. Returns whether it did.

@@ -47,6 +47,7 @@ OBJECTIONS = {
     "blocked": Meaning(
         "environment", "{tests} cannot run in the private copy, for want of {needs}"
     ),
+    "install_failed": Meaning("environment", "the dependencies could not be installed ({error})"),
     "not_installed": Meaning("environment", "the tests need an install of {packages}"),
     "other_versions": Meaning(
         "environment", "the commit ran with your checkout's packages, and asks for others"

@@ -14,10 +14,11 @@ from kourai_tui.proof.witnesses.findings import Witnesses
 
 @dataclass(frozen=True)
 class NotInstalled:
-    """An environment that was not built: the names of its packages, and the reason."""
+    """An environment that was not built: its packages, the reason, and whether that was tried."""
 
     packages: str
     why: str
+    has_failed: bool = False
 
 
 @dataclass(frozen=True)

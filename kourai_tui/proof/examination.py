@@ -178,12 +178,14 @@ class Examination:
     ) -> Evidence:
         """Add which of the changed statements ran, and which checks and dropped guards did not."""
         shape = self.shape
-        if found.never_began or (not found.is_green and found.after.hits is None):
+        after = found.after
+        only_fails = after.having("failed") and not after.having("passed")
+        if found.never_began or only_fails or (not found.is_green and after.hits is None):
             return dataclasses.replace(found, coverage=Traced(unknown=shape.statements))
         witnesses = found.witnesses
         likely = plan_for(witnesses.tests) if witnesses.tests else Plan()
         coverage = await Tracer.of_change(experiments).trace(
-            shape.statements, found.after, likely, ignoring=found.still_failing
+            shape.statements, after, likely, ignoring=found.still_failing
         )
         hollow = await hollow_checks.find(experiments, found.new_tests, likely)
         found = dataclasses.replace(found, coverage=coverage, hollow=hollow)

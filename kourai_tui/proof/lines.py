@@ -15,7 +15,7 @@ from kourai_tui.proof.languages.source import Statement
 from kourai_tui.proof.parts import Removal
 from kourai_tui.proof.preflight import lacks
 from kourai_tui.proof.preflight.blame import WHOLE_RUN, Blocked
-from kourai_tui.proof.runners.failures import last_error
+from kourai_tui.proof.runners.failures import install_error, last_error
 from kourai_tui.proof.runners.runs import WHOLE_SUITE, TestRun, function_of, name_of
 from kourai_tui.proof.shape import Shape
 
@@ -71,6 +71,8 @@ def share_covered(shape: Shape, traced: Traced) -> float | None:
 def why_unchecked(found: Evidence) -> Objection | None:
     """Why the test run says nothing about the change, where that is so."""
     after = found.after
+    if failed := [each for each in found.not_installed if each.has_failed]:
+        return objection("install_failed", error=install_error(failed[0].why))
     if found.not_installed:
         packages = ", ".join(each.packages for each in found.not_installed)
         return objection("not_installed", packages=packages)

@@ -263,8 +263,15 @@ class Suite:
 
     def _not_installed(self, missing: list[Need]) -> Evidence:
         """The evidence of tests that could not run for want of an environment."""
-        problem_of = self.trial.copy.environments.problem_of
-        reasons = tuple(NotInstalled(need.names(most=4), problem_of(need)) for need in missing)
+        environments = self.trial.copy.environments
+        reasons = tuple(
+            NotInstalled(
+                need.names(most=4),
+                environments.problem_of(need),
+                has_failed=need.manifests.key in environments.failed,
+            )
+            for need in missing
+        )
         command = self.trial.runner.command or "python -m pytest"
         not_run = TestRun(command, problem="the dependencies are not installed")
         return Evidence(TestRun(command), not_run, not_installed=reasons)

@@ -181,6 +181,7 @@ def test_each_commit_can_be_given_its_own_dependencies(tmp_path):
     assert (added["verdict"], broken["verdict"]) == ("proven", "failed")
     assert [each["proof"]["causes"] for each in impossible] == [["environment"]] * 2
     assert all("cents>=9" in json.dumps(each["proof"]["lines"]) for each in impossible)
+    assert "could not be installed (ERROR: Could not find a version" in impossible[0]["text"]
     assert fingerprint(root) == before
 
 

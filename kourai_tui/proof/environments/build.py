@@ -66,6 +66,7 @@ async def try_to_build(
         await build(environments, tree, wanted)
     except InstallFailed as failure:
         environments.problems[wanted.key] = str(failure)
+        environments.failed.add(wanted.key)
         emit(Notice(str(failure), "warning"))
         return False
     return True

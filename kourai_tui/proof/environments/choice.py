@@ -56,6 +56,7 @@ class Environments:
     Attributes:
         home: The folder of the builds, which all of the project's forges share.
         problems: Why an environment was not built during this order, by its manifests' key.
+        failed: The keys of those for which an install was tried.
         maybe_uninstalled: The keys of manifests that get a build even if they are the user's.
     """
 
@@ -63,6 +64,7 @@ class Environments:
         self.project = project
         self.home = paths.project_dir(project.root).resolve() / ENVIRONMENTS
         self.problems: dict[str, str] = {}
+        self.failed: set[str] = set()
         self.maybe_uninstalled: set[str] = set()
         self._pythons: dict[str, Path] = {}
 

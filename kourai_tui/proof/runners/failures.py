@@ -116,6 +116,13 @@ def last_error(failure: str) -> str:
     return best[0].removeprefix("E ").strip()[:_SHOWN_CHARS]
 
 
+def install_error(output: str) -> str:
+    """The first line that a package manager marks as an error, or else its last."""
+    rows = [" ".join(row.split()) for row in output.splitlines()]
+    errors = [row for row in rows if re.search(r"(?i)\berr(or\b|_|!)(?! at )", row)]
+    return (errors or rows[-1:])[0][:_SHOWN_CHARS]
+
+
 def raised_at(failure: str) -> tuple[str, str]:
     """The file and the code at which pytest says that an error was raised, if it does."""
     place = _LAST_PLACE.search(failure)
