@@ -213,12 +213,14 @@ def conflicts(marks: Sequence[Mark]) -> Judged:
     return Judged(ProofLine("Merge", "fail", sentence(raised), objections=(raised,)), (*marks,))
 
 
-def names_line(marks: Sequence[Mark]) -> Judged:
+def names_line(marks: Sequence[Mark], shape: Shape) -> Judged:
     """The line for code that uses a name which is gone, never was, is idle or has a new meaning."""
     raised = objection("dangling_name", what=located(marks[0]))
     details = listed([located(mark) for mark in marks])
     summary = f"{count(len(marks), 'place')} may be broken, although the tests pass"
-    return Judged(ProofLine("Names", "warn", summary, details, (raised,)))
+    changed = {diff.path for diff in shape.diffs}
+    in_the_diff = tuple(mark for mark in marks if mark.path in changed)
+    return Judged(ProofLine("Names", "warn", summary, details, (raised,)), in_the_diff)
 
 
 def settings(turned_off: Sequence[Objection]) -> Judged:

@@ -102,6 +102,11 @@ _STEPS_BY_OBJECTION = {
         "have it redone",
         request="Replace the special case for the tests' input with the general rule.",
     ),
+    "dangling_name": NextStep(
+        "Mend the code at that place, and add a test that would have shown the fault.",
+        "have it mended",
+        request="Mend the code at each place below, and add a test that shows the fault.",
+    ),
     "other_versions": NextStep(
         "Add --install, so that each commit runs with its own dependencies.",
         "measure again",

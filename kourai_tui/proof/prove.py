@@ -92,7 +92,7 @@ async def _measure(
     witnesses = judging.witnesses_that_count(report, check)
     judged = [*verdict.test_lines(check, witnesses, target), *static]
     if uses := await _broken_uses(measurements, check, examples):
-        judged.append(lines.names_line(uses))
+        judged.append(lines.names_line(uses, check.shape))
     if found and not found.not_installed and check.kind != "docs":
         differing = await measurements.untested_differences(check, report, examples)
         judged.append(judging.judged(report, check, differing))

@@ -41,7 +41,7 @@ async def never_forgotten(experiments: Experiments) -> list[Mark]:
             function = cached.new
             note = (
                 f"{function.name} keeps an outdated answer:"
-                f" {name_of(tests[0])} fails if it was called earlier"
+                f" {name_of(tests[0])} fails after an earlier call of {function.short_name}"
             )
             marks.append(Mark(function.path, function.lines[0], note))
     return marks

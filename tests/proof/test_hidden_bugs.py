@@ -177,8 +177,10 @@ async def test_a_cache_that_no_write_clears_is_found(
 ):
     monkeypatch.setenv("RUSTUP_HOME", RUSTUP["RUSTUP_HOME"])
     proof = await prove(make_repo(tmp_path / "p", files), edits, "refactor")
-    note = f"{function} keeps an outdated answer: {test} fails if it was called earlier"
+    name = function.rpartition(".")[2]
+    note = f"{function} keeps an outdated answer: {test} fails after an earlier call of {name}"
     assert findings(proof) == [note] and "unfinished" in proof.causes
+    assert note in [mark.note for mark in proof.marks]
 
 
 async def test_a_cache_that_a_write_clears_is_proven(tmp_path):
