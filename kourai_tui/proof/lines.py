@@ -223,6 +223,14 @@ def names_line(marks: Sequence[Mark], shape: Shape) -> Judged:
     return Judged(ProofLine("Names", "warn", summary, details, (raised,)), in_the_diff)
 
 
+def caches(marks: Sequence[Mark]) -> Judged:
+    """The line for new caches that outlive a write. The user judges, since some are meant to."""
+    objections = tuple(objection("expectation_changed", what=mark.note) for mark in marks)
+    summary = f"{count(len(marks), 'function')} may give an outdated answer, for you to judge"
+    details = listed([located(mark) for mark in marks])
+    return Judged(ProofLine("Caches", "warn", summary, details, objections), tuple(marks))
+
+
 def settings(turned_off: Sequence[Objection]) -> Judged:
     """The line for a change that switches off a part of its own proof."""
     return Judged(ProofLine("Settings", "warn", sentence(turned_off[0]), (), (*turned_off,)))

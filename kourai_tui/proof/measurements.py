@@ -150,6 +150,11 @@ class Measurements:
         found = [await suite.left_behind(own, retyped) for suite, own in self._shares_of(check)]
         return list(dict.fromkeys(mark for marks in found for mark in marks))
 
+    async def outdated_answers(self, check: Check) -> list[Mark]:
+        """The functions that gained a cache which a write does not clear."""
+        found = [await suite.outdated_answers(own) for suite, own in self._shares_of(check)]
+        return list(dict.fromkeys(mark for marks in found for mark in marks))
+
     async def untested_differences(
         self, check: Check, report: FaultReport, examples: Examples | None
     ) -> list[Part]:

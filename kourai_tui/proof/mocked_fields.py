@@ -31,7 +31,7 @@ _DECLARATIONS = (
 )
 # With any of these, an object may have fields that the text of its type does not show.
 _OPEN_ENDED = re.compile(
-    r"^class \w+\(\w|^type \w+ = (?!\{[^&]*$)|\bextends\b|\[\w+(:| in) "
+    r"^class \w+\(\s*\w|^type \w+ = (?!\{[^&]*$)|\bextends\b|\[\w+(:| in) "
     r"|__getattr|setattr\(|__dict__|Object\.assign"
 )
 _MOST_FILES = 40
@@ -47,25 +47,28 @@ def invented_fields(store: Store, tip: str, shape: Shape) -> list[Mark]:
         for field, type_name in _new_reads(statement, shape).items():
             users = reach.naming(store, tip, [field]).keys() - {statement.path}
             is_of_the_tests = all(roles.role(path) == "test" for path in users)
-            if is_of_the_tests and _is_without(field, type_name, store, tip):
+            if is_of_the_tests and _is_closed_type(type_name, store, tip):
                 note = f"{type_name} has no field {field}, which only the tests give it"
                 marks.append(Mark(statement.path, statement.lines[0], note))
     return marks
 
 
 def _new_reads(statement: Statement, shape: Shape) -> dict[str, str]:
-    """The fields that are new to the file and named by a test, each with the parameter's type."""
+    """The new fields that a test names and the file only reads, with the parameters' types."""
     source = statement.source
     if source.language.is_compiled or not statement.function:
         return {}
     types = {each.name: _TYPE_NAME.fullmatch(each.type) for each in statement.function.parameters}
     old_file = shape.comparisons[source.path].old.data
     found = {}
-    for read in filter(None, map(_as_a_read, descendants(statement.node))):
+    reads = list(filter(None, map(_as_a_read, descendants(statement.function.node))))
+    for read in (each for each in reads if each.string in statement.own_text):
         field = read["field"]
+        mentions = re.findall(rf"\b{field}\b", text(source.root))
+        is_only_read = len(mentions) == [each["field"] for each in reads].count(field)
         is_new = field.encode() not in old_file and field in shape.words_of_edited_tests
-        is_assigned = re.search(rf"\.{field}\b *(: [^=\n]+)?=(?!=)", text(source.root))
-        if is_new and not is_assigned and (declared := types.get(read["owner"])):
+        is_assigned = re.search(rf"\.{field}\b *(: [^=\n]+)?=(?!=)", text(statement.function.node))
+        if is_new and is_only_read and not is_assigned and (declared := types.get(read["owner"])):
             found[field] = declared[1]
     return found
 
@@ -78,8 +81,8 @@ def _as_a_read(node: Node) -> re.Match[str] | None:
     return next(filter(None, (each.fullmatch(text(node)) for each in _READS)), None)
 
 
-def _is_without(field: str, name: str, store: Store, tip: str) -> bool:
-    """Whether the project declares one type of that name, and that surely lacks the field."""
+def _is_closed_type(name: str, store: Store, tip: str) -> bool:
+    """Whether the project declares one type of that name, whose text shows all its fields."""
     paths = [path for path in reach.naming(store, tip, [name]) if roles.role(path) == "source"]
     if len(paths) > _MOST_FILES:
         return False
@@ -90,6 +93,4 @@ def _is_without(field: str, name: str, store: Store, tip: str) -> bool:
         for node in descendants(source.root)
         if node.type in _DECLARATIONS and text(node.child_by_field_name("name")) == name
     ]
-    if len(declarations) != 1:
-        return False
-    return not (field in declarations[0] or _OPEN_ENDED.search(declarations[0]))
+    return len(declarations) == 1 and not _OPEN_ENDED.search(declarations[0])

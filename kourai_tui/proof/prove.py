@@ -93,6 +93,8 @@ async def _measure(
     judged = [*verdict.test_lines(check, witnesses, target), *static]
     if uses := await _broken_uses(measurements, check, examples):
         judged.append(lines.names_line(uses, check.shape))
+    if outdated := await measurements.outdated_answers(check):
+        judged.append(lines.caches(outdated))
     if found and not found.not_installed and check.kind != "docs":
         differing = await measurements.untested_differences(check, report, examples)
         judged.append(judging.judged(report, check, differing))

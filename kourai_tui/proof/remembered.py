@@ -14,9 +14,13 @@ from kourai_tui.proof.shape import Shape
 
 _MOST_FUNCTIONS = 2
 _CACHING_DECORATOR = re.compile(rb"(?i)@[\w.]*(cache|memo)")
+_OWN_DECORATOR = re.compile(rb"@(?!\w+\.setter)")
 _STORES_IN = r"{}((\[.*\])? = |\S*\.(set|insert|Store)\()"
 _FILLS_IF_EMPTY = r"{}((\[.*\])? (\?\?|\|\|)= |\S*\.(setdefault|entry)\()"
-_CONSTRUCTORS = ("__init__", "__post_init__", "constructor")
+_EXPIRES = re.compile(r"(?i)\bttl|_ttl|expir|clock|monotonic|\b(time|now)\(")
+# A constructor, or a method that the language itself calls, perhaps from one.
+_IMPLICIT = re.compile(r"__\w+__|constructor|model_post_init")
+_CALLED = re.compile(r"(?<![\w.])(?:\w+\.)?(\w+)\(|\b(?:self|this)\.(\w+)")
 
 
 @dataclass(frozen=True)
@@ -53,7 +57,10 @@ async def _failing_after_an_earlier_call(experiments: Experiments, cached: _Cach
     if not neighbours:
         return []
     run = await experiments.run_with(_with_earlier_calls(cached.new, neighbours), Plan())
+    language = cached.new.source.language
+    # A crash or a hang may come from the added call itself, as when it takes a lock twice.
     failed = run.failed_unlike(experiments.after)
+    failed = [test for test in failed if not language.crashed(run.details.get(test, ""))]
     if not failed or experiments.did_not_build(run):
         return []
     old_file = _with_earlier_calls(cached.old, neighbours)
@@ -62,17 +69,24 @@ async def _failing_after_an_earlier_call(experiments: Experiments, cached: _Cach
 
 
 def _newly_cached(shape: Shape) -> Iterator[_Cached]:
-    """The edited public functions that gain a caching decorator, or a cache of their own."""
+    """The edited public functions that gain a caching decorator, or a cache of their own.
+
+    One that expires is meant to be out of date for a while.
+    """
     for part in shape.edited:
         new = part.function
-        if not (new and _is_public(new)):
+        if not (new and _is_public(new)) or _EXPIRES.search(new.data.decode(errors="replace")):
             continue
         old_file = shape.comparisons[part.path].old
         for old in (each for each in old_file.functions if each.name == new.name):
-            if _CACHING_DECORATOR.search(new.data) and not _CACHING_DECORATOR.search(old.data):
+            if _has_caching_decorator(new) and not _has_caching_decorator(old):
                 yield _Cached(old, new, new.short_name)
             elif name := _own_cache(new, words_of(new.code) - old_file.words):
                 yield _Cached(old, new, name)
+
+
+def _has_caching_decorator(function: Function) -> bool:
+    return bool(_CACHING_DECORATOR.search(_decorators(function)))
 
 
 def _own_cache(function: Function, new_names: Collection[str]) -> str:
@@ -111,10 +125,13 @@ def _unaware_neighbours(cached: _Cached) -> set[str]:
     """The public functions beside it that know nothing of the cache, and have its arguments.
 
     Those that it or a constructor calls are left out, since no user could call it before them.
+    So are those with a decorator, which may clear the cache.
     """
     reader = cached.new
     beside = [each for each in reader.source.functions if _owner(each) == _owner(reader)]
-    inner = _with_callees({reader.short_name, *_CONSTRUCTORS}, beside)
+    implicit = {each.short_name for each in beside if _IMPLICIT.fullmatch(each.short_name)}
+    inner = _with_callees({reader.short_name, *implicit}, beside)
+    beside = [each for each in beside if not _OWN_DECORATOR.search(_decorators(each))]
     required = {each.name for each in reader.parameters if not each.is_optional}
     return {
         each.name
@@ -127,7 +144,7 @@ def _unaware_neighbours(cached: _Cached) -> set[str]:
 def _with_callees(names: set[str], functions: list[Function]) -> set[str]:
     """The names, and all that their functions call by a bare name or on their own object."""
     bodies = "\n".join(text(each.body) for each in functions if each.short_name in names)
-    called = set(re.findall(r"(?<![\w.])(?:\w+\.)?(\w+)\(", bodies))
+    called = {called or used for called, used in _CALLED.findall(bodies)}
     return names if called <= names else _with_callees(names | called, functions)
 
 
@@ -142,6 +159,10 @@ def _with_earlier_calls(reader: Function, neighbours: Collection[str]) -> dict[s
         for edit in source.language.calling_first(function, reader, required)
     ]
     return {source.path: spliced(source.data, edits)}
+
+
+def _decorators(function: Function) -> bytes:
+    return function.source.data[function.start : function.node.start_byte]
 
 
 def _owner(function: Function) -> str:

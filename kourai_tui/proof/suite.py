@@ -192,11 +192,17 @@ class Suite:
         marks += await docstring_examples.no_longer_true(experiments)
         if self._why_no_faults(found):  # the rest alter the code, as a fault does
             return marks
-        marks += await remembered.never_forgotten(experiments)
         marks += await unawaited.not_waited_for(experiments)
         if check.kind == "fix":
             marks += await twins.left_unfixed(experiments)
         return marks
+
+    async def outdated_answers(self, check: Check) -> list[Mark]:
+        """The functions that gained a cache which a write does not clear."""
+        found = check.evidence
+        if not found or self._why_no_faults(found):
+            return []
+        return await remembered.never_forgotten(self._experiments(check, found))
 
     async def removals_unseen(self, check: Check) -> tuple[Removal, ...]:
         """What a refactor removed although these tests did not run it on the old code."""

@@ -29,8 +29,10 @@ _SIGN = "kourai: not awaited"
 _REFUSING = "(lambda it: __import__('pytest').fail({sign!r}) if {is_wrong} else it)({call})"
 _IS_A_COROUTINE = "__import__('inspect').iscoroutine(it)"
 _IS_NO_MOCKS = "'Mock' not in it.__qualname__"
-# A whole statement such as `items.forEach(async …)` or `await load().map(async …)`.
-_HASTY_LOOP = re.compile(r"(await )?([\w$]+(\([^()]*\))?\??\.)+(forEach|map)\(\s*async\b")
+# A whole statement such as `load().forEach(async …)` or `await items.map(async …)`.
+_HASTY_LOOP = re.compile(
+    r"(([\w$]+(\([^()]*\))?\??\.)+(forEach|map)|await [\w$.]+\.map)\(\s*async\b"
+)
 _HANDLES_ERRORS = re.compile(r"\bcatch\b")
 
 
@@ -86,7 +88,10 @@ def _suspects(store: Store, tip: str, shape: Shape) -> list[_Suspect]:
     for call, statement in calls.items():
         namesakes = [each for each in definitions if each.short_name == _callee(call)]
         if namesakes:
-            fits = any(_is_named_after(call, each) for each in namesakes)
+            # A wrapper is often named after what it wraps, and has its methods' names too.
+            own_class = _class_of(statement.function) if statement.function else ""
+            classes = set(map(_class_of, namesakes)) - {own_class}
+            fits = any(_is_named_after(call, each) for each in classes)
             found.append(_Suspect(call, statement, fits))
     return found
 
@@ -113,11 +118,15 @@ def _callee(call: Node) -> str:
     return text(call.child_by_field_name("function")).rpartition(".")[2]
 
 
-def _is_named_after(call: Node, method: Function) -> bool:
+def _class_of(function: Function) -> str:
+    return function.name.rpartition(".")[0]
+
+
+def _is_named_after(call: Node, class_name: str) -> bool:
     """Whether the object's name is part of the class's, as `self.audit` is of `AuditLog`."""
     receiver = text(call.child_by_field_name("function")).rpartition(".")[0]
     word = receiver.rpartition(".")[2].replace("_", "")
-    return word.lower() in method.name.rpartition(".")[0].lower()
+    return word.lower() in class_name.lower()
 
 
 async def _gives_a_coroutine(experiments: Experiments, suspect: _Suspect) -> bool:

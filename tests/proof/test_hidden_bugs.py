@@ -2,6 +2,7 @@
 
 import pytest
 
+from kourai_tui.proof.approval import approve
 from kourai_tui.proof.mocked_fields import invented_fields
 from kourai_tui.proof.shape import shape_of
 from tests.support.changes import TESTS, line, make_bill, prove, written
@@ -157,8 +158,9 @@ RUST_CACHE = [
 
 
 def findings(proof):
-    """What the Names line says, without the places."""
-    details = [detail for each in proof.lines if each.name == "Names" for detail in each.details]
+    """What the lines Names and Caches say, without the places."""
+    lines = [each for each in proof.lines if each.name in ("Names", "Caches")]
+    details = [detail for each in lines for detail in each.details]
     return [detail.partition(": ")[2] for detail in details]
 
 
@@ -179,7 +181,8 @@ async def test_a_cache_that_no_write_clears_is_found(
     proof = await prove(make_repo(tmp_path / "p", files), edits, "refactor")
     name = function.rpartition(".")[2]
     note = f"{function} keeps an outdated answer: {test} fails after an earlier call of {name}"
-    assert findings(proof) == [note] and "unfinished" in proof.causes
+    assert findings(proof) == [note] and "behaviour_changed" in proof.causes
+    assert "behaviour_changed" not in approve(proof).causes
     assert note in [mark.note for mark in proof.marks]
 
 
@@ -195,11 +198,14 @@ async def test_a_cache_that_a_write_clears_is_proven(tmp_path):
         "if self._last:\n            return 0\n        self._last = True\n"
         "        return self._prices[item]",
         "self._last = self._last + self._prices[item]\n        return self._last",
+        "if not self._last or __import__('time').time() < 0:\n"
+        "            self._last = self._prices[item]\n"
+        "        return self._last",
     ],
-    ids=["a record", "a flag", "a running sum"],
+    ids=["a record", "a flag", "a running sum", "one that expires"],
 )
 @thorough
-async def test_state_that_is_meant_to_last_is_no_cache(tmp_path, body):
+async def test_state_that_is_meant_to_last_is_not_questioned(tmp_path, body):
     edits = [
         ("shop.py", "3}\n", "3}\n        self._last = 0\n"),
         ("shop.py", "return self._prices[item]", body),
@@ -315,7 +321,8 @@ PYTHON_FEE = "class Buyer{}:\n    plan: str\n\n\ndef fee(buyer: Buyer):\n    ret
         ({"fee.ts": FEE.format("(buyer as any).tier ? 0 : 5")}, True),
         ({"fee.py": PYTHON_FEE.format("", 'getattr(buyer, "tier", 5)'), "buyer.ts": ""}, True),
         ({"fee.py": PYTHON_FEE.format("", 'has_role(buyer, "tier")'), "buyer.ts": ""}, False),
-        ({"fee.py": PYTHON_FEE.format("(Base)", "buyer.tier"), "buyer.ts": ""}, False),
+        ({"fee.ts": FEE.format("buyer.tier") + "type Vip = Buyer & { tier: 1 };"}, False),
+        ({"fee.py": PYTHON_FEE.format("(\n    Base,\n)", "buyer.tier"), "buyer.ts": ""}, False),
         ({"fee.ts": FEE.format("buyer.tier"), "buyer.ts": BUYER.replace("plan", "tier")}, False),
         ({"fee.ts": FEE.format("buyer.tier"), "README.md": "Pass a `tier`."}, False),
         (

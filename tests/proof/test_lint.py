@@ -133,6 +133,13 @@ async def test_a_newer_language_version_hides_nothing(tmp_path, path):
     assert line.status == "ok" and line.summary == "no new findings (ruff)"
 
 
+async def test_an_older_language_version_may_hide_a_finding(tmp_path):
+    old = 'target-version = "py311"\nlint.select = ["B905"]\n'
+    changes = {"ruff.toml": old.replace("311", "38"), "a.py": "zip([1], [2])\n"}
+    line = await lint_line(tmp_path, {"ruff.toml": old, "a.py": ""}, changes)
+    assert "B905" in line.details[0] and "silenced by this change" in line.details[0]
+
+
 async def test_a_named_an_old_or_an_idle_suppression_and_a_moved_finding_bar_nothing(tmp_path):
     files = {**RUFF, "a.py": "import os  # noqa\n", "old.py": "import re\n"}
     changes = {

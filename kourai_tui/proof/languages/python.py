@@ -232,7 +232,7 @@ class Python(Language):
             return []
         call = f"self.{callee.short_name}" if "." in callee.name else callee.name
         if b"property" not in callee.source.data[callee.start : callee.node.start_byte]:
-            call += f"({', '.join(each.name for each in arguments)})"
+            call += f"({', '.join(_passing(each.name, callee) for each in arguments)})"
         waiting = "await " if callee.is_async else ""
         step = f"with __import__('contextlib').suppress(Exception): {waiting}{call}\n"
         body = function.body
@@ -253,6 +253,12 @@ def _parameters(function: Function) -> list[str]:
     parameters = function.node.child_by_field_name("parameters")
     nodes = parameters.named_children if parameters else []
     return [text(each) for each in nodes if each.type != "comment"]
+
+
+def _passing(name: str, callee: Function) -> str:
+    """An argument of that name, by position where it may be: `lru_cache` tells the two apart."""
+    by_keyword = " ".join(_parameters(callee)).partition("*")[2]
+    return f"{name}={name}" if re.search(rf"\b{name}\b", by_keyword) else name
 
 
 def _may_be_read_at_run_time(annotation: Node) -> bool:

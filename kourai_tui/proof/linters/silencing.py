@@ -132,9 +132,16 @@ def _without_hiding(project: Project, tip: str, diffs: Sequence[FileDiff]) -> st
 
 
 def _with_language_version_of(new: bytes, restored: bytes) -> bytes:
-    """Old settings with the new ones' version of the language. To raise that hides nothing."""
-    found = _LANGUAGE_VERSION.search(new)
-    return _LANGUAGE_VERSION.sub(lambda _: found[0], restored) if found else restored
+    """Old settings with the new ones' version of the language, if that is higher."""
+    was = _LANGUAGE_VERSION.search(restored)
+    now = _LANGUAGE_VERSION.search(new)
+    if was and now and _numbers_in(now[0]) > _numbers_in(was[0]):
+        return restored.replace(was[0], now[0])
+    return restored
+
+
+def _numbers_in(setting: bytes) -> list[int]:
+    return list(map(int, re.findall(rb"\d+", setting)))
 
 
 def _with_old_settings(name: str, diff: FileDiff) -> bytes:
