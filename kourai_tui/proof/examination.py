@@ -123,6 +123,8 @@ class Examination:
         could_run = bool(before.collected) and not before.problem and not hangs_as_before
         got_further = not late or before.got_past(late.step)
         new_tests = _new_tests(before, after, self.shape)
+        own_tests = {*new_tests, *defined_in(after.retried, self.shape.tests_with_new_code)}
+        passed_on_a_retry = sorted(own_tests.intersection(after.retried, after.having("passed")))
         return Evidence(
             before=before,
             after=after,
@@ -135,7 +137,7 @@ class Examination:
             still_failing=failures.old,
             uncompared=failures.uncompared,
             suspects=self._suspects(after, failures),
-            flaky=tuple(dict.fromkeys((*failures.flaky, *still_flaky))),
+            flaky=tuple(dict.fromkeys((*failures.flaky, *still_flaky, *passed_on_a_retry))),
             blocked=failures.blocked,
         )
 

@@ -119,3 +119,21 @@ async def test_a_new_test_may_expect_nothing_and_share_the_name_of_an_old_one(
     root = make_bill(tmp_path / "p", {"src/bill/find.py": code, "tests/test_find.py": tests})
     new_test = f"class TestMissing:\n    def test_one(self):\n        {step}\n"
     assert (await prove(root, [("tests/test_find.py", new_test)], "tests")).causes == causes
+
+
+RERUNS = """\
+from _pytest.runner import runtestprotocol
+
+
+def pytest_runtest_protocol(item, nextitem):
+    if any(each.failed for each in runtestprotocol(item, log=False, nextitem=nextitem)):
+        runtestprotocol(item, nextitem=nextitem)
+    return True
+"""
+
+
+async def test_a_new_test_that_passes_only_on_a_retry_is_flaky(tmp_path):
+    root = make_bill(tmp_path / "p", {"conftest.py": RERUNS})
+    second_time = "TRIES = []\n\n\ndef test_warm():\n    TRIES.append(1)\n    assert TRIES[1:]\n"
+    proof = await prove_without_faults(root, [*FIX, (TESTS, second_time)], "fix")
+    assert proof.flaky == (f"{TESTS}::test_warm",) and "flaky" in proof.causes

@@ -234,3 +234,13 @@ def test_vitests_stand_in_for_a_timeout_is_named():
     report = {"testResults": [{"name": "a.test.js", "assertionResults": [test]}]}
     cases = formats.from_report(json.dumps(report).encode())
     assert [failures.last_error(case.detail) for case in cases] == ["Error: it timed out"]
+
+
+@pytest.mark.parametrize(
+    ("more", "was_retried"),
+    [({"invocations": 2}, True), ({"failureMessages": ["no"]}, True), ({"invocations": 1}, False)],
+)
+def test_a_pass_after_a_retry_is_known_as_one(more, was_retried):
+    test = {"fullName": "loads", "status": "passed", **more}
+    report = {"testResults": [{"name": "a.test.js", "assertionResults": [test]}]}
+    assert formats.from_report(json.dumps(report).encode())[0].was_retried == was_retried

@@ -152,7 +152,8 @@ class CommandRunner:
         outcomes = dict(run.outcomes)
         details = dict(run.details)
         collected = set(run.collected or ())
-        for name, case in _by_unique_id(cases, root).items():
+        by_id = _by_unique_id(cases, root)
+        for name, case in by_id.items():
             outcomes[name] = case.status
             if case.status == "failed":
                 details[name] = inert(case.detail)[:_DETAIL_CHARS]
@@ -163,6 +164,7 @@ class CommandRunner:
             outcomes=outcomes,
             details=details,
             collected=frozenset(collected),
+            retried=run.retried.union(name for name in by_id if by_id[name].was_retried),
             languages=run.languages.union(case.language or self.language for case in cases),
         )
 

@@ -78,7 +78,10 @@ def _jest(report: dict[str, Any]) -> Iterator[Case]:
                 status = test["status"]
             detail = "\n".join(test.get("failureMessages") or ())
             detail = detail.replace(_VITEST_TIMEOUT, "Error: it timed out")
-            yield Case(f"{file['name']}::{test['fullName'].strip()}", status, detail, "JavaScript")
+            # Jest counts the attempts. Vitest keeps the errors of the earlier ones.
+            was_retried = test.get("invocations", 1) > 1 or (status == "passed" and bool(detail))
+            name = f"{file['name']}::{test['fullName'].strip()}"
+            yield Case(name, status, detail, "JavaScript", was_retried)
 
 
 def _cargo(text: str) -> Iterator[Case]:

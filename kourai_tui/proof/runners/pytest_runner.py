@@ -76,6 +76,7 @@ class PytestRunner:
             hits={test: frozenset(lines) for test, lines in record.hits.items()},
             seconds=finished.seconds,
             durations=record.durations,
+            retried=frozenset(record.retried),
             problem=self._problem(finished, record),
             output=finished.output[-KEPT_OUTPUT_CHARS:],
             languages=frozenset({"Python"}),
@@ -109,6 +110,7 @@ class _ProbeRecord:
     exit_status: int | None = None
     collected: frozenset[str] | None = None
     running: set[str] = field(default_factory=set)
+    retried: set[str] = field(default_factory=set)
     outcomes: dict[str, Status] = field(default_factory=dict)
     details: dict[str, str] = field(default_factory=dict)
     durations: dict[str, float] = field(default_factory=dict)
@@ -143,8 +145,8 @@ class _ProbeRecord:
         """Take in how a test's setup, call or teardown ended. A failure in any one stands."""
         phase = row["phase"]
         outcome = row["outcome"]
-        if phase == "setup":  # a rerun plugin starts the test again
-            self.outcomes.pop(test, None)
+        if phase == "setup" and self.outcomes.pop(test, None) == "failed":  # a plugin reruns it
+            self.retried.add(test)
         if phase == "call":
             self.durations[test] = row["seconds"]
         if phase == "teardown":

@@ -144,12 +144,14 @@ class Case:
     Attributes:
         detail: What the runner said about it.
         language: Empty where the format does not show it.
+        was_retried: Whether the runner tried it again after a failure.
     """
 
     id: str
     status: Status
     detail: str = ""
     language: str = ""
+    was_retried: bool = False
 
 
 @dataclass(frozen=True)
@@ -164,6 +166,7 @@ class TestRun:
         hits: The watched lines that each test ran, with `OUTSIDE_TESTS` for those that ran outside
             any; None where the runner cannot measure it.
         durations: The seconds that each test or package took by itself, where that is known.
+        retried: The tests that the runner itself tried again after a failure.
         problem: Why the run as a whole cannot be trusted.
         missed_coverage: What a run said that failed only at the project's bar for coverage.
         has_later_steps: Whether the script went on to other steps after its tests.
@@ -185,6 +188,7 @@ class TestRun:
     hits: Mapping[str, frozenset[Place]] | None = None
     seconds: float = 0.0
     durations: Mapping[str, float] = field(default_factory=dict)
+    retried: frozenset[str] = frozenset()
     problem: str = ""
     missed_coverage: str = ""
     has_later_steps: bool = False
