@@ -200,10 +200,10 @@ def checks_that_should_panic(shape: Shape) -> dict[TestDefinition, list[Statemen
         own = {each.node.byte_range: each for each in shape.edited_tests if each.path == diff.path}
         for check in _statements_of_tests(diff, shape) if b"should_panic" in diff.new else ():
             test = check.function
-            if test and test.node.byte_range in own and _RUST_CHECK.match(text(check.node)):
-                attributes = test.source.data[test.start : test.node.start_byte]
-                if b"#[should_panic" in attributes:
-                    found[own[test.node.byte_range]].append(check)
+            if not (test and b"#[should_panic" in test.decorators):
+                continue
+            if test.node.byte_range in own and _RUST_CHECK.match(text(check.node)):
+                found[own[test.node.byte_range]].append(check)
     return found
 
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from collections import Counter
 from typing import TYPE_CHECKING
 
 from kourai_tui.events import Mark
@@ -10,7 +11,7 @@ from kourai_tui.forge.store import Store
 from kourai_tui.proof import reach
 from kourai_tui.proof.languages import roles
 from kourai_tui.proof.languages.language import descendants, text
-from kourai_tui.proof.languages.source import Statement
+from kourai_tui.proof.parts import Part
 from kourai_tui.proof.shape import Shape, source_of
 
 if TYPE_CHECKING:
@@ -43,40 +44,42 @@ def invented_fields(store: Store, tip: str, shape: Shape) -> list[Mark]:
     A new test names the field, and nothing else in the project does, the docs included.
     """
     marks = []
-    for statement in shape.statements:
-        for field, type_name in _new_reads(statement, shape).items():
-            users = reach.naming(store, tip, [field]).keys() - {statement.path}
+    for part in shape.parts:
+        for field, type_name in _new_reads(part, shape).items():
+            users = reach.naming(store, tip, [field]).keys() - {part.path}
             is_of_the_tests = all(roles.role(path) == "test" for path in users)
             if is_of_the_tests and _is_closed_type(type_name, store, tip):
                 note = f"{type_name} has no field {field}, which only the tests give it"
-                marks.append(Mark(statement.path, statement.lines[0], note))
+                marks.append(Mark(part.path, part.line, note))
     return marks
 
 
-def _new_reads(statement: Statement, shape: Shape) -> dict[str, str]:
+def _new_reads(part: Part, shape: Shape) -> dict[str, str]:
     """The new fields that a test names and the file only reads, with the parameters' types."""
-    source = statement.source
-    if source.language.is_compiled or not statement.function:
+    function = part.function
+    if part.source.language.is_compiled or not function:
         return {}
-    types = {each.name: _TYPE_NAME.fullmatch(each.type) for each in statement.function.parameters}
-    old_file = shape.comparisons[source.path].old.data
+    types = {each.name: _TYPE_NAME.fullmatch(each.type) for each in function.parameters}
+    old_file = shape.comparisons[part.path].old.data
+    reads = list(filter(None, map(_as_a_read, descendants(function.node))))
+    times_read = Counter(read["field"] for read in reads)
     found = {}
-    reads = list(filter(None, map(_as_a_read, descendants(statement.function.node))))
-    for read in (each for each in reads if each.string in statement.own_text):
+    for read in reads:
         field = read["field"]
-        mentions = re.findall(rf"\b{field}\b", text(source.root))
-        is_only_read = len(mentions) == [each["field"] for each in reads].count(field)
-        is_new = field.encode() not in old_file and field in shape.words_of_edited_tests
-        is_assigned = re.search(rf"\.{field}\b *(: [^=\n]+)?=(?!=)", text(statement.function.node))
-        if is_new and is_only_read and not is_assigned and (declared := types.get(read["owner"])):
-            found[field] = declared[1]
+        declared = types.get(read["owner"])
+        if declared and field in shape.words_of_edited_tests and field.encode() not in old_file:
+            mentions = re.findall(rf"\b{field}\b", text(part.source.root))
+            if len(mentions) == times_read[field]:
+                found[field] = declared[1]
     return found
 
 
 def _as_a_read(node: Node) -> re.Match[str] | None:
-    """The owner and the field, if the node reads one and does not call it."""
-    is_called = node.parent and node.parent.child_by_field_name("function") == node
-    if node.type not in _MAY_READ or is_called:
+    """The owner and the field, if the node reads one, and does not call or assign it."""
+    if node.type not in _MAY_READ or not node.parent:
+        return None
+    use = "left" if "assignment" in node.parent.type else "function"
+    if node == node.parent.child_by_field_name(use):
         return None
     return next(filter(None, (each.fullmatch(text(node)) for each in _READS)), None)
 

@@ -17,7 +17,7 @@ _CACHING_DECORATOR = re.compile(rb"(?i)@[\w.]*(cache|memo)")
 _OWN_DECORATOR = re.compile(rb"@(?!\w+\.setter)")
 _STORES_IN = r"{}((\[.*\])? = |\S*\.(set|insert|Store)\()"
 _FILLS_IF_EMPTY = r"{}((\[.*\])? (\?\?|\|\|)= |\S*\.(setdefault|entry)\()"
-_EXPIRES = re.compile(r"(?i)\bttl|_ttl|expir|clock|monotonic|\b(time|now)\(")
+_EXPIRES = re.compile(rb"(?i)\bttl|_ttl|expir|clock|monotonic|\b(time|now)\(")
 # A constructor, or a method that the language itself calls, perhaps from one.
 _IMPLICIT = re.compile(r"__\w+__|constructor|model_post_init")
 _CALLED = re.compile(r"(?<![\w.])(?:\w+\.)?(\w+)\(|\b(?:self|this)\.(\w+)")
@@ -75,7 +75,7 @@ def _newly_cached(shape: Shape) -> Iterator[_Cached]:
     """
     for part in shape.edited:
         new = part.function
-        if not (new and _is_public(new)) or _EXPIRES.search(new.data.decode(errors="replace")):
+        if not (new and _is_public(new)) or _EXPIRES.search(new.data):
             continue
         old_file = shape.comparisons[part.path].old
         for old in (each for each in old_file.functions if each.name == new.name):
@@ -86,7 +86,7 @@ def _newly_cached(shape: Shape) -> Iterator[_Cached]:
 
 
 def _has_caching_decorator(function: Function) -> bool:
-    return bool(_CACHING_DECORATOR.search(_decorators(function)))
+    return bool(_CACHING_DECORATOR.search(function.decorators))
 
 
 def _own_cache(function: Function, new_names: Collection[str]) -> str:
@@ -98,9 +98,8 @@ def _own_cache(function: Function, new_names: Collection[str]) -> str:
         uses = [each for each in function.statements if name in each.words]
         is_read_back = len(uses) > 1
         for use in uses:
-            stores = _says(use, _FILLS_IF_EMPTY, name) or (
-                is_read_back and _says(use, _STORES_IN, name)
-            )
+            is_plain_store = is_read_back and _says(use, _STORES_IN, name)
+            stores = is_plain_store or _says(use, _FILLS_IF_EMPTY, name)
             # What builds on the stored value, as a counter does, is meant to differ each time.
             builds_on_it = [token.text for token in use.tokens].count(name) > 1
             if stores and not builds_on_it and _feeds_an_answer(use, function):
@@ -115,7 +114,7 @@ def _says(statement: Statement, pattern: str, name: str) -> bool:
 def _feeds_an_answer(store: Statement, function: Function) -> bool:
     """Whether the function returns something that the statement names."""
     answers = [each for each in function.statements if text(each.node).startswith("return")]
-    if function.source.language.name == "Rust":
+    if function.source.language.name == "Rust":  # its last expression needs no `return`
         answers += [each for each in function.statements[-1:] if not text(each.node).endswith(";")]
     stored = store.words - {"self"}
     return any(not stored.isdisjoint(each.words) for each in answers)
@@ -131,7 +130,7 @@ def _unaware_neighbours(cached: _Cached) -> set[str]:
     beside = [each for each in reader.source.functions if _owner(each) == _owner(reader)]
     implicit = {each.short_name for each in beside if _IMPLICIT.fullmatch(each.short_name)}
     inner = _with_callees({reader.short_name, *implicit}, beside)
-    beside = [each for each in beside if not _OWN_DECORATOR.search(_decorators(each))]
+    beside = [each for each in beside if not _OWN_DECORATOR.search(each.decorators)]
     required = {each.name for each in reader.parameters if not each.is_optional}
     return {
         each.name
@@ -159,10 +158,6 @@ def _with_earlier_calls(reader: Function, neighbours: Collection[str]) -> dict[s
         for edit in source.language.calling_first(function, reader, required)
     ]
     return {source.path: spliced(source.data, edits)}
-
-
-def _decorators(function: Function) -> bytes:
-    return function.source.data[function.start : function.node.start_byte]
 
 
 def _owner(function: Function) -> str:

@@ -204,8 +204,7 @@ class Python(Language):
         # A generator stays one, or any test that used it would crash, whatever it checked.
         if not any(token.text == "yield" for each in function.statements for token in each.tokens):
             return [replacement(function.body, "return None")]
-        decorators = function.source.data[function.start : function.node.start_byte]
-        body = "yield" if b"contextmanager" in decorators else "return; yield"
+        body = "yield" if b"contextmanager" in function.decorators else "return; yield"
         return [replacement(function.body, body)]
 
     def fixed_answers(self, function: Function) -> list[Splice]:
@@ -231,7 +230,7 @@ class Python(Language):
         if callee.is_async and not function.is_async:
             return []
         call = f"self.{callee.short_name}" if "." in callee.name else callee.name
-        if b"property" not in callee.source.data[callee.start : callee.node.start_byte]:
+        if b"property" not in callee.decorators:
             call += f"({', '.join(_passing(each.name, callee) for each in arguments)})"
         waiting = "await " if callee.is_async else ""
         step = f"with __import__('contextlib').suppress(Exception): {waiting}{call}\n"

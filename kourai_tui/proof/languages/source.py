@@ -160,12 +160,16 @@ class Function:
         """Its text, with its decorators."""
         return self.source.data[self.start : self.end]
 
+    @property
+    def decorators(self) -> bytes:
+        """The text of its decorators or attributes."""
+        return self.source.data[self.start : self.node.start_byte]
+
     @functools.cached_property
     def signature(self) -> Tokens:
         """Its decorators and parameters."""
-        decorators = _as_tokens(self.source.data[self.start : self.node.start_byte])
         head = self.source.tokens(self.node, skip=lambda child, _: child == self.body)
-        return (*decorators, *head)
+        return (*_as_tokens(self.decorators), *head)
 
     @functools.cached_property
     def code(self) -> Tokens:
