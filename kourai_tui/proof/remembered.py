@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from kourai_tui.events import Mark
 from kourai_tui.proof.experiments import Experiments, plan_for
 from kourai_tui.proof.languages.language import spliced, text
-from kourai_tui.proof.languages.source import Function, Statement, words_of
+from kourai_tui.proof.languages.source import ANONYMOUS, Function, Statement, words_of
 from kourai_tui.proof.runners.runs import Plan, name_of
 from kourai_tui.proof.shape import Shape
 
@@ -91,9 +91,8 @@ def _has_caching_decorator(function: Function) -> bool:
 
 def _own_cache(function: Function, new_names: Collection[str]) -> str:
     """The new field or variable that outlives a call, and holds its answer; empty if none."""
-    data = function.source.data
-    around = data[: function.start] + data[function.end :]
-    lasting = sorted(name for name in new_names if name.encode() in around)
+    elsewhere = [each for each in function.source.statements if each.function is not function]
+    lasting = [name for name in sorted(new_names) if any(name in each.words for each in elsewhere)]
     for name in lasting:
         uses = [each for each in function.statements if name in each.words]
         is_read_back = len(uses) > 1
@@ -165,5 +164,5 @@ def _owner(function: Function) -> str:
 
 
 def _is_public(function: Function) -> bool:
-    source = function.source
-    return not source.language.is_internal(function.short_name, source)
+    name = function.short_name
+    return name != ANONYMOUS and not function.source.language.is_internal(name, function.source)

@@ -213,6 +213,21 @@ async def test_state_that_is_meant_to_last_is_not_questioned(tmp_path, body):
     assert findings(await prove(make_repo(tmp_path / "p", PYTHON), edits, "feature")) == []
 
 
+@needs_npm
+@thorough
+async def test_a_function_that_fills_a_table_at_import_is_no_cache(tmp_path):
+    table = "const prices = (function () {\n  const all = {};\n  return all;\n})();"
+    size = 'test("size", () => assert(require("fs").statSync("shop.js").size < 400));\n'
+    files = {
+        **NODE,
+        "shop.js": NODE["shop.js"].replace("const prices = { tea: 3 };", table),
+        "shop.test.js": NODE["shop.test.js"] + size,
+    }
+    filling = "const jar = {};\n  jar[1] = 3;\n  all.jam = jar[1];\n  return jar;"
+    edits = [("shop.js", "return all;", filling), ("shop.js", "// A jar.\n")]
+    assert findings(await prove(make_repo(tmp_path / "p", files), edits, "refactor")) == []
+
+
 LOG = """\
 class Log:
     async def note(self, text):
