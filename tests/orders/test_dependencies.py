@@ -386,6 +386,17 @@ def test_each_environment_has_its_package_manager_and_a_workspace_has_one(tmp_pa
     assert commands.selection(found[1]) == ["--with=test"]
 
 
+def test_pip_installs_what_hatch_has_for_the_tests():
+    pyproject = (
+        "[tool.hatch.envs.default]\ndependencies = ['cents>=1', 'own @ {root:uri}/own']\n"
+        "[tool.hatch.envs.hatch-test]\nextra-dependencies = ['faker']\n"
+        "[tool.hatch.envs.docs]\ndependencies = ['mkdocs']\n"
+    )
+    found = manifests.Manifests("python", "", {"pyproject.toml": pyproject})
+    assert found.packages == ("cents", "faker")
+    assert commands.selection(found) == ["cents>=1", "faker"]
+
+
 def test_a_copied_install_of_the_projects_own_code_becomes_a_path(tmp_path):
     site = tmp_path / ".venv/lib/python3/site-packages"
     origin = {"url": (tmp_path / "lib").as_uri(), "dir_info": {}}

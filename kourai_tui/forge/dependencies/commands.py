@@ -131,7 +131,7 @@ def _pip_selection(
     for path in wanted.files:
         if path.endswith(".txt") and not _FOR_DOCS.search(path):
             words += ["-c" if "constraints" in path else "-r", path]
-    requirements: list[str] = []
+    requirements = declarations.hatch_requirements(table)
     if "setup.py" in wanted.files or "build-system" in table:
         if "project" not in table:  # pip passes over those that setup.py does not have
             extras = ["dev", "test", "tests", "testing"]

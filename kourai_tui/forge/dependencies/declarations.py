@@ -19,6 +19,7 @@ _PYPROJECT_KEYS = (
     *(f"tool.uv.{kind}-dependencies" for kind in ("override", "constraint")),
     *(f"tool.poetry.{key}" for key in ("dependencies", "dev-dependencies", "group", "source")),
 )
+_HATCH_FOR_TESTS = re.compile(r"default|dev|(hatch-)?tests?")
 _NODE_LISTS = ("dependencies", "devDependencies", "optionalDependencies", "peerDependencies")
 _NODE_KEYS = (*_NODE_LISTS, "overrides", "resolutions", "workspaces", "pnpm")
 _GO_REQUIRE = re.compile(r"(?m)^require\s*\(((?s:.*?))^\)|^require\s+(.*)")
@@ -103,6 +104,19 @@ def strings_in(value: Any) -> Iterator[str]:
         yield from (item for item in value if isinstance(item, str))
 
 
+def hatch_requirements(pyproject: dict[str, Any]) -> list[str]:
+    """What Hatch's environments for tests and development require, but for its templates."""
+    environments = lookup(pyproject, "tool.hatch.envs")
+    names = environments if isinstance(environments, dict) else ()
+    return [
+        line
+        for name in filter(_HATCH_FOR_TESTS.fullmatch, names)
+        for key in ("dependencies", "extra-dependencies")
+        for line in strings_in(lookup(environments[name], key))
+        if "{" not in line
+    ]
+
+
 def _leaves(value: Any) -> Iterator[str]:
     """Each line or item of text at any depth of a JSON value, after the keys that lead to it."""
     if isinstance(value, dict):
@@ -126,6 +140,9 @@ def _pyproject(text: str) -> Declaration:
     gist = {key: value for key in _PYPROJECT_KEYS if (value := lookup(table, key))}
     lists = (*_PYPROJECT_KEYS[:3], "tool.uv.dev-dependencies")
     names = list(_names([line for key in lists for line in strings_in(gist.get(key))]))
+    if for_hatch := hatch_requirements(table):
+        gist["tool.hatch.envs"] = for_hatch
+        names += _names(for_hatch)
     names += gist.get("tool.poetry.dependencies", ())
     names += gist.get("tool.poetry.dev-dependencies", ())
     for group in gist.get("tool.poetry.group", {}).values():
