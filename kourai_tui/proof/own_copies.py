@@ -24,7 +24,7 @@ def own_copies(shape: Shape) -> list[Mark]:
     for diff in filter(shape.is_for_tests, shape.tests):
         for copy in _new_functions(diff):
             is_a_copy = copy.name in changed and words_of(copy.code).isdisjoint(of_the_code)
-            if is_a_copy and _only_it_is_called(copy, shape):
+            if is_a_copy and not copy.is_in_an_object and _only_it_is_called(copy, shape):
                 note = f"a test checks this {copy.name}, not the one in {changed[copy.name].path}"
                 marks.append(Mark(copy.path, copy.lines[0], note))
     return marks

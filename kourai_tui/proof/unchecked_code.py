@@ -76,7 +76,9 @@ def stubs(shape: Shape) -> list[Part]:
     found = []
     for part in shape.new_functions:
         function = part.function
-        if function and part.source.language.is_called_by_name(function) and _is_stub(function):
+        if not function or function.is_in_an_object:
+            continue
+        if part.source.language.is_called_by_name(function) and _is_stub(function):
             call = re.compile(rb"\b%s\(" % re.escape(function.name.encode()))
             texts = (diff.new.replace(function.data, b"") for diff in shape.diffs)
             if any(map(call.search, texts)) and not is_conditional(function):

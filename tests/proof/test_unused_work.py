@@ -7,6 +7,7 @@ from kourai_tui.proof.idle_state import idle_state
 from kourai_tui.proof.languages import roles
 from kourai_tui.proof.own_copies import own_copies
 from kourai_tui.proof.shape import shape_of
+from kourai_tui.proof.unchecked_code import stubs
 from tests.proof.test_node import make_shop
 from tests.proof.test_switchboard import RUST as CRATE
 from tests.support import shapes
@@ -198,6 +199,15 @@ def test_a_test_may_not_check_its_own_copy_of_a_changed_function(body, check, is
     )
     test = f"def half(n):\n    return {body}\n\n\ndef test_half():\n    assert {check}\n"
     assert bool(own_copies(shape_of([code, shapes.diff("tests/test_a.py", "", test)]))) is is_copy
+
+
+@pytest.mark.parametrize(("holder", "is_stub"), [("const hooks", False), ("module.exports", True)])
+def test_an_object_of_hooks_holds_no_stub_and_its_overrides_are_no_copies(holder, is_stub):
+    code = f"{holder} = {{ keep: (value) => value }};\nconst save = (hooks) => hooks.keep(1);\n"
+    test = 'test("saves", () => { assert(save({ keep(value) { return 2; } })); });\n'
+    shape = shape_of([shapes.diff("a.js", "", code), shapes.diff("a.test.js", "", test)])
+    assert own_copies(shape) == []
+    assert [part.name for part in stubs(shape)] == ["keep"] * is_stub
 
 
 @pytest.mark.parametrize(

@@ -191,6 +191,16 @@ class Function:
         return next(iter(self.parameters), Parameter())
 
     @property
+    def is_in_an_object(self) -> bool:
+        """Whether it is a member of a JavaScript object other than the module's exports."""
+        holder = self.node.parent
+        if holder and holder.type == "pair":
+            holder = holder.parent
+        if not holder or holder.type != "object":
+            return False
+        return not text(holder.parent).startswith(("module.exports", "export default"))
+
+    @property
     def is_async(self) -> bool:
         """Whether a caller has to wait for its result."""
         return Token("async") in self.signature
