@@ -116,11 +116,25 @@ class Shape:
 
     @functools.cached_property
     def moved_statements(self) -> frozenset[Statement]:
-        """Those of `statements` in functions that only moved to another file."""
-        lost = {(each.name, each.signature, each.code) for each in self.lost_functions}
+        """Those of `statements` in functions that only moved, or whose type was renamed."""
+        lost = set(map(self._but_for_a_renamed_type, self.lost_functions))
         functions = [part.function for part in self.parts if part.function and not part.undo]
-        moved = [each for each in functions if (each.name, each.signature, each.code) in lost]
+        moved = [each for each in functions if self._but_for_a_renamed_type(each) in lost]
         return frozenset(statement for function in moved for statement in function.statements)
+
+    def _but_for_a_renamed_type(self, function: Function) -> tuple[str, Tokens, Tokens]:
+        """What it is, without the name of its type if only one side has that in these files."""
+        owner = re.match(r"\w+", function.name) if "." in function.name else None
+        name = function.name
+        if owner and owner[0] in self._names_of_one_side:
+            name = name[owner.end() :]
+        return name, function.signature, function.code
+
+    @functools.cached_property
+    def _names_of_one_side(self) -> frozenset[str]:
+        old = frozenset[str]().union(*(each.old.words for each in self.comparisons.values()))
+        new = frozenset[str]().union(*(each.new.words for each in self.comparisons.values()))
+        return old ^ new
 
     @functools.cached_property
     def removals(self) -> tuple[Removal, ...]:

@@ -67,3 +67,17 @@ def test_a_generated_file_must_change_with_what_it_is_made_from(head, beside, ki
 def test_no_test_is_asked_of_a_migrations_way_back(path, idle):
     added = shapes.shape(path, "", "def upgrade():\n    add()\n\n\ndef downgrade():\n    drop()\n")
     assert new_functions_not_run(added, Traced(missed=added.statements)) == idle
+
+
+@pytest.mark.parametrize(
+    ("new", "has_moved"),
+    [
+        ("class Cart:\n    def size(self):\n        return 1\n", True),
+        ("class Cart:\n    def size(self):\n        return 2\n", False),
+        ("class Bag: ...\nclass Cart:\n    def size(self):\n        return 1\n", False),
+    ],
+    ids=["renamed", "also edited", "given to another class"],
+)
+def test_a_method_needs_no_test_because_its_class_was_renamed(new, has_moved):
+    shape = shapes.shape("a.py", "class Bag:\n    def size(self):\n        return 1\n", new)
+    assert bool(shape.moved_statements) == has_moved
