@@ -126,7 +126,7 @@ def _unaware_neighbours(cached: _Cached) -> set[str]:
     So are those with a decorator, which may clear the cache.
     """
     reader = cached.new
-    beside = [each for each in reader.source.functions if _owner(each) == _owner(reader)]
+    beside = [each for each in reader.source.functions if each.owner == reader.owner]
     implicit = {each.short_name for each in beside if _IMPLICIT.fullmatch(each.short_name)}
     inner = _with_callees({reader.short_name, *implicit}, beside)
     beside = [each for each in beside if not _OWN_DECORATOR.search(each.decorators)]
@@ -157,10 +157,6 @@ def _with_earlier_calls(reader: Function, neighbours: Collection[str]) -> dict[s
         for edit in source.language.calling_first(function, reader, required)
     ]
     return {source.path: spliced(source.data, edits)}
-
-
-def _owner(function: Function) -> str:
-    return function.name.rpartition(".")[0]
 
 
 def _is_public(function: Function) -> bool:

@@ -124,7 +124,7 @@ class Shape:
 
     def _but_for_a_renamed_type(self, function: Function) -> tuple[str, Tokens, Tokens]:
         """What it is, without the name of its type if only one side has that in these files."""
-        owner = re.match(r"\w+", function.name) if "." in function.name else None
+        owner = re.match(r"\w+", function.owner)
         name = function.name
         if owner and owner[0] in self._names_of_one_side:
             name = name[owner.end() :]

@@ -81,7 +81,7 @@ def _hasty_loops(shape: Shape) -> Iterator[Mark]:
 
 
 def _suspects(store: Store, tip: str, shape: Shape) -> list[_Suspect]:
-    """It blocks."""
+    """The new calls that may give a coroutine and drop it. It blocks."""
     calls = {call: each for each in shape.statements for call in _calls_without_use(each)}
     definitions = _async_functions(store, tip, set(map(_callee, calls)))
     found = []
@@ -89,8 +89,8 @@ def _suspects(store: Store, tip: str, shape: Shape) -> list[_Suspect]:
         namesakes = [each for each in definitions if each.short_name == _callee(call)]
         if namesakes:
             # A wrapper is often named after what it wraps, and has its methods' names too.
-            own_class = _class_of(statement.function) if statement.function else ""
-            classes = set(map(_class_of, namesakes)) - {own_class}
+            own_class = statement.function.owner if statement.function else ""
+            classes = {each.owner for each in namesakes} - {own_class}
             fits = any(_is_named_after(call, each) for each in classes)
             found.append(_Suspect(call, statement, fits))
     return found
@@ -116,10 +116,6 @@ def _async_functions(store: Store, tip: str, names: set[str]) -> list[Function]:
 
 def _callee(call: Node) -> str:
     return text(call.child_by_field_name("function")).rpartition(".")[2]
-
-
-def _class_of(function: Function) -> str:
-    return function.name.rpartition(".")[0]
 
 
 def _is_named_after(call: Node, class_name: str) -> bool:

@@ -206,6 +206,11 @@ class Function:
         return Token("async") in self.signature
 
     @property
+    def owner(self) -> str:
+        """The classes and functions around it; empty at the top of a file."""
+        return self.name.rpartition(".")[0]
+
+    @property
     def short_name(self) -> str:
         """Its name alone."""
         return self.name.rpartition(".")[2]
