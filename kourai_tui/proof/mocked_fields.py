@@ -60,6 +60,8 @@ def _new_reads(part: Part, shape: Shape) -> dict[str, str]:
     if part.source.language.is_compiled or not function:
         return {}
     types = {each.name: _TYPE_NAME.fullmatch(each.type) for each in function.parameters}
+    if not any(types.values()):
+        return {}
     old_file = shape.comparisons[part.path].old.data
     reads = list(filter(None, map(_as_a_read, descendants(function.node))))
     times_read = Counter(read["field"] for read in reads)

@@ -157,19 +157,28 @@ async def test_a_test_that_is_renamed_with_its_function_is_no_witness(tmp_path):
     assert (proof.verdict, proof.kind) == ("proven", "refactor")
 
 
+DOUBLE = "fn double(n: u8) -> u8 {\n    n + n\n}\n"
+DOUBLES = "#[test]\nfn doubles() {\n    assert_eq!(double(4), 8);\n}\n"
+PRICE = "pub fn price(n: u8) -> u8 {\n    double(n) + 1\n}\n"
+PRICES = "#[test]\nfn prices() {\n    assert_eq!(price(3), 7);\n}\n"
+
+
+async def double_inlined(tmp_path, monkeypatch, code, *more):
+    """The proof of a crate's code losing `double` and its test, with more texts replaced."""
+    monkeypatch.setenv("RUSTUP_HOME", RUSTUP["RUSTUP_HOME"])
+    files = {
+        "Cargo.toml": '[package]\nname = "shop"\nversion = "0.1.0"\n\n[lib]\ndoctest = false\n',
+        "src/lib.rs": code,
+    }
+    replaced = [(DOUBLES, ""), (DOUBLE, ""), ("double(n)", "2 * n"), *more]
+    edits = [("src/lib.rs", *each) for each in replaced]
+    return await prove_without_faults(make_repo(tmp_path / "p", files), edits, "refactor")
+
+
 @slow
 @needs_cargo
 async def test_a_rust_helper_may_take_its_inline_test_along(tmp_path, monkeypatch):
-    monkeypatch.setenv("RUSTUP_HOME", RUSTUP["RUSTUP_HOME"])
-    helper = "fn double(n: u8) -> u8 {\n    n + n\n}\n"
-    its_test = "#[test]\nfn doubles() {\n    assert_eq!(double(4), 8);\n}\n"
-    files = {
-        "Cargo.toml": '[package]\nname = "shop"\nversion = "0.1.0"\n\n[lib]\ndoctest = false\n',
-        "src/lib.rs": f"{its_test}{helper}pub fn price(n: u8) -> u8 {{\n    double(n) + 1\n}}\n"
-        "#[test]\nfn prices() {\n    assert_eq!(price(3), 7);\n}\n",
-    }
-    edits = [("src/lib.rs", its_test + helper, ""), ("src/lib.rs", "double(n)", "2 * n")]
-    proof = await prove_without_faults(make_repo(tmp_path / "p", files), edits, "refactor")
+    proof = await double_inlined(tmp_path, monkeypatch, DOUBLES + DOUBLE + PRICE + PRICES)
     assert proof.reasons == ()
 
 
@@ -185,18 +194,8 @@ async def test_a_rust_helper_may_take_its_inline_test_along(tmp_path, monkeypatc
     ],
 )
 async def test_a_rust_test_that_goes_may_have_imported_its_helper(tmp_path, monkeypatch, old, new):
-    monkeypatch.setenv("RUSTUP_HOME", RUSTUP["RUSTUP_HOME"])
-    helper = "fn double(n: u8) -> u8 {\n    n + n\n}\n"
-    its_test = "#[test]\nfn doubles() {\n    assert_eq!(double(4), 8);\n}\n"
-    files = {
-        "Cargo.toml": '[package]\nname = "shop"\nversion = "0.1.0"\n\n[lib]\ndoctest = false\n',
-        "src/lib.rs": f"{helper}pub fn price(n: u8) -> u8 {{\n    double(n) + 1\n}}\n"
-        f"#[cfg(test)]\nmod tests {{\n{old}\n{its_test}"
-        "#[test]\nfn prices() {\n    assert_eq!(price(3), 7);\n}\n}\n",
-    }
-    replaced = {its_test: "", helper: "", "double(n)": "2 * n", old: new}
-    edits = [("src/lib.rs", *each) for each in replaced.items()]
-    proof = await prove_without_faults(make_repo(tmp_path / "p", files), edits, "refactor")
+    code = f"{DOUBLE}{PRICE}#[cfg(test)]\nmod tests {{\n{old}\n{DOUBLES}{PRICES}}}\n"
+    proof = await double_inlined(tmp_path, monkeypatch, code, (old, new))
     assert proof.reasons == ()
 
 

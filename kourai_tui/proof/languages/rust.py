@@ -252,9 +252,8 @@ class Rust(Language):
     def calling_first(
         self, function: Function, callee: Function, arguments: list[Parameter]
     ) -> list[Splice]:
-        if callee.is_async or "&mut self" not in text(
-            function.node.child_by_field_name("parameters")
-        ):
+        may_write = "&mut self" in text(function.node.child_by_field_name("parameters"))
+        if callee.is_async or not may_write:
             return []
         given = [
             f"&{each.name}" if each.type.startswith("&") else f"{each.name}.clone()"
