@@ -18,14 +18,14 @@ from typing import NoReturn, get_args
 from kourai_tui.commands import flags, prove_hook, prove_reports
 from kourai_tui.core.errors import ConfigError, KouraiError
 from kourai_tui.core.plaintext import count, inert
-from kourai_tui.events import Event, Kind, LineMeasured, Notice, Result, to_json
+from kourai_tui.events import Emit, Event, Kind, LineMeasured, Notice, Result, to_json
 from kourai_tui.frontends import lines, printing
 from kourai_tui.frontends.launch import signal_exit_code
 from kourai_tui.orders import outcome
 from kourai_tui.proof import approval
 from kourai_tui.proof.headline import with_proof
 from kourai_tui.proof.next_steps import next_step
-from kourai_tui.proof.revision import Commit, prove_each, prove_since
+from kourai_tui.proof.revision import Audit, Commit, prove_each, prove_since
 from kourai_tui.state import config, keys
 from kourai_tui.state.settings import Settings
 
@@ -39,6 +39,9 @@ def arguments(parser: argparse.ArgumentParser) -> None:
     add("--require", choices=["proven"], help="exit 1 on any other verdict")
     add("--approve", action="store_true", help="the change of behaviour is meant")
     add("--install", action="store_true", help="install each side's own dependencies, for the copy")
+    add("--blind", action="store_true", help="have a model write tests from the commit messages")
+    add("--order", metavar="TEXT", help="what the change is for, in their place; implies --blind")
+    add("--model", metavar="PROVIDER/ID", help="the model that writes the blind tests")
     add("--code-quality", type=Path, metavar="FILE", help="also write a report for GitLab")
     formats = parser.add_mutually_exclusive_group()
     formats.add_argument("--json", action="store_true", help="print one JSON event a line")
@@ -61,7 +64,13 @@ def _hook_usage_error(parser: argparse.ArgumentParser, message: str) -> NoReturn
 
 def run(args: argparse.Namespace) -> int:
     """Prove what the arguments name, print the results and return the exit code."""
-    given = {"--approve": args.approve, "--each": args.each is not None, "--install": args.install}
+    args.blind = args.blind or args.order is not None
+    given = {
+        "--approve": args.approve,
+        "--each": args.each is not None,
+        "--install": args.install,
+        "--blind": args.blind,
+    }
     if args.hook and (other := next(filter(given.get, given), None)):
         printing.write(f"kourai prove: --hook does not go with {other}.", sys.stderr)
         return 1
@@ -71,6 +80,10 @@ def run(args: argparse.Namespace) -> int:
         raise ConfigError("Give either REV or --each A..B, not both.")
     if args.each is not None and (args.github or args.code_quality):
         raise ConfigError("--github and --code-quality report on one change. Leave out --each.")
+    if args.each is not None and args.order is not None:
+        raise ConfigError("--order is about one change. With --each, use --blind.")
+    if args.model and not args.blind:
+        raise ConfigError("Only the blind tests use a model. Add --blind, or leave out --model.")
     try:
         return asyncio.run(_prove(args))
     except (KouraiError, OSError) as error:
@@ -87,14 +100,27 @@ async def _prove(args: argparse.Namespace) -> int:
         printing.on_signal(task.cancel)
     only_results = args.each is not None
     show = printing.print_json if args.json and not only_results else _print_progress
-    loaded = config.load(flags.here())
+    loaded = config.load(flags.here(), {"model": args.model} if args.model else {})
     for text in loaded.notices:
         show(Notice(text, "warning"))
-    if args.each is not None:
-        return await _prove_each(args, loaded.settings)
+    async with contextlib.AsyncExitStack() as stack:
+        audit = None
+        if args.blind:
+            from kourai_tui.commands.prove_blind import auditing
+
+            audit = await stack.enter_async_context(auditing(loaded.settings, args.order, show))
+        if args.each is not None:
+            return await _prove_each(args, loaded.settings, audit)
+        return await _prove_one(args, loaded.settings, audit, show)
+
+
+async def _prove_one(
+    args: argparse.Namespace, settings: Settings, audit: Audit | None, show: Emit
+) -> int:
+    """Print the result of the changes since a revision."""
     revision = args.revision or "HEAD"
     proved = await prove_since(
-        flags.here(), revision, loaded.settings, show, args.kind, installs=args.install
+        flags.here(), revision, settings, show, args.kind, installs=args.install, audit=audit
     )
     result = _with_approval(outcome.result_since(revision, proved), args.approve)
     if result.proof and not args.json and sys.stderr.isatty():
@@ -146,7 +172,7 @@ def _print_progress(event: Event) -> None:
         printing.print_progress(event)
 
 
-async def _prove_each(args: argparse.Namespace, settings: Settings) -> int:
+async def _prove_each(args: argparse.Namespace, settings: Settings, audit: Audit | None) -> int:
     """Print each commit's result as it comes. A commit that failed decides the exit code."""
 
     def show(event: Event) -> None:
@@ -154,7 +180,9 @@ async def _prove_each(args: argparse.Namespace, settings: Settings) -> int:
             printing.print_progress(event)
 
     results = []
-    commits = prove_each(flags.here(), args.each, settings, show, args.kind, installs=args.install)
+    commits = prove_each(
+        flags.here(), args.each, settings, show, args.kind, installs=args.install, audit=audit
+    )
     async with contextlib.aclosing(commits):
         async for each in commits:
             result = _with_approval(outcome.result_since("its parent", each.proved), args.approve)

@@ -131,6 +131,7 @@ OBJECTIONS = {
     "blind_disagrees": Meaning(
         "blind", "the blind {test} disagrees with the code, for you to judge"
     ),
+    "blind_not_written": Meaning("environment", "the blind tests were not written: {problem}"),
     "blind_in_words": Meaning("blind", "{sentence}"),
     "files_changed": Meaning("stale", "the proof is stale, since your files changed after it"),
     "unresolved_conflict": Meaning("unfinished", "a merge conflict is unresolved in {path}"),

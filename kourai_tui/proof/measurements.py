@@ -132,14 +132,14 @@ class Measurements:
         has_several_suites = len(self._own_checks[check.tip]) > 1
         if has_several_suites and check.evidence and check.evidence.newly_failing:
             return FaultReport(why_not="the tests must pass first")
-        divided = self._shares_of(check)
+        divided = self.shares_of(check)
         reports = [await suite.faults(own, with_every_catcher) for suite, own in divided]
         return combined.fault_reports(reports)
 
     async def examples(self, check: Check) -> Examples | None:
         """Replay the tests' calls to the changed functions; None where there can be none."""
         found = []
-        for suite, own in self._shares_of(check):
+        for suite, own in self.shares_of(check):
             examples = await suite.examples(own, suite.parts_of(own))
             found.append(examples or await suite.compiled_examples(own))
         return combined.examples(list(filter(None, found)))
@@ -147,12 +147,12 @@ class Measurements:
     async def left_behind(self, check: Check, examples: Examples | None) -> list[Mark]:
         """The unchanged code that should have changed too."""
         retyped = examples.retyped if examples else frozenset()
-        found = [await suite.left_behind(own, retyped) for suite, own in self._shares_of(check)]
+        found = [await suite.left_behind(own, retyped) for suite, own in self.shares_of(check)]
         return list(dict.fromkeys(mark for marks in found for mark in marks))
 
     async def outdated_answers(self, check: Check) -> list[Mark]:
         """The functions that gained a cache which a write does not clear."""
-        found = [await suite.outdated_answers(own) for suite, own in self._shares_of(check)]
+        found = [await suite.outdated_answers(own) for suite, own in self.shares_of(check)]
         return list(dict.fromkeys(mark for marks in found for mark in marks))
 
     async def untested_differences(
@@ -162,14 +162,15 @@ class Measurements:
         differing = examples.differing if examples else frozenset()
         found = []
         for tried in report.survivors:
-            for suite, own in self._shares_of(check):
+            for suite, own in self.shares_of(check):
                 part = tried.part
                 is_undone = part and tried.fault.kind == "undo" and part in suite.parts_of(own)
                 if part and is_undone and await suite.may_differ(own, part, tried.fault, differing):
                     found.append(part)
         return found
 
-    def _shares_of(self, check: Check) -> list[shares.Tested]:
+    def shares_of(self, check: Check) -> list[shares.Tested]:
+        """Each suite that answers for a part of the change, with what its own tests showed."""
         return shares.divided(self._own_checks[check.tip])
 
     async def linter(self, tip: str) -> Linter:

@@ -112,6 +112,9 @@ _STEPS_BY_OBJECTION = {
         "measure again",
         "measure",
     ),
+    "blind_not_written": NextStep(
+        "Mend that and measure again, or leave out --blind.", "measure again", "measure"
+    ),
     "fails_as_one": NextStep(
         "Mend what fails, or give a `test_command` that reports each test. Then measure again.",
         "measure again",

@@ -2,7 +2,7 @@
 
 import asyncio
 import contextlib
-from collections.abc import Sequence
+from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import replace
 
 from kourai_tui.events import Activity, Emit, Kind, LineMeasured, Mark, Proof, ProofLine
@@ -26,6 +26,8 @@ from kourai_tui.proof.trial import Trial
 from kourai_tui.proof.typecheck.check import types_lines
 from kourai_tui.proof.unlisted import unlisted_functions
 
+BlindExperiment = Callable[[Measurements, verdict.Check], Awaitable[ProofLine]]
+
 
 async def prove(
     project: Project,
@@ -34,6 +36,7 @@ async def prove(
     bar: Bar | None = None,
     *,
     extra_lines: Sequence[ProofLine] = (),
+    blind: BlindExperiment | None = None,
     emit: Emit = lambda event: None,
     trial: Trial | None = None,
     measurements: Measurements | None = None,
@@ -44,6 +47,7 @@ async def prove(
 
     Args:
         extra_lines: Lines that were measured elsewhere, such as the blind tests' outcome.
+        blind: Measures the Blind line, last of all. It needs a model, which nothing here has.
         emit: Hears of the progress.
         trial: Where the tests run, if not in a new one.
         measurements: What is known against `base` already, so that no test runs twice. It has an
@@ -55,11 +59,15 @@ async def prove(
             measurements = Measurements(trial, base, emit)
             stack.push_async_callback(measurements.close)
         assert measurements.base == base
-        return await _measure(measurements, tip, bar or Bar(), extra_lines)
+        return await _measure(measurements, tip, bar or Bar(), extra_lines, blind)
 
 
 async def _measure(
-    measurements: Measurements, tip: str, bar: Bar, extra_lines: Sequence[ProofLine]
+    measurements: Measurements,
+    tip: str,
+    bar: Bar,
+    extra_lines: Sequence[ProofLine],
+    blind: BlindExperiment | None,
 ) -> Proof:
     """Take the measurements, the cheapest first, and tell of each line once it is settled."""
     trial = measurements.trial
@@ -100,6 +108,9 @@ async def _measure(
         judged.append(judging.judged(report, check, differing))
     judged += example_line.line(examples, check)
     judged += map(Judged, extra_lines)
+    if blind:
+        tell(*judged)
+        judged.append(Judged(await blind(measurements, check)))
     if check.shape.unchecked:
         judged.append(lines.not_checked(check.shape.unchecked))
     tell(*judged)

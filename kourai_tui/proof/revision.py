@@ -1,12 +1,13 @@
-"""Proves the user's own changes, since a revision or commit by commit, with no model."""
+"""Proves the user's own changes, since a revision or commit by commit."""
 
 import asyncio
+import functools
 import re
-from collections.abc import AsyncGenerator, Callable
+from collections.abc import AsyncGenerator, Awaitable, Callable
 from dataclasses import dataclass
 from pathlib import Path
 
-from kourai_tui.events import Emit, Kind, Proof
+from kourai_tui.events import Emit, Kind, Proof, ProofLine
 from kourai_tui.forge.checkout import Checkout
 from kourai_tui.forge.diff import FileDiff
 from kourai_tui.forge.errors import ForgeError
@@ -16,10 +17,15 @@ from kourai_tui.proof.causes import with_other_versions
 from kourai_tui.proof.commit_trees import CommitTrees
 from kourai_tui.proof.environments.lacking import needs_other_versions
 from kourai_tui.proof.environments.unasked import install_for
-from kourai_tui.proof.prove import prove
+from kourai_tui.proof.measurements import Measurements
+from kourai_tui.proof.prove import BlindExperiment, prove
 from kourai_tui.proof.trial import Trial
+from kourai_tui.proof.verdict import Check
 from kourai_tui.state import paths
 from kourai_tui.state.settings import Settings
+
+# Measures the Blind line, from the messages of the commits that make up the change.
+Audit = Callable[[str, Measurements, Check], Awaitable[ProofLine]]
 
 
 @dataclass(frozen=True)
@@ -61,6 +67,7 @@ async def prove_since(
     kind: Kind | None = None,
     *,
     installs: bool = False,
+    audit: Audit | None = None,
     is_wanted: Callable[[str, str], bool] = lambda base, tip: True,
 ) -> ProvedChanges | None:
     """Prove the checkout's files against the commit where they parted from a revision.
@@ -80,7 +87,8 @@ async def prove_since(
         trial = await asyncio.to_thread(Trial, project)
         if installs:
             await install_for(trial.copy.environments, base, tip, emit)
-        proof = await prove(project, base, tip, bar, emit=emit, trial=trial)
+        blind = await _blind_experiment(audit, project.checkout, f"{commit}..HEAD")
+        proof = await prove(project, base, tip, bar, blind=blind, emit=emit, trial=trial)
         return ProvedChanges(project.diff(base, tip), proof)
 
 
@@ -92,6 +100,7 @@ async def prove_each(
     kind: Kind | None = None,
     *,
     installs: bool = False,
+    audit: Audit | None = None,
 ) -> AsyncGenerator[ProvedCommit, None]:
     """Prove each commit of `A..B` against its first parent, oldest first.
 
@@ -106,7 +115,7 @@ async def prove_each(
         installed = await asyncio.to_thread(take_snapshot, project)
         trial = await asyncio.to_thread(Trial, project)
         trial.copy.is_unattended = True
-        replay = _Replay(trial, CommitTrees(project), installed, emit, kind, installs)
+        replay = _Replay(trial, CommitTrees(project), installed, emit, kind, installs, audit)
         for commit in commits:
             try:
                 proved = await replay.prove(commit)
@@ -131,6 +140,7 @@ class _Replay:
     emit: Emit
     kind: Kind | None
     installs: bool
+    audit: Audit | None
 
     async def prove(self, commit: Commit) -> ProvedChanges | None:
         """The commit's proof; None if it changes no file."""
@@ -144,7 +154,8 @@ class _Replay:
         else:  # the commit stands in for the user's files, so that their environment serves it
             project.tree = tip
         bar = Bar(self.kind or kind_claimed_by(commit.subject), commit.subject)
-        proof = await prove(project, base, tip, bar, emit=self.emit, trial=self.trial)
+        blind = await _blind_experiment(self.audit, project.checkout, f"{commit.sha}^!")
+        proof = await prove(project, base, tip, bar, blind=blind, emit=self.emit, trial=self.trial)
         self.trial.forget(base)
         if not self.installs and await asyncio.to_thread(self._may_lack_versions, proof):
             proof = with_other_versions(proof)
@@ -160,6 +171,17 @@ class _Replay:
             return needs_other_versions(store, proof.tip, proof.base, self.installed)
         is_blocked = "environment" in proof.causes
         return is_blocked and needs_other_versions(store, proof.tip, self.installed)
+
+
+async def _blind_experiment(
+    audit: Audit | None, checkout: Checkout, span: str
+) -> BlindExperiment | None:
+    """The audit, with the whole messages of these commits, oldest first."""
+    if not audit:
+        return None
+    options = ("--no-show-signature", "--reverse", "--format=%B")
+    log = await asyncio.to_thread(checkout.ask, "log", *options, span, "--")
+    return functools.partial(audit, log.decode(errors="replace"))
 
 
 def trees_of(project: Project, trees: CommitTrees, commit: Commit) -> tuple[str, str]:

@@ -9,7 +9,7 @@ from kourai_tui.agents.validator_input.prose import Source
 from kourai_tui.core.plaintext import count
 from kourai_tui.forge.project import Project
 from kourai_tui.proof.languages.language import descendants, text
-from kourai_tui.proof.languages.source import ANONYMOUS, Function, ParsedFile, Statement
+from kourai_tui.proof.languages.source import Function, ParsedFile, Statement
 from kourai_tui.proof.linters.findings import Finding
 from kourai_tui.state.surveys import Weakness
 from kourai_tui.survey.modules import SurveyedTree
@@ -47,7 +47,7 @@ def in_module(
         detail = detail.rstrip(".")
         found.append(Weakness("findings", source.path, first.line, "", detail, len(findings)))
     for function in source.functions:
-        if function.short_name != ANONYMOUS and len(function.traceable) >= _LEAST_STATEMENTS:
+        if not function.is_anonymous and len(function.traceable) >= _LEAST_STATEMENTS:
             found += _in_function(function, run)
     return tuple(found)
 

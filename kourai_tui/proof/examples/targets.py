@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from kourai_tui.proof.examples.calls import Target
-from kourai_tui.proof.languages.source import ANONYMOUS, words_of
+from kourai_tui.proof.languages.source import words_of
 from kourai_tui.proof.parts import Part
 from kourai_tui.proof.shape import Shape
 
@@ -19,7 +19,7 @@ def targets_in(shape: Shape, parts: Sequence[Part]) -> list[Target]:
             functions = [each for each in part.source.functions if part.name in words_of(each.code)]
         had = {function.name for function in shape.comparisons[part.path].old.functions}
         for function in functions:
-            if function.short_name != ANONYMOUS:
+            if not function.is_anonymous:
                 is_new = function.name not in had
                 found[function] = Target(part.path, function.name, function.lines, is_new)
     return list(found.values())

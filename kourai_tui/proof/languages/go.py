@@ -6,9 +6,9 @@ import os
 import re
 import shlex
 import zlib
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass, replace
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 from typing import TYPE_CHECKING
 
 from kourai_tui.proof.languages.go_tags import tags_of
@@ -31,7 +31,7 @@ if TYPE_CHECKING:
     from tree_sitter import Node
 
     from kourai_tui.proof.languages.package import Package
-    from kourai_tui.proof.languages.source import Function, Parameter, ParsedFile
+    from kourai_tui.proof.languages.source import Function, Parameter, ParsedFile, TestDefinition
 
 # The compiler takes a quarter less time if it seldom collects garbage.
 _FOR_THE_COMPILER = {"GOGC": "400", "GOMEMLIMIT": "1GiB"}
@@ -120,9 +120,13 @@ class Go(Language):
     suffixes = (".go",)
     manifests = ("go.mod",)
     test_file = re.compile(r"_test\.go$")
+    test_style = "with names that begin with TestSpec, and with no helper of another test file"
 
     functions = frozenset({"function_declaration", "method_declaration", "func_literal"})
     blocks = frozenset({"source_file", "block", "statement_list"})
+    declarations = frozenset(
+        {"package_clause", "type_declaration", "const_declaration", "var_declaration"}
+    )
     inert = frozenset({"comment"})
     imports = frozenset({"import_declaration"})
     numbers = frozenset({"int_literal", "float_literal"})
@@ -198,6 +202,21 @@ class Go(Language):
 
     def names_in_id(self, test: str) -> Iterator[str]:
         yield re.split(r"[/\[]", test.partition("::")[2])[0]
+
+    def new_test_file(
+        self,
+        stem: str,
+        folder: PurePosixPath,
+        package: PurePosixPath,
+        nearest: PurePosixPath | None,
+    ) -> PurePosixPath:
+        return folder / f"{stem}_spec_test.go"
+
+    def plan_for_file(
+        self, path: PurePosixPath, package: PurePosixPath, tests: Sequence[TestDefinition]
+    ) -> Plan:
+        folder = f"./{os.path.relpath(path.parent, package)}"
+        return Plan.only([f"{folder}::{each.name}" for each in tests])
 
     def crashed(self, failure: str) -> bool:
         return bool(re.search(r"(?m)^(panic|fatal error):|^The test run", failure))

@@ -32,6 +32,8 @@ if TYPE_CHECKING:
 
 _TEST_KEYS = ("jest", "mocha", "ava", "tap")
 _TEST_CALL = re.compile(r"(\w+\.)?[xf]?(it|test|specify)\b")
+_EXPORTS = re.compile(r"(module\.)?exports\b")
+_TEST_ENDING = re.compile(r"[._-](tests?|spec)\.\w+$")
 _HOLDS_ONE_STATEMENT = ("consequence", "body")
 _MAKES_A_FIELD = ("accessibility_modifier", "readonly")
 _BRANCHING = re.compile(r"(if|for|for_in|while|do)_statement")
@@ -61,6 +63,7 @@ class JavaScript(Language):
     test_settings = re.compile(
         r"(^|/)((jest|vitest|ava)\.(config|setup)\.\w+|\.(mocha|tap)rc[^/]*)$"
     )
+    test_style = "for the project's test runner, with a plain title for each test"
 
     functions = frozenset(
         {
@@ -74,6 +77,18 @@ class JavaScript(Language):
     )
     scopes = frozenset({"class_declaration", "abstract_class_declaration"})
     blocks = frozenset({"program", "statement_block"})
+    declarations = frozenset(
+        {
+            *scopes,
+            "export_statement",
+            "lexical_declaration",
+            "variable_declaration",
+            "interface_declaration",
+            "type_alias_declaration",
+            "enum_declaration",
+            "function_signature",
+        }
+    )
     inert = frozenset(
         {
             "comment",
@@ -146,6 +161,9 @@ class JavaScript(Language):
         if node.type.endswith(("_type", "type_identifier", "type_query")) and node.parent:
             return node.parent.type in ("as_expression", "satisfies_expression")
         return super().is_inert(node)
+
+    def is_declaration(self, node: Node) -> bool:
+        return bool(_EXPORTS.match(text(node)[:20])) or super().is_declaration(node)
 
     def wrapped_by(self, node: Node, source: ParsedFile) -> list[Node] | None:
         is_parameter = node.type.endswith("_parameter")
@@ -220,6 +238,20 @@ class JavaScript(Language):
         words = re.sub(r"\[\d+\]$", "", test.partition("::")[2]).replace("\\", "").split(" ")
         for first in range(len(words)):
             yield " ".join(words[first:])
+
+    def new_test_file(
+        self,
+        stem: str,
+        folder: PurePosixPath,
+        package: PurePosixPath,
+        nearest: PurePosixPath | None,
+    ) -> PurePosixPath:
+        if not nearest:
+            return folder / f"{stem}-behaviour.test.js"
+        ending = _TEST_ENDING.search(nearest.name)
+        return nearest.with_name(
+            f"{stem}-behaviour{ending[0] if ending else '.test' + nearest.suffix}"
+        )
 
     def with_test_settings(self, path: str, target: bytes, donor: bytes) -> bytes:
         if PurePosixPath(path).name != "package.json":

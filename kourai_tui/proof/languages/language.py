@@ -3,16 +3,24 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Callable, Collection, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 from typing import TYPE_CHECKING, ClassVar
+
+from kourai_tui.proof.runners.runs import Plan
 
 if TYPE_CHECKING:
     from tree_sitter import Node
 
     from kourai_tui.proof.languages.package import Package
-    from kourai_tui.proof.languages.source import Function, Parameter, ParsedFile, Statement
+    from kourai_tui.proof.languages.source import (
+        Function,
+        Parameter,
+        ParsedFile,
+        Statement,
+        TestDefinition,
+    )
     from kourai_tui.proof.runners.runs import Runner
 
 NEVER = re.compile(r"(?!)")
@@ -63,10 +71,14 @@ class Language:
         manifests: The files that make a folder a package.
         test_file: Matches the path of a file that holds tests.
         test_settings: Matches the path of a file that only says how tests are run.
+        test_style: Tells the writer of blind tests what kind of file is wanted.
+        front_file: The file of a package through which its tests reach all else, if it has one.
+        tests_need_the_manifest: Whether that must be read to write a package's first test.
         comment: What begins a comment that runs to the end of the line.
         functions, scopes: Functions, and what gives them a prefix, such as a class.
         blocks: Nodes whose children are statements.
         attributes: Nodes in a block that belong to the statement after them.
+        declarations: Statements that give callers a type or a name.
         inert: Nodes that change no behaviour, such as comments and types.
         transparent: Nodes that only wrap another, such as brackets.
         imports, numbers, strings, booleans: Nodes of those kinds.
@@ -100,12 +112,16 @@ class Language:
     manifests: ClassVar[tuple[str, ...]]
     test_file: ClassVar[re.Pattern[str]]
     test_settings: ClassVar[re.Pattern[str]] = NEVER
+    test_style: ClassVar[str]
+    front_file: ClassVar[str] = ""
+    tests_need_the_manifest: ClassVar[bool] = True
 
     comment: ClassVar[bytes] = b"//"
     functions: ClassVar[frozenset[str]]
     scopes: ClassVar[frozenset[str]] = frozenset()
     blocks: ClassVar[frozenset[str]]
     attributes: ClassVar[frozenset[str]] = frozenset()
+    declarations: ClassVar[frozenset[str]]
     inert: ClassVar[frozenset[str]]
     transparent: ClassVar[frozenset[str]] = frozenset({"parenthesized_expression"})
     imports: ClassVar[frozenset[str]]
@@ -144,6 +160,14 @@ class Language:
     def is_inert(self, node: Node) -> bool:
         """Whether no test could tell that the node changed."""
         return node.type in self.inert
+
+    def is_prose(self, node: Node) -> bool:
+        """Whether the node is a comment or a docstring."""
+        return "comment" in node.type
+
+    def is_declaration(self, node: Node) -> bool:
+        """Whether the statement gives callers a type or a name."""
+        return node.type in self.declarations
 
     def is_for_types(self, node: Node) -> bool:
         """Whether the node runs, but is there for a type checker."""
@@ -219,6 +243,23 @@ class Language:
     def names_in_id(self, test: str) -> Iterator[str]:
         """The names of the definitions that a test with this id may come from."""
         yield test.partition("[")[0].rpartition("::")[2]
+
+    def new_test_file(
+        self,
+        stem: str,
+        folder: PurePosixPath,
+        package: PurePosixPath,
+        nearest: PurePosixPath | None,
+    ) -> PurePosixPath:
+        """Where more tests go for the module `stem` in `folder`. `nearest` holds tests already."""
+        raise NotImplementedError
+
+    def plan_for_file(
+        self, path: PurePosixPath, package: PurePosixPath, tests: Sequence[TestDefinition]
+    ) -> Plan:
+        """The plan that runs the tests of one file, although no run has shown their ids yet."""
+        files = frozenset({str(path)})
+        return Plan(files, files, test_files=files)
 
     def is_own_test(self, node: Node) -> bool:
         """Whether the node, in a source file, is there only for its tests."""

@@ -57,11 +57,14 @@ class Python(Language):
     manifests = ("pyproject.toml", "setup.py", "setup.cfg", "pytest.ini", "tox.ini")
     test_file = re.compile(r"(^|/)(tests?_[^/]*|[^/]*_test|tests?)\.py$")
     test_settings = re.compile(r"(^|/)(conftest\.py|\.?pytest\.(ini|toml)|[^/]*\.pth)$")
+    test_style = "for pytest"
+    tests_need_the_manifest = False
 
     comment = b"#"
     functions = frozenset({"function_definition"})
     scopes = frozenset({"class_definition"})
     blocks = frozenset({"module", "block"})
+    declarations = frozenset({"class_definition", "assignment", "type_alias_statement"})
     inert = frozenset({"comment", "line_continuation", "type_alias_statement"})
     transparent = frozenset(
         {
@@ -117,6 +120,13 @@ class Python(Language):
             is_for_types = text(node.child_by_field_name("condition")).endswith("TYPE_CHECKING")
             return is_for_types and not node.child_by_field_name("alternative")
         return _is_docstring(node) or super().is_inert(node)
+
+    def is_prose(self, node: Node) -> bool:
+        return _is_docstring(node) or super().is_prose(node)
+
+    def is_declaration(self, node: Node) -> bool:
+        is_wrapped = node.type in ("expression_statement", "decorated_definition")
+        return super().is_declaration(node.named_children[-1] if is_wrapped else node)
 
     def is_for_types(self, node: Node) -> bool:
         if node.type in self.functions:
@@ -174,6 +184,16 @@ class Python(Language):
             return ""
         name = self.name_of(node) if node.type in self.functions else ""
         return name if name.startswith("test") else ""
+
+    def new_test_file(
+        self,
+        stem: str,
+        folder: PurePosixPath,
+        package: PurePosixPath,
+        nearest: PurePosixPath | None,
+    ) -> PurePosixPath:
+        tests = nearest.parent if nearest else package / "tests" / "unit"
+        return tests / f"test_{stem}_spec.py"
 
     def own_tests(self, source: ParsedFile) -> Iterator[OwnTests]:
         for node in descendants(source.root):

@@ -6,7 +6,7 @@ The compiler's own coverage needs LLVM's tools in its exact version, which few p
 from __future__ import annotations
 
 import re
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Collection, Iterator, Sequence
 from pathlib import Path, PurePosixPath
 from typing import TYPE_CHECKING
 
@@ -21,18 +21,25 @@ from kourai_tui.proof.languages.language import (
     Language,
     OwnTests,
     Splice,
+    ancestors,
     descendants,
     insertion,
     text,
 )
 from kourai_tui.proof.languages.toml_keys import with_keys_of
-from kourai_tui.proof.runners.runs import Runner
+from kourai_tui.proof.runners.runs import Plan, Runner
 
 if TYPE_CHECKING:
     from tree_sitter import Node
 
     from kourai_tui.proof.languages.package import Package
-    from kourai_tui.proof.languages.source import Function, Parameter, ParsedFile, Statement
+    from kourai_tui.proof.languages.source import (
+        Function,
+        Parameter,
+        ParsedFile,
+        Statement,
+        TestDefinition,
+    )
 
 _TEST_ATTRIBUTE = re.compile(r"#\[(\w+::)*(test|rstest)\b")
 _MAY_BE_FOR_TESTS = ("mod_item", "use_declaration", "function_item", "const_item", "static_item")
@@ -80,11 +87,24 @@ class Rust(Language):
     suffixes = (".rs",)
     manifests = ("Cargo.toml",)
     test_file = re.compile(r"(^|/|_)tests?\.rs$|(^|/)tests/[^/]*\.rs$")
+    test_style = "an integration test, which can use only what the crate exports"
+    front_file = "src/lib.rs"
 
     functions = frozenset({"function_item"})
     scopes = frozenset({"impl_item", "trait_item", "mod_item"})
     blocks = frozenset({"source_file", "block", "declaration_list"})
     attributes = frozenset({"attribute_item"})
+    declarations = frozenset(
+        {
+            *scopes,
+            "struct_item",
+            "enum_item",
+            "type_item",
+            "const_item",
+            "static_item",
+            "function_signature_item",
+        }
+    )
     inert = frozenset({"line_comment", "block_comment", "empty_statement", "lifetime"})
     imports = frozenset({"use_declaration"})
     numbers = frozenset({"integer_literal", "float_literal"})
@@ -113,6 +133,10 @@ class Rust(Language):
         is_for_docs = node.type == "inner_attribute_item" and text(node).startswith("#![doc(")
         return is_for_docs or super().is_inert(node)
 
+    def is_declaration(self, node: Node) -> bool:
+        is_an_export = node.type in self.imports and text(node).startswith("pub ")
+        return is_an_export or super().is_declaration(node)
+
     def is_statement(self, node: Node, parent: Node) -> bool:
         if parent.type == "match_arm":
             return node == parent.child_by_field_name("value") and node.type != "block"
@@ -140,7 +164,8 @@ class Rust(Language):
 
     def is_private(self, function: Function) -> bool:
         is_public = any(child.type == "visibility_modifier" for child in function.node.children)
-        return self.is_called_by_name(function) and not is_public
+        is_of_a_trait = any(each.type == "trait_item" for each in ancestors(function.node))
+        return self.is_called_by_name(function) and not (is_public or is_of_a_trait)
 
     def wrapped_by(self, node: Node, source: ParsedFile) -> list[Node] | None:
         # The semicolon that rustfmt puts after a jump discards no value.
@@ -176,6 +201,21 @@ class Rust(Language):
     def names_in_id(self, test: str) -> Iterator[str]:
         if " - " not in test:  # a doctest is named after the item that it documents
             yield from super().names_in_id(test)
+
+    def new_test_file(
+        self,
+        stem: str,
+        folder: PurePosixPath,
+        package: PurePosixPath,
+        nearest: PurePosixPath | None,
+    ) -> PurePosixPath:
+        return package / "tests" / f"{stem}_spec.rs"
+
+    def plan_for_file(
+        self, path: PurePosixPath, package: PurePosixPath, tests: Sequence[TestDefinition]
+    ) -> Plan:
+        file = path.relative_to(package)
+        return Plan.only(["::".join((str(file), *each.full_name)) for each in tests])
 
     def is_own_test(self, node: Node) -> bool:
         if node.type not in _MAY_BE_FOR_TESTS:

@@ -201,6 +201,11 @@ class Function:
         return not text(holder.parent).startswith(("module.exports", "export default"))
 
     @property
+    def is_anonymous(self) -> bool:
+        """Whether it has no name."""
+        return self.short_name == ANONYMOUS
+
+    @property
     def is_async(self) -> bool:
         """Whether a caller has to wait for its result."""
         return Token("async") in self.signature

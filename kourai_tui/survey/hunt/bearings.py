@@ -8,7 +8,7 @@ from pathlib import PurePosixPath
 
 from kourai_tui.core.plaintext import alike
 from kourai_tui.proof.languages.known import language_of
-from kourai_tui.proof.languages.source import ANONYMOUS, ParsedFile
+from kourai_tui.proof.languages.source import ParsedFile
 from kourai_tui.proof.shape import source_of
 from kourai_tui.state.surveys import Monster
 from kourai_tui.survey.modules import SurveyedTree
@@ -65,7 +65,7 @@ def bearings_of(monster: Monster, files: SurveyedTree) -> Bearings:
 
 def _callers(word: re.Pattern[bytes], sources: Sequence[ParsedFile]) -> list[str]:
     functions = (function for source in sources for function in source.functions)
-    named = (each for each in functions if each.short_name != ANONYMOUS)
+    named = (each for each in functions if not each.is_anonymous)
     return [each.short_name for each in named if word.search(each.data)]
 
 

@@ -1,0 +1,1 @@
+"""Blind tests: what their writer may see, how they run, and their line of the proof."""
