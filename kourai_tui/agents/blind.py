@@ -60,9 +60,9 @@ async def examine(brief: Brief, context: OrderContext) -> str:
 
 
 async def _task_for(check: Check, brief: Brief, context: OrderContext) -> BlindTask | None:
-    """What to ask for; None where no test could run, or planted faults say enough."""
+    """What to ask for; None where no test could run, no function changed, or faults say enough."""
     found = check.evidence
-    if not found or found.not_installed:
+    if not found or found.not_installed or not any(part.function for part in check.shape.parts):
         return None
     size = _lines_in(check.shape.code)
     if brief.order.kind == "fix" and size <= 1 and found.witnesses.tests:

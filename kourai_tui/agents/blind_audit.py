@@ -70,7 +70,7 @@ class BlindAudit:
             return found
         file = folder / _digest(tests.source.decode()) / PurePosixPath(task.path).name
         _write(file, tests.source.decode())
-        return replace(found, details=(*found.details, f"to read them: {paths.with_tilde(file)}"))
+        return replace(found, details=(paths.with_tilde(file), *found.details))
 
     def _asking_once(self, folder: Path) -> AskModel:
         """What asks the model, unless it has had that very request before.

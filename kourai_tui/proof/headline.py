@@ -4,11 +4,13 @@ import dataclasses
 
 from kourai_tui.events import Kind, Proof, Result
 from kourai_tui.proof.approval import awaits_approval
+from kourai_tui.proof.bar import blind_lines
 from kourai_tui.proof.causes import gone_stale
 from kourai_tui.proof.next_steps import next_step
 
 EVIDENCE_INDENT = "  "
 _MOST_CHANGES = 8
+_BLIND_ROWS = 2
 _WITNESSED = "a test fails on the old code and passes now, and no test newly fails"
 _PROVEN: dict[Kind, str] = {
     "fix": f"Proven as a fix: {_WITNESSED}.",
@@ -37,7 +39,10 @@ def evidence(proof: Proof) -> list[str]:
         changed[_MOST_CHANGES:] = [f"and {len(changed) - _MOST_CHANGES:,} more"]
     if changed and proof.causes == ("behaviour_changed",):  # the assertion would say the same
         return changed
-    return [*(row for row in proof.evidence.splitlines() if row.strip()), *changed]
+    failing = [row for row in proof.evidence.splitlines() if row.strip()]
+    if not failing and proof.causes[:1] == ("blind",):
+        failing = [row for line in blind_lines(proof) for row in line.details[:_BLIND_ROWS]]
+    return [*failing, *changed]
 
 
 def advice(proof: Proof) -> str:

@@ -44,8 +44,9 @@ def test_a_half_done_fix_is_found_out_and_its_mend_meets_the_same_tests(tmp_path
     assert (result["verdict"], result["proof"]["causes"]) == ("unproven", ["blind"])
     line = blind_line(result)
     assert line["summary"] == "1 of 2 disagree with the code"
-    assert "large" in line["details"][0].lower() and "5" in line["details"][0]
-    kept = Path(line["details"][1].removeprefix("to read them: ")).expanduser()
+    file, failure = line["details"]
+    assert "large" in failure.lower() and "5" in failure and failure in result["text"]
+    kept = Path(file).expanduser()
     assert kept.read_text() in project.blind and fingerprint(root) == before
     [request] = server.requests
     assert "At any size." in request.text and project.blind_path in request.text

@@ -11,6 +11,7 @@ import secret_library
 LIMIT = 10
 RATES = {"secret": 1}
 secret_step()
+_SECRET = 1
 
 
 class Cart:
@@ -66,6 +67,7 @@ package cart
 import "secret"
 
 var ErrFull = secret.New()
+var secretCount = 1
 
 type Cart struct {
 \tSize int // a secret

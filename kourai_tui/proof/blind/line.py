@@ -5,7 +5,7 @@ from kourai_tui.events import ProofLine
 from kourai_tui.proof.bar import BLIND
 from kourai_tui.proof.blind.running import BlindRun
 from kourai_tui.proof.causes import objection
-from kourai_tui.proof.runners.failures import assertion, last_error
+from kourai_tui.proof.runners.failures import in_one_row, last_error
 
 _DETAIL_CHARACTERS = 240
 
@@ -24,7 +24,10 @@ def blind_line(run: BlindRun, note: str = "") -> ProofLine:
         BLIND,
         "warn",
         f"{len(run.failures)} of {total} disagree with the code{ending}",
-        tuple(f"{name}: {_in_one_row(said)}" for name, said in run.failures.items()),
+        tuple(
+            f"{name}: {in_one_row(said)[:_DETAIL_CHARACTERS]}"
+            for name, said in run.failures.items()
+        ),
         (objection("blind_disagrees", test=next(iter(run.failures))),),
     )
 
@@ -32,7 +35,3 @@ def blind_line(run: BlindRun, note: str = "") -> ProofLine:
 def unmeasured(why: str) -> ProofLine:
     """The line where no blind test ran."""
     return ProofLine(BLIND, "unmeasured", why)
-
-
-def _in_one_row(failure: str) -> str:
-    return " · ".join(assertion(failure).splitlines())[:_DETAIL_CHARACTERS]

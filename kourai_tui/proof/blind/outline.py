@@ -124,7 +124,7 @@ class _Writer:
         if node.type in language.blocks or any(map(self._is_wanted, functions)):
             return self._with_children(node)
         is_a_definition = functions and node.type not in language.scopes
-        if is_a_definition or not language.is_declaration(node):
+        if is_a_definition or not language.is_declaration(node) or self._is_private_value(node):
             return ""
         is_wanted = self.detail >= Detail.EVERY_NAME or self._is_touched(node)
         # A field is wanted whenever its class is.
@@ -145,6 +145,18 @@ class _Writer:
         changed = [each for each in self.source.functions if self._is_touched(each.node)]
         has_a_changed_method = any(each.owner for each in changed)
         return has_a_changed_method and bool(_CONSTRUCTOR.fullmatch(function.short_name))
+
+    def _is_private_value(self, statement: Node) -> bool:
+        """Whether the statement only sets names that are out of a caller's reach."""
+        if statement.type in self.source.language.scopes:
+            return False
+        holders = [each.parent for each in descendants(statement) if _is_a_value(each)]
+        named = [
+            each.child_by_field_name(at) for each in holders if each for at in ("name", "left")
+        ]
+        names = [text(each) for each in named if each]
+        is_internal = self.source.language.is_internal
+        return bool(names) and all(is_internal(name, self.source) for name in names)
 
     def _is_a_wrapper(self, function: Function) -> bool:
         """Whether it is only there to hold a module, as JavaScript's `(function () {})()` is."""

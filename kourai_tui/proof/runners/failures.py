@@ -11,6 +11,7 @@ _SHOWN_CHARS = 160
 _VALUE_CHARS = 60
 _TELLING_CHARS = 6
 _MOST_LINES = 4
+_ROWS_IN_ONE = 3
 # How runners word an expectation that failed.
 _COMPARISONS = [
     re.compile(pattern)
@@ -41,7 +42,8 @@ _LAST_COMMA = re.compile(r",(?= [\]})]|$)")
 _COMPUTED = re.compile(r"(?m)^E +\+ +where (.+?) = ")
 _NOISE = re.compile(
     r"(=== |--- |[✓✔] |Error Trace:|---$|\.\.\.$|at |note: |duration_ms|type: |location: |"
-    r"# \S+( \[\S+\])?$|name: \w*Error$|details:$|failureType|\w+: [|>]-?$|\d+: )"
+    r"# \S+( \[\S+\])?$|name: '?\w*Error'?$|details:$|failureType|\w+: [|>]-?$|\d+: |"
+    r"stack backtrace:$|code: 'ERR_ASSERTION'$)"
 )
 _PANICKED_AT = re.compile(r"thread '.* panicked at \S+:$")
 NOT_STARTED = re.compile(r"(?m)^.*: (?:(?:command )?not found|Permission denied)$")
@@ -138,6 +140,12 @@ def assertion(failure: str) -> str:
     rows = [row for row, _ in itertools.groupby(rows)]
     shown = [row.removeprefix("E ").strip()[:_SHOWN_CHARS] for row in rows[:_MOST_LINES]]
     return "\n".join(shown)
+
+
+def in_one_row(failure: str) -> str:
+    """The start of the `assertion`, without its place."""
+    rows = [row for row in assertion(failure).splitlines() if not _PANICKED_AT.match(row)]
+    return " · ".join(rows[:_ROWS_IN_ONE])
 
 
 def _first_difference(failure: str) -> str:
