@@ -69,7 +69,8 @@ async def _task_for(check: Check, brief: Brief, context: OrderContext) -> BlindT
         return None
     room = min(_MOST_ROOM, _LEAST_ROOM + _ROOM_FOR_A_LINE * size)
     may_read = await asyncio.to_thread(context.readable)
-    return await asyncio.to_thread(find_task, context.measurements, check, may_read, room)
+    task = await asyncio.to_thread(find_task, context.measurements, check, may_read, room)
+    return task if isinstance(task, BlindTask) else None
 
 
 def _lines_in(code: Sequence[FileDiff]) -> int:

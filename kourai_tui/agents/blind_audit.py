@@ -15,7 +15,7 @@ from kourai_tui.core.plaintext import clip
 from kourai_tui.events import Activity, ProofLine
 from kourai_tui.proof.bar import BLIND
 from kourai_tui.proof.blind import line
-from kourai_tui.proof.blind.task import find_task
+from kourai_tui.proof.blind.task import Untestable, find_task
 from kourai_tui.proof.causes import objection
 from kourai_tui.proof.measurements import Measurements
 from kourai_tui.proof.trial import Trial
@@ -58,8 +58,8 @@ class BlindAudit:
     async def _examine(self, order: str, measurements: Measurements, check: Check) -> ProofLine:
         may_read = await _readable(measurements.trial, check.tip)
         task = await asyncio.to_thread(find_task, measurements, check, may_read, _ROOM)
-        if not task:
-            return line.unmeasured("no public name that a test could call has changed")
+        if isinstance(task, Untestable):
+            return line.unmeasured(task.why)
         measurements.emit(Activity("Dokimasia is writing blind tests"))
         folder = paths.project_dir(measurements.trial.project.root) / "blind"
         tests = await write_and_run(order, task, check, self._asking_once(folder))

@@ -134,6 +134,12 @@ def test_a_script_that_names_its_one_test_file_runs_them_too(tmp_path, server):
     assert prove(root, server, "HEAD~1", "--blind")["proof"]["causes"] == ["blind"]
 
 
+def test_nothing_is_paid_for_where_the_runner_names_no_test(tmp_path, server):
+    config.save({"test_command": "true"})
+    result = prove(committed(tmp_path, PYTHON, PYTHON.done), server, "HEAD~1", "--blind")
+    assert "does not report each test" in blind_line(result)["summary"] and not server.requests
+
+
 def test_a_file_that_the_rules_keep_from_a_model_is_not_sent(tmp_path, server):
     config.save({"permissions.deny": ["read_file(tests/*)"]})
     server.script("dokimasia", PYTHON.blind)

@@ -70,7 +70,7 @@ async def run_blind(task: BlindTask, source: bytes, check: Check) -> BlindRun:
         if first.passed:
             return first
         problems.append(first.problem)
-    return BlindRun(problem=problems[0])
+    return BlindRun(problem=next(filter(None, reversed(problems)), ""))
 
 
 def _settings(task: BlindTask, check: Check, variants: Variants) -> Iterator[tuple[str, str]]:
@@ -107,7 +107,13 @@ def _read(run: TestRun, tests: list[TestDefinition], others: TestRun) -> BlindRu
                 failures.setdefault(definition.name, run.details.get(test, ""))
             elif status == "passed":
                 passed.append(definition.name)
-    said = [run.details.get(each, "") for each in run.failed_unlike(others)]
-    problem = "" if passed or failures else "\n".join(said).strip() or run.output
+    if not passed and not failures:
+        return BlindRun(problem=_what_went_wrong(run, others))
     names = [name for name in dict.fromkeys(passed) if name not in failures]
-    return BlindRun(tuple(names), failures, problem)
+    return BlindRun(tuple(names), failures)
+
+
+def _what_went_wrong(run: TestRun, others: TestRun) -> str:
+    """The errors of a run in which no blind test ran; empty if it only passed them over."""
+    said = "\n".join(run.details.get(each, "") for each in run.failed_unlike(others))
+    return said.strip() or (run.output if run.problem else "")

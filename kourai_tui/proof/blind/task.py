@@ -14,6 +14,7 @@ from kourai_tui.proof.languages.known import language_of
 from kourai_tui.proof.languages.language import Language, text
 from kourai_tui.proof.languages.source import ParsedFile
 from kourai_tui.proof.measurements import Measurements
+from kourai_tui.proof.runners.runs import WHOLE_SUITE
 from kourai_tui.proof.shape import module_name, source_of
 from kourai_tui.proof.suite import Suite
 from kourai_tui.proof.verdict import Check
@@ -44,26 +45,35 @@ class BlindTask:
     sample: str
 
 
+@dataclass(frozen=True)
+class Untestable:
+    """Why no blind test is worth asking for."""
+
+    why: str
+
+
 def find_task(
     measurements: Measurements, check: Check, may_read: Callable[[str], bool], room: int
-) -> BlindTask | None:
-    """The task for the suite that answers for most of the change; None if it has none. It blocks.
+) -> BlindTask | Untestable:
+    """The task for the suite that answers for most of the change. It blocks.
 
     Args:
         may_read: Whether a model may read the file at a path.
         room: How many characters the outlines may take beyond what changed. The sample gets half.
     """
-    shares = [(suite, suite.parts_of(own)) for suite, own in measurements.shares_of(check)]
-    suite, parts = max(shares, key=lambda share: len(share[1]))
-    sources = Counter(part.source for part in parts if may_read(part.path))
+    shares = measurements.shares_of(check)
+    suite, own = max(shares, key=lambda share: len(share[0].parts_of(share[1])))
+    if own.evidence and WHOLE_SUITE in own.evidence.after.outcomes:
+        return Untestable("the test command does not report each test")
+    sources = Counter(part.source for part in suite.parts_of(own) if may_read(part.path))
     changed = [source for source, _ in sources.most_common()]
     changed = [source for source in changed if source.language == changed[0].language]
     if not changed:
-        return None
+        return Untestable("no code changed that could be outlined for their writer")
     surroundings = _Surroundings(suite, check, changed, may_read)
     interface = surroundings.interface(room)
     if not interface:
-        return None
+        return Untestable("the changed files have no public name")
     path = surroundings.free_path()
     neighbours = surroundings.test_files_beside(path)
     sample = surroundings.sample(neighbours, room // 2)

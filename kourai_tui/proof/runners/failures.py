@@ -145,6 +145,7 @@ def assertion(failure: str) -> str:
 def in_one_row(failure: str) -> str:
     """The start of the `assertion`, without its place."""
     rows = [row for row in assertion(failure).splitlines() if not _PANICKED_AT.match(row)]
+    rows = [row for row in rows if row != "E"]  # an empty line of pytest's
     return " · ".join(rows[:_ROWS_IN_ONE])
 
 
