@@ -4,7 +4,7 @@ import asyncio
 import re
 from collections.abc import Collection, Sequence
 
-from kourai_tui.agents.blind_writer import asking, write_and_run
+from kourai_tui.agents.blind_writer import write_and_run
 from kourai_tui.agents.brief import Brief
 from kourai_tui.agents.context import OrderContext
 from kourai_tui.core.plaintext import clip, paragraphs
@@ -12,7 +12,7 @@ from kourai_tui.events import Activity
 from kourai_tui.forge.diff import FileDiff
 from kourai_tui.proof.bar import BLIND
 from kourai_tui.proof.blind import line
-from kourai_tui.proof.blind.running import BlindRun, run_blind, tests_in, without_tests
+from kourai_tui.proof.blind.running import BlindRun, only_passing, run_blind, tests_in
 from kourai_tui.proof.blind.task import BlindTask, find_task
 from kourai_tui.proof.experiments import defined_in
 from kourai_tui.proof.verdict import Check
@@ -42,7 +42,7 @@ async def examine(brief: Brief, context: OrderContext) -> str:
     if not task:
         return ""
     context.emit(Activity("Dokimasia is writing blind tests"))
-    tests = await write_and_run(_order_in(brief), task, check, asking(context.caller))
+    tests = await write_and_run(_order_in(brief), task, check, context.caller)
     if not tests:
         context.extra_lines[BLIND] = line.unmeasured("the order gave nothing to test blind")
         return ""
@@ -98,11 +98,13 @@ async def _have_them_judged(
 
 
 def _among(first: BlindRun, second: BlindRun) -> BlindRun:
-    """The second run's results for the tests that counted in the first, or else the first's."""
-    if not second.passed and not second.failures:
-        return first
-    counted = (*first.passed, *first.failures)
-    return second.without([name for name in second.failures if name not in counted])
+    """The later results of the tests that counted at first. A failure stands until it passes."""
+    counted = [*first.passed, *first.failures]
+    said = {**first.failures, **second.failures}
+    failures = {name: said[name] for name in counted if name in said and name not in second.passed}
+    return BlindRun(
+        tuple(name for name in counted if name not in failures), failures, first.dropped
+    )
 
 
 async def _keep_if_needed(
@@ -111,8 +113,7 @@ async def _keep_if_needed(
     """Add the passing tests to the change, if they catch what its own tests miss."""
     if not run.passed:
         return False
-    names = [test.name for test in tests_in(task, source)]
-    source = without_tests(task, source, [name for name in names if name not in run.passed])
+    source = only_passing(task, source, run)
     _put(task, source, context)
     is_needed = False
     try:

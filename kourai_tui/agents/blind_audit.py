@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path, PurePosixPath
 from typing import NoReturn
 
-from kourai_tui.agents.blind_writer import AskModel, asking, write_and_run
+from kourai_tui.agents.blind_writer import request_for, run_written, write_and_run
 from kourai_tui.agents.brief import prompt
 from kourai_tui.conversation.calls import Caller
 from kourai_tui.core.errors import BudgetSpent
@@ -15,7 +15,7 @@ from kourai_tui.core.plaintext import clip
 from kourai_tui.events import Activity, ProofLine
 from kourai_tui.proof.bar import BLIND
 from kourai_tui.proof.blind import line
-from kourai_tui.proof.blind.task import Untestable, find_task
+from kourai_tui.proof.blind.task import BlindTask, Untestable, find_task
 from kourai_tui.proof.causes import objection
 from kourai_tui.proof.measurements import Measurements
 from kourai_tui.proof.trial import Trial
@@ -60,32 +60,31 @@ class BlindAudit:
         task = await asyncio.to_thread(find_task, measurements, check, may_read, _ROOM)
         if isinstance(task, Untestable):
             return line.unmeasured(task.why)
-        measurements.emit(Activity("Dokimasia is writing blind tests"))
-        folder = paths.project_dir(measurements.trial.project.root) / "blind"
-        tests = await write_and_run(order, task, check, self._asking_once(folder))
-        if not tests:
-            return line.unmeasured("the order gave nothing to test blind")
+        file = self._file_for(order, task)
+        if file.is_file():
+            tests = await run_written(order, task, file.read_bytes(), check)
+        else:
+            measurements.emit(Activity("Dokimasia is writing blind tests"))
+            written = await write_and_run(order, task, check, self.caller)
+            if not written:
+                return line.unmeasured("the order gave nothing to test blind")
+            tests = written
+            if tests.run.passed or tests.run.failures:
+                write_atomic(file, tests.source)
         found = line.blind_line(tests.run)
-        if not tests.run.failures:
+        if found.status == "ok" or not file.is_file():
             return found
-        file = folder / _digest(tests.source.decode()) / PurePosixPath(task.path).name
-        _write(file, tests.source.decode())
         return replace(found, details=(paths.with_tilde(file), *found.details))
 
-    def _asking_once(self, folder: Path) -> AskModel:
-        """What asks the model, unless it has had that very request before.
+    def _file_for(self, order: str, task: BlindTask) -> Path:
+        """Where the tests for this very request are kept.
 
         So mended code meets the tests that it failed, and nobody pays for them twice.
         """
-        model = self.caller.models.name("dokimasia")
-
-        async def ask(request: str) -> str:
-            file = folder / _digest(model, prompt("blind"), request) / "reply.md"
-            if not file.is_file():
-                _write(file, await asking(self.caller)(request))
-            return file.read_text("utf-8")
-
-        return ask
+        asked = (self.caller.models.name("dokimasia"), prompt("blind"), request_for(order, task))
+        key = hashlib.sha256(ascii(asked).encode()).hexdigest()[:12]
+        folder = paths.project_dir(task.suite.trial.project.root) / "blind" / key
+        return folder / PurePosixPath(task.path).name
 
 
 async def _readable(trial: Trial, tip: str) -> Callable[[str], bool]:
@@ -105,11 +104,3 @@ async def _ask_nobody(question: object) -> NoReturn:
 def _not_written(problem: str) -> ProofLine:
     raised = objection("blind_not_written", problem=problem)
     return ProofLine(BLIND, "warn", f"not written: {problem}", objections=(raised,))
-
-
-def _digest(*texts: str) -> str:
-    return hashlib.sha256(ascii(texts).encode()).hexdigest()[:16]
-
-
-def _write(file: Path, content: str) -> None:
-    write_atomic(file, content.encode(errors="replace"))

@@ -129,7 +129,7 @@ OBJECTIONS = {
     "types_cannot_run": Meaning("environment", "types were not checked: {problem}"),
     "flaky": Meaning("flaky", "flaky: {tests} both passed and failed on the same code"),
     "blind_disagrees": Meaning(
-        "blind", "the blind {test} disagrees with the code, for you to judge"
+        "blind", 'the blind test "{test}" disagrees with the code, for you to judge'
     ),
     "blind_not_written": Meaning("environment", "the blind tests were not written: {problem}"),
     "blind_in_words": Meaning("blind", "{sentence}"),

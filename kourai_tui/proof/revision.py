@@ -154,7 +154,8 @@ class _Replay:
         else:  # the commit stands in for the user's files, so that their environment serves it
             project.tree = tip
         bar = Bar(self.kind or kind_claimed_by(commit.subject), commit.subject)
-        blind = await _blind_experiment(self.audit, project.checkout, f"{commit.sha}^!")
+        span = f"{commit.parent}..{commit.sha}" if commit.parent else commit.sha
+        blind = await _blind_experiment(self.audit, project.checkout, span)
         proof = await prove(project, base, tip, bar, blind=blind, emit=self.emit, trial=self.trial)
         self.trial.forget(base)
         if not self.installs and await asyncio.to_thread(self._may_lack_versions, proof):

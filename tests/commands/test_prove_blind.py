@@ -96,15 +96,18 @@ def test_a_new_fixture_cannot_do_the_work_for_the_code(tmp_path, server):
 @needs_go
 def test_a_file_that_does_not_build_goes_back_once(tmp_path, server):
     server.script("dokimasia", GO.blind.replace("Fee(", "Price("), GO.blind)
-    result = prove(committed(tmp_path, GO, GO.done), server, "HEAD~1", "--blind")
+    root = committed(tmp_path, GO, GO.done)
+    result = prove(root, server, "HEAD~1", "--blind")
     assert blind_line(result)["summary"] == "2 blind tests passed"
     assert "undefined: Price" in server.requests[1].text
+    assert prove(root, server, "HEAD~1", "--blind")["verdict"] == "proven"
+    assert len(server.requests) == 2
 
 
 @pytest.mark.parametrize(
     ("wrong", "summary"),
     [
-        ("fee(200).cents", "1 blind test passed"),
+        ("fee(200).cents", "1 blind test passed; 1 more could not be run"),
         ("fee(200", "the blind tests could not be run, and were dropped"),
     ],
 )
@@ -113,6 +116,45 @@ def test_a_test_that_is_itself_broken_bars_nothing(tmp_path, server, wrong, summ
     result = prove(committed(tmp_path, PYTHON, PYTHON.done), server, "HEAD~1", "--blind")
     assert (result["verdict"], blind_line(result)["summary"]) == ("proven", summary)
     assert len(server.requests) == 2
+
+
+def test_an_unknown_fixture_is_a_guess_and_a_missing_result_is_not(tmp_path, server):
+    blind = PYTHON.blind.replace("pays()", "pays(mocker)").replace("fee(200)", "fee(200).real")
+    server.default("dokimasia", blind)
+    code = PYTHON.half_done.replace("return 5", "return 5 if total < 99 else None")
+    result = prove(committed(tmp_path, PYTHON, code), server, "HEAD~1", "--blind")
+    summary = "1 of 1 disagree with the code; 1 more could not be run"
+    assert blind_line(result)["summary"] == summary and "test_large_is_free" in result["text"]
+
+
+@pytest.mark.parametrize(
+    "reply",
+    [
+        f"{PYTHON.blind}\nRun it with:\n```sh\npytest\n```",
+        PYTHON.blind.replace("import fee\n", "import fee\n\nPAGE = '''\n```\n'''\n"),
+    ],
+)
+def test_the_file_is_found_among_other_fences(tmp_path, server, reply):
+    server.script("dokimasia", reply)
+    result = prove(committed(tmp_path, PYTHON, PYTHON.half_done), server, "HEAD~1", "--blind")
+    assert blind_line(result)["summary"] == "1 of 2 disagree with the code"
+
+
+@needs_npm
+@pytest.mark.parametrize("title", ["`free at ${200}`", '"free"'])
+def test_a_failure_counts_whatever_its_title(tmp_path, server, title):
+    server.script("dokimasia", NODE.blind.replace('"large is free"', title))
+    result = prove(committed(tmp_path, NODE, NODE.half_done), server, "HEAD~1", "--blind")
+    assert blind_line(result)["summary"] == "1 of 2 disagree with the code"
+
+
+def test_an_ignored_file_keeps_its_name(tmp_path, server):
+    ignoring = {".gitignore": f"{PYTHON.blind_path}\n"}
+    root = committed(tmp_path, PYTHON, PYTHON.done, before=ignoring)
+    write(root, {PYTHON.blind_path: "# mine\n"})
+    server.script("dokimasia", PYTHON.blind)
+    prove(root, server, "HEAD~1", "--blind")
+    assert "Write tests/test_fee2_spec.py" in server.requests[0].text
 
 
 def test_a_name_that_the_order_gives_and_the_code_lacks_is_a_disagreement(tmp_path, server):

@@ -12,6 +12,10 @@ LIMIT = 10
 RATES = {"secret": 1}
 secret_step()
 _SECRET = 1
+if secret():
+    def legacy(a):  #
+        # secret
+        return a
 
 
 class Cart:
@@ -51,6 +55,12 @@ export class Cart {
   }
 }
 app.get("/secret", (request) => secret(request));
+export const quote = wrap(async (request) => {
+  if (request.secret) return send("secret", { onError: (error) => secret(error) });
+}, "secret");
+export default function (price) {
+  return price.secret;
+}
 module.exports = { total, Cart };
 """
 WRAPPED = """\
@@ -116,6 +126,12 @@ def outline_of(path, code, detail):
     [
         ("a.py", PYTHON, ["LIMIT = 10", "RATES = ...", "A basket.", "tax=0): ", "The sum."]),
         ("a.js", JAVASCRIPT, ["The sum.", "(prices) => ...", "add(item) ...", "{ total, Cart }"]),
+        ("a.js", JAVASCRIPT, ["export const quote = ...", "export default function (price) ..."]),
+        (
+            "a.js",
+            "const all = new Set()" + ".add(function one() { secret() })" * 400,
+            ["all = ..."],
+        ),
         ("a.js", WRAPPED, ["function total(prices) ..."]),
         ("a.go", GO, ["package cart", "ErrFull = ...", "Size int", "the sum.", "(tax int) int"]),
         ("a.rs", RUST, ["pub use inner::Cart;", "LIMIT: u32 = ...", "The sum.", "fn total(&self)"]),
@@ -132,6 +148,7 @@ def test_names_and_old_docs_are_shown_and_nothing_of_the_change(path, code, show
 def test_the_least_detail_keeps_what_changed_and_how_to_build_its_object():
     assert outline_of("a.py", PYTHON, Detail.CHANGED).split("\n") == [
         "RATES = ...",
+        "def legacy(a): ...",
         "class Cart:",
         "    size: int = 0",
         "    def __init__(self, owner): ...",

@@ -2,13 +2,16 @@
 
 from __future__ import annotations
 
+import bisect
 import enum
+import functools
+import operator
 import re
 from collections.abc import Collection
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
-from kourai_tui.proof.languages.language import descendants, text
+from kourai_tui.proof.languages.language import Splice, descendants, spliced, text
 from kourai_tui.proof.languages.source import Function, ParsedFile
 
 if TYPE_CHECKING:
@@ -19,6 +22,7 @@ _LONGEST_VALUE = 200
 _CONSTRUCTOR = re.compile(r"__init__|constructor|new|New\w*")
 # A value of this kind only gathers names, as `module.exports = { total }` does.
 _GATHERS_NAMES = re.compile(r"object|\w*identifier")
+_HAS_MEMBERS = ("object", "class")
 
 
 class Detail(enum.IntEnum):
@@ -61,12 +65,12 @@ class _Writer:
         if node.type in language.attributes:
             return self._attribute(node)
         if node in self.functions:
-            return self._function(self.functions[node])
+            function = self.functions[node]
+            is_wanted = self._is_wanted(function) or (function.is_anonymous and _is_a_value(node))
+            return self._signature(function) if is_wanted else ""
         if node.parent and node.parent.type in language.blocks and node.is_named:
             return self._statement(node)
-        if _is_a_value(node) and not self._functions_in(node):
-            return self._value(node)
-        return self._with_children(node)
+        return self._value(node) if _is_a_value(node) else self._with_children(node)
 
     def _with_children(self, node: Node) -> str:
         """The node's text, with each part of it as the outline shows that."""
@@ -99,17 +103,26 @@ class _Writer:
         owner = node.next_named_sibling
         return text(node) if owner and self.shown(owner) else ""
 
-    def _function(self, function: Function) -> str:
-        body = function.body
-        if self._is_a_wrapper(function):
-            return self._with_children(function.node)
-        if not self._is_wanted(function):
-            return ""
-        head = self._text_between(function.node.start_byte, body.start_byte)
-        comments = [text(each) for each in descendants(function.node) if "comment" in each.type]
-        for comment in comments:
-            head = head.replace(comment, "")
-        return f"{head.rstrip()} {self._docstring_of(function) or _LEFT_OUT}"
+    def _signature(self, function: Function) -> str:
+        """The function up to its body, without comments, and with its old docstring."""
+        start = function.node.start_byte
+        comments = [
+            Splice(each.start_byte - start, each.end_byte - start, b"")
+            for each in descendants(function.node)
+            if "comment" in each.type and each.end_byte <= function.body.start_byte
+        ]
+        head = spliced(self.source.data[start : function.body.start_byte], comments)
+        ending = self._docstring_of(function) or _LEFT_OUT
+        return f"{head.decode(errors='replace').rstrip()} {ending}"
+
+    def _signatures_in(self, code: Node) -> list[str]:
+        """All that is shown of code that runs: the functions that it defines, each by its name."""
+        rows = []
+        for function in filter(self._is_wanted, self._functions_in(code)):
+            has_own_name = function.node.child_by_field_name("name")
+            name = "" if has_own_name else f"{function.short_name}: "
+            rows.append(name + self._signature(function))
+        return rows
 
     def _docstring_of(self, function: Function) -> str:
         least = Detail.DOCS_OF_CHANGED if self._is_touched(function.node) else Detail.ALL_DOCS
@@ -120,11 +133,16 @@ class _Writer:
 
     def _statement(self, node: Node) -> str:
         language = self.source.language
-        functions = self._functions_in(node)
-        if node.type in language.blocks or any(map(self._is_wanted, functions)):
+        if node.type in language.blocks:
             return self._with_children(node)
-        is_a_definition = functions and node.type not in language.scopes
-        if is_a_definition or not language.is_declaration(node) or self._is_private_value(node):
+        functions = self._functions_in(node)
+        is_a_function = any(each.start == node.start_byte for each in functions)
+        if node.has_error or not (is_a_function or language.is_declaration(node)):
+            return "\n".join(self._signatures_in(node))
+        if any(map(self._is_wanted, functions)):
+            return self._with_children(node)
+        named = [each for each in functions if not each.is_anonymous]
+        if (named and node.type not in language.scopes) or self._is_private_value(node):
             return ""
         is_wanted = self.detail >= Detail.EVERY_NAME or self._is_touched(node)
         # A field is wanted whenever its class is.
@@ -132,19 +150,22 @@ class _Writer:
         return self._with_children(node) if is_wanted or is_in_a_class else ""
 
     def _value(self, node: Node) -> str:
+        if self._functions_in(node):
+            if node.type in _HAS_MEMBERS:
+                return self._with_children(node)
+            return "\n  ".join([_LEFT_OUT, *self._signatures_in(node)])
         gathers_names = all(_GATHERS_NAMES.fullmatch(each.type) for each in descendants(node))
         is_known = self._is_old(node) and not self._is_touched(node)
         is_short = node.end_byte - node.start_byte <= _LONGEST_VALUE
         return text(node) if gathers_names or (is_known and is_short) else _LEFT_OUT
 
     def _is_wanted(self, function: Function) -> bool:
-        if function.is_anonymous or self.source.language.is_private(function):
+        is_unusable = function.is_anonymous or function.node.has_error
+        if is_unusable or self.source.language.is_private(function):
             return False
         if self.detail >= Detail.EVERY_NAME or self._is_touched(function.node):
             return True
-        changed = [each for each in self.source.functions if self._is_touched(each.node)]
-        has_a_changed_method = any(each.owner for each in changed)
-        return has_a_changed_method and bool(_CONSTRUCTOR.fullmatch(function.short_name))
+        return self._has_a_changed_method and bool(_CONSTRUCTOR.fullmatch(function.short_name))
 
     def _is_private_value(self, statement: Node) -> bool:
         """Whether the statement only sets names that are out of a caller's reach."""
@@ -158,16 +179,19 @@ class _Writer:
         is_internal = self.source.language.is_internal
         return bool(names) and all(is_internal(name, self.source) for name in names)
 
-    def _is_a_wrapper(self, function: Function) -> bool:
-        """Whether it is only there to hold a module, as JavaScript's `(function () {})()` is."""
-        inner = self._functions_in(function.body)
-        return function.is_anonymous and not all(each.is_anonymous for each in inner)
+    @functools.cached_property
+    def _has_a_changed_method(self) -> bool:
+        return any(each.owner and self._is_touched(each.node) for each in self.source.functions)
 
     def _functions_in(self, node: Node) -> list[Function]:
         """The functions within the node, but for those that another with a name holds."""
+        functions = self.source.functions
+        start_of = operator.attrgetter("node.start_byte")
+        first = bisect.bisect_left(functions, node.start_byte, key=start_of)
+        end = bisect.bisect_left(functions, node.end_byte, key=start_of)
         found = []
         position = node.start_byte
-        for function in self.source.functions:
+        for function in functions[first:end]:
             if position <= function.node.start_byte and function.node.end_byte <= node.end_byte:
                 found.append(function)
                 position = position if function.is_anonymous else function.node.end_byte

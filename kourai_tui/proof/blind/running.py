@@ -1,7 +1,7 @@
 """Runs a file of blind tests on the new code, without putting it among anybody's files."""
 
 import asyncio
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import PurePosixPath
 
@@ -9,7 +9,8 @@ from kourai_tui.proof.blind.task import BlindTask
 from kourai_tui.proof.experiments import definitions_of, show_files
 from kourai_tui.proof.languages.language import Splice, spliced
 from kourai_tui.proof.languages.source import TestDefinition, parse
-from kourai_tui.proof.runners.runs import Caps, Plan, TestRun, file_of
+from kourai_tui.proof.namesakes import with_rivals
+from kourai_tui.proof.runners.runs import Caps, Plan, TestRun, file_of, name_of
 from kourai_tui.proof.variants import Variants
 from kourai_tui.proof.verdict import Check
 
@@ -23,31 +24,36 @@ class BlindRun:
 
     Attributes:
         failures: What the runner said of each test that failed twice.
-        problem: What it said in place of any result, as when the file does not build.
+        dropped: The tests that say nothing of the code: they never ran, or are themselves broken.
+        problem: What the runner said in place of any result, as when the file does not build.
     """
 
     passed: tuple[str, ...] = ()
     failures: dict[str, str] = field(default_factory=dict)
+    dropped: tuple[str, ...] = ()
     problem: str = ""
 
-    def without(self, names: list[str]) -> "BlindRun":
-        """The same results, less those failures."""
+    def dropping(self, names: Sequence[str]) -> "BlindRun":
+        """The same results, but that these failures do not count."""
         kept = {name: said for name, said in self.failures.items() if name not in names}
-        return replace(self, failures=kept)
+        return replace(self, failures=kept, dropped=(*self.dropped, *names))
 
 
 def tests_in(task: BlindTask, source: bytes) -> list[TestDefinition]:
     """The tests that the file defines."""
-    return parse(task.language, task.path, source).tests
+    return with_rivals(parse(task.language, task.path, source).tests, ())
 
 
-def without_tests(task: BlindTask, source: bytes, names: list[str]) -> bytes:
-    """The file less these tests and the blank lines above them."""
+def only_passing(task: BlindTask, source: bytes, run: BlindRun) -> bytes:
+    """The file less the tests that did not pass, and the blank lines above those."""
+    if not run.failures and not run.dropped:
+        return source
     splices = []
     for test in tests_in(task, source):
-        if test.name in names:
+        if _label(test) not in run.passed:
             start, end = task.language.whole(test.node)
-            end += source[end : end + 1] == b";"
+            if source.startswith(b";", end):
+                end += 1
             splices.append(Splice(len(source[:start].rstrip()), end, b""))
     return spliced(source, splices)
 
@@ -55,6 +61,8 @@ def without_tests(task: BlindTask, source: bytes, names: list[str]) -> bytes:
 async def run_blind(task: BlindTask, source: bytes, check: Check) -> BlindRun:
     """Run the file in the first setting in which any of its tests has a result."""
     assert check.evidence
+    if not tests_in(task, source):
+        return BlindRun()
     trial = task.suite.trial
     variants = Variants(trial.project.store, check.base, check.tip, check.shape)
     after = check.evidence.after
@@ -63,10 +71,10 @@ async def run_blind(task: BlindTask, source: bytes, check: Check) -> BlindRun:
         tests = [replace(each, path=path) for each in tests_in(task, source)]
         plan = replace(_plan(task, path, tests), caps=Caps(after.seconds + _OWN_SECONDS))
         with_file = await asyncio.to_thread(variants.with_files, tree, {path: source})
-        first = _read(await trial.run(with_file, plan, fresh=True), tests, after)
+        first = _read(await trial.run(with_file, plan, fresh=True), path, tests, after)
         if first.failures:
-            second = _read(await trial.run(with_file, plan, fresh=True), tests, after)
-            return first.without([name for name in first.failures if name not in second.failures])
+            second = _read(await trial.run(with_file, plan, fresh=True), path, tests, after)
+            return first.dropping([name for name in first.failures if name not in second.failures])
         if first.passed:
             return first
         problems.append(first.problem)
@@ -94,23 +102,44 @@ def _plan(task: BlindTask, path: str, tests: list[TestDefinition]) -> Plan:
     return task.language.plan_for_file(PurePosixPath(path), package, tests)
 
 
-def _read(run: TestRun, tests: list[TestDefinition], others: TestRun) -> BlindRun:
-    """The results of these tests. `others` holds the project's own, which may share a name."""
+def _read(run: TestRun, path: str, tests: list[TestDefinition], others: TestRun) -> BlindRun:
+    """The results of the file at `path`. `others` holds those of the project's own tests."""
     passed = []
     failures: dict[str, str] = {}
     for test, status in run.outcomes.items():
-        is_in_their_file = show_files([test]) and tests[0].path.endswith(file_of(test))
-        if test in others.outcomes and not is_in_their_file:
+        labels = list(map(_label, definitions_of(test, tests)))
+        if not _is_blind(test, path, bool(labels), run, others):
             continue
-        for definition in definitions_of(test, tests)[:1]:
-            if status == "failed":
-                failures.setdefault(definition.name, run.details.get(test, ""))
-            elif status == "passed":
-                passed.append(definition.name)
+        label = labels[0] if labels else name_of(test)  # a title may be made as the test runs
+        if status == "failed":
+            failures.setdefault(label, run.details.get(test, ""))
+        elif status == "passed":
+            passed.append(label)
     if not passed and not failures:
         return BlindRun(problem=_what_went_wrong(run, others))
-    names = [name for name in dict.fromkeys(passed) if name not in failures]
-    return BlindRun(tuple(names), failures)
+    passed = [label for label in dict.fromkeys(passed) if label not in failures]
+    with_a_result = {*passed, *failures}
+    defined = dict.fromkeys(map(_label, tests))
+    are_all_known = with_a_result.issubset(defined)
+    never_ran = [label for label in defined if label not in with_a_result and are_all_known]
+    return BlindRun(tuple(passed), failures, tuple(never_ran))
+
+
+def _is_blind(test: str, path: str, is_defined: bool, run: TestRun, others: TestRun) -> bool:
+    """Whether a result is that of a blind test, and not of the project's own or of a whole file."""
+    if "::" not in test or test.endswith(PurePosixPath(path).name):
+        return False
+    if show_files([test]):
+        return path.endswith(file_of(test))
+    is_new = test not in others.outcomes
+    if run.outcomes[test] != "failed":
+        return is_new and is_defined
+    return is_new or (is_defined and others.outcomes[test] != "failed")
+
+
+def _label(test: TestDefinition) -> str:
+    """Its name, with the class or suite around it where another test has that name too."""
+    return " > ".join(test.full_name) if test.rival_groups else test.name
 
 
 def _what_went_wrong(run: TestRun, others: TestRun) -> str:

@@ -88,6 +88,7 @@ class _Surroundings:
         self, suite: Suite, check: Check, changed: list[ParsedFile], may_read: Callable[[str], bool]
     ) -> None:
         project = suite.trial.project
+        self._root = project.root
         self._store = project.store
         self._check = check
         self._changed = changed
@@ -123,7 +124,8 @@ class _Surroundings:
         stems = itertools.chain([stem], (f"{stem}{number}" for number in itertools.count(2)))
         place = self._language.new_test_file
         paths = (str(place(each, module.parent, self._package, nearest)) for each in stems)
-        return next(path for path in paths if path not in self._paths)
+        in_no_tree = (path for path in paths if path not in self._paths)
+        return next(path for path in in_no_tree if not os.path.lexists(self._root / path))
 
     def test_files_beside(self, path: str) -> list[str]:
         """The test files in the same folder, the most relevant first."""

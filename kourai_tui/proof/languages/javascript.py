@@ -163,7 +163,8 @@ class JavaScript(Language):
         return super().is_inert(node)
 
     def is_declaration(self, node: Node) -> bool:
-        return bool(_EXPORTS.match(text(node)[:20])) or super().is_declaration(node)
+        is_assigned = any(each.type == "assignment_expression" for each in node.children)
+        return bool(is_assigned and _EXPORTS.match(text(node))) or super().is_declaration(node)
 
     def wrapped_by(self, node: Node, source: ParsedFile) -> list[Node] | None:
         is_parameter = node.type.endswith("_parameter")

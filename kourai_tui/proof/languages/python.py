@@ -87,7 +87,8 @@ class Python(Language):
     ending_after = "[({}), __import__('os')._exit(1)][0]"
     missing_name = re.compile(
         r"(?:cannot import name|No module named|has no attribute|does not have the attribute"
-        r"|NameError: name|unexpected keyword argument) '(?:[\w.]*\.)?(\w+)'"
+        r"|NameError: name|unexpected keyword argument|fixture(?= '\w+' not found))"
+        r" '(?:[\w.]*\.)?(\w+)'"
         r"|(\w+)\(\) (?:takes|missing) "
     )
     asks_for_its_version = re.compile(r"(?<![\w.])(sys\.)?version_info\b|\b(IS_)?PY_?[23]")
