@@ -21,6 +21,7 @@ from kourai_tui.proof.measurements import Measurements
 from kourai_tui.proof.mocked_fields import invented_fields
 from kourai_tui.proof.mocked_methods import invented_methods
 from kourai_tui.proof.needs_tests import needing_the_tests
+from kourai_tui.proof.overwritten import overwritten_tests
 from kourai_tui.proof.own_copies import own_copies
 from kourai_tui.proof.trial import Trial
 from kourai_tui.proof.typecheck.check import types_lines
@@ -132,6 +133,7 @@ async def _broken_uses(
         *await asyncio.to_thread(idle_state, *change),
         *await asyncio.to_thread(unlisted_functions, *change),
         *await asyncio.to_thread(needing_the_tests, *change, check.kind),
+        *overwritten_tests(check.shape),
         *edited_by_hand(check.shape, check.kind),
         *await measurements.left_behind(check, examples),
     ]

@@ -4,7 +4,9 @@ import pytest
 
 from kourai_tui.proof.experiments import definitions_of
 from kourai_tui.proof.namesakes import with_rivals
-from kourai_tui.proof.shape import source_of
+from kourai_tui.proof.overwritten import overwritten_tests
+from kourai_tui.proof.shape import shape_of, source_of
+from tests.support import shapes
 from tests.support.changes import make_bill, prove_without_faults
 
 PYTHON = "class TestA:\n    def test_x(self): ...\nclass TestAB:\n    def test_x(self): ...\n"
@@ -56,3 +58,17 @@ async def test_a_helper_may_take_its_test_along_although_a_namesake_stays(tmp_pa
     edits = [*DELETION, (FEE, HELPER, ""), (FEE, "_least(n)", "max(n, 2)")]
     proof = await prove_without_faults(make_bill(tmp_path / "p", FILES), edits, "refactor")
     assert proof.reasons == ()
+
+
+@pytest.mark.parametrize(
+    ("code", "lines"),
+    [
+        ("def test_x():\n    assert 1\n\n\ndef test_x():\n    assert 2\n", [1]),
+        ("def test_x():\n    assert 1\n\n\ndef test_x():\n    assert 1\n", []),
+        ("if A:\n    def test_x(): assert 1\nelse:\n    def test_x(): assert 2\n", []),
+        (PYTHON.replace("...", "assert 1", 1), []),
+    ],
+)
+def test_a_new_test_that_a_later_one_replaces_is_marked(code, lines):
+    shape = shape_of([shapes.diff("tests/test_a.py", "", code)])
+    assert [mark.line for mark in overwritten_tests(shape)] == lines
