@@ -3,16 +3,17 @@
 import asyncio
 import re
 from collections.abc import Collection, Sequence
+from dataclasses import replace
 
 from kourai_tui.agents.blind_writer import write_and_run
 from kourai_tui.agents.brief import Brief
 from kourai_tui.agents.context import OrderContext
 from kourai_tui.core.plaintext import clip, paragraphs
-from kourai_tui.events import Activity
+from kourai_tui.events import Activity, ProofLine
 from kourai_tui.forge.diff import FileDiff
 from kourai_tui.proof.bar import BLIND
 from kourai_tui.proof.blind import line
-from kourai_tui.proof.blind.running import BlindRun, only_passing, run_blind, tests_in
+from kourai_tui.proof.blind.running import BlindRun, code_of, only_passing, run_blind, tests_in
 from kourai_tui.proof.blind.task import BlindTask, find_task
 from kourai_tui.proof.experiments import defined_in
 from kourai_tui.proof.verdict import Check
@@ -30,6 +31,7 @@ _BEHAVIOUR_SECTION = re.compile(r"(?ims)^#+ *(?:acceptance|edge).*?(?=\s*^#+ |\Z
 _LEAST_ROOM = 600
 _ROOM_FOR_A_LINE = 15
 _MOST_ROOM = 12_000
+_QUOTED_ROWS = 15
 
 
 async def examine(brief: Brief, context: OrderContext) -> str:
@@ -54,9 +56,18 @@ async def examine(brief: Brief, context: OrderContext) -> str:
         if check.evidence:  # the tests run as they were written, whoever has edited them since
             run = _among(run, await run_blind(task, tests.source, check))
     is_kept = await _keep_if_needed(task, tests.source, run, check, context)
-    note = "" if is_kept else "not in the diff, since the other tests catch as much"
-    context.extra_lines[BLIND] = line.blind_line(run, "not in the diff" if run.failures else note)
+    context.extra_lines[BLIND] = _line(task, tests.source, run, is_kept)
     return said
+
+
+def _line(task: BlindTask, source: bytes, run: BlindRun, is_kept: bool) -> ProofLine:
+    """The Blind line. It quotes the first test that disagrees, which is in no file to be read."""
+    if not run.failures:
+        note = "" if is_kept else "not in the diff, since the other tests catch as much"
+        return line.blind_line(run, note)
+    found = line.blind_line(run, "not in the diff")
+    code = code_of(task, source, next(iter(run.failures))).expandtabs(4).splitlines()
+    return replace(found, details=(*found.details, *code[:_QUOTED_ROWS]))
 
 
 async def _task_for(check: Check, brief: Brief, context: OrderContext) -> BlindTask | None:

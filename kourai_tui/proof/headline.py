@@ -1,8 +1,9 @@
 """A proof's verdict with its evidence and its next step, and results that lead with those."""
 
 import dataclasses
+from collections.abc import Iterator
 
-from kourai_tui.events import Kind, Proof, Result
+from kourai_tui.events import Kind, Proof, ProofLine, Result
 from kourai_tui.proof.approval import awaits_approval
 from kourai_tui.proof.bar import blind_lines
 from kourai_tui.proof.causes import gone_stale
@@ -10,7 +11,6 @@ from kourai_tui.proof.next_steps import next_step
 
 EVIDENCE_INDENT = "  "
 _MOST_CHANGES = 8
-_BLIND_ROWS = 2
 _WITNESSED = "a test fails on the old code and passes now, and no test newly fails"
 _PROVEN: dict[Kind, str] = {
     "fix": f"Proven as a fix: {_WITNESSED}.",
@@ -41,8 +41,17 @@ def evidence(proof: Proof) -> list[str]:
         return changed
     failing = [row for row in proof.evidence.splitlines() if row.strip()]
     if not failing and proof.causes[:1] == ("blind",):
-        failing = [row for line in blind_lines(proof) for row in line.details[:_BLIND_ROWS]]
+        failing = [row for line in blind_lines(proof) for row in _first_disagreement(line)]
     return [*failing, *changed]
+
+
+def _first_disagreement(line: ProofLine) -> Iterator[str]:
+    """The Blind line's details, up to the failure of the test that its objection names."""
+    named = tuple(raised.facts.get("test", "") for raised in line.objections)
+    for row in line.details:
+        yield row
+        if row.startswith(named):
+            return
 
 
 def advice(proof: Proof) -> str:

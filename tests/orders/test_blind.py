@@ -2,6 +2,7 @@
 
 import pytest
 
+from tests.support.changes import line
 from tests.support.fees import IN_EACH_LANGUAGE
 from tests.support.model_server import Reply, call
 from tests.support.orders import open_session
@@ -33,6 +34,8 @@ async def test_the_one_that_passes_joins_as_the_witness_and_the_other_is_shown(
     assert set(result.files) == {project.code, project.blind_path}
     [witness] = result.proof.witnesses
     assert "below" in witness.lower() and result.proof.causes == ("blind",)
+    failure, *code = line(result.proof, "Blind").details
+    assert "(200)" in "".join(code) and result.text.splitlines()[1:-1] == [f"  {failure}"]
 
 
 @pytest.mark.thorough
@@ -45,4 +48,4 @@ async def test_those_that_add_nothing_stay_out_of_the_diff(tmp_path, server, mon
     change = project.change(project.done)
     result = await order_with(root, server, change)
     assert (result.verdict, set(result.files)) == ("proven", set(change))
-    assert any(line.summary.startswith("2 blind tests passed") for line in result.proof.lines)
+    assert line(result.proof, "Blind").summary.startswith("2 blind tests passed")

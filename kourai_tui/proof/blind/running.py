@@ -7,7 +7,7 @@ from pathlib import PurePosixPath
 
 from kourai_tui.proof.blind.task import BlindTask
 from kourai_tui.proof.experiments import definitions_of, show_files
-from kourai_tui.proof.languages.language import Splice, spliced
+from kourai_tui.proof.languages.language import Splice, spliced, text
 from kourai_tui.proof.languages.source import TestDefinition, parse
 from kourai_tui.proof.namesakes import with_rivals
 from kourai_tui.proof.runners.runs import Caps, Plan, TestRun, file_of, name_of
@@ -42,6 +42,11 @@ class BlindRun:
 def tests_in(task: BlindTask, source: bytes) -> list[TestDefinition]:
     """The tests that the file defines."""
     return with_rivals(parse(task.language, task.path, source).tests, ())
+
+
+def code_of(task: BlindTask, source: bytes, name: str) -> str:
+    """The text of the test that has this name in a run; empty if the run made the name up."""
+    return next((text(each.node) for each in tests_in(task, source) if _label(each) == name), "")
 
 
 def only_passing(task: BlindTask, source: bytes, run: BlindRun) -> bytes:
