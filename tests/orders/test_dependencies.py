@@ -397,6 +397,15 @@ def test_pip_installs_what_hatch_has_for_the_tests():
     assert commands.selection(found) == ["cents>=1", "faker"]
 
 
+def test_pip_takes_a_tool_that_two_lists_name_from_the_requirements_file():
+    files = {
+        "pyproject.toml": "[dependency-groups]\ndev = ['pytest_cov>=6', 'faker']\n",
+        "tests/requirements.txt": "pytest-cov==4.0.0\n",
+    }
+    found = manifests.Manifests("python", "", files)
+    assert commands.selection(found) == ["-r", "tests/requirements.txt", "faker"]
+
+
 def test_a_copied_install_of_the_projects_own_code_becomes_a_path(tmp_path):
     site = tmp_path / ".venv/lib/python3/site-packages"
     origin = {"url": (tmp_path / "lib").as_uri(), "dir_info": {}}

@@ -115,6 +115,10 @@ def _normalised(package: str) -> str:
     return re.sub(r"[-_.]+", "-", package.lower())
 
 
+def _packages_in(requirements: str) -> set[str]:
+    return set(map(_normalised, declarations.read("requirements.txt", requirements).packages))
+
+
 def _chosen(table: dict[str, Any], *keys: str) -> list[str]:
     """The extras or groups to install: all but the docs', unless some exclude each other."""
     tables = [lookup(table, key) for key in keys]
@@ -127,11 +131,15 @@ def _chosen(table: dict[str, Any], *keys: str) -> list[str]:
 def _pip_selection(
     wanted: Manifests, table: dict[str, Any], extras: list[str], groups: list[str]
 ) -> list[str]:
-    words = []
-    for path in wanted.files:
-        if path.endswith(".txt") and not _FOR_DOCS.search(path):
-            words += ["-c" if "constraints" in path else "-r", path]
-    requirements = declarations.hatch_requirements(table)
+    files = [path for path in wanted.files if path.endswith(".txt") and not _FOR_DOCS.search(path)]
+    words = [word for path in files for word in ("-c" if "constraints" in path else "-r", path)]
+    tools = declarations.hatch_requirements(table)
+    for name in groups:
+        tools += strings_in(table["dependency-groups"][name])
+    listed = "\n".join(wanted.files[path] for path in files if "constraints" not in path)
+    # Nobody installs two lists of tools at once, so the versions that they ask for may clash.
+    in_a_file = _packages_in(listed)
+    requirements = [line for line in tools if in_a_file.isdisjoint(_packages_in(line))]
     if "setup.py" in wanted.files or "build-system" in table:
         if "project" not in table:  # pip passes over those that setup.py does not have
             extras = ["dev", "test", "tests", "testing"]
@@ -140,8 +148,6 @@ def _pip_selection(
         requirements += strings_in(lookup(table, "project.dependencies"))
         for name in extras:
             requirements += strings_in(table["project"]["optional-dependencies"][name])
-    for name in groups:
-        requirements += strings_in(table["dependency-groups"][name])
     # An extra may name the project itself, which must not come from a registry.
     itself = re.compile(rf"(?i){re.escape(str(lookup(table, 'project.name')))}\s*(\[|$)")
     return words + [line for line in requirements if not (itself.match(line) or line[:1] == "-")]
