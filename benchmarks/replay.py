@@ -60,6 +60,8 @@ def main() -> None:
     suite = suite_seconds(args.project, args.suite)
     results = []
     for result in proved(args.project, args.span, args.install):
+        if "commit" not in result:  # no commit could be proved
+            sys.exit(result["text"])
         results.append(result)
         causes = ", ".join((result.get("proof") or {}).get("causes", ()))
         print(f"{result['commit'][:10]} {result['cpu']:6.1f} s  {result['verdict']} {causes}")
