@@ -72,3 +72,5 @@ async def test_a_helper_may_take_its_test_along_although_a_namesake_stays(tmp_pa
 def test_a_new_test_that_a_later_one_replaces_is_marked(code, lines):
     shape = shape_of([shapes.diff("tests/test_a.py", "", code)])
     assert [mark.line for mark in overwritten_tests(shape)] == lines
+    edited = shapes.diff("tests/test_a.py", code, code.replace("assert 1", "assert 3", 1))
+    assert not overwritten_tests(shape_of([edited]))

@@ -8,7 +8,6 @@ from kourai_tui.forge.project import Project
 from kourai_tui.proof.trial import Trial
 from kourai_tui.proof.typecheck.check import types_lines
 from kourai_tui.state.settings import Settings
-from tests.support.changes import prove
 from tests.support.model_server import call
 from tests.support.orders import open_session
 from tests.support.repos import make_repo, make_venv, write
@@ -78,21 +77,3 @@ async def test_a_new_type_error_goes_back_to_techne(tmp_path, server):
         result = await session.order("@techne add b.py")
     assert "b.py:1: error Not an int" in server.requests_of("techne")[-1].text
     assert [line.status for line in result.proof.lines if line.name == "Types"] == ["ok"]
-
-
-@pytest.mark.slow
-@pytest.mark.parametrize(
-    ("use", "verdict"),
-    [("cents: int = price()", "proven"), ("cents: object = price()", "unproven")],
-)
-async def test_the_checker_can_be_the_witness_of_a_fix_to_types_alone(tmp_path, use, verdict):
-    test = "from price import price\n\n\ndef test_price() -> None:\n    assert price() == 1\n"
-    files = {"price.py": "def price() -> object:\n    return 1\n", "test_price.py": test}
-    root = make_repo(tmp_path / "p", files)
-    command = f"{sys.executable} -m mypy --cache-dir /dev/null test_price.py"
-    settings = Settings(python=sys.executable, type_command=command)
-    new_test = f"def test_type() -> None:\n    {use}\n    assert cents == 1\n"
-    proof = await prove(
-        root, [("price.py", "object", "int"), ("test_price.py", new_test)], "fix", settings
-    )
-    assert proof.verdict == verdict, proof.reasons

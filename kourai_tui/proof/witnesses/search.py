@@ -10,7 +10,6 @@ from kourai_tui.proof.environments.lacking import lacked_old_packages
 from kourai_tui.proof.experiments import Experiments, plan_for
 from kourai_tui.proof.languages import roles
 from kourai_tui.proof.runners.runs import WHOLE_SUITE, Plan, TestRun
-from kourai_tui.proof.witnesses.by_types import rejected_on_old_code
 from kourai_tui.proof.witnesses.candidates import Candidates
 from kourai_tui.proof.witnesses.confirmation import SecondRuns
 from kourai_tui.proof.witnesses.findings import Witnesses
@@ -39,8 +38,8 @@ class WitnessSearch:
         if not shape.code and all(roles.role(diff.path) == "test" for diff in shape.diffs):
             return Witnesses()
         found = await self._search()
-        if not found.tests and (others := await self._beyond_the_tests()):
-            return replace(found, sound=others, at_a_check=True)
+        if not found.tests and await self._a_later_step_shows_it():
+            return replace(found, sound=(WHOLE_SUITE,), at_a_check=True)
         if found.tests or experiments.baseline.complete:
             return found
         # The test that was fixed may be in a file that did not look related.
@@ -51,22 +50,15 @@ class WitnessSearch:
     def _candidates(self) -> Candidates:
         return Candidates(self.experiments, self.new_tests)
 
-    async def _beyond_the_tests(self) -> tuple[str, ...]:
-        """What else shows a change to no program, such as one to types."""
-        shape = self.experiments.shape
-        if shape.code or not shape.tests or self.kind not in ("fix", "feature"):
-            return ()
-        if await self._a_later_step_shows_it():
-            return (WHOLE_SUITE,)
-        return await rejected_on_old_code(self.experiments)
-
     async def _a_later_step_shows_it(self) -> bool:
-        """Whether a step that follows the tests in their script fails on the old code."""
+        """Whether a change to no program, such as one to types, is tested after the tests."""
         experiments = self.experiments
+        shape = experiments.shape
         if not experiments.after.has_later_steps:
             return False
         runs = (experiments.before, experiments.after)
-        if any(run.problem or run.failed_afterwards for run in runs):
+        is_troubled = any(run.problem or run.failed_afterwards for run in runs)
+        if shape.code or not shape.tests or is_troubled or self.kind not in ("fix", "feature"):
             return False
         tree = await asyncio.to_thread(experiments.variants.old_code_with_new_tests)
         for _ in range(2 if self.repeats else 1):
