@@ -113,9 +113,9 @@ def _among(first: BlindRun, second: BlindRun) -> BlindRun:
     counted = [*first.passed, *first.failures]
     said = {**first.failures, **second.failures}
     failures = {name: said[name] for name in counted if name in said and name not in second.passed}
-    return BlindRun(
-        tuple(name for name in counted if name not in failures), failures, first.dropped
-    )
+    passed = tuple(name for name in counted if name in second.passed)
+    lost = [name for name in counted if name not in passed and name not in failures]
+    return BlindRun(passed, failures, (*first.dropped, *lost))
 
 
 async def _keep_if_needed(

@@ -15,6 +15,6 @@ def overwritten_tests(shape: Shape) -> list[Mark]:
         later = last[test.path, test.node.parent, test.name]
         was_replaced_before = had[test.path, test.full_name] > 1
         if is_python(test.path) and later.tokens != test.tokens and not was_replaced_before:
-            note = f"this {test.name} never runs, since the one at line {later.line} replaces it"
+            note = f"{test.name} never runs until it, or the one at line {later.line}, is renamed"
             marks.append(Mark(test.path, test.line, note))
     return marks

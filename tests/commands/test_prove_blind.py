@@ -148,6 +148,14 @@ def test_a_failure_counts_whatever_its_title(tmp_path, server, title):
     assert blind_line(result)["summary"] == "1 of 2 disagree with the code"
 
 
+@needs_npm
+def test_a_check_that_fails_after_its_test_has_ended_counts(tmp_path, server):
+    late = "{ Promise.resolve(fee(200)).then((cents) => assert.equal(cents, 0)); }"
+    server.script("dokimasia", NODE.blind.replace("assert.equal(fee(200), 0)", late))
+    result = prove(committed(tmp_path, NODE, NODE.half_done), server, "HEAD~1", "--blind")
+    assert result["proof"]["causes"] == ["blind"]
+
+
 def test_an_ignored_file_keeps_its_name(tmp_path, server):
     ignoring = {".gitignore": f"{PYTHON.blind_path}\n"}
     root = committed(tmp_path, PYTHON, PYTHON.done, before=ignoring)

@@ -16,6 +16,8 @@ if secret():
     def legacy(a):  #
         # secret
         return a
+    class Lock:
+        def hold(self): return secret()
 
 
 class Cart:
@@ -149,6 +151,7 @@ def test_the_least_detail_keeps_what_changed_and_how_to_build_its_object():
     assert outline_of("a.py", PYTHON, Detail.CHANGED).split("\n") == [
         "RATES = ...",
         "def legacy(a): ...",
+        "Lock.hold: def hold(self): ...",
         "class Cart:",
         "    size: int = 0",
         "    def __init__(self, owner): ...",

@@ -119,8 +119,8 @@ class _Writer:
         """All that is shown of code that runs: the functions that it defines, each by its name."""
         rows = []
         for function in filter(self._is_wanted, self._functions_in(code)):
-            has_own_name = function.node.child_by_field_name("name")
-            name = "" if has_own_name else f"{function.short_name}: "
+            says_its_name = function.node.child_by_field_name("name") and not function.owner
+            name = "" if says_its_name else f"{function.name}: "
             rows.append(name + self._signature(function))
         return rows
 

@@ -122,6 +122,9 @@ def _read(run: TestRun, path: str, tests: list[TestDefinition], others: TestRun)
             passed.append(label)
     if not passed and not failures:
         return BlindRun(problem=_what_went_wrong(run, others))
+    whole_file = [test for test in run.having("failed") if _is_the_file(test, path)]
+    if whole_file and not failures:  # as when a check fails after its test has ended
+        failures[PurePosixPath(path).name] = run.details.get(whole_file[0], "")
     passed = [label for label in dict.fromkeys(passed) if label not in failures]
     with_a_result = {*passed, *failures}
     defined = dict.fromkeys(map(_label, tests))
@@ -132,7 +135,7 @@ def _read(run: TestRun, path: str, tests: list[TestDefinition], others: TestRun)
 
 def _is_blind(test: str, path: str, is_defined: bool, run: TestRun, others: TestRun) -> bool:
     """Whether a result is that of a blind test, and not of the project's own or of a whole file."""
-    if "::" not in test or test.endswith(PurePosixPath(path).name):
+    if "::" not in test or _is_the_file(test, path):
         return False
     if show_files([test]):
         return path.endswith(file_of(test))
@@ -140,6 +143,10 @@ def _is_blind(test: str, path: str, is_defined: bool, run: TestRun, others: Test
     if run.outcomes[test] != "failed":
         return is_new and is_defined
     return is_new or (is_defined and others.outcomes[test] != "failed")
+
+
+def _is_the_file(test: str, path: str) -> bool:
+    return test.endswith(PurePosixPath(path).name)
 
 
 def _label(test: TestDefinition) -> str:
