@@ -156,6 +156,14 @@ def test_a_check_that_fails_after_its_test_has_ended_counts(tmp_path, server):
     assert result["proof"]["causes"] == ["blind"]
 
 
+@needs_npm
+def test_the_writer_hears_why_node_could_not_load_her_file(tmp_path, server):
+    server.default("dokimasia", NODE.blind.replace("../fee.js", "../price.js"))
+    result = prove(committed(tmp_path, NODE, NODE.done), server, "HEAD~1", "--blind")
+    assert "Cannot find module" in server.requests[1].text
+    assert "Cannot find module" in blind_line(result)["details"][0]
+
+
 def test_an_ignored_file_keeps_its_name(tmp_path, server):
     ignoring = {".gitignore": f"{PYTHON.blind_path}\n"}
     root = committed(tmp_path, PYTHON, PYTHON.done, before=ignoring)

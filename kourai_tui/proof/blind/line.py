@@ -8,12 +8,14 @@ from kourai_tui.proof.causes import objection
 from kourai_tui.proof.runners.failures import error_lines, in_one_row
 
 _DETAIL_CHARACTERS = 300
+# What Node's runner says of any file that does not load.
+_SAYS_NOTHING = "error: 'test failed'"
 
 
 def blind_line(run: BlindRun, note: str = "") -> ProofLine:
     """The line for these results. `note` says what became of the tests."""
     if not run.passed and not run.failures:
-        why = error_lines(run.problem)[:1]
+        why = [row for row in error_lines(run.problem) if row != _SAYS_NOTHING][:1]
         summary = "the blind tests could not be run, and were dropped"
         return ProofLine(
             BLIND, "unmeasured", summary, tuple(each[:_DETAIL_CHARACTERS] for each in why)
