@@ -46,7 +46,7 @@ async def examine(brief: Brief, context: OrderContext) -> str:
     context.emit(Activity("Dokimasia is writing blind tests"))
     tests = await write_and_run(_order_in(brief), task, check, context.caller)
     if not tests:
-        context.extra_lines[BLIND] = line.unmeasured("the order gave nothing to test blind")
+        context.extra_lines[BLIND] = line.NOTHING_TO_TEST
         return ""
     run = tests.run
     said = ""

@@ -67,7 +67,7 @@ class BlindAudit:
             measurements.emit(Activity("Dokimasia is writing blind tests"))
             written = await write_and_run(order, task, check, self.caller)
             if not written:
-                return line.unmeasured("the order gave nothing to test blind")
+                return line.NOTHING_TO_TEST
             tests = written
             if tests.run.passed or tests.run.failures:
                 write_atomic(file, tests.source)

@@ -51,12 +51,13 @@ async def write_and_run(
     if not source:
         return None
     run = await run_blind(task, source, check)
-    failures = [run.failures[name] for name in _guessing(order, task, source, run)]
+    guesses = _guessing(order, task, source, run)
+    failures = [run.failures[name] for name in guesses]
     if errors := _errors_in(paragraphs(run.problem, *failures), task):
         repair = _REPAIR.format(source=source.decode().strip(), errors=errors)
         if mended := await _ask(paragraphs(request, repair), task, caller):
             return await run_written(order, task, mended, check)
-    return BlindTests(source, run.dropping(_guessing(order, task, source, run)))
+    return BlindTests(source, run.dropping(guesses))
 
 
 async def run_written(order: str, task: BlindTask, source: bytes, check: Check) -> BlindTests:

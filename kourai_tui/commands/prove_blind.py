@@ -8,7 +8,7 @@ from kourai_tui.agents.blind_audit import BlindAudit
 from kourai_tui.conversation.calls import Caller
 from kourai_tui.conversation.meter import Meter
 from kourai_tui.core.errors import ConfigError
-from kourai_tui.events import Emit, Event, Spent
+from kourai_tui.events import Emit
 from kourai_tui.frontends import lines, printing
 from kourai_tui.providers.models import Models
 from kourai_tui.state.settings import Settings
@@ -21,14 +21,9 @@ async def auditing(settings: Settings, order: str | None, show: Emit) -> AsyncIt
     if models.hint:
         raise ConfigError(f"--blind needs a model. {models.hint}")
     meter = Meter()
-
-    def emit(event: Event) -> None:
-        if isinstance(event, Spent):
-            meter.add(event)
-        show(event)
-
+    caller = Caller(models, meter, meter.counting(show), settings.budget)
     try:
-        yield BlindAudit(Caller(models, meter, emit, settings.budget), order or "")
+        yield BlindAudit(caller, order or "")
     finally:
         await models.close()
         if meter.total.input_tokens:

@@ -4,7 +4,7 @@ from collections import defaultdict
 from dataclasses import dataclass, field
 
 from kourai_tui.core.errors import BudgetSpent
-from kourai_tui.events import Spent, Usage
+from kourai_tui.events import Emit, Event, Spent, Usage
 
 
 @dataclass
@@ -40,6 +40,16 @@ class Meter:
         self.by_agent[spent.agent] += spent.usage
         self.this_order += spent.usage
         self.priced += spent.usage.cost or 0
+
+    def counting(self, emit: Emit) -> Emit:
+        """What passes each event on to `emit`, once it has counted any model call in it."""
+
+        def count_and_emit(event: Event) -> None:
+            if isinstance(event, Spent):
+                self.add(event)
+            emit(event)
+
+        return count_and_emit
 
     def reset(self) -> None:
         """Start again from nothing."""

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from kourai_tui.events import Mark
 from kourai_tui.proof.experiments import Experiments, plan_for
 from kourai_tui.proof.languages.language import spliced, text
-from kourai_tui.proof.languages.source import ANONYMOUS, Function, Statement, words_of
+from kourai_tui.proof.languages.source import Function, Statement, words_of
 from kourai_tui.proof.runners.runs import Plan, name_of
 from kourai_tui.proof.shape import Shape
 
@@ -161,4 +161,6 @@ def _with_earlier_calls(reader: Function, neighbours: Collection[str]) -> dict[s
 
 def _is_public(function: Function) -> bool:
     name = function.short_name
-    return name != ANONYMOUS and not function.source.language.is_internal(name, function.source)
+    return not function.is_anonymous and not function.source.language.is_internal(
+        name, function.source
+    )

@@ -7,6 +7,7 @@ from kourai_tui.proof.blind.running import BlindRun
 from kourai_tui.proof.causes import objection
 from kourai_tui.proof.runners.failures import error_lines, in_one_row
 
+NOTHING_TO_TEST = ProofLine(BLIND, "unmeasured", "the order gave nothing to test blind")
 _DETAIL_CHARACTERS = 300
 # What Node's runner says of any file that does not load.
 _SAYS_NOTHING = "error: 'test failed'"

@@ -66,14 +66,15 @@ def only_passing(task: BlindTask, source: bytes, run: BlindRun) -> bytes:
 async def run_blind(task: BlindTask, source: bytes, check: Check) -> BlindRun:
     """Run the file in the first setting in which any of its tests has a result."""
     assert check.evidence
-    if not tests_in(task, source):
+    defined = tests_in(task, source)
+    if not defined:
         return BlindRun()
     trial = task.suite.trial
     variants = Variants(trial.project.store, check.base, check.tip, check.shape)
     after = check.evidence.after
     problems = []
     for tree, path in await asyncio.to_thread(lambda: list(_settings(task, check, variants))):
-        tests = [replace(each, path=path) for each in tests_in(task, source)]
+        tests = [replace(each, path=path) for each in defined]
         plan = replace(_plan(task, path, tests), caps=Caps(after.seconds + _OWN_SECONDS))
         with_file = await asyncio.to_thread(variants.with_files, tree, {path: source})
         first = _read(await trial.run(with_file, plan, fresh=True), path, tests, after)

@@ -144,9 +144,9 @@ class _Surroundings:
         return _fenced(path, manifest.decode(errors="replace")[:_MANIFEST_CHARACTERS])
 
     def _outline(self, source: ParsedFile, detail: Detail) -> str:
-        diffs = (diff for diff in self._check.shape.diffs if diff.path == source.path)
-        touched = {line for diff in diffs for line in diff.touched}
-        old = self._store.show(self._check.base, source.path)
+        diff = next((each for each in self._check.shape.diffs if each.path == source.path), None)
+        old = diff.old if diff else source.data
+        touched = diff.touched if diff else ()
         return _fenced(source.path, outline(source, old, touched, detail))
 
     def _nearest_test_files(self) -> list[str]:

@@ -16,7 +16,7 @@ from kourai_tui.conversation.steering import Steering
 from kourai_tui.core.cancellation import uninterrupted
 from kourai_tui.core.cast import SPECIALISTS
 from kourai_tui.core.errors import BudgetSpent, KouraiError
-from kourai_tui.events import Event, Result, Spent
+from kourai_tui.events import Result
 from kourai_tui.forge import transfer
 from kourai_tui.forge.forge import Forge
 from kourai_tui.forge.project import Project
@@ -111,14 +111,8 @@ def _runtime(forge: Forge, job: wire.Job, running: RunningTask) -> Runtime:
     """A runtime whose events and questions go to the caller. It blocks."""
     settings = forge.project.settings
     meter = Meter(priced=job.terms.spent)
-
-    def emit(event: Event) -> None:
-        if isinstance(event, Spent):
-            meter.add(event)
-        running.emit(event)
-
     # With models of its own, since tasks would queue for the connections of a shared pool.
-    caller = Caller(Models(settings), meter, emit, settings.budget)
+    caller = Caller(Models(settings), meter, meter.counting(running.emit), settings.budget)
     steering = Steering(pending=running.steering)
     user = UserLink(
         running.ask,
